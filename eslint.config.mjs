@@ -1,0 +1,89 @@
+import js from '@eslint/js';
+import nx from '@nx/eslint-plugin';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+const PURE_PACKAGES = ['zod', 'yaml', 'ipaddr.js', 'ms', 'tinyqueue', 'fastest-levenshtein', 'safe-stable-stringify'];
+
+const boundaries = {
+  depConstraints: [
+    { sourceTag: 'pure', onlyDependOnLibsWithTags: ['pure'], allowedExternalImports: PURE_PACKAGES },
+    { sourceTag: 'port', onlyDependOnLibsWithTags: ['pure', 'port'], bannedExternalImports: ['@nestjs/*'] },
+    { sourceTag: 'shell', onlyDependOnLibsWithTags: ['pure', 'port'] },
+    { sourceTag: 'service', onlyDependOnLibsWithTags: ['pure', 'port', 'shell'] },
+    // The one project that may compose the services.
+    { sourceTag: 'launcher', onlyDependOnLibsWithTags: ['pure', 'port', 'shell', 'service'] },
+    { sourceTag: 'cli', onlyDependOnLibsWithTags: ['pure', 'port', 'launcher'], bannedExternalImports: ['@nestjs/*'] },
+  ],
+  // These are loaded late for a quick start, not to keep them out of a bundle.
+  checkDynamicDependenciesExceptions: ['@billet/*'],
+};
+
+const PURE = ['contracts', 'deployment', 'fleet', 'health', 'host', 'manifest', 'narration', 'placement', 'rehearsal'];
+const TESTS = ['**/*.spec.ts', 'test/{support,simulation,e2e}/**/*.ts'];
+
+export default defineConfig(
+  { ignores: ['dist', '.nx', 'coverage'] },
+  js.configs.recommended,
+  { files: ['**/*.mjs'], languageOptions: { globals: { console: 'readonly', process: 'readonly', URL: 'readonly' } } },
+  {
+    files: ['**/*.ts'],
+    ignores: TESTS,
+    extends: [ts.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { project: 'tsconfig.json', tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-confusing-void-expression': 'off',
+      '@typescript-eslint/no-extraneous-class': ['error', { allowWithDecorator: true }],
+      '@typescript-eslint/no-meaningless-void-operator': 'off',
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
+    },
+  },
+  {
+    files: TESTS,
+    extends: [ts.configs.recommended],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        ...['it', 'describe', 'test'].flatMap((object) =>
+          ['skip', 'only', 'todo'].map((property) => ({ object, property })),
+        ),
+      ],
+    },
+  },
+  {
+    files: ['{apps,libs}/**/*.ts'],
+    ignores: TESTS,
+    plugins: { '@nx': nx },
+    rules: { '@nx/enforce-module-boundaries': ['error', boundaries] },
+  },
+  {
+    // Nx does not see Node's own modules, nor the clock.
+    files: PURE.map((name) => `libs/${name}/**/*.ts`),
+    ignores: TESTS,
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        { paths: [{ name: 'node:crypto', allowImportNames: ['createHash'] }], patterns: ['node:*', '!node:crypto'] },
+      ],
+      'no-restricted-globals': [
+        'error',
+        'process',
+        'fetch',
+        'console',
+        'setTimeout',
+        'setInterval',
+        'setImmediate',
+        'performance',
+        'crypto',
+      ],
+      'no-restricted-properties': [
+        'error',
+        { object: 'Date', property: 'now' },
+        { object: 'Math', property: 'random' },
+      ],
+    },
+  },
+);

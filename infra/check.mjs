@@ -1,0 +1,29 @@
+// Lints, type-checks and tests, and ends with one line of totals. Arguments go to jest.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const env = { ...process.env, NX_DAEMON: 'false', NX_NO_CLOUD: 'true' };
+const passes = (program, ...args) =>
+  spawnSync(program, args, { stdio: ['ignore', 'inherit', 'inherit'], env }).status === 0;
+// Through Nx, because the rule on module boundaries needs its project graph.
+const nx = (...args) => passes('node_modules/.bin/nx', ...args);
+
+const folder = mkdtempSync(join(tmpdir(), 'billet-check-'));
+const report = join(folder, 'jest.json');
+const checks = [
+  nx('run-many', '-t', 'lint', 'typecheck', '--output-style=static'),
+  passes('bash', 'infra/guest/build.sh'),
+];
+const tested = nx('run', 'billet:test', '--', '--json', `--outputFile=${report}`, ...process.argv.slice(2));
+const totals = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
+rmSync(folder, { recursive: true });
+
+// A test that was skipped, a file that did not load and a check that did not pass each count as a failure.
+const { numPassedTests = 0, numFailedTests = 0, numRuntimeErrorTestSuites = 0, numPendingTests = 0 } = totals;
+const unrun = process.argv.length > 2 ? 0 : numPendingTests;
+const failed =
+  Math.max(numFailedTests + numRuntimeErrorTestSuites + unrun, tested ? 0 : 1) + checks.filter((ok) => !ok).length;
+console.log(`${numPassedTests} passed, ${failed} failed`);
+process.exit(failed === 0 ? 0 : 1);

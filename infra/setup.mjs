@@ -1,0 +1,62 @@
+// Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
+// --guests: QEMU has to be there. --tests: so does MongoDB, unless Docker runs.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { dockerRuns, FOR_CLUSTERS, FOR_GUESTS, installDebian, installMongod, missing } from './system-packages.mjs';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+function giveUp(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+function hashOf(files) {
+  const hash = createHash('sha256');
+  for (const file of files) hash.update(`${file}\0`).update(readFileSync(file));
+  return hash.digest('hex');
+}
+
+async function unlessDone(marker, hash, step) {
+  if (existsSync(marker) && readFileSync(marker, 'utf8') === hash) return;
+  await step();
+  writeFileSync(marker, hash);
+}
+
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (major < 20 || (major === 20 && minor < 19))
+  giveUp(`Billet needs Node 20.19 or later, and this is ${process.versions.node}.`);
+
+const toRun = [
+  installDebian(missing({ ...FOR_CLUSTERS, ...FOR_GUESTS })),
+  process.argv.includes('--tests') && !dockerRuns() ? installMongod() : null,
+].filter(Boolean);
+if (toRun.length > 0) {
+  const advice = `Some programs are missing, and could not be installed. Run:\n\n${toRun.map((line) => `  ${line}`).join('\n')}\n`;
+  if (process.argv.includes('--guests')) giveUp(advice);
+  console.error(advice);
+}
+
+await unlessDone('node_modules/.billet-installed', hashOf(['package-lock.json']), () => {
+  console.error('Installing npm packages');
+  // None of the packages needs its install script, and some of those would want a compiler.
+  const { status } = spawnSync(
+    'npm',
+    ['ci', '--include=dev', '--ignore-scripts', '--prefer-offline', '--loglevel=error'],
+    { stdio: ['ignore', 2, 2] },
+  );
+  if (status !== 0) giveUp('npm ci failed.');
+});
+
+const sources = ['apps', 'libs', 'test/bench', 'test/support']
+  .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
+  .filter((file) => file.endsWith('.ts') && !file.endsWith('.spec.ts'))
+  .sort();
+const id = hashOf([...sources, 'infra/build.mjs', 'package-lock.json']);
+await unlessDone('dist/.built', id, async () => (await import('./build.mjs')).buildAll(id));
+
+rmSync('node_modules/.bin/billet', { force: true });
+symlinkSync('../../dist/billet.js', 'node_modules/.bin/billet');
