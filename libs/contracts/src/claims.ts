@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { addressSchema } from './addresses';
+import { pairsSchema, sizeSchema } from './cloud-config';
+import { countSchema, ipSchema, labelSchema, nameSchema } from './names';
+
+/** What the VMs of one group have in common when they ask for a host. */
+export const shapeSchema = z.object({
+  group: nameSchema,
+  size: sizeSchema,
+  image: z.object({ format: labelSchema, architecture: labelSchema, hypervisor: labelSchema.nullable() }),
+  networks: z.array(labelSchema),
+  extraSpecs: pairsSchema,
+  affinityGroups: z.array(labelSchema),
+});
+export type Shape = z.infer<typeof shapeSchema>;
+
+export const diskRefSchema = z.object({ id: nameSchema, host: nameSchema, size: countSchema });
+export type DiskRef = z.infer<typeof diskRefSchema>;
+
+export const diskWishSchema = z.object({
+  id: nameSchema,
+  size: countSchema,
+  /** The disk does not exist yet. */
+  fresh: z.boolean(),
+  /** A fresh disk that starts as a copy of another. */
+  copyOf: diskRefSchema.nullable(),
+});
+export type DiskWish = z.infer<typeof diskWishSchema>;
+
+export const claimRequestSchema = z.object({
+  /** The VM's id is its claim's id. */
+  vm: nameSchema,
+  instance: nameSchema,
+  index: countSchema,
+  az: labelSchema,
+  /** A VM that stops before this one starts, so its room, addresses and disk count as free. */
+  after: nameSchema.nullable(),
+  /** A VM that this one replaces, though both run for a while. */
+  beside: nameSchema.nullable(),
+  /** Hosts that already failed this instance. */
+  avoid: z.array(nameSchema),
+  /** A static IP is a demand. Any other is the one that it had, and would like again. */
+  ips: z.array(z.object({ network: labelSchema, ip: ipSchema, static: z.boolean() })),
+  disk: diskWishSchema.nullable(),
+});
+export type ClaimRequest = z.infer<typeof claimRequestSchema>;
+
+export const grantSchema = z.object({ vm: nameSchema, host: nameSchema, addresses: z.array(addressSchema) });
+export type Grant = z.infer<typeof grantSchema>;
+
+export const claimSchema = claimRequestSchema.omit({ az: true, ips: true }).extend(grantSchema.shape);
+export type GrantedClaim = z.infer<typeof claimSchema>;
+
+export const diskSchema = diskRefSchema.extend({
+  deployment: nameSchema,
+  group: nameSchema,
+  instance: nameSchema,
+  orphanedAt: countSchema.nullable(),
+  deleting: z.boolean(),
+});
+export type Disk = z.infer<typeof diskSchema>;
+
+export const funnelSchema = z.array(
+  z.object({ filter: z.string(), removed: countSchema, nearest: z.array(z.string()) }),
+);
+export type Funnel = z.infer<typeof funnelSchema>;
+
+export const refusalSchema = z.discriminatedUnion('code', [
+  z.object({
+    code: z.literal('no-host'),
+    az: labelSchema,
+    hosts: countSchema,
+    funnel: funnelSchema,
+    /** VMs of the same all-or-nothing batch that did fit, and whose room the figures count as used. */
+    fitted: countSchema,
+    remedy: z.string().nullable(),
+  }),
+  z.object({ code: z.literal('subnet-full'), network: labelSchema, az: labelSchema, subnets: z.array(z.string()) }),
+  z.object({ code: z.literal('address-taken'), ip: ipSchema, holder: z.string() }),
+  z.object({ code: z.literal('address-not-offered'), ip: ipSchema, network: labelSchema }),
+  z.object({ code: z.literal('disk-unavailable'), disk: nameSchema, why: z.string() }),
+  z.object({ code: z.literal('quota'), resource: z.string(), limit: countSchema, needed: countSchema }),
+]);
+export type Refusal = z.infer<typeof refusalSchema>;
+
+export const releaseSchema = z.object({
+  vm: nameSchema,
+  /** Its host could not create it. */
+  failed: z.boolean(),
+  /** Give back the room, and keep the addresses for a stopped instance. */
+  keepAddresses: z.boolean(),
+});
+export type Release = z.infer<typeof releaseSchema>;
+
+export const diskReturnSchema = z.object({
+  disk: nameSchema,
+  instance: nameSchema,
+  /** No VM ever had it, so there is no file to keep. */
+  unused: z.boolean(),
+});
+export type DiskReturn = z.infer<typeof diskReturnSchema>;

@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { LIMITS } from './limits';
+import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
+
+const fileSchema = z.object({ name: z.string().max(4096), text: z.string() });
+export type SourceFile = z.infer<typeof fileSchema>;
+
+/** A YAML document with the ops files and variables that complete it. */
+export const sourcesSchema = z.object({
+  file: fileSchema,
+  ops: z.array(fileSchema).max(1000).default([]),
+  /** Single variables that apply where nothing else gives them. */
+  defaults: z.array(fileSchema).max(10_000).default([]),
+  /** YAML maps of variables. A later file wins. */
+  varFiles: z.array(fileSchema).max(1000).default([]),
+  /** Single variables, each value in YAML. They win over the files. */
+  vars: z.array(fileSchema).max(10_000).default([]),
+});
+export type Sources = z.infer<typeof sourcesSchema>;
+
+const common = {
+  /** Chosen by the sender. It names the task, and makes sending again safe. */
+  id: nameSchema,
+  actor: labelSchema.default('unknown'),
+};
+const onDeployment = { ...common, deployment: nameSchema };
+/** Go under the floor where nothing else would work. */
+const force = z.boolean().default(false);
+/** An id or an index. Null: the whole group. */
+const instance = nameSchema.nullable().default(null);
+
+export const deploymentCommandSchema = z.discriminatedUnion('type', [
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('deploy'),
+    manifest: sourcesSchema,
+    /** Refuse unless the deployment is still at this revision. */
+    ifRevision: countSchema.nullable().default(null),
+    /** Rehearse first, and refuse, with nothing changed, if the rehearsal fails. */
+    rehearse: z.boolean().default(false),
+    force,
+  }),
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('scale'),
+    group: nameSchema,
+    count: countSchema.max(LIMITS.instancesPerDeployment),
+    force,
+  }),
+  z.strictObject({ ...onDeployment, type: z.literal('delete-deployment') }),
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('stop'),
+    group: nameSchema,
+    instance,
+    hard: z.boolean().default(false),
+    force,
+  }),
+  z.strictObject({ ...onDeployment, type: z.literal('start'), group: nameSchema, instance }),
+  z.strictObject({ ...onDeployment, type: z.literal('recreate'), group: nameSchema, instance, force }),
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('attach-disk'),
+    group: nameSchema,
+    instance: nameSchema,
+    disk: nameSchema,
+    force,
+  }),
+]);
+export type DeploymentCommand = z.infer<typeof deploymentCommandSchema>;
+
+export const fleetCommandSchema = z.discriminatedUnion('type', [
+  z.strictObject({ ...common, type: z.literal('update-cloud-config'), config: sourcesSchema }),
+  z.strictObject({
+    ...common,
+    type: z.literal('register-image'),
+    os: labelSchema,
+    version: labelSchema,
+    sha256: hashSchema,
+    bytes: countSchema.min(1).max(LIMITS.imageBytes),
+    architecture: labelSchema.default('x86_64'),
+    hypervisor: labelSchema.nullable().default(null),
+  }),
+  z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema }),
+]);
+export type FleetCommand = z.infer<typeof fleetCommandSchema>;
+
+export type Command = DeploymentCommand | FleetCommand;
+/** A command as its sender writes it, with defaults left out. */
+export type CommandDraft = z.input<typeof deploymentCommandSchema> | z.input<typeof fleetCommandSchema>;
+
+/** A fault in a file that a user wrote. */
+export const problemSchema = z.object({ file: z.string(), line: countSchema.nullable(), message: z.string() });
+export type Problem = z.infer<typeof problemSchema>;
+export const problemText = ({ file, line, message }: Problem): string =>
+  `${file}${line === null ? '' : `:${line}`}: ${message}`;
+
+/** Bad input, which changes nothing. */
+export class BadInput extends Error {
+  constructor(readonly problems: readonly Problem[]) {
+    super(problems.map(problemText).join('\n'));
+  }
+}

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { networkSchema } from './addresses';
+import { imageSchema, pairsSchema, quotaSchema, sizeSchema } from './cloud-config';
+import { countSchema, hashSchema, ipSchema, labelSchema, nameSchema } from './names';
+
+export const amountSchema = z.object({ value: z.number(), percent: z.boolean() });
+/** A count or a percentage. */
+export type Amount = z.infer<typeof amountSchema>;
+export const amountText = ({ value, percent }: Amount): string => `${value}${percent ? '%' : ''}`;
+
+export const healthCheckSchema = z.object({
+  port: countSchema,
+  /** Null: only connect. */
+  path: z.string().nullable(),
+  intervalMs: countSchema,
+  timeoutMs: countSchema,
+  unhealthyAfter: countSchema,
+});
+export type HealthCheck = z.infer<typeof healthCheckSchema>;
+
+/** The part of a launch spec that may hold secrets. It is stored apart from events, which name it by hash. */
+export const guestDataSchema = z.object({ userData: z.string(), jobs: z.array(z.unknown()) });
+export type GuestData = z.infer<typeof guestDataSchema>;
+
+export const launchSchema = z.object({
+  /** Of the image, size, networks and guest data. The other fields can change under a running VM. */
+  hash: hashSchema,
+  image: imageSchema,
+  size: sizeSchema,
+  networks: z.array(labelSchema),
+  guestData: hashSchema,
+  vmType: labelSchema.nullable(),
+  check: healthCheckSchema.nullable(),
+  ports: z.array(countSchema),
+  stopTimeoutMs: countSchema,
+});
+export type Launch = z.infer<typeof launchSchema>;
+
+const watchSchema = z.object({ lowMs: countSchema, highMs: countSchema });
+export type Watch = z.infer<typeof watchSchema>;
+
+const updateSchema = z.object({
+  canaries: amountSchema,
+  maxInFlight: amountSchema,
+  canaryWatch: watchSchema,
+  updateWatch: watchSchema,
+  serial: z.boolean(),
+  minInService: amountSchema.nullable(),
+  moveDisks: z.boolean(),
+});
+export type UpdateSettings = z.infer<typeof updateSchema>;
+
+export const staticIpSchema = z.object({ network: labelSchema, ip: ipSchema });
+export type StaticIp = z.infer<typeof staticIpSchema>;
+
+/** One instance's static IPs, one on each network, and the zones that they all allow. */
+const seatSchema = z.object({ ips: z.array(staticIpSchema), azs: z.array(labelSchema) });
+export type Seat = z.infer<typeof seatSchema>;
+
+export const groupSpecSchema = z.object({
+  name: nameSchema,
+  instances: countSchema,
+  azs: z.array(labelSchema),
+  launch: launchSchema,
+  /** MiB. 0: none. */
+  persistentDisk: countSchema,
+  diskType: labelSchema.nullable(),
+  /** Empty unless the group has static IPs. */
+  seats: z.array(seatSchema),
+  update: updateSchema,
+  budget: z.object({ kind: z.enum(['min_available', 'max_unavailable']), amount: amountSchema }).nullable(),
+  surge: z.boolean(),
+  heal: z.enum(['always', 'never', 'after-fence']),
+  extraSpecs: pairsSchema,
+  affinityGroups: z.array(labelSchema),
+  /** Hash of all that decides where its VMs may be. When it changes, their places are reviewed. */
+  rules: hashSchema,
+  migratedFrom: z.array(z.object({ name: nameSchema, az: labelSchema.nullable() })),
+});
+export type GroupSpec = z.infer<typeof groupSpecSchema>;
+
+/** A manifest, resolved against the cloud config and images of its day. It holds no secrets. */
+export const deploymentSpecSchema = z.object({
+  name: nameSchema,
+  groups: z.array(groupSpecSchema),
+  networks: z.array(networkSchema),
+  maxAttempts: countSchema,
+  quota: quotaSchema,
+});
+export type DeploymentSpec = z.infer<typeof deploymentSpecSchema>;

@@ -1,0 +1,202 @@
+import { z } from 'zod';
+import {
+  claimSchema,
+  diskRefSchema,
+  diskReturnSchema,
+  diskWishSchema,
+  grantSchema,
+  refusalSchema,
+  releaseSchema,
+  shapeSchema,
+} from './claims';
+import { cloudConfigSchema, imageSchema } from './cloud-config';
+import { deploymentSpecSchema, staticIpSchema } from './deployment-spec';
+import { failureSchema } from './failures';
+import { forwardSchema, hostFactsSchema, verdictSchema } from './hosts';
+import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
+
+export const EVENT_SCHEMA_VERSION = 1;
+
+const envelopeSchema = z.object({
+  schema: z.literal(EVENT_SCHEMA_VERSION),
+  /** Milliseconds since 1970. */
+  at: countSchema,
+  task: z.string().nullable(),
+  actor: z.string(),
+  /** What led to it: a command, a message from a service or host, or the owner's own next step. */
+  cause: z.string(),
+  /** The instance that it concerns, as GROUP/INDEX. */
+  about: z.string().nullable(),
+});
+export type Envelope = z.infer<typeof envelopeSchema>;
+export type Recorded<E> = E & Envelope;
+
+const event = <Type extends string, Fields extends z.ZodRawShape>(
+  type: Type,
+  fields: Fields,
+): z.ZodObject<{ type: z.ZodLiteral<Type> } & Fields> => z.object({ type: z.literal(type), ...fields });
+
+const taskEvents = [
+  event('TaskAccepted', {
+    id: nameSchema,
+    command: z.string(),
+    /** Of the command, to tell a repeat from another command with the same id. */
+    digest: hashSchema,
+    description: z.string(),
+    /** The group that it works on. Null: all. */
+    group: nameSchema.nullable(),
+    force: z.boolean(),
+  }),
+  /** It will fail, once the work that it began is wound up. */
+  event('TaskFaltered', { id: nameSchema, failure: failureSchema }),
+  event('TaskEnded', { id: nameSchema, failure: failureSchema.nullable() }),
+] as const;
+export type TaskEvent = z.infer<(typeof taskEvents)[number]>;
+
+export const whySchema = z.enum([
+  'new',
+  'update',
+  'disk',
+  'address',
+  'placement',
+  'recreate',
+  'heal',
+  'start',
+  'stop',
+  'scale-in',
+  'group-removed',
+  'zone-removed',
+  'rebalance',
+  'withdrawn',
+]);
+/** Why a VM comes or goes. */
+export type Why = z.infer<typeof whySchema>;
+
+export const holdSchema = z.enum(['none', 'stopped', 'detached']);
+/** `stopped` keeps the VM, powered off. `detached` keeps only the instance, its addresses and its disk. */
+export type Hold = z.infer<typeof holdSchema>;
+
+export const fallbackSchema = z.enum(['old-first', 'old-first-or-later', 'move-disk']);
+/** How to try a replacement again that found no room. `or-later`: others in flight may have had that room. */
+export type Fallback = z.infer<typeof fallbackSchema>;
+
+const instance = nameSchema;
+const vm = nameSchema;
+const deadline = countSchema;
+
+const deploymentEvents = [
+  ...taskEvents,
+  event('RevisionDeclared', {
+    revision: countSchema,
+    /** Null: the deployment is being deleted. */
+    manifest: hashSchema.nullable(),
+    spec: deploymentSpecSchema,
+  }),
+  event('DeploymentDeleted', {}),
+  event('GroupScaled', { group: nameSchema, count: countSchema }),
+  /** Its instances now match its count, zones and static IPs. */
+  event('GroupSeated', { group: nameSchema }),
+  event('GroupRemoved', { group: nameSchema }),
+
+  event('InstanceAdded', {
+    instance,
+    group: nameSchema,
+    index: countSchema,
+    az: labelSchema,
+    staticIps: z.array(staticIpSchema),
+    /** An instance in another zone, which goes once this one is healthy. */
+    relieves: z.object({ instance, why: whySchema }).nullable(),
+  }),
+  event('InstanceReseated', { instance, az: labelSchema, staticIps: z.array(staticIpSchema), why: whySchema }),
+  event('InstanceMigrated', { instance, group: nameSchema, index: countSchema }),
+  event('InstanceRetired', { instance, why: whySchema }),
+  event('InstanceReinstated', { instance }),
+  event('InstancesHeld', { instances: z.array(instance), hold: holdSchema }),
+  event('RecreateRequested', { instances: z.array(instance) }),
+  /** An orphan in another zone is copied, and stays an orphan. */
+  event('DiskAttachRequested', { instance, disk: diskRefSchema, copy: z.boolean() }),
+  /** It gave up its turn at the gate. */
+  event('ReplacementDeferred', { instance, fallback: fallbackSchema.nullable() }),
+  event('InstanceFailed', { instance, failure: failureSchema, retryAt: deadline.nullable() }),
+  event('InstanceRetried', { instance }),
+  event('DiskDetached', { instance, disk: nameSchema }),
+  event('DiskReturned', { instance, disk: nameSchema, unused: z.boolean() }),
+  event('InstanceRemoved', { instance }),
+
+  event('VmRequested', {
+    vm,
+    instance,
+    launch: hashSchema,
+    why: whySchema,
+    /** The VM that it replaces, and whether that one goes first. */
+    replaces: z.object({ vm, oldFirst: z.boolean() }).nullable(),
+    canary: z.boolean(),
+    disk: diskWishSchema.nullable(),
+  }),
+  event('VmPlaced', grantSchema.shape),
+  event('VmRefused', { vm, refusal: refusalSchema }),
+  event('VmCreated', { vm }),
+  event('VmCreateFailed', { vm, host: nameSchema, error: z.string() }),
+  event('VmStartOrdered', { vm }),
+  event('VmStarted', { vm, boots: countSchema, forwards: z.array(forwardSchema), provenAt: deadline, deadline }),
+  event('VmCrashed', { vm, detail: z.string() }),
+  event('VmForwarded', { vm, forwards: z.array(forwardSchema) }),
+  event('VmJudged', { ...verdictSchema.shape, deadline: deadline.nullable() }),
+  event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
+  /** It is its instance's VM from now on: proven, or else kept in its failed state for an operator to look at. */
+  event('VmSeated', { vm, proven: z.boolean() }),
+  event('VmPowerOffOrdered', { vm, deadline }),
+  event('VmCleared', { vm, why: whySchema, deadline }),
+  event('VmStopped', { vm, deadline }),
+  event('VmGone', { vm }),
+  /** Its host did not confirm a step in time. It keeps its claim, and nothing waits for it that need not. */
+  event('VmStranded', { vm }),
+  event('VmReleased', { vm, keepAddresses: z.boolean() }),
+] as const;
+export type DeploymentEvent = z.infer<(typeof deploymentEvents)[number]>;
+
+/** The deployment's stream version when it asked. Nothing that it asked earlier is heard after this. */
+const asked = { deployment: nameSchema, asOf: countSchema };
+
+const fleetEvents = [
+  ...taskEvents,
+  event('CloudConfigUpdated', { config: cloudConfigSchema }),
+  event('ImageRegistered', { image: imageSchema }),
+  event('HostsHeard', { hosts: z.array(z.object({ facts: hostFactsSchema, order: countSchema })) }),
+  event('HostsFellSilent', { hosts: z.array(z.object({ name: nameSchema, order: countSchema })) }),
+  event('HostForgiven', { host: nameSchema }),
+  event('ClaimsGranted', { ...asked, shape: shapeSchema, claims: z.array(claimSchema) }),
+  event('ClaimsAmended', { ...asked, shape: shapeSchema, vms: z.array(vm) }),
+  event('ClaimsReleased', { ...asked, releases: z.array(releaseSchema) }),
+  event('DisksReturned', { ...asked, disks: z.array(diskReturnSchema) }),
+  event('DiskDeletionOrdered', { disk: nameSchema }),
+  event('DiskDeleted', { disk: nameSchema }),
+] as const;
+export type FleetEvent = z.infer<(typeof fleetEvents)[number]>;
+
+export type BilletEvent = DeploymentEvent | FleetEvent;
+export type EventOf<Type extends BilletEvent['type']> = Extract<BilletEvent, { type: Type }>;
+
+/** Reads a stored event as today's type. A field added later gets a default here, which upcasts older events. */
+export type EventReader<E> = (stored: unknown) => Recorded<E>;
+
+function readerOf<E>(events: readonly z.ZodObject<{ type: z.ZodLiteral<string> }>[]): EventReader<E> {
+  const schemas = new Map(events.map((one) => [one.shape.type.value, one.extend(envelopeSchema.shape)]));
+  const headSchema = z.object({ type: z.string(), schema: z.int() });
+  return (stored) => {
+    const head = headSchema.parse(stored);
+    const schema = schemas.get(head.type);
+    if (schema && head.schema <= EVENT_SCHEMA_VERSION) return schema.parse(stored) as unknown as Recorded<E>;
+    throw new Error(
+      `The store holds a ${head.type} event of schema ${head.schema}, from a newer Billet. Upgrade this one.`,
+    );
+  };
+}
+
+export const readDeploymentEvent = readerOf<DeploymentEvent>(deploymentEvents);
+export const readFleetEvent = readerOf<FleetEvent>(fleetEvents);
+
+export const FLEET_STREAM = 'fleet';
+export const DEPLOYMENT_STREAMS = 'deployment/';
+export type StreamName = typeof FLEET_STREAM | `${typeof DEPLOYMENT_STREAMS}${string}`;
+export const deploymentStream = (name: string): StreamName => `${DEPLOYMENT_STREAMS}${name}`;

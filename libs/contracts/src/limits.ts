@@ -1,0 +1,19 @@
+const MIB = 1024 * 1024;
+
+/** Each is far above real use, and is listed in docs/limits.md. */
+export const LIMITS = {
+  fileBytes: 4 * MIB,
+  nesting: 64,
+  /** Values in one document, with every alias written out. */
+  values: 1_000_000,
+  /** Text in one document, with every alias and variable written out. */
+  expandedBytes: 8 * MIB,
+  instancesPerDeployment: 100_000,
+  groupsPerDeployment: 1_000,
+  networksPerVm: 8,
+  imageBytes: 64 * 1024 * MIB,
+  /** In base64 it still fits the 1 MiB message that a stock NATS server takes. */
+  chunkBytes: MIB / 2,
+  /** Entries in one message between services. A longer list is split. */
+  batch: 1_000,
+} as const;

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
+import { deploymentCommandSchema, fleetCommandSchema } from './commands';
+import { hostFactsSchema, ordersSchema, reportSchema, verdictSchema } from './hosts';
+import { countSchema, hashSchema, nameSchema } from './names';
+import { taskViewSchema } from './views';
+
+const host = nameSchema;
+const deployment = nameSchema;
+
+/** Kept by JetStream until their owner has stored a task for them. */
+export const COMMAND_QUEUES = {
+  conductor: { subject: 'billet.command.deployment.{deployment}', body: deploymentCommandSchema },
+  scheduler: { subject: 'billet.command.fleet', body: fleetCommandSchema },
+} as const;
+export type QueueName = keyof typeof COMMAND_QUEUES;
+
+/** Sent at most once, and sent again for as long as the sender's state waits for an effect. */
+export const NOTICES = {
+  ask: {
+    subject: 'billet.claims.ask',
+    body: z.object({
+      deployment,
+      asOf: countSchema,
+      task: z.string().nullable(),
+      /** Grant all of the requests or none. */
+      together: z.boolean(),
+      requests: z.array(z.object({ shape: shapeSchema, vms: z.array(claimRequestSchema) })),
+      reviews: z.array(z.object({ shape: shapeSchema, rules: hashSchema, vms: z.array(nameSchema) })),
+      releases: z.array(releaseSchema),
+      disks: z.array(diskReturnSchema),
+    }),
+  },
+  answer: {
+    subject: 'billet.claims.answer.{deployment}',
+    body: z.object({
+      deployment,
+      granted: z.array(grantSchema),
+      refused: z.array(z.object({ vm: nameSchema, refusal: refusalSchema })),
+      reviewed: z.array(z.object({ vm: nameSchema, rules: hashSchema, misplaced: z.string().nullable() })),
+      released: z.array(releaseSchema),
+      disks: z.array(z.object({ disk: nameSchema, instance: nameSchema, asOf: countSchema })),
+    }),
+  },
+  /** Room may have appeared: what was refused is worth asking for again. */
+  room: { subject: 'billet.claims.room', body: z.object({}) },
+
+  orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
+  deleteDisk: { subject: 'billet.host.{host}.delete-disk', body: z.object({ host, disk: nameSchema }) },
+
+  /** The agent has started, and waits for fresh orders. */
+  hello: { subject: 'billet.agent.{host}.hello', body: z.object({ host, deployments: z.array(deployment) }) },
+  report: { subject: 'billet.agent.{host}.report', body: reportSchema },
+  heartbeat: {
+    subject: 'billet.agent.{host}.heartbeat',
+    body: z.object({ host, facts: hostFactsSchema, leaving: z.boolean() }),
+  },
+  diskDeleted: { subject: 'billet.agent.{host}.disk-deleted', body: z.object({ host, disk: nameSchema }) },
+
+  verdicts: {
+    subject: 'billet.health.vms.{deployment}',
+    body: z.object({ deployment, verdicts: z.array(verdictSchema) }),
+  },
+  /** The order of the verdict that the conductor holds for each VM. */
+  verdictsRecorded: {
+    subject: 'billet.health.recorded',
+    body: z.object({ deployment, vms: z.array(z.object({ vm: nameSchema, order: countSchema })) }),
+  },
+  hostVerdicts: {
+    subject: 'billet.health.hosts',
+    body: z.object({
+      heard: z.array(z.object({ facts: hostFactsSchema, order: countSchema })),
+      silent: z.array(z.object({ name: host, order: countSchema })),
+    }),
+  },
+  /** Hosts that the scheduler knows, with the order of the verdict that it holds for each. */
+  roll: {
+    subject: 'billet.health.roll',
+    body: z.object({ hostTimeoutMs: countSchema, hosts: z.array(z.object({ name: host, order: countSchema })) }),
+  },
+
+  task: { subject: 'billet.task.{id}', body: taskViewSchema },
+} as const;
+
+export type NoticeKind = keyof typeof NOTICES;
+export type Body<Kind extends NoticeKind> = z.infer<(typeof NOTICES)[Kind]['body']>;
+export type Notice<Kinds extends NoticeKind = NoticeKind> = {
+  [Kind in Kinds]: { readonly kind: Kind; readonly body: Body<Kind> };
+}[Kinds];

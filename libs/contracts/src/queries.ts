@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import { claimSchema, diskSchema, shapeSchema } from './claims';
+import { catalogSchema, cloudConfigSchema } from './cloud-config';
+import { sourcesSchema } from './commands';
+import { hostFactsSchema } from './hosts';
+import { LIMITS } from './limits';
+import { countSchema, hashSchema, nameSchema } from './names';
+import {
+  choiceSchema,
+  deploymentViewSchema,
+  diskViewSchema,
+  eventViewSchema,
+  explanationSchema,
+  hostViewSchema,
+  instanceViewSchema,
+  logLineSchema,
+  planSchema,
+  taskViewSchema,
+  vmViewSchema,
+} from './views';
+
+const nothing = z.object({});
+const host = nameSchema;
+const deployment = nameSchema;
+const anyDeployment = deployment.nullable().default(null);
+const base64 = z.string().max(Math.ceil(LIMITS.chunkBytes / 3) * 4);
+
+const limit = countSchema.min(1).max(100_000).default(100);
+const taskQuery = z.object({ id: nameSchema, after: countSchema.default(0) });
+const taskReply = z
+  .object({
+    task: taskViewSchema,
+    log: z.array(logLineSchema),
+    /** Send it back as `after` to get only newer lines. */
+    version: countSchema,
+  })
+  .nullable();
+const eventsQuery = z.object({
+  /** Start after this version. Null: give the newest. */
+  after: countSchema.nullable().default(null),
+  limit,
+});
+
+/** The fleet as it is, for a rehearsal. */
+const fleetCopySchema = z.object({
+  config: cloudConfigSchema.nullable(),
+  hosts: z.array(z.object({ facts: hostFactsSchema, silent: z.boolean(), failing: z.boolean() })),
+  disks: z.array(diskSchema),
+  claims: z.array(z.object({ deployment, shape: shapeSchema, parked: z.boolean(), claims: z.array(claimSchema) })),
+});
+export type FleetCopy = z.infer<typeof fleetCopySchema>;
+
+/** Request and reply. None of them changes a stream. */
+export const QUERIES = {
+  deployments: { subject: 'billet.query.deployments', body: nothing, reply: z.array(deploymentViewSchema) },
+  instances: {
+    subject: 'billet.query.instances',
+    body: z.object({ deployment: anyDeployment, at: z.int().nullable().default(null) }),
+    reply: z.array(instanceViewSchema),
+  },
+  vms: { subject: 'billet.query.vms', body: z.object({ deployment: anyDeployment }), reply: z.array(vmViewSchema) },
+  plan: {
+    subject: 'billet.query.plan',
+    body: z.object({ manifest: sourcesSchema, force: z.boolean().default(false) }),
+    reply: planSchema,
+  },
+  explain: {
+    subject: 'billet.query.explain',
+    body: z.object({ deployment, group: nameSchema, instance: nameSchema.nullable().default(null) }),
+    reply: z.array(explanationSchema),
+  },
+  deploymentTasks: {
+    subject: 'billet.query.deployment-tasks',
+    body: z.object({ deployment: anyDeployment, limit }),
+    reply: z.array(taskViewSchema),
+  },
+  deploymentTask: { subject: 'billet.query.deployment-task', body: taskQuery, reply: taskReply },
+  deploymentEvents: {
+    subject: 'billet.query.deployment-events',
+    body: eventsQuery.extend({ deployment: anyDeployment }),
+    reply: z.array(eventViewSchema),
+  },
+
+  catalog: { subject: 'billet.query.catalog', body: nothing, reply: catalogSchema },
+  hosts: { subject: 'billet.query.hosts', body: nothing, reply: z.array(hostViewSchema) },
+  disks: { subject: 'billet.query.disks', body: nothing, reply: z.array(diskViewSchema) },
+  choices: {
+    subject: 'billet.query.choices',
+    body: z.object({ vms: z.array(nameSchema).max(LIMITS.batch) }),
+    reply: z.array(z.object({ vm: nameSchema, choice: choiceSchema })),
+  },
+  fleetCopy: { subject: 'billet.query.fleet-copy', body: nothing, reply: fleetCopySchema },
+  fleetTasks: { subject: 'billet.query.fleet-tasks', body: z.object({ limit }), reply: z.array(taskViewSchema) },
+  fleetTask: { subject: 'billet.query.fleet-task', body: taskQuery, reply: taskReply },
+  fleetEvents: { subject: 'billet.query.fleet-events', body: eventsQuery, reply: z.array(eventViewSchema) },
+  uploadChunk: {
+    subject: 'billet.upload.image',
+    body: z.object({ sha256: hashSchema, index: countSchema.max(LIMITS.imageBytes / LIMITS.chunkBytes), data: base64 }),
+    reply: nothing,
+  },
+
+  /** A piece of an image or of guest data, for an agent. Null: past the end. */
+  fetchChunk: {
+    subject: 'billet.agent.{host}.fetch',
+    body: z.object({ host, kind: z.enum(['image', 'spec']), hash: hashSchema, index: countSchema }),
+    reply: z.object({ data: base64.nullable() }),
+  },
+  console: {
+    subject: 'billet.host.{host}.console',
+    body: z.object({ host, vm: nameSchema }),
+    reply: z.object({ text: z.string() }),
+  },
+  /** A piece of a disk that no VM has open. */
+  diskChunk: {
+    subject: 'billet.host.{host}.disk-chunk',
+    body: z.object({ host, disk: nameSchema, index: countSchema }),
+    reply: z.object({ data: base64 }),
+  },
+  diskDigest: {
+    subject: 'billet.host.{host}.disk-digest',
+    body: z.object({ host, disk: nameSchema }),
+    reply: z.object({ sha256: hashSchema, bytes: countSchema }),
+  },
+} as const;
+
+export type QueryName = keyof typeof QUERIES;
+export type QueryDraft<Name extends QueryName> = z.input<(typeof QUERIES)[Name]['body']>;
+export type Query<Name extends QueryName> = z.infer<(typeof QUERIES)[Name]['body']>;
+export type Reply<Name extends QueryName> = z.infer<(typeof QUERIES)[Name]['reply']>;
+
+/** A question with no answer, such as one about a deployment that does not exist. */
+export class Refused extends Error {}

@@ -1,0 +1,21 @@
+/** A dot would start a new token. Names cannot hold a tilde, so nothing is lost. */
+export const token = (name: string): string => name.replaceAll('.', '~');
+
+const FIELD = /\{(\w+)\}/g;
+
+/** Fills a subject such as `billet.host.{host}.orders` from a message's fields. A field left out matches any. */
+export const subjectFor = (template: string, fields: object): string =>
+  template.replace(FIELD, (_, field: string) => {
+    const value: unknown = Reflect.get(fields, field);
+    return typeof value === 'string' ? token(value) : '*';
+  });
+
+/** JetStream's streams, and the subjects that each keeps. */
+export const STREAMS = {
+  commands: { name: 'BILLET_COMMANDS', subjects: 'billet.command.>' },
+  events: { name: 'BILLET_EVENTS', subjects: 'billet.event.>' },
+  parked: { name: 'BILLET_PARKED', subjects: 'billet.parked.>' },
+} as const;
+
+export const eventSubject = (deployment: string | null): string =>
+  deployment === null ? 'billet.event.fleet' : `billet.event.deployment.${token(deployment)}`;

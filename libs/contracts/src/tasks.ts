@@ -1,0 +1,46 @@
+import type { Recorded, TaskEvent } from './events';
+import type { Failure } from './failures';
+import { bug } from './support';
+
+export interface Task {
+  readonly id: string;
+  readonly command: string;
+  readonly digest: string;
+  readonly description: string;
+  readonly group: string | null;
+  readonly force: boolean;
+  readonly actor: string;
+  readonly startedAt: number;
+  /** Its log lies between these versions of the stream. */
+  readonly firstVersion: number;
+  lastVersion: number | null;
+  endedAt: number | null;
+  failure: Failure | null;
+}
+
+/** What every stream's state has. */
+export interface StreamState {
+  /** How many events it has taken in. */
+  version: number;
+  readonly tasks: Map<string, Task>;
+  readonly openTasks: Set<Task>;
+}
+
+export function evolveTasks(state: StreamState, event: Recorded<TaskEvent>): Task {
+  if (event.type === 'TaskAccepted') {
+    const { id, command, digest, description, group, force, actor, at } = event;
+    const opening = { startedAt: at, firstVersion: state.version, lastVersion: null, endedAt: null, failure: null };
+    const task: Task = { id, command, digest, description, group, force, actor, ...opening };
+    state.tasks.set(id, task);
+    state.openTasks.add(task);
+    return task;
+  }
+  const task = state.tasks.get(event.id) ?? bug(`${event.type} names unknown task ${event.id}`);
+  task.failure = event.failure;
+  if (event.type === 'TaskEnded') {
+    task.endedAt = event.at;
+    task.lastVersion = state.version;
+    state.openTasks.delete(task);
+  }
+  return task;
+}

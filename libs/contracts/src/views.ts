@@ -1,0 +1,183 @@
+import { z } from 'zod';
+import { funnelSchema } from './claims';
+import { sizeSchema } from './cloud-config';
+import { problemSchema } from './commands';
+import { whySchema } from './events';
+import { failureSchema } from './failures';
+import { forwardSchema } from './hosts';
+
+/* What queries answer and `--json` prints. Times are ISO 8601, and sizes are MiB. */
+
+const text = z.string();
+const maybe = text.nullable();
+const number = z.number();
+
+export const isoTime = (ms: number): string => new Date(ms).toISOString();
+
+export const taskViewSchema = z.object({
+  id: text,
+  command: text,
+  deployment: maybe,
+  description: text,
+  /** `rejected`: the command was bad, and nothing was stored. */
+  state: z.enum(['running', 'done', 'failed', 'rejected']),
+  actor: text,
+  started_at: text,
+  ended_at: maybe,
+  /** Instances that still have work ahead of them. */
+  remaining: number,
+  error: maybe,
+  failure: failureSchema.nullable(),
+  problems: z.array(problemSchema),
+});
+export type TaskView = z.infer<typeof taskViewSchema>;
+
+export const logLineSchema = z.object({ time: text, text });
+export type LogLine = z.infer<typeof logLineSchema>;
+
+export const eventViewSchema = z.object({
+  stream: text,
+  version: number,
+  time: text,
+  type: text,
+  task: maybe,
+  actor: text,
+  cause: text,
+  text,
+  data: z.record(text, z.unknown()),
+});
+export type EventView = z.infer<typeof eventViewSchema>;
+
+export const instanceViewSchema = z.object({
+  name: text,
+  group: text,
+  index: number,
+  state: z.enum(['pending', 'starting', 'running', 'failing', 'failed', 'unknown', 'stopping', 'stopped']),
+  az: text,
+  host: maybe,
+  vm_type: maybe,
+  ips: z.array(text),
+  disk: maybe,
+  image: text,
+  deployment: text,
+  vm: maybe,
+  forwards: z.array(forwardSchema),
+  detail: maybe,
+});
+export type InstanceView = z.infer<typeof instanceViewSchema>;
+
+export const vmViewSchema = instanceViewSchema
+  .pick({
+    deployment: true,
+    index: true,
+    state: true,
+    az: true,
+    vm_type: true,
+    ips: true,
+    disk: true,
+    image: true,
+    forwards: true,
+  })
+  .extend({ id: text, instance: text, host: text, cpu: number, ram: number });
+export type VmView = z.infer<typeof vmViewSchema>;
+
+export const deploymentViewSchema = z.object({
+  name: text,
+  revision: number,
+  instances: number,
+  running: number,
+  groups: z.array(text),
+  images: z.array(text),
+  /** Tasks in progress. */
+  tasks: z.array(text),
+  /** What it needs of the cloud config. */
+  uses: z.array(
+    z.object({ kind: z.enum(['zone', 'network', 'VM type', 'disk type', 'affinity group']), name: text, group: text }),
+  ),
+});
+export type DeploymentView = z.infer<typeof deploymentViewSchema>;
+
+export const hostViewSchema = z.object({
+  name: text,
+  az: text,
+  state: z.enum(['up', 'silent']),
+  since: text,
+  accelerator: text,
+  vms: number,
+  used: sizeSchema,
+  /** The physical host. */
+  capacity: sizeSchema,
+  /** What VMs may claim in all, after the host's reserve and overcommit. */
+  limit: sizeSchema,
+  aggregates: z.array(text),
+  failing_creates: z.boolean(),
+});
+export type HostView = z.infer<typeof hostViewSchema>;
+
+export const diskViewSchema = z.object({
+  id: text,
+  size: number,
+  deployment: text,
+  instance: text,
+  az: text,
+  host: text,
+  orphaned_at: maybe,
+});
+export type DiskView = z.infer<typeof diskViewSchema>;
+
+const placeSchema = z.object({ az: text, host: maybe });
+
+export const planStepSchema = z.object({
+  action: z.enum(['create', 'replace', 'move', 'delete']),
+  /** GROUP/INDEX. */
+  instance: text,
+  why: whySchema,
+  from: placeSchema.extend({ instance: text }).nullable(),
+  to: placeSchema.nullable(),
+  changes: z.array(text),
+});
+export type PlanStep = z.infer<typeof planStepSchema>;
+
+export const planSchema = z.object({
+  deployment: text,
+  /** The revision that it starts from. */
+  revision: number,
+  fits: z.boolean(),
+  error: maybe,
+  failure: failureSchema.nullable(),
+  diff: z.array(text),
+  notes: z.array(text),
+  warnings: z.array(problemSchema),
+  steps: z.array(planStepSchema),
+  groups: z.array(
+    z.object({ name: text, healthy_before: number, lowest_healthy: number, healthy_after: number, floor: number }),
+  ),
+  peak: sizeSchema.extend({ vms: number }),
+  orphaned_disks: z.array(z.object({ id: text, size: number, host: text, instance: text })),
+});
+export type Plan = z.infer<typeof planSchema>;
+
+/** How the scheduler saw the fleet when it chose a host. */
+export const choiceSchema = z.object({
+  at: text,
+  hosts: number,
+  funnel: funnelSchema,
+  algorithm: text,
+  /** The best hosts that passed, the chosen one first. */
+  ranking: z.array(
+    z.object({ host: text, priority: number, same_group: number, free_ram: number, failing_creates: z.boolean() }),
+  ),
+  /** What put the first ahead of the second. */
+  decided_by: text,
+});
+export type Choice = z.infer<typeof choiceSchema>;
+
+export const explanationSchema = z.object({
+  instance: text,
+  vm: maybe,
+  host: maybe,
+  text,
+  choice: choiceSchema.nullable(),
+  failure: failureSchema.nullable(),
+});
+export type Explanation = z.infer<typeof explanationSchema>;
