@@ -1,0 +1,98 @@
+import { hashOf, type HostFacts, type Image, imageName, type Problem, thousands } from '@billet/contracts';
+import { GUEST_BEHAVIOURS, type GuestModel } from '@billet/host';
+import type { Document } from './document/document';
+import {
+  cores,
+  integer,
+  label,
+  list,
+  listOrOne,
+  maybe,
+  mebibytes,
+  name,
+  oneOf,
+  or,
+  section,
+  text,
+} from './schema/fields';
+import { Reader } from './schema/reader';
+import { requireUnique } from './schema/references';
+
+const MOST_HOSTS = 20_000;
+
+const fleetFileSchema = section({
+  hosts: list(
+    section({
+      name,
+      count: maybe(integer(1, MOST_HOSTS)),
+      az: label,
+      cpu: cores,
+      ram: mebibytes(1),
+      disk: mebibytes(1),
+      networks: or(listOrOne(label), null),
+      image_formats: or(listOrOne(label), ['qcow2', 'raw']),
+      architectures: or(listOrOne(label), ['x86_64']),
+      hypervisor: or(label, 'qemu'),
+      fail_create: or(text, null),
+    }),
+  ),
+  images: or(
+    list(
+      section({
+        os: label,
+        version: label,
+        format: or(label, 'qcow2'),
+        architecture: or(label, 'x86_64'),
+        hypervisor: or(label, null),
+        boot_ms: or(integer(0, 3_600_000), 0),
+        guest: or(oneOf(GUEST_BEHAVIOURS), 'healthy' as const),
+      }),
+    ),
+    [],
+  ),
+});
+
+export interface SimulatedFleet {
+  readonly hosts: readonly { readonly facts: HostFacts; readonly failCreate: string | null }[];
+  readonly images: readonly { readonly image: Image; readonly guest: GuestModel }[];
+  readonly warnings: readonly Problem[];
+}
+
+export function readFleetFile(document: Document): SimulatedFleet {
+  const reader = new Reader(document);
+  const written = reader.read(fleetFileSchema);
+  const total = written.hosts.reduce((sum, { count }) => sum + (count ?? 1), 0);
+  if (total === 0 || total > MOST_HOSTS) reader.fail(['hosts'], `must come to 1 to ${thousands(MOST_HOSTS)} hosts`);
+  reader.stopIfFailed();
+
+  const hosts = written.hosts.flatMap((host, position) => {
+    const { az, cpu, ram, disk, networks, image_formats: imageFormats, architectures, hypervisor, count } = host;
+    const kind = {
+      az,
+      capacity: { cpu, ram, disk },
+      networks,
+      imageFormats,
+      architectures,
+      hypervisor,
+      accelerator: 'simulated' as const,
+    };
+    const names = count === undefined ? [host.name] : Array.from({ length: count }, (_, i) => `${host.name}-${i + 1}`);
+    return names.map((one) => ({ position, facts: { name: one, ...kind }, failCreate: host.fail_create }));
+  });
+  const images = written.images.map(({ boot_ms: bootMs, guest: behaviour, ...image }) => ({
+    image: { ...image, sha256: hashOf(['simulated', image.os, image.version]), bytes: 0, virtualSize: 0 },
+    guest: { bootMs, behaviour },
+  }));
+  requireUnique(
+    reader,
+    hosts.map(({ facts }) => facts.name),
+    (at) => ['hosts', hosts[at]?.position ?? 0, 'name'],
+  );
+  requireUnique(
+    reader,
+    images.map(({ image }) => imageName(image)),
+    (at) => ['images', at, 'version'],
+  );
+  reader.stopIfFailed();
+  return { hosts, images, warnings: reader.warnings };
+}

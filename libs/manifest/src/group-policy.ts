@@ -1,0 +1,81 @@
+import type { AffinityGroup, GroupSpec, HealthCheck, UpdateSettings } from '@billet/contracts';
+import type { WrittenGroup, WrittenManifest } from './manifest-schema';
+import { given } from './schema/fields';
+import type { Path, Reader } from './schema/reader';
+
+/* How a group is updated, checked, and kept together or apart. */
+
+const ONE = { value: 1, percent: false };
+const FIVE_MINUTES = { lowMs: 0, highMs: 300_000 };
+
+export function updateOf(shared: WrittenManifest['update'], own: WrittenGroup['update']): UpdateSettings {
+  const update = { ...given(shared), ...given(own) };
+  return {
+    canaries: update.canaries ?? ONE,
+    maxInFlight: update.max_in_flight ?? ONE,
+    canaryWatch: update.canary_watch_time ?? FIVE_MINUTES,
+    updateWatch: update.update_watch_time ?? FIVE_MINUTES,
+    serial: update.serial ?? true,
+    minInService: update.min_in_service ?? null,
+    moveDisks: update.move_disks ?? false,
+  };
+}
+
+export function budgetOf(reader: Reader, path: Path, { disruption_budget: budget }: WrittenGroup): GroupSpec['budget'] {
+  if (!budget) return null;
+  const [first, second] = (['min_available', 'max_unavailable'] as const).flatMap((kind) => {
+    const amount = budget[kind];
+    return amount ? { kind, amount } : [];
+  });
+  if (!first || second)
+    reader.fail([...path, 'disruption_budget'], 'needs min_available or max_unavailable, and not both');
+  return first ?? null;
+}
+
+export function checkOf(reader: Reader, path: Path, { health_check: check }: WrittenGroup): HealthCheck | null {
+  if (!check) return null;
+  const target = check.http ?? check.tcp;
+  if (!target || (check.http && check.tcp)) reader.fail([...path, 'health_check'], 'needs http or tcp, and not both');
+  const timing = { intervalMs: check.interval, timeoutMs: check.timeout, unhealthyAfter: check.unhealthy_threshold };
+  return { port: target?.port ?? 0, path: check.http?.path ?? null, ...timing };
+}
+
+/** Strict affinity puts all its members on one host. Refuses what that makes impossible on any fleet. */
+export function checkStrictGroups(
+  reader: Reader,
+  groups: readonly { spec: GroupSpec; path: Path }[],
+  known: readonly AffinityGroup[],
+): void {
+  const strict = (spec: GroupSpec, type: AffinityGroup['type']): string[] =>
+    known
+      .filter((one) => one.strict && one.type === type && spec.affinityGroups.includes(one.name))
+      .map(({ name }) => name);
+  const unvisited = new Set(
+    groups.filter(({ spec }) => spec.instances > 0 && strict(spec, 'host-affinity').length > 0),
+  );
+  for (const first of unvisited) {
+    const bonds = new Set(strict(first.spec, 'host-affinity'));
+    const members: GroupSpec[] = [];
+    for (const bond of bonds) {
+      for (const one of unvisited) {
+        if (!one.spec.affinityGroups.includes(bond)) continue;
+        unvisited.delete(one);
+        members.push(one.spec);
+        for (const further of strict(one.spec, 'host-affinity')) bonds.add(further);
+      }
+    }
+    const together = `puts ${members.map(({ name }) => name).join(' and ')} on one host, by the strict group ${[...bonds].join(' and ')}`;
+    const apart = members.flatMap((spec) =>
+      strict(spec, 'host-anti-affinity').flatMap((name) => (spec.instances > 1 ? [name, name] : [name])),
+    );
+    const clash = apart.find((name, position) => apart.indexOf(name) !== position);
+    const zones = new Set(members.flatMap(({ azs, instances }) => azs.toSorted().slice(0, instances)));
+    const path = [...first.path, 'affinity_groups'];
+    if (clash !== undefined) reader.fail(path, `${together}, while the strict group ${clash} keeps them apart`);
+    else if (zones.size > 1)
+      reader.fail(
+        path,
+        `${together}, while they are spread over zones ${[...zones].join(' and ')}. Give them one zone`,
+      );
+  }
+}

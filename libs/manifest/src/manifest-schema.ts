@@ -1,0 +1,142 @@
+import { type GroupSpec, LIMITS } from '@billet/contracts';
+import { z } from 'zod';
+import { typed } from './document/parse';
+import { rangeField } from './ranges';
+import {
+  amount,
+  cores,
+  data,
+  duration,
+  field,
+  flag,
+  integer,
+  label,
+  list,
+  listOrOne,
+  maybe,
+  mebibytes,
+  name,
+  oneOf,
+  or,
+  port,
+  section,
+  text,
+  watchTime,
+} from './schema/fields';
+
+const update = maybe(
+  section(
+    {
+      canaries: maybe(amount(0)),
+      max_in_flight: maybe(amount(1)),
+      canary_watch_time: maybe(watchTime),
+      update_watch_time: maybe(watchTime),
+      serial: maybe(flag),
+      min_in_service: maybe(amount(0)),
+      move_disks: maybe(flag),
+    },
+    {
+      under: 'update',
+      ignored: ['vm_strategy', 'initial_deploy_az_update_strategy'],
+      inert: ['strategy', 'wait_for_signal', 'min_successful_percent', 'on_failure'],
+    },
+  ),
+);
+
+const urlPath = field('a path that starts with / and has no spaces', (path) =>
+  /^\/[!-~]*$/.test(path) ? path : undefined,
+);
+
+const healthCheck = section(
+  {
+    http: maybe(section({ port, path: or(urlPath, '/') })),
+    tcp: maybe(section({ port })),
+    interval: or(duration(100), 5000),
+    timeout: or(duration(100), 2000),
+    unhealthy_threshold: or(integer(1, 100), 3),
+  },
+  { under: 'health_check', inert: ['healthy_threshold', 'grace_period'] },
+);
+
+const heal = field('true, false or after-fence', (value): GroupSpec['heal'] | undefined => {
+  const meaning = typed(value.trim());
+  return meaning === 'after-fence'
+    ? meaning
+    : typeof meaning === 'boolean'
+      ? meaning
+        ? 'always'
+        : 'never'
+      : undefined;
+});
+
+const service = section(
+  {
+    name,
+    lifecycle: maybe(oneOf(['service', 'errand'])),
+    instances: integer(0, LIMITS.instancesPerDeployment),
+    azs: listOrOne(label),
+    vm_type: maybe(label),
+    vm_resources: maybe(section({ cpu: cores, ram: mebibytes(1), ephemeral_disk_size: mebibytes(1) })),
+    vm_extensions: or(listOrOne(label), []),
+    stemcell: label,
+    networks: list(
+      section(
+        { name: label, static_ips: maybe(listOrOne(rangeField)) },
+        { under: 'instance_groups.networks', ignored: ['default', 'nic_group'] },
+      ),
+    ),
+    persistent_disk: maybe(mebibytes(0)),
+    persistent_disk_type: maybe(label),
+    migrated_from: or(list(section({ name, az: or(label, null) })), []),
+    update,
+    jobs: or(data, []),
+    user_data: or(text, ''),
+    health_check: maybe(healthCheck),
+    ports: or(listOrOne(port), []),
+    stop_timeout: or(duration(100), 30_000),
+    affinity_groups: or(listOrOne(label), []),
+    disruption_budget: maybe(section({ min_available: maybe(amount(0)), max_unavailable: maybe(amount(0)) })),
+    surge: or(flag, false),
+    heal: or(heal, 'always' as const),
+  },
+  {
+    under: 'instance_groups',
+    ignored: ['env', 'properties', 'tags'],
+    inert: ['load_balancer', 'autoscale', 'persistent_disks'],
+  },
+);
+export type WrittenGroup = z.infer<typeof service>;
+
+const head = section({ name, lifecycle: maybe(oneOf(['service', 'errand'])) }, { ignored: 'any' });
+
+/** An errand is never started, so nothing but its name has to be right. */
+const group = z.unknown().transform((value, context): WrittenGroup | { name: string; errand: true } => {
+  const { data: start } = head.safeParse(value);
+  if (start?.lifecycle === 'errand') return { name: start.name, errand: true };
+  const result = service.safeParse(value);
+  for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
+  return result.success ? result.data : z.NEVER;
+});
+
+export const manifestFileSchema = section(
+  {
+    name,
+    stemcells: list(section({ alias: label, os: maybe(label), name: maybe(label), version: label })),
+    update,
+    instance_groups: list(group),
+  },
+  {
+    ignored: [
+      'releases',
+      'variables',
+      'addons',
+      'features',
+      'tags',
+      'properties',
+      'director_uuid',
+      'manifest_version',
+      'exported_from',
+    ],
+  },
+);
+export type WrittenManifest = z.infer<typeof manifestFileSchema>;

@@ -1,0 +1,196 @@
+import { type Amount, labelSchema, nameSchema, thousands, type Watch } from '@billet/contracts';
+import ms from 'ms';
+import { z } from 'zod';
+import { typed } from '../document/parse';
+import { dataOf, type MapNode } from '../document/tree';
+import { type Reader, sourceOf, Unset } from './reader';
+import { nearMiss } from './spelling';
+
+/* The kinds of value in users' files. Each takes the text that was typed. */
+
+/** Why a value is not of the kind expected. It never quotes a map or list, which may hold secrets. */
+function misfit(value: unknown, expected: string): string {
+  if (value instanceof Unset) {
+    return `needs the variable ${value.names.map((name) => `((${name}))`).join(' and ')}. Give it with -v ${value.names[0] ?? ''}=VALUE or -l FILE`;
+  }
+  if (value === undefined) return `is missing. It must be ${expected}`;
+  if (typeof value !== 'string') return `must be ${expected}, not a ${Array.isArray(value) ? 'list' : 'map'}`;
+  return `must be ${expected}, not ${JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value)}`;
+}
+
+/** `parse` returns undefined for text that it cannot take. */
+export const field = <T>(expected: string, parse: (text: string) => T | undefined): z.ZodType<T> =>
+  z
+    .unknown()
+    .optional()
+    .transform((value, context) => {
+      const parsed = typeof value === 'string' ? parse(value) : undefined;
+      if (parsed !== undefined) return parsed;
+      context.addIssue({ code: 'custom', message: misfit(value, expected) });
+      return z.NEVER;
+    });
+
+const shaped = (expected: string, test: (value: unknown) => boolean): z.ZodType =>
+  z
+    .unknown()
+    .optional()
+    .superRefine((value, context) => {
+      // Text where a map or list belongs is not quoted: it is often a secret that lost its indentation.
+      const shown = typeof value === 'string' ? `must be ${expected}, not a single value` : misfit(value, expected);
+      if (!test(value)) context.addIssue({ code: 'custom', message: shown });
+    });
+
+/** An absent or empty value becomes the default. */
+export const or = <T, D extends T | null | undefined = T>(
+  schema: z.ZodType<T>,
+  fallback: D,
+): z.ZodType<T | Extract<D, null | undefined>> =>
+  z
+    .unknown()
+    .optional()
+    .transform((value, context) => {
+      if (value === undefined) return fallback as T;
+      const result = schema.safeParse(value);
+      for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
+      return result.success ? result.data : z.NEVER;
+    });
+
+export const maybe = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> => or(schema, undefined);
+
+/** Without the keys that were not given, so that spreading it overrides only the rest. */
+export const given = <T extends object>(values: T | undefined): { [K in keyof T]?: Exclude<T[K], undefined> } =>
+  Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as never;
+
+export const text = field('text', (value) => value);
+export const label = field('one line of at most 128 characters', (value) => labelSchema.safeParse(value.trim()).data);
+export const name = field(
+  'a name of letters, digits, dots, dashes and underscores',
+  (value) => nameSchema.safeParse(value.trim()).data,
+);
+
+export const flag = field('true or false', (value) => {
+  const meaning = typed(value.trim());
+  return typeof meaning === 'boolean' ? meaning : undefined;
+});
+
+export const oneOf = <const T extends string>(choices: readonly T[]): z.ZodType<T> =>
+  field(`one of ${choices.join(', ')}`, (value) => choices.find((choice) => choice === value.trim().toLowerCase()));
+
+/** A leading zero is refused, because YAML 1.1 reads it as octal and people do not. */
+function wholeNumber(value: string, least: number, most: number): number | undefined {
+  const number = /^\+?(0|[1-9]\d*(_\d+)*)(\.0)?$/.test(value.trim()) ? Number(value.replaceAll('_', '')) : NaN;
+  return number >= least && number <= most ? number : undefined;
+}
+
+export const integer = (least: number, most: number, unit = ''): z.ZodType<number> =>
+  field(`a whole number${unit} from ${least} to ${thousands(most)}`, (value) => wholeNumber(value, least, most));
+
+export const mebibytes = (least: number): z.ZodType<number> => integer(least, 2 ** 32, ' of MiB');
+export const cores = integer(1, 4096);
+export const port = integer(1, 65_535);
+
+export const ratio = field('a number above 0, such as 1.5', (value) =>
+  /^\d*\.?\d+$/.test(value.trim()) && Number(value) > 0 && Number(value) <= 1000 ? Number(value) : undefined,
+);
+
+export const amount = (least: 0 | 1): z.ZodType<Amount> =>
+  field(`a count of ${least} or more, or a percentage such as 25%`, (value) => {
+    const percent = /^(\d+(?:\.\d+)?) ?%$/.exec(value.trim());
+    const number = percent ? Number(percent[1]) : wholeNumber(value, least, 1e9);
+    return number === undefined || (percent && (number > 100 || (least > 0 && number === 0)))
+      ? undefined
+      : { value: number, percent: percent !== null };
+  });
+
+const DAY_MS = 86_400_000;
+
+/** It needs a unit: a bare 5 could mean seconds, or milliseconds as BOSH's watch times do. */
+export const duration = (leastMs: number): z.ZodType<number> =>
+  field(`a time with its unit, such as 30s or 5m, from ${ms(leastMs)} to 24h`, (value) => {
+    const time = /^[\d.]+ ?[a-z]+$/i.test(value.trim()) ? ms(value.trim() as ms.StringValue) : NaN;
+    return time >= leastMs && time <= DAY_MS ? Math.round(time) : undefined;
+  });
+
+export const watchTime = field('milliseconds as LOW-HIGH, such as 1000-30000', (value): Watch | undefined => {
+  const times = value.split('-').map((part) => wholeNumber(part, 0, DAY_MS));
+  const [lowMs, highMs] = [times[0], times.at(-1)];
+  return times.length > 2 || lowMs === undefined || highMs === undefined || lowMs > highMs
+    ? undefined
+    : { lowMs, highMs };
+});
+
+export const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> => shaped('a list', Array.isArray).pipe(z.array(item));
+
+/** One value, or a list of them. */
+export const listOrOne = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
+  z
+    .unknown()
+    .optional()
+    .transform((value) => (typeof value === 'string' ? [value] : value))
+    .pipe(list(item));
+
+const isMap = (value: unknown): boolean => sourceOf(value)?.node.kind === 'map';
+
+/** A map whose keys are the user's own. */
+export const pairs: z.ZodType<[string, string][]> = shaped('a map', isMap).transform((value, context) =>
+  Object.entries(value as object).map(([key, one]: [string, unknown]): [string, string] => {
+    if (typeof one !== 'string') context.addIssue({ code: 'custom', path: [key], message: misfit(one, 'text') });
+    return [key, String(one)];
+  }),
+);
+
+/** A list that is handed on as it is. */
+export const data: z.ZodType<unknown[]> = shaped('a list', Array.isArray).transform((value) => {
+  const node = sourceOf(value)?.node;
+  return node?.kind === 'list' ? node.items.map(dataOf) : [];
+});
+
+export interface OtherKeys {
+  /** What comes before a key in the list of ignored ones. */
+  readonly under?: string;
+  /** Keys that are known, and that Billet does not act on. `any`: the rest of the map is not Billet's business. */
+  readonly ignored?: readonly string[] | 'any';
+  /** Billet's own keys that have no effect. They get a warning, since the operator counts on them. */
+  readonly inert?: readonly string[];
+}
+
+function checkKeys(
+  node: MapNode,
+  reader: Reader,
+  used: readonly string[],
+  { under, ignored = [], inert = [] }: OtherKeys,
+): void {
+  if (ignored === 'any' || !reader.firstSight(node)) return;
+  for (const [key, entry] of node.entries) {
+    if (used.includes(key)) continue;
+    if (ignored.includes(key) || inert.includes(key)) {
+      reader.ignored.add(under === undefined ? key : `${under}.${key}`);
+      if (inert.includes(key))
+        reader.warnAt(entry, `${key} is accepted, but this version of Billet does not act on it`);
+      continue;
+    }
+    // People park anchors under keys such as `_defaults`, and BOSH lets them.
+    const guess = /^([_.]|x-)/.test(key) ? null : nearMiss(key, [...used, ...ignored, ...inert]);
+    const shown = key.length > 60 ? `${key.slice(0, 60)}…` : key;
+    if (guess?.sure) reader.failAt(entry, `${shown} is not a key. Did you mean ${guess.word}?`);
+    else
+      reader.warnAt(
+        entry,
+        `${shown} is neither BOSH's key nor Billet's, and is ignored${guess ? `. Did you mean ${guess.word}?` : ''}`,
+      );
+  }
+}
+
+/** A map with known keys. */
+export const section = <Shape extends z.ZodRawShape>(
+  shape: Shape,
+  others: OtherKeys = {},
+): z.ZodType<z.infer<z.ZodObject<Shape>>> =>
+  shaped('a map of keys and values', isMap)
+    .transform((value): object => {
+      const source = sourceOf(value);
+      if (source?.node.kind === 'map') checkKeys(source.node, source.reader, Object.keys(shape), others);
+      // Every key is present, so that a missing one gets its own field's message.
+      return { ...Object.fromEntries(Object.keys(shape).map((key) => [key, undefined])), ...(value as object) };
+    })
+    .pipe(z.object(shape) as z.ZodType<z.infer<z.ZodObject<Shape>>, object>);
