@@ -1,0 +1,157 @@
+import { toggle } from '@billet/contracts';
+import { laneFor } from './gate';
+import { mayGrow } from './mandate';
+import { fail } from './outcomes';
+import { type Instance, isDeparting, isExclusive, labelOf, serves, type Vm } from './state';
+import { advanceSuccessor, type Progress } from './successor';
+import type { Turn } from './turn';
+import { awaitsHeir, changeFor, inItsSeat, needsReview, wishFor } from './wishes';
+
+/* One instance's next step. Each function says what it did, or what it waits for, or null if it has nothing to say. */
+
+type Step = (turn: Turn, instance: Instance) => Progress | null;
+
+const isStopping = (vm: Vm): boolean =>
+  vm.cleared ? isDeparting(vm) : vm.order === 'off' && vm.boots > 0 && vm.seen !== 'off' && !vm.stranded;
+
+function keepDeadline(turn: Turn, vm: Vm | null): boolean {
+  if (!vm) return false;
+  if (isStopping(vm) && (vm.health === 'unknown' || turn.overdue(vm))) {
+    turn.recordOnVm(vm, { type: 'VmStranded', vm: vm.id });
+    if (!vm.cleared)
+      fail(turn, vm.instance, { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host ?? '' });
+    return true;
+  }
+  if (vm.order !== 'on' || vm.health !== 'starting' || !turn.overdue(vm)) return false;
+  const reason = `it was not healthy within its watch time${vm.reason === null ? '' : ` (${vm.reason})`}`;
+  const { id, boots, verdictOrder: order } = vm;
+  turn.recordOnVm(vm, { type: 'VmJudged', vm: id, boots, order, health: 'failed', reason, deadline: null });
+  return true;
+}
+
+const deadlines: Step = (turn, { vm, next, leaving }) =>
+  keepDeadline(turn, vm) || keepDeadline(turn, next) || leaving.some((one) => keepDeadline(turn, one)) ? 'acted' : null;
+
+const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next);
+
+/** A move whose task has failed is called off, and the instance stays where it was. */
+const callOffMove: Step = (turn, instance) => {
+  const { vm, relieves, id } = instance;
+  const moving = vm
+    ? !inItsSeat(vm) && instance.hold === 'none' && !instance.summoned
+    : relieves && instance.hold === 'none';
+  if (!moving || mayGrow(turn.state, instance.group)) return null;
+  if (vm) {
+    turn.recordOn(instance, {
+      type: 'InstanceReseated',
+      instance: id,
+      az: vm.az,
+      staticIps: [...vm.staticIps],
+      why: 'withdrawn',
+    });
+  } else if (relieves) {
+    turn.recordOn(relieves, { type: 'InstanceReinstated', instance: relieves.id });
+    turn.recordOn(instance, { type: 'InstanceRetired', instance: id, why: 'withdrawn' });
+  }
+  return 'acted';
+};
+
+const retry: Step = (turn, instance) => {
+  if (instance.retryAt === null || !turn.reached(instance, instance.retryAt)) return null;
+  turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
+  return 'acted';
+};
+
+/** The seated VM, as it is powered off and on. */
+const power: Step = (turn, instance) => {
+  const { vm } = instance;
+  if (!vm) return null;
+  if (isStopping(vm)) return 'busy';
+  if (instance.hold !== 'none' || instance.retiring) return null;
+  if (vm.order === 'off') {
+    if (vm.seen !== 'off' || instance.failure || changeFor(turn.state, vm)) return null;
+    turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: vm.id });
+    return 'acted';
+  }
+  // A VM that is still booting gets its time.
+  if (vm.health === 'starting') return 'busy';
+  if (vm.proven || !serves(vm)) return null;
+  turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
+  return 'acted';
+};
+
+/** Nothing new is asked for until the scheduler has what the last VM held. */
+const tidying: Step = (turn, instance) =>
+  instance.leaving.some(isDeparting) || turn.outbox.hasAsk(instance) ? 'busy' : null;
+
+const removal: Step = (turn, instance) => {
+  const { id, disk, retiring, vm, leaving } = instance;
+  if (!retiring || vm || leaving.length > 0 || awaitsHeir(instance)) return null;
+  turn.recordOn(
+    instance,
+    disk ? { type: 'DiskDetached', instance: id, disk: disk.id } : { type: 'InstanceRemoved', instance: id },
+  );
+  return 'acted';
+};
+
+const wish: Step = (turn, instance) => {
+  const { state, agenda } = turn;
+  const wished = wishFor(state, instance);
+  if (!wished) {
+    if (!instance.turn) return null;
+    turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
+    return 'acted';
+  }
+  const stranded = instance.leaving.find((vm) => vm.stranded && vm.everOrderedOn && isExclusive(vm));
+  if (stranded && wished.kind === 'create') {
+    fail(turn, instance, { code: 'host-silent', instance: labelOf(instance), host: stranded.host ?? '' });
+    return 'acted';
+  }
+  if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, instance.healAt)) return 'busy';
+  if (wished.why !== 'new' || agenda.phase.cleared) {
+    agenda.board(instance.group).enqueue(instance, wished, laneFor(instance, wished));
+  } else {
+    agenda.waitingForPhase.add(instance);
+  }
+  return 'waiting';
+};
+
+const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal];
+
+function step(turn: Turn, instance: Instance): Progress | null {
+  const board = turn.agenda.board(instance.group);
+  for (const one of STEPS) {
+    const progress = one(turn, instance);
+    if (!progress) continue;
+    board.dequeue(instance);
+    if (progress === 'waiting') turn.agenda.waitingForPhase.add(instance);
+    return progress;
+  }
+  const progress = wish(turn, instance);
+  if (progress !== 'waiting' || turn.agenda.waitingForPhase.has(instance)) board.dequeue(instance);
+  return progress;
+}
+
+/** Takes the instance as far as it can go now, and files it under what it waits for. */
+export function advance(turn: Turn, instance: Instance): void {
+  const { state, agenda } = turn;
+  agenda.waitingForPhase.delete(instance);
+  let progress = step(turn, instance);
+  while (progress === 'acted' && state.instances.has(instance.id)) progress = step(turn, instance);
+  if (!state.instances.has(instance.id)) return turn.outbox.forget(instance);
+
+  const { next, vm, retiring, relieves, provenLaunch, attempts } = instance;
+  const board = agenda.board(instance.group);
+  const unsettled = progress !== null;
+  const first = next
+    ? next.why === 'new' && next.host === null
+    : !vm && !retiring && !relieves && !provenLaunch && progress === 'waiting';
+  toggle(board.busy, instance, progress === 'busy');
+  toggle(board.unsettled, instance, unsettled);
+  toggle(agenda.clearing, instance, unsettled && (retiring ? !instance.heir : needsReview(state, instance)));
+  toggle(agenda.claiming, instance, first && attempts.length === 0);
+  toggle(agenda.waitingForRoom, instance, instance.failure?.code === 'unplaced' && instance.retryAt !== null);
+  agenda.dirty.delete(instance);
+  agenda.dirtyGroups.add(instance.group);
+  turn.outbox.note(instance, progress === 'busy');
+}

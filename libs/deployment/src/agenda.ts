@@ -1,0 +1,108 @@
+import { drain, entry } from '@billet/contracts';
+import TinyQueue from 'tinyqueue';
+import { Board } from './board';
+import type { Deployment, Group, Instance } from './state';
+
+/**
+ * How far the deployment as a whole has come. What goes for good goes first, and frees its room. Then every new
+ * instance claims its room, so that a deploy that cannot fit starts nothing. Then the groups go, stage by stage.
+ */
+export interface Phase {
+  readonly cleared: boolean;
+  readonly claimed: boolean;
+  readonly stage: number;
+}
+
+const CLOSED: Phase = { cleared: false, claimed: false, stage: 0 };
+
+/** What needs looking at next. None of it is stored: looking at every instance once rebuilds it. */
+export class Agenda {
+  phase = CLOSED;
+  readonly dirty = new Set<Instance>();
+  readonly dirtyGroups = new Set<Group>();
+  /** The instances that hold up each phase, and those that wait for the next. */
+  readonly clearing = new Set<Instance>();
+  readonly claiming = new Set<Instance>();
+  readonly waitingForPhase = new Set<Instance>();
+  readonly waitingForRoom = new Set<Instance>();
+
+  private readonly boards = new Map<Group, Board>();
+  private readonly alarms = new TinyQueue<{ at: number; instance: Instance }>([], (a, b) => a.at - b.at);
+  private readonly alarmAt = new Map<Instance, number>();
+
+  constructor(private readonly state: Deployment) {
+    this.touchAll();
+  }
+
+  board(group: Group): Board {
+    return entry(this.boards, group, () => new Board());
+  }
+
+  touch(instance: Instance): void {
+    this.board(instance.group).count(instance);
+    this.dirty.add(instance);
+  }
+
+  /** For when a task begins or fails, which can change what any instance should do. */
+  touchAll(): void {
+    this.phase = CLOSED;
+    for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
+    for (const instance of this.state.instances.values()) this.touch(instance);
+  }
+
+  forget(instance: Instance): void {
+    this.board(instance.group).forget(instance);
+    this.dirtyGroups.add(instance.group);
+    const { dirty, clearing, claiming, waitingForPhase, waitingForRoom, alarmAt } = this;
+    for (const set of [dirty, clearing, claiming, waitingForPhase, waitingForRoom, alarmAt]) set.delete(instance);
+  }
+
+  forgetGroup(group: Group): void {
+    this.boards.delete(group);
+  }
+
+  mayRoll(group: Group): boolean {
+    return this.phase.cleared && this.mayStart(group);
+  }
+
+  mayStart(group: Group): boolean {
+    return this.phase.claimed && group.stage <= this.phase.stage;
+  }
+
+  /** Call it once no instance is dirty. It wakes what was waiting, and says whether anything changed. */
+  advancePhase(): boolean {
+    let stage = Infinity;
+    if ([...this.state.openTasks].some(({ command }) => command === 'deploy')) {
+      for (const [group, board] of this.boards) {
+        if (board.unsettled.size > 0 && !group.dropped) stage = Math.min(stage, group.stage);
+      }
+    }
+    const before = this.phase;
+    const [cleared, claimed] = [this.clearing.size === 0, this.claiming.size === 0];
+    if (before.cleared === cleared && before.claimed === claimed && before.stage === stage) return false;
+    this.phase = { cleared, claimed, stage };
+    for (const instance of drain(this.waitingForPhase)) this.dirty.add(instance);
+    for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
+    return true;
+  }
+
+  /** Only an instance's earliest alarm is kept. When it rings, the instance sets the others again. */
+  setAlarm(instance: Instance, at: number): void {
+    if (at >= (this.alarmAt.get(instance) ?? Infinity)) return;
+    this.alarmAt.set(instance, at);
+    this.alarms.push({ at, instance });
+  }
+
+  nextAlarm(): number {
+    return this.alarms.peek()?.at ?? Infinity;
+  }
+
+  ringAlarms(now: number): void {
+    for (let alarm = this.alarms.peek(); alarm && alarm.at <= now; alarm = this.alarms.peek()) {
+      this.alarms.pop();
+      if (this.alarmAt.get(alarm.instance) !== alarm.at) continue;
+      this.alarmAt.delete(alarm.instance);
+      this.dirty.add(alarm.instance);
+    }
+  }
+}

@@ -1,0 +1,79 @@
+import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
+import { describeIntent, type Intent } from './intents';
+import { refusalOf } from './refusals';
+import { type Deployment, emptySpec, findInstance, groupOf, type Instance } from './state';
+import type { Turn } from './turn';
+
+function chosen(state: Deployment, { group: name, instance }: { group: string; instance: string | null }): Instance[] {
+  const group = groupOf(state, name);
+  if (instance === null) return [...group.instances].filter(({ retiring }) => !retiring);
+  return [findInstance(group, instance) ?? bug(`unknown instance ${instance}`)];
+}
+
+const ids = (instances: readonly Instance[]): string[] => instances.map(({ id }) => id);
+
+/** One event for each command, so that a command is stored whole or not at all. */
+function eventFor(state: Deployment, intent: Intent): DeploymentEvent {
+  switch (intent.type) {
+    case 'deploy': {
+      const { manifest, spec } = intent;
+      const same = manifest === state.manifest && canonical(spec) === canonical(state.spec);
+      return { type: 'RevisionDeclared', revision: state.revision + (same ? 0 : 1), manifest, spec };
+    }
+    case 'delete-deployment': {
+      const revision = state.revision + (state.manifest === null ? 0 : 1);
+      return { type: 'RevisionDeclared', revision, manifest: null, spec: emptySpec(state.name) };
+    }
+    case 'scale':
+      return { type: 'GroupScaled', group: intent.group, count: intent.count };
+    case 'stop': {
+      // One that has already given up its VM does not get one back by a plain stop.
+      const instances = chosen(state, intent).filter(({ hold }) => hold !== 'detached');
+      return { type: 'InstancesHeld', instances: ids(instances), hold: intent.hard ? 'detached' : 'stopped' };
+    }
+    case 'start': {
+      const instances = chosen(state, intent).filter(({ hold, vm }) => hold !== 'none' || !vm);
+      return { type: 'InstancesHeld', instances: ids(instances), hold: 'none' };
+    }
+    case 'recreate':
+      return { type: 'RecreateRequested', instances: ids(chosen(state, intent).filter(({ hold }) => hold === 'none')) };
+    case 'attach-disk': {
+      const instance = chosen(state, intent)[0] ?? bug('attach-disk names no instance');
+      const { id, host, size, az } = intent.disk;
+      return { type: 'DiskAttachRequested', instance: instance.id, disk: { id, host, size }, copy: az !== instance.az };
+    }
+  }
+}
+
+/** Whether the open task can no longer end in what it was asked for. */
+function isOvertaken(state: Deployment, task: Task, event: DeploymentEvent): boolean {
+  if (event.type === 'GroupScaled') {
+    return task.command === 'scale' && task.group === event.group && event.count !== groupOf(state, event.group).count;
+  }
+  if (event.type !== 'RevisionDeclared') return false;
+  return event.revision !== state.revision && (task.group === null || event.manifest === null);
+}
+
+export function carryOut(turn: Turn, intent: Intent): void {
+  const { state } = turn;
+  const { id, digest } = intent;
+  if (state.tasks.has(id)) return;
+  const failure = refusalOf(state, intent);
+  const earlier = [...state.openTasks];
+  const group = 'group' in intent ? intent.group : null;
+  const force = 'force' in intent && intent.force;
+  const description = describeIntent(state.name, intent);
+  turn.record({ type: 'TaskAccepted', id, command: intent.type, digest, description, group, force }, intent);
+  if (failure) return turn.record({ type: 'TaskEnded', id, failure }, intent);
+
+  const event = eventFor(state, intent);
+  for (const task of earlier) {
+    // One that is only winding up keeps its own reason, and must not wait for the work that follows.
+    const superseded = isOvertaken(state, task, event) ? ({ code: 'superseded', by: id } as const) : null;
+    if (task.failure ?? superseded)
+      turn.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
+  }
+  turn.record(event, intent);
+  turn.agenda.touchAll();
+  if (event.type === 'RevisionDeclared') turn.outbox.orderAll();
+}

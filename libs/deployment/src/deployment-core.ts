@@ -1,0 +1,128 @@
+import {
+  type Core,
+  type Decision,
+  type DeploymentEvent,
+  drain,
+  type Notice,
+  type Pace,
+  type Task,
+} from '@billet/contracts';
+import { advance } from './advance';
+import { Agenda } from './agenda';
+import { carryOut } from './commands';
+import { openGate } from './gate';
+import type { Intent } from './intents';
+import { takeAnswer, takeHostVerdicts, takeReport, takeVerdicts } from './observations';
+import { Outbox } from './outbox';
+import { endFinishedTasks, remainingFor } from './outcomes';
+import { seatGroups } from './seating';
+import type { Deployment } from './state';
+import { type NewId, Turn } from './turn';
+
+export type DeploymentInput =
+  | Notice<'answer' | 'room' | 'hello' | 'report' | 'verdicts' | 'hostVerdicts'>
+  | { readonly kind: 'command'; readonly body: Intent };
+
+/** Whether a notice that goes to every deployment has anything in it for this one. */
+export function concerns(
+  notice: Notice<'hello' | 'hostVerdicts' | 'room'>,
+  { name, hosts, exists }: Deployment,
+): boolean {
+  if (notice.kind === 'room') return exists;
+  if (notice.kind === 'hello') return hosts.has(notice.body.host) || notice.body.deployments.includes(name);
+  return (
+    notice.body.silent.some((host) => hosts.has(host.name)) ||
+    notice.body.heard.some(({ facts }) => hosts.has(facts.name))
+  );
+}
+
+function take(turn: Turn, input: DeploymentInput, notices: Notice[]): void {
+  const { ledger } = turn;
+  switch (input.kind) {
+    case 'command':
+      ledger.cause = 'command';
+      return carryOut(turn, input.body);
+    case 'answer':
+      ledger.cause = 'scheduler';
+      return takeAnswer(turn, input.body);
+    case 'room':
+      ledger.cause = 'scheduler';
+      for (const instance of drain(turn.agenda.waitingForRoom)) {
+        if (instance.failure) turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
+      }
+      return;
+    case 'hello':
+      return turn.outbox.order(input.body.host);
+    case 'report':
+      ledger.cause = `host ${input.body.host}`;
+      return takeReport(turn, input.body);
+    case 'verdicts':
+      ledger.cause = 'health-signal';
+      return void notices.push(takeVerdicts(turn, input.body));
+    case 'hostVerdicts':
+      ledger.cause = 'health-signal';
+      return takeHostVerdicts(turn, input.body);
+  }
+}
+
+/** Compares what should be with what is, and takes every step that is safe now. */
+function reconcile(turn: Turn): void {
+  const { state, agenda } = turn;
+  turn.ledger.cause = 'next step';
+  agenda.ringAlarms(turn.now);
+  for (;;) {
+    if (state.unseated.size > 0) seatGroups(turn);
+    for (const instance of agenda.dirty) {
+      if (state.unseated.size > 0) break;
+      advance(turn, instance);
+    }
+    if (state.unseated.size > 0 || agenda.advancePhase()) continue;
+    if (agenda.dirtyGroups.size === 0 && !endFinishedTasks(turn)) return;
+    for (const group of drain(agenda.dirtyGroups)) {
+      if (!group.dropped || group.instances.size > 0) {
+        openGate(turn, group);
+        // The gate gave way to instances that changed under it, so it has to look again after them.
+        if (agenda.dirty.size > 0) agenda.dirtyGroups.add(group);
+      } else {
+        turn.recordOnGroup(group, { type: 'GroupRemoved', group: group.name });
+        agenda.forgetGroup(group);
+      }
+    }
+  }
+}
+
+/** The conductor's decisions for one deployment. It holds no script in progress: any state is a place to start. */
+export class DeploymentCore implements Core<DeploymentInput, Decision<DeploymentEvent>> {
+  private readonly agenda: Agenda;
+  private readonly outbox: Outbox;
+  private listenedUntil: number | null = null;
+
+  constructor(
+    readonly state: Deployment,
+    private readonly pace: Pace,
+    private readonly newId: NewId,
+  ) {
+    this.agenda = new Agenda(state);
+    this.outbox = new Outbox(state, pace);
+  }
+
+  wakeAt(): number {
+    return this.listenedUntil === null ? 0 : Math.min(this.agenda.nextAlarm(), this.outbox.wakeAt());
+  }
+
+  decide(inputs: readonly DeploymentInput[], now: number): Decision<DeploymentEvent> {
+    this.listenedUntil ??= now + this.pace.graceMs;
+    const turn = new Turn(this.state, this.agenda, this.outbox, now, this.newId, this.listenedUntil);
+    const notices: Notice[] = [];
+    // Commands come first, so that a decision too large for one commit never splits a task from its effect.
+    for (const input of inputs) if (input.kind === 'command') take(turn, input, notices);
+    for (const input of inputs) if (input.kind !== 'command') take(turn, input, notices);
+    reconcile(turn);
+    return { events: turn.ledger.events, notices: notices.concat(this.outbox.flush(now)) };
+  }
+
+  /** How many instances the task still has work on. */
+  remaining(task: Task): number {
+    return task.endedAt === null ? remainingFor(this.state, this.agenda, task) : 0;
+  }
+}

@@ -1,0 +1,122 @@
+import type { DeploymentEvent, EventOf, Recorded } from '@billet/contracts';
+import { noteSetback } from './backoff';
+import { type Deployment, groupOf, type Instance, instanceOf, serves, vmsOf } from './state';
+
+type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
+
+/** A new command is a fresh start for what had failed. */
+export function forgive(instance: Instance): void {
+  if (instance.failure) instance.attempts = [];
+  instance.failure = null;
+  instance.retryAt = null;
+  instance.setbacks = instance.healAt = 0;
+  if (!instance.next) instance.fallback = null;
+}
+
+export function giveBack(state: Deployment, instance: Instance, disk: string, unused: boolean): void {
+  instance.returning = [...instance.returning, { disk, unused, since: state.version }];
+}
+
+function unlink(instance: Instance): void {
+  if (instance.heir) instance.heir.relieves = null;
+  if (instance.relieves) instance.relieves.heir = null;
+  instance.heir = instance.relieves = null;
+}
+
+function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
+  const relieves = event.relieves && instanceOf(state, event.relieves.instance);
+  const instance: Instance = {
+    id: event.instance,
+    group: groupOf(state, event.group),
+    index: event.index,
+    az: event.az,
+    staticIps: event.staticIps,
+    reseated: 'new',
+    vm: null,
+    next: null,
+    leaving: [],
+    provenLaunch: null,
+    lastAddresses: [],
+    disk: null,
+    attach: null,
+    returning: [],
+    // What was stopped stays stopped, in whichever zone.
+    hold: relieves && relieves.hold !== 'none' ? 'detached' : 'none',
+    summoned: null,
+    retiring: null,
+    heir: null,
+    relieves: null,
+    turn: null,
+    fallback: null,
+    attempts: [],
+    failure: null,
+    retryAt: null,
+    setbacks: 0,
+    setbackAt: 0,
+    healAt: 0,
+  };
+  if (relieves) {
+    unlink(relieves);
+    Object.assign(relieves, { heir: instance, retiring: event.relieves?.why });
+    instance.relieves = relieves;
+  }
+  state.instances.set(instance.id, instance);
+  instance.group.instances.add(instance);
+}
+
+function migrate(state: Deployment, instance: Instance, event: EventOf<'InstanceMigrated'>): void {
+  const group = groupOf(state, event.group);
+  instance.group.instances.delete(instance);
+  group.instances.add(instance);
+  Object.assign(instance, { group, index: event.index });
+  for (const vm of vmsOf(instance)) if (vm.launch.hash === group.spec.launch.hash) vm.launch = group.spec.launch;
+}
+
+export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>): void {
+  if (event.type === 'InstanceAdded') return add(state, event);
+  const instance = instanceOf(state, event.instance);
+  switch (event.type) {
+    case 'InstanceReseated':
+      Object.assign(instance, { az: event.az, staticIps: event.staticIps, reseated: event.why });
+      break;
+    case 'InstanceMigrated':
+      migrate(state, instance, event);
+      break;
+    case 'InstanceRetired':
+    case 'InstanceReinstated':
+      unlink(instance);
+      forgive(instance);
+      instance.retiring = event.type === 'InstanceRetired' ? event.why : null;
+      break;
+    case 'DiskAttachRequested':
+      forgive(instance);
+      instance.attach = { disk: event.disk, copy: event.copy };
+      break;
+    case 'ReplacementDeferred':
+      instance.turn = null;
+      instance.fallback = event.fallback;
+      break;
+    case 'InstanceFailed':
+      Object.assign(instance, { failure: event.failure, retryAt: event.retryAt });
+      // What an operator asked for is called off with the task, and never happens later by surprise.
+      Object.assign(instance, { turn: null, fallback: null, summoned: null, attach: null });
+      if (serves(instance.vm)) instance.hold = 'none';
+      noteSetback(instance, event.at);
+      break;
+    case 'InstanceRetried':
+      Object.assign(instance, { failure: null, retryAt: null, attempts: [], healAt: 0 });
+      break;
+    case 'DiskDetached':
+      instance.disk = null;
+      giveBack(state, instance, event.disk, false);
+      break;
+    case 'DiskReturned':
+      instance.returning = instance.returning.filter(({ disk }) => disk !== event.disk);
+      break;
+    case 'InstanceRemoved':
+      unlink(instance);
+      instance.group.instances.delete(instance);
+      state.instances.delete(instance.id);
+      break;
+  }
+}

@@ -1,0 +1,17 @@
+export { concerns, DeploymentCore, type DeploymentInput } from './deployment-core';
+export { evolveDeployment } from './evolve';
+export { floorOf } from './floor';
+export type { Intent, IntentOf } from './intents';
+export { ordersFor } from './messages';
+export {
+  type Deployment,
+  emptyDeployment,
+  findInstance,
+  type Group,
+  type Instance,
+  isServing,
+  labelOf,
+  type Vm,
+} from './state';
+export type { NewId } from './turn';
+export { deploymentView, faceOf, inListOrder, instanceViews, nameOf, vmViews } from './views';

@@ -1,0 +1,36 @@
+import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure } from '@billet/contracts';
+
+type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' }>;
+
+/** A command whose files have been read and checked, and whose references have been looked up. */
+export type Intent = Accepted &
+  (
+    | Plain
+    | (Omit<Extract<DeploymentCommand, { type: 'attach-disk' }>, 'disk'> & { readonly disk: DiskView })
+    | {
+        readonly type: 'deploy';
+        readonly spec: DeploymentSpec;
+        readonly manifest: string;
+        readonly ifRevision: number | null;
+        readonly force: boolean;
+        /** How its rehearsal failed, if it had one. */
+        readonly foreseen: Failure | null;
+      }
+  );
+
+export type IntentOf<Type extends Intent['type']> = Extract<Intent, { type: Type }>;
+
+export function describeIntent(name: string, intent: Intent): string {
+  switch (intent.type) {
+    case 'deploy':
+      return `deploy ${name}`;
+    case 'delete-deployment':
+      return `delete ${name}`;
+    case 'scale':
+      return `scale ${intent.group} to ${intent.count}`;
+    case 'attach-disk':
+      return `attach ${intent.disk.id} to ${intent.group}/${intent.instance}`;
+    default:
+      return `${intent.type} ${intent.group}${intent.instance === null ? '' : `/${intent.instance}`}`;
+  }
+}

@@ -1,0 +1,104 @@
+import {
+  type Body,
+  type ClaimRequest,
+  entry,
+  type Launch,
+  type Orders,
+  type Release,
+  type Shape,
+  type VmOrder,
+} from '@billet/contracts';
+import type { Deployment, Instance, Vm } from './state';
+import { needsReview } from './wishes';
+
+/* What the state has to say to the scheduler and to hosts. Saying it twice does no harm. */
+
+export function shapeOf({ launch, instance }: Vm): Shape {
+  const { name, extraSpecs, affinityGroups } = instance.group.spec;
+  const { format, architecture, hypervisor } = launch.image;
+  const { size, networks } = launch;
+  return { group: name, size, image: { format, architecture, hypervisor }, networks, extraSpecs, affinityGroups };
+}
+
+function requestOf({ id, instance, az, replaces, staticIps, disk }: Vm): ClaimRequest {
+  return {
+    vm: id,
+    instance: instance.id,
+    index: instance.index,
+    az,
+    after: replaces?.oldFirst ? replaces.vm : null,
+    beside: replaces?.oldFirst === false ? replaces.vm : null,
+    avoid: instance.attempts.map(({ host }) => host),
+    ips: [
+      ...staticIps.map(({ network, ip }) => ({ network, ip, static: true })),
+      ...instance.lastAddresses.map(({ network, ip }) => ({ network, ip, static: false })),
+    ],
+    disk,
+  };
+}
+
+export const isUnanswered = (vm: Vm | null): vm is Vm => vm !== null && vm.host === null && vm.refusal === null;
+
+/** A hard-stopped instance keeps its addresses, until a new VM has taken them over. */
+function keepsAddresses({ instance, cleared, addresses }: Vm): boolean {
+  return cleared === 'stop' && addresses.length > 0 && !instance.retiring && !instance.vm;
+}
+
+export const releasesOf = ({ leaving }: Instance): Release[] =>
+  leaving
+    .filter((vm) => vm.seen === 'gone' && !(vm.parked && keepsAddresses(vm)))
+    .map((vm) => ({ vm: vm.id, failed: vm.error !== null, keepAddresses: keepsAddresses(vm) }));
+
+export function askFor(state: Deployment, instances: readonly Instance[], together: boolean): Body<'ask'> {
+  const requests = new Map<Launch, Body<'ask'>['requests'][number]>();
+  const reviews = new Map<Launch, Body<'ask'>['reviews'][number]>();
+  for (const instance of instances) {
+    const { next, vm, group } = instance;
+    if (isUnanswered(next))
+      entry(requests, next.launch, () => ({ shape: shapeOf(next), vms: [] })).vms.push(requestOf(next));
+    if (vm && needsReview(state, instance)) {
+      entry(reviews, vm.launch, () => ({ shape: shapeOf(vm), rules: group.spec.rules, vms: [] })).vms.push(vm.id);
+    }
+  }
+  return {
+    deployment: state.name,
+    asOf: state.version,
+    task: [...state.openTasks].at(-1)?.id ?? null,
+    together,
+    requests: [...requests.values()],
+    reviews: [...reviews.values()],
+    releases: instances.flatMap(releasesOf),
+    disks: instances.flatMap(({ id, returning }) =>
+      returning.map(({ disk, unused }) => ({ disk, instance: id, unused })),
+    ),
+  };
+}
+
+export function ordersFor(state: Deployment, host: string): Orders {
+  const launches = new Map<Launch, number>();
+  const vms: VmOrder[] = [];
+  for (const vm of state.hosts.get(host) ?? []) {
+    const { id, instance, az, order, disk } = vm;
+    if (order === 'gone') continue;
+    vms.push({
+      id,
+      group: instance.group.name,
+      instance: instance.id,
+      index: instance.index,
+      az,
+      launch: entry(launches, vm.launch, () => launches.size),
+      power: order,
+      boots: vm.boots,
+      addresses: vm.addresses as VmOrder['addresses'],
+      // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
+      disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
+    });
+  }
+  return {
+    host,
+    deployment: state.name,
+    stamp: { epoch: 0, version: state.version },
+    launches: [...launches.keys()],
+    vms,
+  };
+}

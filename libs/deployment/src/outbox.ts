@@ -1,0 +1,91 @@
+import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } from '@billet/contracts';
+import { askFor, isUnanswered, ordersFor, releasesOf } from './messages';
+import { type Deployment, type Instance, vmsOf } from './state';
+import { needsReview } from './wishes';
+
+const isFirstAsk = ({ next, attempts }: Instance): boolean =>
+  isUnanswered(next) && next.why === 'new' && attempts.length === 0;
+
+const bound = (instance: Instance): number => Number(instance.group.spec.affinityGroups.length > 0);
+
+/** Decides when to speak: at once when something changes, and again for as long as it is waited for. */
+export class Outbox {
+  private readonly asks = new Set<Instance>();
+  private readonly hosts = new Set<string>();
+  private readonly busy = new Set<Instance>();
+  /** Busy instances to which nothing has happened since the last beat. */
+  private quiet = new Set<Instance>();
+  private readonly beat: Metronome;
+  private readonly refresh: Metronome;
+
+  constructor(
+    private readonly state: Deployment,
+    pace: Pace,
+  ) {
+    this.beat = new Metronome(pace.resendMs);
+    this.refresh = new Metronome(pace.refreshMs);
+  }
+
+  wakeAt(): number {
+    return Math.min(
+      this.busy.size > 0 ? this.beat.next : Infinity,
+      this.state.hosts.size > 0 ? this.refresh.next : Infinity,
+    );
+  }
+
+  hasAsk(instance: Instance): boolean {
+    const { next, returning, leaving } = instance;
+    return (
+      isUnanswered(next) ||
+      returning.length > 0 ||
+      (leaving.length > 0 && releasesOf(instance).length > 0) ||
+      needsReview(this.state, instance)
+    );
+  }
+
+  note(instance: Instance, busy: boolean): void {
+    const asking = this.hasAsk(instance);
+    toggle(this.asks, instance, asking);
+    toggle(this.busy, instance, busy || asking);
+    this.quiet.delete(instance);
+  }
+
+  forget(instance: Instance): void {
+    for (const set of [this.asks, this.busy, this.quiet]) set.delete(instance);
+  }
+
+  order(host: string): void {
+    this.hosts.add(host);
+  }
+
+  orderAll(): void {
+    for (const host of this.state.hosts.keys()) this.hosts.add(host);
+  }
+
+  flush(now: number): Notice[] {
+    if (this.refresh.due(now)) this.orderAll();
+    if (this.beat.due(now)) this.repeat();
+    const asking = drain(this.asks);
+    // Members of affinity groups go first, so that the scheduler sees them in one message and finds room for all.
+    const first = asking.filter(isFirstAsk).sort((a, b) => bound(b) - bound(a));
+    const asks = (instances: Instance[], together: boolean): Notice[] =>
+      chunked(instances, LIMITS.batch).map((some) => ({ kind: 'ask', body: askFor(this.state, some, together) }));
+    return [
+      ...asks(
+        asking.filter((instance) => !isFirstAsk(instance)),
+        false,
+      ),
+      ...asks(first, true),
+      ...drain(this.hosts).map((host): Notice => ({ kind: 'orders', body: ordersFor(this.state, host) })),
+    ];
+  }
+
+  private repeat(): void {
+    for (const instance of this.quiet) {
+      if (this.hasAsk(instance)) this.asks.add(instance);
+      // An agent answers orders with a report, so this also recovers a report that was lost.
+      for (const { host, seen } of vmsOf(instance)) if (host !== null && seen !== 'gone') this.hosts.add(host);
+    }
+    this.quiet = new Set(this.busy);
+  }
+}

@@ -1,0 +1,170 @@
+import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contracts';
+import { type Group, groupOf, type Instance, isServing } from './state';
+import type { Turn } from './turn';
+import { sameIps } from './wishes';
+import { chooseRemovals, type Member, spread } from './zones';
+
+/* Decides which instances a group should have, and in which zones. */
+
+interface Place extends Member {
+  readonly instance: Instance | null;
+  readonly staticIps: readonly StaticIp[];
+}
+
+const hasDisk = ({ disk, next }: Instance): boolean => disk !== null || next?.disk != null;
+
+function tierOf(instance: Instance): number {
+  const { spec } = instance.group;
+  if (instance.retiring || !spec.azs.includes(instance.az)) return 0;
+  if (instance.hold !== 'none') return 1;
+  if (!isServing(instance) && !instance.disk) return 2;
+  return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 4 : 3;
+}
+
+const placeFor = (instance: Instance | null, { azs: allowed, ips: staticIps }: Seat): Place => ({
+  instance,
+  allowed,
+  staticIps,
+  az: instance?.az ?? null,
+  movable: instance?.hold === 'none' && (!hasDisk(instance) || instance.group.spec.update.moveDisks),
+});
+
+function keepAtMost(instances: readonly Instance[], count: number): Instance[] {
+  const sitters = instances.map((instance) => ({
+    instance,
+    az: instance.az,
+    index: instance.index,
+    tier: tierOf(instance),
+  }));
+  const removed = chooseRemovals(sitters, instances.length - count);
+  return sitters.filter((sitter) => !removed.has(sitter)).map(({ instance }) => instance);
+}
+
+function countedPlaces({ spec, count }: Group, instances: readonly Instance[]): Place[] {
+  const kept = keepAtMost(instances, count);
+  const anywhere = { azs: spec.azs, ips: [] };
+  return Array.from({ length: count }, (_, position) => placeFor(kept[position] ?? null, anywhere));
+}
+
+/** An instance follows its static IP. One whose IP is gone takes a spare IP, in its own zone if there is one. */
+function staticPlaces({ spec }: Group, instances: readonly Instance[]): Place[] {
+  const seatByIp = new Map(spec.seats.flatMap((seat) => seat.ips.map(({ ip }) => [ip, seat] as const)));
+  const sitters = new Map<Seat, Instance>();
+  const sit = (instance: Instance, seat: Seat | undefined): boolean =>
+    seat !== undefined && !!sitters.set(seat, instance);
+  const free = (seat: Seat | undefined): boolean => seat !== undefined && !sitters.has(seat);
+  const spare = (): Seat[] => spec.seats.filter(free).reverse();
+
+  const unmatched = instances.filter((one) => !sit(one, one.staticIps.map(({ ip }) => seatByIp.get(ip)).find(free)));
+  const byZone = groupBy(
+    spare().flatMap((seat) => seat.azs.map((az) => ({ az, seat }))),
+    ({ az }) => az,
+  );
+  const displaced = unmatched.filter((one) => {
+    const stack = byZone.get(one.az) ?? [];
+    while (stack.length > 0 && !free(stack.at(-1)?.seat)) stack.pop();
+    return !sit(one, stack.pop()?.seat);
+  });
+  const left = spare();
+  for (const one of keepAtMost(displaced, left.length)) sit(one, left.pop());
+  return spec.seats.map((seat) => placeFor(sitters.get(seat) ?? null, seat));
+}
+
+function* freeIndexes(group: Group): Generator<number, never> {
+  const held = new Set(
+    [...group.instances].filter(({ retiring }) => retiring !== 'withdrawn').map(({ index }) => index),
+  );
+  for (let index = 0; ; index++) if (!held.has(index)) yield index;
+}
+
+/** A move that has not started is planned afresh, since it may no longer be needed. */
+function dissolveUnstartedMoves(turn: Turn, group: Group): void {
+  for (const heir of group.instances) {
+    const { relieves, next } = heir;
+    if (!relieves || heir.vm || heir.hold !== 'none' || (next?.everOrderedOn && group.spec.azs.includes(heir.az)))
+      continue;
+    turn.recordOn(relieves, { type: 'InstanceReinstated', instance: relieves.id });
+    turn.recordOn(heir, { type: 'InstanceRetired', instance: heir.id, why: 'withdrawn' });
+  }
+}
+
+/** These cannot have a second instance beside them, so the one instance moves, old VM first. */
+function movesInPlace(instance: Instance, place: Place): boolean {
+  const { spec, count } = instance.group;
+  const untouched = !instance.vm && !instance.next?.everOrderedOn && !instance.disk;
+  const carriesDisk = hasDisk(instance) && spec.update.moveDisks;
+  return untouched || carriesDisk || place.staticIps.length > 0 || (count === 1 && !spec.surge);
+}
+
+function seat(turn: Turn, group: Group): void {
+  dissolveUnstartedMoves(turn, group);
+  // One that is only waiting to be scaled in can still be called back.
+  const candidates = [...group.instances]
+    .filter(({ retiring, heir, vm }) => !retiring || (retiring !== 'withdrawn' && !heir && vm !== null))
+    .sort((a, b) => a.index - b.index);
+  const places =
+    group.spec.seats.length > 0 && !group.dropped ? staticPlaces(group, candidates) : countedPlaces(group, candidates);
+  const zones = spread(places);
+  const indexes = freeIndexes(group);
+
+  const kept = new Set(places.map(({ instance }) => instance));
+  for (const instance of candidates) {
+    if (kept.has(instance) || instance.retiring) continue;
+    turn.recordOn(instance, {
+      type: 'InstanceRetired',
+      instance: instance.id,
+      why: group.dropped ? 'group-removed' : 'scale-in',
+    });
+  }
+  for (const place of places) {
+    const { instance } = place;
+    const az = zones.get(place) ?? bug('a place with no zone');
+    const staticIps = [...place.staticIps];
+    if (instance?.retiring) turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
+    if (instance?.az === az && sameIps(instance.staticIps, staticIps)) continue;
+    const stays = instance !== null && place.allowed.includes(instance.az);
+    let why: Why = stays ? 'rebalance' : 'zone-removed';
+    if (instance && (instance.az === az || (!stays && group.spec.azs.includes(instance.az)))) why = 'address';
+    if (instance && (instance.az === az || movesInPlace(instance, place))) {
+      turn.recordOn(instance, { type: 'InstanceReseated', instance: instance.id, az, staticIps, why });
+    } else {
+      const relieves = instance && { instance: instance.id, why };
+      const index = indexes.next().value;
+      turn.add(group, {
+        type: 'InstanceAdded',
+        instance: turn.newId('instance'),
+        group: group.name,
+        index,
+        az,
+        staticIps,
+        relieves,
+      });
+    }
+  }
+}
+
+/** Hands a dropped group's instances, with their disks, to the group that names it in `migrated_from`. */
+function migrate(turn: Turn, source: Group): void {
+  const spec = turn.state.spec.groups.find(({ migratedFrom }) => migratedFrom.some(({ name }) => name === source.name));
+  if (!spec) return;
+  const target = groupOf(turn.state, spec.name);
+  const taken = new Set(Array.from(target.instances, ({ index }) => index));
+  let lowest = 0;
+  for (const instance of [...source.instances].sort((a, b) => a.index - b.index)) {
+    while (taken.has(lowest)) lowest++;
+    const index = taken.has(instance.index) ? lowest : instance.index;
+    taken.add(index);
+    turn.agenda.forget(instance);
+    turn.recordOn(instance, { type: 'InstanceMigrated', instance: instance.id, group: target.name, index });
+  }
+}
+
+export function seatGroups(turn: Turn): void {
+  const { unseated } = turn.state;
+  for (const group of unseated) if (group.dropped) migrate(turn, group);
+  for (const group of unseated) {
+    seat(turn, group);
+    turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name });
+    turn.agenda.board(group).changed.clear();
+  }
+}

@@ -1,0 +1,198 @@
+import {
+  type Address,
+  type Attempt,
+  bug,
+  type DeploymentSpec,
+  type DiskRef,
+  type DiskWish,
+  type Failure,
+  type Fallback,
+  type Forward,
+  type GroupSpec,
+  type Health,
+  type Hold,
+  type Launch,
+  type Refusal,
+  type StaticIp,
+  type StreamState,
+  type Why,
+} from '@billet/contracts';
+
+export interface Vm {
+  readonly id: string;
+  readonly instance: Instance;
+  readonly why: Why;
+  readonly specRevision: number;
+  readonly az: string;
+  readonly staticIps: readonly StaticIp[];
+  readonly disk: DiskWish | null;
+  readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;
+  readonly canary: boolean;
+  launch: Launch;
+  /** The placement rules that its claim was last checked against, and how it breaks them. */
+  rules: string;
+  misplaced: string | null;
+
+  host: string | null;
+  addresses: readonly Address[];
+  refusal: Refusal | null;
+  /** Why its host could not create it. */
+  error: string | null;
+
+  /** What its host is told, since which version, and what the host last reported. */
+  order: 'off' | 'on' | 'gone';
+  orderedAt: number;
+  seen: 'nothing' | 'off' | 'running' | 'crashed' | 'gone';
+  everOrderedOn: boolean;
+  boots: number;
+  forwards: readonly Forward[];
+
+  health: Health;
+  reason: string | null;
+  verdictOrder: number;
+  wasHealthy: boolean;
+  /** It has been healthy past the low end of its watch time. */
+  proven: boolean;
+  provenAt: number;
+  /** For the step that it is in: turning healthy, stopping or going. */
+  deadline: number | null;
+
+  cleared: Why | null;
+  stranded: boolean;
+  /** Its claim now holds only its addresses. */
+  parked: boolean;
+}
+
+export interface Instance {
+  readonly id: string;
+  group: Group;
+  index: number;
+  az: string;
+  staticIps: readonly StaticIp[];
+  /** Why its zone or static IPs last changed. */
+  reseated: Why;
+
+  vm: Vm | null;
+  /** A VM on its way to becoming `vm`. */
+  next: Vm | null;
+  /** VMs that were cleared to go, until their claims are released. */
+  leaving: readonly Vm[];
+  /** The launch spec and addresses of the last VM that proved itself. */
+  provenLaunch: Launch | null;
+  lastAddresses: readonly Address[];
+
+  disk: (DiskRef & { readonly az: string }) | null;
+  attach: { readonly disk: DiskRef; readonly copy: boolean } | null;
+  /** Disks that it no longer has, until the scheduler confirms that. */
+  returning: readonly { readonly disk: string; readonly unused: boolean; readonly since: number }[];
+
+  hold: Hold;
+  /** An operator asked for a VM for this one instance. */
+  summoned: 'start' | 'recreate' | null;
+  retiring: Why | null;
+  /** The two ends of a move to another zone. */
+  heir: Instance | null;
+  relieves: Instance | null;
+
+  /** It has passed the gate, and counts as in flight. */
+  turn: { readonly why: Why; readonly oldFirst: boolean; readonly canary: boolean } | null;
+  fallback: Fallback | null;
+  attempts: readonly Attempt[];
+  failure: Failure | null;
+  retryAt: number | null;
+  /** Recent heals and failures, which lengthen the wait before the next try. */
+  setbacks: number;
+  setbackAt: number;
+  healAt: number;
+}
+
+export interface Group {
+  readonly name: string;
+  spec: GroupSpec;
+  count: number;
+  /** What a failed `scale` goes back to. */
+  countBefore: number | null;
+  /** The manifest no longer has it. */
+  dropped: boolean;
+  /** Groups of one stage are updated together. */
+  stage: number;
+  canariesPassed: number;
+  readonly instances: Set<Instance>;
+}
+
+export interface Deployment extends StreamState {
+  readonly name: string;
+  exists: boolean;
+  /** Raised by each new spec, and by each new count. */
+  revision: number;
+  /** The revision that brought the current spec. */
+  specRevision: number;
+  /** The manifest's hash. Null once the deployment is being deleted. */
+  manifest: string | null;
+  spec: DeploymentSpec;
+  /** The last deploy failed, so nothing more is changed to match it. */
+  stalled: boolean;
+  readonly groups: Map<string, Group>;
+  readonly unseated: Set<Group>;
+  readonly instances: Map<string, Instance>;
+  readonly vms: Map<string, Vm>;
+  /** VMs by host, from when they are placed until they are gone. */
+  readonly hosts: Map<string, Set<Vm>>;
+}
+
+export const emptySpec = (name: string): DeploymentSpec => ({
+  name,
+  groups: [],
+  networks: [],
+  maxAttempts: 1,
+  quota: {},
+});
+
+export const emptyDeployment = (name: string): Deployment => ({
+  version: 0,
+  tasks: new Map(),
+  openTasks: new Set(),
+  name,
+  exists: false,
+  revision: 0,
+  specRevision: 0,
+  manifest: null,
+  spec: emptySpec(name),
+  stalled: false,
+  groups: new Map(),
+  unseated: new Set(),
+  instances: new Map(),
+  vms: new Map(),
+  hosts: new Map(),
+});
+
+export const groupOf = (state: Deployment, name: string): Group =>
+  state.groups.get(name) ?? bug(`unknown group ${name}`);
+
+export const instanceOf = (state: Deployment, id: string): Instance =>
+  state.instances.get(id) ?? bug(`unknown instance ${id}`);
+
+export const labelOf = (instance: Instance): string => `${instance.group.name}/${instance.index}`;
+
+export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [
+  ...(vm ? [vm] : []),
+  ...(next ? [next] : []),
+  ...leaving,
+];
+
+export const serves = (vm: Vm | null): boolean =>
+  vm !== null && vm.health === 'healthy' && vm.order === 'on' && vm.seen === 'running';
+
+export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
+
+/** On its way out, on a host that answers. */
+export const isDeparting = (vm: Vm): boolean => vm.seen !== 'gone' && !vm.stranded;
+
+/** No other VM may take its place until it is known to have stopped. */
+export const isExclusive = ({ disk, staticIps, instance }: Vm): boolean =>
+  disk !== null || staticIps.length > 0 || instance.group.spec.heal === 'after-fence';
+
+export const findInstance = (group: Group, idOrIndex: string): Instance | undefined => {
+  const matches = [...group.instances].filter(({ id, index }) => id === idOrIndex || String(index) === idOrIndex);
+  return matches.find(({ retiring }) => retiring === null) ?? matches[0];
+};

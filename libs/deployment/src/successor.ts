@@ -1,0 +1,137 @@
+import type { Failure, Fallback } from '@billet/contracts';
+import { letGo } from './gate';
+import { mayGrow } from './mandate';
+import { fail } from './outcomes';
+import { isExclusive, labelOf, serves, type Vm } from './state';
+import type { Turn } from './turn';
+import { changeFor, diskFor, inItsSeat, launchFor } from './wishes';
+
+/* A new VM's way from its request to its seat: placed, created, started, healthy. */
+
+/** `acted`: it recorded something. `busy`: it waits for another service. `waiting`: it waits for other instances. */
+export type Progress = 'acted' | 'busy' | 'waiting';
+
+const withdraw = (turn: Turn, vm: Vm): boolean => letGo(turn, vm, 'withdrawn');
+
+function defer(turn: Turn, vm: Vm, fallback: Fallback | null): Progress {
+  withdraw(turn, vm);
+  turn.recordOn(vm.instance, { type: 'ReplacementDeferred', instance: vm.instance.id, fallback });
+  return 'acted';
+}
+
+function abandon(turn: Turn, vm: Vm, failure: Failure): Progress {
+  withdraw(turn, vm);
+  fail(turn, vm.instance, failure);
+  return 'acted';
+}
+
+const facts = ({ instance }: Vm): { instance: string; oldVmRunning: boolean } => ({
+  instance: labelOf(instance),
+  oldVmRunning: (instance.vm ?? instance.relieves?.vm)?.seen === 'running',
+});
+
+/** It is no longer the VM that its instance would ask for. */
+function isObsolete({ state }: Turn, vm: Vm): boolean {
+  const { instance } = vm;
+  if (instance.retiring || instance.hold !== 'none' || !inItsSeat(vm)) return true;
+  if (vm.launch.hash !== launchFor(state, instance).hash) return true;
+  if (vm.everOrderedOn) return false;
+  const disk = diskFor(state, instance);
+  if (
+    disk?.size !== vm.disk?.size ||
+    (disk?.id ?? disk?.copyOf?.id) !== (vm.disk?.fresh ? vm.disk.copyOf?.id : vm.disk?.id)
+  ) {
+    return true;
+  }
+  if (!instance.vm) return !instance.provenLaunch && !instance.summoned && !mayGrow(state, instance.group);
+  const moving = !inItsSeat(instance.vm);
+  return serves(instance.vm) && (changeFor(state, instance.vm) === null || (moving && !mayGrow(state, instance.group)));
+}
+
+function afterRefusal(turn: Turn, vm: Vm, refusal: NonNullable<Vm['refusal']>): Progress {
+  const { instance } = vm;
+  const { group } = instance;
+  if (serves(instance.vm) && vm.replaces?.oldFirst === false) {
+    return defer(turn, vm, turn.agenda.board(group).inFlight.size > 1 ? 'old-first-or-later' : 'old-first');
+  }
+  if (refusal.code === 'no-host' && vm.disk?.fresh === false && group.spec.update.moveDisks && vm.why !== 'heal') {
+    return defer(turn, vm, 'move-disk');
+  }
+  return abandon(turn, vm, { code: 'unplaced', ...facts(vm), refusal, attempts: [...instance.attempts] });
+}
+
+/** The instance keeps its turn, and asks again once this claim is released. */
+function afterCreateFailed(turn: Turn, vm: Vm): Progress {
+  const attempts = [...vm.instance.attempts];
+  if (attempts.length >= turn.state.spec.maxAttempts)
+    return abandon(turn, vm, { code: 'hosts-failed', ...facts(vm), attempts });
+  withdraw(turn, vm);
+  return 'acted';
+}
+
+function beforeStart(turn: Turn, vm: Vm): Progress {
+  const { instance, replaces } = vm;
+  const old = replaces ? turn.state.vms.get(replaces.vm) : undefined;
+  if (old && old === instance.vm && (replaces?.oldFirst || old.health === 'unknown' || !instance.group.spec.surge)) {
+    // Room first: the old VM is not touched until this one's image is on its host.
+    if (vm.seen !== 'off') return 'busy';
+    return letGo(turn, old, vm.why) ? 'acted' : defer(turn, vm, instance.fallback);
+  }
+  if (old?.cleared && old.seen !== 'off' && old.seen !== 'gone') {
+    if (!old.stranded) return 'busy';
+    if (isExclusive(old))
+      return abandon(turn, vm, { code: 'host-silent', instance: labelOf(instance), host: old.host ?? '' });
+    // This claim shares the old VM's room and address. The next one will not.
+    if (replaces?.oldFirst) return withdraw(turn, vm) ? 'acted' : 'busy';
+  }
+  if (vm.why === 'new' && !turn.agenda.mayStart(instance.group)) return 'waiting';
+  turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: vm.id });
+  return 'acted';
+}
+
+function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
+  const { instance } = vm;
+  const host = vm.host ?? '';
+  const failure: Failure =
+    vm.health === 'unknown'
+      ? { code: 'host-silent', instance: labelOf(instance), host }
+      : { code: 'unhealthy', ...facts(vm), host, reason: vm.reason ?? 'no reason was given' };
+  // With nothing else in its seat it is kept, so that an operator can read its console.
+  if (instance.vm || instance.relieves) withdraw(turn, vm);
+  else turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
+  if (!obsolete) fail(turn, instance, failure);
+  return 'acted';
+}
+
+function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
+  const { instance } = vm;
+  if (vm.health === 'failed' || vm.health === 'unknown') return afterFailing(turn, vm, obsolete);
+  if (obsolete && vm.boots > 0) {
+    if (instance.vm && withdraw(turn, vm)) {
+      turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
+      return 'acted';
+    }
+    // Nobody waits for it to prove itself. It goes through the gate like any other VM.
+    if (!instance.vm && (instance.retiring || instance.hold !== 'none')) {
+      turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
+      return 'acted';
+    }
+  }
+  if (!serves(vm) || !turn.reached(instance, vm.provenAt)) return 'busy';
+  if (instance.vm) letGo(turn, instance.vm, vm.why);
+  turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
+  return 'acted';
+}
+
+export function advanceSuccessor(turn: Turn, vm: Vm): Progress {
+  const obsolete = isObsolete(turn, vm);
+  if (obsolete && (!vm.everOrderedOn || vm.error !== null)) return defer(turn, vm, null);
+  if (vm.refusal) return afterRefusal(turn, vm, vm.refusal);
+  if (vm.host === null) return 'busy';
+  if (vm.error !== null) return afterCreateFailed(turn, vm);
+  if (vm.health === 'unknown' && !(vm.everOrderedOn && isExclusive(vm))) {
+    turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: vm.id, host: vm.host, error: 'the host stopped answering' });
+    return 'acted';
+  }
+  return vm.everOrderedOn ? afterStart(turn, vm, obsolete) : beforeStart(turn, vm);
+}

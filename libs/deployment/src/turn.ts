@@ -1,0 +1,70 @@
+import { type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
+import type { Agenda } from './agenda';
+import { evolveDeployment } from './evolve';
+import { taskOn } from './mandate';
+import type { Outbox } from './outbox';
+import { type Deployment, type Group, type Instance, instanceOf, labelOf, type Vm } from './state';
+
+export type NewId = (kind: 'instance' | 'vm' | 'disk') => string;
+
+type VmEvent = Extract<DeploymentEvent, { vm: string }>;
+
+/** One decision in the making. Recording an event evolves the state, and marks what needs another look. */
+export class Turn {
+  readonly ledger: Ledger<DeploymentEvent>;
+
+  constructor(
+    readonly state: Deployment,
+    readonly agenda: Agenda,
+    readonly outbox: Outbox,
+    readonly now: number,
+    readonly newId: NewId,
+    /** Until then, a deadline that has passed may only mean that nobody was listening. */
+    private readonly listenedUntil: number,
+  ) {
+    this.ledger = new Ledger(now, 'conductor', (event) => evolveDeployment(state, event));
+  }
+
+  record(event: DeploymentEvent, task?: Pick<Task, 'id' | 'actor'>): void {
+    this.ledger.record(event, task);
+  }
+
+  recordOnGroup(group: Group, event: DeploymentEvent, about: string | null = null): void {
+    this.ledger.record(event, taskOn(this.state, group), about);
+  }
+
+  add(group: Group, event: Extract<DeploymentEvent, { type: 'InstanceAdded' }>): void {
+    this.recordOnGroup(group, event, `${group.name}/${event.index}`);
+    this.touch(instanceOf(this.state, event.instance));
+  }
+
+  recordOn(instance: Instance, event: DeploymentEvent): void {
+    const partner = instance.heir ?? instance.relieves;
+    this.recordOnGroup(instance.group, event, labelOf(instance));
+    if (partner) this.agenda.touch(partner);
+    if (event.type === 'InstanceRemoved') this.agenda.forget(instance);
+    else this.touch(instance);
+  }
+
+  recordOnVm(vm: Vm, event: VmEvent): void {
+    const { orderedAt } = vm;
+    this.recordOn(vm.instance, event);
+    if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.order(vm.host);
+  }
+
+  /** Whether the time has come. If not, the instance is looked at again when it does. */
+  reached(instance: Instance, at: number): boolean {
+    if (this.now < at) this.agenda.setAlarm(instance, at);
+    return this.now >= at;
+  }
+
+  overdue({ instance, deadline }: Vm): boolean {
+    return deadline !== null && this.reached(instance, Math.max(deadline, this.listenedUntil));
+  }
+
+  private touch(instance: Instance): void {
+    this.agenda.touch(instance);
+    const partner = instance.heir ?? instance.relieves;
+    if (partner) this.agenda.touch(partner);
+  }
+}

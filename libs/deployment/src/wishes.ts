@@ -1,0 +1,107 @@
+import { type DiskWish, type Launch, offered, type StaticIp, type Why } from '@billet/contracts';
+import { mayGrow } from './mandate';
+import type { Deployment, Instance, Vm } from './state';
+
+/* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
+
+export interface Wish {
+  readonly kind: 'create' | 'replace' | 'remove' | 'power-off';
+  readonly why: Why;
+}
+
+/** After a failed deploy, an instance that needs a VM gets one like its last good one. */
+export const launchFor = (state: Deployment, instance: Instance): Launch =>
+  (state.stalled ? instance.provenLaunch : null) ?? instance.group.spec.launch;
+
+/** The disk that the instance's next VM should have. A fresh one has no id yet. */
+export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
+  const { disk, attach, group } = instance;
+  const size = state.stalled && instance.provenLaunch ? (disk?.size ?? 0) : group.spec.persistentDisk;
+  if (size === 0) return null;
+  const source = attach?.disk ?? disk;
+  const leavesZone = !attach && disk?.az !== instance.az;
+  if (!source || (leavesZone && !group.spec.update.moveDisks)) return { id: null, size, fresh: true, copyOf: null };
+  const grown = Math.max(size, source.size);
+  return attach?.copy || leavesZone || instance.fallback === 'move-disk'
+    ? { id: null, size: grown, fresh: true, copyOf: { id: source.id, host: source.host, size: source.size } }
+    : { id: source.id, size: grown, fresh: false, copyOf: null };
+}
+
+export const sameIps = (a: readonly StaticIp[], b: readonly StaticIp[]): boolean =>
+  a.length === b.length &&
+  a.every(({ network, ip }) => b.some((other) => other.network === network && other.ip === ip));
+
+export const inItsSeat = (vm: Vm): boolean => vm.az === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
+
+function addressesHold(state: Deployment, vm: Vm): boolean {
+  // A VM of this spec got them from a cloud config at least as new, and a successor would get the same.
+  if (vm.specRevision === state.specRevision) return true;
+  return vm.addresses.every(({ network: name, ip, prefix, gateway, dns }) => {
+    const network = state.spec.networks.find((one) => one.name === name);
+    const now =
+      network &&
+      offered(
+        network,
+        vm.az,
+        ip,
+        vm.staticIps.some((one) => one.ip === ip),
+      );
+    return now?.prefix === prefix && now.gateway === gateway && now.dns.join() === dns.join();
+  });
+}
+
+/** How the VM differs from what its instance should have, if it does. */
+export function changeFor(state: Deployment, vm: Vm): Why | null {
+  const { instance } = vm;
+  const { spec } = instance.group;
+  if (!inItsSeat(vm)) return instance.reseated;
+  if (!state.stalled) {
+    if (vm.launch.hash !== spec.launch.hash) return 'update';
+    const diskSize = vm.disk?.size ?? 0;
+    if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
+    if (!addressesHold(state, vm)) return 'address';
+    if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
+  }
+  if (instance.attach) return 'disk';
+  return instance.summoned === 'recreate' ? 'recreate' : null;
+}
+
+/** Its launch spec stays, and the rules for its place have changed. */
+export const needsReview = (state: Deployment, { vm, retiring, group }: Instance): boolean =>
+  vm !== null &&
+  vm.rules !== group.spec.rules &&
+  vm.launch.hash === group.spec.launch.hash &&
+  !retiring &&
+  !state.stalled;
+
+/** Why an instance with no VM should get one, if it should. */
+function callFor(state: Deployment, instance: Instance): Why | null {
+  const { turn, summoned, relieves, provenLaunch, group } = instance;
+  if (summoned) return turn?.why ?? summoned;
+  if (instance.attach) return 'disk';
+  const growing = mayGrow(state, group);
+  if (provenLaunch) return turn?.why ?? (group.spec.heal !== 'never' || growing ? 'heal' : null);
+  return growing ? (turn?.why ?? relieves?.retiring ?? 'new') : null;
+}
+
+/** A move's old end goes only once its new end stands. */
+export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && heir.hold === 'none' && !heir.vm?.proven;
+
+export function wishFor(state: Deployment, instance: Instance): Wish | null {
+  const { vm, retiring, hold } = instance;
+  if (instance.failure || awaitsHeir(instance)) return null;
+  if (retiring) return vm && { kind: 'remove', why: retiring };
+  if (hold === 'detached') return vm && { kind: 'remove', why: 'stop' };
+  if (hold === 'stopped') return vm?.order === 'on' ? { kind: 'power-off', why: 'stop' } : null;
+  if (!vm) {
+    const why = callFor(state, instance);
+    return why && { kind: 'create', why };
+  }
+  const broken = vm.health === 'failed' && vm.order === 'on';
+  const heals =
+    instance.group.spec.heal !== 'never' ||
+    instance.summoned !== null ||
+    (!vm.proven && mayGrow(state, instance.group));
+  const why = changeFor(state, vm) ?? (broken && heals ? 'heal' : null);
+  return why && { kind: 'replace', why };
+}

@@ -1,0 +1,72 @@
+import { bug, byName, groupBy, tally } from '@billet/contracts';
+
+/* Spreading over zones, on plain data. Zones are few and members are many, so each choice costs a pass over zones. */
+
+export interface Sitter {
+  readonly az: string;
+  readonly index: number;
+  /** A lower tier is removed sooner. */
+  readonly tier: number;
+}
+
+/** Within each tier: the highest index in the fullest zone. */
+export function chooseRemovals<T extends Sitter>(sitters: readonly T[], count: number): Set<T> {
+  const removed = new Set<T>();
+  const load = new Map<string, number>();
+  for (const { az } of sitters) tally(load, az, 1);
+  const ordered = sitters.toSorted((a, b) => a.tier - b.tier || a.index - b.index);
+  for (const tier of groupBy(ordered, (sitter) => sitter.tier).values()) {
+    const zones = groupBy(tier, (sitter) => sitter.az);
+    while (removed.size < count) {
+      const tops = [...zones.values()].flatMap((stack) => stack.at(-1) ?? []);
+      const [top] = tops.sort((a, b) => (load.get(b.az) ?? 0) - (load.get(a.az) ?? 0) || b.index - a.index);
+      if (!top) break;
+      removed.add(top);
+      zones.get(top.az)?.pop();
+      tally(load, top.az, -1);
+    }
+  }
+  return removed;
+}
+
+export interface Member {
+  /** Null: it is new. */
+  readonly az: string | null;
+  readonly allowed: readonly string[];
+  /** It may be moved for balance. */
+  readonly movable: boolean;
+}
+
+/** Gives each member a zone, as evenly and with as few moves as can be. Later members are moved sooner. */
+export function spread<T extends Member>(members: readonly T[]): Map<T, string> {
+  const zones = new Map<T, string>();
+  const load = new Map<string, number>();
+  const loadOf = (az: string): number => load.get(az) ?? 0;
+  const put = (member: T, az: string): void => {
+    zones.set(member, az);
+    tally(load, az, 1);
+  };
+  const emptiest = ({ allowed }: T): string =>
+    allowed.toSorted((a, b) => loadOf(a) - loadOf(b) || byName(a, b))[0] ?? bug('a member with no zone');
+
+  for (const member of members) if (member.az !== null && member.allowed.includes(member.az)) put(member, member.az);
+  const staying = members.filter((member) => zones.has(member) && member.movable && member.allowed.length > 1);
+  // Those with the least choice go first, so that the rest can even things out.
+  const floating = members.filter((member) => !zones.has(member)).sort((a, b) => a.allowed.length - b.allowed.length);
+  for (const member of floating) put(member, emptiest(member));
+
+  const stacks = [...groupBy(staying, ({ az, allowed }) => JSON.stringify([az, allowed])).values()];
+  for (;;) {
+    const moves = stacks
+      .flatMap((stack) => {
+        const member = stack.at(-1);
+        return member?.az ? { stack, member, from: member.az, to: emptiest(member) } : [];
+      })
+      .filter(({ from, to }) => loadOf(from) - loadOf(to) > 1);
+    const [move] = moves.sort((a, b) => loadOf(b.from) - loadOf(a.from) || byName(b.from, a.from));
+    if (!move) return zones;
+    move.stack.pop();
+    tally(load, move.from, -1);
+    put(move.member, move.to);
+  }
+}

@@ -1,0 +1,128 @@
+import {
+  type Disk,
+  entry,
+  type GrantedClaim,
+  type Quota,
+  RESOURCES,
+  type Shape,
+  tally,
+  toggle,
+} from '@billet/contracts';
+import { type Claim, claimOf, type Fleet, hostOf } from './state';
+
+/* Everything that a claim holds is booked here, and taken back by the same code with the sign turned. */
+
+type Sign = 1 | -1;
+
+export const usageOf = (fleet: Fleet, deployment: string): Required<Quota> =>
+  entry(fleet.usage, deployment, () => ({ instances: 0, cpu: 0, ram: 0 }));
+
+function hold(fleet: Fleet, what: string, vm: string, sign: Sign): void {
+  const others = fleet.holders.get(what)?.filter((holder) => holder !== vm) ?? [];
+  if (sign > 0) others.push(vm);
+  if (others.length > 0) fleet.holders.set(what, others);
+  else fleet.holders.delete(what);
+}
+
+function book(fleet: Fleet, claim: Claim, sign: Sign): void {
+  const { grant, shape } = claim;
+  for (const { ip } of grant.addresses) hold(fleet, ip, grant.vm, sign);
+  if (claim.parked) return;
+  if (grant.disk) hold(fleet, grant.disk.id, grant.vm, sign);
+
+  const host = hostOf(fleet, grant.host);
+  const usage = usageOf(fleet, claim.deployment);
+  // A VM and the one that it follows never run together, so the pair takes the larger of their sizes.
+  const after = claimOf(fleet, grant.after);
+  const before = after?.parked === false ? after : undefined;
+  for (const resource of RESOURCES) {
+    const excess = Math.max(0, shape.size[resource] - (before?.shape.size[resource] ?? 0));
+    host.used[resource] += sign * (before?.grant.host === grant.host ? excess : shape.size[resource]);
+    if (resource !== 'disk') usage[resource] += sign * excess;
+  }
+  if (!before) usage.instances += sign;
+  host.vms += sign;
+  for (const group of shape.affinityGroups) {
+    tally(host.members, group, sign);
+    tally(fleet.members, group, sign);
+  }
+  if (claim.successors.length === 0) bookStay(fleet, claim, sign);
+  fleet.changedHosts.add(host);
+}
+
+function bookStay(fleet: Fleet, claim: Claim, sign: Sign): void {
+  const host = hostOf(fleet, claim.grant.host);
+  tally(host.stayingVms, `${claim.deployment}/${claim.shape.group}`, sign);
+  for (const group of claim.shape.affinityGroups) tally(host.stayingMembers, group, sign);
+  fleet.changedHosts.add(host);
+}
+
+/** Changes a claim, and keeps the books right for it and for the claims that share its room. */
+export function amend(fleet: Fleet, claim: Claim, change: () => void): void {
+  const { successors } = claim;
+  for (const one of [claim, ...successors]) book(fleet, one, -1);
+  change();
+  if (fleet.claims.has(claim.grant.vm)) book(fleet, claim, 1);
+  for (const one of successors) book(fleet, one, 1);
+}
+
+const predecessorOf = (fleet: Fleet, grant: GrantedClaim): Claim | undefined =>
+  claimOf(fleet, grant.after ?? grant.beside);
+
+export function addClaim(fleet: Fleet, deployment: string, shape: Shape, grant: GrantedClaim, parked = false): Claim {
+  const claim: Claim = { grant, deployment, shape, parked, successors: [] };
+  const predecessor = predecessorOf(fleet, grant);
+  if (predecessor) amend(fleet, predecessor, () => (predecessor.successors = [...predecessor.successors, claim]));
+  fleet.claims.set(grant.vm, claim);
+  book(fleet, claim, 1);
+  return claim;
+}
+
+export function removeClaim(fleet: Fleet, claim: Claim): void {
+  amend(fleet, claim, () => fleet.claims.delete(claim.grant.vm));
+  const predecessor = predecessorOf(fleet, claim.grant);
+  if (!predecessor) return;
+  book(fleet, predecessor, -1);
+  predecessor.successors = predecessor.successors.filter((one) => one !== claim);
+  book(fleet, predecessor, 1);
+}
+
+/** Looks at the fleet as it will be when the claim is gone. */
+export function without<T>(fleet: Fleet, claim: Claim | undefined, look: () => T): T {
+  if (!claim) return look();
+  book(fleet, claim, -1);
+  const seen = look();
+  book(fleet, claim, 1);
+  return seen;
+}
+
+/** Looks at the fleet with the claim still holding its room, but drawing and repelling nothing. */
+export function asLeaving<T>(fleet: Fleet, claim: Claim | undefined, look: () => T): T {
+  if (!claim || claim.parked || claim.successors.length > 0) return look();
+  bookStay(fleet, claim, -1);
+  const seen = look();
+  bookStay(fleet, claim, 1);
+  return seen;
+}
+
+/** Puts a disk's record in place, or takes it away. A disk takes room for as long as it has one. */
+export function setDisk(fleet: Fleet, id: string, disk: Disk | undefined): void {
+  for (const [record, sign] of [[fleet.disks.get(id), -1] as const, [disk, 1] as const]) {
+    if (!record) continue;
+    const host = hostOf(fleet, record.host);
+    host.used.disk += sign * record.size;
+    fleet.changedHosts.add(host);
+    toggle(fleet.deletingDisks, record, sign > 0 && record.deleting);
+  }
+  if (disk) fleet.disks.set(id, disk);
+  else fleet.disks.delete(id);
+}
+
+/** Makes, grows or adopts the disk that a claim names. */
+export function assignDisk(fleet: Fleet, { grant, deployment, shape }: Claim): void {
+  if (!grant.disk) return;
+  const { id } = grant.disk;
+  const size = Math.max(grant.disk.size, fleet.disks.get(id)?.size ?? 0);
+  const owner = { deployment, group: shape.group, instance: grant.instance };
+  setDisk(fleet, id, { id, host: grant.host, size, ...owner, orphanedAt: null, deleting: false });
+}

@@ -1,0 +1,138 @@
+import { type Body, type ClaimRequest, drain, type GrantedClaim, type Refusal, type Shape } from '@billet/contracts';
+import { type Demand, explainRefusal, Placer, type Profile, profileOf } from '@billet/placement';
+import { addClaim, assignDisk, removeClaim, setDisk, usageOf } from './accounts';
+import { AddressBook } from './addresses';
+import { demandOf, inViewOf } from './demands';
+import { configOf, type Fleet } from './state';
+
+export interface Allocation {
+  readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
+  readonly refused: Body<'answer'>['refused'];
+}
+
+interface Wanted {
+  readonly profile: Profile;
+  readonly request: ClaimRequest;
+}
+
+/** Works out which requests can be granted, and leaves the fleet as it found it. */
+export class Allocator {
+  private readonly addresses: AddressBook;
+  private placer: Placer | null = null;
+
+  constructor(private readonly fleet: Fleet) {
+    this.addresses = new AddressBook(fleet);
+  }
+
+  allocate({ deployment, requests, together }: Pick<Body<'ask'>, 'deployment' | 'requests' | 'together'>): Allocation {
+    const { fleet } = this;
+    const batches = requests.map(({ shape, vms }) => {
+      const profile = profileOf(deployment, shape, configOf(fleet).affinityGroups);
+      const wanted = vms.filter(({ vm }) => !fleet.claims.has(vm)).map((request) => ({ profile, request }));
+      return { shape, wanted, claims: [] as GrantedClaim[] };
+    });
+    const bound = new Set(batches.flatMap(({ wanted }) => wanted.filter(({ profile }) => profile.together.length > 0)));
+    const refused: Allocation['refused'] = [];
+    const undo: (() => void)[] = [];
+
+    placing: for (const { shape, wanted, claims } of batches) {
+      for (const one of wanted) {
+        bound.delete(one);
+        const outcome = inViewOf(fleet, one.request, () =>
+          this.claim(deployment, one, bound, together ? undo.length : 0),
+        );
+        if ('code' in outcome) {
+          refused.push({ vm: one.request.vm, refusal: outcome });
+          if (together) break placing;
+        } else {
+          claims.push(outcome);
+          undo.push(this.pencilIn(deployment, shape, outcome));
+        }
+      }
+    }
+    for (const step of undo.reverse()) step();
+    const granted = together && refused.length > 0 ? [] : batches.filter(({ claims }) => claims.length > 0);
+    return { granted, refused };
+  }
+
+  /** Later requests of the batch have to see the earlier ones, before any event says that they were granted. */
+  private pencilIn(deployment: string, shape: Shape, grant: GrantedClaim): () => void {
+    const { fleet } = this;
+    const diskBefore = grant.disk ? fleet.disks.get(grant.disk.id) : undefined;
+    const claim = addClaim(fleet, deployment, shape, grant);
+    assignDisk(fleet, claim);
+    return () => {
+      removeClaim(fleet, claim);
+      if (grant.disk) setDisk(fleet, grant.disk.id, diskBefore);
+    };
+  }
+
+  private claim(
+    deployment: string,
+    wanted: Wanted,
+    bound: ReadonlySet<Wanted>,
+    fitted: number,
+  ): GrantedClaim | Refusal {
+    const { profile, request } = wanted;
+    const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape);
+    if (refusal) return refusal;
+    const demand = demandOf(this.fleet, profile, request, this.companionsOf(profile, bound));
+    const host = this.currentPlacer().pick(demand);
+    if (!host) {
+      const hosts = [...this.fleet.hosts.values()];
+      const explanation = explainRefusal(hosts, demand, configOf(this.fleet).scheduler);
+      return { code: 'no-host', az: request.az, hosts: hosts.length, fitted, ...explanation };
+    }
+    const addresses = this.addresses.allot(profile.shape.networks, request);
+    if ('code' in addresses) return addresses;
+    const { vm, instance, index, after, beside, avoid, disk } = request;
+    return { vm, instance, index, after, beside, avoid, disk, host: host.name, addresses };
+  }
+
+  /** Two groups that share a member have to share a host too, so the search follows members from group to group. */
+  private companionsOf({ together }: Profile, bound: ReadonlySet<Wanted>): Demand[] {
+    if (together.every((group) => this.fleet.members.has(group))) return [];
+    const groups = new Set(together);
+    const companions = new Set<Wanted>();
+    for (const group of groups) {
+      for (const other of bound) {
+        if (!other.profile.together.includes(group)) continue;
+        companions.add(other);
+        for (const further of other.profile.together) groups.add(further);
+      }
+    }
+    return Array.from(companions, ({ profile, request }) => demandOf(this.fleet, profile, request));
+  }
+
+  private diskRefusal({ disk: wish, instance }: ClaimRequest): Refusal | null {
+    if (!wish) return null;
+    const refuse = (why: string): Refusal => ({ code: 'disk-unavailable', disk: wish.id, why });
+    const disk = this.fleet.disks.get(wish.id);
+    if (!disk || disk.deleting) return wish.fresh ? null : refuse('it has been deleted');
+    if (disk.orphanedAt === null && disk.instance !== instance) {
+      return refuse(`it belongs to ${disk.deployment}/${disk.group}/${disk.instance}`);
+    }
+    const [holder] = this.fleet.holders.get(wish.id) ?? [];
+    return holder === undefined ? null : refuse(`${holder} may still have it open`);
+  }
+
+  private quotaRefusal(deployment: string, { size }: Shape): Refusal | null {
+    const quota = configOf(this.fleet).quotas.find((one) => one.deployment === deployment);
+    if (!quota) return null;
+    const usage = usageOf(this.fleet, deployment);
+    for (const resource of ['instances', 'cpu', 'ram'] as const) {
+      const limit = quota[resource];
+      const needed = usage[resource] + (resource === 'instances' ? 1 : size[resource]);
+      if (limit !== undefined && needed > limit) return { code: 'quota', resource, limit, needed };
+    }
+    return null;
+  }
+
+  private currentPlacer(): Placer {
+    const { fleet } = this;
+    if (!this.placer || fleet.rearranged) this.placer = new Placer(fleet.hosts, configOf(fleet).scheduler.algorithm);
+    fleet.rearranged = false;
+    for (const host of drain(fleet.changedHosts)) this.placer.touch(host);
+    return this.placer;
+  }
+}

@@ -1,0 +1,109 @@
+import {
+  bug,
+  evolveTasks,
+  type FleetEvent,
+  type HostFacts,
+  type Recorded,
+  type Release,
+  toggle,
+} from '@billet/contracts';
+import { aggregatesByHost, newHost, standingOf } from '@billet/placement';
+import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
+import { configOf, type Fleet, type FleetHost, hostOf } from './state';
+
+/** Adds hosts, or takes in what they now say of themselves. */
+export function enrol(fleet: Fleet, hosts: readonly HostFacts[]): void {
+  const config = configOf(fleet);
+  const aggregates = aggregatesByHost(config);
+  for (const facts of hosts) {
+    const standing = standingOf(facts, config, aggregates.get(facts.name) ?? []);
+    const known = fleet.hosts.get(facts.name);
+    if (known) Object.assign(known, { facts, standing });
+    else
+      fleet.hosts.set(facts.name, Object.assign(newHost(facts, standing), { order: 0, since: 0, failedAt: 0, vms: 0 }));
+  }
+  fleet.rearranged = true;
+}
+
+export function setFailing(fleet: Fleet, host: FleetHost, failedAt: number | null): void {
+  host.failing = failedAt !== null;
+  host.failedAt = failedAt ?? 0;
+  toggle(fleet.failingHosts, host, host.failing);
+  fleet.changedHosts.add(host);
+}
+
+function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: number): void {
+  const claim = fleet.claims.get(vm);
+  if (!claim) return;
+  if (failed) setFailing(fleet, hostOf(fleet, claim.grant.host), at);
+  if (keepAddresses) amend(fleet, claim, () => (claim.parked = true));
+  else removeClaim(fleet, claim);
+}
+
+export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
+  fleet.version++;
+  if ('asOf' in event) fleet.asOf.set(event.deployment, event.asOf);
+  switch (event.type) {
+    case 'TaskAccepted':
+    case 'TaskFaltered':
+    case 'TaskEnded':
+      evolveTasks(fleet, event);
+      break;
+    case 'CloudConfigUpdated':
+      fleet.config = event.config;
+      enrol(
+        fleet,
+        Array.from(fleet.hosts.values(), (host) => host.facts),
+      );
+      break;
+    case 'ImageRegistered':
+      fleet.images.push(event.image);
+      break;
+    case 'HostsHeard':
+      enrol(
+        fleet,
+        event.hosts.map(({ facts }) => facts),
+      );
+      for (const { facts, order } of event.hosts) {
+        Object.assign(hostOf(fleet, facts.name), { silent: false, order, since: event.at });
+      }
+      break;
+    case 'HostsFellSilent':
+      for (const { name, order } of event.hosts)
+        Object.assign(hostOf(fleet, name), { silent: true, order, since: event.at });
+      fleet.rearranged = true;
+      break;
+    case 'HostForgiven':
+      setFailing(fleet, hostOf(fleet, event.host), null);
+      break;
+    case 'ClaimsGranted':
+      for (const grant of event.claims) assignDisk(fleet, addClaim(fleet, event.deployment, event.shape, grant));
+      break;
+    case 'ClaimsAmended':
+      for (const vm of event.vms) {
+        const claim = fleet.claims.get(vm) ?? bug(`ClaimsAmended names unknown claim ${vm}`);
+        amend(fleet, claim, () => (claim.shape = event.shape));
+        const disk = claim.grant.disk && fleet.disks.get(claim.grant.disk.id);
+        if (disk?.orphanedAt === null) disk.group = event.shape.group;
+      }
+      break;
+    case 'ClaimsReleased':
+      for (const one of event.releases) release(fleet, one, event.at);
+      break;
+    case 'DisksReturned':
+      for (const { disk: id, unused } of event.disks) {
+        const disk = fleet.disks.get(id);
+        if (disk) setDisk(fleet, id, unused ? undefined : { ...disk, orphanedAt: event.at });
+      }
+      break;
+    case 'DiskDeletionOrdered':
+      setDisk(fleet, event.disk, {
+        ...(fleet.disks.get(event.disk) ?? bug(`unknown disk ${event.disk}`)),
+        deleting: true,
+      });
+      break;
+    case 'DiskDeleted':
+      setDisk(fleet, event.disk, undefined);
+      break;
+  }
+}

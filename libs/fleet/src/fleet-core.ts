@@ -1,0 +1,119 @@
+import {
+  type Body,
+  chunked,
+  type Core,
+  type Decision,
+  type FleetEvent,
+  Ledger,
+  LIMITS,
+  Metronome,
+  type Notice,
+  type Pace,
+  refused,
+  type Task,
+} from '@billet/contracts';
+import { Allocator } from './allocator';
+import { answer } from './asks';
+import { carryOut, deletionOf, type FleetIntent } from './commands';
+import { evolveFleet } from './evolve';
+import { configOf, type Fleet, hostOf } from './state';
+
+export type FleetInput =
+  Notice<'ask' | 'hostVerdicts' | 'diskDeleted'> | { readonly kind: 'command'; readonly body: FleetIntent };
+
+/** How long a host is ranked last after it failed to create a VM. */
+export const PENALTY_MS = 5 * 60_000;
+
+const FREES_ROOM = new Set<FleetEvent['type']>(['CloudConfigUpdated', 'HostsHeard', 'DiskDeleted']);
+
+/** The scheduler's decisions. */
+export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
+  private readonly allocator: Allocator;
+  private readonly beat: Metronome;
+  /** The roll is called one page at a time, so that a beat costs the same in any fleet. */
+  private pagesToCall: string[][] = [];
+
+  constructor(
+    readonly state: Fleet,
+    pace: Pace,
+  ) {
+    this.allocator = new Allocator(state);
+    this.beat = new Metronome(pace.resendMs);
+  }
+
+  wakeAt(): number {
+    return this.beat.next;
+  }
+
+  decide(inputs: readonly FleetInput[], now: number): Decision<FleetEvent> {
+    const fleet = this.state;
+    const ledger = new Ledger<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
+    const notices: Notice[] = [];
+    let freed = false;
+    for (const input of inputs) {
+      ledger.cause = input.kind === 'ask' ? `deployment ${input.body.deployment}` : input.kind;
+      if (input.kind === 'command') carryOut(fleet, input.body, (event) => ledger.record(event, input.body));
+      else if (input.kind === 'hostVerdicts') notices.push(this.takeVerdicts(input.body, ledger));
+      else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, ledger);
+      else {
+        const { task, releases } = input.body;
+        freed ||= releases.some(({ vm }) => fleet.claims.has(vm));
+        const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
+        const body = answer(fleet, this.allocator, input.body, (event) => ledger.record(event, behalf));
+        if (body) notices.push({ kind: 'answer', body });
+      }
+    }
+    ledger.cause = 'next step';
+    const beat = this.beat.due(now);
+    if (beat) notices.push(this.nextPage());
+    if (beat || inputs.some(({ kind }) => kind === 'command')) notices.push(...this.chase(ledger));
+    if (freed || ledger.events.some(({ type }) => FREES_ROOM.has(type))) notices.push({ kind: 'room', body: {} });
+    return { events: ledger.events, notices };
+  }
+
+  private takeVerdicts(verdicts: Body<'hostVerdicts'>, ledger: Ledger<FleetEvent>): Notice {
+    const { hosts } = this.state;
+    const heard = verdicts.heard.filter(({ facts, order }) => order > (hosts.get(facts.name)?.order ?? -1));
+    if (heard.length > 0) ledger.record({ type: 'HostsHeard', hosts: heard });
+    const silent = verdicts.silent.filter(({ name, order }) => order > (hosts.get(name)?.order ?? Infinity));
+    if (silent.length > 0) ledger.record({ type: 'HostsFellSilent', hosts: silent });
+    return this.roll([...verdicts.heard.map(({ facts }) => facts.name), ...verdicts.silent.map(({ name }) => name)]);
+  }
+
+  private nextPage(): Notice {
+    if (this.pagesToCall.length === 0) this.pagesToCall = chunked([...this.state.hosts.keys()], LIMITS.batch);
+    return this.roll(this.pagesToCall.pop() ?? []);
+  }
+
+  private roll(names: readonly string[]): Notice {
+    const hosts = names.map((name) => ({ name, order: this.state.hosts.get(name)?.order ?? 0 }));
+    return { kind: 'roll', body: { hostTimeoutMs: configOf(this.state).hostTimeoutMs, hosts } };
+  }
+
+  private tasksDeleting(disk: string): Task[] {
+    return [...this.state.openTasks].filter(({ description }) => description === deletionOf(disk));
+  }
+
+  private confirmDeletion({ host, disk: id }: Body<'diskDeleted'>, ledger: Ledger<FleetEvent>): void {
+    const disk = this.state.disks.get(id);
+    if (!disk?.deleting || disk.host !== host) return;
+    const tasks = this.tasksDeleting(id);
+    // Tasks first: if only part of this is stored, the deletion is chased again, and no task is left open.
+    for (const task of tasks) ledger.record({ type: 'TaskEnded', id: task.id, failure: null }, task);
+    ledger.record({ type: 'DiskDeleted', disk: id }, tasks[0]);
+  }
+
+  private chase(ledger: Ledger<FleetEvent>): Notice[] {
+    const fleet = this.state;
+    for (const host of fleet.failingHosts) {
+      if (ledger.now >= host.failedAt + PENALTY_MS) ledger.record({ type: 'HostForgiven', host: host.name });
+    }
+    return Array.from(fleet.deletingDisks, ({ id, host }) => {
+      for (const task of hostOf(fleet, host).silent ? this.tasksDeleting(id) : []) {
+        const failure = refused(`Host ${host} is silent. Disk ${id} will be deleted when it answers again.`);
+        ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);
+      }
+      return { kind: 'deleteDisk', body: { host, disk: id } };
+    });
+  }
+}

@@ -1,0 +1,186 @@
+import {
+  type Body,
+  chunked,
+  type Core,
+  drain,
+  EMPTY_CLOUD_CONFIG,
+  entry,
+  groupBy,
+  type HostFacts,
+  LIMITS,
+  Metronome,
+  type Notice,
+  type Pace,
+  type Report,
+  type Verdict,
+} from '@billet/contracts';
+import { judge } from './judge';
+
+export type HealthInput = Notice<'heartbeat' | 'report' | 'roll' | 'verdictsRecorded'>;
+
+interface Judged {
+  readonly deployment: string;
+  verdict: Verdict;
+}
+
+interface Inventory {
+  readonly run: string;
+  readonly sequence: number;
+  readonly vms: ReadonlyMap<string, Judged>;
+}
+
+interface Watched {
+  readonly name: string;
+  facts: HostFacts | null;
+  heardAt: number;
+  verdict: { readonly silent: boolean; order: number } | null;
+  readonly inventories: Map<string, Inventory>;
+}
+
+/** This many beats with no message from anyone means that it is health-signal that is cut off. */
+const DEAF_BEATS = 5;
+
+/** health-signal's decisions. It stores nothing: a new one learns all again from the next heartbeats and reports. */
+export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
+  private readonly hosts = new Map<string, Watched>();
+  /** Verdicts that their owners have not confirmed, and those of them to send now. */
+  private readonly unrecordedVms = new Map<string, Judged>();
+  private readonly unrecordedHosts = new Set<Watched>();
+  private readonly dueVms = new Set<Judged>();
+  private readonly dueHosts = new Set<Watched>();
+  private readonly beat: Metronome;
+  private readonly refresh: Metronome;
+  private hostTimeoutMs = EMPTY_CLOUD_CONFIG.hostTimeoutMs;
+  private lastOrder = 0;
+  private lastInputAt = -Infinity;
+  private listeningSince = Infinity;
+
+  constructor(private readonly pace: Pace) {
+    this.beat = new Metronome(pace.resendMs);
+    this.refresh = new Metronome(pace.refreshMs);
+  }
+
+  wakeAt(): number {
+    return this.beat.next;
+  }
+
+  decide(inputs: readonly HealthInput[], now: number): { notices: Notice[] } {
+    const deaf = now - this.lastInputAt >= DEAF_BEATS * this.pace.resendMs;
+    if (deaf) this.listeningSince = now;
+    if (inputs.length > 0) this.lastInputAt = now;
+    for (const input of inputs) {
+      if (input.kind === 'heartbeat') this.takeHeartbeat(input.body, now);
+      else if (input.kind === 'report') this.takeReport(input.body, now);
+      else if (input.kind === 'roll') this.takeRoll(input.body, now);
+      else this.takeRecorded(input.body, now);
+    }
+    if (this.beat.due(now)) this.sweep(now);
+    return { notices: [...this.hostNotices(), ...this.vmNotices()] };
+  }
+
+  /** The clock orders verdicts across restarts. An owner that holds a higher order says so, and it is then outbid. */
+  private nextOrder(now: number, above = 0): number {
+    return (this.lastOrder = Math.max(now, this.lastOrder + 1, above + 1));
+  }
+
+  private host(name: string, now: number): Watched {
+    return entry(this.hosts, name, () => ({ name, facts: null, heardAt: now, verdict: null, inventories: new Map() }));
+  }
+
+  private pronounce(host: Watched, silent: boolean, now: number, above = 0): void {
+    host.verdict = { silent, order: this.nextOrder(now, above) };
+    this.unrecordedHosts.add(host);
+    this.dueHosts.add(host);
+    if (!silent) return;
+    // Forgetting its VMs is what has them judged afresh when it returns.
+    for (const { vms } of host.inventories.values()) for (const vm of vms.keys()) this.unrecordedVms.delete(vm);
+    host.inventories.clear();
+  }
+
+  private takeHeartbeat({ facts, leaving }: Body<'heartbeat'>, now: number): void {
+    const host = this.host(facts.name, now);
+    const changed = host.verdict?.silent !== leaving || JSON.stringify(host.facts) !== JSON.stringify(facts);
+    Object.assign(host, { facts, heardAt: now });
+    if (changed) this.pronounce(host, leaving, now);
+  }
+
+  private takeReport({ host: name, deployment, run, sequence, vms: sightings }: Report, now: number): void {
+    const host = this.host(name, now);
+    const before = host.inventories.get(deployment);
+    if (host.verdict?.silent || (before?.run === run && before.sequence >= sequence)) return;
+    const vms = new Map<string, Judged>();
+    for (const sighting of sightings) {
+      const { id: vm, boots } = sighting;
+      const finding = judge(sighting);
+      let judged = before?.vms.get(vm);
+      const said = judged?.verdict;
+      if (finding && (said?.health !== finding.health || said.reason !== finding.reason || said.boots !== boots)) {
+        judged = { deployment, verdict: { vm, boots, ...finding, order: this.nextOrder(now) } };
+        this.unrecordedVms.set(vm, judged);
+        this.dueVms.add(judged);
+      }
+      if (judged) vms.set(vm, judged);
+    }
+    if (sightings.length > 0) host.inventories.set(deployment, { run, sequence, vms });
+    else host.inventories.delete(deployment);
+  }
+
+  private takeRoll({ hostTimeoutMs, hosts }: Body<'roll'>, now: number): void {
+    this.hostTimeoutMs = hostTimeoutMs;
+    for (const { name, order } of hosts) {
+      const host = this.host(name, now);
+      if (!host.verdict) continue;
+      if (order > host.verdict.order) this.pronounce(host, host.verdict.silent, now, order);
+      else if (order === host.verdict.order) this.unrecordedHosts.delete(host);
+      else this.unrecordedHosts.add(host);
+    }
+  }
+
+  private takeRecorded({ vms }: Body<'verdictsRecorded'>, now: number): void {
+    for (const { vm, order } of vms) {
+      const judged = this.unrecordedVms.get(vm);
+      if (!judged || order < judged.verdict.order) continue;
+      if (order === judged.verdict.order) this.unrecordedVms.delete(vm);
+      else {
+        judged.verdict = { ...judged.verdict, order: this.nextOrder(now, order) };
+        this.dueVms.add(judged);
+      }
+    }
+  }
+
+  private sweep(now: number): void {
+    const refresh = this.refresh.due(now);
+    for (const host of this.hosts.values()) {
+      // Conductors do not confirm that a host is silent, and may place a VM there before they have heard.
+      if (host.verdict?.silent) this.dueHosts.add(host);
+      else if (this.lastInputAt - Math.max(host.heardAt, this.listeningSince) > this.hostTimeoutMs)
+        this.pronounce(host, true, now);
+      if (!refresh) continue;
+      for (const { vms } of host.inventories.values())
+        for (const [vm, judged] of vms) this.unrecordedVms.set(vm, judged);
+    }
+    for (const host of this.unrecordedHosts) this.dueHosts.add(host);
+    for (const judged of this.unrecordedVms.values()) this.dueVms.add(judged);
+  }
+
+  private hostNotices(): Notice[] {
+    return chunked(drain(this.dueHosts), LIMITS.batch).map((hosts) => ({
+      kind: 'hostVerdicts',
+      body: {
+        heard: hosts.flatMap(({ facts, verdict }) =>
+          facts && verdict?.silent === false ? { facts, order: verdict.order } : [],
+        ),
+        silent: hosts.flatMap(({ name, verdict }) => (verdict?.silent ? { name, order: verdict.order } : [])),
+      },
+    }));
+  }
+
+  private vmNotices(): Notice[] {
+    return [...groupBy(drain(this.dueVms), (judged) => judged.deployment)].flatMap(([deployment, all]) =>
+      chunked(all, LIMITS.batch).map((some): Notice => ({
+        kind: 'verdicts',
+        body: { deployment, verdicts: some.map(({ verdict }) => verdict) },
+      })),
+    );
+  }
+}

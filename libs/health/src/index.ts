@@ -1,0 +1,1 @@
+export { HealthCore, type HealthInput } from './health-core';

@@ -1,0 +1,225 @@
+import {
+  bug,
+  canonical,
+  type Core,
+  drain,
+  entry,
+  type HostFacts,
+  isOlder,
+  type Launch,
+  Metronome,
+  type Notice,
+  type Orders,
+  type Pace,
+  type Stamp,
+  type VmOrder,
+  type VmSighting,
+} from '@billet/contracts';
+import { type Job, switchedOff, type VmState } from './vm';
+
+export type AgentInput =
+  | Notice<'orders' | 'deleteDisk'>
+  | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
+  | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
+  | { readonly kind: 'changed'; readonly state: VmState };
+
+export interface AgentOutcome {
+  /** These go to disk before any job begins or any notice is sent. */
+  readonly stamps: readonly (readonly [deployment: string, stamp: Stamp])[];
+  readonly jobs: readonly Job[];
+  readonly notices: readonly Notice[];
+}
+
+interface LocalVm {
+  readonly id: string;
+  readonly tenant: Tenant;
+  order: { readonly vm: VmOrder; readonly launch: Launch } | null;
+  /** Null: the hypervisor does not have it. */
+  state: VmState | null;
+  job: Job | null;
+  /** Why it could not be created or started. What it left behind still has to be destroyed. */
+  error: string | null;
+  /** The health check and ports that the hypervisor is applying. */
+  watching: string | null;
+}
+
+/** One deployment's part of the host. */
+interface Tenant {
+  readonly deployment: string;
+  stamp: Stamp;
+  /** Orders have come since the agent started. Until then nothing is touched. */
+  briefed: boolean;
+  readonly vms: Map<string, LocalVm>;
+}
+
+const watchKeys = new WeakMap<Launch, string>();
+
+function watchKey(launch: Launch): string {
+  if (!watchKeys.has(launch)) watchKeys.set(launch, canonical([launch.check, launch.ports]));
+  return watchKeys.get(launch) ?? '';
+}
+
+function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | null {
+  if (!order) return { action: state?.status === 'running' ? 'stop' : 'destroy', id };
+  let action: Job['action'] | null = null;
+  if (order.vm.power === 'off' && state) action = state.status === 'off' ? null : 'stop';
+  else if (!state || state.status === 'off') action = error !== null ? null : state ? 'start' : 'create';
+  else if (state.status === 'running' && watching !== watchKey(order.launch)) action = 'watch';
+  if (action === null || action === 'stop') return action && { action, id };
+  return { action, id, plan: { ...order.vm, deployment: tenant.deployment, launch: order.launch } };
+}
+
+function sightingOf({ id, state, job, error, order, tenant }: LocalVm): VmSighting {
+  const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, tenant.deployment, order?.vm.boots ?? 0);
+  if (job && job.action !== 'watch') return { id, status: 'busy', boots, guest, detail, forwards };
+  return { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards };
+}
+
+/** A compute-agent's logic: make the hypervisor match the newest orders, and say what is really there. */
+export class AgentCore implements Core<AgentInput, AgentOutcome> {
+  private readonly tenants = new Map<string, Tenant>();
+  private readonly vms = new Map<string, LocalVm>();
+  private readonly deletingDisks = new Set<string>();
+  private readonly dirty = new Set<LocalVm>();
+  /** A stop or destroy failed, and is tried again on the next beat. */
+  private readonly stuck = new Set<LocalVm>();
+  private readonly toReport = new Set<Tenant>();
+  private readonly beat: Metronome;
+  private readonly refresh: Metronome;
+  private greeted = false;
+  private sequence = 0;
+
+  constructor(
+    private readonly facts: HostFacts,
+    private readonly run: string,
+    pace: Pace,
+    stamps: Iterable<readonly [string, Stamp]>,
+    adopted: Iterable<VmState>,
+  ) {
+    this.beat = new Metronome(pace.heartbeatMs);
+    this.refresh = new Metronome(pace.refreshMs);
+    for (const [deployment, stamp] of stamps) this.tenant(deployment).stamp = stamp;
+    for (const state of adopted) this.local(this.tenant(state.deployment), state.id).state = state;
+  }
+
+  wakeAt(): number {
+    return Math.min(this.beat.next, this.refresh.next);
+  }
+
+  decide(inputs: readonly AgentInput[], now: number): AgentOutcome {
+    const host = this.facts.name;
+    const stamps = new Map<string, Stamp>();
+    const jobs: Job[] = [];
+    const notices: Notice[] = [];
+    for (const input of inputs) {
+      if (input.kind === 'orders') this.takeOrders(input.body, stamps);
+      else if (input.kind === 'changed') this.takeChange(input.state);
+      else if (input.kind === 'deleteDisk') {
+        if (!this.deletingDisks.has(input.body.disk)) jobs.push({ action: 'delete-disk', id: input.body.disk });
+        this.deletingDisks.add(input.body.disk);
+      } else if (input.job.action === 'delete-disk') {
+        this.deletingDisks.delete(input.job.id);
+        if (input.kind === 'done') notices.push({ kind: 'diskDeleted', body: { host, disk: input.job.id } });
+      } else this.takeResult(input);
+    }
+    if (this.beat.due(now)) {
+      notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.greeting());
+      for (const vm of drain(this.stuck)) this.dirty.add(vm);
+    }
+    if (this.refresh.due(now))
+      for (const tenant of this.tenants.values()) if (tenant.vms.size > 0) this.toReport.add(tenant);
+    for (const vm of drain(this.dirty)) {
+      if (vm.job || this.stuck.has(vm) || !vm.tenant.briefed) continue;
+      vm.job = nextJob(vm);
+      if (vm.job) jobs.push(vm.job);
+      if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.tenant);
+    }
+    for (const tenant of drain(this.toReport)) if (tenant.briefed) notices.push(this.report(tenant));
+    return { stamps: [...stamps], jobs, notices };
+  }
+
+  private tenant(deployment: string): Tenant {
+    return entry(this.tenants, deployment, () => ({
+      deployment,
+      stamp: { epoch: 0, version: 0 },
+      briefed: false,
+      vms: new Map(),
+    }));
+  }
+
+  private local(tenant: Tenant, id: string): LocalVm {
+    const vm = entry(this.vms, id, () => ({
+      id,
+      tenant,
+      order: null,
+      state: null,
+      job: null,
+      error: null,
+      watching: null,
+    }));
+    tenant.vms.set(id, vm);
+    return vm;
+  }
+
+  private takeOrders({ deployment, stamp, launches, vms }: Orders, stamps: Map<string, Stamp>): void {
+    const tenant = this.tenant(deployment);
+    if (isOlder(stamp, tenant.stamp)) return;
+    if (isOlder(tenant.stamp, stamp)) stamps.set(deployment, stamp);
+    // New orders are answered by what they change. A repeat means that the sender is missing a report.
+    else this.toReport.add(tenant);
+    Object.assign(tenant, { stamp, briefed: true });
+    if (vms.length === 0 && tenant.vms.size === 0) this.toReport.add(tenant);
+    for (const vm of tenant.vms.values()) {
+      vm.order = null;
+      this.dirty.add(vm);
+    }
+    for (const order of vms) {
+      const launch = launches[order.launch];
+      const vm = this.local(tenant, order.id);
+      if (launch && vm.tenant === tenant) vm.order = { vm: order, launch };
+      // A VM that failed to start again gets another chance once it has been told to be off.
+      if (order.power === 'off' && vm.state?.boots) vm.error = null;
+      this.dirty.add(vm);
+    }
+  }
+
+  private takeChange(state: VmState): void {
+    const vm = this.vms.get(state.id);
+    if (!vm) return;
+    vm.state = state;
+    this.dirty.add(vm);
+  }
+
+  private takeResult(result: Extract<AgentInput, { kind: 'done' | 'failed' }>): void {
+    const { job } = result;
+    const vm = this.vms.get(job.id) ?? bug(`a job for unknown VM ${job.id}`);
+    vm.job = null;
+    this.dirty.add(vm);
+    if (result.kind === 'failed') {
+      if (job.action === 'create' || job.action === 'start') vm.error = result.error;
+      else this.stuck.add(vm);
+      return;
+    }
+    vm.state = result.state;
+    if (job.action === 'start' || job.action === 'watch') vm.watching = watchKey(job.plan.launch);
+    if (job.action !== 'destroy' || vm.order) return;
+    for (const holder of [this.vms, vm.tenant.vms]) holder.delete(vm.id);
+    this.dirty.delete(vm);
+    this.toReport.add(vm.tenant);
+  }
+
+  /** Said once in any case, since a conductor may want VMs here that this host knows nothing of. */
+  private greeting(): Notice[] {
+    const waiting = [...this.tenants.values()].filter(({ briefed, vms }) => !briefed && vms.size > 0);
+    if (this.greeted && waiting.length === 0) return [];
+    this.greeted = true;
+    return [
+      { kind: 'hello', body: { host: this.facts.name, deployments: waiting.map(({ deployment }) => deployment) } },
+    ];
+  }
+
+  private report({ deployment, stamp, vms }: Tenant): Notice {
+    const head = { host: this.facts.name, deployment, stamp, run: this.run, sequence: ++this.sequence };
+    return { kind: 'report', body: { ...head, vms: Array.from(vms.values(), sightingOf) } };
+  }
+}

@@ -1,0 +1,10 @@
+export { AgentCore, type AgentInput, type AgentOutcome } from './agent-core';
+export { type JournalEntry, journalEntrySchema } from './journal';
+export {
+  GUEST_BEHAVIOURS,
+  type GuestModel,
+  type MachineOptions,
+  SimulatedMachine,
+  subjectOf,
+} from './simulated-machine';
+export { type Job, switchedOff, type VmPlan, type VmState } from './vm';

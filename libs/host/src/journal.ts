@@ -1,0 +1,21 @@
+import { z } from 'zod';
+
+export const journalEntrySchema = z.object({
+  time: z.number(),
+  action: z.enum(['start', 'ready', 'unhealthy', 'crash', 'stop', 'fail', 'delete-disk']),
+  host: z.string(),
+  vm: z.string(),
+  deployment: z.string(),
+  /** GROUP/ID. */
+  instance: z.string(),
+  image: z.string(),
+  cpu: z.number(),
+  ram: z.number(),
+  ips: z.array(z.string()),
+  disk: z.string().nullable(),
+  root_disk: z.number(),
+  disk_size: z.number(),
+});
+
+/** One thing that a simulated hypervisor really did. */
+export type JournalEntry = z.infer<typeof journalEntrySchema>;

@@ -1,0 +1,29 @@
+import type { Launch, VmOrder, VmSighting } from '@billet/contracts';
+
+/** All that a hypervisor is told about a VM. */
+export interface VmPlan extends Omit<VmOrder, 'launch' | 'power'> {
+  readonly deployment: string;
+  readonly launch: Launch;
+}
+
+/** What a hypervisor says of a VM that it has. */
+export interface VmState extends Omit<VmSighting, 'status'> {
+  readonly deployment: string;
+  readonly status: 'off' | 'running' | 'crashed';
+}
+
+/** Work for the hypervisor. `watch` brings a running VM's health check and forwarded ports up to date. */
+export type Job =
+  | { readonly action: 'create' | 'start' | 'watch'; readonly id: string; readonly plan: VmPlan }
+  | { readonly action: 'stop' | 'destroy'; readonly id: string }
+  | { readonly action: 'delete-disk'; readonly id: string };
+
+export const switchedOff = (id: string, deployment: string, boots: number): VmState => ({
+  id,
+  deployment,
+  status: 'off',
+  boots,
+  guest: 'booting',
+  detail: null,
+  forwards: [],
+});

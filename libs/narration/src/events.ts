@@ -1,0 +1,163 @@
+import { type BilletEvent, counted, imageName, type Recorded, type Why } from '@billet/contracts';
+import { firstLineOf, refusalLines } from './failures';
+
+export const REASONS: Record<Why, string> = {
+  new: 'new instance',
+  update: 'launch spec changed',
+  disk: 'disk changed',
+  address: 'address changed',
+  placement: 'its host no longer meets the rules',
+  recreate: 'recreate',
+  heal: 'its VM failed',
+  start: 'start',
+  stop: 'stop',
+  'scale-in': 'scale-in',
+  'group-removed': 'group removed',
+  'zone-removed': 'zone removed',
+  rebalance: 'evening out zones',
+  withdrawn: 'not needed after all',
+};
+
+const some = (names: readonly string[]): string =>
+  names.length > 5 ? `${names.slice(0, 5).join(', ')} and ${names.length - 5} more` : names.join(', ');
+
+function wordsFor(event: BilletEvent): string {
+  switch (event.type) {
+    case 'TaskAccepted':
+      return `accepted: ${event.description}${event.force ? ', by force' : ''}`;
+    case 'TaskFaltered':
+      return 'the task has failed, and is winding up';
+    case 'TaskEnded':
+      return event.failure ? `failed: ${firstLineOf(event.failure)}` : 'done';
+    case 'RevisionDeclared':
+      return `revision ${event.revision}: ${event.manifest === null ? 'delete everything' : counted(event.spec.groups.length, 'group')}`;
+    case 'DeploymentDeleted':
+      return 'the deployment is gone';
+    case 'GroupScaled':
+      return `${event.group} is to have ${counted(event.count, 'instance')}`;
+    case 'GroupSeated':
+      return `${event.group} has its instances and zones`;
+    case 'GroupRemoved':
+      return `group ${event.group} is gone`;
+    case 'InstanceAdded':
+      return `added in ${event.az}${event.relieves ? ` (${REASONS[event.relieves.why]})` : ''}`;
+    case 'InstanceReseated':
+      return `now belongs in ${[event.az, ...event.staticIps.map(({ ip }) => ip)].join(' at ')} (${REASONS[event.why]})`;
+    case 'InstanceMigrated':
+      return `is now ${event.group}/${event.index}`;
+    case 'InstanceRetired':
+      return `is to be removed (${REASONS[event.why]})`;
+    case 'InstanceReinstated':
+      return 'stays after all';
+    case 'InstancesHeld':
+      return `${counted(event.instances.length, 'instance')} to ${{ none: 'start', stopped: 'stop', detached: 'stop hard' }[event.hold]}`;
+    case 'RecreateRequested':
+      return `${counted(event.instances.length, 'instance')} to recreate`;
+    case 'DiskAttachRequested':
+      return `is to get ${event.copy ? 'a copy of ' : ''}disk ${event.disk.id}`;
+    case 'ReplacementDeferred':
+      if (event.fallback === null) return 'gave up its turn';
+      return event.fallback === 'move-disk'
+        ? 'does not fit its host, so its disk moves'
+        : 'no room for two VMs, so the old one goes first';
+    case 'InstanceFailed':
+      return firstLineOf(event.failure);
+    case 'InstanceRetried':
+      return 'trying again';
+    case 'DiskDetached':
+      return `gave up disk ${event.disk}`;
+    case 'DiskReturned':
+      return event.unused ? `disk ${event.disk} was never used` : `disk ${event.disk} is now an orphan`;
+    case 'InstanceRemoved':
+      return 'removed';
+    case 'VmRequested':
+      return `asking for a host for ${event.vm} (${REASONS[event.why]}${event.canary ? ', canary' : ''})`;
+    case 'VmPlaced':
+      return `${event.vm} placed on ${[event.host, ...event.addresses.map(({ ip }) => ip)].join(' at ')}`;
+    case 'VmRefused':
+      return `${event.vm} was refused: ${refusalLines(event.refusal)[0] ?? ''}`;
+    case 'VmCreated':
+      return `${event.vm} is ready to start`;
+    case 'VmCreateFailed':
+      return `${event.host} failed to create ${event.vm}: ${event.error}`;
+    case 'VmStartOrdered':
+      return `${event.vm} is to start`;
+    case 'VmStarted':
+      return `${event.vm} is booting`;
+    case 'VmCrashed':
+      return `${event.vm} crashed: ${event.detail}`;
+    case 'VmForwarded':
+      return `${event.vm} has ${counted(event.forwards.length, 'forwarded port')}`;
+    case 'VmJudged':
+      return `${event.vm} is ${event.health}${event.reason === null ? '' : `: ${event.reason}`}`;
+    case 'VmReviewed':
+      return event.misplaced === null
+        ? `${event.vm} may stay where it is`
+        : `${event.vm} has to move: ${event.misplaced}`;
+    case 'VmSeated':
+      return event.proven ? `${event.vm} is running` : `${event.vm} is kept as it is`;
+    case 'VmPowerOffOrdered':
+      return `powering off ${event.vm}`;
+    case 'VmCleared':
+      return `removing ${event.vm} (${REASONS[event.why]})`;
+    case 'VmStopped':
+      return `${event.vm} has stopped`;
+    case 'VmGone':
+      return `${event.vm} is gone`;
+    case 'VmStranded':
+      return `the host of ${event.vm} does not answer, so that VM keeps its claim until it does`;
+    case 'VmReleased':
+      return `${event.vm} gave back its ${event.keepAddresses ? 'room' : 'claim'}`;
+    case 'CloudConfigUpdated':
+      return `cloud config: ${counted(event.config.azs.length, 'zone')}, ${counted(event.config.vmTypes.length, 'VM type')}, ${counted(event.config.networks.length, 'network')}`;
+    case 'ImageRegistered':
+      return `image ${imageName(event.image)}: ${event.image.format}, sha256 ${event.image.sha256}`;
+    case 'HostsHeard':
+      return `up: ${some(event.hosts.map(({ facts }) => facts.name))}`;
+    case 'HostsFellSilent':
+      return `silent: ${some(event.hosts.map(({ name }) => name))}`;
+    case 'HostForgiven':
+      return `${event.host} is no longer ranked last`;
+    case 'ClaimsGranted':
+      return `${counted(event.claims.length, 'claim')} granted to ${event.deployment}/${event.shape.group}`;
+    case 'ClaimsAmended':
+      return `${counted(event.vms.length, 'claim')} of ${event.deployment}/${event.shape.group} checked against new rules`;
+    case 'ClaimsReleased':
+      return `${counted(event.releases.length, 'claim')} released by ${event.deployment}`;
+    case 'DisksReturned':
+      return `${event.deployment} gave up ${some(event.disks.map(({ disk }) => disk))}`;
+    case 'DiskDeletionOrdered':
+      return `deleting ${event.disk}`;
+    case 'DiskDeleted':
+      return `${event.disk} is deleted`;
+  }
+}
+
+export const describeEvent = (event: Recorded<BilletEvent>): string =>
+  event.about === null || event.type === 'InstanceFailed' ? wordsFor(event) : `${event.about}: ${wordsFor(event)}`;
+
+const BOOKKEEPING = new Set<BilletEvent['type']>([
+  'TaskAccepted',
+  'TaskEnded',
+  'GroupSeated',
+  'InstanceAdded',
+  'InstanceRetired',
+  'DiskDetached',
+  'VmRequested',
+  'VmCreated',
+  'VmStartOrdered',
+  'VmStarted',
+  'VmForwarded',
+  'VmGone',
+  'VmReleased',
+]);
+
+/** A task's log leaves out the steps that tell an operator nothing new. `events` has them all. */
+export function belongsInLog(event: BilletEvent): boolean {
+  if (event.type === 'VmJudged') return event.health === 'failed' || event.health === 'unknown';
+  if (event.type === 'VmReviewed') return event.misplaced !== null;
+  if (event.type === 'VmCleared') return event.why !== 'withdrawn';
+  if (event.type === 'ReplacementDeferred') return event.fallback !== null;
+  if (event.type === 'DiskReturned') return !event.unused;
+  return !BOOKKEEPING.has(event.type);
+}

@@ -1,0 +1,3 @@
+export { belongsInLog, describeEvent, REASONS } from './events';
+export { describeFailure } from './failures';
+export { describeChoice, eventView, rejection, taskView } from './views';

@@ -1,0 +1,54 @@
+import { type AffinityGroup, canonical, type Shape, type Size } from '@billet/contracts';
+import { type ExtraSpec, parseExtraSpecs } from './extra-specs';
+
+/** A shape of request, prepared once for all the VMs that share it. */
+export interface Profile {
+  readonly shape: Shape;
+  /** DEPLOYMENT/GROUP. */
+  readonly group: string;
+  readonly extraSpecs: readonly ExtraSpec[];
+  /** Names of its strict affinity groups, and of its strict anti-affinity groups. */
+  readonly together: readonly string[];
+  readonly apart: readonly string[];
+  /** Its non-strict groups: what each member on a host adds to that host's priority. */
+  readonly leanings: readonly (readonly [group: string, weight: number])[];
+  /** Equal for profiles that the fixed filters treat alike. */
+  readonly fixedKey: string;
+  /** Equal for profiles that every filter and the ranking treat alike. */
+  readonly key: string;
+}
+
+/** One VM's request for a host. */
+export interface Demand {
+  readonly profile: Profile;
+  readonly az: string;
+  /** Its VM type's size, plus any persistent disk that takes new room. */
+  readonly size: Size;
+  readonly avoid: readonly string[];
+  /** The host that holds its disk. */
+  readonly home: string | null;
+  /** Those of its strict affinity groups that already have a member somewhere. */
+  readonly anchored: readonly string[];
+  /** Members of its strict affinity groups that are still to be placed in this batch. */
+  readonly companions: readonly Demand[];
+  /** Seeds the `random` algorithm. The same instance draws the same lot. */
+  readonly lot: string;
+}
+
+export function profileOf(deployment: string, shape: Shape, known: readonly AffinityGroup[]): Profile {
+  const groups = known.filter(({ name }) => shape.affinityGroups.includes(name));
+  const strict = (type: AffinityGroup['type']): string[] =>
+    groups.filter((group) => group.strict && group.type === type).map(({ name }) => name);
+  const fixedKey = canonical([shape.image, shape.networks, shape.extraSpecs]);
+  const group = `${deployment}/${shape.group}`;
+  return {
+    shape,
+    group,
+    extraSpecs: parseExtraSpecs(shape.extraSpecs),
+    together: strict('host-affinity'),
+    apart: strict('host-anti-affinity'),
+    leanings: groups.filter((one) => !one.strict).map(({ name, type }) => [name, type === 'host-affinity' ? 1 : -1]),
+    fixedKey,
+    key: `${group} ${canonical(shape.affinityGroups)} ${fixedKey}`,
+  };
+}

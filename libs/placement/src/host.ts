@@ -1,0 +1,77 @@
+import { type Aggregate, type CloudConfig, entry, type HostFacts, RESOURCES, type Size } from '@billet/contracts';
+
+export type Metadata = ReadonlyMap<string, readonly string[]>;
+
+/** What the cloud config makes of a host. */
+export interface Standing {
+  /** What is left for VMs once the host has its own reserve. */
+  readonly physical: Size;
+  /** The same, after overcommit. */
+  readonly limit: Size;
+  readonly aggregates: readonly { readonly name: string; readonly exclusive: boolean; readonly metadata: Metadata }[];
+  readonly metadata: Metadata;
+}
+
+export interface Host {
+  readonly name: string;
+  facts: HostFacts;
+  standing: Standing;
+  silent: boolean;
+  /** It lately failed to create a VM. */
+  failing: boolean;
+  readonly used: Size;
+  /** VMs by affinity group. */
+  readonly members: Map<string, number>;
+  /** The same, without VMs that are being replaced. */
+  readonly stayingMembers: Map<string, number>;
+  /** VMs by DEPLOYMENT/GROUP, without those that are being replaced. */
+  readonly stayingVms: Map<string, number>;
+}
+
+/** As in Nova, a value with commas is a list. */
+function metadataOf(aggregates: readonly Aggregate[]): Metadata {
+  const metadata = new Map<string, string[]>();
+  for (const [key, values] of aggregates.flatMap((aggregate) => aggregate.metadata)) {
+    entry(metadata, key, () => []).push(...values.split(',').map((value) => value.trim()));
+  }
+  return metadata;
+}
+
+export function aggregatesByHost(config: CloudConfig): Map<string, Aggregate[]> {
+  const byHost = new Map<string, Aggregate[]>();
+  for (const aggregate of config.aggregates) {
+    for (const host of new Set(aggregate.hosts)) entry(byHost, host, () => []).push(aggregate);
+  }
+  return byHost;
+}
+
+export function standingOf(facts: HostFacts, config: CloudConfig, aggregates: readonly Aggregate[]): Standing {
+  const physical = { cpu: 0, ram: 0, disk: 0 };
+  const limit = { ...physical };
+  for (const resource of RESOURCES) {
+    const overrides = aggregates.flatMap(({ overcommit }) => overcommit[resource] ?? []);
+    // Where aggregates disagree, the most careful one wins.
+    const ratio = overrides.length > 0 ? Math.min(...overrides) : config.scheduler.overcommit[resource];
+    physical[resource] = Math.max(0, facts.capacity[resource] - config.scheduler.reserved[resource]);
+    // Without the nudge, 100 × 1.15 would round down to 114.
+    limit[resource] = Math.floor(physical[resource] * ratio + 1e-6);
+  }
+  return {
+    physical,
+    limit,
+    aggregates: aggregates.map((one) => ({ name: one.name, exclusive: one.exclusive, metadata: metadataOf([one]) })),
+    metadata: metadataOf(aggregates),
+  };
+}
+
+export const newHost = (facts: HostFacts, standing: Standing): Host => ({
+  name: facts.name,
+  facts,
+  standing,
+  silent: false,
+  failing: false,
+  used: { cpu: 0, ram: 0, disk: 0 },
+  members: new Map(),
+  stayingMembers: new Map(),
+  stayingVms: new Map(),
+});

@@ -1,0 +1,6 @@
+export { type Demand, type Profile, profileOf } from './demand';
+export { explainChoice, explainRefusal, whyMisplaced } from './explanation';
+export { extraSpecFault } from './extra-specs';
+export { FILTERS } from './filters';
+export { aggregatesByHost, type Host, newHost, standingOf } from './host';
+export { Placer } from './placer';

@@ -1,0 +1,90 @@
+import {
+  bug,
+  type DeploymentEvent,
+  type Failure,
+  type FleetCopy,
+  type HostFacts,
+  type Pace,
+  type Plan,
+  type Recorded,
+} from '@billet/contracts';
+import { type Deployment, type IntentOf, ordersFor, type Vm } from '@billet/deployment';
+import { fleetFromCopy } from '@billet/fleet';
+import { type JournalEntry, SimulatedMachine, subjectOf, switchedOff, type VmState } from '@billet/host';
+import { Rehearsal } from './rehearsal';
+import { portraitOf, stepsBetween } from './steps';
+import { groupsOver, orphansOver, peakOver } from './tallies';
+
+/** Nothing is lost in a forecast, so nothing needs saying twice. */
+const UNHURRIED: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
+
+export type Forecast = Pick<Plan, 'steps' | 'groups' | 'peak' | 'orphaned_disks'> & {
+  readonly failure: Failure | null;
+};
+
+function stateOf(vm: Vm, deployment: string): VmState {
+  const off = switchedOff(vm.id, deployment, vm.boots);
+  if (vm.seen === 'crashed') return { ...off, status: 'crashed', detail: vm.reason };
+  if (vm.seen !== 'running') return off;
+  if (vm.health === 'failed') return { ...off, status: 'running', guest: 'down', detail: vm.reason };
+  return { ...off, status: 'running', guest: vm.health === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
+}
+
+/** A machine with the VMs that the deployment believes are on the host. The journal opens with what runs there. */
+function machineFor(
+  { name: host }: HostFacts,
+  state: Deployment,
+  now: number,
+  journal: JournalEntry[],
+  opening: JournalEntry[],
+): SimulatedMachine {
+  const machine = new SimulatedMachine({
+    host,
+    failCreate: null,
+    guestOf: () => ({ bootMs: 0, behaviour: 'healthy' }),
+    journal: (entry) => journal.push(entry),
+  });
+  const { launches, vms } = ordersFor(state, host);
+  for (const order of vms) {
+    const vm = state.vms.get(order.id);
+    const launch = launches[order.launch];
+    if (!vm || !launch || vm.seen === 'nothing') continue;
+    const subject = subjectOf(host, { ...order, launch, deployment: state.name });
+    const local = stateOf(vm, state.name);
+    machine.install(subject, local, now);
+    if (local.status === 'running') opening.push({ time: now, action: 'start', ...subject });
+    if (local.guest === 'up') opening.push({ time: now, action: 'ready', ...subject });
+  }
+  return machine;
+}
+
+/**
+ * What a deploy would do, found by doing it: with the services' own cores, over hosts on which nothing goes wrong.
+ * It uses up the state that it is given, so give it a copy.
+ */
+export function forecast(state: Deployment, fleet: FleetCopy, intent: IntentOf<'deploy'>, now: number): Forecast {
+  const before = portraitOf(state);
+  const events: Recorded<DeploymentEvent>[] = [];
+  const opening: JournalEntry[] = [];
+  const journal: JournalEntry[] = [];
+  const rehearsal = new Rehearsal({
+    now,
+    pace: UNHURRIED,
+    fleet: fleetFromCopy(fleet, now),
+    onDeploymentEvents: (_, batch) => batch.forEach((event) => events.push(event)),
+  });
+  for (const { facts, silent } of fleet.hosts) {
+    if (!silent) rehearsal.addHost(facts, machineFor(facts, state, now, journal, opening));
+  }
+  rehearsal.conductor(state.name, state).give({ kind: 'command', body: intent });
+  const ended = rehearsal.clock.runUntil(() => state.tasks.get(intent.id)?.endedAt != null, Infinity);
+  const task = state.tasks.get(intent.id) ?? bug('the rehearsal took no task');
+  const stuck: Failure = { code: 'refused', message: 'The deploy would wait for a host that has stopped answering.' };
+  return {
+    failure: ended ? task.failure : stuck,
+    steps: stepsBetween(before, state, events),
+    groups: groupsOver(state, opening, journal),
+    peak: peakOver(opening, journal),
+    orphaned_disks: orphansOver(before, events),
+  };
+}

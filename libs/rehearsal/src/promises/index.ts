@@ -1,0 +1,22 @@
+import type { Evidence } from './evidence';
+import { brokenFloors } from './floor';
+import { brokenAffinity, mistreatedDisks, overloadedHosts, sharedAddresses } from './sharing';
+import { mishandledCommands, strays, unrebuildable } from './state';
+
+export type { Evidence };
+
+/** In the order of docs/architecture.md. */
+const PROMISES = [
+  overloadedHosts,
+  brokenAffinity,
+  brokenFloors,
+  mistreatedDisks,
+  sharedAddresses,
+  mishandledCommands,
+  strays,
+  unrebuildable,
+];
+
+/** Every level of test ends with this. An empty list means that all eight promises held. */
+export const brokenPromises = (evidence: Evidence): string[] =>
+  PROMISES.flatMap((check, position) => check(evidence).map((fault) => `promise ${position + 1}: ${fault}`));

@@ -1,0 +1,71 @@
+import { type DeploymentEvent, entry, type Plan, tally } from '@billet/contracts';
+import { type Deployment, floorOf } from '@billet/deployment';
+import type { JournalEntry } from '@billet/host';
+import type { Portrait } from './steps';
+
+/* Figures for a plan, read off the hypervisors' journal. `opening` is what ran before the deploy. */
+
+type Journal = readonly JournalEntry[];
+
+export function groupsOver(state: Deployment, opening: Journal, journal: Journal): Plan['groups'] {
+  const ready = new Set<string>();
+  const healthy = new Map<string, Map<string, number>>();
+  const take = ({ action, vm, instance: name }: JournalEntry): string => {
+    const [named = '', id = ''] = name.split('/');
+    const group =
+      state.spec.groups.find(({ migratedFrom }) => migratedFrom.some((old) => old.name === named))?.name ?? named;
+    const change = action === 'ready' ? Number(!ready.has(vm)) : -Number(ready.delete(vm));
+    if (action === 'ready') ready.add(vm);
+    tally(
+      entry(healthy, group, () => new Map<string, number>()),
+      id,
+      change,
+    );
+    return group;
+  };
+  const count = (group: string): number => healthy.get(group)?.size ?? 0;
+  opening.forEach(take);
+  const before = new Map(Array.from(healthy.keys(), (group) => [group, count(group)]));
+  const lowest = new Map(before);
+  for (const one of journal) {
+    const group = take(one);
+    lowest.set(group, Math.min(lowest.get(group) ?? 0, count(group)));
+  }
+  return [...new Set([...state.spec.groups.map(({ name }) => name), ...before.keys()])].map((name) => {
+    const group = state.groups.get(name);
+    const wanted = [...(group?.instances ?? [])].filter(({ hold, retiring }) => hold === 'none' && !retiring).length;
+    return {
+      name,
+      healthy_before: before.get(name) ?? 0,
+      lowest_healthy: lowest.get(name) ?? 0,
+      healthy_after: count(name),
+      floor: group ? floorOf(group.spec, wanted, true).floor : 0,
+    };
+  });
+}
+
+export function peakOver(opening: Journal, journal: Journal): Plan['peak'] {
+  const now = { vms: 0, cpu: 0, ram: 0, disk: 0 };
+  const peak = { ...now };
+  const disks = new Map<string | null, number>();
+  for (const { action, cpu, ram, root_disk: root, disk, disk_size: diskSize } of opening.concat(journal)) {
+    if (action !== 'start' && action !== 'stop') continue;
+    const sign = action === 'start' ? 1 : -1;
+    // A persistent disk takes its room whether or not a VM has it.
+    const growth = Math.max(0, diskSize - (disks.get(disk) ?? 0));
+    if (growth > 0) disks.set(disk, diskSize);
+    now.vms += sign;
+    now.cpu += sign * cpu;
+    now.ram += sign * ram;
+    now.disk += sign * root + growth;
+    for (const key of ['vms', 'cpu', 'ram', 'disk'] as const) peak[key] = Math.max(peak[key], now[key]);
+  }
+  return peak;
+}
+
+export const orphansOver = (before: Portrait, events: readonly DeploymentEvent[]): Plan['orphaned_disks'] =>
+  events.flatMap((event) => {
+    const was = event.type === 'DiskReturned' ? before.get(event.instance) : undefined;
+    if (event.type !== 'DiskReturned' || was?.disk?.id !== event.disk) return [];
+    return { id: event.disk, size: was.disk.size, host: was.disk.host, instance: was.label };
+  });
