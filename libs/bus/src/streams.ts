@@ -1,0 +1,27 @@
+import { STREAMS } from '@billet/contracts';
+import { JetStreamApiCodes, JetStreamApiError, type JetStreamManager, RetentionPolicy } from '@nats-io/jetstream';
+import { nanos } from '@nats-io/transport-node';
+
+const MINUTE_MS = 60_000;
+const DAY_MS = 24 * 60 * MINUTE_MS;
+
+/** None of them is the truth, so each is bounded, and all can be wiped. */
+const SETTINGS = {
+  // A command that nobody took is not carried out long after its sender gave up.
+  commands: { retention: RetentionPolicy.Workqueue, max_age: nanos(10 * MINUTE_MS), max_bytes: 128 * 2 ** 20 },
+  events: { max_age: nanos(DAY_MS), max_bytes: 256 * 2 ** 20 },
+  parked: { max_age: nanos(14 * DAY_MS), max_bytes: 64 * 2 ** 20 },
+};
+
+/** Makes the streams that are missing, and leaves an operator's changes to the others alone. */
+export async function ensureStreams(manager: JetStreamManager): Promise<void> {
+  for (const key of ['commands', 'events', 'parked'] as const) {
+    const { name, subjects } = STREAMS[key];
+    try {
+      await manager.streams.info(name);
+    } catch (error) {
+      if (!(error instanceof JetStreamApiError && error.code === JetStreamApiCodes.StreamNotFound)) throw error;
+      await manager.streams.add({ name, subjects: [subjects], ...SETTINGS[key] });
+    }
+  }
+}

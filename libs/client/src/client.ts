@@ -1,0 +1,142 @@
+import { setTimeout } from 'node:timers/promises';
+import { Bus, type BusAddress, patiently, type Unanswered } from '@billet/bus';
+import {
+  BadInput,
+  byName,
+  COMMAND_QUEUES,
+  type CommandDraft,
+  type LogLine,
+  Refused,
+  type Reply,
+  subjectFor,
+  type TaskView,
+} from '@billet/contracts';
+
+export interface Progress {
+  readonly task: TaskView;
+  /** Lines that are new since the last time. */
+  readonly log: readonly LogLine[];
+}
+
+const LONGEST_RESEND_MS = 30_000;
+const POLL_MS = 1000;
+/** However fast a task moves, it is asked about no more often than this. */
+const SHORTEST_POLL_MS = 50;
+
+/** Something that can be waited for with a time limit, again and again. */
+class Bell {
+  private rung = false;
+  private wake: () => void = () => undefined;
+
+  ring(): void {
+    this.rung = true;
+    this.wake();
+  }
+
+  async wait(ms: number): Promise<void> {
+    if (!this.rung) {
+      const timer = new AbortController();
+      this.wake = () => timer.abort();
+      await setTimeout(ms, null, timer).catch(() => undefined);
+    }
+    this.rung = false;
+  }
+}
+
+/** Posts commands and follows their tasks, on the same subjects that any NATS client can use. */
+export class BilletClient {
+  private constructor(readonly bus: Bus) {}
+
+  static async connect(address: BusAddress): Promise<BilletClient> {
+    return new BilletClient(await Bus.connect(address, 'client', 'client'));
+  }
+
+  close(): Promise<void> {
+    return this.bus.close();
+  }
+
+  /** Sends the command, with the same id, until its task is stored. A rejected one throws BadInput or Refused. */
+  async submit(command: CommandDraft, patienceMs = 120_000): Promise<TaskView> {
+    const { connection } = this.bus;
+    const subject = subjectFor(COMMAND_QUEUES['deployment' in command ? 'conductor' : 'scheduler'].subject, command);
+    const payload = Buffer.from(JSON.stringify(command));
+    const limit = connection.info?.max_payload ?? Infinity;
+    if (payload.length > limit)
+      throw new Refused(
+        `The command is ${payload.length} bytes, and the NATS server takes ${limit}. Raise its max_payload.`,
+      );
+
+    const answers: TaskView[] = [];
+    const bell = new Bell();
+    const subscription = this.bus.subscribe('task', command, (task) => {
+      answers.push(task);
+      bell.ring();
+    });
+    for (
+      let waitMs = 1000, giveUpAt = Date.now() + patienceMs;
+      answers.length === 0 && Date.now() < giveUpAt;
+      waitMs *= 2
+    ) {
+      connection.publish(subject, payload);
+      await bell.wait(Math.min(waitMs, LONGEST_RESEND_MS));
+    }
+    subscription.unsubscribe();
+    const [task] = answers;
+    if (!task)
+      throw new Error(
+        `No service has taken the command yet. One still may, for ten minutes: "billet task ${command.id}" will show it.`,
+      );
+    if (task.state !== 'rejected') return task;
+    throw task.problems.length > 0
+      ? new BadInput(task.problems)
+      : new Refused(task.error ?? 'The command was rejected.');
+  }
+
+  /** Follows a task to its end, through restarts of the services and of the bus. */
+  async follow(
+    { id, deployment }: Pick<TaskView, 'id' | 'deployment'>,
+    onProgress?: (progress: Progress) => void,
+  ): Promise<TaskView> {
+    const bell = new Bell();
+    const subscription = this.bus.subscribe('task', { id }, () => bell.ring());
+    try {
+      for (let after = 0; ; await bell.wait(POLL_MS)) {
+        const reply = await patiently(
+          () => this.bus.ask(deployment === null ? 'fleetTask' : 'deploymentTask', { id, after }, 10_000),
+          600_000,
+        );
+        if (!reply) throw new Refused(`There is no task ${id}.`);
+        after = reply.version;
+        onProgress?.(reply);
+        if (reply.task.state !== 'running') return reply.task;
+        await setTimeout(SHORTEST_POLL_MS);
+      }
+    } finally {
+      subscription.unsubscribe();
+    }
+  }
+
+  /** The task with all of its log so far, whichever service has it. */
+  async task(id: string): Promise<NonNullable<Reply<'fleetTask'>>> {
+    const answers = await Promise.allSettled([
+      this.bus.ask('deploymentTask', { id }),
+      this.bus.ask('fleetTask', { id }),
+    ]);
+    for (const answer of answers) if (answer.status === 'fulfilled' && answer.value) return answer.value;
+    const silence = answers.find((answer) => answer.status === 'rejected')?.reason as Unanswered | undefined;
+    throw silence ?? new Refused(`There is no task ${id}. "billet tasks" lists them.`);
+  }
+
+  /** The newest first. */
+  async tasks(deployment: string | null, limit: number): Promise<TaskView[]> {
+    const lists = await Promise.all([
+      this.bus.ask('deploymentTasks', { deployment, limit }),
+      deployment === null ? this.bus.ask('fleetTasks', { limit }) : [],
+    ]);
+    return lists
+      .flat()
+      .sort((a, b) => byName(a.started_at, b.started_at))
+      .reverse()
+      .slice(0, limit);
+  }
+}

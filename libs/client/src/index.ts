@@ -1,0 +1,4 @@
+export { BilletClient, type Progress } from './client';
+export { readSource } from './files';
+export { addressOf, clusterFile, findBus, homeFolder, type LocalCluster, readLocalCluster } from './home';
+export { uploadImageBytes } from './upload';

@@ -1,0 +1,29 @@
+/** Events that were appended together. `version` is that of the first, and a stream's first event is version 1. */
+export interface Commit {
+  readonly version: number;
+  readonly events: readonly unknown[];
+}
+
+/** Another writer appended first. */
+export class VersionConflict extends Error {
+  constructor(stream: string) {
+    super(`Another writer has appended to ${stream}.`);
+  }
+}
+
+export interface EventStore {
+  /** Durable and atomic. `expected` is the version at which the writer last saw the stream end. */
+  append(stream: string, expected: number, events: readonly object[]): Promise<void>;
+  /** In order, from the commit that holds version `after + 1`. */
+  read(stream: string, after: number): AsyncIterable<Commit>;
+  /** The version of the stream's last event, or 0. */
+  head(stream: string): Promise<number>;
+  streams(): Promise<string[]>;
+
+  /** Numbered pieces of whatever is too large or too secret for an event: images, specs and snapshots. */
+  putChunk(key: string, index: number, bytes: Uint8Array): Promise<void>;
+  getChunk(key: string, index: number): Promise<Uint8Array | null>;
+  deleteChunks(key: string): Promise<void>;
+
+  close(): Promise<void>;
+}

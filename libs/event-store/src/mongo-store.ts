@@ -1,0 +1,84 @@
+import { Binary, type Collection, MongoClient, MongoServerError } from 'mongodb';
+import { type Commit, type EventStore, VersionConflict } from './event-store';
+
+interface CommitDocument extends Commit {
+  readonly stream: string;
+  readonly last: number;
+}
+
+interface ChunkDocument {
+  readonly key: string;
+  readonly index: number;
+  readonly bytes: Binary;
+}
+
+const DUPLICATE_KEY = 11_000;
+
+/** The store of a fleet. One document is one commit, so an append is atomic without a transaction. */
+export class MongoStore implements EventStore {
+  private readonly commits: Collection<CommitDocument>;
+  private readonly chunks: Collection<ChunkDocument>;
+
+  private constructor(private readonly client: MongoClient) {
+    // The driver's own default is a database named "test".
+    const db = client.db(client.options.dbName === 'test' ? 'billet' : undefined);
+    this.commits = db.collection('commits');
+    this.chunks = db.collection('chunks');
+  }
+
+  static async open(url: string): Promise<MongoStore> {
+    const client = await MongoClient.connect(url, {
+      writeConcern: { w: 'majority', journal: true },
+      readConcern: { level: 'majority' },
+      readPreference: 'primary',
+      serverSelectionTimeoutMS: 10_000,
+      ignoreUndefined: true,
+    });
+    const store = new MongoStore(client);
+    await store.commits.createIndexes([
+      { key: { stream: 1, version: 1 }, unique: true },
+      { key: { stream: 1, last: 1 } },
+    ]);
+    await store.chunks.createIndexes([{ key: { key: 1, index: 1 }, unique: true }]);
+    return store;
+  }
+
+  async append(stream: string, expected: number, events: readonly object[]): Promise<void> {
+    try {
+      await this.commits.insertOne({ stream, version: expected + 1, last: expected + events.length, events });
+    } catch (error) {
+      throw error instanceof MongoServerError && error.code === DUPLICATE_KEY ? new VersionConflict(stream) : error;
+    }
+  }
+
+  read(stream: string, after: number): AsyncIterable<Commit> {
+    return this.commits.find(
+      { stream, last: { $gt: after } },
+      { sort: { last: 1 }, projection: { _id: 0, version: 1, events: 1 } },
+    );
+  }
+
+  async head(stream: string): Promise<number> {
+    return (await this.commits.findOne({ stream }, { sort: { last: -1 }, projection: { _id: 0, last: 1 } }))?.last ?? 0;
+  }
+
+  async streams(): Promise<string[]> {
+    return (await this.commits.distinct('stream')).sort();
+  }
+
+  async putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
+    await this.chunks.updateOne({ key, index }, { $set: { bytes: new Binary(bytes) } }, { upsert: true });
+  }
+
+  async getChunk(key: string, index: number): Promise<Uint8Array | null> {
+    return (await this.chunks.findOne({ key, index }))?.bytes.value() ?? null;
+  }
+
+  async deleteChunks(key: string): Promise<void> {
+    await this.chunks.deleteMany({ key });
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+}

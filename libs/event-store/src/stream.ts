@@ -1,0 +1,93 @@
+import { promisify } from 'node:util';
+import { deserialize, serialize } from 'node:v8';
+import { gunzip, gzip } from 'node:zlib';
+import type { EventReader, Recorded, StreamName, StreamState } from '@billet/contracts';
+import { blobKey, getBlob, putBlob } from './blobs';
+import type { EventStore } from './event-store';
+
+export interface StreamModel<State, E> {
+  readonly name: StreamName;
+  readonly empty: () => State;
+  readonly evolve: (state: State, event: Recorded<E>) => void;
+  readonly read: EventReader<E>;
+}
+
+/** A run of events as it was stored, each also in JSON. */
+export interface Appended {
+  readonly version: number;
+  readonly json: readonly string[];
+}
+
+/** Far enough under MongoDB's 16 MiB for one more event of any size. */
+const COMMIT_BYTES = 4 * 2 ** 20;
+
+/** The build names the code that shaped a snapshot. Any other build replays the events instead of trusting it. */
+const BUILD = process.env.BILLET_BUILD ?? 'source';
+
+/** One stream of typed events, and the state that they add up to. */
+export class Stream<State extends StreamState, E extends object> {
+  private readonly snapshotKey: string;
+
+  constructor(
+    private readonly store: EventStore,
+    readonly model: StreamModel<State, E>,
+  ) {
+    this.snapshotKey = blobKey('snapshot', model.name);
+  }
+
+  head(): Promise<number> {
+    return this.store.head(this.model.name);
+  }
+
+  /** Calls back for each event after a version, until it returns false. */
+  async each(after: number, visit: (event: Recorded<E>, version: number) => unknown): Promise<void> {
+    for await (const { version, events } of this.store.read(this.model.name, after)) {
+      for (let i = Math.max(0, after + 1 - version); i < events.length; i++) {
+        if (visit(this.model.read(events[i]), version + i) === false) return;
+      }
+    }
+  }
+
+  async load(): Promise<{ state: State; snapshotVersion: number }> {
+    const state = (await this.readSnapshot()) ?? this.model.empty();
+    const snapshotVersion = state.version;
+    await this.each(state.version, (event) => this.model.evolve(state, event));
+    return { state, snapshotVersion };
+  }
+
+  /** The state as it was at a time. */
+  async loadAt(time: number): Promise<State> {
+    const state = this.model.empty();
+    await this.each(0, (event) => event.at <= time && void this.model.evolve(state, event));
+    return state;
+  }
+
+  /** A large decision takes several commits. Any beginning of it is a state from which its owner can go on. */
+  async append(expected: number, events: readonly Recorded<E>[]): Promise<Appended> {
+    const json = events.map((event) => JSON.stringify(event));
+    for (let first = 0, end = 0; first < events.length; first = end) {
+      for (let bytes = 0; end < events.length && bytes < COMMIT_BYTES; end++) bytes += json[end]?.length ?? 0;
+      await this.store.append(this.model.name, expected + first, events.slice(first, end));
+    }
+    return { version: expected + 1, json };
+  }
+
+  /** The state is captured before this returns its promise, so its owner may go on changing it. */
+  async saveSnapshot(state: State): Promise<void> {
+    const packed = await promisify(gzip)(serialize({ build: BUILD, state }), { level: 1 });
+    await this.store.deleteChunks(this.snapshotKey);
+    await putBlob(this.store, this.snapshotKey, packed);
+  }
+
+  private async readSnapshot(): Promise<State | null> {
+    const packed = await getBlob(this.store, this.snapshotKey);
+    const head = await this.head();
+    try {
+      const { build, state } = deserialize(await promisify(gunzip)(packed)) as { build: string; state: State };
+      return build === BUILD && state.version <= head ? state : null;
+    } catch {
+      // Missing, or torn by a crash, which gzip's checksum shows. It is only a cache.
+      return null;
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import type { HostFacts, Query, Reply, Stamp } from '@billet/contracts';
+import type { Job, VmPlan, VmState } from '@billet/host';
+
+/** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
+export interface Hypervisor {
+  readonly facts: HostFacts;
+  /** The VMs that are already there. From now on, what happens to a VM by itself is told to `changed`. */
+  adopt(changed: (state: VmState) => void): Promise<VmState[]>;
+  inventory(): VmState[];
+  /** Makes the VM and secures its image, and does not start it. */
+  create(plan: VmPlan): Promise<VmState>;
+  start(plan: VmPlan): Promise<VmState>;
+  watch(plan: VmPlan): Promise<VmState | null>;
+  /** Asks the guest to shut down, and ends it when its time is up. */
+  stop(id: string): Promise<VmState | null>;
+  /** Removes the VM and its root disk, and never its persistent disk. */
+  destroy(id: string): Promise<void>;
+  deleteDisk(id: string): Promise<void>;
+  /** The end of what the guest wrote to its serial port. */
+  console(id: string): Promise<string>;
+  /** For the host to which a disk is moving. */
+  readonly disks: DiskExport | null;
+  /** Lets go of the VMs, which keep running. */
+  close(): Promise<void>;
+}
+
+export interface DiskExport {
+  digest(disk: string): Promise<Reply<'diskDigest'>>;
+  chunk(disk: string, index: number): Promise<Uint8Array>;
+}
+
+/** How a host gets at what is kept elsewhere. */
+export interface Supplies {
+  /** Null: past the end. */
+  chunk(kind: Query<'fetchChunk'>['kind'], hash: string, index: number): Promise<Uint8Array | null>;
+  disksOf(host: string): DiskExport;
+}
+
+/** The newest stamp that a host has seen from each deployment. It has to outlive the agent. */
+export interface StampBook {
+  read(): Promise<[deployment: string, stamp: Stamp][]>;
+  write(deployment: string, stamp: Stamp): Promise<void>;
+}
+
+export async function perform(hypervisor: Hypervisor, job: Job): Promise<VmState | null> {
+  if ('plan' in job) return hypervisor[job.action](job.plan);
+  if (job.action === 'stop') return hypervisor.stop(job.id);
+  await (job.action === 'destroy' ? hypervisor.destroy(job.id) : hypervisor.deleteDisk(job.id));
+  return null;
+}
+
+export async function stopAll(hypervisor: Hypervisor): Promise<void> {
+  const running = hypervisor.inventory().filter(({ status }) => status === 'running');
+  await Promise.all(running.map(({ id }) => hypervisor.stop(id)));
+}

@@ -1,0 +1,29 @@
+import { createReadStream } from 'node:fs';
+import { stat, truncate, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { orIfAbsent } from '../files';
+
+export const CONSOLE_FILE = 'console.log';
+const EARLIER_FILE = 'console.earlier.log';
+const KEPT_BYTES = 256 * 1024;
+
+async function tail(path: string): Promise<Buffer> {
+  const size = (await orIfAbsent(stat(path), null))?.size ?? 0;
+  return size === 0
+    ? Buffer.alloc(0)
+    : buffer(createReadStream(path, { start: Math.max(0, size - KEPT_BYTES), end: size - 1 }));
+}
+
+export async function readConsole(folder: string): Promise<string> {
+  const parts = await Promise.all([EARLIER_FILE, CONSOLE_FILE].map((name) => tail(join(folder, name))));
+  return Buffer.concat(parts).subarray(-KEPT_BYTES).toString();
+}
+
+/** Keeps a talkative guest from filling its host's disk. QEMU appends, so it carries on at the new end. */
+export async function trimConsole(folder: string): Promise<void> {
+  const path = join(folder, CONSOLE_FILE);
+  if (((await orIfAbsent(stat(path), null))?.size ?? 0) < 8 * KEPT_BYTES) return;
+  await writeFile(join(folder, EARLIER_FILE), await tail(path));
+  await truncate(path);
+}

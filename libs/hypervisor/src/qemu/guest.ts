@@ -1,0 +1,155 @@
+import { mkdir, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import type { Forward, HealthCheck } from '@billet/contracts';
+import { switchedOff, type VmState } from '@billet/host';
+import { z } from 'zod';
+import { orIfAbsent, writeJson } from '../files';
+import { PID_FILE, processName } from './command-line';
+import { keepChecking } from './health-check';
+import { QEMU, run } from './programs';
+import { qmp } from './qmp';
+
+const RECORD_FILE = 'vm.json';
+
+/** Written before each step, so that an agent that was killed can tell a crash from a stop. */
+const recordSchema = z.object({
+  format: z.literal(1),
+  deployment: z.string(),
+  phase: z.enum(['creating', 'off', 'starting', 'running', 'stopping']),
+  boots: z.number(),
+  disk: z.string().nullable(),
+  stopTimeoutMs: z.number(),
+});
+type GuestRecord = z.infer<typeof recordSchema>;
+
+const ASK_AGAIN_MS = 2000;
+const QUIT_MS = 5000;
+
+/** One VM's folder, and the QEMU process that may be running in it. */
+export class Guest {
+  private pid: number | null = null;
+  private condition: Pick<VmState, 'guest' | 'detail' | 'forwards'> = { guest: 'booting', detail: null, forwards: [] };
+  private checking = new AbortController();
+
+  private constructor(
+    readonly id: string,
+    readonly folder: string,
+    public record: GuestRecord,
+  ) {}
+
+  static async begin(id: string, folder: string, record: Omit<GuestRecord, 'format' | 'phase'>): Promise<Guest> {
+    const guest = new Guest(id, folder, { format: 1, phase: 'creating', ...record });
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await guest.note({});
+    return guest;
+  }
+
+  /** Null for a folder that was never finished, which is cleared away. */
+  static async adopt(id: string, folder: string): Promise<Guest | null> {
+    const text = await orIfAbsent(readFile(join(folder, RECORD_FILE), 'utf8'), null);
+    const record = text === null ? null : recordSchema.parse(JSON.parse(text));
+    if (!record || record.phase === 'creating') {
+      if (record) await rm(folder, { recursive: true });
+      return null;
+    }
+    const guest = new Guest(id, folder, record);
+    await guest.findProcess();
+    if (record.phase === 'starting' && guest.running) await guest.note({ phase: 'running', boots: record.boots + 1 });
+    return guest;
+  }
+
+  get running(): boolean {
+    return this.pid !== null;
+  }
+
+  get state(): VmState {
+    const off = switchedOff(this.id, this.record.deployment, this.record.boots);
+    if (this.running) return { ...off, status: 'running', ...this.condition };
+    return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
+  }
+
+  async note(change: Partial<GuestRecord>): Promise<void> {
+    this.record = { ...this.record, ...change };
+    await writeJson(join(this.folder, RECORD_FILE), this.record);
+  }
+
+  async launch(args: readonly string[]): Promise<void> {
+    await this.note({ phase: 'starting' });
+    // An agent that was killed may have left a QEMU starting. It holds the pid file, so this one fails, and that one counts.
+    const failure = await run(QEMU, args, this.folder).then(
+      () => null,
+      (error: unknown) => error,
+    );
+    await this.findProcess();
+    if (failure instanceof Error && !this.running) throw failure;
+    this.condition = { guest: 'booting', detail: null, forwards: [] };
+    await this.note({ phase: 'running', boots: this.record.boots + 1 });
+  }
+
+  watch(check: HealthCheck | null, forwards: Forward[], changed: () => void): void {
+    this.unwatch();
+    const forward = forwards.find(({ guest }) => guest === check?.port);
+    this.condition = check ? { ...this.condition, forwards } : { guest: 'up', detail: null, forwards };
+    if (!check || !forward) return;
+    void keepChecking(
+      check,
+      { forward, folder: this.folder, guest: this.condition.guest },
+      this.checking.signal,
+      (condition) => {
+        this.condition = { ...condition, forwards };
+        changed();
+      },
+    );
+  }
+
+  unwatch(): void {
+    this.checking.abort();
+    this.checking = new AbortController();
+  }
+
+  /** Whether its process has just been found gone. */
+  async exited(): Promise<boolean> {
+    const { pid } = this;
+    if (pid === null || (await this.owns(pid)) || this.pid !== pid) return false;
+    this.pid = null;
+    this.unwatch();
+    return true;
+  }
+
+  async shutDown(): Promise<void> {
+    this.unwatch();
+    await this.note({ phase: 'stopping' });
+    // A guest that is still booting misses the button, so it is pressed again.
+    for (const deadline = Date.now() + this.record.stopTimeoutMs; this.running && Date.now() < deadline;) {
+      await qmp(this.folder, 'system_powerdown').catch(() => undefined);
+      await this.waitForExit(Math.min(ASK_AGAIN_MS, deadline - Date.now()));
+    }
+    await this.end();
+    await this.note({ phase: 'off' });
+  }
+
+  /** Ends QEMU without asking the guest. `quit` comes first, because it lets QEMU write out its disks' metadata. */
+  async end(): Promise<void> {
+    if (this.running) await qmp(this.folder, 'quit').catch(() => undefined);
+    await this.waitForExit(QUIT_MS);
+    if (this.pid !== null) process.kill(this.pid, 'SIGKILL');
+    await this.waitForExit(QUIT_MS);
+    if (this.running) throw new Error(`the QEMU process of ${this.id} does not end`);
+  }
+
+  private async waitForExit(forMs: number): Promise<void> {
+    for (const until = Date.now() + forMs; this.running && !(await this.exited()) && Date.now() < until;)
+      await setTimeout(25);
+  }
+
+  private async findProcess(): Promise<void> {
+    const pid = Number(await orIfAbsent(readFile(join(this.folder, PID_FILE), 'utf8'), '0'));
+    this.pid = pid > 0 && (await this.owns(pid)) ? pid : null;
+  }
+
+  /** After a reboot the number may be some other program's. One that has ended has an empty command line. */
+  private async owns(pid: number): Promise<boolean> {
+    return (await orIfAbsent(readFile(`/proc/${pid}/cmdline`, 'utf8'), '')).split('\0').includes(processName(this.id));
+  }
+}

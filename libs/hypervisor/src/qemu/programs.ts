@@ -1,0 +1,25 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+
+export const QEMU = 'qemu-system-x86_64';
+
+const PACKAGES = { [QEMU]: 'qemu-system-x86', 'qemu-img': 'qemu-utils', xorriso: 'xorriso' };
+
+/** Runs a program with no shell. If it fails, the error is the program's own words. */
+export async function run(program: keyof typeof PACKAGES, args: readonly string[], cwd?: string): Promise<string> {
+  try {
+    // The agent's environment may hold the bus's password, and QEMU is what a guest could break into.
+    const env = { PATH: process.env.PATH, LC_ALL: 'C' };
+    return (await promisify(execFile)(program, args, { cwd, env, timeout: 120_000 })).stdout;
+  } catch (error) {
+    const { code, stderr, message } = error as NodeJS.ErrnoException & { stderr?: string };
+    const missing = `${program} is not installed. On Debian, run: sudo apt-get install ${PACKAGES[program]}`;
+    throw new Error(code === 'ENOENT' ? missing : stderr?.trim().split('\n').slice(-3).join(' ') || message, {
+      cause: error,
+    });
+  }
+}
+
+export async function requirePrograms(): Promise<void> {
+  await Promise.all([run(QEMU, ['--version']), run('qemu-img', ['--version']), run('xorriso', ['-version'])]);
+}

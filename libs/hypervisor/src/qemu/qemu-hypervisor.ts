@@ -1,0 +1,171 @@
+import { rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { bug, type HostFacts, Refused } from '@billet/contracts';
+import type { VmPlan, VmState } from '@billet/host';
+import pLimit from 'p-limit';
+import { namesIn, orIfAbsent } from '../files';
+import type { Hypervisor, Supplies } from '../hypervisor';
+import type { Accelerator } from './accelerator';
+import { qemuArguments, ROOT_FILE } from './command-line';
+import { readConsole, trimConsole } from './console-log';
+import { DiskShelf } from './disk-shelf';
+import { Guest } from './guest';
+import { fetchGuestData, ImageCache } from './image-cache';
+import { run } from './programs';
+import { writeSeed } from './seed';
+import { forwardPorts } from './user-network';
+
+export interface QemuOptions extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks'> {
+  readonly dataFolder: string;
+  readonly accelerator: Accelerator;
+  /** The host's address on which guests' ports are offered. */
+  readonly forwardAddress: string;
+}
+
+const POLL_MS = 500;
+/** A burst of creates must not starve the guests that are running. */
+const BUILDS_AT_ONCE = 4;
+
+export class QemuHypervisor implements Hypervisor {
+  readonly facts: HostFacts;
+  readonly disks: DiskShelf;
+  private readonly images: ImageCache;
+  private readonly vmsFolder: string;
+  private readonly guests = new Map<string, Guest>();
+  private readonly building = pLimit(BUILDS_AT_ONCE);
+  private changed: (state: VmState) => void = () => undefined;
+  private poller: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly options: QemuOptions,
+    private readonly supplies: Supplies,
+  ) {
+    const { name, az, capacity, networks, accelerator } = options;
+    const data = resolve(options.dataFolder);
+    this.facts = {
+      name,
+      az,
+      capacity,
+      networks,
+      accelerator,
+      imageFormats: ['qcow2', 'raw'],
+      architectures: ['x86_64'],
+      hypervisor: 'qemu',
+    };
+    this.vmsFolder = join(data, 'vms');
+    this.images = new ImageCache(join(data, 'images'), supplies);
+    this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) =>
+      [...this.guests.values()].some((one) => one.running && one.record.disk === disk),
+    );
+  }
+
+  async adopt(changed: (state: VmState) => void): Promise<VmState[]> {
+    for (const id of await namesIn(this.vmsFolder)) {
+      const guest = await Guest.adopt(id, join(this.vmsFolder, id));
+      if (guest) this.guests.set(id, guest);
+    }
+    this.changed = changed;
+    this.poller = setInterval(() => void this.poll(), POLL_MS);
+    return this.inventory();
+  }
+
+  inventory(): VmState[] {
+    return Array.from(this.guests.values(), ({ state }) => state);
+  }
+
+  async create(plan: VmPlan): Promise<VmState> {
+    const { id, deployment, boots, disk, launch } = plan;
+    const known = this.guests.get(id);
+    if (known) return known.state;
+    const folder = join(this.vmsFolder, id);
+    const guest = await Guest.begin(id, folder, {
+      deployment,
+      boots,
+      disk: disk?.id ?? null,
+      stopTimeoutMs: launch.stopTimeoutMs,
+    });
+    const [base, guestData] = await Promise.all([
+      this.images.pathOf(launch.image),
+      fetchGuestData(this.supplies, launch.guestData),
+    ]);
+    await this.building(async () => {
+      // The overlay is as large as the VM type says, which is how the root disk grows past the image.
+      await run(
+        'qemu-img',
+        ['create', '-q', '-f', 'qcow2', '-F', launch.image.format, '-b', base, ROOT_FILE, `${launch.size.disk}M`],
+        folder,
+      );
+      await writeSeed(folder, plan, this.facts.name, guestData);
+    });
+    await guest.note({ phase: 'off' });
+    this.guests.set(id, guest);
+    return guest.state;
+  }
+
+  async start(plan: VmPlan): Promise<VmState> {
+    const guest = this.guests.get(plan.id) ?? bug(`no VM ${plan.id} to start`);
+    const { disk } = plan;
+    if (!guest.running) {
+      const made = disk !== null && (await this.disks.prepare(disk));
+      try {
+        await this.building(() =>
+          guest.launch(qemuArguments(plan, this.options.accelerator, disk && this.disks.pathOf(disk.id))),
+        );
+      } catch (error) {
+        // No guest has seen this file, and the scheduler is about to forget it.
+        if (made && guest.state.status !== 'running') await this.disks.remove(disk.id);
+        throw error;
+      }
+    }
+    // It has started, and has to be reported so. Without its ports it fails its check, and goes the ordinary way.
+    return (await this.watch(plan).catch(() => null)) ?? guest.state;
+  }
+
+  async watch({ id, launch }: VmPlan): Promise<VmState | null> {
+    const guest = this.guests.get(id);
+    if (!guest?.running) return guest?.state ?? null;
+    if (guest.record.stopTimeoutMs !== launch.stopTimeoutMs) await guest.note({ stopTimeoutMs: launch.stopTimeoutMs });
+    guest.watch(launch.check, await forwardPorts(guest.folder, launch.ports, this.options.forwardAddress), () =>
+      this.changed(guest.state),
+    );
+    return guest.state;
+  }
+
+  async stop(id: string): Promise<VmState | null> {
+    const guest = this.guests.get(id);
+    await guest?.shutDown();
+    return guest?.state ?? null;
+  }
+
+  async destroy(id: string): Promise<void> {
+    const guest = this.guests.get(id);
+    await guest?.end();
+    if (guest?.record.disk) await this.disks.discardDraft(guest.record.disk);
+    await orIfAbsent(rm(join(this.vmsFolder, id), { recursive: true }), undefined);
+    this.guests.delete(id);
+  }
+
+  deleteDisk(id: string): Promise<void> {
+    return this.disks.remove(id);
+  }
+
+  async console(id: string): Promise<string> {
+    const guest = this.guests.get(id);
+    if (!guest) throw new Refused(`${this.facts.name} has no VM ${id}.`);
+    return readConsole(guest.folder);
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.poller);
+    for (const guest of this.guests.values()) guest.unwatch();
+    return Promise.resolve();
+  }
+
+  private async poll(): Promise<void> {
+    for (const guest of this.guests.values()) {
+      // A fault here is one of the moment, such as a folder that is being removed. The next poll looks again.
+      if (await guest.exited().catch(() => false)) this.changed(guest.state);
+      if (guest.running) await trimConsole(guest.folder).catch(() => undefined);
+    }
+  }
+}

@@ -1,0 +1,47 @@
+import { open } from 'node:fs/promises';
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
+import { z } from 'zod';
+
+export const QMP_SOCKET = 'qmp.sock';
+const TIMEOUT_MS = 10_000;
+
+const replySchema = z.object({
+  id: z.string().optional(),
+  return: z.unknown().optional(),
+  error: z.object({ desc: z.string() }).optional(),
+});
+
+/** Sends one command to the QEMU of a VM's folder. */
+export async function qmp(folder: string, command: string, args: object = {}): Promise<unknown> {
+  // A socket's path may have only 107 bytes. Going through the open folder makes that enough for any data folder.
+  const handle = await open(folder, 'r');
+  const socket = connect(`/proc/self/fd/${handle.fd}/${QMP_SOCKET}`);
+  try {
+    return await new Promise((resolve, reject) => {
+      socket.setTimeout(TIMEOUT_MS, () => reject(new Error(`QEMU did not answer ${command}`)));
+      socket.on('error', reject).on('close', () => reject(new Error(`QEMU hung up on ${command}`)));
+      socket.write(
+        JSON.stringify({ execute: 'qmp_capabilities' }) +
+          JSON.stringify({ execute: command, arguments: args, id: 'ours' }),
+      );
+      const lines = createInterface({ input: socket }).on('error', reject);
+      lines.on('line', (line) => {
+        try {
+          const reply = replySchema.parse(JSON.parse(line));
+          if (reply.error) reject(new Error(`QEMU refused ${command}: ${reply.error.desc}`));
+          else if (reply.id === 'ours') resolve(reply.return);
+        } catch {
+          reject(new Error(`QEMU's answer to ${command} was cut short`));
+        }
+      });
+    });
+  } finally {
+    socket.destroy();
+    await handle.close();
+  }
+}
+
+/** User-mode networking has no QMP commands of its own. */
+export const monitor = async (folder: string, line: string): Promise<string> =>
+  String(await qmp(folder, 'human-monitor-command', { 'command-line': line }));

@@ -1,0 +1,64 @@
+import { type Address, type Forward, ipNumber, ipText, sha256 } from '@billet/contracts';
+import type { VmPlan } from '@billet/host';
+import { monitor } from './qmp';
+
+/* QEMU's user-mode networking. It needs no privileges. Each guest is alone on its networks, reached by forwarded ports. */
+
+export interface Card {
+  readonly mac: string;
+  /** Null on a dynamic network. */
+  readonly address: Address | null;
+}
+
+export const cardsOf = ({ id, launch, addresses }: VmPlan): Card[] =>
+  launch.networks.map((network) => ({
+    mac: `52:${sha256(`${id} ${network}`)
+      .slice(0, 10)
+      .replace(/..(?!$)/g, '$&:')}`,
+    address: addresses.find((one) => one.network === network) ?? null,
+  }));
+
+/** Makes QEMU's own DHCP server hand out the address that the scheduler chose. */
+function subnetOptions({ address }: Card, position: number): string {
+  if (!address) return `net=10.0.${2 + position}.0/24`;
+  const { ip, prefix, gateway } = address;
+  const base = ipNumber(ip) - (ipNumber(ip) % 2 ** (32 - prefix));
+  const router = gateway ?? ipText(ipNumber(ip) === base + 1 ? base + 2 : base + 1);
+  // QEMU insists on a DNS address inside the subnet. No guest is ever given this one.
+  return `net=${ipText(base)}/${prefix},host=${router},dns=${ipText(base)},dhcpstart=${ip}`;
+}
+
+/** Without `restrict=on`, a guest could reach its host's loopback, and so the bus and the store. */
+export const networkArguments = (plan: VmPlan): string[] =>
+  cardsOf(plan).flatMap((card, position) => [
+    ...['-netdev', `user,id=net${position},restrict=on,ipv6=off,${subnetOptions(card, position)}`],
+    ...['-device', `virtio-net-pci,netdev=net${position},mac=${card.mac},romfile=`],
+  ]);
+
+async function connections(folder: string, state: string): Promise<Forward[]> {
+  const rows = (await monitor(folder, 'info usernet')).split('\n').map((line) => line.trim().split(/\s+/));
+  return rows
+    .filter(([protocol]) => protocol === `TCP[${state}]`)
+    .map(([, , address = '', port, , guest]) => ({
+      guest: Number(guest),
+      address: address === '*' ? '0.0.0.0' : address,
+      port: Number(port),
+    }))
+    .sort((a, b) => a.guest - b.guest);
+}
+
+/** Forwards exactly these ports. The kernel picks the host's side, so no two VMs can race for one. */
+export async function forwardPorts(folder: string, ports: readonly number[], address: string): Promise<Forward[]> {
+  const present = await connections(folder, 'HOST_FORWARD');
+  for (const old of present.filter(({ guest }) => !ports.includes(guest)))
+    await monitor(folder, `hostfwd_remove net0 tcp:${old.address}:${old.port}`);
+  for (const port of ports.filter((one) => !present.some(({ guest }) => guest === one))) {
+    const complaint = await monitor(folder, `hostfwd_add net0 tcp:${address}:0-:${port}`);
+    if (complaint !== '') throw new Error(complaint.trim());
+  }
+  return connections(folder, 'HOST_FORWARD');
+}
+
+/** QEMU accepts every connection to a forwarded port. Only its own table shows whether the guest did. */
+export const guestAccepted = async (folder: string, port: number): Promise<boolean> =>
+  (await connections(folder, 'ESTABLISHED')).some(({ guest }) => guest === port);

@@ -1,0 +1,80 @@
+import { bug, type HostFacts, Refused } from '@billet/contracts';
+import type { Job, SimulatedMachine, VmPlan, VmState } from '@billet/host';
+import type { Hypervisor } from '../hypervisor';
+
+/** A simulated machine on the real clock. */
+export class SimulatedHypervisor implements Hypervisor {
+  /** Its disks have no contents to move. */
+  readonly disks = null;
+  private changed: (state: VmState) => void = () => undefined;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly facts: HostFacts,
+    private readonly machine: SimulatedMachine,
+  ) {}
+
+  adopt(changed: (state: VmState) => void): Promise<VmState[]> {
+    this.changed = changed;
+    this.setTimer();
+    return Promise.resolve(this.inventory());
+  }
+
+  inventory(): VmState[] {
+    return this.machine.inventory();
+  }
+
+  async create(plan: VmPlan): Promise<VmState> {
+    return (await this.perform({ action: 'create', id: plan.id, plan })) ?? bug('no VM after a create');
+  }
+
+  async start(plan: VmPlan): Promise<VmState> {
+    return (await this.perform({ action: 'start', id: plan.id, plan })) ?? bug('no VM after a start');
+  }
+
+  watch(plan: VmPlan): Promise<VmState | null> {
+    return this.perform({ action: 'watch', id: plan.id, plan });
+  }
+
+  stop(id: string): Promise<VmState | null> {
+    return this.perform({ action: 'stop', id });
+  }
+
+  async destroy(id: string): Promise<void> {
+    await this.perform({ action: 'destroy', id });
+  }
+
+  async deleteDisk(id: string): Promise<void> {
+    await this.perform({ action: 'delete-disk', id });
+  }
+
+  console(id: string): Promise<string> {
+    const state = this.machine.inventory().find((one) => one.id === id);
+    if (!state) return Promise.reject(new Refused(`${this.facts.name} has no VM ${id}.`));
+    return Promise.resolve(
+      `${id} is a simulated guest, with no console. It is ${state.status}${state.detail === null ? '' : `: ${state.detail}`}.\n`,
+    );
+  }
+
+  close(): Promise<void> {
+    clearTimeout(this.timer);
+    return Promise.resolve();
+  }
+
+  private perform(job: Job): Promise<VmState | null> {
+    return new Promise((resolve) => {
+      resolve(this.machine.perform(job, Date.now()));
+      this.setTimer();
+    });
+  }
+
+  private setTimer(): void {
+    clearTimeout(this.timer);
+    const at = this.machine.wakeAt();
+    if (at === Infinity) return;
+    this.timer = setTimeout(() => {
+      this.machine.advance(Date.now()).forEach(this.changed);
+      this.setTimer();
+    }, at - Date.now());
+  }
+}

@@ -1,0 +1,81 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { entry, type HostFacts, type Stamp, stampSchema } from '@billet/contracts';
+import {
+  type GuestModel,
+  type JournalEntry,
+  journalEntrySchema,
+  SimulatedMachine,
+  switchedOff,
+  type VmState,
+} from '@billet/host';
+import { z } from 'zod';
+import type { Hypervisor, StampBook } from '../hypervisor';
+import { NdjsonFile } from './ndjson-file';
+import { SimulatedHypervisor } from './simulated-hypervisor';
+
+export interface SimulatedHostSpec {
+  readonly facts: HostFacts;
+  readonly failCreate: string | null;
+}
+
+export interface SimulatedRack {
+  readonly hosts: readonly { readonly hypervisor: Hypervisor; readonly stamps: StampBook }[];
+  close(): void;
+}
+
+const stampLineSchema = z.object({ host: z.string(), deployment: z.string(), stamp: stampSchema });
+
+/** The journal is the simulated hosts' only memory: what it leaves running is still running after a restart. */
+async function restore(
+  journal: NdjsonFile<JournalEntry>,
+  machines: ReadonlyMap<string, SimulatedMachine>,
+): Promise<void> {
+  const vms = new Map<string, { last: JournalEntry; state: VmState }>();
+  const disks = new Map<string | null, JournalEntry>();
+  await journal.open((last) => {
+    const { action, vm, deployment, disk } = last;
+    if (action === 'delete-disk') return void disks.delete(disk);
+    const { state } = entry(vms, vm, () => ({ last, state: switchedOff(vm, deployment, 0) }));
+    const set = (change: Partial<VmState>): unknown => vms.set(vm, { last, state: { ...state, ...change } });
+    if (action === 'start') disks.set(disk, last);
+    if (action === 'start') set({ status: 'running', guest: 'booting', detail: null, boots: state.boots + 1 });
+    else if (action === 'ready') set({ guest: 'up' });
+    else if (action === 'unhealthy') set({ guest: 'down', detail: 'the simulated guest is unhealthy' });
+    else set({ status: 'off' });
+  });
+  const subject = ({ time, action, ...rest }: JournalEntry): Omit<JournalEntry, 'time' | 'action'> => rest;
+  for (const { last, state } of vms.values())
+    if (state.status === 'running') machines.get(last.host)?.install(subject(last), state, Date.now());
+  for (const last of disks.values()) machines.get(last.host)?.installDisk(subject(last));
+}
+
+/** Simulated hosts that share one journal and one file of stamps, since there may be thousands of them. */
+export async function openSimulatedRack(
+  folder: string,
+  specs: readonly SimulatedHostSpec[],
+  guestOf: (image: string) => GuestModel,
+): Promise<SimulatedRack> {
+  await mkdir(folder, { recursive: true });
+  const journal = new NdjsonFile(join(folder, 'journal.ndjson'), journalEntrySchema);
+  const built = specs.map(({ facts, failCreate }) => ({
+    facts,
+    machine: new SimulatedMachine({ host: facts.name, failCreate, guestOf, journal: (one) => journal.append(one) }),
+  }));
+  await restore(journal, new Map(built.map(({ facts, machine }) => [facts.name, machine])));
+
+  const stampFile = new NdjsonFile(join(folder, 'stamps.ndjson'), stampLineSchema);
+  const stamps = new Map<string, Map<string, Stamp>>();
+  await stampFile.open(({ host, deployment, stamp }) => entry(stamps, host, () => new Map()).set(deployment, stamp));
+  const bookOf = (host: string): StampBook => ({
+    read: () => Promise.resolve([...(stamps.get(host) ?? [])]),
+    write: (deployment, stamp) => Promise.resolve(stampFile.append({ host, deployment, stamp })),
+  });
+  return {
+    hosts: built.map(({ facts, machine }) => ({
+      hypervisor: new SimulatedHypervisor(facts, machine),
+      stamps: bookOf(facts.name),
+    })),
+    close: () => [journal, stampFile].forEach((file) => file.close()),
+  };
+}

@@ -1,0 +1,33 @@
+/** Runs one piece of work at a time: soon after it is nudged, so that inputs gather into a batch, or when its alarm rings. */
+export class Pump {
+  private running: Promise<void> | null = null;
+  private nudged = false;
+  private alarm: NodeJS.Timeout | undefined;
+  private stopped = false;
+
+  /** `work` must not throw, and says when it wants to run again. */
+  constructor(private readonly work: () => Promise<number> | number) {}
+
+  nudge(): void {
+    this.nudged = true;
+    if (!this.stopped) this.running ??= this.run();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await this.running;
+    clearTimeout(this.alarm);
+  }
+
+  private async run(): Promise<void> {
+    clearTimeout(this.alarm);
+    let wakeAt = Infinity;
+    while (this.nudged && !this.stopped) {
+      await new Promise(setImmediate);
+      this.nudged = false;
+      wakeAt = await this.work();
+    }
+    this.running = null;
+    if (wakeAt !== Infinity) this.alarm = setTimeout(() => this.nudge(), Math.min(wakeAt - Date.now(), 2 ** 30));
+  }
+}

@@ -1,0 +1,87 @@
+import type { Bus } from '@billet/bus';
+import {
+  type Accepted,
+  BadInput,
+  type BilletEvent,
+  type Command,
+  type EventView,
+  hashOf,
+  isoTime,
+  type LogLine,
+  type Query,
+  Refused,
+  type Reply,
+  type StreamState,
+  type TaskView,
+} from '@billet/contracts';
+import { belongsInLog, describeEvent, eventView, rejection } from '@billet/narration';
+import type { StreamOwner } from './stream-owner';
+
+/* What the conductor and the scheduler do alike: take commands, and tell of tasks and events. */
+
+type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'read' | 'submit' | 'view'> & {
+  readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'each' | 'head'> & {
+    readonly model: { readonly name: string };
+  };
+};
+
+/**
+ * Stores a task for the command, unless it has one, and tells the sender where the task stands. `prepare` reads and
+ * checks what the command brings. If it throws BadInput or Refused, the command is rejected and nothing is stored.
+ */
+export async function takeCommand<Intent>(
+  bus: Bus,
+  command: Command,
+  known: Owner | undefined,
+  prepare: (
+    accepted: Accepted,
+  ) => Promise<{ owner: Owner<{ kind: 'command'; body: NoInfer<Intent> }>; intent: Intent }>,
+): Promise<void> {
+  const { id, actor } = command;
+  const digest = hashOf({ ...command, actor: null });
+  const standing = (owner: Owner | undefined): Promise<TaskView | undefined> | undefined =>
+    owner?.read(({ tasks }) => {
+      const task = tasks.get(id);
+      if (task && task.digest !== digest)
+        throw new Refused(`The id ${id} was already used for another command: ${task.description}.`);
+      return task && owner.view(task);
+    });
+  let view: TaskView | undefined;
+  try {
+    view = await standing(known);
+    if (!view) {
+      const { owner, intent } = await prepare({ id, actor, digest });
+      await owner.submit({ kind: 'command', body: intent });
+      view = await standing(owner);
+    }
+  } catch (error) {
+    if (!(error instanceof BadInput || error instanceof Refused)) throw error;
+    view = rejection(command, error instanceof BadInput ? error.problems : error.message, Date.now());
+  }
+  if (view) bus.publish({ kind: 'task', body: view });
+}
+
+export const tasksOf = (owner: Owner, limit: number): Promise<TaskView[]> =>
+  owner.read(({ tasks }) => [...tasks.values()].slice(-limit).map((task) => owner.view(task)));
+
+export async function taskReply(owner: Owner, { id, after }: Query<'fleetTask'>): Promise<Reply<'fleetTask'>> {
+  const found = await owner.read(({ tasks, version }) => {
+    const task = tasks.get(id);
+    return task && { task: owner.view(task), first: task.firstVersion, version: task.lastVersion ?? version };
+  });
+  if (!found) return null;
+  const log: LogLine[] = [];
+  await owner.stream.each(Math.max(after, found.first), (event, version) => {
+    if (version > found.version) return false;
+    if (event.task === id && belongsInLog(event)) log.push({ time: isoTime(event.at), text: describeEvent(event) });
+    return true;
+  });
+  return { task: found.task, log, version: found.version };
+}
+
+export async function eventsOf({ stream }: Owner, { after, limit }: Query<'fleetEvents'>): Promise<EventView[]> {
+  const views: EventView[] = [];
+  const start = after ?? Math.max(0, (await stream.head()) - limit);
+  await stream.each(start, (event, version) => views.push(eventView(stream.model.name, version, event)) < limit);
+  return views;
+}
