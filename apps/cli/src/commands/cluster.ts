@@ -1,0 +1,105 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { isIPv4 } from 'node:net';
+import { homeFolder } from '@billet/client';
+import { counted } from '@billet/contracts';
+import type { AgentOptions, ServeRequest, Settings, Started } from '@billet/launcher';
+import { UsageError } from '../options';
+import { packageFile } from '../package-file';
+import { checkedName, type Session } from '../session';
+
+interface UpFlags {
+  readonly simulate?: string;
+  readonly mongodb?: string;
+  readonly detach?: boolean;
+}
+
+export async function startCluster({ out }: Session, flags: UpFlags): Promise<Started> {
+  const launcher = await import('@billet/launcher');
+  const started = await launcher.up(
+    homeFolder(),
+    flags,
+    flags.detach ? [packageFile('dist/billet.js'), 'run-detached'] : undefined,
+  );
+  out.warn(started.warnings);
+  return started;
+}
+
+export async function describeHosts(session: Session): Promise<string> {
+  const hosts = (await session.ask('hosts', {})).filter(({ state }) => state === 'up');
+  const how = {
+    kvm: 'with KVM',
+    tcg: 'under software emulation, as KVM cannot run guests here',
+    simulated: 'all simulated',
+  };
+  const zones = new Set(hosts.map(({ az }) => az));
+  return `${counted(hosts.length, 'host')} in ${counted(zones.size, 'zone')}, ${Object.entries(how).find(([key]) => key === hosts[0]?.accelerator)?.[1] ?? ''}`;
+}
+
+export async function up(session: Session, flags: UpFlags): Promise<void> {
+  const { out } = session;
+  const { cluster, already, ended } = await startCluster(session, flags);
+  if (!process.env.BILLET_NATS_URL)
+    out.say(`Billet is ${already ? 'already up' : 'up'} in ${homeFolder()}: ${await describeHosts(session)}.`, 'green');
+  out.say(
+    `The bus is at ${cluster.nats}. ${flags.detach || already ? 'Stop it with "billet down"' : 'Ctrl-C stops it and its guests'}.`,
+  );
+  out.result({ nats: cluster.nats, api: null, user: cluster.user, token: cluster.token });
+  await session.close();
+  await ended;
+}
+
+export async function runDetached(): Promise<void> {
+  if (!process.send) throw new UsageError('This is how "billet up --detach" starts its cluster. Use that.');
+  const [{ home, settings }] = (await once(process, 'message')) as [{ home: string; settings: Settings }];
+  await (await import('@billet/launcher')).runDetached(home, settings);
+}
+
+export async function down({ out }: Session): Promise<void> {
+  const stopped = await (await import('@billet/launcher')).down(homeFolder());
+  out.result({ stopped }, () =>
+    out.say(
+      stopped
+        ? 'Billet is down. Its state is kept, and "billet up" brings its guests back.'
+        : `No cluster is running in ${homeFolder()}.`,
+    ),
+  );
+}
+
+interface ServeFlags extends Partial<Omit<AgentOptions, 'networks'>> {
+  readonly store?: string;
+  readonly data?: string;
+  readonly network?: string[];
+  readonly simulate?: string;
+}
+
+function requestOf(service: ServeRequest['service'], flags: ServeFlags): ServeRequest {
+  const need = (flag: 'store' | 'data' | 'name' | 'az' | 'forwardAddress'): string => {
+    const value = flags[flag];
+    if (!value) throw new UsageError(`${service} needs --${flag}.`);
+    return value;
+  };
+  const { simulate } = flags;
+  if (service === 'health-signal') return { service };
+  if (service !== 'compute-agent') return { service, store: need('store'), simulate };
+  if (simulate !== undefined) return { service, data: need('data'), host: { simulate } };
+  if (!isIPv4(need('forwardAddress'))) throw new UsageError('--forward-address takes an IPv4 address.');
+  const host = {
+    ...flags,
+    name: checkedName(need('name'), 'host'),
+    az: need('az'),
+    networks: flags.network,
+    forwardAddress: need('forwardAddress'),
+  };
+  return { service, data: need('data'), host };
+}
+
+export async function serve(_: Session, service: ServeRequest['service'], flags: ServeFlags): Promise<void> {
+  const request = requestOf(service, flags);
+  await (await import('@billet/launcher')).serve(request);
+}
+
+export async function version({ out }: Session): Promise<void> {
+  const { version: number } = JSON.parse(await readFile(packageFile('package.json'), 'utf8')) as { version: string };
+  out.result({ version: number }, () => out.say(number));
+}

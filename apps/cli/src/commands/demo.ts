@@ -1,0 +1,78 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { relative } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { homeFolder } from '@billet/client';
+import { canonical, Refused } from '@billet/contracts';
+import { runTask } from '../following';
+import { UsageError } from '../options';
+import { packageFile } from '../package-file';
+import type { Session } from '../session';
+import { sourcesOf } from '../sources';
+import { describeHosts, startCluster } from './cluster';
+import { updateCloudConfig, uploadImage } from './setup';
+
+const CLOUD_CONFIG = packageFile('examples/demo/cloud-config.yml');
+const MANIFEST = packageFile('examples/demo/hello.yml');
+
+async function buildGuest(): Promise<string> {
+  const build = spawn('bash', [packageFile('infra/guest/build.sh')], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const [path, [status]] = await Promise.all([text(build.stdout), once(build, 'exit') as Promise<[number | null]>]);
+  if (status !== 0)
+    throw new Refused('The tiny guest could not be built. It needs Debian, with its package lists in reach.');
+  return path.trim();
+}
+
+/** The demo sets a cloud config and deploys, so it stays out of a cluster that is used for anything else. */
+async function requireOwnCluster(session: Session, simulated: boolean): Promise<void> {
+  const { loadDocument, readCloudConfig } = await import('@billet/manifest');
+  const { cloudConfig } = await session.ask('catalog', {});
+  const ours = readCloudConfig(loadDocument(await sourcesOf(CLOUD_CONFIG, {}))).config;
+  if (!simulated && (cloudConfig === null || canonical(cloudConfig) === canonical(ours))) return;
+  throw new Refused(
+    `The cluster in ${homeFolder()} is in use for something else. Set BILLET_HOME to a new folder for the demo.`,
+  );
+}
+
+function whatNext(): string {
+  const near = (path: string): string => (relative('.', path).startsWith('..') ? path : relative('.', path));
+  const billet = near(packageFile('package.json')) === 'package.json' ? 'npx billet' : 'billet';
+  const steps: [string, string][] = [
+    ['instances', 'where each one runs, and its port'],
+    ['logs web/0', "a guest's console"],
+    ['scale web 4', 'one more, in the emptier zone'],
+    [`deploy ${near(MANIFEST)} -v greeting=Hi`, 'a rolling update'],
+    ['instances --at "1m ago"', 'how it was'],
+    ['down', 'stop the cluster and its guests'],
+  ];
+  const width = Math.max(...steps.map(([step]) => step.length));
+  return steps.map(([step, what]) => `  ${billet} ${step.padEnd(width)}  # ${what}`).join('\n');
+}
+
+export async function demo(session: Session): Promise<void> {
+  const { out } = session;
+  if (out.json || !session.globals.wait || process.env.BILLET_NATS_URL) {
+    throw new UsageError(
+      'The demo runs on a local cluster, for a person to watch: without --json, --no-wait or BILLET_NATS_URL.',
+    );
+  }
+  const image = await buildGuest();
+  const { simulated } = await startCluster(session, { detach: true });
+  await requireOwnCluster(session, simulated);
+  out.say(`Billet is up in ${homeFolder()}: ${await describeHosts(session)}.\n`, 'green');
+
+  await updateCloudConfig(session, CLOUD_CONFIG, {});
+  const { images } = await session.ask('catalog', {});
+  if (!images.some(({ os }) => os === 'tiny')) await uploadImage(session, image, { os: 'tiny', version: '1' });
+  const manifest = await sourcesOf(MANIFEST, { var: ['greeting=Hello'] });
+  if ((await runTask(session, { type: 'deploy', deployment: 'hello', manifest })).state !== 'done') return;
+
+  out.say('\nEach guest answers for itself:', 'bold');
+  for (const { forwards } of await session.ask('instances', { deployment: 'hello' })) {
+    for (const { address, port } of forwards) {
+      const url = `http://${address}:${port}/`;
+      out.say(`  ${url}  ${(await (await fetch(url, { signal: AbortSignal.timeout(30_000) })).text()).trim()}`);
+    }
+  }
+  out.say(`\nThe cluster is still running. Try:\n${whatNext()}`);
+}

@@ -1,0 +1,73 @@
+import { byName, Refused } from '@billet/contracts';
+import { watch } from '../following';
+import { plainConsole } from '../output';
+import { checkedName, type Session } from '../session';
+import { oneInstance, targetOf } from '../target';
+
+interface LimitFlag {
+  readonly limit: number;
+}
+
+export async function tasks(session: Session, { limit }: LimitFlag): Promise<void> {
+  session.out.list(
+    await (await session.client()).tasks(session.anyDeployment, limit),
+    [
+      ['Task', (row) => row.id],
+      ['State', (row) => row.state],
+      ['Started', (row) => row.started_at],
+      ['By', (row) => row.actor],
+      ['Deployment', (row) => row.deployment],
+      ['Description', (row) => row.description],
+    ],
+    'No tasks.',
+  );
+}
+
+export async function task(session: Session, id: string): Promise<void> {
+  const found = await (await session.client()).task(checkedName(id, 'task'));
+  await watch(session, found.task, found.log);
+}
+
+export async function events(session: Session, { limit }: LimitFlag): Promise<void> {
+  const deployment = session.anyDeployment;
+  const streams = await Promise.all([
+    session.ask('deploymentEvents', { deployment, limit }),
+    deployment === null ? session.ask('fleetEvents', { limit }) : [],
+  ]);
+  session.out.list(
+    streams
+      .flat()
+      .sort((a, b) => byName(a.time, b.time))
+      .slice(-limit),
+    [
+      ['Time', (row) => row.time],
+      ['Stream', (row) => row.stream],
+      ['Task', (row) => row.task],
+      ['Event', (row) => row.type],
+      ['What happened', (row) => row.text],
+    ],
+    'No events.',
+  );
+}
+
+export async function logs(session: Session, target: string): Promise<void> {
+  const { group, instance } = oneInstance(target);
+  const all = await session.ask('instances', { deployment: await session.deployment() });
+  const found = all.find(
+    (one) => one.group === group && (one.name === `${group}/${instance}` || String(one.index) === instance),
+  );
+  if (!found) throw new Refused(`There is no instance ${target}. "billet instances" lists them.`);
+  const { host, vm, name, state } = found;
+  if (host === null || vm === null) throw new Refused(`${target} is ${state}, and has no VM.`);
+  const { text } = await session.ask('console', { host, vm }, 10_000);
+  session.out.result({ instance: name, vm, host, text }, () => session.out.say(plainConsole(text).trimEnd()));
+}
+
+export async function explain(session: Session, target: string): Promise<void> {
+  const explanations = await session.ask(
+    'explain',
+    { ...targetOf(target), deployment: await session.deployment() },
+    120_000,
+  );
+  session.out.result(explanations, () => session.out.say(explanations.map(({ text }) => text).join('\n\n')));
+}

@@ -1,0 +1,137 @@
+import { type Forward, type HostView, imageName, type Resource, thousands } from '@billet/contracts';
+import type { Column } from '../output';
+import type { Session } from '../session';
+import { parseTime } from '../time';
+
+export const portsText = ({ forwards }: { forwards: readonly Forward[] }): string =>
+  forwards.map(({ guest, address, port }) => `${address}:${port}->${guest}`).join(' ');
+
+const whose = (session: Session): Column<{ deployment: string }>[] =>
+  session.anyDeployment === null ? [['Deployment', (row) => row.deployment]] : [];
+
+/** Leaves out the columns that no row has anything in. */
+const filled = <Row>(rows: readonly Row[], columns: readonly Column<Row>[]): Column<Row>[] =>
+  columns.filter(([, cell]) => rows.some((row) => (cell(row) ?? '') !== ''));
+
+export async function deployments(session: Session): Promise<void> {
+  session.out.list(
+    await session.ask('deployments', {}),
+    [
+      ['Name', (row) => row.name],
+      ['Revision', (row) => row.revision],
+      ['Running', (row) => `${row.running}/${row.instances}`],
+      ['Images', (row) => row.images.join(' ')],
+      ['Tasks in progress', (row) => row.tasks.join(' ')],
+    ],
+    'No deployments.',
+  );
+}
+
+export async function instances(session: Session, { at }: { at?: string }): Promise<void> {
+  const query = { deployment: session.anyDeployment, at: at === undefined ? null : parseTime(at, Date.now()) };
+  const rows = await session.ask('instances', query, 120_000);
+  session.out.list(
+    rows,
+    filled(rows, [
+      ...whose(session),
+      ['Instance', (row) => row.name],
+      ['Index', (row) => row.index],
+      ['State', (row) => row.state],
+      ['Zone', (row) => row.az],
+      ['Host', (row) => row.host],
+      ['IPs', (row) => row.ips.join(' ')],
+      ['Image', (row) => row.image],
+      ['Disk', (row) => row.disk],
+      ['Ports', portsText],
+      ['Detail', (row) => row.detail],
+    ]),
+    'No instances.',
+  );
+}
+
+export async function vms(session: Session): Promise<void> {
+  const rows = await session.ask('vms', { deployment: session.anyDeployment });
+  session.out.list(
+    rows,
+    filled(rows, [
+      ...whose(session),
+      ['VM', (row) => row.id],
+      ['Instance', (row) => `${row.instance.split('/')[0] ?? ''}/${row.index}`],
+      ['State', (row) => row.state],
+      ['Zone', (row) => row.az],
+      ['Host', (row) => row.host],
+      ['Type', (row) => row.vm_type],
+      ['vCPU', (row) => row.cpu],
+      ['RAM MiB', (row) => thousands(row.ram)],
+      ['IPs', (row) => row.ips.join(' ')],
+      ['Image', (row) => row.image],
+      ['Ports', portsText],
+    ]),
+    'No VMs.',
+  );
+}
+
+const use =
+  (resource: Resource) =>
+  ({ used, limit }: HostView): string =>
+    `${thousands(used[resource])}/${thousands(limit[resource])} (${Math.round((100 * used[resource]) / Math.max(1, limit[resource]))}%)`;
+
+export async function hosts(session: Session): Promise<void> {
+  const rows = await session.ask('hosts', {});
+  session.out.list(
+    rows,
+    filled(rows, [
+      ['Host', (row) => row.name],
+      ['Zone', (row) => row.az],
+      ['State', (row) => row.state],
+      ['Driver', (row) => row.accelerator],
+      ['VMs', (row) => row.vms],
+      ['vCPU', use('cpu')],
+      ['RAM MiB', use('ram')],
+      ['Disk MiB', use('disk')],
+      ['Aggregates', (row) => row.aggregates.join(' ')],
+      ['Note', (row) => (row.failing_creates ? 'ranked last: it lately failed to create a VM' : null)],
+    ]),
+    'No hosts. Start an agent with "billet serve compute-agent".',
+  );
+}
+
+export async function images(session: Session): Promise<void> {
+  const rows = (await session.ask('catalog', {})).images.map(({ virtualSize, ...image }) => ({
+    name: imageName(image),
+    ...image,
+    virtual_size: virtualSize,
+  }));
+  session.out.list(
+    rows,
+    [
+      ['OS', (row) => row.os],
+      ['Version', (row) => row.version],
+      ['Format', (row) => row.format],
+      ['Architecture', (row) => row.architecture],
+      ['Disk MiB', (row) => thousands(row.virtual_size)],
+      ['SHA-256', (row) => row.sha256],
+    ],
+    'No images. Add one with "billet upload-image".',
+  );
+}
+
+export async function disks(session: Session, { orphaned }: { orphaned?: boolean }): Promise<void> {
+  const only = session.anyDeployment;
+  const rows = (await session.ask('disks', {})).filter(
+    (disk) => (!orphaned || disk.orphaned_at !== null) && (only === null || disk.deployment === only),
+  );
+  session.out.list(
+    rows,
+    [
+      ['Disk', (row) => row.id],
+      ['MiB', (row) => thousands(row.size)],
+      ...whose(session),
+      ['Instance', (row) => row.instance],
+      ['Zone', (row) => row.az],
+      ['Host', (row) => row.host],
+      ['Orphaned', (row) => row.orphaned_at],
+    ],
+    orphaned ? 'No orphaned disks.' : 'No disks.',
+  );
+}

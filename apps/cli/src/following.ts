@@ -1,0 +1,134 @@
+import { randomBytes } from 'node:crypto';
+import { userInfo } from 'node:os';
+import type { Progress } from '@billet/client';
+import { type CommandDraft, counted, type LogLine, type TaskView } from '@billet/contracts';
+import { createLogUpdate } from 'log-update';
+import type { Output } from './output';
+import type { Session } from './session';
+
+/** A command without the id and actor, which the CLI supplies. */
+export type Order = CommandDraft extends infer Draft
+  ? Draft extends unknown
+    ? Omit<Draft, 'id' | 'actor'>
+    : never
+  : never;
+
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+
+function actor(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container may run as a user with no name.
+    return `uid ${String(process.getuid?.())}`;
+  }
+}
+
+const seconds = (task: TaskView): string =>
+  `${((Date.parse(task.ended_at ?? new Date().toISOString()) - Date.parse(task.started_at)) / 1000).toFixed(1)} s`;
+
+const lineText = (out: Output, { time, text }: LogLine): string =>
+  `${out.paint(new Date(time).toTimeString().slice(0, 8), 'dim')}  ${out.paint(text)}`;
+
+/** Log lines as they come. On a terminal, one more line below them says how far the task is. */
+class Display {
+  readonly log: LogLine[] = [];
+  private readonly status: ReturnType<typeof createLogUpdate> | null;
+  private readonly timer: NodeJS.Timeout | undefined;
+  private frame = 0;
+
+  constructor(
+    private readonly out: Output,
+    private task: TaskView,
+  ) {
+    this.status = out.live ? createLogUpdate(out.stream, { showCursor: true }) : null;
+    this.timer = this.status ? setInterval(() => this.draw(), 100) : undefined;
+  }
+
+  take({ task, log }: Progress): void {
+    this.task = task;
+    for (const line of log) this.log.push(line);
+    if (log.length === 0 || (this.out.json && !this.out.live)) return;
+    this.status?.clear();
+    this.out.stream.write(`${log.map((line) => lineText(this.out, line)).join('\n')}\n`);
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    this.status?.clear();
+  }
+
+  private draw(): void {
+    const { remaining, description } = this.task;
+    const left = remaining > 0 ? `${counted(remaining, 'instance')} to go, ` : '';
+    this.status?.(
+      this.out.paint(
+        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}`,
+        'yellow',
+      ),
+    );
+  }
+}
+
+/** Prints how the task stands, and sets the exit status by it. */
+function conclude({ out }: Session, task: TaskView, log: readonly LogLine[]): TaskView {
+  if (task.state === 'running') out.say(`Task ${task.id} is running. Follow it with: billet task ${task.id}`);
+  else if (task.state === 'done') out.say(`Task ${task.id} done in ${seconds(task)}.`, 'green');
+  else {
+    out.complain(`Task ${task.id} failed.\n${task.error ?? ''}`);
+    process.exitCode = 1;
+  }
+  out.result({ ...task, log });
+  return task;
+}
+
+/** Ctrl-C ends only the watching. */
+async function detachable<T>(session: Session, id: string, tidy: () => void, work: () => Promise<T>): Promise<T> {
+  const detach = (): never => {
+    tidy();
+    session.out.complain(`\nDetached. Task ${id} carries on. Follow it again with: billet task ${id}`);
+    session.out.result({ id, state: 'detached' });
+    process.exit(130);
+  };
+  process.once('SIGINT', detach);
+  try {
+    return await work();
+  } finally {
+    process.off('SIGINT', detach);
+    tidy();
+  }
+}
+
+export async function watch(session: Session, task: TaskView, log: readonly LogLine[] = []): Promise<TaskView> {
+  const { out, globals } = session;
+  const client = await session.client();
+  const display = new Display(out, task);
+  const ended = await detachable(
+    session,
+    task.id,
+    () => display.close(),
+    async () => {
+      if (!out.json) out.say(`Task ${task.id}: ${task.description}`, 'bold');
+      if (globals.wait) return client.follow(task, (progress) => display.take(progress));
+      display.take({ task, log });
+      return task;
+    },
+  );
+  return conclude(session, ended, display.log);
+}
+
+/** Sends a command, and follows its task unless told not to wait. */
+export async function runTask(session: Session, order: Order, patienceMs?: number): Promise<TaskView> {
+  const client = await session.client();
+  const command = { ...order, id: randomBytes(6).toString('hex'), actor: actor() };
+  const slow = setTimeout(() => session.out.complain(`Waiting for task ${command.id} to be accepted…`), 5000);
+  return watch(
+    session,
+    await detachable(
+      session,
+      command.id,
+      () => clearTimeout(slow),
+      () => client.submit(command, patienceMs),
+    ),
+  );
+}

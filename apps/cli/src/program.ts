@@ -1,0 +1,212 @@
+import { Argument, Command, Option } from 'commander';
+import type * as Commands from './commands';
+import { collect, type Globals, wholeNumber } from './options';
+import type { Session } from './session';
+
+/* Only the shape of the command line. What a command does is loaded when it runs, which keeps --help quick. */
+
+type Handlers = typeof Commands;
+
+const EXAMPLES = `
+Examples:
+  billet up --detach
+  billet update-cloud-config cloud-config.yml
+  billet upload-image app.qcow2 --os app --version 1
+  billet deploy shop.yml
+  billet -d shop instances
+
+Exit status: 0 done, 1 refused or failed, 2 bad usage or a bad file.
+BILLET_HOME is a local cluster's folder (~/.billet). BILLET_NATS_URL names a fleet instead.`;
+
+const withDocument = (command: Command): Command =>
+  command
+    .option('-o, --ops-file <FILE>', 'apply an ops file; may be repeated', collect)
+    .option('-v, --var <NAME=VALUE>', 'set a variable; may be repeated', collect)
+    .option('-l, --vars-file <FILE>', 'read variables from a YAML file; may be repeated', collect)
+    .option('--var-file <NAME=FILE>', "set a variable to a file's text; may be repeated", collect)
+    .option('--vars-env <PREFIX>', 'read variables from the environment, as PREFIX_name', collect);
+
+const withForce = (command: Command): Command =>
+  command.option('--force', 'go under the floor where nothing else would work');
+
+export function buildProgram(): Command {
+  const program = new Command('billet')
+    .description('Places virtual machines on your own hosts, keeps them healthy, and changes them without downtime.')
+    .addOption(new Option('-d, --deployment <NAME>', 'the deployment to work on').env('BILLET_DEPLOYMENT'))
+    .option('-n, --non-interactive', 'do not ask for confirmation')
+    .option('--json', 'put one JSON value on standard output, and nothing else')
+    .option('--no-wait', 'return once the task is accepted')
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .showHelpAfterError('Run it with --help to see how.')
+    .addHelpText('after', EXAMPLES)
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
+
+  const add = (usage: string, handler: keyof Handlers, summary: string, ...examples: string[]): Command =>
+    program
+      .command(usage, { hidden: summary === '' })
+      .description(summary)
+      .addHelpText(
+        'after',
+        `\nExample${examples.length > 1 ? 's' : ''}:\n${examples.map((line) => `  billet ${line}`).join('\n')}`,
+      )
+      .action(async (...args: unknown[]) => {
+        const [{ runCommand }, handlers] = await Promise.all([import('./session'), import('./commands')]);
+        const run = handlers[handler] as (session: Session, ...rest: unknown[]) => Promise<void>;
+        await runCommand(program.opts<Globals>(), (session) => run(session, ...args));
+      });
+  const limit = (fallback: number): Option =>
+    new Option('--limit <N>', 'how many of the newest to show').default(fallback).argParser(wholeNumber(1, 100_000));
+
+  program.commandsGroup('Clusters:');
+  add('up', 'up', 'Start a cluster on this machine', 'up --detach', 'up --simulate fleet.yml --detach --json')
+    .option('--simulate <FLEET.yml>', 'use the simulated hosts of this file, and not QEMU')
+    .addOption(
+      new Option('--mongodb <URL>', 'keep the state in MongoDB, and not in the embedded store').env(
+        'BILLET_MONGODB_URL',
+      ),
+    )
+    .option('--detach', 'run in the background, and return once it is ready');
+  add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
+  add('demo', 'demo', 'Start a cluster, and deploy an example on real VMs', 'demo');
+  add(
+    'serve',
+    'serve',
+    'Run one service of a fleet',
+    'serve conductor --store mongodb://db1/billet',
+    'serve compute-agent --name h1 --az z1 --data /var/lib/billet',
+  )
+    .addArgument(new Argument('<SERVICE>').choices(['conductor', 'scheduler', 'health-signal', 'compute-agent']))
+    .addOption(
+      new Option('--store <URL>', 'conductor and scheduler: a MongoDB URL, or a SQLite file').env('BILLET_STORE'),
+    )
+    .option('--name <HOST>', "agent: the host's name")
+    .option('--az <ZONE>', "agent: the host's zone")
+    .option('--data <FOLDER>', 'agent: where VMs, images and disks are kept')
+    .option('--network <NAME>', 'agent: a network that the host is on; may be repeated (default: all)', collect)
+    .option('--cpu <CORES>', 'agent: offer this many cores (default: all)', wholeNumber(1, 4096))
+    .option('--ram <MIB>', 'agent: offer this much memory (default: all)', wholeNumber(1, 2 ** 32))
+    .option('--disk <MIB>', 'agent: offer this much disk (default: the file system)', wholeNumber(1, 2 ** 32))
+    .addOption(
+      new Option('--accelerator <KIND>', 'agent: insist on KVM or on software emulation').choices(['kvm', 'tcg']),
+    )
+    .option('--forward-address <IP>', "agent: where guests' ports are offered", '127.0.0.1')
+    .option('--simulate <FLEET.yml>', "agent: be this file's simulated hosts; scheduler: register its images");
+  add('run-detached', 'runDetached', '');
+
+  program.commandsGroup('Setting up:');
+  withDocument(
+    add(
+      'update-cloud-config <FILE>',
+      'updateCloudConfig',
+      'Set the zones, VM types and networks',
+      'update-cloud-config cloud-config.yml',
+    ),
+  );
+  add(
+    'upload-image <FILE_OR_URL>',
+    'uploadImage',
+    'Add a qcow2 or raw disk image',
+    'upload-image app.qcow2 --os app --version 1',
+    'upload-image https://example.com/app.qcow2 --os app --version 2 --sha256 SUM',
+  )
+    .requiredOption('--os <NAME>', "what a manifest's stemcell calls it")
+    .requiredOption('--version <V>', 'its version')
+    .option('--sha256 <SUM>', 'refuse it unless it has this checksum')
+    .option('--architecture <NAME>', 'what it runs on', 'x86_64');
+
+  program.commandsGroup('Deploying:');
+  withForce(
+    withDocument(
+      add(
+        'plan <FILE>',
+        'plan',
+        'Show what a deploy would do, and change nothing',
+        'plan shop.yml -o scale.yml -v web=5',
+      ),
+    ),
+  );
+  withForce(
+    withDocument(
+      add(
+        'deploy <FILE>',
+        'deploy',
+        'Show the plan, ask, and carry it out',
+        'deploy shop.yml',
+        '-n deploy shop.yml -l secrets.yml --no-wait',
+      ),
+    ),
+  );
+  withDocument(
+    add(
+      'interpolate <FILE>',
+      'interpolate',
+      'Print a file with its ops and variables applied',
+      'interpolate shop.yml -o scale.yml -v web=5',
+    ),
+  ).option('--var-errs', 'fail if a variable has no value');
+  withForce(add('scale <GROUP>', 'scale', "Change a group's count", '-d shop scale web 5')).argument(
+    '<N>',
+    'the new count',
+    wholeNumber(0, 100_000),
+  );
+  withForce(
+    add('stop <GROUP[/ID]>', 'stop', 'Power off, until "start"', '-d shop stop web/0', '-d shop stop web --hard'),
+  ).option('--hard', 'delete the VM too, and keep the instance, its address and its disk');
+  add('start <GROUP[/ID]>', 'start', 'Start what was stopped', '-d shop start web/0');
+  withForce(
+    add(
+      'recreate <GROUP[/ID]>',
+      'recreate',
+      'Replace VMs with new ones like them',
+      '-d shop recreate web/0',
+      '-d shop recreate web',
+    ),
+  );
+  withForce(
+    add(
+      'attach-disk <GROUP/ID> <DISK>',
+      'attachDisk',
+      'Give an instance an orphaned disk in place of its own',
+      '-d shop attach-disk db/0 disk-3f2a9c1d5e7b80',
+    ),
+  );
+  add('delete-disk <DISK>', 'deleteDisk', 'Delete an orphaned disk for good', 'delete-disk disk-3f2a9c1d5e7b80');
+  add(
+    'delete-deployment',
+    'deleteDeployment',
+    'Delete all of its VMs, and orphan its disks',
+    '-d shop delete-deployment',
+  );
+
+  program.commandsGroup('Looking:');
+  add('deployments', 'deployments', 'List deployments', 'deployments');
+  add(
+    'instances',
+    'instances',
+    'List instances, now or in the past',
+    '-d shop instances',
+    '-d shop instances --at 2031-05-04T12:00:00Z',
+    '-d shop instances --at "10m ago"',
+  ).option('--at <TIME>', 'as they were then: a date and time, milliseconds since 1970, or "10m ago"');
+  add('vms', 'vms', 'List VMs, with those that are coming and going', '-d shop vms');
+  add('hosts', 'hosts', 'List hosts, with their use against their capacity', 'hosts');
+  add('images', 'images', 'List images', 'images');
+  add('disks', 'disks', 'List persistent disks', 'disks --orphaned').option(
+    '--orphaned',
+    'only those that no instance has',
+  );
+  add(
+    'explain <GROUP[/ID]>',
+    'explain',
+    'Say why an instance is where it is, or why it is nowhere',
+    '-d shop explain web/0',
+  );
+  add('logs <GROUP/ID>', 'logs', "Print a guest's serial console", '-d shop logs web/0');
+  add('tasks', 'tasks', 'List tasks', 'tasks', '-d shop tasks --limit 5').addOption(limit(50));
+  add('task <ID>', 'task', "Print a task's log, and follow it to its end", 'task 4be1c09a77d2');
+  add('events', 'events', 'List events', 'events', '-d shop events --limit 50 --json').addOption(limit(10_000));
+
+  program.commandsGroup('About:');
+  add('version', 'version', "Print Billet's version", 'version');
+  return program.helpCommand('help [COMMAND]', 'Show the help of a command');
+}

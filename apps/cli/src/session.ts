@@ -1,0 +1,91 @@
+import { createInterface } from 'node:readline';
+import { BusUnreachable, Malformed, Unanswered } from '@billet/bus';
+import { BilletClient, findBus } from '@billet/client';
+import {
+  BadInput,
+  messageOf,
+  nameSchema,
+  type QueryDraft,
+  type QueryName,
+  Refused,
+  type Reply,
+} from '@billet/contracts';
+import { type Globals, UsageError } from './options';
+import { Output } from './output';
+
+export function checkedName(text: string, what: string): string {
+  const { error } = nameSchema.safeParse(text);
+  if (error) throw new UsageError(`The ${what} "${text}" ${error.issues[0]?.message ?? ''}.`);
+  return text;
+}
+
+/** What one run of a command has to hand. It connects when it first needs to. */
+export class Session {
+  readonly out: Output;
+  private connecting: Promise<BilletClient> | undefined;
+
+  constructor(readonly globals: Globals) {
+    this.out = new Output(globals.json === true);
+  }
+
+  /** Null: all of them. */
+  get anyDeployment(): string | null {
+    return this.globals.deployment ? checkedName(this.globals.deployment, 'deployment') : null;
+  }
+
+  /** The one named with -d, or else the only one. */
+  async deployment(): Promise<string> {
+    if (this.anyDeployment !== null) return this.anyDeployment;
+    const names = (await this.ask('deployments', {})).map(({ name }) => name);
+    if (names.length === 1 && names[0] !== undefined) return names[0];
+    throw new UsageError(
+      `Say which deployment, with -d NAME. ${names.length > 0 ? `There are: ${names.join(', ')}` : 'There are none yet'}.`,
+    );
+  }
+
+  client(): Promise<BilletClient> {
+    return (this.connecting ??= BilletClient.connect(findBus()));
+  }
+
+  async ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs?: number): Promise<Reply<Name>> {
+    return (await this.client()).bus.ask(name, query, timeoutMs);
+  }
+
+  async confirm(question: string): Promise<void> {
+    if (this.globals.nonInteractive) return;
+    process.stderr.write(`${question} [y/N] `);
+    const lines = createInterface({ input: process.stdin, terminal: false });
+    const { value: answer = null } = (await lines[Symbol.asyncIterator]().next()) as { value?: string };
+    lines.close();
+    if (answer === null)
+      throw new Refused('\nThere is nobody to ask, so nothing was done. Add -n to go ahead without asking.');
+    if (!/^y(es)?$/i.test(answer.trim())) throw new Refused('Nothing was done.');
+  }
+
+  async close(): Promise<void> {
+    await (await this.connecting?.catch(() => undefined))?.close();
+  }
+}
+
+function wordsFor(error: unknown): string {
+  if (error instanceof BusUnreachable) {
+    return `No cluster is running. ${error.message}\nStart one with "billet up --detach", or set BILLET_NATS_URL to reach a fleet.`;
+  }
+  return error instanceof Unanswered
+    ? `${error.message} Check that the conductor, the scheduler and the host's agent are running.`
+    : messageOf(error);
+}
+
+export async function runCommand(globals: Globals, command: (session: Session) => Promise<void>): Promise<void> {
+  const session = new Session(globals);
+  try {
+    await command(session);
+  } catch (error) {
+    session.out.complain(wordsFor(error));
+    session.out.result({ error: wordsFor(error).trim(), problems: error instanceof BadInput ? error.problems : [] });
+    process.exitCode = error instanceof BadInput || error instanceof UsageError || error instanceof Malformed ? 2 : 1;
+  }
+  await session.close();
+  // A service that failed to start may have left timers behind. Output is flushed first.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}

@@ -1,0 +1,41 @@
+import { type Body, type Query, Refused, type Reply } from '@billet/contracts';
+import type { DiskExport } from '@billet/hypervisor';
+import { OnNotice, OnQuery } from '@billet/service';
+import { Controller, Inject } from '@nestjs/common';
+import { HostAgents } from './host-agents';
+
+@Controller()
+export class AgentController {
+  constructor(@Inject(HostAgents) private readonly agents: HostAgents) {}
+
+  @OnNotice('orders')
+  orders(body: Body<'orders'>): void {
+    this.agents.get(body.host).give({ kind: 'orders', body });
+  }
+
+  @OnNotice('deleteDisk')
+  deleteDisk(body: Body<'deleteDisk'>): void {
+    this.agents.get(body.host).give({ kind: 'deleteDisk', body });
+  }
+
+  @OnQuery('console')
+  async console({ host, vm }: Query<'console'>): Promise<Reply<'console'>> {
+    return { text: await this.agents.get(host).equipment.hypervisor.console(vm) };
+  }
+
+  @OnQuery('diskDigest')
+  digest({ host, disk }: Query<'diskDigest'>): Promise<Reply<'diskDigest'>> {
+    return this.disksOf(host).digest(disk);
+  }
+
+  @OnQuery('diskChunk')
+  async chunk({ host, disk, index }: Query<'diskChunk'>): Promise<Reply<'diskChunk'>> {
+    return { data: Buffer.from(await this.disksOf(host).chunk(disk, index)).toString('base64') };
+  }
+
+  private disksOf(host: string): DiskExport {
+    const { disks } = this.agents.get(host).equipment.hypervisor;
+    if (!disks) throw new Refused(`${host} is simulated, and its disks have no contents.`);
+    return disks;
+  }
+}

@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import type { Bus } from '@billet/bus';
+import { messageOf, type Pace, type Stamp } from '@billet/contracts';
+import { AgentCore, type AgentInput, type AgentOutcome, type Job } from '@billet/host';
+import { type Hypervisor, perform, type StampBook, stopAll } from '@billet/hypervisor';
+import { type Logger, Pump } from '@billet/service';
+
+export interface HostEquipment {
+  readonly hypervisor: Hypervisor;
+  readonly stamps: StampBook;
+}
+
+const RETRY_MS = 1000;
+
+/** The shell around one host's core: store the stamps, then do the jobs and send the notices. */
+export class HostAgent {
+  private core: AgentCore | null = null;
+  private readonly inbox: AgentInput[] = [];
+  private readonly unsaved = new Map<string, Stamp>();
+  /** Outcomes that wait for their stamps to reach the disk. */
+  private readonly held: AgentOutcome[] = [];
+  private readonly jobs = new Set<Promise<void>>();
+  private readonly pump = new Pump(() => this.turn());
+
+  constructor(
+    readonly equipment: HostEquipment,
+    private readonly bus: Bus,
+    private readonly log: Logger,
+  ) {}
+
+  async start(pace: Pace): Promise<void> {
+    const { hypervisor, stamps } = this.equipment;
+    const adopted = await hypervisor.adopt((state) => this.give({ kind: 'changed', state }));
+    this.core = new AgentCore(hypervisor.facts, randomUUID(), pace, await stamps.read(), adopted);
+    this.pump.nudge();
+  }
+
+  give(input: AgentInput): void {
+    this.inbox.push(input);
+    this.pump.nudge();
+  }
+
+  /** Guests keep running, unless told otherwise. They then start again when the agent next has orders. */
+  async close(guests: 'keep' | 'shut down'): Promise<void> {
+    const { hypervisor } = this.equipment;
+    await this.pump.stop();
+    if (guests === 'shut down') {
+      await Promise.all(this.jobs);
+      await stopAll(hypervisor);
+      this.bus.publish({
+        kind: 'heartbeat',
+        body: { host: hypervisor.facts.name, facts: hypervisor.facts, leaving: true },
+      });
+    }
+    await hypervisor.close();
+  }
+
+  private async turn(): Promise<number> {
+    if (!this.core) return Infinity;
+    const outcome = this.core.decide(this.inbox.splice(0), Date.now());
+    this.held.push(outcome);
+    for (const [deployment, stamp] of outcome.stamps) this.unsaved.set(deployment, stamp);
+    try {
+      for (const [deployment, stamp] of this.unsaved) {
+        await this.equipment.stamps.write(deployment, stamp);
+        this.unsaved.delete(deployment);
+      }
+    } catch (error) {
+      // Acting without the stamp on disk could let older orders win after a restart. Falling silent gets the host avoided.
+      this.log.error(`cannot keep its orders' stamp, so it does nothing: ${messageOf(error)}`);
+      this.held.splice(0, Infinity, { stamps: [], notices: [], jobs: this.held.flatMap(({ jobs }) => jobs) });
+      return Date.now() + RETRY_MS;
+    }
+    for (const { jobs, notices } of this.held.splice(0)) {
+      for (const job of jobs) this.begin(job);
+      for (const notice of notices) this.bus.publish(notice);
+    }
+    return this.core.wakeAt();
+  }
+
+  private begin(job: Job): void {
+    const work = perform(this.equipment.hypervisor, job)
+      .then(
+        (state) => this.give({ kind: 'done', job, state }),
+        (error: unknown) => {
+          this.log.warn(`cannot ${job.action} ${job.id}: ${messageOf(error)}`);
+          this.give({ kind: 'failed', job, error: messageOf(error).slice(0, 2000) });
+        },
+      )
+      .finally(() => this.jobs.delete(work));
+    this.jobs.add(work);
+  }
+}

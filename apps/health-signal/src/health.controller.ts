@@ -1,0 +1,46 @@
+import type { Bus } from '@billet/bus';
+import { type Body, PACE } from '@billet/contracts';
+import { HealthCore, type HealthInput } from '@billet/health';
+import { BUS, OnNotice, Pump } from '@billet/service';
+import { Controller, Inject, type OnModuleDestroy } from '@nestjs/common';
+
+@Controller()
+export class HealthController implements OnModuleDestroy {
+  private readonly core = new HealthCore(PACE);
+  private readonly inbox: HealthInput[] = [];
+  private readonly pump = new Pump(() => {
+    for (const notice of this.core.decide(this.inbox.splice(0), Date.now()).notices) this.bus.publish(notice);
+    return this.core.wakeAt();
+  });
+
+  constructor(@Inject(BUS) private readonly bus: Bus) {}
+
+  @OnNotice('heartbeat')
+  heartbeat(body: Body<'heartbeat'>): void {
+    this.give({ kind: 'heartbeat', body });
+  }
+
+  @OnNotice('report')
+  report(body: Body<'report'>): void {
+    this.give({ kind: 'report', body });
+  }
+
+  @OnNotice('roll')
+  roll(body: Body<'roll'>): void {
+    this.give({ kind: 'roll', body });
+  }
+
+  @OnNotice('verdictsRecorded')
+  verdictsRecorded(body: Body<'verdictsRecorded'>): void {
+    this.give({ kind: 'verdictsRecorded', body });
+  }
+
+  onModuleDestroy(): Promise<void> {
+    return this.pump.stop();
+  }
+
+  private give(input: HealthInput): void {
+    this.inbox.push(input);
+    this.pump.nudge();
+  }
+}

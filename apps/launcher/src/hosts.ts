@@ -1,0 +1,82 @@
+import { join } from 'node:path';
+import type { AgentSettings } from '@billet/compute-agent';
+import { bug, imageName } from '@billet/contracts';
+import {
+  bestAccelerator,
+  discoverCapacity,
+  openSimulatedRack,
+  QemuHypervisor,
+  type QemuOptions,
+  requirePrograms,
+  StampFiles,
+  stopAll,
+} from '@billet/hypervisor';
+import type { SimulatedFleet } from '@billet/manifest';
+
+export type AgentHost = AgentSettings['hosts'][number];
+
+export const qemuHost = (options: QemuOptions): AgentHost => ({
+  name: options.name,
+  equip: (supplies) => ({
+    hypervisor: new QemuHypervisor(options, supplies),
+    stamps: new StampFiles(options.dataFolder),
+  }),
+});
+
+const LOCAL_HOSTS = [
+  ['h1', 'z1'],
+  ['h2', 'z2'],
+  ['h3', 'z1'],
+] as const;
+
+/** Three hosts in two zones. They divide this machine's memory and disk, and take turns on its cores. */
+export async function localHosts(home: string): Promise<AgentHost[]> {
+  await requirePrograms();
+  const [{ cpu, ram, disk }, accelerator] = await Promise.all([discoverCapacity(home), bestAccelerator()]);
+  const capacity = { cpu, ram: Math.floor(ram / LOCAL_HOSTS.length), disk: Math.floor(disk / LOCAL_HOSTS.length) };
+  return LOCAL_HOSTS.map(([name, az]) =>
+    qemuHost({
+      name,
+      az,
+      capacity,
+      accelerator,
+      networks: null,
+      dataFolder: join(home, 'hosts', name),
+      forwardAddress: '127.0.0.1',
+    }),
+  );
+}
+
+/** An image that the fleet file does not describe boots at once, and is healthy. */
+export async function simulatedHosts(
+  dataFolder: string,
+  fleet: SimulatedFleet,
+): Promise<{ hosts: AgentHost[]; close: () => void }> {
+  const guests = new Map(fleet.images.map(({ image, guest }) => [imageName(image), guest]));
+  const rack = await openSimulatedRack(
+    join(dataFolder, 'simulated'),
+    fleet.hosts,
+    (image) => guests.get(image) ?? { bootMs: 0, behaviour: 'healthy' },
+  );
+  return {
+    hosts: rack.hosts.map((host) => ({ name: host.hypervisor.facts.name, equip: () => host })),
+    close: () => rack.close(),
+  };
+}
+
+/** For the guests of a local cluster whose agents are gone. */
+export async function shutDownGuests(home: string, fleet: SimulatedFleet | null): Promise<void> {
+  const { hosts, close } = fleet
+    ? await simulatedHosts(home, fleet)
+    : { hosts: await localHosts(home), close: () => undefined };
+  const nothing = (): never => bug('shutting down needs no supplies');
+  await Promise.all(
+    hosts.map(async ({ equip }) => {
+      const { hypervisor } = equip({ chunk: nothing, disksOf: nothing });
+      await hypervisor.adopt(() => undefined);
+      await stopAll(hypervisor);
+      await hypervisor.close();
+    }),
+  );
+  close();
+}

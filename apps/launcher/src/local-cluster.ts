@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { Bus, type BusAddress } from '@billet/bus';
+import { addressOf, clusterFile, type LocalCluster } from '@billet/client';
+import { startComputeAgent } from '@billet/compute-agent';
+import { startConductor } from '@billet/conductor';
+import { bug, isoTime } from '@billet/contracts';
+import { openStore } from '@billet/event-store';
+import { startHealthSignal } from '@billet/health-signal';
+import { writeJson } from '@billet/hypervisor';
+import { startScheduler } from '@billet/scheduler';
+import { createLog } from '@billet/service';
+import { localHosts, simulatedHosts } from './hosts';
+import { NatsServer } from './nats-server';
+import { holdFolder, markOf } from './processes';
+import { fleetOf, saveSettings, type Settings } from './settings';
+
+const READY_MS = 120_000;
+
+/** Waits until the scheduler has recorded this state for every one of the hosts, since a time. */
+async function untilHosts(
+  address: BusAddress,
+  names: readonly string[],
+  state: 'up' | 'silent',
+  since: number,
+  forMs: number,
+): Promise<boolean> {
+  const bus = await Bus.connect(address, 'launcher', 'client');
+  try {
+    for (const giveUpAt = Date.now() + forMs; Date.now() < giveUpAt; await setTimeout(20 + names.length / 20)) {
+      const views = await bus.ask('hosts', {});
+      const done = new Set(
+        views.filter((host) => host.state === state && host.since >= isoTime(since)).map(({ name }) => name),
+      );
+      if (names.every((name) => done.has(name))) return true;
+    }
+    return false;
+  } finally {
+    await bus.close();
+  }
+}
+
+/** The same applications that a fleet runs, in one process. Returns how to reach them, and how to end them. */
+export async function startLocalCluster(
+  home: string,
+  settings: Settings,
+): Promise<{ cluster: LocalCluster; close: () => Promise<void> }> {
+  const fleet = fleetOf(settings);
+  const startedAt = Date.now();
+  const closers: (() => unknown)[] = [];
+  const keep = <T extends { close(): unknown }>(part: T): T => {
+    closers.unshift(() => part.close());
+    return part;
+  };
+  await mkdir(home, { recursive: true, mode: 0o700 });
+  closers.push(await holdFolder(home, 'cluster'));
+  const log = createLog(join(home, 'billet.log'));
+  const close = async (): Promise<void> => {
+    for (const closer of closers.splice(0))
+      await Promise.resolve()
+        .then(closer)
+        .catch((error: unknown) => log.error({ err: error }, 'while shutting down'));
+  };
+
+  try {
+    const credentials = { user: 'operator', token: randomBytes(24).toString('base64url') };
+    const nats = keep(new NatsServer(join(home, 'nats'), credentials, log));
+    await nats.start();
+    const store = keep(await openStore(settings.mongodb ?? join(home, 'events.db')));
+    const agents = fleet
+      ? [keep(await simulatedHosts(home, fleet)).hosts]
+      : (await localHosts(home)).map((host) => [host]);
+    const names = agents.flat().map(({ name }) => name);
+    await saveSettings(home, settings);
+
+    const cluster = { nats: nats.url, ...credentials, ...(markOf(process.pid) ?? bug('this process is not in /proc')) };
+    const options = { bus: addressOf(cluster), log };
+    keep(
+      await startScheduler(
+        options,
+        store,
+        fleet?.images.map(({ image }) => image),
+      ),
+    );
+    keep(await startHealthSignal(options));
+    // Parts end in reverse order. The conductor goes first, so that it does not heal guests that are being shut down.
+    const conductor = await startConductor(options, store);
+    const running = await Promise.allSettled(
+      agents.map((hosts) => startComputeAgent(options, { hosts, guestsOnExit: 'shut down' })),
+    );
+    closers.unshift(async () => {
+      const leftAt = Date.now();
+      await conductor.close();
+      await Promise.all(running.flatMap((agent) => (agent.status === 'fulfilled' ? agent.value.close() : [])));
+      await untilHosts(options.bus, names, 'silent', leftAt, 2000);
+    });
+    for (const agent of running) if (agent.status === 'rejected') throw agent.reason;
+    if (!(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
+      throw new Error(`The hosts did not come up. See ${join(home, 'billet.log')}.`);
+
+    await writeJson(clusterFile(home), cluster);
+    closers.unshift(() => rm(clusterFile(home), { force: true }));
+    return { cluster, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,46 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, realpathSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { setTimeout } from 'node:timers/promises';
+import { Refused } from '@billet/contracts';
+
+/** A process id can be used again. Together with the time at which the process started, it cannot. */
+export interface ProcessMark {
+  readonly pid: number;
+  readonly startedAt: string;
+}
+
+export function markOf(pid: number): ProcessMark | null {
+  try {
+    const fields = readFileSync(`/proc/${pid}/stat`, 'utf8')
+      .replace(/^.*\) /s, '')
+      .split(' ');
+    return fields[0] === 'Z' ? null : { pid, startedAt: fields[19] ?? '' };
+  } catch {
+    return null;
+  }
+}
+
+export const isAlive = ({ pid, startedAt }: ProcessMark): boolean => markOf(pid)?.startedAt === startedAt;
+
+export async function terminate(mark: ProcessMark): Promise<void> {
+  if (isAlive(mark)) process.kill(mark.pid, 'SIGTERM');
+  while (isAlive(mark)) await setTimeout(20);
+}
+
+/** Holds a folder for this process. The kernel lets go when the process ends, however it ends. */
+export async function holdFolder(folder: string, holder: string): Promise<() => void> {
+  const lock = createServer((socket) => socket.destroy()).unref();
+  lock.listen(`\0billet-${createHash('sha256').update(realpathSync(folder)).digest('hex')}`);
+  await once(lock, 'listening').catch(() => {
+    throw new Refused(`Another ${holder} is using ${folder}.`);
+  });
+  return () => lock.close();
+}
+
+/** Resolves when the process is asked to end. */
+export const untilSignalled = (): Promise<void> =>
+  new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve());
+  });

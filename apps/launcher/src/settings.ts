@@ -1,0 +1,47 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { readSource } from '@billet/client';
+import { Refused } from '@billet/contracts';
+import { orIfAbsent, writeJson } from '@billet/hypervisor';
+import { loadDocument, readFleetFile, type SimulatedFleet } from '@billet/manifest';
+import { z } from 'zod';
+
+export interface UpOptions {
+  readonly simulate?: string;
+  readonly mongodb?: string;
+}
+
+const settingsSchema = z.object({
+  format: z.literal(1),
+  fleet: z.object({ name: z.string(), text: z.string() }).nullable(),
+  mongodb: z.string().nullable(),
+});
+
+/** What a local cluster was started with. A later `up` starts the same cluster, with or without the flags. */
+export type Settings = z.infer<typeof settingsSchema>;
+
+const fileOf = (home: string): string => join(home, 'settings.json');
+
+export async function savedSettings(home: string): Promise<Settings | null> {
+  const text = await orIfAbsent(readFile(fileOf(home), 'utf8'), null);
+  return text === null ? null : settingsSchema.parse(JSON.parse(text));
+}
+
+export const saveSettings = (home: string, settings: Settings): Promise<void> => writeJson(fileOf(home), settings);
+
+export const fleetOf = ({ fleet }: Settings): SimulatedFleet | null =>
+  fleet && readFleetFile(loadDocument({ file: fleet }));
+
+export async function settingsFor(home: string, { simulate, mongodb }: UpOptions): Promise<Settings> {
+  const saved = await savedSettings(home);
+  const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
+  const settings: Settings = { format: 1, fleet, mongodb: mongodb ?? saved?.mongodb ?? null };
+  const refuse = (has: string): never => {
+    throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);
+  };
+  if (mongodb !== undefined && !/^mongodb(\+srv)?:\/\//.test(mongodb))
+    throw new Refused('A MongoDB URL starts with mongodb:// or mongodb+srv://.');
+  if (saved?.fleet === null && fleet) refuse('has real hosts, and cannot become a simulated one');
+  if (saved?.mongodb === null && mongodb !== undefined) refuse('keeps its state in the embedded store, not in MongoDB');
+  return settings;
+}

@@ -1,0 +1,62 @@
+import { createHash } from 'node:crypto';
+import type { Bus } from '@billet/bus';
+import { type Accepted, BadInput, type FleetCommand, type Image, imageName, inspectImage } from '@billet/contracts';
+import { blobKey, chunksOf, type EventStore } from '@billet/event-store';
+import type { FleetIntent } from '@billet/fleet';
+import { loadDocument, readCloudConfig } from '@billet/manifest';
+import { BUS, OnCommand, STORE, takeCommand } from '@billet/service';
+import { Controller, Inject } from '@nestjs/common';
+import { FleetOwner } from './fleet-owner';
+
+@Controller()
+export class CommandsController {
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(STORE) private readonly store: EventStore,
+    @Inject(FleetOwner) private readonly fleet: FleetOwner,
+  ) {}
+
+  @OnCommand('scheduler')
+  take(command: FleetCommand): Promise<void> {
+    return takeCommand(this.bus, command, this.fleet, async (accepted) => ({
+      owner: this.fleet,
+      intent: await this.intentOf(command, accepted),
+    }));
+  }
+
+  private async intentOf(command: FleetCommand, accepted: Accepted): Promise<FleetIntent> {
+    switch (command.type) {
+      case 'update-cloud-config': {
+        const { config } = readCloudConfig(loadDocument(command.config));
+        return { ...accepted, type: command.type, config, deployments: await this.bus.ask('deployments', {}) };
+      }
+      case 'register-image':
+        return { ...accepted, type: command.type, image: await this.verify(command) };
+      case 'delete-disk':
+        return { ...accepted, type: command.type, disk: command.disk };
+    }
+  }
+
+  /** The uploader has checked too, but any NATS client can upload. */
+  private async verify(command: Extract<FleetCommand, { type: 'register-image' }>): Promise<Image> {
+    const { os, version, sha256, bytes, architecture, hypervisor } = command;
+    const key = blobKey('image', sha256);
+    const hash = createHash('sha256');
+    let head: Uint8Array | undefined;
+    let stored = 0;
+    for await (const chunk of chunksOf(this.store, key)) {
+      head ??= chunk;
+      hash.update(chunk);
+      stored += chunk.length;
+    }
+    const whole = head && stored === bytes && hash.digest('hex') === sha256;
+    const found =
+      head && whole
+        ? inspectImage(head, bytes)
+        : `the ${stored} bytes that were uploaded do not match its size and checksum`;
+    if (typeof found !== 'string') return { os, version, sha256, bytes, architecture, hypervisor, ...found };
+    if (!(await this.fleet.read(({ images }) => images.some((image) => image.sha256 === sha256))))
+      await this.store.deleteChunks(key);
+    throw new BadInput([{ file: `image ${imageName(command)}`, line: null, message: found }]);
+  }
+}

@@ -1,0 +1,42 @@
+import type { Bus } from '@billet/bus';
+import { FLEET_STREAM, type FleetEvent, hashOf, type Image, PACE, readFleetEvent } from '@billet/contracts';
+import { type EventStore, Stream } from '@billet/event-store';
+import { emptyFleet, evolveFleet, type Fleet, FleetCore, type FleetInput } from '@billet/fleet';
+import { BUS, LOG, type Logger, STORE, StreamOwner } from '@billet/service';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+
+/** Images that have no bytes to upload: those of a simulated fleet. */
+export const PRESET_IMAGES = Symbol('preset images');
+
+@Injectable()
+export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput> implements OnModuleInit, OnModuleDestroy {
+  constructor(
+    @Inject(BUS) bus: Bus,
+    @Inject(STORE) store: EventStore,
+    @Inject(LOG) log: Logger,
+    @Inject(PRESET_IMAGES) private readonly presets: readonly Image[],
+  ) {
+    const stream = new Stream(store, {
+      name: FLEET_STREAM,
+      empty: emptyFleet,
+      evolve: evolveFleet,
+      read: readFleetEvent,
+    });
+    super({ stream, deployment: null, open: (fleet) => new FleetCore(fleet, PACE), bus, log });
+  }
+
+  async onModuleInit(): Promise<void> {
+    for (const image of this.presets) {
+      const digest = hashOf(image);
+      this.give({
+        kind: 'command',
+        body: { type: 'register-image', id: `preset-${digest.slice(0, 8)}`, actor: 'fleet file', digest, image },
+      });
+    }
+    await this.read(() => undefined);
+  }
+
+  onModuleDestroy(): Promise<void> {
+    return this.close();
+  }
+}

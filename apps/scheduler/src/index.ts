@@ -1,0 +1,29 @@
+import type { Image } from '@billet/contracts';
+import type { EventStore } from '@billet/event-store';
+import { type RunningService, type ServiceOptions, startService, STORE } from '@billet/service';
+import { Module } from '@nestjs/common';
+import { CommandsController } from './commands.controller';
+import { FleetOwner, PRESET_IMAGES } from './fleet-owner';
+import { ImagesController } from './images.controller';
+import { NoticesController } from './notices.controller';
+import { QueriesController } from './queries.controller';
+
+@Module({
+  controllers: [CommandsController, NoticesController, QueriesController, ImagesController],
+  providers: [FleetOwner],
+})
+class SchedulerModule {}
+
+export const startScheduler = (
+  options: ServiceOptions,
+  store: EventStore,
+  presets: readonly Image[] = [],
+): Promise<RunningService> =>
+  startService(options, {
+    service: 'scheduler',
+    module: SchedulerModule,
+    providers: [
+      { provide: STORE, useValue: store },
+      { provide: PRESET_IMAGES, useValue: presets },
+    ],
+  });

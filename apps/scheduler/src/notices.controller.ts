@@ -1,0 +1,24 @@
+import type { Body } from '@billet/contracts';
+import { OnNotice } from '@billet/service';
+import { Controller, Inject } from '@nestjs/common';
+import { FleetOwner } from './fleet-owner';
+
+@Controller()
+export class NoticesController {
+  constructor(@Inject(FleetOwner) private readonly fleet: FleetOwner) {}
+
+  @OnNotice('ask')
+  ask(body: Body<'ask'>): void {
+    this.fleet.give({ kind: 'ask', body });
+  }
+
+  @OnNotice('hostVerdicts')
+  hostVerdicts(body: Body<'hostVerdicts'>): void {
+    this.fleet.give({ kind: 'hostVerdicts', body });
+  }
+
+  @OnNotice('diskDeleted')
+  diskDeleted(body: Body<'diskDeleted'>): void {
+    this.fleet.give({ kind: 'diskDeleted', body });
+  }
+}
