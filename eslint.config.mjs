@@ -20,7 +20,7 @@ const boundaries = {
 };
 
 const PURE = ['contracts', 'deployment', 'fleet', 'health', 'host', 'manifest', 'narration', 'placement', 'rehearsal'];
-const TESTS = ['**/*.spec.ts', 'test/{support,simulation,e2e}/**/*.ts'];
+const TESTS = ['**/*.spec.ts', 'test/{cases,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(
   { ignores: ['dist', '.nx', 'coverage'] },

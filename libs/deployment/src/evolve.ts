@@ -34,6 +34,7 @@ function declare(state: Deployment, { revision, manifest, spec }: EventOf<'Revis
     for (const instance of group.instances) {
       for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;
       if (instance.provenLaunch?.hash === launch.hash) instance.provenLaunch = launch;
+      if (groupSpec.persistentDisk === 0) instance.attach = null;
     }
     kept.add(group);
   });

@@ -82,7 +82,6 @@ function faultOf(state: Deployment, intent: Intent): string | null {
   if (intent.type !== 'attach-disk') return null;
   if (group.spec.persistentDisk === 0)
     return `${group.name} has no persistent_disk in its manifest, so it cannot take one.`;
-  if (state.stalled && !instance.disk) return `The last deploy of ${state.name} failed. Deploy again first.`;
   const { id, orphaned_at: orphanedAt, deployment, instance: owner } = intent.disk;
   return orphanedAt === null ? `Disk ${id} is in use by ${deployment}/${owner}. Only an orphan can be attached.` : null;
 }

@@ -4,7 +4,7 @@ import { mayGrow } from './mandate';
 import { fail } from './outcomes';
 import { isExclusive, labelOf, serves, type Vm } from './state';
 import type { Turn } from './turn';
-import { changeFor, diskFor, inItsSeat, launchFor } from './wishes';
+import { callFor, changeFor, diskFor, inItsSeat, launchFor } from './wishes';
 
 /* A new VM's way from its request to its seat: placed, created, started, healthy. */
 
@@ -43,7 +43,7 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
   ) {
     return true;
   }
-  if (!instance.vm) return !instance.provenLaunch && !instance.summoned && !mayGrow(state, instance.group);
+  if (!instance.vm) return callFor(state, instance) === null;
   const moving = !inItsSeat(instance.vm);
   return serves(instance.vm) && (changeFor(state, instance.vm) === null || (moving && !mayGrow(state, instance.group)));
 }

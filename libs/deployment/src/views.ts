@@ -13,10 +13,11 @@ function stateOfVm(vm: Vm): State {
 }
 
 /** The VM that best stands for the instance. */
-export const faceOf = ({ vm, next, leaving }: Instance): Vm | undefined =>
-  (serves(next) && !serves(vm) ? next : vm) ??
-  (next?.everOrderedOn ? next : (leaving.find((one) => one.boots > 0 && one.seen !== 'gone') ?? next)) ??
-  undefined;
+export function faceOf({ vm, next, leaving, retiring }: Instance): Vm | undefined {
+  if (vm) return serves(next) && !serves(vm) ? (next ?? vm) : vm;
+  if (next?.everOrderedOn) return next;
+  return leaving.find(({ seen, boots }) => seen !== 'gone' && (boots > 0 || retiring)) ?? next ?? undefined;
+}
 
 function stateOf(instance: Instance, vm: Vm | undefined): State {
   if (vm) return stateOfVm(vm);

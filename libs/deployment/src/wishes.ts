@@ -17,7 +17,7 @@ export const launchFor = (state: Deployment, instance: Instance): Launch =>
 export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
   const size = state.stalled && instance.provenLaunch ? (disk?.size ?? 0) : group.spec.persistentDisk;
-  if (size === 0) return null;
+  if (size === 0 && !attach) return null;
   const source = attach?.disk ?? disk;
   const leavesZone = !attach && disk?.az !== instance.az;
   if (!source || (leavesZone && !group.spec.update.moveDisks)) return { id: null, size, fresh: true, copyOf: null };
@@ -75,7 +75,7 @@ export const needsReview = (state: Deployment, { vm, retiring, group }: Instance
   !state.stalled;
 
 /** Why an instance with no VM should get one, if it should. */
-function callFor(state: Deployment, instance: Instance): Why | null {
+export function callFor(state: Deployment, instance: Instance): Why | null {
   const { turn, summoned, relieves, provenLaunch, group } = instance;
   if (summoned) return turn?.why ?? summoned;
   if (instance.attach) return 'disk';

@@ -41,7 +41,8 @@ function machineFor(
   const machine = new SimulatedMachine({
     host,
     failCreate: null,
-    guestOf: () => ({ bootMs: 0, behaviour: 'healthy' }),
+    // Booting has to take some time, or replacements that are in flight together would never be down together.
+    guestOf: () => ({ bootMs: 1, behaviour: 'healthy' }),
     journal: (entry) => journal.push(entry),
   });
   const { launches, vms } = ordersFor(state, host);
@@ -67,11 +68,17 @@ export function forecast(state: Deployment, fleet: FleetCopy, intent: IntentOf<'
   const events: Recorded<DeploymentEvent>[] = [];
   const opening: JournalEntry[] = [];
   const journal: JournalEntry[] = [];
+  const mostEvents = 1000 * intent.spec.groups.reduce((sum, { instances }) => sum + instances + 1, before.size + 10);
   const rehearsal = new Rehearsal({
     now,
+    name: 'planned',
     pace: UNHURRIED,
     fleet: fleetFromCopy(fleet, now),
-    onDeploymentEvents: (_, batch) => batch.forEach((event) => events.push(event)),
+    onDeploymentEvents: (_, batch) => {
+      for (const event of batch) events.push(event);
+      // No time passes here, so a deploy that went in circles would take the conductor with it.
+      if (events.length > mostEvents) bug(`the rehearsal does not end. It repeats ${batch[0]?.type ?? ''}`);
+    },
   });
   for (const { facts, silent } of fleet.hosts) {
     if (!silent) rehearsal.addHost(facts, machineFor(facts, state, now, journal, opening));

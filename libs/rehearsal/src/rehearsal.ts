@@ -27,6 +27,8 @@ export interface RehearsalOptions {
   readonly now: number;
   readonly pace: Pace;
   readonly fleet: Fleet;
+  /** Goes into the ids that it makes, to keep them apart from those in a state that it was given. */
+  readonly name: string;
   /** The delay of each copy of a notice that arrives: none for a loss, two for a duplicate. Without it, all is instant. */
   readonly network?: (notice: Notice) => readonly number[];
   /** Told of events when a service would have stored them. */
@@ -75,7 +77,7 @@ export class Rehearsal {
     return entry(this.conductors, name, () => new Actor(this.clock, this.coreFor(state ?? emptyDeployment(name)), act));
   }
 
-  private readonly newId: NewId = (kind) => `${kind}-planned-${++this.ids}`;
+  private readonly newId: NewId = (kind) => `${kind}-${this.options.name}-${++this.ids}`;
 
   private readonly send = (notice: Notice): void => {
     const { network } = this.options;

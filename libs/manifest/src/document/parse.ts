@@ -29,8 +29,8 @@ import {
 /** The type that BOSH gives an unquoted value. A number that would lose digits stays text. */
 export function typed(text: string): ScalarNode['value'] {
   if (/^(~|null|Null|NULL|)$/.test(text)) return null;
-  if (/^(true|yes|on)$/i.test(text)) return true;
-  if (/^(false|no|off)$/i.test(text)) return false;
+  if (/^([Tt]rue|TRUE|[Yy]es|YES|[Oo]n|ON)$/.test(text)) return true;
+  if (/^([Ff]alse|FALSE|[Nn]o|NO|[Oo]ff|OFF)$/.test(text)) return false;
   const digits = text.replaceAll('_', '');
   let number = NaN;
   if (/^0[0-7_]+$/.test(text)) number = parseInt(digits, 8);
