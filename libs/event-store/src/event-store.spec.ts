@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Recorded, type StreamState } from '@billet/contracts';
+import { startMongo } from '@billet/testing/servers';
+import { getBlob, putBlob } from './blobs';
+import { type EventStore, VersionConflict } from './event-store';
+import { openStore } from './open';
+import { Stream } from './stream';
+
+const folder = mkdtempSync(join(tmpdir(), 'billet-store-'));
+let mongo: Awaited<ReturnType<typeof startMongo>>;
+let stores = 0;
+
+beforeAll(async () => (mongo = await startMongo()));
+afterAll(async () => {
+  await mongo.stop();
+  rmSync(folder, { recursive: true });
+});
+
+describe.each([
+  ['SQLite', (name: string) => join(folder, name)],
+  ['MongoDB', (name: string) => mongo.url(name)],
+])('the %s store', (_, locate) => {
+  let location: string;
+  let store: EventStore;
+
+  beforeEach(async () => (store = await openStore((location = locate(`store${++stores}`)))));
+  afterEach(() => store.close());
+
+  async function commits(stream: string, after = 0) {
+    const all = [];
+    for await (const commit of store.read(stream, after)) all.push(commit);
+    return all;
+  }
+
+  it('gives back commits in order, from the one that holds the next version', async () => {
+    await store.append('a', 0, [{ n: 1 }, { n: 2 }]);
+    await store.append('b', 0, [{ other: true }]);
+    await store.append('a', 2, [{ n: 3 }]);
+    expect(await commits('a', 1)).toEqual([
+      { version: 1, events: [{ n: 1 }, { n: 2 }] },
+      { version: 3, events: [{ n: 3 }] },
+    ]);
+    expect(await commits('a', 2)).toEqual([{ version: 3, events: [{ n: 3 }] }]);
+    expect([await commits('a', 3), await commits('none')]).toEqual([[], []]);
+    expect([await store.head('a'), await store.head('none'), await store.streams()]).toEqual([3, 0, ['a', 'b']]);
+  });
+
+  it('lets exactly one of several racing writers append', async () => {
+    const writers = await Promise.all([1, 2, 3, 4].map(() => openStore(location)));
+    const results = await Promise.allSettled(
+      writers.map((writer, n) => writer.append('a', 0, Array(n + 1).fill({ n }))),
+    );
+    await Promise.all(writers.map((writer) => writer.close()));
+    const losers = results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+    expect(losers).toEqual(Array(3).fill(expect.any(VersionConflict)));
+    expect(await commits('a')).toHaveLength(1);
+  });
+
+  it("keeps users' text as text, and all of it across a restart", async () => {
+    const event = { text: `'"; DROP $where \0 \u{1f600}`, big: 2 ** 53 - 1, ratio: 1.5, none: null, list: [[]] };
+    await store.append("x'; --", 0, [event]);
+    await store.close();
+    store = await openStore(location);
+    expect(await commits("x'; --")).toEqual([{ version: 1, events: [event] }]);
+  });
+
+  it('reads a stream that is longer than a page', async () => {
+    for (let version = 0; version < 120; version++) await store.append('a', version, [{ version }]);
+    expect((await commits('a', 5)).map(({ version }) => version)).toEqual(Array.from({ length: 115 }, (_, i) => i + 6));
+  });
+
+  it('keeps blobs apart, and deletes one whole', async () => {
+    const bytes = randomBytes(1_300_000);
+    await putBlob(store, 'image/a', bytes);
+    await putBlob(store, 'image/a', bytes);
+    await putBlob(store, 'image/b', Buffer.from('b'));
+    expect((await getBlob(store, 'image/a')).equals(bytes)).toBe(true);
+    await store.deleteChunks('image/a');
+    expect([await store.getChunk('image/a', 2), (await getBlob(store, 'image/b')).toString()]).toEqual([null, 'b']);
+  });
+
+  describe('under a typed stream', () => {
+    type Sum = StreamState & { total: number };
+    const add = (n: number, at = 0, padding = '') => ({ n, at, padding }) as unknown as Recorded<{ n: number }>;
+    const streamOn = (read = (stored: unknown) => stored as Recorded<{ n: number }>) =>
+      new Stream<Sum, { n: number }>(store, {
+        name: 'fleet',
+        empty: () => ({ version: 0, total: 0, tasks: new Map(), openTasks: new Set() }),
+        evolve: (state, { n }) => Object.assign(state, { version: state.version + 1, total: state.total + n }),
+        read,
+      });
+
+    it('replays only what follows a snapshot, and everything when the snapshot is torn', async () => {
+      const stream = streamOn();
+      await stream.append(0, [add(1), add(2)]);
+      await stream.saveSnapshot((await stream.load()).state);
+      await stream.append(2, [add(4)]);
+      expect(await stream.load()).toMatchObject({ snapshotVersion: 2, state: { version: 3, total: 7 } });
+      await store.putChunk('snapshot/fleet', 0, (await store.getChunk('snapshot/fleet', 0))!.slice(0, -3));
+      expect(await stream.load()).toMatchObject({ snapshotVersion: 0, state: { version: 3, total: 7 } });
+    });
+
+    it('gives the state as it was at a time', async () => {
+      await streamOn().append(0, [add(1, 10), add(2, 20), add(4, 30)]);
+      expect(await Promise.all([9, 20, 99].map(async (time) => (await streamOn().loadAt(time)).total))).toEqual([
+        0, 3, 7,
+      ]);
+    });
+
+    it("splits a decision that is over MongoDB's size for a document", async () => {
+      await streamOn().append(0, Array(40).fill(add(1, 0, 'x'.repeat(500_000))));
+      expect((await streamOn().load()).state.total).toBe(40);
+    });
+  });
+});

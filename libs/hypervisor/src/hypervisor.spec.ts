@@ -1,0 +1,270 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { once } from 'node:events';
+import { canonical, type HostFacts, type Launch, LIMITS, sha256 } from '@billet/contracts';
+import type { VmPlan, VmState } from '@billet/host';
+import { guestsUnder } from '@billet/testing/separate-services';
+import { fromGuest, serving, tinyGuest } from '@billet/testing/tiny-guest';
+import { eventually } from '@billet/testing/wait';
+import type { Hypervisor, Supplies } from './hypervisor';
+import { bestAccelerator, runsGuests } from './qemu/accelerator';
+import { QemuHypervisor } from './qemu/qemu-hypervisor';
+import { openSimulatedRack } from './simulated/simulated-rack';
+
+const IMAGE = readFileSync(tinyGuest());
+const blobs = new Map<string, Buffer>([[sha256(IMAGE), IMAGE]]);
+const HTTP_CHECK = { port: 8080, path: '/', intervalMs: 100, timeoutMs: 20_000, unhealthyAfter: 2 };
+
+let folder: string;
+let fetched: string[];
+let changes: VmState[];
+let opened: Hypervisor[];
+
+const supplies: Supplies = {
+  chunk: async (kind, hash, index) => {
+    fetched.push(`${kind} ${index}`);
+    const chunk = blobs.get(hash)?.subarray(index * LIMITS.chunkBytes, (index + 1) * LIMITS.chunkBytes);
+    return chunk?.length ? chunk : null;
+  },
+  disksOf: () => opened[0]!.disks!,
+};
+
+function planOf(id: string, script = '', launch: Partial<Launch> = {}, more: Partial<VmPlan> = {}): VmPlan {
+  const guestData = Buffer.from(canonical({ userData: serving(script), jobs: [] }));
+  blobs.set(sha256(guestData), guestData);
+  const image = {
+    os: 'tiny',
+    version: '1',
+    sha256: sha256(IMAGE),
+    bytes: IMAGE.length,
+    virtualSize: 20,
+    format: 'qcow2',
+    architecture: 'x86_64',
+    hypervisor: null,
+  };
+  return {
+    ...{ id, deployment: 'shop', group: 'web', instance: 'i', index: 0, az: 'z1', boots: 0, addresses: [], disk: null },
+    launch: {
+      hash: '',
+      image,
+      size: { cpu: 1, ram: 128, disk: 64 },
+      networks: ['n'],
+      guestData: sha256(guestData),
+      vmType: null,
+      check: HTTP_CHECK,
+      ports: [8080],
+      stopTimeoutMs: 120_000,
+      ...launch,
+    },
+    ...more,
+  };
+}
+
+/** The path has a comma and a space, and is too long for a socket. */
+const dataOf = (name: string) => join(folder, `a, b ${'long'.repeat(30)}`, name);
+
+async function adopted(hypervisor: Hypervisor) {
+  opened.push(hypervisor);
+  await hypervisor.adopt((state) => changes.push(state));
+  return hypervisor;
+}
+
+const qemu = async (name = 'h1') =>
+  adopted(
+    new QemuHypervisor(
+      {
+        name,
+        az: 'z1',
+        capacity: { cpu: 1, ram: 1, disk: 1 },
+        networks: null,
+        dataFolder: dataOf(name),
+        accelerator: await bestAccelerator(),
+        forwardAddress: '127.0.0.1',
+      },
+      supplies,
+    ),
+  );
+
+async function simulated() {
+  const rack = await openSimulatedRack(folder, [{ facts: { name: 'h1' } as HostFacts, failCreate: null }], () => ({
+    bootMs: 10,
+    behaviour: 'healthy',
+  }));
+  return adopted(rack.hosts[0]!.hypervisor);
+}
+
+const reported = (id: string, wanted: Partial<VmState>) =>
+  eventually(() =>
+    changes.findLast(
+      (state) => state.id === id && Object.entries(wanted).every(([key, value]) => Reflect.get(state, key) === value),
+    ),
+  );
+
+async function booted(hypervisor: Hypervisor, plan: VmPlan) {
+  await hypervisor.create(plan);
+  const { boots } = await hypervisor.start(plan);
+  return reported(plan.id, { guest: 'up', boots });
+}
+
+beforeEach(() => {
+  folder = mkdtempSync(join(tmpdir(), 'billet-hypervisor-'));
+  [fetched, changes, opened] = [[], [], []];
+});
+
+afterEach(async () => {
+  await Promise.all(opened.map((hypervisor) => hypervisor.close()));
+  for (const pid of guestsUnder(folder).values()) process.kill(pid, 'SIGKILL');
+  rmSync(folder, { recursive: true, force: true });
+});
+
+describe.each([
+  ['QEMU', qemu],
+  ['simulated', simulated],
+])('the %s driver', (_, open) => {
+  it('takes a VM through its life, with each step safe to repeat, across a restart', async () => {
+    const plan = planOf('vm-a');
+    let hypervisor = await open();
+    const twice = async <T>(step: () => Promise<T>) => [await step(), await step()];
+    expect(await twice(() => hypervisor.create(plan))).toMatchObject(
+      Array(2).fill({ id: 'vm-a', deployment: 'shop', status: 'off', boots: 0 }),
+    );
+    expect(await twice(() => hypervisor.start(plan))).toMatchObject(Array(2).fill({ status: 'running', boots: 1 }));
+    const { forwards } = await reported('vm-a', { guest: 'up' });
+
+    await hypervisor.close();
+    hypervisor = await open();
+    expect(hypervisor.inventory()).toMatchObject([{ id: 'vm-a', deployment: 'shop', status: 'running', boots: 1 }]);
+    expect(await hypervisor.watch(plan)).toMatchObject({ status: 'running', forwards });
+
+    expect(await twice(() => hypervisor.stop('vm-a'))).toMatchObject(Array(2).fill({ status: 'off', boots: 1 }));
+    expect(await hypervisor.start(plan)).toMatchObject({ status: 'running', boots: 2 });
+    await twice(() => hypervisor.destroy('vm-a'));
+    expect([hypervisor.inventory(), await hypervisor.stop('vm-a'), guestsUnder(folder).size]).toEqual([[], null, 0]);
+    await expect(hypervisor.console('vm-a')).rejects.toThrow('h1 has no VM vm-a');
+    await twice(() => hypervisor.deleteDisk('disk-none'));
+  });
+});
+
+describe('QEMU', () => {
+  it('has a probe that passes where guests do run', async () => {
+    expect(await runsGuests('tcg')).toBe(true);
+  });
+
+  it('fetches an image once for VMs that ask together, and keeps none that is damaged', async () => {
+    const hypervisor = await qemu();
+    const damaged = planOf('vm-x');
+    damaged.launch.image = { ...damaged.launch.image, sha256: 'b'.repeat(64) };
+    blobs.set('b'.repeat(64), IMAGE);
+    await expect(hypervisor.create(damaged)).rejects.toThrow(
+      `cannot fetch image tiny/1: it arrived with checksum ${sha256(IMAGE)}`,
+    );
+    await hypervisor.destroy('vm-x');
+
+    fetched = [];
+    await Promise.all(['vm-a', 'vm-b'].map((id) => hypervisor.create(planOf(id))));
+    await hypervisor.create(planOf('vm-c'));
+    expect(fetched.filter((what) => what === 'image 0')).toHaveLength(1);
+    expect([readdirSync(join(dataOf('h1'), 'images')), readdirSync(join(dataOf('h1'), 'vms'))]).toEqual([
+      [sha256(IMAGE)],
+      ['vm-a', 'vm-b', 'vm-c'],
+    ]);
+  });
+
+  it("grows the root disk, keeps the guest off its host's loopback, and shuts it down cleanly", async () => {
+    const secret = createServer((_, response) => response.end('reached')).listen(0, '127.0.0.1');
+    await once(secret, 'listening');
+    const { port } = secret.address() as { port: number };
+    const hypervisor = await qemu();
+    const state = await booted(
+      hypervisor,
+      planOf(
+        'vm-a',
+        `cat /sys/block/vda/size >/www/size; timeout 2 wget -qO- http://10.0.2.2:${port} >/www/host || echo blocked >/www/host`,
+      ),
+    ).finally(() => secret.close());
+    expect([await fromGuest(state, '/size'), await fromGuest(state, '/host')]).toEqual([`${64 * 2048}\n`, 'blocked\n']);
+    await hypervisor.stop('vm-a');
+    expect(await hypervisor.console('vm-a')).toMatch(/web-0 is up[^]*guest: shutting down/);
+  });
+
+  it('tells a closed port from an open one, and ends a guest that ignores the power button', async () => {
+    const hypervisor = await qemu();
+    const tcp = (port: number) =>
+      planOf('vm-a', 'killall acpid', {
+        check: { ...HTTP_CHECK, path: null, port },
+        ports: [port],
+        stopTimeoutMs: 300,
+      });
+    await booted(hypervisor, tcp(8080));
+    await hypervisor.watch(tcp(9));
+    expect(await reported('vm-a', { guest: 'down' })).toMatchObject({
+      detail: 'its health check on port 9 gets no answer',
+      forwards: [{ guest: 9 }],
+    });
+    expect(await hypervisor.stop('vm-a')).toMatchObject({ status: 'off' });
+    expect([await hypervisor.console('vm-a'), guestsUnder(folder).size]).toEqual([
+      expect.not.stringContaining('shutting down'),
+      0,
+    ]);
+  });
+
+  it('notices a killed process, also one that was killed while no agent ran', async () => {
+    const hypervisor = await qemu();
+    for (const plan of [planOf('vm-a'), planOf('vm-b')])
+      await hypervisor.create(plan).then(() => hypervisor.start(plan));
+    process.kill(guestsUnder(folder).get('vm-a')!, 'SIGKILL');
+    await reported('vm-a', { status: 'crashed' });
+    await hypervisor.close();
+    process.kill(guestsUnder(folder).get('vm-b')!, 'SIGKILL');
+    await eventually(() => guestsUnder(folder).size === 0);
+    expect((await qemu()).inventory()).toMatchObject([{ status: 'crashed' }, { status: 'crashed' }]);
+  });
+
+  it('never stands an empty disk in for a missing one, nor formats one that is not blank', async () => {
+    const hypervisor = await qemu();
+    const plan = planOf(
+      'vm-a',
+      'echo user data ran',
+      {},
+      { disk: { id: 'disk-a', size: 16, fresh: false, copyOf: null } },
+    );
+    await hypervisor.create(plan);
+    await expect(hypervisor.start(plan)).rejects.toThrow('is missing');
+
+    const path = join(dataOf('h1'), 'disks/disk-a.qcow2');
+    await (hypervisor as QemuHypervisor).disks.prepare({ ...plan.disk!, fresh: true });
+    execFileSync('qemu-io', ['-f', 'qcow2', '-c', 'write -P 7 900k 4k', path]);
+    const before = sha256(readFileSync(path));
+    await hypervisor.start(plan);
+    await expect(hypervisor.deleteDisk('disk-a')).rejects.toThrow('open in a running VM');
+    await reported('vm-a', { status: 'crashed' });
+    expect(await hypervisor.console('vm-a')).toMatch('cannot mount the persistent disk');
+    expect(await hypervisor.console('vm-a')).not.toMatch('user data ran');
+    expect(sha256(readFileSync(path))).toBe(before);
+  });
+
+  it('goes on with a disk copy that was cut off, and takes no copy that differs', async () => {
+    const [source, target] = [(await qemu('h1')) as QemuHypervisor, (await qemu('h2')) as QemuHypervisor];
+    await source.disks.prepare({ id: 'old', size: 16, fresh: true, copyOf: null });
+    execFileSync('qemu-io', ['-f', 'qcow2', '-c', 'write -P 7 0 3M', source.disks.pathOf('old')]);
+    const copy = () =>
+      target.disks.prepare({ id: 'new', size: 16, fresh: true, copyOf: { id: 'old', host: 'h1', size: 16 } });
+    const read = source.disks.chunk.bind(source.disks);
+    const asked: number[] = [];
+
+    source.disks.chunk = async (id, index) => (index === 3 ? new Uint8Array(LIMITS.chunkBytes) : read(id, index));
+    await expect(copy()).rejects.toThrow('arrived with checksum');
+    source.disks.chunk = (id, index) => (index === 3 ? Promise.reject(new Error('cut off')) : read(id, index));
+    await expect(copy()).rejects.toThrow('cut off');
+    expect(readdirSync(join(dataOf('h2'), 'disks'))).toEqual(['new.qcow2.part']);
+    source.disks.chunk = (id, index) => (asked.push(index), read(id, index));
+    await copy();
+    expect([asked[0], sha256(readFileSync(target.disks.pathOf('new')))]).toEqual([
+      3,
+      sha256(readFileSync(source.disks.pathOf('old'))),
+    ]);
+  });
+});

@@ -1,0 +1,11 @@
+import { GATE_CASES } from './gate';
+import { HOST_CASES } from './hosts';
+import { LIFECYCLE_CASES } from './lifecycle';
+import { ZONE_CASES } from './zones';
+
+export const CASES = {
+  zones: ZONE_CASES,
+  'the gate': GATE_CASES,
+  'instances and disks': LIFECYCLE_CASES,
+  hosts: HOST_CASES,
+};

@@ -1,0 +1,146 @@
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { BilletClient } from '@billet/client';
+import type { TaskView } from '@billet/contracts';
+import { brokenPromises } from '@billet/rehearsal';
+import { done } from '../cases/case';
+import { cloudConfig, fileOf, fleet as fleetOf, group, host, manifestOf } from '../support/fixtures';
+import { LocalCluster } from '../support/local-cluster';
+import { SeparateServices } from '../support/separate-services';
+import { type Server, startMongo, startNats } from '../support/servers';
+import { eventually } from '../support/wait';
+
+/* Real processes, killed for real. The hypervisors are simulated, because their journal is the judge. */
+
+const starts = (operator: { journal(): { action: string; instance: string }[] }) =>
+  operator.journal().filter(({ action }) => action === 'start');
+
+describe('separate services on MongoDB', () => {
+  let mongo: Awaited<ReturnType<typeof startMongo>>;
+  let nats: Server;
+  let fleet: SeparateServices;
+  let fleets = 0;
+
+  beforeAll(async () => (mongo = await startMongo()));
+  afterAll(() => mongo.stop());
+
+  async function start(hosts: object[], count: number) {
+    nats = await startNats();
+    fleet = new SeparateServices(nats.url, mongo.url(`crashes${++fleets}`));
+    await fleet.serveSimulated(fleetOf(hosts));
+    await fleet.untilHosts(count);
+    await done(fleet.configure(cloudConfig()));
+  }
+
+  afterEach(async () => {
+    const faults = brokenPromises(await fleet.evidence());
+    await fleet.close();
+    await nats.stop();
+    expect(faults).toEqual([]);
+  });
+
+  it.each(['conductor', 'scheduler', 'agent', 'health-signal'])(
+    'finish a deploy and an update when the %s is killed in each, with no VM made twice',
+    async (victim) => {
+      await start([host('a', 'z1', { count: 3 }), host('b', 'z2', { count: 3 })], 6);
+      const groups = ['db', 'web', 'cache'].map((name) => group({ name, instances: 4, azs: ['z1', 'z2'] }));
+      for (const [round, version] of ['1', '2'].entries()) {
+        await fleet.onBus(async (bus) => {
+          const begun = new Promise<void>((resolve) => {
+            const subscription = bus.subscribe('report', {}, ({ vms }) => {
+              if (vms.every(({ status }) => status !== 'off')) return;
+              subscription.unsubscribe();
+              resolve();
+            });
+          });
+          await bus.connection.flush();
+          const update = { max_in_flight: 2, canary_watch_time: '1000-300000', update_watch_time: '500-300000' };
+          const deploying = fleet.deploy(manifestOf(groups, { version, update }));
+          await begun;
+          await fleet.kill(victim);
+          expect(starts(fleet).length).toBeLessThan(12 * (round + 1));
+          await fleet.restart(victim);
+          await done(deploying);
+        });
+        expect(starts(fleet)).toHaveLength(12 * (round + 1));
+        expect((await fleet.instances()).map(({ state, image }) => `${state} ${image}`)).toEqual(
+          Array(12).fill(`running app/${version}`),
+        );
+      }
+    },
+  );
+
+  it('break neither capacity, a strict group nor an address with two schedulers and twenty racing deploys', async () => {
+    await start([host('h', 'z1', { count: 12, ram: 8192 })], 12);
+    await fleet.serve('second scheduler', 'scheduler');
+    const client = await BilletClient.connect(fleet.address);
+    const outcomes = await Promise.all(
+      Array.from({ length: 20 }, async (_, n) => {
+        const groups = [
+          group({ instances: 2, vm_type: '4g', networks: [{ name: 'wide' }] }),
+          group({ name: 'db', affinity_groups: [n % 4 ? 'apart' : 'together'] }),
+        ];
+        const manifest = { file: fileOf(manifestOf(groups, { name: `shop-${n}` })) };
+        fleet.acknowledged.push(`race-${n}`);
+        return client.follow(
+          await client.submit({ id: `race-${n}`, type: 'deploy', deployment: `shop-${n}`, manifest }),
+        );
+      }),
+    ).finally(() => client.close());
+    const won = outcomes.filter(({ state }) => state === 'done').length;
+    expect(won).toBeGreaterThanOrEqual(6);
+    expect(outcomes.filter(({ failure }) => failure?.code === 'unplaced')).toHaveLength(20 - won);
+    expect([won < 13, starts(fleet).length, (await fleet.hosts()).reduce((sum, { vms }) => sum + vms, 0)]).toEqual([
+      true,
+      3 * won,
+      3 * won,
+    ]);
+  });
+});
+
+describe('a local cluster', () => {
+  let cluster: LocalCluster;
+  const pidIn = (file: string) => JSON.parse(readFileSync(join(cluster.home, file), 'utf8')).pid;
+  const slowly = (version: string) =>
+    manifestOf([group({ instances: 4 })], { version, update: { update_watch_time: '500-300000' } });
+  const begin = (version: string) =>
+    cluster.json<TaskView>('-n', '--no-wait', 'deploy', cluster.write(slowly(version)));
+
+  beforeEach(async () => {
+    cluster = await LocalCluster.simulating();
+    await done(cluster.deploy(slowly('1')));
+  });
+
+  afterEach(() => cluster.close());
+
+  it('starts nats-server again when it dies with its data, and the rollout goes on', async () => {
+    const task = await begin('2');
+    const pid = pidIn('nats/process.json');
+    process.kill(pid, 'SIGSTOP');
+    rmSync(join(cluster.home, 'nats/jetstream'), { recursive: true });
+    process.kill(pid, 'SIGKILL');
+    await eventually(async () => (await cluster.json<TaskView>('task', task.id)).state === 'done');
+    await eventually(() => cluster.json('hosts'));
+    await done(cluster.change({ type: 'scale', group: 'web', count: 5 }));
+    expect(starts(cluster)).toHaveLength(9);
+    expect(brokenPromises(await cluster.evidence())).toEqual([]);
+  });
+
+  it('adopts its guests after it is killed, and `down` clears up after a kill', async () => {
+    const kill = async () => {
+      process.kill(pidIn('cluster.json'), 'SIGKILL');
+      await eventually(async () => (await cluster.run('hosts')).status === 1);
+    };
+    const task = await begin('2');
+    await kill();
+    await cluster.up();
+    expect(await cluster.json('task', task.id)).toMatchObject({ state: 'done' });
+    expect(starts(cluster)).toHaveLength(8);
+    expect(brokenPromises(await cluster.evidence())).toEqual([]);
+
+    await kill();
+    await cluster.ok('down');
+    expect(cluster.journal().slice(-4)).toMatchObject(Array(4).fill({ action: 'stop', image: 'app/2' }));
+    expect((await cluster.run('hosts')).stderr).toMatch('No cluster is running');
+  });
+});

@@ -1,0 +1,246 @@
+import { brokenPromises } from '@billet/rehearsal';
+import { actions, done, during, extremes, refused } from '../cases/case';
+import { cloudConfig, fleet, group, host, manifest, manifestOf } from '../support/fixtures';
+import { World } from '../support/world';
+
+/* What takes a fault, or a command at just the wrong moment, and so needs the virtual clock. */
+
+let world: World;
+
+afterEach(async () => expect(brokenPromises(await world.evidence())).toEqual([]));
+
+const states = async () => (await world.instances()).map(({ state, image }) => `${state} ${image}`);
+const hostOf = async (index: number) => world.rehearsal.hosts.get((await world.instances())[index]!.host!)!;
+const crash = async (index: number) => (await hostOf(index)).crashVm((await world.instances())[index]!.vm!);
+const slowFleet = () => ({
+  ...fleet(),
+  images: ['1', '2', '3'].map((version) => ({ os: 'app', version, boot_ms: 10_000 })),
+});
+
+it('replaces a crashed VM at once, and a crash loop ever more slowly', async () => {
+  world = await World.with();
+  await done(world.deploy(manifest()));
+  const waits = [];
+  for (let round = 0; round < 4; round++) {
+    const [crashedAt, entries] = [world.now, world.entries.length];
+    await crash(0);
+    world.until(() => world.entries.slice(entries).some(({ action }) => action === 'ready'));
+    waits.push(Math.round((world.now - crashedAt) / 1000));
+    world.pass(1);
+  }
+  expect(waits).toEqual([0, 5, 10, 20]);
+});
+
+it('leaves a crashed VM alone when its group says heal: false', async () => {
+  world = await World.with();
+  await done(world.deploy(manifest({ heal: false })));
+  await crash(0);
+  world.pass(600_000);
+  expect(await states()).toEqual(['failing app/1']);
+});
+
+it('writes no event while nothing changes', async () => {
+  world = await World.with();
+  await done(world.deploy(manifest({ instances: 10 })));
+  const count = () => world.events().length + world.fleetEvents.length;
+  const before = count();
+  world.pass(3_600_000);
+  expect(count()).toBe(before);
+});
+
+it('heals to the last good launch spec after a failed deploy', async () => {
+  world = await World.with();
+  await done(world.deploy(manifest({ instances: 2 })));
+  await refused(world.deploy(manifest({ instances: 2 }, 'failing')));
+  world.pass(10_000);
+  expect(await states()).toEqual(['running app/1', 'running app/1']);
+});
+
+it('holds no room for a replacement that waits for the floor, and gives a booting VM its time', async () => {
+  world = await World.with(slowFleet());
+  await done(
+    world.deploy(manifest({ instances: 3, update: { max_in_flight: 3 }, disruption_budget: { max_unavailable: 1 } })),
+  );
+  await crash(2);
+  world.pass(1000);
+  const finish = world.send(world.changeIntent({ type: 'recreate', group: 'web', instance: '0' }));
+  expect(await during(world, async () => world.pass(8000))).toEqual([]);
+  expect(world.fleet.claims.size).toBe(3);
+  expect(actions(await during(world, async () => done(Promise.resolve(finish()))))).toBe('ready stop start ready');
+});
+
+it('replaces VMs that fail while they run only max_in_flight at a time', async () => {
+  world = await World.with(slowFleet());
+  await done(world.deploy(manifest({ instances: 3 })));
+  for (const { vm, host: name } of await world.instances()) {
+    const target = world.rehearsal.hosts.get(name!)!;
+    world.entries.push({ ...world.entries.find((one) => one.vm === vm)!, action: 'unhealthy', time: world.now });
+    target.agent.give({
+      kind: 'changed',
+      state: { ...target.machine.inventory().find(({ id }) => id === vm)!, guest: 'down', detail: 'no database' },
+    });
+  }
+  const entries = await during(world, async () => world.pass(60_000));
+  expect(actions(entries)).toBe(Array(3).fill('stop start ready').join(' '));
+});
+
+it('lets a new deploy take over in mid-rollout, within the floor', async () => {
+  world = await World.with(slowFleet());
+  await done(world.deploy(manifest({ instances: 4 })));
+  const entries = await during(world, async () => {
+    const first = world.send(world.deployIntent(manifest({ instances: 4 }, '2')));
+    world.pass(15_000);
+    await done(world.deploy(manifest({ instances: 4 }, '3')));
+    expect(first().error).toMatch('took over');
+  });
+  expect(extremes(entries, 4).fewestHealthy).toBe(3);
+  expect(await states()).toEqual(Array(4).fill('running app/3'));
+});
+
+it('calls back a move that is undone before it starts', async () => {
+  world = await World.with(slowFleet());
+  await done(world.deploy(manifest({ instances: 6, azs: ['z1', 'z2'] })));
+  world.send(world.deployIntent(manifest({ instances: 6, azs: ['z1'] })));
+  world.pass(1000);
+  const entries = await during(world, () => done(world.deploy(manifest({ instances: 6, azs: ['z1', 'z2'] }))));
+  expect(entries.filter(({ action }) => action === 'start').length).toBeLessThanOrEqual(1);
+  expect(
+    (await world.instances())
+      .map(({ az }) => az)
+      .sort()
+      .join(),
+  ).toBe('z1,z1,z1,z2,z2,z2');
+});
+
+it('surges one at a time when there is room for only one more, and the floor allows nothing else', async () => {
+  world = await World.with(fleet([host('h1', 'z1', { ram: 2048 })]));
+  const more = {
+    instances: 3,
+    surge: true,
+    disruption_budget: { min_available: 3 },
+    update: { max_in_flight: 3, canaries: 0 },
+  };
+  await done(world.deploy(manifest(more)));
+  expect(extremes(await during(world, () => done(world.deploy(manifest(more, '2')))), 3)).toEqual({
+    fewestHealthy: 3,
+    mostRunning: 4,
+  });
+});
+
+it('tries a replacement that had no room again as soon as room appears', async () => {
+  world = await World.with(
+    fleet([host('h1', 'z1', { ram: 1024 })]),
+    cloudConfig({ scheduler: { overcommit: { ram: 2 } } }),
+  );
+  await done(world.deploy(manifest()));
+  await done(world.deploy(manifestOf([group({ instances: 2 })], { name: 'other' })));
+  await done(world.configure(cloudConfig()));
+  await crash(0);
+  world.pass(600_000);
+  expect(await states()).toEqual(['failing app/1']);
+  await done(world.change({ type: 'scale', group: 'web', count: 1 }, 'other'));
+  world.pass(100);
+  expect(await states()).toEqual(['running app/1']);
+});
+
+it('refuses a deploy that was confirmed against an older revision', async () => {
+  world = await World.with();
+  await done(world.deploy(manifest()));
+  await done(world.change({ type: 'scale', group: 'web', count: 2 }));
+  expect(world.send({ ...world.deployIntent(manifest({}, '2')), ifRevision: 1 })().error).toMatch(
+    'was at revision 1, and is now at 2',
+  );
+  expect(await states()).toEqual(['running app/1', 'running app/1']);
+});
+
+it('ends the same wherever the conductor is killed', async () => {
+  const [first, second] = [
+    manifest({ instances: 3, persistent_disk: 1024 }),
+    manifest({ instances: 3, azs: ['z1', 'z2'], persistent_disk: 2048, update: { move_disks: true } }, '2'),
+  ];
+  const endings = new Set<string>();
+  for (let killAfter = 0, finished = false; !finished; killAfter++) {
+    let sent = 0;
+    // Each message takes a millisecond, so the clock stops between any two decisions.
+    world = await World.with(undefined, undefined, { network: () => [1], blindMs: 10 });
+    await done(world.deploy(first));
+    const intent = world.deployIntent(second);
+    const finish = world.send(intent);
+    world.until(() => (finished = world.state().tasks.get(intent.id)!.endedAt !== null) || sent++ >= killAfter);
+    world.restartConductor();
+    expect(finish().ok).toBe(true);
+    expect(brokenPromises(await world.evidence())).toEqual([]);
+    endings.add(
+      JSON.stringify([
+        (await world.instances()).map(({ az, image, state }) => [az, image, state]),
+        world.entries.filter(({ action }) => action === 'start').length,
+      ]),
+    );
+    if (finished) expect(killAfter).toBeGreaterThan(20);
+  }
+  expect([...endings]).toEqual([JSON.stringify([['z1', 'z1', 'z2'].map((az) => [az, 'app/2', 'running']), 6])]);
+});
+
+describe('a silent host', () => {
+  const silence = async (index: number) => {
+    const target = await hostOf(index);
+    target.agent.kill();
+    world.pass(35_000);
+    return target;
+  };
+
+  it('makes its VMs unknown, not failed, and they are running again when it returns', async () => {
+    world = await World.with();
+    await done(world.deploy(manifest()));
+    const entries = await during(world, async () => {
+      const target = await silence(0);
+      expect(await states()).toEqual(['unknown app/1']);
+      target.restartAgent();
+      world.pass(2000);
+    });
+    expect(entries).toEqual([]);
+    expect(await states()).toEqual(['running app/1']);
+  });
+
+  it('counts as a failed create, and the VM lands elsewhere', async () => {
+    world = await World.with();
+    world.rehearsal.hosts.get('z1-a')!.agent.kill();
+    await done(world.deploy(manifest()));
+    expect(await world.instances()).toMatchObject([{ state: 'running', host: 'z1-b' }]);
+  });
+
+  it('does not hold up a deploy: its VM is replaced on a new address, and removed when the host returns', async () => {
+    world = await World.with();
+    await done(world.deploy(manifest({ instances: 2 })));
+    const [old] = await world.instances();
+    const target = await silence(0);
+    await done(world.deploy(manifest({ instances: 2 }, '2')));
+    expect((await world.instances())[0]!.ips).not.toEqual(old!.ips);
+    expect(world.fleet.claims.has(old!.vm!)).toBe(true);
+    target.restartAgent();
+    expect(await during(world, async () => world.pass(2000))).toMatchObject([{ action: 'stop', vm: old!.vm }]);
+  });
+
+  it.each([
+    { persistent_disk: 1024 },
+    { networks: [{ name: 'wide', static_ips: '10.9.0.10' }] },
+    { heal: 'after-fence' },
+  ])('keeps an instance with %j from getting a second VM', async (more) => {
+    world = await World.with();
+    await done(world.deploy(manifest(more)));
+    await silence(0);
+    expect(
+      await during(world, () => refused(world.deploy(manifest(more, '2')), 'z1-a, which has stopped answering')),
+    ).toEqual([]);
+  });
+
+  it('fails a deletion by name, which then finishes by itself when the host returns', async () => {
+    world = await World.with();
+    await done(world.deploy(manifest()));
+    const target = await silence(0);
+    await refused(world.change({ type: 'delete-deployment' }), 'z1-a');
+    target.restartAgent();
+    world.pass(2000);
+    expect([world.state().exists, world.fleet.claims.size]).toEqual([false, 0]);
+  });
+});

@@ -1,0 +1,164 @@
+import { brokenPromises } from '@billet/rehearsal';
+import fc from 'fast-check';
+import { cloudConfig, fleet, group, host, manifestOf, ZONES } from '../support/fixtures';
+import type { Change } from '../support/operator';
+import { World } from '../support/world';
+
+/* Random commands and faults together, on a network that loses, repeats and reorders. A failure prints its seed. */
+
+const RUNS = Number(process.env.SIMULATION_RUNS ?? 150);
+const SEED = Number(process.env.SIMULATION_SEED ?? 1);
+const LONGEST_DELAY_MS = 1500;
+/** A crash can be missed until the next whole report, and that can be lost too. */
+const BLIND_MS = 120_000;
+
+const HOSTS = ZONES.flatMap((az) => ['a', 'b', 'c'].map((letter) => host(`${az}-${letter}`, az, { ram: 4096 })));
+const FLEET = fleet([...HOSTS, host('broken', 'z1', { ram: 8192, fail_create: 'no space left' })]);
+
+const deployments = fc.constantFrom('shop', 'blog');
+const groups = fc.constantFrom('web', 'db');
+const index = fc.nat(3).map(String);
+
+const groupFields = fc.record(
+  {
+    instances: fc.nat(5),
+    azs: fc.subarray(ZONES, { minLength: 1 }),
+    vm_type: fc.constantFrom('small', 'small', 'medium'),
+    surge: fc.boolean(),
+    persistent_disk: fc.constantFrom(0, 1024, 2048),
+    disruption_budget: fc.constantFrom({ min_available: '50%' }, { max_unavailable: 1 }, { min_available: 2 }),
+    affinity_groups: fc.subarray(['apart', 'shy']),
+    update: fc.record({
+      max_in_flight: fc.integer({ min: 1, max: 3 }),
+      move_disks: fc.boolean(),
+      serial: fc.boolean(),
+    }),
+    fixed: fc.constant(true),
+  },
+  { requiredKeys: ['instances', 'azs'] },
+);
+
+const change = fc.oneof(
+  fc.record({ type: fc.constant('scale'), group: groups, count: fc.nat(6) }),
+  fc.record({ type: fc.constant('stop'), group: groups, instance: index, hard: fc.boolean() }),
+  fc.record({ type: fc.constantFrom('start', 'recreate'), group: groups, instance: fc.option(index, { freq: 2 }) }),
+);
+
+const deploy = fc.record({
+  step: fc.constant('deploy' as const),
+  name: deployments,
+  version: fc.constantFrom('1', '1', '2', '2', '3', 'failing'),
+  web: groupFields,
+  db: fc.option(groupFields, { freq: 2 }),
+});
+
+const step = fc.oneof(
+  { weight: 5, arbitrary: deploy },
+  { weight: 5, arbitrary: fc.record({ step: fc.constant('change' as const), name: deployments, change }) },
+  fc.record({
+    step: fc.constant('change' as const),
+    name: deployments,
+    change: fc.constant({ type: 'delete-deployment' }),
+  }),
+  fc.record({ step: fc.constant('attach' as const), name: deployments, group: groups, instance: index }),
+  {
+    weight: 3,
+    arbitrary: fc.record({
+      step: fc.constant('restart' as const),
+      what: fc.constantFrom('shop', 'blog', 'scheduler', 'health-signal'),
+    }),
+  },
+  {
+    weight: 4,
+    arbitrary: fc.record({
+      step: fc.constantFrom('restart agent' as const, 'kill agent' as const, 'crash vm' as const),
+      host: fc.constantFrom(...HOSTS.map(({ name }) => name)),
+    }),
+  },
+);
+
+const scenario = fc.record({
+  first: deploy,
+  steps: fc.array(fc.tuple(step, fc.constantFrom(0, 10, 50, 200, 1000, 5000, 45_000)), { minLength: 5, maxLength: 25 }),
+  loss: fc.constantFrom(0, 0.05, 0.25),
+  chance: fc.integer({ min: 1, max: 2 ** 31 - 2 }),
+  leaveDead: fc.boolean(),
+});
+
+type Scenario = typeof scenario extends fc.Arbitrary<infer T> ? T : never;
+type Step = Scenario['steps'][number][0];
+
+function groupFrom(name: string, { fixed, ...fields }: Scenario['first']['web']) {
+  const first = name === 'web' ? 10 : 15;
+  const ips = Array.from({ length: fields.instances }, (_, i) => `10.9.0.${first + i}`);
+  return group({ name, ...fields, ...(fixed ? { networks: [{ name: 'wide', static_ips: ips }] } : {}) });
+}
+
+function take(world: World, next: Step) {
+  const exists = 'name' in next && world.state(next.name).exists;
+  if (next.step === 'deploy') {
+    const wanted = [groupFrom('web', next.web), ...(next.db ? [groupFrom('db', next.db)] : [])];
+    world.send(world.deployIntent(manifestOf(wanted, { name: next.name, version: next.version })));
+  } else if (next.step === 'change') {
+    if (exists) world.send(world.changeIntent(next.change as Change, next.name));
+  } else if (next.step === 'attach') {
+    const disk = [...world.fleet.disks.values()].find(({ orphanedAt }) => orphanedAt !== null)?.id;
+    if (exists && disk)
+      world.send(
+        world.changeIntent({ type: 'attach-disk', group: next.group, instance: next.instance, disk }, next.name),
+      );
+  } else if (next.step === 'restart') {
+    if (next.what === 'scheduler') world.restartScheduler();
+    else if (next.what === 'health-signal') world.restartHealthSignal();
+    else world.restartConductor(next.what);
+  } else {
+    const target = world.rehearsal.hosts.get(next.host)!;
+    if (next.step === 'restart agent') target.restartAgent();
+    else if (next.step === 'kill agent') target.agent.kill();
+    else target.crashVm(target.machine.inventory()[0]?.id ?? '');
+  }
+}
+
+async function play({ first, steps, loss, chance, leaveDead }: Scenario) {
+  const random = () => (chance = (chance * 48271) % (2 ** 31 - 1)) / 2 ** 31;
+  let faulty = false;
+  const delay = () => Math.floor(random() < 0.1 ? random() * LONGEST_DELAY_MS : random() * 10);
+  const network = () => (!faulty ? [1] : random() < loss ? [] : random() < 0.1 ? [delay(), delay()] : [delay()]);
+  const config = cloudConfig({
+    vm_types: [512, 1536].map((ram, i) => ({
+      name: ['small', 'medium'][i],
+      cloud_properties: { cpu: 1, ram, disk: 2048 },
+    })),
+  });
+  const world = await World.with(FLEET, config, { network, blindMs: loss > 0 ? BLIND_MS : 2 * LONGEST_DELAY_MS });
+  take(world, first);
+  world.pass(loss > 0 ? BLIND_MS + 1000 : 5000);
+
+  faulty = true;
+  for (const [next, thenMs] of steps) {
+    take(world, next);
+    world.pass(thenMs);
+  }
+  faulty = false;
+  for (const one of world.rehearsal.hosts.values()) if (!one.agent.running && !leaveDead) one.restartAgent();
+  world.pass(600_000);
+  // An instance that cannot be healed is tried for ever. Judge it between two tries.
+  const states = ['shop', 'blog'].map((name) => world.state(name));
+  world.until(
+    () =>
+      states.every(({ instances }) =>
+        [...instances.values()].every(
+          ({ next, leaving }) => !next && leaving.every(({ parked, stranded }) => parked || stranded),
+        ),
+      ),
+    60_000,
+  );
+  return world;
+}
+
+it('keeps all eight promises through random commands, crashes and a faulty network', async () => {
+  const property = fc.asyncProperty(scenario, async (drawn) => {
+    expect(brokenPromises(await (await play(drawn)).evidence())).toEqual([]);
+  });
+  await fc.assert(property, { seed: SEED, numRuns: RUNS });
+});

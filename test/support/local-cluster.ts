@@ -1,0 +1,27 @@
+import { join } from 'node:path';
+import { CliOperator } from './cli-operator';
+import { cloudConfig, fleet } from './fixtures';
+import { DONE } from './operator';
+
+/** A cluster from `billet up`. */
+export class LocalCluster extends CliOperator {
+  address = { url: '', user: '', password: '' };
+  store = join(this.home, 'events.db');
+
+  static async simulating(fleetFile: object = fleet(), config: object = cloudConfig()) {
+    const cluster = new LocalCluster();
+    await cluster.up('--simulate', cluster.write(fleetFile));
+    expect(await cluster.configure(config)).toEqual(DONE);
+    return cluster;
+  }
+
+  async up(...flags: string[]) {
+    const { nats, user, token } = await this.json<Record<string, string>>('up', '--detach', ...flags);
+    this.address = { url: nats!, user: user!, password: token! };
+  }
+
+  async close() {
+    await this.ok('down');
+    this.removeFolder();
+  }
+}

@@ -1,0 +1,31 @@
+import type { DiskView, HostView, InstanceView, Plan } from '@billet/contracts';
+import type { JournalEntry } from '@billet/host';
+import type { Evidence } from '@billet/rehearsal';
+
+export interface Outcome {
+  readonly ok: boolean;
+  readonly error: string;
+}
+
+export type Change =
+  | { type: 'scale'; group: string; count: number; force?: boolean }
+  | { type: 'stop'; group: string; instance: string | null; hard?: boolean; force?: boolean }
+  | { type: 'start' | 'recreate'; group: string; instance: string | null; force?: boolean }
+  | { type: 'attach-disk'; group: string; instance: string; disk: string }
+  | { type: 'delete-deployment' };
+
+/** What an operator can do to a simulated fleet. The worked cases run against the pure cores, and again through the CLI. */
+export interface Operator {
+  configure(config: object): Promise<Outcome>;
+  plan(manifest: object): Promise<Pick<Plan, 'fits' | 'steps' | 'groups' | 'peak' | 'orphaned_disks'>>;
+  deploy(manifest: object, options?: { force?: boolean }): Promise<Outcome>;
+  change(change: Change, deployment?: string): Promise<Outcome>;
+  deleteDisk(disk: string): Promise<Outcome>;
+  instances(deployment?: string): Promise<InstanceView[]>;
+  hosts(): Promise<HostView[]>;
+  disks(): Promise<DiskView[]>;
+  journal(): JournalEntry[];
+  evidence(): Promise<Evidence>;
+}
+
+export const DONE: Outcome = { ok: true, error: '' };

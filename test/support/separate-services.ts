@@ -1,0 +1,102 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Running } from './billet';
+import { CliOperator } from './cli-operator';
+import { eventually } from './wait';
+
+/** A fleet as it is really run: each service a process of its own, from `billet serve`. */
+export class SeparateServices extends CliOperator {
+  readonly address;
+  private readonly processes = new Map<string, { args: string[]; running: Running }>();
+
+  constructor(
+    natsUrl: string,
+    readonly store: string,
+  ) {
+    super({ BILLET_NATS_URL: natsUrl, BILLET_STORE: store });
+    this.address = { url: natsUrl };
+  }
+
+  dataOf(host: string) {
+    return join(this.folder, 'hosts', host);
+  }
+
+  async serve(name: string, ...args: string[]) {
+    const running = this.start('serve', ...args);
+    this.processes.set(name, { args, running });
+    await eventually(() => running.output.stderr.includes('"msg":"ready"') || running.child.exitCode !== null);
+    if (running.child.exitCode !== null) throw new Error(`${name} did not start:\n${running.output.stderr}`);
+  }
+
+  async serveControlPlane(...schedulerFlags: string[]) {
+    await Promise.all([
+      this.serve('conductor', 'conductor'),
+      this.serve('scheduler', 'scheduler', ...schedulerFlags),
+      this.serve('health-signal', 'health-signal'),
+    ]);
+  }
+
+  serveAgent(name: string, az: string, ...flags: string[]) {
+    return this.serve(name, 'compute-agent', '--name', name, '--az', az, '--data', this.dataOf(name), ...flags);
+  }
+
+  async serveSimulated(fleetFile: object) {
+    const simulate = ['--simulate', this.write(fleetFile)];
+    await Promise.all([
+      this.serveControlPlane(...simulate),
+      this.serve('agent', 'compute-agent', '--data', this.home, ...simulate),
+    ]);
+  }
+
+  untilHosts(count: number) {
+    return this.onBus((bus) =>
+      eventually(async () => (await bus.ask('hosts', {})).filter(({ state }) => state === 'up').length === count),
+    );
+  }
+
+  logOf(name: string) {
+    return this.processes.get(name)!.running.output.stderr;
+  }
+
+  signal(name: string, signal: NodeJS.Signals) {
+    this.processes.get(name)!.running.child.kill(signal);
+  }
+
+  async kill(name: string) {
+    this.signal(name, 'SIGKILL');
+    await this.processes.get(name)!.running.ended;
+  }
+
+  restart(name: string) {
+    return this.serve(name, ...this.processes.get(name)!.args);
+  }
+
+  async close() {
+    await Promise.all([...this.processes.keys()].map((name) => this.kill(name)));
+    for (const pid of guestsUnder(this.folder).values()) process.kill(pid, 'SIGKILL');
+    this.removeFolder();
+  }
+}
+
+/** QEMU processes by VM id, for the VMs whose files are under a test's own folder. */
+export function guestsUnder(folder: string) {
+  const guests = new Map<string, number>();
+  for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
+    try {
+      const id = /\0guest=([^\0]+)\0/.exec(readFileSync(`/proc/${pid}/cmdline`, 'utf8'))?.[1];
+      const files = id ? readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkOrNothing(`/proc/${pid}/fd/${fd}`)) : [];
+      if (id && files.some((file) => file.startsWith(`${folder}/`))) guests.set(id, Number(pid));
+    } catch {
+      // It ended while it was being looked at.
+    }
+  }
+  return guests;
+}
+
+function readlinkOrNothing(path: string) {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return '';
+  }
+}

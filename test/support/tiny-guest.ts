@@ -1,0 +1,31 @@
+import { execFileSync } from 'node:child_process';
+import { get } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { cloudConfig, group } from './fixtures';
+
+export const tinyGuest = () => execFileSync('bash', ['infra/guest/build.sh'], { encoding: 'utf8' }).trim();
+
+export const TINY_CLOUD = cloudConfig({
+  vm_types: [{ name: 'small', cloud_properties: { cpu: 1, ram: 128, disk: 200 } }],
+});
+
+/** Serves the seed, and whatever the script puts in /www. */
+export const serving = (script = '') =>
+  [
+    '#!/bin/sh',
+    'mkdir /www',
+    'cp /seed/meta-data /seed/jobs.json /www',
+    'hostname >/www/index.html',
+    script,
+    'httpd -p 8080 -h /www',
+  ].join('\n');
+
+export const tinyGroup = (more: object = {}) =>
+  group({ user_data: serving(), health_check: { http: { port: 8080 }, timeout: '20s' }, ...more });
+
+export const fromGuest = ({ forwards }: { forwards: readonly { address: string; port: number }[] }, path = '/') =>
+  new Promise<string>((resolve, reject) => {
+    get({ host: forwards[0]!.address, port: forwards[0]!.port, path, agent: false }, (response) =>
+      resolve(text(response)),
+    ).on('error', reject);
+  });

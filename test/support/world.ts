@@ -1,0 +1,220 @@
+import {
+  BadInput,
+  type DeploymentEvent,
+  deploymentCommandSchema,
+  entry,
+  type FleetEvent,
+  hashOf,
+  imageName,
+  PACE,
+  readDeploymentEvent,
+  readFleetEvent,
+  type Recorded,
+  type StreamState,
+} from '@billet/contracts';
+import { deploymentView, emptyDeployment, evolveDeployment, instanceViews, type Intent } from '@billet/deployment';
+import { copyOfFleet, diskViews, emptyFleet, evolveFleet, FleetCore, hostViews } from '@billet/fleet';
+import { HealthCore } from '@billet/health';
+import { type JournalEntry, SimulatedMachine } from '@billet/host';
+import { loadDocument, readCloudConfig, readFleetFile, readManifest } from '@billet/manifest';
+import { describeFailure } from '@billet/narration';
+import { forecast, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
+import { cloudConfig, fileOf, fleet } from './fixtures';
+import type { Change, Operator, Outcome } from './operator';
+
+const TEN_MINUTES = 600_000;
+const MOST_EVENTS = 20_000;
+const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
+/** As the store would give it back. */
+const stored = (event: object) => JSON.parse(JSON.stringify(event));
+
+/** A whole cluster on the virtual clock. */
+export class World implements Operator {
+  readonly rehearsal: Rehearsal;
+  readonly entries: JournalEntry[] = [];
+  readonly fleetEvents: Recorded<FleetEvent>[] = [];
+  readonly deploymentEvents = new Map<string, Recorded<DeploymentEvent>[]>();
+  readonly acknowledged: string[] = [];
+  private commands = 0;
+
+  constructor(
+    fleetFile: object = fleet(),
+    private readonly options: { network?: RehearsalOptions['network']; blindMs?: number } = {},
+  ) {
+    const { hosts, images } = readFleetFile(documentOf(fleetFile));
+    this.rehearsal = new Rehearsal({
+      now: Date.UTC(2031, 0, 1),
+      name: 'test',
+      pace: PACE,
+      fleet: emptyFleet(),
+      network: options.network,
+      onFleetEvents: (events) => events.forEach((event) => this.fleetEvents.push(readFleetEvent(stored(event)))),
+      onDeploymentEvents: (name, events) => {
+        const stream = entry(this.deploymentEvents, name, () => []);
+        for (const event of events) stream.push(readDeploymentEvent(stored(event)));
+        if (stream.length > MOST_EVENTS)
+          throw new Error(
+            `${name} is going in circles: ${stream
+              .slice(-12)
+              .map(({ type }) => type)
+              .join(' ')}`,
+          );
+      },
+    });
+    const guestOf = (name: string) => images.find(({ image }) => imageName(image) === name)!.guest;
+    for (const { facts, failCreate } of hosts) {
+      this.rehearsal.addHost(
+        facts,
+        new SimulatedMachine({ host: facts.name, failCreate, guestOf, journal: (one) => this.entries.push(one) }),
+      );
+    }
+    for (const { image } of images)
+      this.rehearsal.scheduler.give({ kind: 'command', body: { ...this.head(), type: 'register-image', image } });
+    this.until(() => this.fleet.hosts.size === hosts.length);
+  }
+
+  static async with(fleetFile?: object, config: object = cloudConfig(), options?: World['options']) {
+    const world = new World(fleetFile, options);
+    expect(await world.configure(config)).toMatchObject({ ok: true });
+    return world;
+  }
+
+  get fleet() {
+    return this.rehearsal.scheduler.core.state;
+  }
+
+  get now() {
+    return this.rehearsal.clock.now;
+  }
+
+  state(name = 'shop') {
+    return this.rehearsal.conductor(name).core.state;
+  }
+
+  events(name = 'shop') {
+    return this.deploymentEvents.get(name) ?? [];
+  }
+
+  pass(ms: number) {
+    this.rehearsal.clock.runUntil(() => false, this.now + ms);
+  }
+
+  until(done: () => boolean, ms = TEN_MINUTES) {
+    if (!this.rehearsal.clock.runUntil(done, this.now + ms))
+      throw new Error(`still waiting after ${ms} ms for ${done.toString()}`);
+  }
+
+  restartConductor(name = 'shop') {
+    const state = emptyDeployment(name);
+    for (const event of this.events(name)) evolveDeployment(state, readDeploymentEvent(stored(event)));
+    this.rehearsal.conductor(name).kill();
+    this.rehearsal.conductor(name).revive(this.rehearsal.coreFor(state));
+  }
+
+  restartScheduler() {
+    const state = emptyFleet();
+    for (const event of this.fleetEvents) evolveFleet(state, readFleetEvent(stored(event)));
+    this.rehearsal.scheduler.kill();
+    this.rehearsal.scheduler.revive(new FleetCore(state, PACE));
+  }
+
+  restartHealthSignal() {
+    this.rehearsal.health.kill();
+    this.rehearsal.health.revive(new HealthCore(PACE));
+  }
+
+  deployIntent(manifest: object, force = false) {
+    const { spec, hash } = readManifest(documentOf(manifest), {
+      cloudConfig: this.fleet.config,
+      images: this.fleet.images,
+    });
+    return { ...this.head(), type: 'deploy', spec, manifest: hash, ifRevision: null, force, foreseen: null } as const;
+  }
+
+  changeIntent(change: Change, deployment = 'shop'): Intent {
+    const head = this.head();
+    const command = deploymentCommandSchema.parse({ ...change, deployment, id: head.id });
+    const disk = 'disk' in change ? { disk: diskViews(this.fleet).find(({ id }) => id === change.disk) } : {};
+    return { ...command, ...head, ...disk } as Intent;
+  }
+
+  /** Hands the command over, and returns once its task is stored. */
+  send(intent: Intent) {
+    const name = intent.type === 'deploy' ? intent.spec.name : intent.deployment;
+    this.rehearsal.conductor(name).give({ kind: 'command', body: intent });
+    this.until(() => this.state(name).tasks.has(intent.id));
+    this.acknowledged.push(intent.id);
+    return () => this.outcomeOf(() => this.state(name), intent.id);
+  }
+
+  async configure(written: object) {
+    const { config } = readCloudConfig(documentOf(written));
+    const deployments = [...this.rehearsal.conductors.values()].map(({ core }) => deploymentView(core.state));
+    return this.runOnFleet({ type: 'update-cloud-config', config, deployments });
+  }
+
+  async plan(manifest: object) {
+    const intent = this.deployIntent(manifest);
+    const made = forecast(structuredClone(this.state(intent.spec.name)), copyOfFleet(this.fleet), intent, this.now);
+    return { ...made, fits: made.failure === null };
+  }
+
+  async deploy(manifest: object, { force = false } = {}): Promise<Outcome> {
+    try {
+      return this.send(this.deployIntent(manifest, force))();
+    } catch (error) {
+      if (error instanceof BadInput) return { ok: false, error: error.message };
+      throw error;
+    }
+  }
+
+  async change(change: Change, deployment?: string) {
+    return this.send(this.changeIntent(change, deployment))();
+  }
+
+  async deleteDisk(disk: string) {
+    return this.runOnFleet({ type: 'delete-disk', disk });
+  }
+
+  async instances(name?: string) {
+    return instanceViews(this.state(name));
+  }
+
+  async hosts() {
+    return hostViews(this.fleet);
+  }
+
+  async disks() {
+    return diskViews(this.fleet);
+  }
+
+  journal() {
+    return [...this.entries];
+  }
+
+  async evidence() {
+    const instances = [...this.rehearsal.conductors.values()].flatMap(({ core }) => instanceViews(core.state));
+    const { entries: journal, fleetEvents, deploymentEvents, acknowledged } = this;
+    const live = { instances, hosts: await this.hosts(), disks: await this.disks() };
+    return { journal, fleetEvents, deploymentEvents, acknowledged, live, blindMs: this.options.blindMs ?? 0 };
+  }
+
+  private head() {
+    const id = `task-${++this.commands}`;
+    return { id, actor: 'test', digest: hashOf(id) };
+  }
+
+  private runOnFleet(command: object) {
+    const head = this.head();
+    this.rehearsal.scheduler.give({ kind: 'command', body: { ...head, ...command } as never });
+    return this.outcomeOf(() => this.fleet, head.id);
+  }
+
+  private outcomeOf(state: () => StreamState, id: string): Outcome {
+    this.until(() => state().tasks.get(id)?.endedAt != null, 6 * TEN_MINUTES);
+    const { failure } = state().tasks.get(id)!;
+    // An operator is never as quick as this clock, and the checker tells before from after by time.
+    this.pass(1);
+    return { ok: failure === null, error: failure ? describeFailure(failure) : '' };
+  }
+}
