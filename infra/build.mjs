@@ -20,5 +20,6 @@ export async function buildAll(id) {
     define: { 'process.env.BILLET_BUILD': JSON.stringify(id) },
     logLevel: 'warning',
   });
+  await build({ ...common, entryPoints: ['test/bench/main.ts'], outdir: 'dist/bench', logLevel: 'warning' });
   chmodSync('dist/billet.js', 0o755);
 }

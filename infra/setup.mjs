@@ -1,11 +1,11 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
-// --guests: QEMU has to be there. --tests: so does MongoDB, unless Docker runs.
+// --guests: QEMU has to be there. --tests: so does MongoDB, unless Docker runs. --peers: so does Nova.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { dockerRuns, FOR_CLUSTERS, FOR_GUESTS, installDebian, installMongod, missing } from './system-packages.mjs';
+import { dockerRuns, hasNova, installDebian, installMongod, missing, PROGRAMS } from './system-packages.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -31,12 +31,13 @@ if (major < 20 || (major === 20 && minor < 19))
   giveUp(`Billet needs Node 20.19 or later, and this is ${process.versions.node}.`);
 
 const toRun = [
-  installDebian(missing({ ...FOR_CLUSTERS, ...FOR_GUESTS })),
+  installDebian([...missing(PROGRAMS), ...(process.argv.includes('--peers') && !hasNova() ? ['python3-nova'] : [])]),
   process.argv.includes('--tests') && !dockerRuns() ? installMongod() : null,
 ].filter(Boolean);
 if (toRun.length > 0) {
   const advice = `Some programs are missing, and could not be installed. Run:\n\n${toRun.map((line) => `  ${line}`).join('\n')}\n`;
-  if (process.argv.includes('--guests')) giveUp(advice);
+  // A bare set-up goes on, since a build needs none of them.
+  if (process.argv.length > 2) giveUp(advice);
   console.error(advice);
 }
 

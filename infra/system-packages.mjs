@@ -8,8 +8,8 @@ const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'bil
 const MONGODB_PREFIX = join(CACHE, 'mongodb');
 
 /** Debian's package for each program. */
-export const FOR_CLUSTERS = { 'nats-server': 'nats-server' };
-export const FOR_GUESTS = {
+export const PROGRAMS = {
+  'nats-server': 'nats-server',
   'qemu-system-x86_64': 'qemu-system-x86',
   'qemu-img': 'qemu-utils',
   xorriso: 'xorriso',
@@ -48,6 +48,8 @@ export function installDebian(packages) {
 }
 
 export const missing = (programs) => Object.entries(programs).flatMap(([program, name]) => (find(program) ? [] : name));
+
+export const hasNova = () => succeeds(['/usr/bin/python3', '-c', 'import nova'], 'ignore');
 
 export const dockerRuns = () => Boolean(find('docker')) && succeeds(['docker', 'info'], 'ignore');
 

@@ -1,0 +1,13 @@
+import { commands, plans } from './cluster';
+import { novaDifferential } from './nova-differential';
+import { largeFleet, placement } from './placement';
+
+const BENCHMARKS = new Map<string, () => unknown>(
+  Object.entries({ placement, commands, plans, 'large-fleet': largeFleet, 'nova-differential': novaDifferential }),
+);
+
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : ['placement', 'commands', 'plans']) {
+  const run = BENCHMARKS.get(name);
+  if (!run) throw new Error(`There is no benchmark ${name}. There are: ${[...BENCHMARKS.keys()].join(', ')}.`);
+  await run();
+}
