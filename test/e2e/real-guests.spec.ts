@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { STREAMS, type TaskView } from '@billet/contracts';
 import { brokenPromises } from '@billet/rehearsal';
@@ -93,22 +93,20 @@ it('boots guests across zones that know who they are, and deletes them without a
   await expectPromisesKept();
 });
 
-it('lands a VM on another host when one has a broken VM folder, and logs the error', async () => {
-  mkdirSync(fleet.dataOf('broken'), { recursive: true });
-  writeFileSync(join(fleet.dataOf('broken'), 'vms'), 'not a folder');
-  await Promise.all([
-    fleet.serveAgent('broken', 'z1', '--ram', '4096'),
-    fleet.serveAgent('sound', 'z1', '--ram', '1024'),
-  ]);
-  await fleet.untilHosts(2);
+it('lands a VM on another host when others have broken folders, and logs their errors', async () => {
+  const hosts = { 'no-vms': '4096', 'no-stamps': '2048', sound: '1024' };
+  await Promise.all(Object.entries(hosts).map(([name, ram]) => fleet.serveAgent(name, 'z1', '--ram', ram)));
+  await fleet.untilHosts(3);
+  for (const folder of ['vms', 'stamps']) {
+    rmSync(join(fleet.dataOf(`no-${folder}`), folder), { recursive: true, force: true });
+    writeFileSync(join(fleet.dataOf(`no-${folder}`), folder), 'not a folder');
+  }
   const log = await fleet.ok('-n', 'deploy', fleet.write(manifestOf([tinyGroup()])));
-  expect(log).toMatch(/web\/0: broken failed to create vm-\w+: ENOTDIR: not a directory/);
+  expect(log).toMatch(/web\/0: no-vms failed to create vm-\w+: ENOTDIR: not a directory/);
+  expect(log).toMatch(/web\/0: no-stamps failed to create vm-\w+: cannot record its orders: ENOTDIR/);
   const [instance] = await fleet.instances();
   expect([instance!.host, await fromGuest(instance!)]).toEqual(['sound', 'web-0\n']);
-  expect(await fleet.hosts()).toMatchObject([
-    { name: 'broken', vms: 0 },
-    { name: 'sound', vms: 1 },
-  ]);
+  expect((await fleet.hosts()).map(({ vms }) => vms)).toEqual([0, 0, 1]);
   await expectPromisesKept();
 });
 

@@ -143,6 +143,21 @@ it('tries a replacement that had no room again as soon as room appears', async (
   expect(await states()).toEqual(['running app/1']);
 });
 
+it('takes a strict affinity group off a broken host whole, however its failures are spread in time', async () => {
+  const hosts = [
+    host('a-broken', 'z1', { fail_create: 'no' }),
+    host('b-small', 'z1', { ram: 1024 }),
+    host('c-roomy', 'z1'),
+  ];
+  for (let seed = 1; seed < 20; seed++) {
+    let chance = seed;
+    const network = () => ((chance = (chance * 48271) % 2147483647) % 4 === 0 ? [] : [chance % 50]);
+    world = await World.with(fleet(hosts), cloudConfig({ scheduler: { algorithm: 'first-fit' } }), { network });
+    await done(world.deploy(manifestOf(['a', 'b', 'c'].map((name) => group({ name, affinity_groups: ['together'] })))));
+    expect((await world.instances()).map((one) => one.host)).toEqual(Array(3).fill('c-roomy'));
+  }
+});
+
 it('refuses a deploy that was confirmed against an older revision', async () => {
   world = await World.with();
   await done(world.deploy(manifest()));

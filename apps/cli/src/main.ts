@@ -4,4 +4,6 @@ import { buildProgram } from './program';
 // A reader that has had enough, such as `head`, is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
 
-await buildProgram().parseAsync();
+// As a flag of the program, --version would take the place of upload-image's own.
+const args = process.argv.slice(2);
+await buildProgram().parseAsync(args.join() === '--version' ? ['version'] : args, { from: 'user' });

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import { messageOf, type Pace, type Stamp } from '@billet/contracts';
-import { AgentCore, type AgentInput, type AgentOutcome, type Job } from '@billet/host';
+import { AgentCore, type AgentInput, type Job } from '@billet/host';
 import { type Hypervisor, perform, type StampBook, stopAll } from '@billet/hypervisor';
 import { type Logger, Pump } from '@billet/service';
 
@@ -10,15 +10,11 @@ export interface HostEquipment {
   readonly stamps: StampBook;
 }
 
-const RETRY_MS = 1000;
-
 /** The shell around one host's core: store the stamps, then do the jobs and send the notices. */
 export class HostAgent {
   private core: AgentCore | null = null;
   private readonly inbox: AgentInput[] = [];
   private readonly unsaved = new Map<string, Stamp>();
-  /** Outcomes that wait for their stamps to reach the disk. */
-  private readonly held: AgentOutcome[] = [];
   private readonly jobs = new Set<Promise<void>>();
   private readonly pump = new Pump(() => this.turn());
 
@@ -57,25 +53,23 @@ export class HostAgent {
 
   private async turn(): Promise<number> {
     if (!this.core) return Infinity;
-    const outcome = this.core.decide(this.inbox.splice(0), Date.now());
-    this.held.push(outcome);
-    for (const [deployment, stamp] of outcome.stamps) this.unsaved.set(deployment, stamp);
-    try {
-      for (const [deployment, stamp] of this.unsaved) {
-        await this.equipment.stamps.write(deployment, stamp);
-        this.unsaved.delete(deployment);
-      }
-    } catch (error) {
-      // Acting without the stamp on disk could let older orders win after a restart. Falling silent gets the host avoided.
-      this.log.error(`cannot keep its orders' stamp, so it does nothing: ${messageOf(error)}`);
-      this.held.splice(0, Infinity, { stamps: [], notices: [], jobs: this.held.flatMap(({ jobs }) => jobs) });
-      return Date.now() + RETRY_MS;
+    const { stamps, jobs, notices } = this.core.decide(this.inbox.splice(0), Date.now());
+    for (const [deployment, stamp] of stamps) this.unsaved.set(deployment, stamp);
+    const fault = await this.saveStamps().then(() => null, messageOf);
+    for (const job of jobs) {
+      // With no stamp on disk nothing new is begun. Removing goes on, since that is what frees a full disk.
+      if (fault === null || !('plan' in job) || job.action === 'watch') this.begin(job);
+      else this.give({ kind: 'failed', job, error: `cannot record its orders: ${fault}` });
     }
-    for (const { jobs, notices } of this.held.splice(0)) {
-      for (const job of jobs) this.begin(job);
-      for (const notice of notices) this.bus.publish(notice);
-    }
+    for (const notice of notices) this.bus.publish(notice);
     return this.core.wakeAt();
+  }
+
+  private async saveStamps(): Promise<void> {
+    for (const [deployment, stamp] of this.unsaved) {
+      await this.equipment.stamps.write(deployment, stamp);
+      this.unsaved.delete(deployment);
+    }
   }
 
   private begin(job: Job): void {

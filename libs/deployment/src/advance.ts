@@ -2,7 +2,7 @@ import { toggle } from '@billet/contracts';
 import { laneFor } from './gate';
 import { mayGrow } from './mandate';
 import { fail } from './outcomes';
-import { type Instance, isDeparting, isExclusive, labelOf, serves, type Vm } from './state';
+import { type Instance, isAffiliated, isDeparting, isExclusive, labelOf, serves, type Vm, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';
 import type { Turn } from './turn';
 import { awaitsHeir, changeFor, inItsSeat, needsReview, wishFor } from './wishes';
@@ -13,6 +13,9 @@ type Step = (turn: Turn, instance: Instance) => Progress | null;
 
 const isStopping = (vm: Vm): boolean =>
   vm.cleared ? isDeparting(vm) : vm.order === 'off' && vm.boots > 0 && vm.seen !== 'off' && !vm.stranded;
+
+const mayBeFailingToCreate = ({ why, host, seen, error, stranded }: Vm): boolean =>
+  why === 'new' && host !== null && !stranded && (seen === 'nothing' || error !== null);
 
 function keepDeadline(turn: Turn, vm: Vm | null): boolean {
   if (!vm) return false;
@@ -108,7 +111,8 @@ const wish: Step = (turn, instance) => {
     return 'acted';
   }
   if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, instance.healAt)) return 'busy';
-  if (wished.why !== 'new' || agenda.phase.cleared) {
+  const regroups = instance.attempts.length > 0 && isAffiliated(instance);
+  if (wished.why !== 'new' || (agenda.phase.cleared && (agenda.phase.regrouped || !regroups))) {
     agenda.board(instance.group).enqueue(instance, wished, laneFor(instance, wished));
   } else {
     agenda.waitingForPhase.add(instance);
@@ -150,6 +154,7 @@ export function advance(turn: Turn, instance: Instance): void {
   toggle(board.unsettled, instance, unsettled);
   toggle(agenda.clearing, instance, unsettled && (retiring ? !instance.heir : needsReview(state, instance)));
   toggle(agenda.claiming, instance, first && attempts.length === 0);
+  toggle(agenda.regrouping, instance, isAffiliated(instance) && vmsOf(instance).some(mayBeFailingToCreate));
   toggle(agenda.waitingForRoom, instance, instance.failure?.code === 'unplaced' && instance.retryAt !== null);
   agenda.dirty.delete(instance);
   agenda.dirtyGroups.add(instance.group);

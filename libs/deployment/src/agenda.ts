@@ -10,10 +10,12 @@ import type { Deployment, Group, Instance } from './state';
 export interface Phase {
   readonly cleared: boolean;
   readonly claimed: boolean;
+  /** Members of affinity groups try another host together, or the last to fail would tie the rest to the bad one. */
+  readonly regrouped: boolean;
   readonly stage: number;
 }
 
-const CLOSED: Phase = { cleared: false, claimed: false, stage: 0 };
+const CLOSED: Phase = { cleared: false, claimed: false, regrouped: false, stage: 0 };
 
 /** What needs looking at next. None of it is stored: looking at every instance once rebuilds it. */
 export class Agenda {
@@ -23,6 +25,7 @@ export class Agenda {
   /** The instances that hold up each phase, and those that wait for the next. */
   readonly clearing = new Set<Instance>();
   readonly claiming = new Set<Instance>();
+  readonly regrouping = new Set<Instance>();
   readonly waitingForPhase = new Set<Instance>();
   readonly waitingForRoom = new Set<Instance>();
 
@@ -53,8 +56,9 @@ export class Agenda {
   forget(instance: Instance): void {
     this.board(instance.group).forget(instance);
     this.dirtyGroups.add(instance.group);
-    const { dirty, clearing, claiming, waitingForPhase, waitingForRoom, alarmAt } = this;
-    for (const set of [dirty, clearing, claiming, waitingForPhase, waitingForRoom, alarmAt]) set.delete(instance);
+    const { dirty, clearing, claiming, regrouping, waitingForPhase, waitingForRoom, alarmAt } = this;
+    for (const set of [dirty, clearing, claiming, regrouping, waitingForPhase, waitingForRoom, alarmAt])
+      set.delete(instance);
   }
 
   forgetGroup(group: Group): void {
@@ -78,9 +82,10 @@ export class Agenda {
       }
     }
     const before = this.phase;
-    const [cleared, claimed] = [this.clearing.size === 0, this.claiming.size === 0];
-    if (before.cleared === cleared && before.claimed === claimed && before.stage === stage) return false;
-    this.phase = { cleared, claimed, stage };
+    const [cleared, claimed, regrouped] = [!this.clearing.size, !this.claiming.size, !this.regrouping.size];
+    const same = before.cleared === cleared && before.claimed === claimed && before.regrouped === regrouped;
+    if (same && before.stage === stage) return false;
+    this.phase = { cleared, claimed, regrouped, stage };
     for (const instance of drain(this.waitingForPhase)) this.dirty.add(instance);
     for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
     return true;

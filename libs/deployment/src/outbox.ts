@@ -1,12 +1,10 @@
 import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } from '@billet/contracts';
 import { askFor, isUnanswered, ordersFor, releasesOf } from './messages';
-import { type Deployment, type Instance, vmsOf } from './state';
+import { type Deployment, type Instance, isAffiliated, vmsOf } from './state';
 import { needsReview } from './wishes';
 
 const isFirstAsk = ({ next, attempts }: Instance): boolean =>
   isUnanswered(next) && next.why === 'new' && attempts.length === 0;
-
-const bound = (instance: Instance): number => Number(instance.group.spec.affinityGroups.length > 0);
 
 /** Decides when to speak: at once when something changes, and again for as long as it is waited for. */
 export class Outbox {
@@ -67,7 +65,7 @@ export class Outbox {
     if (this.beat.due(now)) this.repeat();
     const asking = drain(this.asks);
     // Members of affinity groups go first, so that the scheduler sees them in one message and finds room for all.
-    const first = asking.filter(isFirstAsk).sort((a, b) => bound(b) - bound(a));
+    const first = asking.filter(isFirstAsk).sort((a, b) => Number(isAffiliated(b)) - Number(isAffiliated(a)));
     const asks = (instances: Instance[], together: boolean): Notice[] =>
       chunked(instances, LIMITS.batch).map((some) => ({ kind: 'ask', body: askFor(this.state, some, together) }));
     return [

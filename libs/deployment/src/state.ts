@@ -185,6 +185,8 @@ export const serves = (vm: Vm | null): boolean =>
 
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
+export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
+
 /** On its way out, on a host that answers. */
 export const isDeparting = (vm: Vm): boolean => vm.seen !== 'gone' && !vm.stranded;
 

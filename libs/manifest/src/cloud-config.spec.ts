@@ -47,6 +47,14 @@ it('only warns of a variable in cloud properties that it does not use', () => {
 });
 
 it.each([
+  ['((servers))', []],
+  ['[10.0.0.53, ((second))]', ['10.0.0.53']],
+])('does without the DNS servers that %s leaves unset', (dns, expected) => {
+  const { config, warnings } = read(`${BASE}    dns: ${dns}`);
+  expect([config.networks[0]!.subnets[0]!.dns, warnings.length]).toEqual([expected, 1]);
+});
+
+it.each([
   [
     '    reserved: [10.0.1.1]',
     'cloud.yml:8: networks/default/subnets/0/reserved/0 has 10.0.1.1, which is outside 10.0.0.0/24',

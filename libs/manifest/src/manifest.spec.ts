@@ -125,7 +125,7 @@ describe('a fault names its file, line and cause', () => {
       'shop.yml:12: instance_groups/web/affinity_groups puts web on one host, by the strict group together, while they are spread over zones z1 and z2',
     ],
     [`${swapped('z1, z2', 'z1')}  affinity_groups: [together, apart]`, 'while the strict group apart keeps them apart'],
-    ['', 'shop.yml:1: the file is missing. It must be a map'],
+    ['', 'shop.yml:1: the file is empty'],
   ])('%#', (text, message) => {
     expect(() => read(text)).toThrow(message);
   });

@@ -10,7 +10,7 @@ import {
 } from '@billet/contracts';
 import type { z } from 'zod';
 import { cidrField, ipField, merged, rangeField } from './ranges';
-import { label, list, listOrOne, maybe, oneOf, or, section } from './schema/fields';
+import { dispensable, label, list, listOrOne, maybe, oneOf, or, section } from './schema/fields';
 import type { Path, Reader } from './schema/reader';
 import { requireZones } from './schema/references';
 
@@ -20,7 +20,7 @@ const subnetSchema = section(
     azs: maybe(listOrOne(label)),
     range: maybe(cidrField),
     gateway: maybe(ipField),
-    dns: or(listOrOne(label), []),
+    dns: dispensable(or(listOrOne(label), [])),
     reserved: or(listOrOne(rangeField), []),
     static: or(listOrOne(rangeField), []),
   },

@@ -7,8 +7,5 @@ export function warnOfUnset(reader: Reader, unset: Iterable<readonly [string, Or
   const [first] = all;
   if (!first) return;
   const names = all.map(([name]) => `((${name}))`).join(', ');
-  reader.warnAt(
-    first[1],
-    `no value was given for ${names}. Billet does not need ${all.length > 1 ? 'them' : 'it'}, and leaves the text as it is`,
-  );
+  reader.warnAt(first[1], `no value was given for ${names}. Billet goes on without ${all.length > 1 ? 'them' : 'it'}`);
 }

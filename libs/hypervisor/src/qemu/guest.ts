@@ -119,14 +119,15 @@ export class Guest {
 
   async shutDown(): Promise<void> {
     this.unwatch();
-    await this.note({ phase: 'stopping' });
+    // A full or read-only disk must not keep a guest from being stopped.
+    await this.note({ phase: 'stopping' }).catch(() => undefined);
     // A guest that is still booting misses the button, so it is pressed again.
     for (const deadline = Date.now() + this.record.stopTimeoutMs; this.running && Date.now() < deadline;) {
       await qmp(this.folder, 'system_powerdown').catch(() => undefined);
       await this.waitForExit(Math.min(ASK_AGAIN_MS, deadline - Date.now()));
     }
     await this.end();
-    await this.note({ phase: 'off' });
+    await this.note({ phase: 'off' }).catch(() => undefined);
   }
 
   /** Ends QEMU without asking the guest. `quit` comes first, because it lets QEMU write out its disks' metadata. */

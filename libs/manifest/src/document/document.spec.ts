@@ -30,7 +30,11 @@ describe('YAML', () => {
 
   it.each([
     ['a: 1\nb: [1, 2\nc: 3', /^m\.yml:3: this is not valid YAML/],
-    ['a:\n\tb: 1', /^m\.yml:2: this is not valid YAML: Tabs/],
+    ['a:\n\tb: 1', 'm.yml:2: this line is indented with a tab'],
+    ['```yaml\na: 1\n```', 'm.yml:1: a Markdown fence'],
+    ['a:\u00a01\nb: 2', 'm.yml:1: there is a non-breaking space'],
+    ['a:\n\u00a0\u00a0b: 2', 'm.yml:2: there is a non-breaking space'],
+    ['a: {b:\u00a02}', 'm.yml:1: there is a non-breaking space'],
     ['a: 1\nb: 2\na: 3', 'm.yml:3: a is given twice, here and on line 1'],
     ['a: 1\nb: *nowhere', 'm.yml:2: the alias *nowhere has no anchor'],
     ['a: &a [*a]', 'm.yml:1: the alias *a has no anchor'],

@@ -31,7 +31,9 @@ function variablesOf({ defaults = [], varFiles = [], vars = [] }: Partial<Source
 }
 
 export function loadDocument({ file, ops = [], ...variables }: Partial<Sources> & Pick<Sources, 'file'>): Document {
-  const patched = ops.map((one) => parseYaml(one)).reduce(applyOps, parseYaml(file));
+  const root = parseYaml(file);
+  if (isEmpty(root)) reject(root, 'the file is empty');
+  const patched = ops.map((one) => parseYaml(one)).reduce(applyOps, root);
   const interpolator = new Interpolator(variablesOf(variables));
   return { root: interpolator.fill(patched), unset: interpolator.unset };
 }

@@ -49,6 +49,15 @@ function* tokensOf(text: string, lines: LineCounter, at: (offset: number) => Ori
   yield* parser.end();
 }
 
+/** What pasting leaves behind, and the parser's own words would not name. */
+const SLIPS = [
+  [/^\s*```/, 'a Markdown fence (```) is not YAML. Remove that line'],
+  [/^ *\u00a0|[:-]\u00a0/, 'there is a non-breaking space where YAML needs a plain one. Type the spaces again'],
+  [/^ *\t/, 'this line is indented with a tab, and YAML needs spaces'],
+] as const;
+
+const slipIn = (line = ''): string | undefined => SLIPS.find(([pattern]) => pattern.test(line))?.[1];
+
 class Builder {
   private readonly anchors = new Map<string, Node>();
   private merged = 0;
@@ -89,6 +98,8 @@ class Builder {
       const key = this.build(pair.key, origin);
       const where = pair.key ? this.at(pair.key.range[0]) : origin;
       if (key.kind !== 'scalar') reject(where, 'a key has to be plain text, not a list or a map');
+      const slip = key.text.includes('\u00a0') ? slipIn(key.text) : undefined;
+      if (slip !== undefined) reject(where, slip);
       const node = this.build(pair.value, where);
       if (key.text === '<<') {
         this.merge(entries, node, where);
@@ -127,7 +138,10 @@ export function parseYaml({ name: file, text: raw }: SourceFile, mostBytes: numb
     true,
   )) {
     const [error] = document.errors;
-    if (error) reject(at(error.pos[0]), `this is not valid YAML: ${error.message}`);
+    if (error) {
+      const where = at(error.pos[0]);
+      reject(where, slipIn(text.split('\n')[(where.line ?? 1) - 1]) ?? `this is not valid YAML: ${error.message}`);
+    }
     const node = builder.build(document.contents, root);
     if (isEmpty(node)) continue;
     if (!isEmpty(root)) reject(node, 'a second YAML document begins here. Put it in a file of its own');

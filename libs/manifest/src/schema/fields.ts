@@ -129,6 +129,17 @@ export const listOrOne = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
     .transform((value) => (typeof value === 'string' ? [value] : value))
     .pipe(list(item));
 
+/** For what Billet can do without: a variable with no value is left out, with only a warning. */
+export const dispensable = <T>(schema: z.ZodType<T>): z.ZodType<T> =>
+  z
+    .unknown()
+    .optional()
+    .transform((value): unknown => {
+      if (Array.isArray(value)) return value.filter((item) => !(item instanceof Unset));
+      return value instanceof Unset ? undefined : value;
+    })
+    .pipe(schema);
+
 const isMap = (value: unknown): boolean => sourceOf(value)?.node.kind === 'map';
 
 /** A map whose keys are the user's own. */
