@@ -158,6 +158,26 @@ it('takes a strict affinity group off a broken host whole, however its failures 
   }
 });
 
+describe('a stopped instance and its disk outlast', () => {
+  const db = (instances: number) => manifest({ instances, azs: ['z1', 'z2'], persistent_disk: 1024 });
+
+  it.each([
+    ['a scale that does not fit', () => refused(world.change({ type: 'scale', group: 'web', count: 99 }))],
+    ['a scale of which only part comes up', () => refused(world.change({ type: 'scale', group: 'web', count: 3 }))],
+    [
+      'going back from a deploy that did not fit',
+      () => refused(world.deploy(db(199))).then(() => done(world.deploy(db(1)))),
+    ],
+  ])('%s', async (_, step) => {
+    world = await World.with(fleet([host('h1', 'z1'), host('h2', 'z2', { fail_create: 'no' })]));
+    await done(world.deploy(db(1)));
+    await done(world.change({ type: 'stop', group: 'web', instance: '0' }));
+    const before = await world.instances();
+    await step();
+    expect(await world.instances()).toEqual(before);
+  });
+});
+
 it('refuses a deploy that was confirmed against an older revision', async () => {
   world = await World.with();
   await done(world.deploy(manifest()));

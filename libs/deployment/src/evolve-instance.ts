@@ -27,6 +27,7 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
   const relieves = event.relieves && instanceOf(state, event.relieves.instance);
   const instance: Instance = {
     id: event.instance,
+    since: state.version,
     group: groupOf(state, event.group),
     index: event.index,
     az: event.az,

@@ -2,13 +2,18 @@ import type { Failure, Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
 import { backoffMs } from './backoff';
 import { covers } from './mandate';
-import { type Deployment, type Group, type Instance, labelOf } from './state';
+import { canBeCalledBack, type Deployment, type Group, type Instance, labelOf } from './state';
 import type { Turn } from './turn';
 
 /** A failed `scale` leaves the group at the size that it had, so that its floor stays within reach. */
 function undoScale(turn: Turn, group: Group, task: Task): void {
   if (group.countBefore === null) return;
-  const standing = [...group.instances].filter((one) => (one.retiring ? one.vm !== null && !one.heir : true));
+  // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
+  for (const one of group.instances) {
+    if (one.since < task.firstVersion || one.relieves || one.retiring || group.count <= group.countBefore) continue;
+    turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
+  }
+  const standing = [...group.instances].filter((one) => !one.retiring || canBeCalledBack(one));
   const count = Math.min(group.countBefore, standing.length);
   if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
 }

@@ -1,5 +1,5 @@
 import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contracts';
-import { type Group, groupOf, type Instance, isServing } from './state';
+import { canBeCalledBack, type Group, groupOf, type Instance, isServing } from './state';
 import type { Turn } from './turn';
 import { sameIps } from './wishes';
 import { chooseRemovals, type Member, spread } from './zones';
@@ -16,9 +16,11 @@ const hasDisk = ({ disk, next }: Instance): boolean => disk !== null || next?.di
 function tierOf(instance: Instance): number {
   const { spec } = instance.group;
   if (instance.retiring || !spec.azs.includes(instance.az)) return 0;
-  if (instance.hold !== 'none') return 1;
-  if (!isServing(instance) && !instance.disk) return 2;
-  return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 4 : 3;
+  // One that never came to be has nothing to lose, so it goes even before a stopped one.
+  if (!instance.provenLaunch && !instance.disk && !instance.vm && !instance.next?.everOrderedOn) return 1;
+  if (instance.hold !== 'none') return 2;
+  if (!isServing(instance) && !instance.disk) return 3;
+  return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 5 : 4;
 }
 
 const placeFor = (instance: Instance | null, { azs: allowed, ips: staticIps }: Seat): Place => ({
@@ -98,9 +100,8 @@ function movesInPlace(instance: Instance, place: Place): boolean {
 
 function seat(turn: Turn, group: Group): void {
   dissolveUnstartedMoves(turn, group);
-  // One that is only waiting to be scaled in can still be called back.
   const candidates = [...group.instances]
-    .filter(({ retiring, heir, vm }) => !retiring || (retiring !== 'withdrawn' && !heir && vm !== null))
+    .filter((one) => !one.retiring || canBeCalledBack(one))
     .sort((a, b) => a.index - b.index);
   const places =
     group.spec.seats.length > 0 && !group.dropped ? staticPlaces(group, candidates) : countedPlaces(group, candidates);

@@ -65,6 +65,8 @@ export interface Vm {
 
 export interface Instance {
   readonly id: string;
+  /** The stream's version when it was added. */
+  readonly since: number;
   group: Group;
   index: number;
   az: string;
@@ -186,6 +188,10 @@ export const serves = (vm: Vm | null): boolean =>
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
+
+/** It is only waiting to be scaled in. */
+export const canBeCalledBack = ({ retiring, heir, vm }: Instance): boolean =>
+  retiring !== 'withdrawn' && !heir && vm !== null;
 
 /** On its way out, on a host that answers. */
 export const isDeparting = (vm: Vm): boolean => vm.seen !== 'gone' && !vm.stranded;

@@ -77,6 +77,8 @@ export class SqliteStore implements EventStore {
   }
 
   close(): Promise<void> {
+    // So that the one file is whole, for whoever copies it.
+    this.db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
     this.db.close();
     return Promise.resolve();
   }

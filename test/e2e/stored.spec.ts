@@ -1,0 +1,46 @@
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { QemuHypervisor, StampFiles } from '@billet/hypervisor';
+import { Billet } from '../support/billet';
+import { LocalCluster } from '../support/local-cluster';
+import { eventually } from '../support/wait';
+
+/* What earlier versions stored has to open, whole, in this one. */
+
+describe.each(readdirSync('test/stored'))('%s', (format) => {
+  const stored = (name: string) => resolve('test/stored', format, name);
+  const expected = (name: string) => JSON.parse(readFileSync(stored(name), 'utf8'));
+
+  it('comes up with the same instances and disks, and its manifest replaces no VM', async () => {
+    const cluster = new LocalCluster();
+    cpSync(stored('home'), cluster.home, { recursive: true });
+    const before = cluster.journal().length;
+    try {
+      await cluster.up();
+      const running = expected('instances.json').filter(({ state }: { state: string }) => state === 'running').length;
+      await eventually(() => cluster.journal().length === before + 2 * running);
+      await eventually(async () => (await cluster.instances()).every(({ state }) => state === 'running' || state === 'stopped'));
+      expect(await cluster.instances()).toMatchObject(expected('instances.json'));
+      expect(await cluster.disks()).toMatchObject(expected('disks.json'));
+      expect(await cluster.json('plan', stored('shop.yml'))).toMatchObject({ fits: true, diff: [], steps: [] });
+      await cluster.ok('start', 'web');
+      expect((await cluster.instances()).filter(({ state }) => state !== 'running')).toEqual([]);
+    } finally {
+      await cluster.close();
+    }
+  });
+
+  it("has an agent's folder whose VM and stamp are adopted", async () => {
+    const scratch = new Billet();
+    const dataFolder = join(scratch.folder, 'agent');
+    cpSync(stored('agent'), dataFolder, { recursive: true });
+    const hypervisor = new QemuHypervisor({ dataFolder } as never, {} as never);
+    try {
+      expect(await hypervisor.adopt(() => undefined)).toMatchObject([{ deployment: 'hello', status: 'off', boots: 2 }]);
+      expect(await new StampFiles(dataFolder).read()).toEqual([['hello', { epoch: 0, version: expect.any(Number) }]]);
+    } finally {
+      await hypervisor.close();
+      scratch.removeFolder();
+    }
+  });
+});
