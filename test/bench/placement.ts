@@ -68,7 +68,7 @@ export async function placement(): Promise<void> {
   ] as const) {
     for (const hosts of [1000, 10_000].map(hostsOf)) {
       const billet = vms / (await medianOf(3, () => place(hosts, requests, vms, batch)));
-      const nova = Number(askNova('rate', { hosts, requests, seconds: 4 }));
+      const nova = Number(askNova('rate', { hosts, requests, batch, seconds: 6 }));
       rows.push([work, hosts.length, billet, nova, billet / nova]);
     }
   }

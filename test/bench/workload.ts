@@ -28,7 +28,7 @@ export interface RequestSpec {
 
 export const askNova = (mode: 'rate' | 'eligible', input: object): unknown =>
   JSON.parse(
-    execFileSync('/usr/bin/python3', ['test/bench/nova.py', mode], {
+    execFileSync('/usr/bin/python3', ['test/bench/peer_nova.py', mode], {
       input: JSON.stringify(input),
       maxBuffer: 2 ** 28,
     }).toString(),

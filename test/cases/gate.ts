@@ -175,6 +175,8 @@ export const GATE_CASES: Case[] = [
         mostRunning: 2,
       });
       await refused(operator.change({ type: 'scale', group: 'web', count: 3 }, 'other'), 'instances: 3', 'quota is 2');
+      await done(operator.configure(cloudConfig({ quotas: [{ deployment: 'other', instances: 3 }] })));
+      await done(operator.change({ type: 'scale', group: 'web', count: 3 }, 'other'));
     },
   },
   {

@@ -29,7 +29,7 @@ describe('separate services on MongoDB', () => {
     fleet = new SeparateServices(nats.url, mongo.url(`crashes${++fleets}`));
     await fleet.serveSimulated(fleetOf(hosts));
     await fleet.untilHosts(count);
-    await done(fleet.configure(cloudConfig()));
+    await done(fleet.configure(cloudConfig({ health: { host_timeout: '10m' } })));
   }
 
   afterEach(async () => {
@@ -54,8 +54,10 @@ describe('separate services on MongoDB', () => {
             });
           });
           await bus.connection.flush();
-          const update = { max_in_flight: 2, canary_watch_time: '1000-300000', update_watch_time: '500-300000' };
-          const deploying = fleet.deploy(manifestOf(groups, { version, update }));
+          // The first group's watch time keeps the rest from starting before the kill.
+          const [first, ...rest] = groups;
+          const watch = { canary_watch_time: '4000-300000', update_watch_time: `${round === 0 ? 4000 : 0}-300000` };
+          const deploying = fleet.deploy(manifestOf([{ ...first, update: watch }, ...rest], { version }));
           await begun;
           await fleet.kill(victim);
           expect(starts(fleet).length).toBeLessThan(12 * (round + 1));

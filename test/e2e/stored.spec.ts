@@ -19,7 +19,9 @@ describe.each(readdirSync('test/stored'))('%s', (format) => {
       await cluster.up();
       const running = expected('instances.json').filter(({ state }: { state: string }) => state === 'running').length;
       await eventually(() => cluster.journal().length === before + 2 * running);
-      await eventually(async () => (await cluster.instances()).every(({ state }) => state === 'running' || state === 'stopped'));
+      await eventually(async () =>
+        (await cluster.instances()).every(({ state }) => state === 'running' || state === 'stopped'),
+      );
       expect(await cluster.instances()).toMatchObject(expected('instances.json'));
       expect(await cluster.disks()).toMatchObject(expected('disks.json'));
       expect(await cluster.json('plan', stored('shop.yml'))).toMatchObject({ fits: true, diff: [], steps: [] });

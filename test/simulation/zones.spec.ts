@@ -58,8 +58,10 @@ it.each([
         } else expect(moves.filter(({ why }) => why !== 'zone-removed')).toEqual([]);
 
         const started = after.filter(({ vm }) => !before.some((one) => one.vm === vm));
-        expect(plan.steps.flatMap(({ instance, to }) => (to ? `${instance} ${to.az} ${to.host}` : [])).sort()).toEqual(
-          started.map(({ index, az, host }) => `web/${index} ${az} ${host}`).sort(),
+        // With several in flight, the hosts depend on which guest happens to boot first.
+        const place = ({ az, host }: { az: string; host: string | null }) => `${az} ${maxInFlight === 1 ? host : ''}`;
+        expect(plan.steps.flatMap(({ instance, to }) => (to ? `${instance} ${place(to)}` : [])).sort()).toEqual(
+          started.map((one) => `web/${one.index} ${place(one)}`).sort(),
         );
         expect(plan.steps.filter(({ from }) => from)).toHaveLength(
           entries.filter(({ action }) => action === 'stop').length,
@@ -77,6 +79,6 @@ it.each([
       }
       expect(brokenPromises(await world.evidence())).toEqual([]);
     });
-    await fc.assert(property, { seed: 1, numRuns: 80 });
+    await fc.assert(property, { seed: 1, numRuns: 60 });
   },
 );

@@ -6,6 +6,8 @@ import { cloudConfig, group } from './fixtures';
 export const tinyGuest = () => execFileSync('bash', ['infra/guest/build.sh'], { encoding: 'utf8' }).trim();
 
 export const TINY_CLOUD = cloudConfig({
+  // However long a restart takes on a busy machine, the host is not given up on.
+  health: { host_timeout: '10m' },
   vm_types: [{ name: 'small', cloud_properties: { cpu: 1, ram: 128, disk: 200 } }],
 });
 

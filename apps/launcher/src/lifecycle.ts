@@ -47,7 +47,13 @@ async function detach(
   mkdirSync(home, { recursive: true, mode: 0o700 });
   const logFile = join(home, 'billet.log');
   const log = openSync(logFile, 'a', 0o600);
-  const child = fork(entry[0], entry.slice(1), { detached: true, cwd: home, stdio: ['ignore', log, log, 'ipc'] });
+  // Large batches outlive V8's small nursery. A larger one saves copying them twice.
+  const child = fork(entry[0], entry.slice(1), {
+    detached: true,
+    cwd: home,
+    execArgv: ['--max-semi-space-size=64'],
+    stdio: ['ignore', log, log, 'ipc'],
+  });
   closeSync(log);
   child.send({ home, settings });
   const verdict = await new Promise<Verdict>((resolve) => {

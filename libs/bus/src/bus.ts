@@ -38,8 +38,9 @@ export class Bus {
 
   /** A service never gives up on the bus. A client gives up at once at first, and later after a minute. */
   static async connect({ url, user, password }: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
-    const patience =
-      role === 'service' ? { maxReconnectAttempts: -1, timeout: 10_000 } : { maxReconnectAttempts: 200, timeout: 1000 };
+    // On loopback a server that is not there refuses at once, so only a busy machine could run into the limit.
+    const timeout = role === 'service' || url.includes('//127.0.0.1:') ? 10_000 : 1200;
+    const patience = { timeout, maxReconnectAttempts: role === 'service' ? -1 : 200 };
     try {
       const options = {
         servers: url.split(','),

@@ -14,14 +14,14 @@ export class Ledger<E extends object> {
   ) {}
 
   record(event: E, task?: Pick<Task, 'id' | 'actor'>, about: string | null = null): void {
-    const recorded: Recorded<E> = Object.assign(event, {
-      schema: EVENT_SCHEMA_VERSION,
-      at: this.now,
-      task: task?.id ?? null,
-      actor: task?.actor ?? this.owner,
-      cause: this.cause,
-      about,
-    } as const);
+    // Field by field: this runs for every event, and a spread costs several times as much.
+    const recorded = event as Recorded<E>;
+    recorded.schema = EVENT_SCHEMA_VERSION;
+    recorded.at = this.now;
+    recorded.task = task?.id ?? null;
+    recorded.actor = task?.actor ?? this.owner;
+    recorded.cause = this.cause;
+    recorded.about = about;
     this.evolve(recorded);
     this.events.push(recorded);
   }

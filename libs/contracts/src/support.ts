@@ -15,7 +15,9 @@ export const canonical = (value: unknown): string => stringify(value) ?? 'null';
 export const hashOf = (value: unknown): string => sha256(canonical(value));
 
 export function chunked<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, i) => items.slice(i * size, (i + 1) * size));
+  const chunks: T[][] = [];
+  for (let first = 0; first < items.length; first += size) chunks.push(items.slice(first, first + size));
+  return chunks;
 }
 
 export function entry<K, V>(map: Map<K, V>, key: K, create: () => V): V {
@@ -39,7 +41,7 @@ export function tally<K>(counts: Map<K, number>, key: K, change: number): void {
 
 export function toggle<T>(set: Set<T>, item: T, member: boolean): void {
   if (member) set.add(item);
-  else set.delete(item);
+  else if (set.size > 0) set.delete(item);
 }
 
 export function drain<T>(set: Set<T>): T[] {

@@ -1,12 +1,4 @@
-import {
-  type Body,
-  canonical,
-  type Notice,
-  type Report,
-  type Verdict,
-  type VmSighting,
-  type Watch,
-} from '@billet/contracts';
+import { type Body, type Notice, type Report, type Verdict, type VmSighting, type Watch } from '@billet/contracts';
 import { CONFIRM_MS } from './gate';
 import { isUnanswered } from './messages';
 import type { Vm } from './state';
@@ -48,6 +40,10 @@ export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   }
 }
 
+const sameForwards = (a: Vm['forwards'], b: Vm['forwards']): boolean =>
+  a.length === b.length &&
+  a.every(({ guest, address, port }, i) => b[i]?.guest === guest && b[i].address === address && b[i].port === port);
+
 /** `current`: the agent had this VM's latest order when it looked. */
 function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, current: boolean): void {
   const { id } = vm;
@@ -66,7 +62,7 @@ function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, cu
   }
   if (!current || vm.order === 'gone' || vm.error !== null || boots < vm.boots) return;
   if (status === 'running') {
-    if (vm.order === 'on' && canonical(forwards) !== canonical(vm.forwards))
+    if (vm.order === 'on' && !sameForwards(forwards, vm.forwards))
       turn.recordOnVm(vm, { type: 'VmForwarded', vm: id, forwards });
   } else if (status === 'failed' && vm === vm.instance.next && vm.boots === 0) {
     turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: id, host, error: detail });
@@ -83,7 +79,8 @@ function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, cu
 
 export function takeReport(turn: Turn, { host, stamp, vms }: Report): void {
   const { state } = turn;
-  const sightings = new Map(vms.map((sighting) => [sighting.id, sighting]));
+  const sightings = new Map<string, VmSighting>();
+  for (const sighting of vms) sightings.set(sighting.id, sighting);
   for (const vm of state.hosts.get(host) ?? []) {
     const sighting = sightings.get(vm.id);
     const current = stamp.version >= vm.orderedAt;
@@ -109,14 +106,15 @@ const changesNothing = (vm: Vm, { health, boots }: Verdict): boolean =>
   (vm.seen === 'off' && vm.health !== 'unknown');
 
 export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {
-  const recorded = verdicts.flatMap((verdict) => {
+  const recorded: Body<'verdictsRecorded'>['vms'] = [];
+  for (const verdict of verdicts) {
     const vm = turn.state.vms.get(verdict.vm);
     // Its start has not been reported here yet. The verdict will come again.
-    if (vm && !vm.cleared && verdict.boots > vm.boots) return [];
-    if (!vm || changesNothing(vm, verdict)) return { vm: verdict.vm, order: verdict.order };
-    if (verdict.order > vm.verdictOrder) judge(turn, vm, verdict);
-    return { vm: vm.id, order: vm.verdictOrder };
-  });
+    if (vm && !vm.cleared && verdict.boots > vm.boots) continue;
+    const counts = vm !== undefined && !changesNothing(vm, verdict);
+    if (counts && verdict.order > vm.verdictOrder) judge(turn, vm, verdict);
+    recorded.push({ vm: verdict.vm, order: counts ? vm.verdictOrder : verdict.order });
+  }
   return { kind: 'verdictsRecorded', body: { deployment, vms: recorded } };
 }
 

@@ -63,19 +63,20 @@ export class Outbox {
   flush(now: number): Notice[] {
     if (this.refresh.due(now)) this.orderAll();
     if (this.beat.due(now)) this.repeat();
-    const asking = drain(this.asks);
+    const notices = this.asks.size > 0 ? this.askNotices(drain(this.asks)) : [];
+    for (const host of drain(this.hosts)) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
+    return notices;
+  }
+
+  private askNotices(asking: readonly Instance[]): Notice[] {
     // Members of affinity groups go first, so that the scheduler sees them in one message and finds room for all.
     const first = asking.filter(isFirstAsk).sort((a, b) => Number(isAffiliated(b)) - Number(isAffiliated(a)));
     const asks = (instances: Instance[], together: boolean): Notice[] =>
       chunked(instances, LIMITS.batch).map((some) => ({ kind: 'ask', body: askFor(this.state, some, together) }));
-    return [
-      ...asks(
-        asking.filter((instance) => !isFirstAsk(instance)),
-        false,
-      ),
-      ...asks(first, true),
-      ...drain(this.hosts).map((host): Notice => ({ kind: 'orders', body: ordersFor(this.state, host) })),
-    ];
+    return asks(
+      asking.filter((instance) => !isFirstAsk(instance)),
+      false,
+    ).concat(asks(first, true));
   }
 
   private repeat(): void {

@@ -18,7 +18,7 @@ function overLimits(spec: DeploymentSpec, countOf: (group: GroupSpec) => number)
   for (const resource of ['instances', 'cpu', 'ram'] as const) {
     const limit = spec.quota[resource];
     if (limit === undefined || needs[resource] <= limit) continue;
-    return `${spec.name} would need ${resource}: ${thousands(needs[resource])}, and its quota is ${thousands(limit)}. Ask for less, or raise the quota in the cloud config and deploy again.`;
+    return `${spec.name} would need ${resource}: ${thousands(needs[resource])}, and its quota is ${thousands(limit)}. Ask for less, or raise the quota in the cloud config.`;
   }
   return null;
 }
@@ -59,8 +59,10 @@ function scaleFault(state: Deployment, group: Group, count: number): string | nu
   if (group.spec.seats.length > 0 && count !== group.count) {
     return `${group.name} has one static IP for each instance. Change its instances and static_ips in the manifest, and deploy.`;
   }
-  if (count <= group.count) return null;
-  return overLimits(state.spec, ({ name }) => (name === group.name ? count : (state.groups.get(name)?.count ?? 0)));
+  // The quota may have changed since the last deploy. The scheduler holds the new claims to today's.
+  return overLimits({ ...state.spec, quota: {} }, ({ name }) =>
+    name === group.name ? count : (state.groups.get(name)?.count ?? 0),
+  );
 }
 
 function faultOf(state: Deployment, intent: Intent): string | null {

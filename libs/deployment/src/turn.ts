@@ -39,6 +39,7 @@ export class Turn {
   }
 
   recordOn(instance: Instance, event: DeploymentEvent): void {
+    // The other end of a move is affected too, also when this event parts the two.
     const partner = instance.heir ?? instance.relieves;
     this.recordOnGroup(instance.group, event, labelOf(instance));
     if (partner) this.agenda.touch(partner);

@@ -8,6 +8,7 @@ import {
   tally,
   toggle,
 } from '@billet/contracts';
+import { groupKey } from '@billet/placement';
 import { type Claim, claimOf, type Fleet, hostOf } from './state';
 
 /* Everything that a claim holds is booked here, and taken back by the same code with the sign turned. */
@@ -52,7 +53,7 @@ function book(fleet: Fleet, claim: Claim, sign: Sign): void {
 
 function bookStay(fleet: Fleet, claim: Claim, sign: Sign): void {
   const host = hostOf(fleet, claim.grant.host);
-  tally(host.stayingVms, `${claim.deployment}/${claim.shape.group}`, sign);
+  tally(host.stayingVms, groupKey(claim.deployment, claim.shape.group), sign);
   for (const group of claim.shape.affinityGroups) tally(host.stayingMembers, group, sign);
   fleet.changedHosts.add(host);
 }

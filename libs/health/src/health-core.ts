@@ -75,7 +75,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       else this.takeRecorded(input.body, now);
     }
     if (this.beat.due(now)) this.sweep(now);
-    return { notices: [...this.hostNotices(), ...this.vmNotices()] };
+    return { notices: this.dueHosts.size + this.dueVms.size === 0 ? [] : this.hostNotices().concat(this.vmNotices()) };
   }
 
   /** The clock orders verdicts across restarts. An owner that holds a higher order says so, and it is then outbid. */
@@ -115,7 +115,10 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       let judged = before?.vms.get(vm);
       const said = judged?.verdict;
       if (finding && (said?.health !== finding.health || said.reason !== finding.reason || said.boots !== boots)) {
-        judged = { deployment, verdict: { vm, boots, ...finding, order: this.nextOrder(now) } };
+        judged = {
+          deployment,
+          verdict: { vm, boots, health: finding.health, reason: finding.reason, order: this.nextOrder(now) },
+        };
         this.unrecordedVms.set(vm, judged);
         this.dueVms.add(judged);
       }

@@ -15,7 +15,7 @@ import {
   type VmOrder,
   type VmSighting,
 } from '@billet/contracts';
-import { type Job, switchedOff, type VmState } from './vm';
+import { type Job, planOf, switchedOff, type VmState } from './vm';
 
 export type AgentInput =
   | Notice<'orders' | 'deleteDisk'>
@@ -55,8 +55,9 @@ interface Tenant {
 const watchKeys = new WeakMap<Launch, string>();
 
 function watchKey(launch: Launch): string {
-  if (!watchKeys.has(launch)) watchKeys.set(launch, canonical([launch.check, launch.ports]));
-  return watchKeys.get(launch) ?? '';
+  let key = watchKeys.get(launch);
+  if (key === undefined) watchKeys.set(launch, (key = canonical([launch.check, launch.ports])));
+  return key;
 }
 
 function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | null {
@@ -66,7 +67,7 @@ function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | 
   else if (!state || state.status === 'off') action = error !== null ? null : state ? 'start' : 'create';
   else if (state.status === 'running' && watching !== watchKey(order.launch)) action = 'watch';
   if (action === null || action === 'stop') return action && { action, id };
-  return { action, id, plan: { ...order.vm, deployment: tenant.deployment, launch: order.launch } };
+  return { action, id, plan: planOf(order.vm, order.launch, tenant.deployment) };
 }
 
 function sightingOf({ id, state, job, error, order, tenant }: LocalVm): VmSighting {
@@ -164,23 +165,22 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private takeOrders({ deployment, stamp, launches, vms }: Orders, stamps: Map<string, Stamp>): void {
     const tenant = this.tenant(deployment);
     if (isOlder(stamp, tenant.stamp)) return;
-    if (isOlder(tenant.stamp, stamp)) stamps.set(deployment, stamp);
-    // New orders are answered by what they change. A repeat means that the sender is missing a report.
-    else this.toReport.add(tenant);
-    Object.assign(tenant, { stamp, briefed: true });
-    if (vms.length === 0 && tenant.vms.size === 0) this.toReport.add(tenant);
-    for (const vm of tenant.vms.values()) {
-      vm.order = null;
-      this.dirty.add(vm);
-    }
+    const repeat = !isOlder(tenant.stamp, stamp);
+    if (!repeat) stamps.set(deployment, stamp);
+    tenant.stamp = stamp;
+    tenant.briefed = true;
+    for (const vm of tenant.vms.values()) vm.order = null;
     for (const order of vms) {
       const launch = launches[order.launch];
-      const vm = this.local(tenant, order.id);
+      const vm = tenant.vms.get(order.id) ?? this.local(tenant, order.id);
       if (launch && vm.tenant === tenant) vm.order = { vm: order, launch };
       // A VM that failed to start again gets another chance once it has been told to be off.
       if (order.power === 'off' && vm.state?.boots) vm.error = null;
-      this.dirty.add(vm);
     }
+    const working = [...tenant.vms.values()].filter((vm) => nextJob(vm) !== null);
+    for (const vm of working) this.dirty.add(vm);
+    // Orders that start work are answered when it is done. A repeat means that the sender is missing a report.
+    if (repeat || working.length === 0) this.toReport.add(tenant);
   }
 
   private takeChange(state: VmState): void {
@@ -219,7 +219,11 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   }
 
   private report({ deployment, stamp, vms }: Tenant): Notice {
-    const head = { host: this.facts.name, deployment, stamp, run: this.run, sequence: ++this.sequence };
-    return { kind: 'report', body: { ...head, vms: Array.from(vms.values(), sightingOf) } };
+    const sightings = [...vms.values()].map(sightingOf);
+    const { facts, run } = this;
+    return {
+      kind: 'report',
+      body: { host: facts.name, deployment, stamp, run, sequence: ++this.sequence, vms: sightings },
+    };
   }
 }

@@ -1,10 +1,11 @@
 export { AgentCore, type AgentInput, type AgentOutcome } from './agent-core';
 export { type JournalEntry, journalEntrySchema } from './journal';
 export {
+  entryOf,
   GUEST_BEHAVIOURS,
   type GuestModel,
   type MachineOptions,
   SimulatedMachine,
   subjectOf,
 } from './simulated-machine';
-export { type Job, switchedOff, type VmPlan, type VmState } from './vm';
+export { type Job, planOf, switchedOff, type VmPlan, type VmState } from './vm';

@@ -39,6 +39,12 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   disk_size: plan.disk?.size ?? 0,
 });
 
+/** Spelt out, because a plan makes several for each VM, and a spread costs many times as much. */
+export function entryOf(time: number, action: JournalEntry['action'], subject: Subject): JournalEntry {
+  const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size } = subject;
+  return { time, action, host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size };
+}
+
 /** A hypervisor that only keeps a journal. It has no clock: the simulated driver and the rehearsal each bring theirs. */
 export class SimulatedMachine {
   private readonly guests = new Map<string, Guest>();
@@ -83,7 +89,7 @@ export class SimulatedMachine {
         return null;
       case 'delete-disk': {
         const subject = this.disks.get(job.id);
-        if (subject) this.options.journal({ time: now, action: 'delete-disk', ...subject });
+        if (subject) this.note(now, 'delete-disk', subject);
         this.disks.delete(job.id);
         return null;
       }
@@ -108,11 +114,15 @@ export class SimulatedMachine {
     return [...this.booting].filter(([, at]) => at <= now).map(([guest]) => this.finishBooting(guest, now));
   }
 
+  private note(time: number, action: JournalEntry['action'], subject: Subject): void {
+    this.options.journal(entryOf(time, action, subject));
+  }
+
   private create(plan: VmPlan, now: number): VmState {
-    const { host, failCreate, journal } = this.options;
+    const { host, failCreate } = this.options;
     const subject = subjectOf(host, plan);
     if (failCreate !== null) {
-      journal({ time: now, action: 'fail', ...subject });
+      this.note(now, 'fail', subject);
       throw new Error(failCreate);
     }
     const state = switchedOff(plan.id, plan.deployment, plan.boots);
@@ -125,7 +135,7 @@ export class SimulatedMachine {
     guest.subject = subjectOf(this.options.host, plan);
     guest.checked = plan.launch.check !== null;
     this.installDisk(guest.subject);
-    this.options.journal({ time: now, action: 'start', ...guest.subject });
+    this.note(now, 'start', guest.subject);
     this.booting.set(guest, now + this.options.guestOf(guest.subject.image).bootMs);
     return (guest.state = { ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1), status: 'running' });
   }
@@ -134,7 +144,7 @@ export class SimulatedMachine {
     this.booting.delete(guest);
     const { behaviour } = this.options.guestOf(guest.subject.image);
     const well = behaviour === 'healthy' || behaviour === 'silent';
-    this.options.journal({ time: now, action: well ? 'ready' : 'unhealthy', ...guest.subject });
+    this.note(now, well ? 'ready' : 'unhealthy', guest.subject);
     if (behaviour === 'signals-failure')
       guest.state = { ...guest.state, guest: 'down', detail: 'the guest signalled failure' };
     // As with a real guest, only a health check can tell that it is unwell.
@@ -145,7 +155,7 @@ export class SimulatedMachine {
 
   private halt(guest: Guest, action: 'stop' | 'crash', now: number): void {
     const { id, deployment, boots, status } = guest.state;
-    if (status === 'running') this.options.journal({ time: now, action, ...guest.subject });
+    if (status === 'running') this.note(now, action, guest.subject);
     this.booting.delete(guest);
     guest.state = switchedOff(id, deployment, boots);
   }

@@ -6,6 +6,14 @@ export interface VmPlan extends Omit<VmOrder, 'launch' | 'power'> {
   readonly launch: Launch;
 }
 
+export function planOf(
+  { id, group, instance, index, az, boots, addresses, disk }: VmOrder,
+  launch: Launch,
+  deployment: string,
+): VmPlan {
+  return { id, deployment, group, instance, index, az, boots, addresses, disk, launch };
+}
+
 /** What a hypervisor says of a VM that it has. */
 export interface VmState extends Omit<VmSighting, 'status'> {
   readonly deployment: string;

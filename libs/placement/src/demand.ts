@@ -35,12 +35,21 @@ export interface Demand {
   readonly lot: string;
 }
 
+let lastKey = { deployment: '', group: '', key: '' };
+
+/** DEPLOYMENT/GROUP. A batch asks for the same one many times over, and a map finds a string that it has seen sooner. */
+export function groupKey(deployment: string, group: string): string {
+  if (lastKey.deployment !== deployment || lastKey.group !== group)
+    lastKey = { deployment, group, key: `${deployment}/${group}` };
+  return lastKey.key;
+}
+
 export function profileOf(deployment: string, shape: Shape, known: readonly AffinityGroup[]): Profile {
   const groups = known.filter(({ name }) => shape.affinityGroups.includes(name));
   const strict = (type: AffinityGroup['type']): string[] =>
     groups.filter((group) => group.strict && group.type === type).map(({ name }) => name);
   const fixedKey = canonical([shape.image, shape.networks, shape.extraSpecs]);
-  const group = `${deployment}/${shape.group}`;
+  const group = groupKey(deployment, shape.group);
   return {
     shape,
     group,

@@ -1,21 +1,22 @@
 import TinyQueue from 'tinyqueue';
 import type { Demand } from './demand';
 import type { Host } from './host';
-import { compareRanks, type Rank, type Ranker } from './ranking';
+import { compareRanks, compareScores, type Rank, type Ranker } from './ranking';
 
 /** Hosts, best first, for a run of like demands. A placement then costs only the host that it changed. */
 export class HostQueue {
   private readonly heap: TinyQueue<Rank>;
-  /** Each host's newest rank. Older ones stay in the heap, and are dropped when they surface. */
-  private readonly current: Map<Host, Rank>;
+  /** Each host's newest rank, or null if it did not fit. Older ones stay in the heap until they surface. */
+  private readonly current: Map<Host, Rank | null>;
 
   constructor(
     hosts: readonly Host[],
     private readonly sample: Demand,
     private readonly rank: Ranker,
   ) {
-    this.current = new Map(hosts.map((host) => [host, rank(host, sample)]));
-    this.heap = new TinyQueue([...this.current.values()], compareRanks);
+    const ranks = hosts.map((host) => rank(host, sample));
+    this.current = new Map(ranks.map((one) => [one.host, one]));
+    this.heap = new TinyQueue(ranks, compareRanks);
   }
 
   /** More of the heap is stale than a new one would cost to build. */
@@ -24,8 +25,10 @@ export class HostQueue {
   }
 
   touch(host: Host): void {
-    if (!this.current.has(host)) return;
+    const before = this.current.get(host);
+    if (before === undefined) return;
     const rank = this.rank(host, this.sample);
+    if (before && compareScores(before, rank) === 0) return;
     this.current.set(host, rank);
     this.heap.push(rank);
   }
@@ -33,7 +36,10 @@ export class HostQueue {
   /** A host that does not fit is dropped: it cannot fit again until it changes, and then it is touched. */
   best(fits: (host: Host) => boolean): Host | undefined {
     for (let top = this.heap.peek(); top; top = this.heap.peek()) {
-      if (this.current.get(top.host) === top && fits(top.host)) return top.host;
+      if (this.current.get(top.host) === top) {
+        if (fits(top.host)) return top.host;
+        this.current.set(top.host, null);
+      }
       this.heap.pop();
     }
     return undefined;

@@ -1,4 +1,4 @@
-export { type Demand, type Profile, profileOf } from './demand';
+export { type Demand, groupKey, type Profile, profileOf } from './demand';
 export { explainChoice, explainRefusal, whyMisplaced } from './explanation';
 export { extraSpecFault } from './extra-specs';
 export { FILTERS } from './filters';

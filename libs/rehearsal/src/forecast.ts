@@ -10,7 +10,15 @@ import {
 } from '@billet/contracts';
 import { type Deployment, type IntentOf, ordersFor, type Vm } from '@billet/deployment';
 import { fleetFromCopy } from '@billet/fleet';
-import { type JournalEntry, SimulatedMachine, subjectOf, switchedOff, type VmState } from '@billet/host';
+import {
+  entryOf,
+  type JournalEntry,
+  planOf,
+  SimulatedMachine,
+  subjectOf,
+  switchedOff,
+  type VmState,
+} from '@billet/host';
 import { Rehearsal } from './rehearsal';
 import { portraitOf, stepsBetween } from './steps';
 import { groupsOver, orphansOver, peakOver } from './tallies';
@@ -50,11 +58,11 @@ function machineFor(
     const vm = state.vms.get(order.id);
     const launch = launches[order.launch];
     if (!vm || !launch || vm.seen === 'nothing') continue;
-    const subject = subjectOf(host, { ...order, launch, deployment: state.name });
+    const subject = subjectOf(host, planOf(order, launch, state.name));
     const local = stateOf(vm, state.name);
     machine.install(subject, local, now);
-    if (local.status === 'running') opening.push({ time: now, action: 'start', ...subject });
-    if (local.guest === 'up') opening.push({ time: now, action: 'ready', ...subject });
+    if (local.status === 'running') opening.push(entryOf(now, 'start', subject));
+    if (local.guest === 'up') opening.push(entryOf(now, 'ready', subject));
   }
   return machine;
 }

@@ -8,12 +8,14 @@ import type { Portrait } from './steps';
 type Journal = readonly JournalEntry[];
 
 export function groupsOver(state: Deployment, opening: Journal, journal: Journal): Plan['groups'] {
+  const renamed = new Map(
+    state.spec.groups.flatMap(({ name, migratedFrom }) => migratedFrom.map((old) => [old.name, name])),
+  );
   const ready = new Set<string>();
   const healthy = new Map<string, Map<string, number>>();
   const take = ({ action, vm, instance: name }: JournalEntry): string => {
-    const [named = '', id = ''] = name.split('/');
-    const group =
-      state.spec.groups.find(({ migratedFrom }) => migratedFrom.some((old) => old.name === named))?.name ?? named;
+    const [named, id] = [name.slice(0, name.indexOf('/')), name.slice(name.indexOf('/') + 1)];
+    const group = renamed.get(named) ?? named;
     const change = action === 'ready' ? Number(!ready.has(vm)) : -Number(ready.delete(vm));
     if (action === 'ready') ready.add(vm);
     tally(
@@ -44,6 +46,8 @@ export function groupsOver(state: Deployment, opening: Journal, journal: Journal
   });
 }
 
+const PEAKS = ['vms', 'cpu', 'ram', 'disk'] as const;
+
 export function peakOver(opening: Journal, journal: Journal): Plan['peak'] {
   const now = { vms: 0, cpu: 0, ram: 0, disk: 0 };
   const peak = { ...now };
@@ -58,14 +62,15 @@ export function peakOver(opening: Journal, journal: Journal): Plan['peak'] {
     now.cpu += sign * cpu;
     now.ram += sign * ram;
     now.disk += sign * root + growth;
-    for (const key of ['vms', 'cpu', 'ram', 'disk'] as const) peak[key] = Math.max(peak[key], now[key]);
+    if (sign > 0) for (const key of PEAKS) peak[key] = Math.max(peak[key], now[key]);
   }
   return peak;
 }
 
 export const orphansOver = (before: Portrait, events: readonly DeploymentEvent[]): Plan['orphaned_disks'] =>
-  events.flatMap((event) => {
-    const was = event.type === 'DiskReturned' ? before.get(event.instance) : undefined;
-    if (event.type !== 'DiskReturned' || was?.disk?.id !== event.disk) return [];
-    return { id: event.disk, size: was.disk.size, host: was.disk.host, instance: was.label };
-  });
+  events
+    .filter((event) => event.type === 'DiskReturned')
+    .flatMap(({ instance, disk: id }) => {
+      const was = before.get(instance);
+      return was?.disk?.id === id ? { id, size: was.disk.size, host: was.disk.host, instance: was.label } : [];
+    });
