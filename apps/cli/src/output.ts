@@ -32,10 +32,12 @@ export class Output {
     return this.stream.isTTY && process.env.TERM !== 'dumb';
   }
 
-  paint(text: string, tone: Tone = 'plain'): string {
-    return tone === 'plain' || !this.live || process.env.NO_COLOR
-      ? inert(text)
-      : colors.createColors(true)[tone](inert(text));
+  paint(text: string, tone?: Tone): string {
+    return this.tint(inert(text), tone);
+  }
+
+  private tint(text: string, tone: Tone = 'plain'): string {
+    return tone === 'plain' || !this.live || process.env.NO_COLOR ? text : colors.createColors(true)[tone](text);
   }
 
   say(text = '', tone: Tone = 'plain'): void {
@@ -66,7 +68,7 @@ export class Output {
     const lines = cells.map((row, line) =>
       row
         .map((cell, at) =>
-          this.paint(
+          this.tint(
             at < row.length - 1 ? cell.padEnd(widths[at] ?? 0) : cell,
             line === 0 ? 'bold' : STATE_TONES.get(cell),
           ),
