@@ -93,6 +93,19 @@ export const LIFECYCLE_CASES: Case[] = [
     },
   },
   {
+    name: 'a stopped instance gives up its disk with the deploy that warns of it',
+    async run(operator) {
+      await done(operator.deploy(manifest({ instances: 2, ...WITH_DISK })));
+      for (const hard of [false, true])
+        await done(operator.change({ type: 'stop', group: 'web', instance: hard ? '1' : '0', hard }));
+      expect((await operator.plan(manifest({ instances: 2 }))).orphaned_disks).toHaveLength(2);
+      await done(operator.deploy(manifest({ instances: 2 })));
+      expect(await operator.instances()).toMatchObject(Array(2).fill({ state: 'stopped', disk: null }));
+      await done(operator.change({ type: 'start', group: 'web', instance: null }));
+      expect(await operator.instances()).toMatchObject(Array(2).fill({ state: 'running', disk: null }));
+    },
+  },
+  {
     name: 'an orphan outlives its deployment, can be attached again, and goes only when deleted',
     async run(operator) {
       await done(operator.deploy(manifest(WITH_DISK)));

@@ -176,6 +176,20 @@ export const ZONE_CASES: Case[] = [
     },
   },
   {
+    name: 'a stopped instance leaves a removed zone with the deploy that warns of its disk, and stays stopped',
+    async run(operator) {
+      const more = { ...DISKS, networks: [{ name: 'wide', static_ips: '10.9.0.10' }] };
+      await deploy(operator, 1, 'z1', more);
+      await done(operator.change({ type: 'stop', group: 'web', instance: '0' }));
+      expect((await operator.plan(manifest({ azs: ['z2'], ...more }))).orphaned_disks).toHaveLength(1);
+      await deploy(operator, 1, 'z2', more);
+      expect(await operator.instances()).toMatchObject([{ az: 'z2', state: 'stopped', vm: null }]);
+      await done(operator.change({ type: 'start', group: 'web', instance: null }));
+      expect(await operator.instances()).toMatchObject([{ az: 'z2', state: 'running', ips: ['10.9.0.10'] }]);
+      expect(await orphans(operator)).toHaveLength(1);
+    },
+  },
+  {
     name: 'migrated_from folds zone groups into one, with their VMs and disks untouched',
     async run(operator) {
       await done(

@@ -5,6 +5,8 @@ import { createServer } from 'node:http';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { type Explanation, sha256, type TaskView } from '@billet/contracts';
+import { openStore } from '@billet/event-store';
+import { brokenPromises } from '@billet/rehearsal';
 import { stringify } from 'yaml';
 import { actions, done, during } from '../cases/case';
 import { BILLET, Billet } from '../support/billet';
@@ -290,7 +292,7 @@ it('runs in the foreground, on MongoDB when given its URL', async () => {
   }
 });
 
-it('deploys the simulated example as the docs do', async () => {
+it('deploys the simulated example as the docs do, and comes back from a snapshot', async () => {
   const cluster = new LocalCluster();
   const example = (name: string) => resolve(`examples/simulated/${name}.yml`);
   try {
@@ -299,6 +301,19 @@ it('deploys the simulated example as the docs do', async () => {
     expect(await cluster.run('-n', 'deploy', example('shop'))).toMatchObject({ status: 0, stderr: '' });
     await cluster.ok('scale', 'web', '1000');
     expect(await cluster.json('deployments')).toMatchObject([{ running: 1003 }]);
+
+    await cluster.ok('down');
+    const store = await openStore(cluster.store);
+    expect(await store.getChunk('snapshot/deployment/shop', 0).finally(() => store.close())).not.toBeNull();
+    await cluster.up();
+    await cluster.ok('scale', 'web', '1001');
+    await eventually(
+      async () => (await cluster.instances()).filter(({ state }) => state === 'running').length === 1004,
+    );
+    // `down` stops every guest, which is the one thing that does not go through the gate.
+    expect(
+      brokenPromises(await cluster.evidence()).filter((fault) => !fault.endsWith('without passing the gate')),
+    ).toEqual([]);
   } finally {
     await cluster.close();
   }

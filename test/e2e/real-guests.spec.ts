@@ -137,7 +137,7 @@ it('adopts a booting guest after every service is killed in mid-deploy, and repl
   await expectPromisesKept();
 });
 
-it('keeps what a guest wrote through a replacement, a growth, and a move that is killed halfway', async () => {
+it('keeps what a guest wrote through a replacement, a growth, and a move that is killed while it copies', async () => {
   await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serveAgent('h2', 'z2')]);
   await fleet.untilHosts(2);
   const script = [

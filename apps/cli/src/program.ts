@@ -27,7 +27,7 @@ const withDocument = (command: Command): Command =>
     .option('--vars-env <PREFIX>', 'read variables from the environment, as PREFIX_name', collect);
 
 const withForce = (command: Command): Command =>
-  command.option('--force', 'go under the floor where nothing else would work');
+  command.option('--force', 'ignore the floor, for as long as this task runs');
 
 export function buildProgram(): Command {
   const program = new Command('billet')

@@ -24,7 +24,7 @@ const common = {
   actor: labelSchema.default('unknown'),
 };
 const onDeployment = { ...common, deployment: nameSchema };
-/** Go under the floor where nothing else would work. */
+/** Ignore the floor, for as long as the task runs. */
 const force = z.boolean().default(false);
 /** An id or an index. Null: the whole group. */
 const instance = nameSchema.nullable().default(null);

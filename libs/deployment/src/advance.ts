@@ -5,7 +5,7 @@ import { fail } from './outcomes';
 import { type Instance, isAffiliated, isDeparting, isExclusive, labelOf, serves, type Vm, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';
 import type { Turn } from './turn';
-import { awaitsHeir, changeFor, inItsSeat, needsReview, wishFor } from './wishes';
+import { awaitsHeir, changeFor, diskFor, inItsSeat, needsReview, wishFor } from './wishes';
 
 /* One instance's next step. Each function says what it did, or what it waits for, or null if it has nothing to say. */
 
@@ -97,6 +97,15 @@ const removal: Step = (turn, instance) => {
   return 'acted';
 };
 
+/** The deploy that drops a disk warns of it, so a stopped instance gives its disk up then, and not at `start`. */
+const dropDisk: Step = (turn, instance) => {
+  const { id, disk, vm, hold, leaving } = instance;
+  if (hold === 'none' || !disk || vm || diskFor(turn.state, instance) || leaving.some(({ seen }) => seen !== 'gone'))
+    return null;
+  turn.recordOn(instance, { type: 'DiskDetached', instance: id, disk: disk.id });
+  return 'acted';
+};
+
 const wish: Step = (turn, instance) => {
   const { state, agenda } = turn;
   const wished = wishFor(state, instance);
@@ -120,7 +129,7 @@ const wish: Step = (turn, instance) => {
   return 'waiting';
 };
 
-const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal];
+const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal, dropDisk];
 
 function step(turn: Turn, instance: Instance): Progress | null {
   const board = turn.agenda.board(instance.group);

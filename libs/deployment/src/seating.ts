@@ -95,6 +95,8 @@ function movesInPlace(instance: Instance, place: Place): boolean {
   const { spec, count } = instance.group;
   const untouched = !instance.vm && !instance.next?.everOrderedOn && !instance.disk;
   const carriesDisk = hasDisk(instance) && spec.update.moveDisks;
+  // One that is stopped goes now, so that its disk is orphaned by the deploy that warned of it, and not by `start`.
+  if (instance.hold !== 'none') return untouched || carriesDisk;
   return untouched || carriesDisk || place.staticIps.length > 0 || (count === 1 && !spec.surge);
 }
 

@@ -91,7 +91,8 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const { vm, retiring, hold } = instance;
   if (instance.failure || awaitsHeir(instance)) return null;
   if (retiring) return vm && { kind: 'remove', why: retiring };
-  if (hold === 'detached') return vm && { kind: 'remove', why: 'stop' };
+  const losesDisk = hold === 'stopped' && vm?.disk != null && !diskFor(state, instance);
+  if (hold === 'detached' || losesDisk) return vm && { kind: 'remove', why: 'stop' };
   if (hold === 'stopped') return vm?.order === 'on' ? { kind: 'power-off', why: 'stop' } : null;
   if (!vm) {
     const why = callFor(state, instance);
