@@ -178,6 +178,24 @@ describe('a stopped instance and its disk outlast', () => {
   });
 });
 
+it('fails a VM at the end of its watch time, but not for time in which the conductor was down', async () => {
+  world = await World.with();
+  const watched = (version: string) =>
+    manifest(
+      { health_check: { tcp: { port: 80 } }, update: { update_watch_time: '0-2000', canary_watch_time: '0-2000' } },
+      version,
+    );
+  const began = world.now;
+  await refused(world.deploy(watched('sick')), 'not healthy within its watch time');
+  expect(world.now - began).toBe(2001);
+
+  const finish = world.send(world.deployIntent(watched('1')));
+  world.rehearsal.conductor('shop').kill();
+  world.pass(60_000);
+  world.restartConductor();
+  expect(finish().ok).toBe(true);
+});
+
 it('refuses a deploy that was confirmed against an older revision', async () => {
   world = await World.with();
   await done(world.deploy(manifest()));

@@ -111,7 +111,8 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   }
 
   decide(inputs: readonly DeploymentInput[], now: number): Decision<DeploymentEvent> {
-    this.listenedUntil ??= now + this.pace.graceMs;
+    // Only a core that takes over VMs can have missed anything about them.
+    this.listenedUntil ??= now + (this.state.vms.size > 0 ? this.pace.graceMs : 0);
     const turn = new Turn(this.state, this.agenda, this.outbox, now, this.newId, this.listenedUntil);
     const notices: Notice[] = [];
     // Commands come first, so that a decision too large for one commit never splits a task from its effect.
