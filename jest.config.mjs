@@ -15,5 +15,4 @@ export default {
   // Tests wait on conditions. This only ends one that hangs.
   testTimeout: 300_000,
   maxWorkers: 2,
-  maxConcurrency: 2,
 };
