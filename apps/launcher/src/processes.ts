@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, realpathSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
-import { Refused } from '@billet/contracts';
+import { Refused, sha256 } from '@billet/contracts';
 
 /** A process id can be used again. Together with the time at which the process started, it cannot. */
 export interface ProcessMark {
@@ -32,7 +31,7 @@ export async function terminate(mark: ProcessMark): Promise<void> {
 /** Holds a folder for this process. The kernel lets go when the process ends, however it ends. */
 export async function holdFolder(folder: string, holder: string): Promise<() => void> {
   const lock = createServer((socket) => socket.destroy()).unref();
-  lock.listen(`\0billet-${createHash('sha256').update(realpathSync(folder)).digest('hex')}`);
+  lock.listen(`\0billet-${sha256(realpathSync(folder))}`);
   await once(lock, 'listening').catch(() => {
     throw new Refused(`Another ${holder} is using ${folder}.`);
   });

@@ -55,8 +55,7 @@ export class CommandsController {
         ? inspectImage(head, bytes)
         : `the ${stored} bytes that were uploaded do not match its size and checksum`;
     if (typeof found !== 'string') return { os, version, sha256, bytes, architecture, hypervisor, ...found };
-    if (!(await this.fleet.read(({ images }) => images.some((image) => image.sha256 === sha256))))
-      await this.store.deleteChunks(key);
+    if (!(await this.fleet.hasImage(sha256))) await this.store.deleteChunks(key);
     throw new BadInput([{ file: `image ${imageName(command)}`, line: null, message: found }]);
   }
 }

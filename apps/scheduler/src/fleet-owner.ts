@@ -36,6 +36,11 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput> imple
     await this.read(() => undefined);
   }
 
+  /** Whether these bytes have been verified, and so must never be written over or deleted. */
+  hasImage(sha256: string): Promise<boolean> {
+    return this.read(({ images }) => images.some((image) => image.sha256 === sha256));
+  }
+
   onModuleDestroy(): Promise<void> {
     return this.close();
   }

@@ -14,8 +14,7 @@ export class ImagesController {
 
   @OnQuery('uploadChunk')
   async upload({ sha256, index, data }: Query<'uploadChunk'>): Promise<Reply<'uploadChunk'>> {
-    // What has been verified is never written over.
-    const verified = await this.fleet.read(({ images }) => images.some((image) => image.sha256 === sha256));
+    const verified = await this.fleet.hasImage(sha256);
     if (!verified) await this.store.putChunk(blobKey('image', sha256), index, Buffer.from(data, 'base64'));
     return {};
   }

@@ -1,7 +1,7 @@
 import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded } from '@billet/contracts';
 import { evolveInstance, forgive } from './evolve-instance';
 import { evolveVm } from './evolve-vm';
-import { type Deployment, type Group, groupOf, instanceOf, vmsOf } from './state';
+import { type Deployment, type Group, groupOf, instanceOf, keepsCount, vmsOf } from './state';
 
 function reopen(state: Deployment, group: Group): void {
   state.unseated.add(group);
@@ -26,10 +26,7 @@ function declare(state: Deployment, { revision, manifest, spec }: EventOf<'Revis
       canariesPassed: 0,
       instances: new Set(),
     }));
-    // A count set by `scale` survives, unless the manifest has something new to say about it.
-    if (group.dropped || group.spec.instances !== instances || groupSpec.seats.length > 0) {
-      Object.assign(group, { count: instances, countBefore: null });
-    }
+    if (!keepsCount(group, groupSpec)) Object.assign(group, { count: instances, countBefore: null });
     Object.assign(group, { spec: groupSpec, dropped: false, stage, canariesPassed: 0 });
     for (const instance of group.instances) {
       for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;

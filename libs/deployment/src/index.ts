@@ -14,4 +14,4 @@ export {
   type Vm,
 } from './state';
 export type { NewId } from './turn';
-export { deploymentView, faceOf, inListOrder, instanceViews, nameOf, vmViews } from './views';
+export { deploymentView, faceOf, inListOrder, instanceViews, vmViews } from './views';

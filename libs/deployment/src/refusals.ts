@@ -1,6 +1,6 @@
 import { type DeploymentSpec, type Failure, type GroupSpec, LIMITS, refused, thousands } from '@billet/contracts';
 import type { Intent, IntentOf } from './intents';
-import { type Deployment, findInstance, type Group, labelOf } from './state';
+import { type Deployment, findInstance, type Group, keepsCount, labelOf } from './state';
 
 /* Reasons to turn a command down before it changes anything. */
 
@@ -44,11 +44,9 @@ function deployFault(state: Deployment, { spec, ifRevision }: IntentOf<'deploy'>
   if (ifRevision !== null && ifRevision !== state.revision) {
     return `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`;
   }
-  const countOf = ({ name, instances, seats }: GroupSpec): number => {
-    const group = state.groups.get(name);
-    return group && !group.dropped && group.spec.instances === instances && seats.length === 0
-      ? group.count
-      : instances;
+  const countOf = (wanted: GroupSpec): number => {
+    const group = state.groups.get(wanted.name);
+    return group && keepsCount(group, wanted) ? group.count : wanted.instances;
   };
   return (
     spec.groups.map((group) => groupFault(state, group)).find((fault) => fault !== null) ?? overLimits(spec, countOf)

@@ -174,6 +174,10 @@ export const groupOf = (state: Deployment, name: string): Group =>
 export const instanceOf = (state: Deployment, id: string): Instance =>
   state.instances.get(id) ?? bug(`unknown instance ${id}`);
 
+/** A count set by `scale` survives a deploy, unless the manifest has something new to say about it. */
+export const keepsCount = (group: Group, { instances, seats }: GroupSpec): boolean =>
+  !group.dropped && group.spec.instances === instances && seats.length === 0;
+
 export const labelOf = (instance: Instance): string => `${instance.group.name}/${instance.index}`;
 
 export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [

@@ -26,7 +26,7 @@ function stateOf(instance: Instance, vm: Vm | undefined): State {
   return instance.failure ? 'failed' : 'pending';
 }
 
-export const nameOf = ({ group, id }: Instance): string => `${group.name}/${id}`;
+const nameOf = ({ group, id }: Instance): string => `${group.name}/${id}`;
 
 export const inListOrder = (a: Instance, b: Instance): number =>
   byName(a.group.name, b.group.name) || a.index - b.index;

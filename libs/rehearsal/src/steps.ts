@@ -7,12 +7,11 @@ import {
   thousands,
   type Why,
 } from '@billet/contracts';
-import { type Deployment, faceOf, type Instance, labelOf, nameOf } from '@billet/deployment';
+import { type Deployment, faceOf, type Instance, labelOf } from '@billet/deployment';
 
 /** An instance as it stood at one moment. */
 export interface Likeness {
   readonly label: string;
-  readonly name: string;
   readonly az: string;
   readonly host: string | null;
   readonly vm: string | null;
@@ -27,7 +26,6 @@ function likenessOf(instance: Instance): Likeness {
   const vm = faceOf(instance);
   return {
     label: labelOf(instance),
-    name: nameOf(instance),
     az: vm?.az ?? instance.az,
     host: vm?.host ?? null,
     vm: vm?.id ?? null,

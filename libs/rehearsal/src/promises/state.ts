@@ -1,4 +1,4 @@
-import { byName, canonical, entry, tally } from '@billet/contracts';
+import { byName, canonical, tally } from '@billet/contracts';
 import { type Deployment, emptyDeployment, evolveDeployment, instanceViews } from '@billet/deployment';
 import { diskViews, emptyFleet, evolveFleet, type Fleet, hostViews } from '@billet/fleet';
 import { atEachStart, type Evidence } from './evidence';
@@ -37,15 +37,12 @@ export function strays(evidence: Evidence): string[] {
   );
 
   const owned = new Set<string>();
-  const seats = new Map<string, string[]>();
   for (const state of deployments) {
-    for (const { vm, leaving, id } of state.instances.values()) {
-      for (const one of [vm, ...leaving.filter(({ parked }) => parked)])
-        if (one) entry(seats, id, () => []).push(one.id);
+    for (const { vm, leaving } of state.instances.values()) {
+      for (const one of [vm, ...leaving.filter(({ parked }) => parked)]) if (one) owned.add(one.id);
     }
     for (const view of instanceViews(state)) {
       const instance = state.instances.get(view.name.slice(view.group.length + 1));
-      seats.get(instance?.id ?? '')?.forEach((vm) => owned.add(vm));
       // What Billet has given up on, and said so, has come to rest as well.
       const excused =
         instance?.failure != null ||
