@@ -19,7 +19,18 @@ const boundaries = {
   checkDynamicDependenciesExceptions: ['@billet/*'],
 };
 
-const PURE = ['contracts', 'deployment', 'fleet', 'health', 'host', 'manifest', 'narration', 'placement', 'rehearsal'];
+const PURE = [
+  'balancing',
+  'contracts',
+  'deployment',
+  'fleet',
+  'health',
+  'host',
+  'manifest',
+  'narration',
+  'placement',
+  'rehearsal',
+];
 const TESTS = ['**/*.spec.ts', 'test/{cases,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(

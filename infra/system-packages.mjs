@@ -14,6 +14,8 @@ export const PROGRAMS = {
   'qemu-img': 'qemu-utils',
   xorriso: 'xorriso',
   resize2fs: 'e2fsprogs',
+  socat: 'socat',
+  haproxy: 'haproxy',
 };
 
 export function find(program) {

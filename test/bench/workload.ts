@@ -50,9 +50,13 @@ export function schedulerOver(hosts: readonly HostSpec[]): FleetCore {
     facts: { name, capacity, architectures, ...kind },
     silent: false,
     failing: false,
+    fate: null,
   }));
   return new FleetCore(
-    fleetFromCopy({ config: { ...EMPTY_CLOUD_CONFIG, aggregates }, hosts: enrolled, disks: [], claims: [] }, 0),
+    fleetFromCopy(
+      { config: { ...EMPTY_CLOUD_CONFIG, aggregates }, hosts: enrolled, healing: true, disks: [], claims: [] },
+      0,
+    ),
     PACE,
   );
 }
@@ -71,6 +75,7 @@ export const claimRequest = (index: number): ClaimRequest => ({
   instance: `instance-${index}`,
   index,
   az: 'z1',
+  elsewhere: [],
   after: null,
   beside: null,
   avoid: [],

@@ -142,7 +142,11 @@ export const GATE_CASES: Case[] = [
   {
     name: 'a failed canary stops the update, and a broken release can be replaced whatever the floor',
     async run(operator) {
-      const more = { instances: 3, heal: false, update: { max_in_flight: 3 }, disruption_budget: { min_available: 2 } };
+      const more = {
+        instances: 3,
+        update: { max_in_flight: 3, on_failure: 'pause' },
+        disruption_budget: { min_available: 2 },
+      };
       await done(operator.deploy(manifest(more)));
       expect(
         actions(

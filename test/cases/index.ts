@@ -1,6 +1,7 @@
 import { GATE_CASES } from './gate';
 import { HOST_CASES } from './hosts';
 import { LIFECYCLE_CASES } from './lifecycle';
+import { UPDATE_CASES } from './updates';
 import { ZONE_CASES } from './zones';
 
 export const CASES = {
@@ -8,4 +9,5 @@ export const CASES = {
   'the gate': GATE_CASES,
   'instances and disks': LIFECYCLE_CASES,
   hosts: HOST_CASES,
+  updates: UPDATE_CASES,
 };

@@ -1,6 +1,7 @@
 import { brokenPromises } from '@billet/rehearsal';
 import { actions, done, during, extremes, refused } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifest, manifestOf } from '../support/fixtures';
+import { crashVm, hostUnder, slowFleet, statesIn } from '../support/happenings';
 import { World } from '../support/world';
 
 /* What takes a fault, or a command at just the wrong moment, and so needs the virtual clock. */
@@ -9,13 +10,9 @@ let world: World;
 
 afterEach(async () => expect(brokenPromises(await world.evidence())).toEqual([]));
 
-const states = async () => (await world.instances()).map(({ state, image }) => `${state} ${image}`);
-const hostOf = async (index: number) => world.rehearsal.hosts.get((await world.instances())[index]!.host!)!;
-const crash = async (index: number) => (await hostOf(index)).crashVm((await world.instances())[index]!.vm!);
-const slowFleet = () => ({
-  ...fleet(),
-  images: ['1', '2', '3'].map((version) => ({ os: 'app', version, boot_ms: 10_000 })),
-});
+const states = () => statesIn(world);
+const hostOf = (index: number) => hostUnder(world, index);
+const crash = (index: number) => crashVm(world, index);
 
 it('replaces a crashed VM at once, and a crash loop ever more slowly', async () => {
   world = await World.with();
@@ -48,12 +45,13 @@ it('writes no event while nothing changes', async () => {
   expect(count()).toBe(before);
 });
 
-it('heals to the last good launch spec after a failed deploy', async () => {
+it('heals to the last good launch spec after a deploy that failed and was not undone', async () => {
   world = await World.with();
   await done(world.deploy(manifest({ instances: 2 })));
-  await refused(world.deploy(manifest({ instances: 2 }, 'failing')));
-  world.pass(10_000);
-  expect(await states()).toEqual(['running app/1', 'running app/1']);
+  await refused(world.deploy(manifest({ instances: 2, update: { on_failure: 'pause' } }, 'failing')));
+  await crash(1);
+  world.pass(600_000);
+  expect(await states()).toEqual(['failing app/failing', 'running app/1']);
 });
 
 it('holds no room for a replacement that waits for the floor, and gives a booting VM its time', async () => {
@@ -238,7 +236,7 @@ describe('a silent host', () => {
   const silence = async (index: number) => {
     const target = await hostOf(index);
     target.agent.kill();
-    world.pass(35_000);
+    world.pass(32_000);
     return target;
   };
 

@@ -1,7 +1,9 @@
 import { brokenPromises } from '@billet/rehearsal';
 import fc from 'fast-check';
 import { cloudConfig, fleet, group, host, manifestOf, ZONES } from '../support/fixtures';
+import { fence } from '../support/happenings';
 import type { Change } from '../support/operator';
+import { SimulatedBalancer } from '../support/simulated-balancer';
 import { World } from '../support/world';
 
 /* Random commands and faults together, on a network that loses, repeats and reorders. A failure prints its seed. */
@@ -32,7 +34,13 @@ const groupFields = fc.record(
       max_in_flight: fc.integer({ min: 1, max: 3 }),
       move_disks: fc.boolean(),
       serial: fc.boolean(),
+      strategy: fc.constantFrom('rolling', 'rolling', 'blue-green'),
+      min_successful_percent: fc.constantFrom(100, 100, 50),
+      canaries: fc.nat(1),
+      on_failure: fc.constantFrom('rollback', 'rollback', 'pause'),
+      wait_for_signal: fc.constantFrom(false, '30s'),
     }),
+    load_balancer: fc.constant({ name: 'shop', port: 80, drain_timeout: '10s' }),
     fixed: fc.constant(true),
   },
   { requiredKeys: ['instances', 'azs'] },
@@ -42,12 +50,13 @@ const change = fc.oneof(
   fc.record({ type: fc.constant('scale'), group: groups, count: fc.nat(6) }),
   fc.record({ type: fc.constant('stop'), group: groups, instance: index, hard: fc.boolean() }),
   fc.record({ type: fc.constantFrom('start', 'recreate'), group: groups, instance: fc.option(index, { freq: 2 }) }),
+  fc.record({ type: fc.constantFrom('rollback', 'pause', 'resume', 'cancel') }),
 );
 
 const deploy = fc.record({
   step: fc.constant('deploy' as const),
   name: deployments,
-  version: fc.constantFrom('1', '1', '2', '2', '3', 'failing'),
+  version: fc.constantFrom('1', '1', '2', '2', '3', 'failing', 'silent'),
   web: groupFields,
   db: fc.option(groupFields, { freq: 2 }),
 });
@@ -71,7 +80,13 @@ const step = fc.oneof(
   {
     weight: 4,
     arbitrary: fc.record({
-      step: fc.constantFrom('restart agent' as const, 'kill agent' as const, 'crash vm' as const),
+      step: fc.constantFrom(
+        'restart agent' as const,
+        'kill agent' as const,
+        'crash vm' as const,
+        'fence' as const,
+        'forget' as const,
+      ),
       host: fc.constantFrom(...HOSTS.map(({ name }) => name)),
     }),
   },
@@ -91,7 +106,8 @@ type Step = Scenario['steps'][number][0];
 function groupFrom(name: string, { fixed, ...fields }: Scenario['first']['web']) {
   const first = name === 'web' ? 10 : 15;
   const ips = Array.from({ length: fields.instances }, (_, i) => `10.9.0.${first + i}`);
-  return group({ name, ...fields, ...(fixed ? { networks: [{ name: 'wide', static_ips: ips }] } : {}) });
+  const update = fixed || fields.persistent_disk ? { ...fields.update, strategy: 'rolling' } : fields.update;
+  return group({ name, ...fields, update, ...(fixed ? { networks: [{ name: 'wide', static_ips: ips }] } : {}) });
 }
 
 function take(world: World, next: Step) {
@@ -115,7 +131,13 @@ function take(world: World, next: Step) {
     const target = world.rehearsal.hosts.get(next.host)!;
     if (next.step === 'restart agent') target.restartAgent();
     else if (next.step === 'kill agent') target.agent.kill();
-    else target.crashVm(target.machine.inventory()[0]?.id ?? '');
+    else if (next.step === 'fence' || next.step === 'forget') {
+      // Whichever host is lost by now, since the one that was drawn seldom is.
+      const name = [...world.fleet.writtenOff][0]?.name;
+      if (!name || world.rehearsal.hosts.get(name)!.agent.running) return;
+      fence(world, name);
+      if (next.step === 'forget') world.runOnFleet({ type: 'forget-host', host: name });
+    } else target.crashVm(target.machine.inventory()[0]?.id ?? '');
   }
 }
 
@@ -131,6 +153,7 @@ async function play({ first, steps, loss, chance, leaveDead }: Scenario) {
     })),
   });
   const world = await World.with(FLEET, config, { network, blindMs: loss > 0 ? BLIND_MS : 2 * LONGEST_DELAY_MS });
+  new SimulatedBalancer(world);
   take(world, first);
   world.pass(loss > 0 ? BLIND_MS + 1000 : 5000);
 
@@ -140,6 +163,8 @@ async function play({ first, steps, loss, chance, leaveDead }: Scenario) {
     world.pass(thenMs);
   }
   faulty = false;
+  for (const name of ['shop', 'blog'])
+    if (world.state(name).paused) world.send(world.changeIntent({ type: 'resume' }, name));
   for (const one of world.rehearsal.hosts.values()) if (!one.agent.running && !leaveDead) one.restartAgent();
   world.pass(600_000);
   // An instance that cannot be healed is tried for ever. Judge it between two tries.

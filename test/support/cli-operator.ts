@@ -29,8 +29,12 @@ export abstract class CliOperator extends Billet implements Operator {
       'group' in change
         ? [[change.group, ...('instance' in change && change.instance !== null ? [change.instance] : [])].join('/')]
         : [];
-    const operand = 'count' in change ? [String(change.count)] : 'disk' in change ? [change.disk] : [];
-    const flags = ['hard', 'force'].filter((flag) => Reflect.get(change, flag)).map((flag) => `--${flag}`);
+    const operand = ['count', 'disk', 'revision', 'balancer'].flatMap(
+      (key) => Reflect.get(change, key)?.toString() ?? [],
+    );
+    const flags = Object.entries({ hard: '--hard', force: '--force', freshDisk: '--fresh-disk' }).flatMap(
+      ([key, flag]) => (Reflect.get(change, key) ? flag : []),
+    );
     return this.task('-d', deployment, change.type, ...target, ...operand, ...flags);
   }
 
@@ -38,16 +42,22 @@ export abstract class CliOperator extends Billet implements Operator {
     return this.task('delete-disk', disk);
   }
 
+  /* Changes go through the command. Looks go straight to the bus, as the command's do: a process for each doubles the time. */
+
   instances(deployment = 'shop') {
-    return this.json<Awaited<ReturnType<Operator['instances']>>>('-d', deployment, 'instances');
+    return this.onBus((bus) => bus.ask('instances', { deployment }));
+  }
+
+  history() {
+    return this.onBus((bus) => bus.ask('history', { deployment: 'shop' }));
   }
 
   hosts() {
-    return this.json<Awaited<ReturnType<Operator['hosts']>>>('hosts');
+    return this.onBus((bus) => bus.ask('hosts', {}));
   }
 
   disks() {
-    return this.json<Awaited<ReturnType<Operator['disks']>>>('disks');
+    return this.onBus((bus) => bus.ask('disks', {}));
   }
 
   journal() {

@@ -18,6 +18,7 @@ export const fleet = (hosts: object[] = twoPerZone()) => ({
   images: [
     ...['1', '2', '3'].map((version) => ({ os: 'app', version, boot_ms: 20 })),
     { os: 'app', version: 'sick', guest: 'unhealthy', boot_ms: 20 },
+    { os: 'app', version: 'silent', guest: 'silent', boot_ms: 20 },
     { os: 'app', version: 'failing', guest: 'signals-failure', boot_ms: 20 },
   ],
 });

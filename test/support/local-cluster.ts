@@ -6,6 +6,7 @@ import { DONE } from './operator';
 /** A cluster from `billet up`. */
 export class LocalCluster extends CliOperator {
   address = { url: '', user: '', password: '' };
+  backends: Record<string, string> = {};
   store = join(this.home, 'events.db');
 
   static async simulating(fleetFile: object = fleet(), config: object = cloudConfig()) {
@@ -16,8 +17,9 @@ export class LocalCluster extends CliOperator {
   }
 
   async up(...flags: string[]) {
-    const { nats, user, token } = await this.json<Record<string, string>>('up', '--detach', ...flags);
-    this.address = { url: nats!, user: user!, password: token! };
+    const { nats, user, token, backends } = JSON.parse(await this.ok('--json', 'up', '--detach', ...flags));
+    this.address = { url: nats, user, password: token };
+    this.backends = backends;
   }
 
   async close() {

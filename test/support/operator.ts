@@ -1,4 +1,4 @@
-import type { DiskView, HostView, InstanceView, Plan } from '@billet/contracts';
+import type { DiskView, HostView, InstanceView, Plan, RevisionView } from '@billet/contracts';
 import type { JournalEntry } from '@billet/host';
 import type { Evidence } from '@billet/rehearsal';
 
@@ -10,9 +10,11 @@ export interface Outcome {
 export type Change =
   | { type: 'scale'; group: string; count: number; force?: boolean }
   | { type: 'stop'; group: string; instance: string | null; hard?: boolean; force?: boolean }
-  | { type: 'start' | 'recreate'; group: string; instance: string | null; force?: boolean }
+  | { type: 'start' | 'recreate'; group: string; instance: string | null; force?: boolean; freshDisk?: boolean }
+  | { type: 'forget-balancer'; balancer: string }
   | { type: 'attach-disk'; group: string; instance: string; disk: string }
-  | { type: 'delete-deployment' };
+  | { type: 'rollback'; revision?: number }
+  | { type: 'delete-deployment' | 'pause' | 'resume' | 'cancel' };
 
 /** What an operator can do to a simulated fleet. The worked cases run against the pure cores, and again through the CLI. */
 export interface Operator {
@@ -22,6 +24,7 @@ export interface Operator {
   change(change: Change, deployment?: string): Promise<Outcome>;
   deleteDisk(disk: string): Promise<Outcome>;
   instances(deployment?: string): Promise<InstanceView[]>;
+  history(): Promise<RevisionView[]>;
   hosts(): Promise<HostView[]>;
   disks(): Promise<DiskView[]>;
   journal(): JournalEntry[];

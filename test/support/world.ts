@@ -12,7 +12,14 @@ import {
   type Recorded,
   type StreamState,
 } from '@billet/contracts';
-import { deploymentView, emptyDeployment, evolveDeployment, instanceViews, type Intent } from '@billet/deployment';
+import {
+  deploymentView,
+  emptyDeployment,
+  evolveDeployment,
+  instanceViews,
+  type Intent,
+  revisionViews,
+} from '@billet/deployment';
 import { copyOfFleet, diskViews, emptyFleet, evolveFleet, FleetCore, hostViews } from '@billet/fleet';
 import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
@@ -36,6 +43,7 @@ export class World implements Operator {
   readonly deploymentEvents = new Map<string, Recorded<DeploymentEvent>[]>();
   readonly acknowledged: string[] = [];
   private commands = 0;
+  private eventsToLive = Infinity;
 
   constructor(
     fleetFile: object = fleet(),
@@ -51,7 +59,11 @@ export class World implements Operator {
       onFleetEvents: (events) => events.forEach((event) => this.fleetEvents.push(readFleetEvent(stored(event)))),
       onDeploymentEvents: (name, events) => {
         const stream = entry(this.deploymentEvents, name, () => []);
-        for (const event of events) stream.push(readDeploymentEvent(stored(event)));
+        for (const event of events.slice(0, this.eventsToLive)) stream.push(readDeploymentEvent(stored(event)));
+        if ((this.eventsToLive -= events.length) <= 0) {
+          this.eventsToLive = Infinity;
+          return this.restartConductor(name);
+        }
         if (stream.length > MOST_EVENTS)
           throw new Error(
             `${name} is going in circles: ${stream
@@ -111,6 +123,13 @@ export class World implements Operator {
     this.rehearsal.conductor(name).revive(this.rehearsal.coreFor(state));
   }
 
+  /** It dies once so many more events are stored, in the middle of a decision if need be. Returns how many were left. */
+  crashConductorAfter(events: number) {
+    const left = this.eventsToLive;
+    this.eventsToLive = events;
+    return left;
+  }
+
   restartScheduler() {
     const state = emptyFleet();
     for (const event of this.fleetEvents) evolveFleet(state, readFleetEvent(stored(event)));
@@ -135,7 +154,7 @@ export class World implements Operator {
     const head = this.head();
     const command = deploymentCommandSchema.parse({ ...change, deployment, id: head.id });
     const disk = 'disk' in change ? { disk: diskViews(this.fleet).find(({ id }) => id === change.disk) } : {};
-    return { ...command, ...head, ...disk } as Intent;
+    return { ...command, ...head, ...disk, disks: diskViews(this.fleet) } as Intent;
   }
 
   /** Hands the command over, and returns once its task is stored. */
@@ -180,6 +199,10 @@ export class World implements Operator {
     return instanceViews(this.state(name));
   }
 
+  async history() {
+    return revisionViews(this.state());
+  }
+
   async hosts() {
     return hostViews(this.fleet);
   }
@@ -204,7 +227,7 @@ export class World implements Operator {
     return { id, actor: 'test', digest: hashOf(id) };
   }
 
-  private runOnFleet(command: object) {
+  runOnFleet(command: object) {
     const head = this.head();
     this.rehearsal.scheduler.give({ kind: 'command', body: { ...head, ...command } as never });
     return this.outcomeOf(() => this.fleet, head.id);
@@ -212,9 +235,9 @@ export class World implements Operator {
 
   private outcomeOf(state: () => StreamState, id: string): Outcome {
     this.until(() => state().tasks.get(id)?.endedAt != null, 6 * TEN_MINUTES);
-    const { failure } = state().tasks.get(id)!;
+    const { failure, sequel } = state().tasks.get(id)!;
     // An operator is never as quick as this clock, and the checker tells before from after by time.
     this.pass(1);
-    return { ok: failure === null, error: failure ? describeFailure(failure) : '' };
+    return { ok: failure === null, error: failure ? describeFailure(failure, sequel) : '' };
   }
 }

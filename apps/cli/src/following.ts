@@ -3,7 +3,7 @@ import { userInfo } from 'node:os';
 import type { Progress } from '@billet/client';
 import { type CommandDraft, counted, type LogLine, type TaskView } from '@billet/contracts';
 import { createLogUpdate } from 'log-update';
-import type { Output } from './output';
+import { type Output, plainConsole } from './output';
 import type { Session } from './session';
 
 /** A command without the id and actor, which the CLI supplies. */
@@ -14,6 +14,7 @@ export type Order = CommandDraft extends infer Draft
   : never;
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const ASIDE_MS = 5000;
 
 function actor(): string {
   try {
@@ -40,9 +41,11 @@ class Display {
   constructor(
     private readonly out: Output,
     private task: TaskView,
+    private readonly aside: Session['aside'],
   ) {
     this.status = out.live ? createLogUpdate(out.stream, { showCursor: true }) : null;
-    this.timer = this.status ? setInterval(() => this.draw(), 100) : undefined;
+    if (this.status) this.timer = setInterval(() => this.draw(), 100);
+    else if (aside) this.timer = setInterval(() => out.say(`          ${aside()}`), ASIDE_MS);
   }
 
   take({ task, log }: Progress): void {
@@ -63,22 +66,42 @@ class Display {
     const left = remaining > 0 ? `${counted(remaining, 'instance')} to go, ` : '';
     this.status?.(
       this.out.paint(
-        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}`,
+        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}${this.aside ? `. ${this.aside()}` : ''}`,
         'yellow',
       ),
     );
   }
 }
 
+const CONSOLE_LINES = 15;
+
+/** The end of the console of the guest that failed the task, while its host still has it. */
+async function lastWords(session: Session, { failure }: TaskView): Promise<string | null> {
+  if (failure?.code !== 'unhealthy' || failure.vm === null) return null;
+  const reply = await session.ask('console', { host: failure.host, vm: failure.vm }, 5000).catch(() => null);
+  const lines = plainConsole(reply?.text ?? '')
+    .split('\n')
+    .filter((line) => line.trim() !== '');
+  return lines.length > 0
+    ? lines
+        .slice(-CONSOLE_LINES)
+        .map((line) => line.slice(0, 500))
+        .join('\n')
+    : null;
+}
+
 /** Prints how the task stands, and sets the exit status by it. */
-function conclude({ out }: Session, task: TaskView, log: readonly LogLine[]): TaskView {
+async function conclude(session: Session, task: TaskView, log: readonly LogLine[]): Promise<TaskView> {
+  const { out } = session;
+  const tail = await lastWords(session, task);
   if (task.state === 'running') out.say(`Task ${task.id} is running. Follow it with: billet task ${task.id}`);
   else if (task.state === 'done') out.say(`Task ${task.id} done in ${seconds(task)}.`, 'green');
   else {
     out.complain(`Task ${task.id} failed.\n${task.error ?? ''}`);
+    if (tail !== null) out.complain(`The end of the guest's console:\n${tail.replace(/^/gm, '  | ')}`);
     process.exitCode = 1;
   }
-  out.result({ ...task, log });
+  out.result({ ...task, log, console: tail });
   return task;
 }
 
@@ -102,7 +125,7 @@ async function detachable<T>(session: Session, id: string, tidy: () => void, wor
 export async function watch(session: Session, task: TaskView, log: readonly LogLine[] = []): Promise<TaskView> {
   const { out, globals } = session;
   const client = await session.client();
-  const display = new Display(out, task);
+  const display = new Display(out, task, session.aside);
   const ended = await detachable(
     session,
     task.id,

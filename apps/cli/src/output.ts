@@ -16,8 +16,8 @@ export type Tone = 'plain' | 'green' | 'red' | 'yellow' | 'dim' | 'bold';
 export type Column<Row> = readonly [heading: string, cell: (row: Row) => string | number | null];
 
 const STATE_TONES = new Map<string, Tone>([
-  ...['running', 'up', 'done'].map((state) => [state, 'green'] as const),
-  ...['failing', 'failed', 'unknown', 'silent'].map((state) => [state, 'red'] as const),
+  ...['running', 'up', 'done', 'succeeded'].map((state) => [state, 'green'] as const),
+  ...['failing', 'failed', 'unknown', 'silent', 'lost', 'fenced', 'halted'].map((state) => [state, 'red'] as const),
 ]);
 
 /** Where words go. With --json, standard output has one JSON value, and all words go to standard error. */

@@ -29,6 +29,11 @@ const withDocument = (command: Command): Command =>
 const withForce = (command: Command): Command =>
   command.option('--force', 'ignore the floor, for as long as this task runs');
 
+const fenceOption = (whose: string): Option =>
+  new Option('--fence-command <COMMAND>', `${whose}a shell command that powers off the lost host "$1"`).env(
+    'BILLET_FENCE_COMMAND',
+  );
+
 export function buildProgram(): Command {
   const program = new Command('billet')
     .description('Places virtual machines on your own hosts, keeps them healthy, and changes them without downtime.')
@@ -65,21 +70,29 @@ export function buildProgram(): Command {
         'BILLET_MONGODB_URL',
       ),
     )
+    .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
+    .addOption(fenceOption(''))
     .option('--detach', 'run in the background, and return once it is ready');
   add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
-  add('demo', 'demo', 'Start a cluster, and deploy an example on real VMs', 'demo');
+  add('demo', 'demo', 'Deploy on real VMs, and roll a good and a bad version under load', 'demo');
   add(
     'serve',
     'serve',
     'Run one service of a fleet',
     'serve conductor --store mongodb://db1/billet',
     'serve compute-agent --name h1 --az z1 --data /var/lib/billet',
+    'serve balancer --name lb1 --haproxy /run/haproxy/admin.sock',
   )
-    .addArgument(new Argument('<SERVICE>').choices(['conductor', 'scheduler', 'health-signal', 'compute-agent']))
+    .addArgument(
+      new Argument('<SERVICE>').choices(['conductor', 'scheduler', 'health-signal', 'compute-agent', 'balancer']),
+    )
     .addOption(
       new Option('--store <URL>', 'conductor and scheduler: a MongoDB URL, or a SQLite file').env('BILLET_STORE'),
     )
-    .option('--name <HOST>', "agent: the host's name")
+    .addOption(fenceOption('scheduler: '))
+    .option('--haproxy <SOCKET>', "balancer: HAProxy's runtime API, as a path or HOST:PORT")
+    .option('--server-options <TEXT>', 'balancer: added to each server, as in "check maxconn 100"')
+    .option('--name <NAME>', "agent: the host's name; balancer: its own")
     .option('--az <ZONE>', "agent: the host's zone")
     .option('--data <FOLDER>', 'agent: where VMs, images and disks are kept')
     .option('--network <NAME>', 'agent: a network that the host is on; may be repeated (default: all)', collect)
@@ -144,6 +157,12 @@ export function buildProgram(): Command {
       'interpolate shop.yml -o scale.yml -v web=5',
     ),
   ).option('--var-errs', 'fail if a variable has no value');
+  withForce(
+    add('rollback', 'rollback', 'Return to an earlier revision', '-d shop rollback', '-d shop rollback 4'),
+  ).argument('[REVISION]', 'one that succeeded (default: the last)', wholeNumber(1, 2 ** 31));
+  add('pause', 'pause', 'Hold a rollout, once what is in flight has finished', '-d shop pause');
+  withForce(add('resume', 'resume', 'Go on with a rollout that is paused, cancelled or failed', '-d shop resume'));
+  add('cancel', 'cancel', 'End a rollout where it stands, with no rollback', '-d shop cancel');
   withForce(add('scale <GROUP>', 'scale', "Change a group's count", '-d shop scale web 5')).argument(
     '<N>',
     'the new count',
@@ -161,7 +180,7 @@ export function buildProgram(): Command {
       '-d shop recreate web/0',
       '-d shop recreate web',
     ),
-  );
+  ).option('--fresh-disk', 'accept an empty disk in place of one that was lost with its host');
   withForce(
     add(
       'attach-disk <GROUP/ID> <DISK>',
@@ -178,6 +197,20 @@ export function buildProgram(): Command {
     '-d shop delete-deployment',
   );
 
+  program.commandsGroup('Hosts and healing:');
+  add(
+    'healing',
+    'healing',
+    'Show or switch healing, for the whole fleet',
+    'healing',
+    'healing off',
+    'healing on --force',
+  )
+    .addArgument(new Argument('[SETTING]').choices(['on', 'off']))
+    .option('--force', 'heal the hosts that are silent now, however many they are');
+  add('forget-host <HOST>', 'forgetHost', 'Give up a silent host for good, with its VMs and disks', 'forget-host h3');
+  add('forget-balancer <NAME>', 'forgetBalancer', 'Stop waiting for a balancer that is gone', 'forget-balancer lb2');
+
   program.commandsGroup('Looking:');
   add('deployments', 'deployments', 'List deployments', 'deployments');
   add(
@@ -189,6 +222,14 @@ export function buildProgram(): Command {
     '-d shop instances --at "10m ago"',
   ).option('--at <TIME>', 'as they were then: a date and time, milliseconds since 1970, or "10m ago"');
   add('vms', 'vms', 'List VMs, with those that are coming and going', '-d shop vms');
+  add('history', 'history', "List a deployment's revisions", '-d shop history');
+  add(
+    'endpoints',
+    'endpoints',
+    'List what load balancers are to send traffic to',
+    'endpoints',
+    '-d shop endpoints --json',
+  );
   add('hosts', 'hosts', 'List hosts, with their use against their capacity', 'hosts');
   add('images', 'images', 'List images', 'images');
   add('disks', 'disks', 'List persistent disks', 'disks --orphaned').option(

@@ -22,6 +22,8 @@ export function checkedName(text: string, what: string): string {
 /** What one run of a command has to hand. It connects when it first needs to. */
 export class Session {
   readonly out: Output;
+  /** Something to keep in view while a task is followed. */
+  aside: (() => string) | null = null;
   private connecting: Promise<BilletClient> | undefined;
 
   constructor(readonly globals: Globals) {

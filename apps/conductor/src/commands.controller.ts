@@ -29,6 +29,10 @@ export class CommandsController {
 
   private async intentOf(command: DeploymentCommand, accepted: Accepted): Promise<Intent> {
     if (command.type === 'deploy') return this.deployIntent(command, accepted);
+    if (command.type === 'rollback' || command.type === 'recreate') {
+      const asks = command.type === 'rollback' || command.freshDisk;
+      return { ...command, ...accepted, disks: asks ? await this.bus.ask('disks', {}) : [] };
+    }
     if (command.type !== 'attach-disk') return { ...command, ...accepted };
     const disk = (await this.bus.ask('disks', {})).find(({ id }) => id === command.disk);
     if (!disk)

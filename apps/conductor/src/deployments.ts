@@ -22,7 +22,7 @@ import { type EventStore, Stream } from '@billet/event-store';
 import { BUS, LOG, type Logger, STORE, StreamOwner } from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 
-export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput>;
+export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
 
 const newId: NewId = (kind) => (kind === 'instance' ? randomUUID() : `${kind}-${randomBytes(7).toString('hex')}`);
 

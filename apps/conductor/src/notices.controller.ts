@@ -1,5 +1,5 @@
-import type { Body, Notice } from '@billet/contracts';
-import { concerns } from '@billet/deployment';
+import type { Body } from '@billet/contracts';
+import { type Broadcast, concerns } from '@billet/deployment';
 import { OnNotice } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
@@ -38,7 +38,22 @@ export class NoticesController {
     this.broadcast({ kind: 'room', body });
   }
 
-  private broadcast(notice: Notice<'hello' | 'hostVerdicts' | 'room'>): void {
+  @OnNotice('bulletin')
+  bulletin(body: Body<'bulletin'>): void {
+    this.broadcast({ kind: 'bulletin', body });
+  }
+
+  @OnNotice('balancerHello')
+  balancerHello(body: Body<'balancerHello'>): void {
+    this.broadcast({ kind: 'balancerHello', body });
+  }
+
+  @OnNotice('applied')
+  applied(body: Body<'applied'>): void {
+    this.deployments.find(body.deployment)?.give({ kind: 'applied', body });
+  }
+
+  private broadcast(notice: Broadcast): void {
     for (const owner of this.deployments.all())
       if (owner.glimpse && concerns(notice, owner.glimpse)) owner.give(notice);
   }

@@ -29,7 +29,8 @@ export class Planner {
     { spec, hash }: Manifest,
     force: boolean,
   ): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'>> {
-    const state = (await this.deployments.find(spec.name)?.read(structuredClone)) ?? emptyDeployment(spec.name);
+    const state =
+      (await this.deployments.find(spec.name)?.read((live) => structuredClone(live))) ?? emptyDeployment(spec.name);
     const { revision, manifest } = state;
     const fleet = await patiently(() => this.bus.ask('fleetCopy', {}), PATIENCE_MS);
     const head = { id: `plan-${state.version}-${hash}`, actor: 'plan', digest: hash };

@@ -1,6 +1,6 @@
 import type { Bus } from '@billet/bus';
 import { bug, type Query, type Reply } from '@billet/contracts';
-import { deploymentView, instanceViews, vmViews } from '@billet/deployment';
+import { deploymentView, instanceViews, revisionViews, vmViews } from '@billet/deployment';
 import { BUS, eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { type DeploymentOwner, Deployments } from './deployments';
@@ -30,6 +30,16 @@ export class QueriesController {
   @OnQuery('vms')
   vms({ deployment }: Query<'vms'>): Promise<Reply<'vms'>> {
     return this.gather(deployment, (owner) => owner.read(vmViews));
+  }
+
+  @OnQuery('endpoints')
+  endpoints({ deployment }: Query<'endpoints'>): Promise<Reply<'endpoints'>> {
+    return this.gather(deployment, (owner) => owner.read((_, core) => core.backends(Date.now())));
+  }
+
+  @OnQuery('history')
+  history({ deployment }: Query<'history'>): Promise<Reply<'history'>> {
+    return this.gather(deployment, (owner) => owner.read(revisionViews));
   }
 
   @OnQuery('plan')

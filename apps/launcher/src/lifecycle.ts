@@ -4,9 +4,9 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { clusterFile, type LocalCluster, readLocalCluster } from '@billet/client';
 import { canonical, messageOf, type Problem, Refused } from '@billet/contracts';
-import { endLeftoverServer } from './nats-server';
 import { holdFolder, isAlive, terminate, untilSignalled } from './processes';
 import { fleetOf, savedSettings, type Settings, settingsFor, type UpOptions } from './settings';
+import { endLeftoverServer } from './supervised';
 
 /* `billet up` and `billet down`. The services are loaded only by the process that runs them. */
 
@@ -79,7 +79,8 @@ export async function up(home: string, options: UpOptions, entry?: readonly [str
   };
   const running = readLocalCluster(home);
   if (running && isAlive(running)) {
-    const essence = (one: Settings | null): string => canonical([one?.fleet?.text, one?.mongodb]);
+    const essence = (one: Settings | null): string =>
+      canonical([one?.fleet?.text, one?.mongodb, one?.balance, one?.fenceCommand]);
     if (essence(settings) === essence(await savedSettings(home))) return { ...about, cluster: running, already: true };
     throw new Refused(`A cluster is already running in ${home}, with other settings. Run "billet down" first.`);
   }
@@ -97,7 +98,7 @@ export async function down(home: string): Promise<boolean> {
   const release = await holdFolder(home, 'cluster');
   const settings = await savedSettings(home);
   if (settings) await (await import('./hosts')).shutDownGuests(home, fleetOf(settings));
-  await endLeftoverServer(join(home, 'nats'));
+  for (const server of ['haproxy', 'nats']) await endLeftoverServer(join(home, server));
   await rm(clusterFile(home));
   release();
   return true;

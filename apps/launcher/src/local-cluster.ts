@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { startBalancer } from '@billet/balancer';
 import { Bus, type BusAddress } from '@billet/bus';
 import { addressOf, clusterFile, type LocalCluster } from '@billet/client';
 import { startComputeAgent } from '@billet/compute-agent';
@@ -13,6 +14,7 @@ import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
 import { createLog } from '@billet/service';
 import { localHosts, simulatedHosts } from './hosts';
+import { LocalHaProxy } from './local-haproxy';
 import { NatsServer } from './nats-server';
 import { holdFolder, markOf } from './processes';
 import { fleetOf, saveSettings, type Settings } from './settings';
@@ -68,6 +70,9 @@ export async function startLocalCluster(
     const credentials = { user: 'operator', token: randomBytes(24).toString('base64url') };
     const nats = keep(new NatsServer(join(home, 'nats'), credentials, log));
     await nats.start();
+    const proxy =
+      settings.balance.length > 0 ? keep(new LocalHaProxy(join(home, 'haproxy'), settings.balance, log)) : null;
+    await proxy?.start();
     const store = keep(await openStore(settings.mongodb ?? join(home, 'events.db')));
     const agents = fleet
       ? [keep(await simulatedHosts(home, fleet)).hosts]
@@ -75,16 +80,23 @@ export async function startLocalCluster(
     const names = agents.flat().map(({ name }) => name);
     await saveSettings(home, settings);
 
-    const cluster = { nats: nats.url, ...credentials, ...(markOf(process.pid) ?? bug('this process is not in /proc')) };
+    const cluster = {
+      nats: nats.url,
+      ...credentials,
+      backends: proxy?.urls ?? {},
+      ...(markOf(process.pid) ?? bug('this process is not in /proc')),
+    };
     const options = { bus: addressOf(cluster), log };
     keep(
       await startScheduler(
         options,
         store,
         fleet?.images.map(({ image }) => image),
+        settings.fenceCommand,
       ),
     );
     keep(await startHealthSignal(options));
+    if (proxy) keep(await startBalancer(options, { name: 'local', socket: proxy.socket }));
     // Parts end in reverse order. The conductor goes first, so that it does not heal guests that are being shut down.
     const conductor = await startConductor(options, store);
     const running = await Promise.allSettled(

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import type { BalancerSettings } from '@billet/balancer';
 import { findBus, readSource } from '@billet/client';
 import { Refused, type Size } from '@billet/contracts';
 import { openStore } from '@billet/event-store';
@@ -17,8 +18,14 @@ export interface AgentOptions extends Partial<Size> {
 }
 
 export type ServeRequest =
-  | { readonly service: 'conductor' | 'scheduler'; readonly store: string; readonly simulate?: string }
+  | {
+      readonly service: 'conductor' | 'scheduler';
+      readonly store: string;
+      readonly simulate?: string;
+      readonly fenceCommand?: string;
+    }
   | { readonly service: 'health-signal' }
+  | ({ readonly service: 'balancer' } & BalancerSettings)
   | {
       readonly service: 'compute-agent';
       readonly data: string;
@@ -39,6 +46,7 @@ async function realHost(dataFolder: string, found: Size, options: AgentOptions):
 
 async function start(request: ServeRequest, options: ServiceOptions): Promise<RunningService> {
   if (request.service === 'health-signal') return (await import('@billet/health-signal')).startHealthSignal(options);
+  if (request.service === 'balancer') return (await import('@billet/balancer')).startBalancer(options, request);
   if (request.service === 'compute-agent') {
     const data = resolve(request.data);
     const found = await discoverCapacity(data);
@@ -55,7 +63,7 @@ async function start(request: ServeRequest, options: ServiceOptions): Promise<Ru
   const store = await openStore(request.store);
   const service = await (request.service === 'conductor'
     ? (await import('@billet/conductor')).startConductor(options, store)
-    : (await import('@billet/scheduler')).startScheduler(options, store, presets));
+    : (await import('@billet/scheduler')).startScheduler(options, store, presets, request.fenceCommand || null));
   return { close: () => service.close().finally(() => store.close()) };
 }
 

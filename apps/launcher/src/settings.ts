@@ -9,12 +9,17 @@ import { z } from 'zod';
 export interface UpOptions {
   readonly simulate?: string;
   readonly mongodb?: string;
+  readonly balance?: readonly string[];
+  readonly fenceCommand?: string;
 }
 
 const settingsSchema = z.object({
   format: z.literal(1),
   fleet: z.object({ name: z.string(), text: z.string() }).nullable(),
   mongodb: z.string().nullable(),
+  /** The backends of its own HAProxy. */
+  balance: z.array(z.string()).default([]),
+  fenceCommand: z.string().nullable().default(null),
 });
 
 /** What a local cluster was started with. A later `up` starts the same cluster, with or without the flags. */
@@ -32,10 +37,19 @@ export const saveSettings = (home: string, settings: Settings): Promise<void> =>
 export const fleetOf = ({ fleet }: Settings): SimulatedFleet | null =>
   fleet && readFleetFile(loadDocument({ file: fleet }));
 
-export async function settingsFor(home: string, { simulate, mongodb }: UpOptions): Promise<Settings> {
+export async function settingsFor(
+  home: string,
+  { simulate, mongodb, balance = [], fenceCommand }: UpOptions,
+): Promise<Settings> {
   const saved = await savedSettings(home);
   const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
-  const settings: Settings = { format: 1, fleet, mongodb: mongodb ?? saved?.mongodb ?? null };
+  const settings: Settings = {
+    format: 1,
+    fleet,
+    mongodb: mongodb ?? saved?.mongodb ?? null,
+    balance: [...new Set([...(saved?.balance ?? []), ...balance])],
+    fenceCommand: (fenceCommand ?? saved?.fenceCommand) || null,
+  };
   const refuse = (has: string): never => {
     throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);
   };

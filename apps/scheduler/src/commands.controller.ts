@@ -32,8 +32,8 @@ export class CommandsController {
       }
       case 'register-image':
         return { ...accepted, type: command.type, image: await this.verify(command) };
-      case 'delete-disk':
-        return { ...accepted, type: command.type, disk: command.disk };
+      default:
+        return { ...command, ...accepted };
     }
   }
 

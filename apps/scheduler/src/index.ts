@@ -3,13 +3,14 @@ import type { EventStore } from '@billet/event-store';
 import { type RunningService, type ServiceOptions, startService, STORE } from '@billet/service';
 import { Module } from '@nestjs/common';
 import { CommandsController } from './commands.controller';
+import { FENCE_COMMAND, FenceController } from './fence.controller';
 import { FleetOwner, PRESET_IMAGES } from './fleet-owner';
 import { ImagesController } from './images.controller';
 import { NoticesController } from './notices.controller';
 import { QueriesController } from './queries.controller';
 
 @Module({
-  controllers: [CommandsController, NoticesController, QueriesController, ImagesController],
+  controllers: [CommandsController, NoticesController, QueriesController, ImagesController, FenceController],
   providers: [FleetOwner],
 })
 class SchedulerModule {}
@@ -18,6 +19,7 @@ export const startScheduler = (
   options: ServiceOptions,
   store: EventStore,
   presets: readonly Image[] = [],
+  fenceCommand: string | null = null,
 ): Promise<RunningService> =>
   startService(options, {
     service: 'scheduler',
@@ -25,5 +27,6 @@ export const startScheduler = (
     providers: [
       { provide: STORE, useValue: store },
       { provide: PRESET_IMAGES, useValue: presets },
+      { provide: FENCE_COMMAND, useValue: fenceCommand },
     ],
   });

@@ -1,5 +1,5 @@
 import type { Query, Reply } from '@billet/contracts';
-import { ChoiceFinder, copyOfFleet, diskViews, hostViews } from '@billet/fleet';
+import { ChoiceFinder, copyOfFleet, diskViews, healingView, hostViews } from '@billet/fleet';
 import { eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
@@ -16,6 +16,11 @@ export class QueriesController {
   @OnQuery('hosts')
   hosts(): Promise<Reply<'hosts'>> {
     return this.fleet.read(hostViews);
+  }
+
+  @OnQuery('healing')
+  healing(): Promise<Reply<'healing'>> {
+    return this.fleet.read(healingView);
   }
 
   @OnQuery('disks')

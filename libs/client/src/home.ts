@@ -13,6 +13,8 @@ const clusterSchema = z.object({
   nats: z.string(),
   user: z.string(),
   token: z.string(),
+  /** The URL of each backend of its own HAProxy. */
+  backends: z.record(z.string(), z.string()).default({}),
   pid: z.int(),
   startedAt: z.string(),
 });

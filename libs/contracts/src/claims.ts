@@ -33,6 +33,8 @@ export const claimRequestSchema = z.object({
   instance: nameSchema,
   index: countSchema,
   az: labelSchema,
+  /** Zones to try in turn if its own has no room. */
+  elsewhere: z.array(labelSchema).default([]),
   /** A VM that stops before this one starts, so its room, addresses and disk count as free. */
   after: nameSchema.nullable(),
   /** A VM that this one replaces, though both run for a while. */
@@ -45,10 +47,13 @@ export const claimRequestSchema = z.object({
 });
 export type ClaimRequest = z.infer<typeof claimRequestSchema>;
 
-export const grantSchema = z.object({ vm: nameSchema, host: nameSchema, addresses: z.array(addressSchema) });
+const placeSchema = z.object({ vm: nameSchema, host: nameSchema, addresses: z.array(addressSchema) });
+
+/** `az` is given where the request let the scheduler choose. */
+export const grantSchema = placeSchema.extend({ az: labelSchema.optional() });
 export type Grant = z.infer<typeof grantSchema>;
 
-export const claimSchema = claimRequestSchema.omit({ az: true, ips: true }).extend(grantSchema.shape);
+export const claimSchema = claimRequestSchema.omit({ az: true, elsewhere: true, ips: true }).extend(placeSchema.shape);
 export type GrantedClaim = z.infer<typeof claimSchema>;
 
 export const diskSchema = diskRefSchema.extend({

@@ -50,6 +50,17 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
   z.strictObject({ ...onDeployment, type: z.literal('delete-deployment') }),
   z.strictObject({
     ...onDeployment,
+    type: z.literal('rollback'),
+    /** Null: the last that succeeded. */
+    revision: countSchema.nullable().default(null),
+    force,
+  }),
+  z.strictObject({ ...onDeployment, type: z.literal('pause') }),
+  z.strictObject({ ...onDeployment, type: z.literal('resume'), force }),
+  z.strictObject({ ...onDeployment, type: z.literal('cancel') }),
+  z.strictObject({ ...onDeployment, type: z.literal('forget-balancer'), balancer: nameSchema }),
+  z.strictObject({
+    ...onDeployment,
     type: z.literal('stop'),
     group: nameSchema,
     instance,
@@ -57,7 +68,15 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
     force,
   }),
   z.strictObject({ ...onDeployment, type: z.literal('start'), group: nameSchema, instance }),
-  z.strictObject({ ...onDeployment, type: z.literal('recreate'), group: nameSchema, instance, force }),
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('recreate'),
+    group: nameSchema,
+    instance,
+    force,
+    /** Give an instance whose disk is lost an empty one. Left out rather than defaulted: a command's digest must not change. */
+    freshDisk: z.boolean().optional(),
+  }),
   z.strictObject({
     ...onDeployment,
     type: z.literal('attach-disk'),
@@ -82,6 +101,9 @@ export const fleetCommandSchema = z.discriminatedUnion('type', [
     hypervisor: labelSchema.nullable().default(null),
   }),
   z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema }),
+  /** `force`, with `on`: heal the hosts that are silent now, however many they are. */
+  z.strictObject({ ...common, type: z.literal('healing'), on: z.boolean(), force }),
+  z.strictObject({ ...common, type: z.literal('forget-host'), host: nameSchema }),
 ]);
 export type FleetCommand = z.infer<typeof fleetCommandSchema>;
 

@@ -15,8 +15,23 @@ export const healthCheckSchema = z.object({
   intervalMs: countSchema,
   timeoutMs: countSchema,
   unhealthyAfter: countSchema,
+  healthyAfter: countSchema.default(1),
+  /** From the VM's start. Until then, a miss counts for nothing. */
+  graceMs: countSchema.default(0),
 });
 export type HealthCheck = z.infer<typeof healthCheckSchema>;
+
+const balancingSchema = z.object({
+  backend: nameSchema,
+  port: countSchema,
+  /** The least and the most time between leaving the backend and being told to stop. */
+  drainDelayMs: countSchema,
+  drainTimeoutMs: countSchema,
+});
+export type Balancing = z.infer<typeof balancingSchema>;
+
+const drainHookSchema = z.object({ port: countSchema, path: z.string(), timeoutMs: countSchema });
+export type DrainHook = z.infer<typeof drainHookSchema>;
 
 /** The part of a launch spec that may hold secrets. It is stored apart from events, which name it by hash. */
 export const guestDataSchema = z.object({ userData: z.string(), jobs: z.array(z.unknown()) });
@@ -33,6 +48,8 @@ export const launchSchema = z.object({
   check: healthCheckSchema.nullable(),
   ports: z.array(countSchema),
   stopTimeoutMs: countSchema,
+  balancing: balancingSchema.nullable().default(null),
+  drainHook: drainHookSchema.nullable().default(null),
 });
 export type Launch = z.infer<typeof launchSchema>;
 
@@ -47,6 +64,11 @@ const updateSchema = z.object({
   serial: z.boolean(),
   minInService: amountSchema.nullable(),
   moveDisks: z.boolean(),
+  strategy: z.enum(['rolling', 'blue-green']).default('rolling'),
+  /** How long a new VM has to signal success. Null: no signal is awaited. */
+  signalMs: countSchema.nullable().default(null),
+  minSuccessfulPercent: z.number().default(100),
+  onFailure: z.enum(['rollback', 'pause']).default('rollback'),
 });
 export type UpdateSettings = z.infer<typeof updateSchema>;
 

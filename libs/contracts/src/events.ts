@@ -11,8 +11,8 @@ import {
 } from './claims';
 import { cloudConfigSchema, imageSchema } from './cloud-config';
 import { deploymentSpecSchema, staticIpSchema } from './deployment-spec';
-import { failureSchema } from './failures';
-import { forwardSchema, hostFactsSchema, verdictSchema } from './hosts';
+import { failureSchema, sequelSchema } from './failures';
+import { fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from './hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
 export const EVENT_SCHEMA_VERSION = 1;
@@ -46,16 +46,19 @@ const taskEvents = [
     /** The group that it works on. Null: all. */
     group: nameSchema.nullable(),
     force: z.boolean(),
+    /** The hosts that it works on. */
+    hosts: z.array(nameSchema).optional(),
   }),
   /** It will fail, once the work that it began is wound up. */
-  event('TaskFaltered', { id: nameSchema, failure: failureSchema }),
-  event('TaskEnded', { id: nameSchema, failure: failureSchema.nullable() }),
+  event('TaskFaltered', { id: nameSchema, failure: failureSchema, sequel: sequelSchema.optional() }),
+  event('TaskEnded', { id: nameSchema, failure: failureSchema.nullable(), sequel: sequelSchema.optional() }),
 ] as const;
 export type TaskEvent = z.infer<(typeof taskEvents)[number]>;
 
 export const whySchema = z.enum([
   'new',
   'update',
+  'rollback',
   'disk',
   'address',
   'placement',
@@ -80,9 +83,23 @@ export const fallbackSchema = z.enum(['old-first', 'old-first-or-later', 'move-d
 /** How to try a replacement again that found no room. `or-later`: others in flight may have had that room. */
 export type Fallback = z.infer<typeof fallbackSchema>;
 
+/** What makes a revision a rollback. */
+const restorationSchema = z.object({
+  revision: countSchema,
+  /** The counts that come back with it. */
+  counts: z.array(z.tuple([nameSchema, countSchema])),
+  /** Disks that were orphaned since, and can no longer be given back. */
+  goneDisks: z.array(nameSchema),
+});
+
 const instance = nameSchema;
 const vm = nameSchema;
 const deadline = countSchema;
+/** It leaves its backend first, and is told to stop between these times, once its open requests have finished. */
+const drain = z.object({ notBefore: deadline, until: deadline }).optional();
+
+/** The fleet decides it. Each deployment records it too, so that a conductor knows it from its first moment. */
+const healingSwitched = event('HealingSwitched', { on: z.boolean() });
 
 const deploymentEvents = [
   ...taskEvents,
@@ -91,7 +108,16 @@ const deploymentEvents = [
     /** Null: the deployment is being deleted. */
     manifest: hashSchema.nullable(),
     spec: deploymentSpecSchema,
+    restores: restorationSchema.optional(),
   }),
+  event('RolloutPaused', {}),
+  event('RolloutResumed', {}),
+  /** Blue/green: traffic moves from all of the group's old VMs to all of their successors. */
+  event('GroupSwapped', { group: nameSchema }),
+  healingSwitched,
+  event('BalancerJoined', { backend: nameSchema, balancer: nameSchema }),
+  /** A null backend is all of them. */
+  event('BalancerLeft', { backend: nameSchema.nullable(), balancer: nameSchema }),
   event('DeploymentDeleted', {}),
   event('GroupScaled', { group: nameSchema, count: countSchema }),
   /** Its instances now match its count, zones and static IPs. */
@@ -106,18 +132,27 @@ const deploymentEvents = [
     staticIps: z.array(staticIpSchema),
     /** An instance in another zone, which goes once this one is healthy. */
     relieves: z.object({ instance, why: whySchema }).nullable(),
+    /** An orphan that a rollback gives back. */
+    reclaims: diskRefSchema.optional(),
   }),
   event('InstanceReseated', { instance, az: labelSchema, staticIps: z.array(staticIpSchema), why: whySchema }),
   event('InstanceMigrated', { instance, group: nameSchema, index: countSchema }),
   event('InstanceRetired', { instance, why: whySchema }),
   event('InstanceReinstated', { instance }),
   event('InstancesHeld', { instances: z.array(instance), hold: holdSchema }),
-  event('RecreateRequested', { instances: z.array(instance) }),
+  /** `freshDisks`: those of them that give up a lost disk. */
+  event('RecreateRequested', { instances: z.array(instance), freshDisks: z.array(instance).optional() }),
   /** An orphan in another zone is copied, and stays an orphan. */
   event('DiskAttachRequested', { instance, disk: diskRefSchema, copy: z.boolean() }),
   /** It gave up its turn at the gate. */
   event('ReplacementDeferred', { instance, fallback: fallbackSchema.nullable() }),
-  event('InstanceFailed', { instance, failure: failureSchema, retryAt: deadline.nullable() }),
+  /** `tolerated`: the rollout goes on without it. */
+  event('InstanceFailed', {
+    instance,
+    failure: failureSchema,
+    retryAt: deadline.nullable(),
+    tolerated: z.boolean().optional(),
+  }),
   event('InstanceRetried', { instance }),
   event('DiskDetached', { instance, disk: nameSchema }),
   event('DiskReturned', { instance, disk: nameSchema, unused: z.boolean() }),
@@ -131,6 +166,8 @@ const deploymentEvents = [
     /** The VM that it replaces, and whether that one goes first. */
     replaces: z.object({ vm, oldFirst: z.boolean() }).nullable(),
     canary: z.boolean(),
+    /** It gets no traffic until its group swaps. */
+    green: z.boolean().optional(),
     disk: diskWishSchema.nullable(),
   }),
   event('VmPlaced', grantSchema.shape),
@@ -145,8 +182,11 @@ const deploymentEvents = [
   event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
   /** It is its instance's VM from now on: proven, or else kept in its failed state for an operator to look at. */
   event('VmSeated', { vm, proven: z.boolean() }),
-  event('VmPowerOffOrdered', { vm, deadline }),
-  event('VmCleared', { vm, why: whySchema, deadline }),
+  event('VmPowerOffOrdered', { vm, deadline, drain }),
+  event('VmCleared', { vm, why: whySchema, deadline, drain }),
+  /** `late`: its time ran out with requests still open, or with a balancer that had not answered. */
+  event('VmDrained', { vm, late: z.boolean(), deadline }),
+  event('VmLost', { vm, fate: fateSchema }),
   event('VmStopped', { vm, deadline }),
   event('VmGone', { vm }),
   /** Its host did not confirm a step in time. It keeps its claim, and nothing waits for it that need not. */
@@ -164,6 +204,11 @@ const fleetEvents = [
   event('ImageRegistered', { image: imageSchema }),
   event('HostsHeard', { hosts: z.array(z.object({ facts: hostFactsSchema, order: countSchema })) }),
   event('HostsFellSilent', { hosts: z.array(z.object({ name: nameSchema, order: countSchema })) }),
+  event('HostsWrittenOff', { hosts: z.array(nameSchema), fate: fateSchema }),
+  event('FenceFailed', { host: nameSchema, error: z.string() }),
+  healingSwitched,
+  event('OutageNoticed', { outage: outageSchema }),
+  event('OutageEnded', {}),
   event('HostForgiven', { host: nameSchema }),
   event('ClaimsGranted', { ...asked, shape: shapeSchema, claims: z.array(claimSchema) }),
   event('ClaimsAmended', { ...asked, shape: shapeSchema, vms: z.array(vm) }),

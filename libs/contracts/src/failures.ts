@@ -13,6 +13,7 @@ export const failureSchema = z.discriminatedUnion('code', [
     refusal: refusalSchema,
     attempts: z.array(attemptSchema),
     oldVmRunning: z.boolean(),
+    blueGreen: z.boolean().default(false),
   }),
   z.object({
     code: z.literal('hosts-failed'),
@@ -25,6 +26,8 @@ export const failureSchema = z.discriminatedUnion('code', [
     instance: z.string(),
     host: nameSchema,
     reason: z.string(),
+    /** Its host keeps the end of its console. That may hold secrets, so it is not stored here. */
+    vm: nameSchema.nullable().default(null),
     oldVmRunning: z.boolean(),
   }),
   z.object({
@@ -39,9 +42,19 @@ export const failureSchema = z.discriminatedUnion('code', [
     noSurge: z.enum(['not-allowed', 'disk', 'static-ip', 'no-room']).nullable(),
   }),
   z.object({ code: z.literal('host-silent'), instance: z.string(), host: nameSchema }),
+  z.object({ code: z.literal('balancer-silent'), instance: z.string(), backend: nameSchema, balancer: nameSchema }),
+  z.object({ code: z.literal('cancelled'), by: nameSchema }),
   z.object({ code: z.literal('superseded'), by: nameSchema }),
   z.object({ code: z.literal('refused'), message: z.string() }),
 ]);
 export type Failure = z.infer<typeof failureSchema>;
+
+/** What follows a failed rollout. */
+export const sequelSchema = z.discriminatedUnion('step', [
+  z.object({ step: z.enum(['rolling-back', 'rolled-back']), revision: countSchema }),
+  z.object({ step: z.literal('rollback-failed'), revision: countSchema, failure: failureSchema }),
+  z.object({ step: z.literal('paused') }),
+]);
+export type Sequel = z.infer<typeof sequelSchema>;
 
 export const refused = (message: string): Failure => ({ code: 'refused', message });

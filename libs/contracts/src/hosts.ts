@@ -3,6 +3,7 @@ import { addressSchema } from './addresses';
 import { diskWishSchema } from './claims';
 import { sizeSchema } from './cloud-config';
 import { launchSchema } from './deployment-spec';
+import { LIMITS } from './limits';
 import { countSchema, labelSchema, nameSchema } from './names';
 
 export const hostFactsSchema = z.object({
@@ -23,6 +24,15 @@ export const stampSchema = z.object({ epoch: countSchema, version: countSchema }
 export type Stamp = z.infer<typeof stampSchema>;
 export const isOlder = (a: Stamp, b: Stamp): boolean => (a.epoch - b.epoch || a.version - b.version) < 0;
 
+/** How a running VM is to be stopped. */
+const farewellSchema = z.object({
+  /** For its drain hook. Null: the guest never came up, so there is nobody to tell. */
+  reason: z.string().nullable(),
+  /** Its console is kept after it has gone. */
+  failed: z.boolean(),
+});
+export type Farewell = z.infer<typeof farewellSchema>;
+
 export const vmOrderSchema = z.object({
   id: nameSchema,
   group: nameSchema,
@@ -36,6 +46,9 @@ export const vmOrderSchema = z.object({
   boots: countSchema,
   addresses: z.array(addressSchema),
   disk: diskWishSchema.nullable(),
+  /** It is not healthy until its guest has signalled success. */
+  awaitsSignal: z.boolean().default(false),
+  farewell: farewellSchema.nullable().default(null),
 });
 export type VmOrder = z.infer<typeof vmOrderSchema>;
 
@@ -53,6 +66,10 @@ export type Orders = z.infer<typeof ordersSchema>;
 export const forwardSchema = z.object({ guest: countSchema, address: z.string(), port: countSchema });
 export type Forward = z.infer<typeof forwardSchema>;
 
+/** The first thing that a guest said of itself. It gets no second say. */
+export const signalSchema = z.object({ success: z.boolean(), reason: z.string().max(LIMITS.signalBytes) });
+export type Signal = z.infer<typeof signalSchema>;
+
 export const vmSightingSchema = z.object({
   id: nameSchema,
   /** `busy`: the hypervisor is working on it. `failed`: the hypervisor could not create or start it. */
@@ -63,6 +80,10 @@ export const vmSightingSchema = z.object({
   guest: z.enum(['booting', 'up', 'down']),
   detail: z.string().nullable(),
   forwards: z.array(forwardSchema),
+  signal: z
+    .union([z.literal('awaited'), signalSchema])
+    .nullable()
+    .default(null),
 });
 export type VmSighting = z.infer<typeof vmSightingSchema>;
 
@@ -91,3 +112,14 @@ export const verdictSchema = z.object({
   order: countSchema,
 });
 export type Verdict = z.infer<typeof verdictSchema>;
+
+/**
+ * What has become of a silent host. `lost`: its VMs may still run, and are started elsewhere if two can run at once.
+ * `fenced`: it is known to be off. `forgotten`: an operator says that it is gone for good, with its disks.
+ */
+export const fateSchema = z.enum(['lost', 'fenced', 'forgotten']);
+export type Fate = z.infer<typeof fateSchema>;
+
+/** So many hosts are silent at once that the fault is more likely in the network than in them. */
+export const outageSchema = z.object({ az: labelSchema.nullable(), silent: countSchema, of: countSchema });
+export type Outage = z.infer<typeof outageSchema>;

@@ -11,6 +11,12 @@ export const LIMITS = {
   instancesPerDeployment: 100_000,
   groupsPerDeployment: 1_000,
   networksPerVm: 8,
+  /** A deployment's endpoints travel as one message. */
+  balancedInstances: 20_000,
+  /** How far `rollback REVISION` can reach. */
+  keptRevisions: 100,
+  /** The reason in a guest's signal. */
+  signalBytes: 1024,
   imageBytes: 64 * 1024 * MIB,
   /** In base64 it still fits the 1 MiB message that a stock NATS server takes. */
   chunkBytes: MIB / 2,

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
 import { deploymentCommandSchema, fleetCommandSchema } from './commands';
-import { hostFactsSchema, ordersSchema, reportSchema, verdictSchema } from './hosts';
+import { appliedSchema, endpointsSchema } from './endpoints';
+import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, verdictSchema } from './hosts';
 import { countSchema, hashSchema, nameSchema } from './names';
 import { taskViewSchema } from './views';
 
@@ -44,6 +45,21 @@ export const NOTICES = {
   },
   /** Room may have appeared: what was refused is worth asking for again. */
   room: { subject: 'billet.claims.room', body: z.object({}) },
+  /** What the fleet wants every deployment to know. `version` is the fleet stream's. */
+  bulletin: {
+    subject: 'billet.claims.bulletin',
+    body: z.object({
+      version: countSchema,
+      healing: z.boolean(),
+      /** Those that still hold claims. */
+      writtenOff: z.array(z.object({ name: host, fate: fateSchema })),
+    }),
+  },
+
+  endpoints: { subject: 'billet.endpoints.{deployment}', body: endpointsSchema },
+  /** It has started, and waits for every deployment's endpoints. */
+  balancerHello: { subject: 'billet.balancer.{balancer}.hello', body: z.object({ balancer: nameSchema }) },
+  applied: { subject: 'billet.balancer.{balancer}.applied', body: appliedSchema },
 
   orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
   deleteDisk: { subject: 'billet.host.{host}.delete-disk', body: z.object({ host, disk: nameSchema }) },

@@ -2,19 +2,22 @@ import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from './claims';
 import { catalogSchema, cloudConfigSchema } from './cloud-config';
 import { sourcesSchema } from './commands';
-import { hostFactsSchema } from './hosts';
+import { fateSchema, hostFactsSchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, nameSchema } from './names';
 import {
+  backendViewSchema,
   choiceSchema,
   deploymentViewSchema,
   diskViewSchema,
   eventViewSchema,
   explanationSchema,
+  healingViewSchema,
   hostViewSchema,
   instanceViewSchema,
   logLineSchema,
   planSchema,
+  revisionViewSchema,
   taskViewSchema,
   vmViewSchema,
 } from './views';
@@ -44,7 +47,15 @@ const eventsQuery = z.object({
 /** The fleet as it is, for a rehearsal. */
 const fleetCopySchema = z.object({
   config: cloudConfigSchema.nullable(),
-  hosts: z.array(z.object({ facts: hostFactsSchema, silent: z.boolean(), failing: z.boolean() })),
+  hosts: z.array(
+    z.object({
+      facts: hostFactsSchema,
+      silent: z.boolean(),
+      failing: z.boolean(),
+      fate: fateSchema.nullable().default(null),
+    }),
+  ),
+  healing: z.boolean().default(true),
   disks: z.array(diskSchema),
   claims: z.array(z.object({ deployment, shape: shapeSchema, parked: z.boolean(), claims: z.array(claimSchema) })),
 });
@@ -59,6 +70,12 @@ export const QUERIES = {
     reply: z.array(instanceViewSchema),
   },
   vms: { subject: 'billet.query.vms', body: z.object({ deployment: anyDeployment }), reply: z.array(vmViewSchema) },
+  endpoints: {
+    subject: 'billet.query.endpoints',
+    body: z.object({ deployment: anyDeployment }),
+    reply: z.array(backendViewSchema),
+  },
+  history: { subject: 'billet.query.history', body: z.object({ deployment }), reply: z.array(revisionViewSchema) },
   plan: {
     subject: 'billet.query.plan',
     body: z.object({ manifest: sourcesSchema, force: z.boolean().default(false) }),
@@ -83,6 +100,7 @@ export const QUERIES = {
 
   catalog: { subject: 'billet.query.catalog', body: nothing, reply: catalogSchema },
   hosts: { subject: 'billet.query.hosts', body: nothing, reply: z.array(hostViewSchema) },
+  healing: { subject: 'billet.query.healing', body: nothing, reply: healingViewSchema },
   disks: { subject: 'billet.query.disks', body: nothing, reply: z.array(diskViewSchema) },
   choices: {
     subject: 'billet.query.choices',

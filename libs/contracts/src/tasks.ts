@@ -1,5 +1,5 @@
 import type { Recorded, TaskEvent } from './events';
-import type { Failure } from './failures';
+import type { Failure, Sequel } from './failures';
 import { bug } from './support';
 
 export interface Task {
@@ -9,6 +9,7 @@ export interface Task {
   readonly description: string;
   readonly group: string | null;
   readonly force: boolean;
+  readonly hosts: readonly string[];
   readonly actor: string;
   readonly startedAt: number;
   /** Its log lies between these versions of the stream. */
@@ -16,6 +17,7 @@ export interface Task {
   lastVersion: number | null;
   endedAt: number | null;
   failure: Failure | null;
+  sequel: Sequel | null;
 }
 
 /** What every stream's state has. */
@@ -28,15 +30,16 @@ export interface StreamState {
 
 export function evolveTasks(state: StreamState, event: Recorded<TaskEvent>): Task {
   if (event.type === 'TaskAccepted') {
-    const { id, command, digest, description, group, force, actor, at } = event;
+    const { id, command, digest, description, group, force, hosts = [], actor, at } = event;
     const opening = { startedAt: at, firstVersion: state.version, lastVersion: null, endedAt: null, failure: null };
-    const task: Task = { id, command, digest, description, group, force, actor, ...opening };
+    const task: Task = { id, command, digest, description, group, force, hosts, actor, sequel: null, ...opening };
     state.tasks.set(id, task);
     state.openTasks.add(task);
     return task;
   }
   const task = state.tasks.get(event.id) ?? bug(`${event.type} names unknown task ${event.id}`);
   task.failure = event.failure;
+  task.sequel = event.sequel ?? null;
   if (event.type === 'TaskEnded') {
     task.endedAt = event.at;
     task.lastVersion = state.version;

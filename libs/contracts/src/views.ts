@@ -2,9 +2,10 @@ import { z } from 'zod';
 import { funnelSchema } from './claims';
 import { sizeSchema } from './cloud-config';
 import { problemSchema } from './commands';
+import { endpointSchema } from './endpoints';
 import { whySchema } from './events';
-import { failureSchema } from './failures';
-import { forwardSchema } from './hosts';
+import { failureSchema, sequelSchema } from './failures';
+import { fateSchema, forwardSchema, outageSchema } from './hosts';
 
 /* What queries answer and `--json` prints. Times are ISO 8601, and sizes are MiB. */
 
@@ -28,6 +29,7 @@ export const taskViewSchema = z.object({
   remaining: number,
   error: maybe,
   failure: failureSchema.nullable(),
+  sequel: sequelSchema.nullable().default(null),
   problems: z.array(problemSchema),
 });
 export type TaskView = z.infer<typeof taskViewSchema>;
@@ -88,6 +90,8 @@ export const deploymentViewSchema = z.object({
   running: number,
   groups: z.array(text),
   images: z.array(text),
+  /** `halted`: its last rollout failed or was cancelled, and was not undone. */
+  rollout: z.enum(['complete', 'rolling', 'rolling-back', 'paused', 'halted']),
   /** Tasks in progress. */
   tasks: z.array(text),
   /** What it needs of the cloud config. */
@@ -97,10 +101,42 @@ export const deploymentViewSchema = z.object({
 });
 export type DeploymentView = z.infer<typeof deploymentViewSchema>;
 
+export const revisionViewSchema = z.object({
+  revision: number,
+  time: text,
+  actor: text,
+  task: maybe,
+  description: text,
+  state: z.enum(['running', 'succeeded', 'failed', 'superseded', 'cancelled']),
+  images: z.array(text),
+  /** For a rollback, the revision that it returned to. */
+  restores: number.nullable(),
+  /** Whether `rollback` takes it. */
+  restorable: z.boolean(),
+});
+export type RevisionView = z.infer<typeof revisionViewSchema>;
+
+export const backendViewSchema = z.object({
+  deployment: text,
+  backend: text,
+  endpoints: z.array(endpointSchema),
+  balancers: z.array(z.object({ name: text, state: z.enum(['in-step', 'behind', 'silent']), error: maybe })),
+});
+export type BackendView = z.infer<typeof backendViewSchema>;
+
+export const healingViewSchema = z.object({
+  on: z.boolean(),
+  /** Why it is holding back, if it is. */
+  outage: outageSchema.nullable(),
+  silent_hosts: z.array(z.object({ name: text, fate: fateSchema.nullable(), fence_error: maybe })),
+});
+export type HealingView = z.infer<typeof healingViewSchema>;
+
 export const hostViewSchema = z.object({
   name: text,
   az: text,
   state: z.enum(['up', 'silent']),
+  fate: fateSchema.nullable(),
   since: text,
   accelerator: text,
   vms: number,
@@ -122,6 +158,8 @@ export const diskViewSchema = z.object({
   az: text,
   host: text,
   orphaned_at: maybe,
+  /** Its host has been forgotten. */
+  lost: z.boolean(),
 });
 export type DiskView = z.infer<typeof diskViewSchema>;
 

@@ -1,32 +1,28 @@
 import { toggle } from '@billet/contracts';
+import { countGreen, goesGreen } from './blue-green';
+import { advanceExit, isStopping } from './exits';
 import { laneFor } from './gate';
 import { mayGrow } from './mandate';
 import { fail } from './outcomes';
+import { awaitsOrphan, reclaimOwnDisk } from './rollback';
 import { type Instance, isAffiliated, isDeparting, isExclusive, labelOf, serves, type Vm, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';
 import type { Turn } from './turn';
-import { awaitsHeir, changeFor, diskFor, inItsSeat, needsReview, wishFor } from './wishes';
+import { awaitsHeir, changeFor, diskFor, inItsSeat, isSetAside, launchFor, needsReview, wishFor } from './wishes';
 
 /* One instance's next step. Each function says what it did, or what it waits for, or null if it has nothing to say. */
 
 type Step = (turn: Turn, instance: Instance) => Progress | null;
-
-const isStopping = (vm: Vm): boolean =>
-  vm.cleared ? isDeparting(vm) : vm.order === 'off' && vm.boots > 0 && vm.seen !== 'off' && !vm.stranded;
 
 const mayBeFailingToCreate = ({ why, host, seen, error, stranded }: Vm): boolean =>
   why === 'new' && host !== null && !stranded && (seen === 'nothing' || error !== null);
 
 function keepDeadline(turn: Turn, vm: Vm | null): boolean {
   if (!vm) return false;
-  if (isStopping(vm) && (vm.health === 'unknown' || turn.overdue(vm))) {
-    turn.recordOnVm(vm, { type: 'VmStranded', vm: vm.id });
-    if (!vm.cleared)
-      fail(turn, vm.instance, { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host ?? '' });
-    return true;
-  }
+  if (isStopping(vm)) return advanceExit(turn, vm);
   if (vm.order !== 'on' || vm.health !== 'starting' || !turn.overdue(vm)) return false;
-  const reason = `it was not healthy within its watch time${vm.reason === null ? '' : ` (${vm.reason})`}`;
+  const limit = vm.signalMs === null || vm.wasHealthy ? 'its watch time' : 'the time that wait_for_signal gives';
+  const reason = `it was not healthy within ${limit}${vm.reason === null ? '' : ` (${vm.reason})`}`;
   const { id, boots, verdictOrder: order } = vm;
   turn.recordOnVm(vm, { type: 'VmJudged', vm: id, boots, order, health: 'failed', reason, deadline: null });
   return true;
@@ -60,6 +56,8 @@ const callOffMove: Step = (turn, instance) => {
 };
 
 const retry: Step = (turn, instance) => {
+  // With no good launch spec to go back to, it has its next try after the rollout.
+  if (!instance.provenLaunch && isSetAside(turn.state, instance)) return null;
   if (instance.retryAt === null || !turn.reached(instance, instance.retryAt)) return null;
   turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
   return 'acted';
@@ -78,14 +76,17 @@ const power: Step = (turn, instance) => {
   }
   // A VM that is still booting gets its time.
   if (vm.health === 'starting') return 'busy';
-  if (vm.proven || !serves(vm)) return null;
+  if (vm.proven || !serves(vm) || (vm.launch.hash !== launchFor(turn.state, instance).hash && instance.provenLaunch))
+    return null;
   turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
   return 'acted';
 };
 
 /** Nothing new is asked for until the scheduler has what the last VM held. */
 const tidying: Step = (turn, instance) =>
-  instance.leaving.some(isDeparting) || turn.outbox.hasAsk(instance) ? 'busy' : null;
+  instance.leaving.some(isDeparting) || turn.outbox.hasAsk(instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
+
+const reclaim: Step = (turn, instance) => (reclaimOwnDisk(turn, instance) ? 'acted' : null);
 
 const removal: Step = (turn, instance) => {
   const { id, disk, retiring, vm, leaving } = instance;
@@ -121,15 +122,17 @@ const wish: Step = (turn, instance) => {
   }
   if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, instance.healAt)) return 'busy';
   const regroups = instance.attempts.length > 0 && isAffiliated(instance);
-  if (wished.why !== 'new' || (agenda.phase.cleared && (agenda.phase.regrouped || !regroups))) {
-    agenda.board(instance.group).enqueue(instance, wished, laneFor(instance, wished));
+  const green = (wished.kind === 'create' || wished.kind === 'replace') && goesGreen(turn, instance);
+  if ((wished.why !== 'new' && !green) || (agenda.phase.cleared && (agenda.phase.regrouped || !regroups))) {
+    const ticketed = green ? { ...wished, green } : wished;
+    agenda.board(instance.group).enqueue(instance, ticketed, laneFor(instance, ticketed));
   } else {
     agenda.waitingForPhase.add(instance);
   }
   return 'waiting';
 };
 
-const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal, dropDisk];
+const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal, dropDisk, reclaim];
 
 function step(turn: Turn, instance: Instance): Progress | null {
   const board = turn.agenda.board(instance.group);
@@ -157,8 +160,9 @@ export function advance(turn: Turn, instance: Instance): void {
   const board = agenda.board(instance.group);
   const unsettled = progress !== null;
   const first = next
-    ? next.why === 'new' && next.host === null
-    : !vm && !retiring && !relieves && !provenLaunch && progress === 'waiting';
+    ? (next.why === 'new' || next.green) && next.host === null
+    : progress === 'waiting' && ((!vm && !retiring && !relieves && !provenLaunch) || goesGreen(turn, instance));
+  countGreen(turn, instance, unsettled);
   toggle(board.busy, instance, progress === 'busy');
   toggle(board.unsettled, instance, unsettled);
   toggle(agenda.clearing, instance, unsettled && (retiring ? !instance.heir : needsReview(state, instance)));

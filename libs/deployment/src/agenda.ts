@@ -1,6 +1,8 @@
 import { drain, entry } from '@billet/contracts';
 import TinyQueue from 'tinyqueue';
+import { Backends } from './backends';
 import { Board } from './board';
+import { isRollout } from './mandate';
 import type { Deployment, Group, Instance } from './state';
 
 /**
@@ -28,12 +30,15 @@ export class Agenda {
   readonly regrouping = new Set<Instance>();
   readonly waitingForPhase = new Set<Instance>();
   readonly waitingForRoom = new Set<Instance>();
+  readonly waitingForBalancers = new Set<Instance>();
+  readonly backends: Backends;
 
   private readonly boards = new Map<Group, Board>();
   private readonly alarms = new TinyQueue<{ at: number; instance: Instance }>([], (a, b) => a.at - b.at);
   private readonly alarmAt = new Map<Instance, number>();
 
   constructor(private readonly state: Deployment) {
+    this.backends = new Backends(state);
     this.touchAll();
   }
 
@@ -43,6 +48,7 @@ export class Agenda {
 
   touch(instance: Instance): void {
     this.board(instance.group).count(instance);
+    this.backends.count(instance);
     this.dirty.add(instance);
   }
 
@@ -56,8 +62,18 @@ export class Agenda {
   forget(instance: Instance): void {
     this.board(instance.group).forget(instance);
     this.dirtyGroups.add(instance.group);
-    const { dirty, clearing, claiming, regrouping, waitingForPhase, waitingForRoom, alarmAt } = this;
-    for (const set of [dirty, clearing, claiming, regrouping, waitingForPhase, waitingForRoom, alarmAt])
+    const { dirty, clearing, claiming, regrouping, waitingForPhase, waitingForRoom, waitingForBalancers, alarmAt } =
+      this;
+    for (const set of [
+      dirty,
+      clearing,
+      claiming,
+      regrouping,
+      waitingForPhase,
+      waitingForRoom,
+      waitingForBalancers,
+      alarmAt,
+    ])
       set.delete(instance);
   }
 
@@ -76,7 +92,7 @@ export class Agenda {
   /** Call it once no instance is dirty. It wakes what was waiting, and says whether anything changed. */
   advancePhase(): boolean {
     let stage = Infinity;
-    if ([...this.state.openTasks].some(({ command }) => command === 'deploy')) {
+    if ([...this.state.openTasks].some(isRollout)) {
       for (const [group, board] of this.boards) {
         if (board.unsettled.size > 0 && !group.dropped) stage = Math.min(stage, group.stage);
       }

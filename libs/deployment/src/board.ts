@@ -15,6 +15,8 @@ export interface Ticket {
   readonly index: number;
 }
 
+const sameWish = (a: Wish, b: Wish): boolean => a.kind === b.kind && a.why === b.why && a.green === b.green;
+
 const inOrder = (a: Ticket, b: Ticket): number => byName(a.az, b.az) || a.index - b.index;
 
 /** One group's running counts and queues. It is derived from the state, so that no event costs a pass over the group. */
@@ -29,6 +31,10 @@ export class Board {
   readonly busy = new Set<Instance>();
   /** Busy, or waiting for the gate or for other groups. */
   readonly unsettled = new Set<Instance>();
+  /** Blue/green: serving on an older launch spec; with a successor that is ready for the swap; and without one yet. */
+  readonly blue = new Set<Instance>();
+  readonly greenReady = new Set<Instance>();
+  readonly greenAwaited = new Set<Instance>();
   /** By zone, the instances that the current rollout has had to change. */
   readonly changed = new Map<string, Set<Instance>>();
   /** The zone that updates are rolling through. */
@@ -46,18 +52,35 @@ export class Board {
     toggle(this.promised, instance, turn?.oldFirst === true && serves(vm));
     toggle(this.inFlight, instance, turn !== null || (retiring ? relieved : departing));
     toggle(this.canaries, instance, turn?.canary === true);
+    const { launch, update } = instance.group.spec;
+    const outdated = update.strategy === 'blue-green' && vm?.launch.hash !== launch.hash && !vm?.superseded;
+    toggle(this.blue, instance, outdated && serves(vm));
   }
 
   forget(instance: Instance): void {
-    const { serving, held, promised, inFlight, canaries, busy, unsettled, tickets } = this;
-    for (const set of [serving, held, promised, inFlight, canaries, busy, unsettled, tickets]) set.delete(instance);
+    const { serving, held, promised, inFlight, canaries, busy, unsettled, blue, greenReady, greenAwaited, tickets } =
+      this;
+    for (const set of [
+      serving,
+      held,
+      promised,
+      inFlight,
+      canaries,
+      busy,
+      unsettled,
+      blue,
+      greenReady,
+      greenAwaited,
+      tickets,
+    ])
+      set.delete(instance);
   }
 
   enqueue(instance: Instance, wish: Wish, lane: Lane): void {
     const { az, index } = instance;
     const known = this.tickets.get(instance);
     if (lane === 'move' || lane === 'update') entry(this.changed, az, () => new Set()).add(instance);
-    if (known?.lane === lane && known.wish.why === wish.why && known.wish.kind === wish.kind && known.az === az) return;
+    if (known?.lane === lane && sameWish(known.wish, wish) && known.az === az) return;
     const ticket = { instance, wish, lane, az, index };
     this.tickets.set(instance, ticket);
     entry(this.lanes, lane, () => new TinyQueue([], inOrder)).push(ticket);

@@ -1,19 +1,15 @@
 import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
 import { describeIntent, type Intent } from './intents';
-import { refusalOf } from './refusals';
-import { type Deployment, emptySpec, findInstance, groupOf, type Instance } from './state';
+import { rolloutsOf, isDriving } from './mandate';
+import { refusalOf, withLostDisks } from './refusals';
+import { restoration, rollbackTarget } from './rollback';
+import { chosenBy, type Deployment, emptySpec, groupOf, type Instance } from './state';
 import type { Turn } from './turn';
-
-function chosen(state: Deployment, { group: name, instance }: { group: string; instance: string | null }): Instance[] {
-  const group = groupOf(state, name);
-  if (instance === null) return [...group.instances].filter(({ retiring }) => !retiring);
-  return [findInstance(group, instance) ?? bug(`unknown instance ${instance}`)];
-}
 
 const ids = (instances: readonly Instance[]): string[] => instances.map(({ id }) => id);
 
 /** One event for each command, so that a command is stored whole or not at all. */
-function eventFor(state: Deployment, intent: Intent): DeploymentEvent {
+function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' }>): DeploymentEvent {
   switch (intent.type) {
     case 'deploy': {
       const { manifest, spec } = intent;
@@ -24,21 +20,40 @@ function eventFor(state: Deployment, intent: Intent): DeploymentEvent {
       const revision = state.revision + (state.manifest === null ? 0 : 1);
       return { type: 'RevisionDeclared', revision, manifest: null, spec: emptySpec(state.name) };
     }
+    case 'rollback': {
+      const target = rollbackTarget(state, intent.revision);
+      return typeof target === 'string' ? bug(target) : restoration(state, target, intent.disks);
+    }
+    case 'pause':
+      return { type: 'RolloutPaused' };
+    case 'resume': {
+      const { revision, manifest, spec, paused } = state;
+      return paused ? { type: 'RolloutResumed' } : { type: 'RevisionDeclared', revision, manifest, spec };
+    }
+    case 'forget-balancer':
+      return { type: 'BalancerLeft', backend: null, balancer: intent.balancer };
     case 'scale':
       return { type: 'GroupScaled', group: intent.group, count: intent.count };
     case 'stop': {
       // One that has already given up its VM does not get one back by a plain stop.
-      const instances = chosen(state, intent).filter(({ hold }) => hold !== 'detached');
+      const instances = chosenBy(state, intent).filter(({ hold }) => hold !== 'detached');
       return { type: 'InstancesHeld', instances: ids(instances), hold: intent.hard ? 'detached' : 'stopped' };
     }
     case 'start': {
-      const instances = chosen(state, intent).filter(({ hold, vm }) => hold !== 'none' || !vm);
+      const instances = chosenBy(state, intent).filter(({ hold, vm }) => hold !== 'none' || !vm);
       return { type: 'InstancesHeld', instances: ids(instances), hold: 'none' };
     }
     case 'recreate':
-      return { type: 'RecreateRequested', instances: ids(chosen(state, intent).filter(({ hold }) => hold === 'none')) };
+      if (intent.freshDisk) {
+        const instances = ids(withLostDisks(state, intent));
+        return { type: 'RecreateRequested', instances, freshDisks: instances };
+      }
+      return {
+        type: 'RecreateRequested',
+        instances: ids(chosenBy(state, intent).filter(({ hold }) => hold === 'none')),
+      };
     case 'attach-disk': {
-      const instance = chosen(state, intent)[0] ?? bug('attach-disk names no instance');
+      const instance = chosenBy(state, intent)[0] ?? bug('attach-disk names no instance');
       const { id, host, size, az } = intent.disk;
       return { type: 'DiskAttachRequested', instance: instance.id, disk: { id, host, size }, copy: az !== instance.az };
     }
@@ -66,11 +81,17 @@ export function carryOut(turn: Turn, intent: Intent): void {
   turn.record({ type: 'TaskAccepted', id, command: intent.type, digest, description, group, force }, intent);
   if (failure) return turn.record({ type: 'TaskEnded', id, failure }, intent);
 
+  if (intent.type === 'cancel') {
+    for (const task of rolloutsOf(state))
+      turn.record({ type: 'TaskFaltered', id: task.id, failure: task.failure ?? { code: 'cancelled', by: id } }, task);
+    return turn.agenda.touchAll();
+  }
+
   const event = eventFor(state, intent);
   for (const task of earlier) {
     // One that is only winding up keeps its own reason, and must not wait for the work that follows.
     const superseded = isOvertaken(state, task, event) ? ({ code: 'superseded', by: id } as const) : null;
-    if (task.failure ?? superseded)
+    if (!isDriving(task) || superseded)
       turn.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
   turn.record(event, intent);

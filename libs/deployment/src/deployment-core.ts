@@ -1,4 +1,5 @@
 import {
+  type BackendView,
   type Core,
   type Decision,
   type DeploymentEvent,
@@ -9,25 +10,33 @@ import {
 } from '@billet/contracts';
 import { advance } from './advance';
 import { Agenda } from './agenda';
+import { Balancers, takeApplied } from './balancers';
+import { swapIfReady } from './blue-green';
 import { carryOut } from './commands';
 import { openGate } from './gate';
 import type { Intent } from './intents';
+import { LostHosts } from './lost-hosts';
 import { takeAnswer, takeHostVerdicts, takeReport, takeVerdicts } from './observations';
 import { Outbox } from './outbox';
 import { endFinishedTasks, remainingFor } from './outcomes';
+import { beginRollback, owesRollback } from './rollback';
 import { seatGroups } from './seating';
 import type { Deployment } from './state';
 import { type NewId, Turn } from './turn';
+import { backendViews } from './views';
+
+export type Broadcast = Notice<'hello' | 'hostVerdicts' | 'room' | 'bulletin' | 'balancerHello'>;
 
 export type DeploymentInput =
-  | Notice<'answer' | 'room' | 'hello' | 'report' | 'verdicts' | 'hostVerdicts'>
+  | Broadcast
+  | Notice<'answer' | 'report' | 'verdicts' | 'applied'>
   | { readonly kind: 'command'; readonly body: Intent };
 
 /** Whether a notice that goes to every deployment has anything in it for this one. */
-export function concerns(
-  notice: Notice<'hello' | 'hostVerdicts' | 'room'>,
-  { name, hosts, exists }: Deployment,
-): boolean {
+export function concerns(notice: Broadcast, { name, hosts, exists, healing }: Deployment): boolean {
+  if (notice.kind === 'balancerHello') return true;
+  if (notice.kind === 'bulletin')
+    return exists && (notice.body.healing !== healing || notice.body.writtenOff.some((host) => hosts.has(host.name)));
   if (notice.kind === 'room') return exists;
   if (notice.kind === 'hello') return hosts.has(notice.body.host) || notice.body.deployments.includes(name);
   return (
@@ -36,7 +45,7 @@ export function concerns(
   );
 }
 
-function take(turn: Turn, input: DeploymentInput, notices: Notice[]): void {
+function take(turn: Turn, lostHosts: LostHosts, input: DeploymentInput, notices: Notice[]): void {
   const { ledger } = turn;
   switch (input.kind) {
     case 'command':
@@ -51,10 +60,20 @@ function take(turn: Turn, input: DeploymentInput, notices: Notice[]): void {
         if (instance.failure) turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
       }
       return;
+    case 'bulletin':
+      ledger.cause = 'scheduler';
+      return lostHosts.takeBulletin(turn, input.body);
+    case 'balancerHello':
+      return turn.agenda.backends.repeat();
+    case 'applied':
+      ledger.cause = `balancer ${input.body.balancer}`;
+      return takeApplied(turn, input.body);
     case 'hello':
+      lostHosts.heard(input.body.host, turn.now);
       return turn.outbox.order(input.body.host);
     case 'report':
       ledger.cause = `host ${input.body.host}`;
+      lostHosts.heard(input.body.host, turn.now);
       return takeReport(turn, input.body);
     case 'verdicts':
       ledger.cause = 'health-signal';
@@ -70,16 +89,19 @@ function reconcile(turn: Turn): void {
   const { state, agenda } = turn;
   turn.ledger.cause = 'next step';
   agenda.ringAlarms(turn.now);
+  const changedCourse = (): boolean => state.unseated.size > 0 || owesRollback(state);
   for (;;) {
+    if (owesRollback(state)) beginRollback(turn);
     if (state.unseated.size > 0) seatGroups(turn);
     for (const instance of agenda.dirty) {
-      if (state.unseated.size > 0) break;
+      if (changedCourse()) break;
       advance(turn, instance);
     }
-    if (state.unseated.size > 0 || agenda.advancePhase()) continue;
+    if (changedCourse() || agenda.advancePhase()) continue;
     if (agenda.dirtyGroups.size === 0 && !endFinishedTasks(turn)) return;
     for (const group of drain(agenda.dirtyGroups)) {
       if (!group.dropped || group.instances.size > 0) {
+        swapIfReady(turn, group);
         openGate(turn, group);
         // The gate gave way to instances that changed under it, so it has to look again after them.
         if (agenda.dirty.size > 0) agenda.dirtyGroups.add(group);
@@ -95,6 +117,8 @@ function reconcile(turn: Turn): void {
 export class DeploymentCore implements Core<DeploymentInput, Decision<DeploymentEvent>> {
   private readonly agenda: Agenda;
   private readonly outbox: Outbox;
+  private readonly balancers = new Balancers();
+  private readonly lostHosts = new LostHosts();
   private listenedUntil: number | null = null;
 
   constructor(
@@ -103,7 +127,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     private readonly newId: NewId,
   ) {
     this.agenda = new Agenda(state);
-    this.outbox = new Outbox(state, pace);
+    this.outbox = new Outbox(state, this.agenda.backends, pace);
   }
 
   wakeAt(): number {
@@ -113,13 +137,18 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   decide(inputs: readonly DeploymentInput[], now: number): Decision<DeploymentEvent> {
     // Only a core that takes over VMs can have missed anything about them.
     this.listenedUntil ??= now + (this.state.vms.size > 0 ? this.pace.graceMs : 0);
-    const turn = new Turn(this.state, this.agenda, this.outbox, now, this.newId, this.listenedUntil);
+    this.balancers.listenFrom(now);
+    const turn = new Turn(this.state, this.agenda, this.outbox, this.balancers, now, this.newId, this.listenedUntil);
     const notices: Notice[] = [];
     // Commands come first, so that a decision too large for one commit never splits a task from its effect.
-    for (const input of inputs) if (input.kind === 'command') take(turn, input, notices);
-    for (const input of inputs) if (input.kind !== 'command') take(turn, input, notices);
+    for (const input of inputs) if (input.kind === 'command') take(turn, this.lostHosts, input, notices);
+    for (const input of inputs) if (input.kind !== 'command') take(turn, this.lostHosts, input, notices);
     reconcile(turn);
     return { events: turn.ledger.events, notices: notices.concat(this.outbox.flush(now)) };
+  }
+
+  backends(now: number): BackendView[] {
+    return backendViews(this.state, this.agenda.backends, this.balancers, now);
   }
 
   /** How many instances the task still has work on. */

@@ -1,4 +1,4 @@
-import type { DeploymentEvent, EventOf, Recorded } from '@billet/contracts';
+import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
 import { noteSetback } from './backoff';
 import { type Deployment, groupOf, type Instance, instanceOf, serves, vmsOf } from './state';
 
@@ -17,6 +17,20 @@ export function giveBack(state: Deployment, instance: Instance, disk: string, un
   instance.returning = [...instance.returning, { disk, unused, since: state.version }];
 }
 
+/** Remembers a disk that a deploy takes away, so that a rollback can give it back. */
+export function noteOrphan(state: Deployment, instance: Instance, specRevision: number): void {
+  const { id, disk, group, index, staticIps, attach, retiring, dismissed } = instance;
+  if (!disk || (retiring ? !dismissed : attach)) return;
+  const { az, ...ref } = disk;
+  state.orphans.set(disk.id, { disk: ref, az, instance: id, group: group.name, index, staticIps, specRevision });
+}
+
+function retire(instance: Instance, why: Why | null): void {
+  Object.assign(instance, { retiring: why, dismissed: false });
+  instance.group.inUpdate?.delete(instance);
+  instance.group.tolerated.delete(instance);
+}
+
 function unlink(instance: Instance): void {
   if (instance.heir) instance.heir.relieves = null;
   if (instance.relieves) instance.relieves.heir = null;
@@ -28,6 +42,7 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
   const instance: Instance = {
     id: event.instance,
     since: state.version,
+    specRevision: state.specRevision,
     group: groupOf(state, event.group),
     index: event.index,
     az: event.az,
@@ -39,12 +54,16 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
     provenLaunch: null,
     lastAddresses: [],
     disk: null,
-    attach: null,
+    attach: event.reclaims ? { disk: event.reclaims, copy: false } : null,
     returning: [],
+    lostDiskSize: 0,
+    origins: [],
+    lostOn: null,
     // What was stopped stays stopped, in whichever zone.
     hold: relieves && relieves.hold !== 'none' ? 'detached' : 'none',
     summoned: null,
     retiring: null,
+    dismissed: false,
     heir: null,
     relieves: null,
     turn: null,
@@ -58,15 +77,19 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
   };
   if (relieves) {
     unlink(relieves);
-    Object.assign(relieves, { heir: instance, retiring: event.relieves?.why });
+    retire(relieves, event.relieves?.why ?? null);
+    relieves.heir = instance;
     instance.relieves = relieves;
   }
+  if (event.reclaims) state.orphans.delete(event.reclaims.id);
   state.instances.set(instance.id, instance);
   instance.group.instances.add(instance);
 }
 
 function migrate(state: Deployment, instance: Instance, event: EventOf<'InstanceMigrated'>): void {
   const group = groupOf(state, event.group);
+  const origin = { group: instance.group.name, index: instance.index, specRevision: state.specRevision };
+  instance.origins = [...instance.origins, origin];
   instance.group.instances.delete(instance);
   group.instances.add(instance);
   Object.assign(instance, { group, index: event.index });
@@ -87,11 +110,12 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
     case 'InstanceReinstated':
       unlink(instance);
       forgive(instance);
-      instance.retiring = event.type === 'InstanceRetired' ? event.why : null;
+      retire(instance, event.type === 'InstanceRetired' ? event.why : null);
       break;
     case 'DiskAttachRequested':
       forgive(instance);
       instance.attach = { disk: event.disk, copy: event.copy };
+      state.orphans.delete(event.disk.id);
       break;
     case 'ReplacementDeferred':
       instance.turn = null;
@@ -102,12 +126,14 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       // What an operator asked for is called off with the task, and never happens later by surprise.
       Object.assign(instance, { turn: null, fallback: null, summoned: null, attach: null });
       if (serves(instance.vm)) instance.hold = 'none';
+      if (event.tolerated) instance.group.tolerated.add(instance);
       noteSetback(instance, event.at);
       break;
     case 'InstanceRetried':
       Object.assign(instance, { failure: null, retryAt: null, attempts: [], healAt: 0 });
       break;
     case 'DiskDetached':
+      noteOrphan(state, instance, state.specRevision);
       instance.disk = null;
       giveBack(state, instance, event.disk, false);
       break;

@@ -1,6 +1,6 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
 import { noteSetback } from './backoff';
-import { giveBack } from './evolve-instance';
+import { giveBack, noteOrphan } from './evolve-instance';
 import { type Deployment, instanceOf, type Vm } from './state';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
@@ -9,17 +9,23 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
   const instance = instanceOf(state, event.instance);
   const { spec } = instance.group;
   const { why, replaces, canary } = event;
+  const current = event.launch === spec.launch.hash;
   const vm: Vm = {
     id: event.vm,
     instance,
     why,
     specRevision: state.specRevision,
     az: instance.az,
+    seatAz: instance.az,
     staticIps: instance.staticIps,
     disk: event.disk,
     replaces,
     canary,
-    launch: event.launch === spec.launch.hash ? spec.launch : (instance.provenLaunch ?? bug('unknown launch spec')),
+    green: event.green ?? false,
+    superseded: false,
+    // An older launch spec may know nothing of signals.
+    signalMs: current ? spec.update.signalMs : null,
+    launch: current ? spec.launch : (instance.provenLaunch ?? bug('unknown launch spec')),
     rules: spec.rules,
     misplaced: null,
     host: null,
@@ -39,34 +45,48 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     proven: false,
     provenAt: 0,
     deadline: null,
+    lost: false,
     cleared: null,
+    drain: null,
     stranded: false,
     parked: false,
   };
   state.vms.set(vm.id, vm);
   instance.next = vm;
+  instance.lostOn = null;
+  if (why === 'placement') instance.group.inUpdate?.add(instance);
+  const inPause = instance.turn?.inPause ?? state.paused;
   if (why === 'heal' && !instance.turn) noteSetback(instance, event.at);
-  if (why !== 'new') instance.turn = { why, canary, oldFirst: replaces?.oldFirst ?? false };
+  if (why !== 'new') instance.turn = { why, canary, oldFirst: replaces?.oldFirst ?? false, inPause };
 }
 
 function order(state: Deployment, vm: Vm, what: Vm['order'], deadline: number | null): void {
   vm.order = what;
   vm.orderedAt = state.version;
   vm.deadline = deadline;
+  vm.drain = null;
+}
+
+function beginStop(state: Deployment, vm: Vm, { drain, deadline }: EventOf<'VmCleared' | 'VmPowerOffOrdered'>): void {
+  if (drain) Object.assign(vm, { drain: { ...drain, since: state.version }, deadline: null });
+  else order(state, vm, vm.seen === 'running' || !vm.cleared ? 'off' : 'gone', deadline);
 }
 
 /** The instance's disk changes only once a VM has really started with the new one. Until then the old one is safe. */
-function takeOverDisk(state: Deployment, { instance, disk, host, az }: Vm): void {
-  if (instance.disk && instance.disk.id !== disk?.id) giveBack(state, instance, instance.disk.id, false);
+function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevision }: Vm): void {
+  if (instance.disk && instance.disk.id !== disk?.id) {
+    if (!disk?.copyOf) noteOrphan(state, instance, specRevision);
+    giveBack(state, instance, instance.disk.id, false);
+  }
   instance.disk = disk && host !== null ? { id: disk.id, size: disk.size, host, az } : null;
+  instance.lostDiskSize = 0;
   const attached = instance.attach?.disk.id;
   if (attached === disk?.id || attached === disk?.copyOf?.id) instance.attach = null;
 }
 
 function vanish(state: Deployment, vm: Vm): void {
   const { instance, disk, host } = vm;
-  vm.seen = 'gone';
-  vm.deadline = null;
+  Object.assign(vm, { seen: 'gone', deadline: null, drain: null });
   if (disk && vm.boots === 0 && disk.id !== instance.disk?.id) {
     giveBack(state, instance, disk.id, disk.fresh && (!vm.everOrderedOn || vm.error !== null));
   }
@@ -76,13 +96,16 @@ function vanish(state: Deployment, vm: Vm): void {
   if (onHost?.size === 0) state.hosts.delete(host);
 }
 
-function clear(state: Deployment, vm: Vm, { why, deadline }: EventOf<'VmCleared'>): void {
+function clear(state: Deployment, vm: Vm, event: EventOf<'VmCleared'>): void {
   const { instance } = vm;
+  // A swap is undone for the one instance whose successor did not last.
+  const old = instance.next === vm ? (instance.vm ?? instance.relieves?.vm) : null;
+  if (old) old.superseded = false;
   if (instance.vm === vm) instance.vm = null;
   if (instance.next === vm) instance.next = null;
   instance.leaving = [...instance.leaving, vm];
-  vm.cleared = why;
-  order(state, vm, vm.seen === 'running' ? 'off' : 'gone', deadline);
+  vm.cleared = event.why;
+  beginStop(state, vm, event);
   if (vm.host === null) vanish(state, vm);
 }
 
@@ -91,8 +114,11 @@ function seat(vm: Vm, proven: boolean): void {
   if (instance.next === vm) {
     Object.assign(instance, { vm, next: null, turn: null, fallback: null, attempts: [], summoned: null });
     if (proven && vm.canary) instance.group.canariesPassed++;
+    if (vm.az !== vm.seatAz && instance.az === vm.seatAz) instance.az = vm.seatAz = vm.az;
+    vm.green = false;
   }
   if (!proven) return;
+  if (vm.launch.hash === instance.group.spec.launch.hash) instance.group.tolerated.delete(instance);
   vm.proven = true;
   Object.assign(instance, { provenLaunch: vm.launch, failure: null, retryAt: null });
   if (instance.summoned === 'start') instance.summoned = null;
@@ -105,6 +131,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
   switch (event.type) {
     case 'VmPlaced':
       vm.host = event.host;
+      vm.az = event.az ?? vm.az;
       vm.addresses = event.addresses;
       order(state, vm, 'off', null);
       entry(state.hosts, event.host, () => new Set()).add(vm);
@@ -140,6 +167,11 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       Object.assign(vm, { health: event.health, reason: event.reason, verdictOrder: event.order });
       vm.deadline = event.deadline;
       vm.wasHealthy ||= event.health === 'healthy';
+      vm.lost &&= event.health === 'unknown';
+      break;
+    case 'VmLost':
+      vm.lost = true;
+      if (event.fate !== 'lost' && !vm.cleared) instance.lostOn = vm.host;
       break;
     case 'VmReviewed':
       vm.rules = event.rules;
@@ -149,7 +181,10 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       seat(vm, event.proven);
       break;
     case 'VmPowerOffOrdered':
-      order(state, vm, 'off', event.deadline);
+      beginStop(state, vm, event);
+      break;
+    case 'VmDrained':
+      order(state, vm, vm.seen === 'running' || !vm.cleared ? 'off' : 'gone', event.deadline);
       break;
     case 'VmCleared':
       clear(state, vm, event);

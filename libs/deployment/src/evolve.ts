@@ -1,16 +1,25 @@
 import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded } from '@billet/contracts';
-import { evolveInstance, forgive } from './evolve-instance';
+import { noteOutcome, noteRevision } from './evolve-history';
+import { evolveInstance, forgive, giveBack } from './evolve-instance';
 import { evolveVm } from './evolve-vm';
-import { type Deployment, type Group, groupOf, instanceOf, keepsCount, vmsOf } from './state';
+import { isRollout } from './mandate';
+import { type Deployment, type Group, groupOf, type Instance, instanceOf, keepsCount, vmsOf } from './state';
+import { changeFor } from './wishes';
 
 function reopen(state: Deployment, group: Group): void {
   state.unseated.add(group);
   group.instances.forEach(forgive);
 }
 
-function declare(state: Deployment, { revision, manifest, spec }: EventOf<'RevisionDeclared'>): void {
-  if (revision !== state.revision) state.specRevision = revision;
-  Object.assign(state, { exists: true, revision, manifest, spec, stalled: false });
+function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>): void {
+  const { revision, manifest, spec, restores } = event;
+  noteRevision(state, event);
+  if (!state.exists) state.balancers.clear();
+  if (revision !== state.revision)
+    Object.assign(state, { specRevision: revision, restoring: restores?.revision ?? null });
+  Object.assign(state, { exists: true, revision, manifest, spec, stalled: false, paused: false });
+  for (const disk of restores?.goneDisks ?? []) state.orphans.delete(disk);
+  const counts = new Map(restores?.counts);
   const kept = new Set<Group>();
   let stage = 0;
   spec.groups.forEach((groupSpec, position) => {
@@ -25,11 +34,15 @@ function declare(state: Deployment, { revision, manifest, spec }: EventOf<'Revis
       stage,
       canariesPassed: 0,
       instances: new Set(),
+      inUpdate: null,
+      tolerated: new Set(),
     }));
-    if (!keepsCount(group, groupSpec)) Object.assign(group, { count: instances, countBefore: null });
+    const count = counts.get(name) ?? (keepsCount(group, groupSpec) ? group.count : null);
+    if (count !== group.count) Object.assign(group, { count: count ?? instances, countBefore: null });
     Object.assign(group, { spec: groupSpec, dropped: false, stage, canariesPassed: 0 });
     for (const instance of group.instances) {
       for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;
+      if (instance.vm) instance.vm.superseded = false;
       if (instance.provenLaunch?.hash === launch.hash) instance.provenLaunch = launch;
       if (groupSpec.persistentDisk === 0) instance.attach = null;
     }
@@ -37,8 +50,35 @@ function declare(state: Deployment, { revision, manifest, spec }: EventOf<'Revis
   });
   for (const group of state.groups.values()) {
     if (!kept.has(group)) Object.assign(group, { dropped: true, count: 0, countBefore: null, stage: 0 });
+    group.inUpdate = null;
+    group.tolerated.clear();
     reopen(state, group);
   }
+}
+
+/** The first seating after a new spec shows what the rollout has to do. */
+function seated(state: Deployment, group: Group): void {
+  state.unseated.delete(group);
+  if (group.inUpdate) return;
+  group.inUpdate = new Set();
+  for (const instance of group.instances) {
+    const { vm, retiring, hold } = instance;
+    if (retiring) instance.dismissed = true;
+    else if (hold === 'none' && (!vm || changeFor(state, vm))) group.inUpdate.add(instance);
+  }
+}
+
+function swap({ instances, spec }: Group): void {
+  for (const { vm, next } of instances) {
+    if (next) next.green = false;
+    if (vm && vm.launch.hash !== spec.launch.hash) vm.superseded = true;
+  }
+}
+
+function giveUpLostDisk(state: Deployment, instance: Instance): void {
+  if (!instance.disk) return;
+  giveBack(state, instance, instance.disk.id, false);
+  Object.assign(instance, { lostDiskSize: instance.disk.size, disk: null });
 }
 
 export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEvent>): void {
@@ -47,11 +87,30 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
   if ('instance' in event) return evolveInstance(state, event);
   switch (event.type) {
     case 'TaskAccepted':
-    case 'TaskEnded':
       evolveTasks(state, event);
       break;
+    case 'TaskEnded':
+      noteOutcome(state, evolveTasks(state, event));
+      break;
     case 'TaskFaltered':
-      if (evolveTasks(state, event).command === 'deploy') state.stalled = true;
+      if (isRollout(evolveTasks(state, event))) Object.assign(state, { stalled: true, paused: false });
+      break;
+    case 'RolloutPaused':
+    case 'RolloutResumed':
+      state.paused = event.type === 'RolloutPaused';
+      break;
+    case 'GroupSwapped':
+      swap(groupOf(state, event.group));
+      break;
+    case 'HealingSwitched':
+      state.healing = event.on;
+      break;
+    case 'BalancerJoined':
+      entry(state.balancers, event.backend, () => new Set()).add(event.balancer);
+      break;
+    case 'BalancerLeft':
+      for (const [backend, names] of state.balancers)
+        if ((event.backend ?? backend) === backend) names.delete(event.balancer);
       break;
     case 'RevisionDeclared':
       declare(state, event);
@@ -61,19 +120,24 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       break;
     case 'GroupScaled': {
       const group = groupOf(state, event.group);
-      if (event.count !== group.count) state.revision++;
+      if (event.count !== group.count) {
+        noteRevision(state, event);
+        state.revision++;
+      }
       Object.assign(group, { countBefore: group.count, count: event.count });
       reopen(state, group);
       break;
     }
     case 'GroupSeated':
-      state.unseated.delete(groupOf(state, event.group));
+      seated(state, groupOf(state, event.group));
       break;
     case 'GroupRemoved':
       state.groups.delete(event.group);
       break;
     case 'InstancesHeld':
     case 'RecreateRequested':
+      for (const id of (event.type === 'RecreateRequested' && event.freshDisks) || [])
+        giveUpLostDisk(state, instanceOf(state, id));
       for (const instance of event.instances.map((id) => instanceOf(state, id))) {
         forgive(instance);
         if (event.type === 'RecreateRequested') instance.summoned = 'recreate';

@@ -1,4 +1,5 @@
 import type { Failure, Why } from '@billet/contracts';
+import { drainFor, stopDeadline, waitForBalancers } from './exits';
 import { type Board, type Lane, LANES, type Ticket } from './board';
 import { type Floor, floorOf, share } from './floor';
 import { isForced } from './mandate';
@@ -9,9 +10,6 @@ import { diskFor, launchFor, type Wish } from './wishes';
 
 /* The one gate. Features say only that a VM should go, and why. Nothing outside this file clears or stops one. */
 
-/** How long a host has, beyond the guest's own time to shut down, to confirm a step. */
-export const CONFIRM_MS = 60_000;
-
 const NOT_UPDATES = new Set<Why>(['scale-in', 'group-removed', 'stop']);
 
 const wantedOf = (group: Group, board: Board): number => Math.max(0, group.count - board.held.size);
@@ -21,10 +19,8 @@ function floorFor(turn: Turn, group: Group, why: Why): Floor {
   return { floor: isForced(turn.state, group) ? 0 : floor, setting };
 }
 
-const stopDeadline = (turn: Turn, vm: Vm): number => turn.now + vm.launch.stopTimeoutMs + CONFIRM_MS;
-
 function clear(turn: Turn, vm: Vm, why: Why): void {
-  turn.recordOnVm(vm, { type: 'VmCleared', vm: vm.id, why, deadline: stopDeadline(turn, vm) });
+  turn.recordOnVm(vm, { type: 'VmCleared', vm: vm.id, why, deadline: stopDeadline(turn, vm), ...drainFor(turn, vm) });
 }
 
 /** Lets the VM go if the group can spare it now: it does not serve, its twin does, or the floor holds without it. */
@@ -37,12 +33,13 @@ export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
   return spared;
 }
 
-export function laneFor({ vm, relieves, turn }: Instance, { kind, why }: Wish): Lane {
+export function laneFor({ vm, relieves, turn }: Instance, { kind, why, green }: Wish): Lane {
+  if (green) return 'free';
   if (kind === 'create') return relieves && !turn ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
   if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
   // It may hold a quorum's data, or share one broken dependency with the rest.
-  return !turn && vm?.wasHealthy && vm.seen === 'running' ? 'ailing' : 'free';
+  return !turn && vm?.wasHealthy && vm.seen === 'running' && !vm.lost ? 'ailing' : 'free';
 }
 
 function whyNoSurge(turn: Turn, instance: Instance, vm: Vm): Extract<Failure, { code: 'floor' }>['noSurge'] {
@@ -52,7 +49,7 @@ function whyNoSurge(turn: Turn, instance: Instance, vm: Vm): Extract<Failure, { 
   return instance.fallback ? 'no-room' : null;
 }
 
-function request(turn: Turn, instance: Instance, why: Why, oldFirst: boolean, canary: boolean): void {
+function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst: boolean, canary: boolean): void {
   const { state, newId } = turn;
   const disk = diskFor(state, instance);
   // With no VM, its addresses may still be held by one that was stopped for good.
@@ -65,6 +62,7 @@ function request(turn: Turn, instance: Instance, why: Why, oldFirst: boolean, ca
     why,
     replaces: before ? { vm: before.id, oldFirst: oldFirst || before.parked } : null,
     canary,
+    ...(green && { green }),
     disk: disk && { ...disk, id: disk.id ?? newId('disk') },
   });
 }
@@ -93,10 +91,19 @@ function serve(turn: Turn, board: Board, ticket: Ticket): boolean {
   if (slot === 'none') return false;
   const start = (oldFirst: boolean): true => {
     if (ticket.lane === 'update') board.zone = ticket.az;
-    request(turn, instance, wish.why, oldFirst, slot === 'canary');
+    request(turn, instance, wish, oldFirst, slot === 'canary');
     return true;
   };
   if (!vm) return start(false);
+
+  // A VM that a balancer cannot be told to let go of would take requests down with it.
+  const balancers = serves(vm) && wish.why !== 'group-removed' ? waitForBalancers(turn, vm, 0) : null;
+  if (balancers === 'waiting') return false;
+  if (balancers) {
+    fail(turn, instance, balancers);
+    return true;
+  }
+  if (wish.green) return start(false);
 
   // Silence is not death. Its room and addresses stay taken, and what only one VM may have cannot be handed on.
   if (wish.kind === 'replace' && vm.health === 'unknown') {
@@ -113,7 +120,13 @@ function serve(turn: Turn, board: Board, ticket: Ticket): boolean {
   if (!serves(vm) || board.serving.size - spokenFor > floor) {
     if (wish.kind === 'replace') return start(true);
     if (wish.kind === 'remove') clear(turn, vm, wish.why);
-    else turn.recordOnVm(vm, { type: 'VmPowerOffOrdered', vm: vm.id, deadline: stopDeadline(turn, vm) });
+    else
+      turn.recordOnVm(vm, {
+        type: 'VmPowerOffOrdered',
+        vm: vm.id,
+        deadline: stopDeadline(turn, vm),
+        ...drainFor(turn, vm),
+      });
     return true;
   }
 

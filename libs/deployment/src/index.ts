@@ -1,4 +1,4 @@
-export { concerns, DeploymentCore, type DeploymentInput } from './deployment-core';
+export { type Broadcast, concerns, DeploymentCore, type DeploymentInput } from './deployment-core';
 export { evolveDeployment } from './evolve';
 export { floorOf } from './floor';
 export type { Intent, IntentOf } from './intents';
@@ -14,4 +14,4 @@ export {
   type Vm,
 } from './state';
 export type { NewId } from './turn';
-export { deploymentView, faceOf, inListOrder, instanceViews, vmViews } from './views';
+export { deploymentView, faceOf, inListOrder, instanceViews, revisionViews, vmViews } from './views';

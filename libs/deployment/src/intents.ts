@@ -1,11 +1,12 @@
 import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure } from '@billet/contracts';
 
-type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' }>;
+type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'rollback' | 'recreate' }>;
 
 /** A command whose files have been read and checked, and whose references have been looked up. */
 export type Intent = Accepted &
   (
     | Plain
+    | (Extract<DeploymentCommand, { type: 'rollback' | 'recreate' }> & { readonly disks: readonly DiskView[] })
     | (Omit<Extract<DeploymentCommand, { type: 'attach-disk' }>, 'disk'> & { readonly disk: DiskView })
     | {
         readonly type: 'deploy';
@@ -26,6 +27,14 @@ export function describeIntent(name: string, intent: Intent): string {
       return `deploy ${name}`;
     case 'delete-deployment':
       return `delete ${name}`;
+    case 'rollback':
+      return `roll ${name} back${intent.revision === null ? '' : ` to revision ${intent.revision}`}`;
+    case 'pause':
+    case 'resume':
+    case 'cancel':
+      return `${intent.type} the rollout of ${name}`;
+    case 'forget-balancer':
+      return `forget balancer ${intent.balancer}`;
     case 'scale':
       return `scale ${intent.group} to ${intent.count}`;
     case 'attach-disk':

@@ -10,10 +10,23 @@ export function taskOn(state: Deployment, group: Group, test: (task: Task) => bo
   return newest;
 }
 
-const resizes = ({ command, failure }: Task): boolean => !failure && (command === 'deploy' || command === 'scale');
+const ROLLOUTS = new Set(['deploy', 'rollback', 'resume']);
+
+/** It brings the whole deployment to a spec. */
+export const isRollout = ({ command }: Task): boolean => ROLLOUTS.has(command);
+
+/** A task that has failed only winds up, unless it has a rollback to see through. */
+export const isDriving = ({ failure, sequel }: Task): boolean => !failure || sequel?.step === 'rolling-back';
+
+export const rolloutsOf = (state: Deployment): Task[] =>
+  [...state.openTasks].filter((task) => isRollout(task) && isDriving(task));
+
+export const isRolling = (state: Deployment): boolean => !state.stalled && rolloutsOf(state).length > 0;
+
+const resizes = (task: Task): boolean => isDriving(task) && (isRollout(task) || task.command === 'scale');
 
 /** First VMs and moves need a task behind them. Once it fails, they stop. */
 export const mayGrow = (state: Deployment, group: Group): boolean => taskOn(state, group, resizes) !== undefined;
 
 export const isForced = (state: Deployment, group: Group): boolean =>
-  taskOn(state, group, ({ force, failure }) => force && !failure) !== undefined;
+  taskOn(state, group, (task) => task.force && isDriving(task)) !== undefined;

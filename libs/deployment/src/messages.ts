@@ -20,12 +20,23 @@ export function shapeOf({ launch, instance }: Vm): Shape {
   return { group: name, size, image: { format, architecture, hypervisor }, networks, extraSpecs, affinityGroups };
 }
 
-function requestOf({ id, instance, az, replaces, staticIps, disk }: Vm): ClaimRequest {
+/** Only what is done to keep an instance going may take it out of its zone. A deploy never does. */
+function otherZones({ why, az, disk, staticIps, instance }: Vm): string[] {
+  if (why !== 'heal' || disk || staticIps.length > 0) return [];
+  const others = instance.group.spec.azs.filter((one) => one !== az);
+  // Each starts from another zone, so that one host's instances do not all land in the same.
+  const first = instance.index % Math.max(1, others.length);
+  return [...others.slice(first), ...others.slice(0, first)];
+}
+
+function requestOf(vm: Vm): ClaimRequest {
+  const { id, instance, az, replaces, staticIps, disk } = vm;
   return {
     vm: id,
     instance: instance.id,
     index: instance.index,
     az,
+    elsewhere: otherZones(vm),
     after: replaces?.oldFirst ? replaces.vm : null,
     beside: replaces?.oldFirst === false ? replaces.vm : null,
     avoid: instance.attempts.map(({ host }) => host),
@@ -92,6 +103,11 @@ export function ordersFor(state: Deployment, host: string): Orders {
       addresses: vm.addresses as VmOrder['addresses'],
       // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
       disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
+      awaitsSignal: vm.signalMs !== null && !vm.wasHealthy,
+      farewell:
+        order === 'off' && vm.everOrderedOn
+          ? { reason: vm.wasHealthy ? (vm.cleared ?? 'stop') : null, failed: vm.health === 'failed' }
+          : null,
     });
   }
   return {

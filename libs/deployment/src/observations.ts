@@ -1,12 +1,15 @@
 import { type Body, type Notice, type Report, type Verdict, type VmSighting, type Watch } from '@billet/contracts';
-import { CONFIRM_MS } from './gate';
+import { CONFIRM_MS } from './exits';
 import { isUnanswered } from './messages';
 import type { Vm } from './state';
 import type { Turn } from './turn';
 
 /* Turns what other services say into events. Any of it may come twice, late or out of order. */
 
-const watchOf = ({ canary, instance }: Vm): Watch => instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
+function watchOf({ canary, instance, signalMs, wasHealthy, launch }: Vm): Watch {
+  const { lowMs, highMs } = instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
+  return { lowMs, highMs: Math.max((wasHealthy ? null : signalMs) ?? highMs, launch.check?.graceMs ?? 0) };
+}
 
 export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   const { vms, instances } = turn.state;
@@ -14,9 +17,16 @@ export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
     const vm = vms.get(id) ?? null;
     return isUnanswered(vm) && !vm.cleared ? vm : undefined;
   };
-  for (const { vm: id, host, addresses } of answer.granted) {
+  for (const { vm: id, host, addresses, az } of answer.granted) {
     const vm = unanswered(id);
-    if (vm) turn.recordOnVm(vm, { type: 'VmPlaced', vm: id, host, addresses });
+    if (vm)
+      turn.recordOnVm(vm, {
+        type: 'VmPlaced',
+        vm: id,
+        host,
+        addresses,
+        ...(az !== undefined && az !== vm.az && { az }),
+      });
   }
   for (const { vm: id, refusal } of answer.refused) {
     const vm = unanswered(id);
@@ -98,11 +108,12 @@ function judge(turn: Turn, vm: Vm, { health, reason, order }: Pick<Verdict, 'hea
   turn.recordOnVm(vm, { type: 'VmJudged', vm: vm.id, boots: vm.boots, health, reason, order, deadline });
 }
 
-/** A guest that ran out of time gets no more by saying again that it is starting. A crash is final. */
+/** A guest that ran out of time gets no more by saying again that it is starting, or by a late signal. A crash is final. */
 const changesNothing = (vm: Vm, { health, boots }: Verdict): boolean =>
   boots < vm.boots ||
   vm.cleared !== null ||
-  (vm.health === 'failed' && (health === 'starting' || vm.seen === 'crashed')) ||
+  (vm.health === 'failed' &&
+    (health === 'starting' || vm.seen === 'crashed' || (vm.signalMs !== null && !vm.wasHealthy))) ||
   (vm.seen === 'off' && vm.health !== 'unknown');
 
 export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {

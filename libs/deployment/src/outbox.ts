@@ -1,14 +1,16 @@
 import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } from '@billet/contracts';
+import type { Backends } from './backends';
 import { askFor, isUnanswered, ordersFor, releasesOf } from './messages';
 import { type Deployment, type Instance, isAffiliated, vmsOf } from './state';
 import { needsReview } from './wishes';
 
 const isFirstAsk = ({ next, attempts }: Instance): boolean =>
-  isUnanswered(next) && next.why === 'new' && attempts.length === 0;
+  isUnanswered(next) && (next.why === 'new' || next.green) && attempts.length === 0;
 
 /** Decides when to speak: at once when something changes, and again for as long as it is waited for. */
 export class Outbox {
   private readonly asks = new Set<Instance>();
+  private readonly returners = new Set<Instance>();
   private readonly hosts = new Set<string>();
   private readonly busy = new Set<Instance>();
   /** Busy instances to which nothing has happened since the last beat. */
@@ -18,6 +20,7 @@ export class Outbox {
 
   constructor(
     private readonly state: Deployment,
+    private readonly backends: Backends,
     pace: Pace,
   ) {
     this.beat = new Metronome(pace.resendMs);
@@ -41,7 +44,13 @@ export class Outbox {
     );
   }
 
+  isReturning(disk: string): boolean {
+    for (const { returning } of this.returners) if (returning.some((one) => one.disk === disk)) return true;
+    return false;
+  }
+
   note(instance: Instance, busy: boolean): void {
+    toggle(this.returners, instance, instance.returning.length > 0);
     const asking = this.hasAsk(instance);
     toggle(this.asks, instance, asking);
     toggle(this.busy, instance, busy || asking);
@@ -49,7 +58,7 @@ export class Outbox {
   }
 
   forget(instance: Instance): void {
-    for (const set of [this.asks, this.busy, this.quiet]) set.delete(instance);
+    for (const set of [this.asks, this.returners, this.busy, this.quiet]) set.delete(instance);
   }
 
   order(host: string): void {
@@ -58,6 +67,7 @@ export class Outbox {
 
   orderAll(): void {
     for (const host of this.state.hosts.keys()) this.hosts.add(host);
+    this.backends.repeat();
   }
 
   flush(now: number): Notice[] {
@@ -65,7 +75,7 @@ export class Outbox {
     if (this.beat.due(now)) this.repeat();
     const notices = this.asks.size > 0 ? this.askNotices(drain(this.asks)) : [];
     for (const host of drain(this.hosts)) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
-    return notices;
+    return notices.concat(this.backends.flush());
   }
 
   private askNotices(asking: readonly Instance[]): Notice[] {
@@ -85,6 +95,7 @@ export class Outbox {
       // An agent answers orders with a report, so this also recovers a report that was lost.
       for (const { host, seen } of vmsOf(instance)) if (host !== null && seen !== 'gone') this.hosts.add(host);
     }
+    if (this.quiet.size > 0 && this.state.balancers.size > 0) this.backends.repeat();
     this.quiet = new Set(this.busy);
   }
 }

@@ -1,7 +1,8 @@
-import type { Failure, Task } from '@billet/contracts';
+import type { Failure, Sequel, Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
 import { backoffMs } from './backoff';
-import { covers } from './mandate';
+import { roundedUp } from './floor';
+import { covers, isRolling, isRollout, rolloutsOf, taskOn } from './mandate';
 import { canBeCalledBack, type Deployment, type Group, type Instance, labelOf } from './state';
 import type { Turn } from './turn';
 
@@ -18,22 +19,78 @@ function undoScale(turn: Turn, group: Group, task: Task): void {
   if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
 }
 
-/** The instance is left alone until its next try, and the tasks that needed it wind up. */
-export function fail(turn: Turn, instance: Instance, failure: Failure): void {
-  const { group, provenLaunch, setbacks } = instance;
-  // One that never worked has nothing to be healed back to. It waits for the next command.
-  const retryAt = provenLaunch ? turn.now + backoffMs(setbacks + 1) : null;
-  turn.recordOn(instance, { type: 'InstanceFailed', instance: instance.id, failure, retryAt });
-  for (const task of turn.state.openTasks) {
-    if (task.failure || !covers(task, group) || task.command === 'delete-deployment') continue;
-    turn.record({ type: 'TaskFaltered', id: task.id, failure }, task);
-    if (task.command === 'scale') undoScale(turn, group, task);
-    turn.agenda.touchAll();
-  }
+/** Whether `min_successful_percent` of the instances in the update can still succeed without this one. */
+function tolerates(state: Deployment, instance: Instance, { code }: Failure): boolean {
+  const { inUpdate, tolerated, spec } = instance.group;
+  if (!isRolling(state) || !inUpdate?.has(instance) || (code !== 'unhealthy' && code !== 'hosts-failed')) return false;
+  const needed = roundedUp({ value: spec.update.minSuccessfulPercent, percent: true }, inUpdate.size);
+  return inUpdate.size - tolerated.size - Number(!tolerated.has(instance)) >= needed;
 }
+
+/** An instance that the rollout does not touch fails it too, unless that would only get in the way. */
+function failsRollout(state: Deployment, instance: Instance, { code }: Failure): boolean {
+  if (instance.group.inUpdate?.has(instance) || instance.dismissed) return true;
+  const othersWork = taskOn(state, instance.group, (task) => !isRollout(task) && !task.failure) !== undefined;
+  return state.restoring === null && (code === 'unhealthy' || !othersWork);
+}
+
+function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failure): Sequel | undefined {
+  if (task.sequel?.step === 'rolling-back') return { step: 'rollback-failed', revision: task.sequel.revision, failure };
+  // A rollback is tried once.
+  if (state.restoring !== null) return undefined;
+  if (spec.update.onFailure === 'pause') return { step: 'paused' };
+  const revision = state.restorable.at(-1)?.revision;
+  return revision === undefined || revision === state.specRevision ? undefined : { step: 'rolling-back', revision };
+}
+
+function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): number | null {
+  const { group, provenLaunch, setbacks, vm } = instance;
+  // The rollout may need it back on its old launch spec, to stay above the floor.
+  if (tolerated && !group.tolerated.has(instance)) return now;
+  const kept =
+    group.spec.update.onFailure === 'pause' && state.restoring === null && (isRolling(state) || state.stalled);
+  if (kept && !tolerated && vm?.health === 'failed' && !vm.proven && vm.why !== 'heal') return null;
+  // One that never worked has nothing to be healed back to. It waits for the next command.
+  return provenLaunch || group.tolerated.has(instance) ? now + backoffMs(setbacks + 1) : null;
+}
+
+/** Marks the tasks that needed the instance as failed, and returns them. */
+function falter(turn: Turn, instance: Instance, failure: Failure): Task[] {
+  const { state } = turn;
+  const { group } = instance;
+  const rollouts = !state.stalled && failsRollout(state, instance, failure) ? rolloutsOf(state) : [];
+  const others = [...state.openTasks].filter((task) => !task.failure && task.group === group.name);
+  for (const task of [...rollouts, ...others]) {
+    const sequel = isRollout(task) ? sequelTo(state, task, group, failure) : undefined;
+    turn.record(
+      { type: 'TaskFaltered', id: task.id, failure: task.failure ?? failure, ...(sequel && { sequel }) },
+      task,
+    );
+  }
+  return [...rollouts, ...others];
+}
+
+/**
+ * The instance is left alone until its next try, and the tasks that needed it wind up. `dispose` sees to the VM that
+ * failed. The tasks come first, so that no beginning of this decision, stored alone, lets one of them end well.
+ */
+export function fail(turn: Turn, instance: Instance, failure: Failure, dispose?: () => void): void {
+  const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure);
+  const tasks = tolerated ? [] : falter(turn, instance, failure);
+  dispose?.();
+  const retryAt = nextTry(turn, instance, tolerated);
+  const { id, group } = instance;
+  turn.recordOn(instance, { type: 'InstanceFailed', instance: id, failure, retryAt, ...(tolerated && { tolerated }) });
+  for (const task of tasks) if (task.command === 'scale') undoScale(turn, group, task);
+  if (tasks.length > 0) turn.agenda.touchAll();
+}
+
+/** These have done their work once they are stored. */
+const AT_ONCE = new Set(['pause', 'forget-balancer']);
 
 export function remainingFor(state: Deployment, agenda: Agenda, task: Task): number {
   let remaining = 0;
+  if (AT_ONCE.has(task.command)) return 0;
   for (const group of state.groups.values()) if (covers(task, group)) remaining += agenda.board(group).unsettled.size;
   return remaining;
 }
@@ -50,10 +107,16 @@ export function endFinishedTasks(turn: Turn): boolean {
   if (state.exists && state.manifest === null && state.groups.size === 0) {
     turn.record({ type: 'DeploymentDeleted' }, [...state.openTasks].at(-1));
   }
-  const finished = [...state.openTasks].filter((task) => remainingFor(state, agenda, task) === 0);
+  const finished = [...state.openTasks].filter(
+    (task) => !(state.paused && isRollout(task)) && remainingFor(state, agenda, task) === 0,
+  );
   for (const task of finished) {
     const failure = task.failure ?? (task.command === 'delete-deployment' ? leftBehind(state) : null);
-    turn.record({ type: 'TaskEnded', id: task.id, failure }, task);
+    const sequel =
+      task.sequel?.step === 'rolling-back' ? { ...task.sequel, step: 'rolled-back' as const } : task.sequel;
+    turn.record({ type: 'TaskEnded', id: task.id, failure, ...(sequel && { sequel }) }, task);
+    for (const { tolerated } of isRollout(task) ? state.groups.values() : [])
+      for (const one of tolerated) agenda.touch(one);
   }
   return finished.length > 0;
 }

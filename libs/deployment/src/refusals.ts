@@ -1,6 +1,17 @@
-import { type DeploymentSpec, type Failure, type GroupSpec, LIMITS, refused, thousands } from '@billet/contracts';
+import {
+  amountText,
+  type DeploymentSpec,
+  type Failure,
+  type GroupSpec,
+  LIMITS,
+  refused,
+  thousands,
+} from '@billet/contracts';
+import { roundedUp } from './floor';
 import type { Intent, IntentOf } from './intents';
-import { type Deployment, findInstance, type Group, keepsCount, labelOf } from './state';
+import { isRolling } from './mandate';
+import { rollbackTarget } from './rollback';
+import { chosenBy, type Deployment, findInstance, type Group, type Instance, keepsCount, labelOf } from './state';
 
 /* Reasons to turn a command down before it changes anything. */
 
@@ -15,6 +26,8 @@ function overLimits(spec: DeploymentSpec, countOf: (group: GroupSpec) => number)
   if (needs.instances > LIMITS.instancesPerDeployment) {
     return `A deployment can have ${thousands(LIMITS.instancesPerDeployment)} instances, not ${thousands(needs.instances)}.`;
   }
+  if (total(({ launch }) => Number(launch.balancing !== null)) > LIMITS.balancedInstances)
+    return `A deployment can have ${thousands(LIMITS.balancedInstances)} instances behind load balancers.`;
   for (const resource of ['instances', 'cpu', 'ram'] as const) {
     const limit = spec.quota[resource];
     if (limit === undefined || needs[resource] <= limit) continue;
@@ -40,7 +53,22 @@ function groupFault(state: Deployment, spec: GroupSpec): string | null {
   return null;
 }
 
-function deployFault(state: Deployment, { spec, ifRevision }: IntentOf<'deploy'>): string | null {
+/** Said now, and not at the first update, which may be an urgent one. */
+function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, count: number): string | null {
+  const { minInService, strategy } = update;
+  const pinned = persistentDisk > 0 || seats.length > 0;
+  if (!minInService || count === 0 || roundedUp(minInService, count) < count) return null;
+  if (strategy === 'blue-green' || (surge && !pinned)) return null;
+  return [
+    `${name} could never be updated: min_in_service: ${amountText(minInService)} leaves none of its ${thousands(count)} to take down,`,
+    pinned
+      ? `and with ${persistentDisk > 0 ? 'a persistent disk' : 'static IPs'} a successor cannot start first.`
+      : 'and no successor may start first.',
+    `Ways out: lower min_in_service to ${count - 1}; add an instance; ${pinned ? '' : 'set surge: true; '}or run the command again with --force.`,
+  ].join(' ');
+}
+
+function deployFault(state: Deployment, { spec, ifRevision, force }: IntentOf<'deploy'>): string | null {
   if (ifRevision !== null && ifRevision !== state.revision) {
     return `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`;
   }
@@ -48,9 +76,11 @@ function deployFault(state: Deployment, { spec, ifRevision }: IntentOf<'deploy'>
     const group = state.groups.get(wanted.name);
     return group && keepsCount(group, wanted) ? group.count : wanted.instances;
   };
-  return (
-    spec.groups.map((group) => groupFault(state, group)).find((fault) => fault !== null) ?? overLimits(spec, countOf)
+  const faults = spec.groups.map(
+    (group) =>
+      groupFault(state, group) ?? (force ? null : deadlockIn(group, Math.max(group.instances, countOf(group)))),
   );
+  return faults.find((fault) => fault !== null) ?? overLimits(spec, countOf);
 }
 
 function scaleFault(state: Deployment, group: Group, count: number): string | null {
@@ -63,18 +93,48 @@ function scaleFault(state: Deployment, group: Group, count: number): string | nu
   );
 }
 
+export function withLostDisks(state: Deployment, intent: IntentOf<'recreate'>): Instance[] {
+  const lost = new Set(intent.disks.filter((disk) => disk.lost).map(({ id }) => id));
+  return chosenBy(state, intent).filter(({ disk, vm, hold }) => disk && lost.has(disk.id) && !vm && hold === 'none');
+}
+
 function faultOf(state: Deployment, intent: Intent): string | null {
-  if (intent.type === 'deploy') return deployFault(state, intent);
-  if (intent.type === 'delete-deployment') return null;
+  switch (intent.type) {
+    case 'deploy':
+      return deployFault(state, intent);
+    case 'delete-deployment':
+      return null;
+    case 'rollback': {
+      const target = rollbackTarget(state, intent.revision);
+      return typeof target === 'string' ? target : null;
+    }
+    case 'pause':
+    case 'cancel':
+      return isRolling(state) ? null : `${state.name} has no rollout in progress.`;
+    case 'resume':
+      return state.paused || state.stalled ? null : `${state.name} has no rollout that is paused or has failed.`;
+    case 'forget-balancer':
+      return [...state.balancers.values()].some((names) => names.has(intent.balancer))
+        ? null
+        : `${state.name} knows no balancer ${intent.balancer}. "billet endpoints" lists them.`;
+    default:
+      return groupCommandFault(state, intent);
+  }
+}
+
+function groupCommandFault(state: Deployment, intent: Extract<Intent, { group: string }>): string | null {
   const group = state.groups.get(intent.group);
   if (!group || group.dropped) {
     return `${state.name} has no group ${intent.group}. Its groups are: ${state.spec.groups.map(({ name }) => name).join(', ')}.`;
   }
   if (intent.type === 'scale') return scaleFault(state, group, intent.count);
-  if (intent.instance === null) return null;
+  const instance = intent.instance === null ? null : findInstance(group, intent.instance);
+  if (instance === undefined)
+    return `${group.name} has no instance ${intent.instance ?? ''}. "billet instances" lists them.`;
+  if (intent.type === 'recreate' && intent.freshDisk && withLostDisks(state, intent).length === 0)
+    return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
+  if (!instance) return null;
 
-  const instance = findInstance(group, intent.instance);
-  if (!instance) return `${group.name} has no instance ${intent.instance}. "billet instances" lists them.`;
   const label = labelOf(instance);
   if (instance.retiring) return `${label} is being removed.`;
   if (intent.type === 'recreate' && instance.hold !== 'none')

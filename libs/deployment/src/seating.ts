@@ -1,5 +1,7 @@
 import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contracts';
-import { canBeCalledBack, type Group, groupOf, type Instance, isServing } from './state';
+import { migrate } from './migration';
+import { callBackDisks, isNewcomer, OrphanStock } from './rollback';
+import { canBeCalledBack, type Deployment, type Group, type Instance, isServing, type Orphan } from './state';
 import type { Turn } from './turn';
 import { sameIps } from './wishes';
 import { chooseRemovals, type Member, spread } from './zones';
@@ -8,18 +10,22 @@ import { chooseRemovals, type Member, spread } from './zones';
 
 interface Place extends Member {
   readonly instance: Instance | null;
+  allowed: readonly string[];
   readonly staticIps: readonly StaticIp[];
 }
 
 const hasDisk = ({ disk, next }: Instance): boolean => disk !== null || next?.disk != null;
 
-function tierOf(instance: Instance): number {
+function tierOf(state: Deployment, instance: Instance): number {
   const { spec } = instance.group;
   if (instance.retiring || !spec.azs.includes(instance.az)) return 0;
   // One that never came to be has nothing to lose, so it goes even before a stopped one.
   if (!instance.provenLaunch && !instance.disk && !instance.vm && !instance.next?.everOrderedOn) return 1;
+  if (isNewcomer(state, instance)) return 1;
   if (instance.hold !== 'none') return 2;
-  if (!isServing(instance) && !instance.disk) return 3;
+  // One that is in the middle of its update is not unwell, and is ahead of those that have yet to begin.
+  const updating = instance.turn?.why === 'update' && instance.next?.health === 'starting';
+  if (!isServing(instance) && !instance.disk && !updating) return 3;
   return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 5 : 4;
 }
 
@@ -31,25 +37,25 @@ const placeFor = (instance: Instance | null, { azs: allowed, ips: staticIps }: S
   movable: instance?.hold === 'none' && (!hasDisk(instance) || instance.group.spec.update.moveDisks),
 });
 
-function keepAtMost(instances: readonly Instance[], count: number): Instance[] {
+function keepAtMost(state: Deployment, instances: readonly Instance[], count: number): Instance[] {
   const sitters = instances.map((instance) => ({
     instance,
     az: instance.az,
     index: instance.index,
-    tier: tierOf(instance),
+    tier: tierOf(state, instance),
   }));
   const removed = chooseRemovals(sitters, instances.length - count);
   return sitters.filter((sitter) => !removed.has(sitter)).map(({ instance }) => instance);
 }
 
-function countedPlaces({ spec, count }: Group, instances: readonly Instance[]): Place[] {
-  const kept = keepAtMost(instances, count);
+function countedPlaces(state: Deployment, { spec, count }: Group, instances: readonly Instance[]): Place[] {
+  const kept = keepAtMost(state, instances, count);
   const anywhere = { azs: spec.azs, ips: [] };
   return Array.from({ length: count }, (_, position) => placeFor(kept[position] ?? null, anywhere));
 }
 
 /** An instance follows its static IP. One whose IP is gone takes a spare IP, in its own zone if there is one. */
-function staticPlaces({ spec }: Group, instances: readonly Instance[]): Place[] {
+function staticPlaces(state: Deployment, { spec }: Group, instances: readonly Instance[]): Place[] {
   const seatByIp = new Map(spec.seats.flatMap((seat) => seat.ips.map(({ ip }) => [ip, seat] as const)));
   const sitters = new Map<Seat, Instance>();
   const sit = (instance: Instance, seat: Seat | undefined): boolean =>
@@ -68,7 +74,7 @@ function staticPlaces({ spec }: Group, instances: readonly Instance[]): Place[] 
     return !sit(one, stack.pop()?.seat);
   });
   const left = spare();
-  for (const one of keepAtMost(displaced, left.length)) sit(one, left.pop());
+  for (const one of keepAtMost(state, displaced, left.length)) sit(one, left.pop());
   return spec.seats.map((seat) => placeFor(sitters.get(seat) ?? null, seat));
 }
 
@@ -102,11 +108,23 @@ function movesInPlace(instance: Instance, place: Place): boolean {
 
 function seat(turn: Turn, group: Group): void {
   dissolveUnstartedMoves(turn, group);
+  callBackDisks(turn, group);
   const candidates = [...group.instances]
     .filter((one) => !one.retiring || canBeCalledBack(one))
     .sort((a, b) => a.index - b.index);
   const places =
-    group.spec.seats.length > 0 && !group.dropped ? staticPlaces(group, candidates) : countedPlaces(group, candidates);
+    group.spec.seats.length > 0 && !group.dropped
+      ? staticPlaces(turn.state, group, candidates)
+      : countedPlaces(turn.state, group, candidates);
+  const stock = new OrphanStock(turn.state, group);
+  const reclaimed = new Map<Place, Orphan>();
+  for (const place of places) {
+    const { instance, allowed } = place;
+    const orphan = stock.take(instance, allowed, place.staticIps);
+    if (!orphan) continue;
+    reclaimed.set(place, orphan);
+    place.allowed = [orphan.az];
+  }
   const zones = spread(places);
   const indexes = freeIndexes(group);
 
@@ -124,6 +142,9 @@ function seat(turn: Turn, group: Group): void {
     const az = zones.get(place) ?? bug('a place with no zone');
     const staticIps = [...place.staticIps];
     if (instance?.retiring) turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
+    const reclaims = reclaimed.get(place)?.disk;
+    if (instance && reclaims && (instance.az === az || movesInPlace(instance, place)))
+      turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: reclaims, copy: false });
     if (instance?.az === az && sameIps(instance.staticIps, staticIps)) continue;
     const stays = instance !== null && place.allowed.includes(instance.az);
     let why: Why = stays ? 'rebalance' : 'zone-removed';
@@ -141,30 +162,15 @@ function seat(turn: Turn, group: Group): void {
         az,
         staticIps,
         relieves,
+        ...(reclaims && { reclaims }),
       });
     }
   }
 }
 
-/** Hands a dropped group's instances, with their disks, to the group that names it in `migrated_from`. */
-function migrate(turn: Turn, source: Group): void {
-  const spec = turn.state.spec.groups.find(({ migratedFrom }) => migratedFrom.some(({ name }) => name === source.name));
-  if (!spec) return;
-  const target = groupOf(turn.state, spec.name);
-  const taken = new Set(Array.from(target.instances, ({ index }) => index));
-  let lowest = 0;
-  for (const instance of [...source.instances].sort((a, b) => a.index - b.index)) {
-    while (taken.has(lowest)) lowest++;
-    const index = taken.has(instance.index) ? lowest : instance.index;
-    taken.add(index);
-    turn.agenda.forget(instance);
-    turn.recordOn(instance, { type: 'InstanceMigrated', instance: instance.id, group: target.name, index });
-  }
-}
-
 export function seatGroups(turn: Turn): void {
   const { unseated } = turn.state;
-  for (const group of unseated) if (group.dropped) migrate(turn, group);
+  for (const group of unseated) migrate(turn, group);
   for (const group of unseated) {
     seat(turn, group);
     turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name });

@@ -23,11 +23,18 @@ export interface Vm {
   readonly instance: Instance;
   readonly why: Why;
   readonly specRevision: number;
-  readonly az: string;
+  /** Where it is, and where its instance belonged when it was asked for. They differ if it had to spill. */
+  az: string;
+  seatAz: string;
   readonly staticIps: readonly StaticIp[];
   readonly disk: DiskWish | null;
   readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;
   readonly canary: boolean;
+  /** Blue/green: it gets no traffic until the swap, or it has had none since. */
+  green: boolean;
+  superseded: boolean;
+  /** How long it has to signal success. Null: it need not. */
+  readonly signalMs: number | null;
   launch: Launch;
   /** The placement rules that its claim was last checked against, and how it breaks them. */
   rules: string;
@@ -57,7 +64,12 @@ export interface Vm {
   /** For the step that it is in: turning healthy, stopping or going. */
   deadline: number | null;
 
+  /** Its silent host has been written off. */
+  lost: boolean;
+
   cleared: Why | null;
+  /** It has left its backend, as of this version, and runs on until its open requests have finished. */
+  drain: { readonly since: number; readonly notBefore: number; readonly until: number } | null;
   stranded: boolean;
   /** Its claim now holds only its addresses. */
   parked: boolean;
@@ -67,6 +79,7 @@ export interface Instance {
   readonly id: string;
   /** The stream's version when it was added. */
   readonly since: number;
+  readonly specRevision: number;
   group: Group;
   index: number;
   az: string;
@@ -87,17 +100,25 @@ export interface Instance {
   attach: { readonly disk: DiskRef; readonly copy: boolean } | null;
   /** Disks that it no longer has, until the scheduler confirms that. */
   returning: readonly { readonly disk: string; readonly unused: boolean; readonly since: number }[];
+  /** The size of a lost disk for which an operator has accepted an empty one. */
+  lostDiskSize: number;
+  /** The group and index that each `migrated_from` took it from, oldest first. */
+  origins: readonly { readonly group: string; readonly index: number; readonly specRevision: number }[];
+  /** The host that took its last VM with it. */
+  lostOn: string | null;
 
   hold: Hold;
   /** An operator asked for a VM for this one instance. */
   summoned: 'start' | 'recreate' | null;
   retiring: Why | null;
+  /** A deploy retired it, and not a `scale`. */
+  dismissed: boolean;
   /** The two ends of a move to another zone. */
   heir: Instance | null;
   relieves: Instance | null;
 
   /** It has passed the gate, and counts as in flight. */
-  turn: { readonly why: Why; readonly oldFirst: boolean; readonly canary: boolean } | null;
+  turn: { readonly why: Why; readonly oldFirst: boolean; readonly canary: boolean; readonly inPause: boolean } | null;
   fallback: Fallback | null;
   attempts: readonly Attempt[];
   failure: Failure | null;
@@ -120,6 +141,45 @@ export interface Group {
   stage: number;
   canariesPassed: number;
   readonly instances: Set<Instance>;
+  /** The instances that the newest rollout has to change or make. Null until the group has been seated for it. */
+  inUpdate: Set<Instance> | null;
+  /** Those of them that failed, and that it went on without. */
+  readonly tolerated: Set<Instance>;
+}
+
+/** One line of a deployment's history. */
+export interface Revision {
+  readonly revision: number;
+  /** The revision that brought its spec: itself, unless it only changed a count. */
+  readonly specRevision: number;
+  readonly at: number;
+  readonly actor: string;
+  readonly task: string | null;
+  /** The newest task to have worked on it. */
+  lastTask: string | null;
+  readonly images: readonly string[];
+  readonly restores: number | null;
+  succeeded: boolean;
+}
+
+/** A revision that succeeded, with all that it takes to return to it. */
+export interface Restorable {
+  readonly revision: number;
+  readonly manifest: string;
+  readonly spec: DeploymentSpec;
+  /** As they were when the next spec came. */
+  counts: ReadonlyMap<string, number>;
+}
+
+/** A disk that a deploy took from an instance. */
+export interface Orphan {
+  readonly disk: DiskRef;
+  readonly az: string;
+  readonly instance: string;
+  readonly group: string;
+  readonly index: number;
+  readonly staticIps: readonly StaticIp[];
+  readonly specRevision: number;
 }
 
 export interface Deployment extends StreamState {
@@ -134,6 +194,15 @@ export interface Deployment extends StreamState {
   spec: DeploymentSpec;
   /** The last deploy failed, so nothing more is changed to match it. */
   stalled: boolean;
+  paused: boolean;
+  /** The revision that the current one returns to, if it is a rollback. */
+  restoring: number | null;
+  healing: boolean;
+  readonly history: Revision[];
+  readonly restorable: Restorable[];
+  readonly orphans: Map<string, Orphan>;
+  /** By backend, the balancers that have been seen to serve it. */
+  readonly balancers: Map<string, Set<string>>;
   readonly groups: Map<string, Group>;
   readonly unseated: Set<Group>;
   readonly instances: Map<string, Instance>;
@@ -161,6 +230,13 @@ export const emptyDeployment = (name: string): Deployment => ({
   manifest: null,
   spec: emptySpec(name),
   stalled: false,
+  paused: false,
+  restoring: null,
+  healing: true,
+  history: [],
+  restorable: [],
+  orphans: new Map(),
+  balancers: new Map(),
   groups: new Map(),
   unseated: new Set(),
   instances: new Map(),
@@ -187,7 +263,7 @@ export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [
 ];
 
 export const serves = (vm: Vm | null): boolean =>
-  vm !== null && vm.health === 'healthy' && vm.order === 'on' && vm.seen === 'running';
+  vm !== null && vm.health === 'healthy' && vm.order === 'on' && vm.seen === 'running' && !vm.drain;
 
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
@@ -208,3 +284,10 @@ export const findInstance = (group: Group, idOrIndex: string): Instance | undefi
   const matches = [...group.instances].filter(({ id, index }) => id === idOrIndex || String(index) === idOrIndex);
   return matches.find(({ retiring }) => retiring === null) ?? matches[0];
 };
+
+/** The instances that a command names. */
+export function chosenBy(state: Deployment, target: { group: string; instance: string | null }): Instance[] {
+  const group = groupOf(state, target.group);
+  if (target.instance === null) return [...group.instances].filter(({ retiring }) => !retiring);
+  return [findInstance(group, target.instance) ?? bug(`unknown instance ${target.instance}`)];
+}

@@ -1,6 +1,7 @@
 import type { Failure, Fallback } from '@billet/contracts';
+import { waitForBalancers } from './exits';
 import { letGo } from './gate';
-import { mayGrow } from './mandate';
+import { isRolling, mayGrow } from './mandate';
 import { fail } from './outcomes';
 import { isExclusive, labelOf, serves, type Vm } from './state';
 import type { Turn } from './turn';
@@ -20,8 +21,7 @@ function defer(turn: Turn, vm: Vm, fallback: Fallback | null): Progress {
 }
 
 function abandon(turn: Turn, vm: Vm, failure: Failure): Progress {
-  withdraw(turn, vm);
-  fail(turn, vm.instance, failure);
+  fail(turn, vm.instance, failure, () => withdraw(turn, vm));
   return 'acted';
 }
 
@@ -35,7 +35,9 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
   const { instance } = vm;
   if (instance.retiring || instance.hold !== 'none' || !inItsSeat(vm)) return true;
   if (vm.launch.hash !== launchFor(state, instance).hash) return true;
+  if (vm.green && (!isRolling(state) || instance.group.spec.update.strategy !== 'blue-green')) return true;
   if (vm.everOrderedOn) return false;
+  if (vm.green && state.paused) return true;
   const disk = diskFor(state, instance);
   if (
     disk?.size !== vm.disk?.size ||
@@ -51,13 +53,19 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
 function afterRefusal(turn: Turn, vm: Vm, refusal: NonNullable<Vm['refusal']>): Progress {
   const { instance } = vm;
   const { group } = instance;
-  if (serves(instance.vm) && vm.replaces?.oldFirst === false) {
+  if (serves(instance.vm) && vm.replaces?.oldFirst === false && !vm.green) {
     return defer(turn, vm, turn.agenda.board(group).inFlight.size > 1 ? 'old-first-or-later' : 'old-first');
   }
   if (refusal.code === 'no-host' && vm.disk?.fresh === false && group.spec.update.moveDisks && vm.why !== 'heal') {
     return defer(turn, vm, 'move-disk');
   }
-  return abandon(turn, vm, { code: 'unplaced', ...facts(vm), refusal, attempts: [...instance.attempts] });
+  return abandon(turn, vm, {
+    code: 'unplaced',
+    ...facts(vm),
+    refusal,
+    attempts: [...instance.attempts],
+    blueGreen: vm.green,
+  });
 }
 
 /** The instance keeps its turn, and asks again once this claim is released. */
@@ -72,7 +80,9 @@ function afterCreateFailed(turn: Turn, vm: Vm): Progress {
 function beforeStart(turn: Turn, vm: Vm): Progress {
   const { instance, replaces } = vm;
   const old = replaces ? turn.state.vms.get(replaces.vm) : undefined;
-  if (old && old === instance.vm && (replaces?.oldFirst || old.health === 'unknown' || !instance.group.spec.surge)) {
+  if (vm.green && !turn.agenda.mayStart(instance.group)) return 'waiting';
+  const beside = vm.green || instance.group.spec.surge;
+  if (old && old === instance.vm && (replaces?.oldFirst || old.health === 'unknown' || !beside)) {
     // Room first: the old VM is not touched until this one's image is on its host.
     if (vm.seen !== 'off') return 'busy';
     return letGo(turn, old, vm.why) ? 'acted' : defer(turn, vm, instance.fallback);
@@ -95,11 +105,14 @@ function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const failure: Failure =
     vm.health === 'unknown'
       ? { code: 'host-silent', instance: labelOf(instance), host }
-      : { code: 'unhealthy', ...facts(vm), host, reason: vm.reason ?? 'no reason was given' };
+      : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.reason ?? 'no reason was given' };
   // With nothing else in its seat it is kept, so that an operator can read its console.
-  if (instance.vm || instance.relieves) withdraw(turn, vm);
-  else turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
-  if (!obsolete) fail(turn, instance, failure);
+  const dispose = (): unknown =>
+    instance.vm || instance.relieves
+      ? withdraw(turn, vm)
+      : turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
+  if (obsolete) dispose();
+  else fail(turn, instance, failure, dispose);
   return 'acted';
 }
 
@@ -107,19 +120,26 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
   if (vm.health === 'failed' || vm.health === 'unknown') return afterFailing(turn, vm, obsolete);
   if (obsolete && vm.boots > 0) {
-    if (instance.vm && withdraw(turn, vm)) {
+    // A rollback does not wait for the VM that it is getting away from, unless that one is at work on a disk.
+    const unwanted = vm.green || (turn.state.restoring !== null && !vm.disk && !serves(vm));
+    if ((instance.vm || unwanted) && withdraw(turn, vm)) {
       turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
       return 'acted';
     }
     // Nobody waits for it to prove itself. It goes through the gate like any other VM.
-    if (!instance.vm && (instance.retiring || instance.hold !== 'none')) {
+    if (!instance.vm && (instance.retiring || instance.hold !== 'none' || serves(vm))) {
       turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
       return 'acted';
     }
   }
   if (!serves(vm) || !turn.reached(instance, vm.provenAt)) return 'busy';
+  if (vm.green && !obsolete) return 'waiting';
+  const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm));
+  if (balancers === 'waiting') return 'busy';
+  if (balancers && serves(instance.vm)) return abandon(turn, vm, balancers);
   if (instance.vm) letGo(turn, instance.vm, vm.why);
   turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
+  if (balancers && vm.why !== 'heal') fail(turn, instance, balancers);
   return 'acted';
 }
 

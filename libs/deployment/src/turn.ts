@@ -1,5 +1,6 @@
 import { type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
+import type { Balancers } from './balancers';
 import { evolveDeployment } from './evolve';
 import { taskOn } from './mandate';
 import type { Outbox } from './outbox';
@@ -17,6 +18,7 @@ export class Turn {
     readonly state: Deployment,
     readonly agenda: Agenda,
     readonly outbox: Outbox,
+    readonly balancers: Balancers,
     readonly now: number,
     readonly newId: NewId,
     /** Until then, a deadline that has passed may only mean that nobody was listening. */
@@ -59,7 +61,7 @@ export class Turn {
     return this.now >= at;
   }
 
-  overdue({ instance, deadline }: Vm): boolean {
+  overdue({ instance, deadline }: Pick<Vm, 'instance' | 'deadline'>): boolean {
     return deadline !== null && this.reached(instance, Math.max(deadline, this.listenedUntil));
   }
 

@@ -1,12 +1,33 @@
-import { byName, type DeploymentView, imageName, type InstanceView, type VmView } from '@billet/contracts';
-import { type Deployment, type Instance, isDeparting, isServing, serves, type Vm } from './state';
+import {
+  type BackendView,
+  byName,
+  type DeploymentView,
+  imageName,
+  type InstanceView,
+  isoTime,
+  type RevisionView,
+  type VmView,
+} from '@billet/contracts';
+import type { Backends } from './backends';
+import type { Balancers } from './balancers';
+import { isRolling } from './mandate';
+import {
+  type Deployment,
+  type Instance,
+  isDeparting,
+  isExclusive,
+  isServing,
+  type Revision,
+  serves,
+  type Vm,
+} from './state';
 
 type State = InstanceView['state'];
 
 function stateOfVm(vm: Vm): State {
   if (vm.host === null) return 'pending';
   if (vm.health === 'unknown' || vm.stranded) return 'unknown';
-  if (vm.cleared) return 'stopping';
+  if (vm.cleared || vm.drain) return 'stopping';
   if (vm.order === 'off' && vm.boots > 0) return vm.seen === 'off' ? 'stopped' : 'stopping';
   if (vm.health === 'failed') return 'failing';
   return serves(vm) ? 'running' : 'starting';
@@ -23,7 +44,13 @@ function stateOf(instance: Instance, vm: Vm | undefined): State {
   if (vm) return stateOfVm(vm);
   if (instance.retiring || instance.leaving.some(isDeparting)) return 'stopping';
   if (instance.hold !== 'none') return 'stopped';
-  return instance.failure ? 'failed' : 'pending';
+  return instance.failure || instance.lostOn !== null ? 'failed' : 'pending';
+}
+
+function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
+  if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
+  if (!vm.lost || !isExclusive(vm)) return vm.reason;
+  return `${vm.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
 }
 
 const nameOf = ({ group, id }: Instance): string => `${group.name}/${id}`;
@@ -51,7 +78,7 @@ export function instanceView(state: Deployment, instance: Instance): InstanceVie
     deployment: state.name,
     vm: vm?.host ? vm.id : null,
     forwards: [...(vm?.forwards ?? [])],
-    detail: vm?.reason ?? null,
+    detail: detailOf(instance, vm),
   };
 }
 
@@ -79,25 +106,46 @@ export const vmViews = (state: Deployment): VmView[] =>
       forwards: [...vm.forwards],
     }));
 
+type Use = DeploymentView['uses'][number];
+
+const usesOf = (group: string, kind: Use['kind'], names: readonly (string | null)[]): Use[] =>
+  [...new Set(names)].flatMap((name) => (name === null ? [] : { kind, name, group }));
+
+function rolloutOf(state: Deployment): DeploymentView['rollout'] {
+  if (state.paused) return 'paused';
+  if (isRolling(state)) return state.restoring === null ? 'rolling' : 'rolling-back';
+  return state.stalled ? 'halted' : 'complete';
+}
+
 export function deploymentView(state: Deployment): DeploymentView {
   const instances = [...state.instances.values()];
   const uses = [...state.groups.values()].flatMap(({ name: group, spec, instances: members }) => {
-    const of = (
-      kind: DeploymentView['uses'][number]['kind'],
-      names: readonly (string | null)[],
-    ): DeploymentView['uses'] => [...new Set(names)].flatMap((name) => (name === null ? [] : { kind, name, group }));
     const launches = [spec.launch, ...Array.from(members).flatMap(({ vm }) => vm?.launch ?? [])];
     return [
-      ...of('zone', [...spec.azs, ...Array.from(members, ({ az }) => az)]),
-      ...of(
+      ...usesOf(group, 'zone', [...spec.azs, ...Array.from(members, ({ az }) => az)]),
+      ...usesOf(
+        group,
         'network',
         launches.flatMap(({ networks }) => networks),
       ),
-      ...of('VM type', [spec.launch.vmType]),
-      ...of('disk type', [spec.diskType]),
-      ...of('affinity group', spec.affinityGroups),
+      ...usesOf(group, 'VM type', [spec.launch.vmType]),
+      ...usesOf(group, 'disk type', [spec.diskType]),
+      ...usesOf(group, 'affinity group', spec.affinityGroups),
     ];
   });
+  // Until a rollout has succeeded, it may have to return to the revision before it.
+  const fallback = state.restorable.at(-1);
+  for (const { name: group, azs, launch, affinityGroups } of fallback &&
+  isRolling(state) &&
+  fallback.revision !== state.specRevision
+    ? fallback.spec.groups
+    : []) {
+    uses.push(
+      ...usesOf(group, 'zone', azs),
+      ...usesOf(group, 'network', launch.networks),
+      ...usesOf(group, 'affinity group', affinityGroups),
+    );
+  }
   return {
     name: state.name,
     revision: state.revision,
@@ -105,7 +153,50 @@ export function deploymentView(state: Deployment): DeploymentView {
     running: instances.filter(isServing).length,
     groups: state.spec.groups.map(({ name }) => name),
     images: [...new Set(state.spec.groups.map(({ launch }) => imageName(launch.image)))],
+    rollout: rolloutOf(state),
     tasks: Array.from(state.openTasks, ({ id }) => id),
-    uses,
+    uses: [...new Map(uses.map((use) => [JSON.stringify(use), use])).values()],
   };
 }
+
+function outcomeOf(
+  { tasks }: Deployment,
+  { succeeded, lastTask, restores, revision, specRevision }: Revision,
+): RevisionView['state'] {
+  const task = tasks.get(lastTask ?? '');
+  if (succeeded || !task) return 'succeeded';
+  if (task.endedAt === null && (!task.failure || (restores !== null && task.sequel?.step === 'rolling-back')))
+    return 'running';
+  if (!task.failure) return revision === specRevision && task.command !== 'delete-deployment' ? 'failed' : 'succeeded';
+  return task.failure.code === 'superseded' || task.failure.code === 'cancelled' ? task.failure.code : 'failed';
+}
+
+export function revisionViews(state: Deployment): RevisionView[] {
+  const restorable = new Set(state.restorable.map(({ revision }) => revision));
+  return state.history.map((one) => ({
+    revision: one.revision,
+    time: isoTime(one.at),
+    actor: one.actor,
+    task: one.task,
+    description:
+      one.restores === null
+        ? (state.tasks.get(one.task ?? '')?.description ?? '')
+        : `roll back to revision ${one.restores}`,
+    state: outcomeOf(state, one),
+    images: [...one.images],
+    restores: one.restores,
+    restorable: restorable.has(one.specRevision),
+  }));
+}
+
+export const backendViews = (state: Deployment, backends: Backends, balancers: Balancers, now: number): BackendView[] =>
+  backends
+    .all()
+    .map(({ name, endpoints }) => ({
+      deployment: state.name,
+      backend: name,
+      endpoints,
+      balancers: [...(state.balancers.get(name) ?? [])]
+        .sort(byName)
+        .map((one) => balancers.view(one, backends.changedAt, now)),
+    }));

@@ -1,22 +1,38 @@
 import { type DiskWish, type Launch, offered, type StaticIp, type Why } from '@billet/contracts';
-import { mayGrow } from './mandate';
-import type { Deployment, Instance, Vm } from './state';
+import { isRolling, mayGrow } from './mandate';
+import { type Deployment, type Instance, isExclusive, type Vm } from './state';
 
 /* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
 
 export interface Wish {
   readonly kind: 'create' | 'replace' | 'remove' | 'power-off';
   readonly why: Why;
+  /** The new VM is one of a blue/green set. */
+  readonly green?: boolean;
 }
 
-/** After a failed deploy, an instance that needs a VM gets one like its last good one. */
+/** What was in flight when the pause came is finished. */
+const isPaused = (state: Deployment, { turn }: Instance): boolean => state.paused && (turn?.inPause ?? true);
+
+/** It failed, and the rollout goes on without it. */
+export const isSetAside = (state: Deployment, instance: Instance): boolean =>
+  instance.group.tolerated.has(instance) && isRolling(state);
+
+/** For now it is not brought up to date, and only kept going. */
+export const isFrozen = (state: Deployment, instance: Instance): boolean =>
+  state.stalled || isPaused(state, instance) || isSetAside(state, instance);
+
+/** A frozen instance that needs a VM gets one like its last good one. */
 export const launchFor = (state: Deployment, instance: Instance): Launch =>
-  (state.stalled ? instance.provenLaunch : null) ?? instance.group.spec.launch;
+  (isFrozen(state, instance) ? instance.provenLaunch : null) ?? instance.group.spec.launch;
 
 /** The disk that the instance's next VM should have. A fresh one has no id yet. */
 export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
-  const size = state.stalled && instance.provenLaunch ? (disk?.size ?? 0) : group.spec.persistentDisk;
+  const size =
+    instance.provenLaunch && isFrozen(state, instance)
+      ? (disk?.size ?? instance.lostDiskSize)
+      : group.spec.persistentDisk;
   if (size === 0 && !attach) return null;
   const source = attach?.disk ?? disk;
   const leavesZone = !attach && disk?.az !== instance.az;
@@ -31,7 +47,8 @@ export const sameIps = (a: readonly StaticIp[], b: readonly StaticIp[]): boolean
   a.length === b.length &&
   a.every(({ network, ip }) => b.some((other) => other.network === network && other.ip === ip));
 
-export const inItsSeat = (vm: Vm): boolean => vm.az === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
+export const inItsSeat = (vm: Vm): boolean =>
+  vm.seatAz === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
 
 function addressesHold(state: Deployment, vm: Vm): boolean {
   // A VM of this spec got them from a cloud config at least as new, and a successor would get the same.
@@ -54,9 +71,9 @@ function addressesHold(state: Deployment, vm: Vm): boolean {
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
   const { spec } = instance.group;
-  if (!inItsSeat(vm)) return instance.reseated;
-  if (!state.stalled) {
-    if (vm.launch.hash !== spec.launch.hash) return 'update';
+  if (!inItsSeat(vm) && !isPaused(state, instance)) return instance.reseated;
+  if (!isFrozen(state, instance)) {
+    if (vm.launch.hash !== spec.launch.hash) return state.restoring === null ? 'update' : 'rollback';
     const diskSize = vm.disk?.size ?? 0;
     if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
     if (!addressesHold(state, vm)) return 'address';
@@ -74,13 +91,16 @@ export const needsReview = (state: Deployment, { vm, retiring, group }: Instance
   !retiring &&
   !state.stalled;
 
+const heals = (state: Deployment, { group }: Instance): boolean => state.healing && group.spec.heal !== 'never';
+
 /** Why an instance with no VM should get one, if it should. */
 export function callFor(state: Deployment, instance: Instance): Why | null {
   const { turn, summoned, relieves, provenLaunch, group } = instance;
   if (summoned) return turn?.why ?? summoned;
   if (instance.attach) return 'disk';
-  const growing = mayGrow(state, group);
-  if (provenLaunch) return turn?.why ?? (group.spec.heal !== 'never' || growing ? 'heal' : null);
+  const growing = mayGrow(state, group) && !(isPaused(state, instance) && group.inUpdate?.has(instance));
+  if (provenLaunch || group.tolerated.has(instance))
+    return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
   return growing ? (turn?.why ?? relieves?.retiring ?? 'new') : null;
 }
 
@@ -90,6 +110,7 @@ export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && heir
 export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const { vm, retiring, hold } = instance;
   if (instance.failure || awaitsHeir(instance)) return null;
+  if (retiring && state.paused && instance.dismissed && !instance.heir) return null;
   if (retiring) return vm && { kind: 'remove', why: retiring };
   const losesDisk = hold === 'stopped' && vm?.disk != null && !diskFor(state, instance);
   if (hold === 'detached' || losesDisk) return vm && { kind: 'remove', why: 'stop' };
@@ -98,11 +119,9 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
     const why = callFor(state, instance);
     return why && { kind: 'create', why };
   }
-  const broken = vm.health === 'failed' && vm.order === 'on';
-  const heals =
-    instance.group.spec.heal !== 'never' ||
-    instance.summoned !== null ||
-    (!vm.proven && mayGrow(state, instance.group));
-  const why = changeFor(state, vm) ?? (broken && heals ? 'heal' : null);
+  const broken = vm.order === 'on' && (vm.health === 'failed' || (vm.lost && !isExclusive(vm)));
+  const mended =
+    broken && (heals(state, instance) || instance.summoned !== null || (!vm.proven && mayGrow(state, instance.group)));
+  const why = changeFor(state, vm) ?? (mended ? 'heal' : null);
   return why && { kind: 'replace', why };
 }

@@ -18,6 +18,18 @@ type Sign = 1 | -1;
 export const usageOf = (fleet: Fleet, deployment: string): Required<Quota> =>
   entry(fleet.usage, deployment, () => ({ instances: 0, cpu: 0, ram: 0 }));
 
+/** The part of a deployment's usage that is on hosts which have been written off. */
+export function usageWrittenOff(fleet: Fleet, deployment: string): Required<Quota> {
+  const usage = { instances: 0, cpu: 0, ram: 0 };
+  for (const claim of fleet.writtenOff.size > 0 ? fleet.claims.values() : []) {
+    if (claim.deployment !== deployment || claim.parked || hostOf(fleet, claim.grant.host).fate === null) continue;
+    usage.instances++;
+    usage.cpu += claim.shape.size.cpu;
+    usage.ram += claim.shape.size.ram;
+  }
+  return usage;
+}
+
 function hold(fleet: Fleet, what: string, vm: string, sign: Sign): void {
   const others = fleet.holders.get(what)?.filter((holder) => holder !== vm) ?? [];
   if (sign > 0) others.push(vm);

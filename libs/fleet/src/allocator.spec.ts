@@ -45,6 +45,7 @@ const request = (vm: string, more: Partial<ClaimRequest> = {}): ClaimRequest => 
   az: 'z1',
   after: null,
   beside: null,
+  elsewhere: [],
   avoid: [],
   ips: [],
   disk: null,

@@ -1,9 +1,17 @@
-import { type Body, type ClaimRequest, drain, type GrantedClaim, type Refusal, type Shape } from '@billet/contracts';
+import {
+  type Body,
+  type ClaimRequest,
+  drain,
+  type GrantedClaim,
+  type Quota,
+  type Refusal,
+  type Shape,
+} from '@billet/contracts';
 import { type Demand, explainRefusal, Placer, type Profile, profileOf } from '@billet/placement';
-import { addClaim, assignDisk, removeClaim, setDisk, usageOf } from './accounts';
+import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from './accounts';
 import { AddressBook } from './addresses';
 import { demandOf, inViewOf } from './demands';
-import { configOf, type Fleet } from './state';
+import { configOf, type Fleet, isLost } from './state';
 
 export interface Allocation {
   readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
@@ -19,6 +27,7 @@ interface Wanted {
 export class Allocator {
   private readonly addresses: AddressBook;
   private placer: Placer | null = null;
+  private writtenOff: Required<Quota> | null = null;
 
   constructor(private readonly fleet: Fleet) {
     this.addresses = new AddressBook(fleet);
@@ -26,6 +35,7 @@ export class Allocator {
 
   allocate({ deployment, requests, together }: Pick<Body<'ask'>, 'deployment' | 'requests' | 'together'>): Allocation {
     const { fleet } = this;
+    this.writtenOff = null;
     const batches = requests.map(({ shape, vms }) => {
       const profile = profileOf(deployment, shape, configOf(fleet).affinityGroups);
       const wanted = vms.filter(({ vm }) => !fleet.claims.has(vm)).map((request) => ({ profile, request }));
@@ -76,7 +86,21 @@ export class Allocator {
     const { profile, request } = wanted;
     const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape);
     if (refusal) return refusal;
-    const demand = demandOf(this.fleet, profile, request, this.companionsOf(profile, bound));
+    const companions = this.companionsOf(profile, bound);
+    const atHome = this.claimIn(wanted, companions, fitted);
+    for (const az of 'code' in atHome ? request.elsewhere : []) {
+      const spilt = this.claimIn(
+        { profile, request: { ...request, az } },
+        companions.map((one) => ({ ...one, az })),
+        fitted,
+      );
+      if (!('code' in spilt)) return spilt;
+    }
+    return atHome;
+  }
+
+  private claimIn({ profile, request }: Wanted, companions: readonly Demand[], fitted: number): GrantedClaim | Refusal {
+    const demand = demandOf(this.fleet, profile, request, companions);
     const host = this.currentPlacer().pick(demand);
     if (!host) {
       const hosts = [...this.fleet.hosts.values()];
@@ -109,6 +133,11 @@ export class Allocator {
     const refuse = (why: string): Refusal => ({ code: 'disk-unavailable', disk: wish.id, why });
     const disk = this.fleet.disks.get(wish.id);
     if (!disk || disk.deleting) return wish.fresh ? null : refuse('it has been deleted');
+    if (isLost(this.fleet, disk)) {
+      return refuse(
+        `it was lost with ${disk.host}. Bring that host back, or accept an empty disk with "billet recreate --fresh-disk"`,
+      );
+    }
     if (disk.orphanedAt === null && disk.instance !== instance) {
       return refuse(`it belongs to ${disk.deployment}/${disk.group}/${disk.instance}`);
     }
@@ -123,7 +152,10 @@ export class Allocator {
     for (const resource of ['instances', 'cpu', 'ram'] as const) {
       const limit = quota[resource];
       const needed = usage[resource] + (resource === 'instances' ? 1 : size[resource]);
-      if (limit !== undefined && needed > limit) return { code: 'quota', resource, limit, needed };
+      if (limit === undefined || needed <= limit) continue;
+      // Or a deployment at its quota could not heal until the host was fenced.
+      const excused = (this.writtenOff ??= usageWrittenOff(this.fleet, deployment))[resource];
+      if (needed - excused > limit) return { code: 'quota', resource, limit, needed: needed - excused };
     }
     return null;
   }

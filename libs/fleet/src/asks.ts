@@ -62,9 +62,11 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
   for (const { shape, claims } of allocation.granted)
     record({ type: 'ClaimsGranted', deployment, asOf, shape, claims });
   const granted = ask.requests.flatMap(({ vms }) =>
-    vms.flatMap(({ vm }) => {
+    vms.flatMap(({ vm, elsewhere }) => {
       const grant = fleet.claims.get(vm)?.grant;
-      return grant ? { vm, host: grant.host, addresses: grant.addresses } : [];
+      if (!grant) return [];
+      const { host, addresses } = grant;
+      return elsewhere.length > 0 ? { vm, host, addresses, az: hostOf(fleet, host).facts.az } : { vm, host, addresses };
     }),
   );
   const returned = ask.disks.map(({ disk, instance }) => ({ disk, instance, asOf }));

@@ -4,11 +4,13 @@ import {
   type CloudConfig,
   type DeploymentView,
   type Failure,
+  type FleetCommand,
   type Image,
   imageName,
   refused,
 } from '@billet/contracts';
 import type { Recorder } from './asks';
+import { unaccounted } from './silence';
 import type { Fleet } from './state';
 
 /** A command whose files have been read and checked. */
@@ -21,6 +23,7 @@ export type FleetIntent = Accepted &
       }
     | { readonly type: 'register-image'; readonly image: Image }
     | { readonly type: 'delete-disk'; readonly disk: string }
+    | Extract<FleetCommand, { type: 'healing' | 'forget-host' }>
   );
 
 type Intent<Type> = Extract<FleetIntent, { type: Type }>;
@@ -28,8 +31,18 @@ type Intent<Type> = Extract<FleetIntent, { type: Type }>;
 export const deletionOf = (disk: string): string => `delete disk ${disk}`;
 
 function describe(intent: FleetIntent): string {
-  if (intent.type === 'update-cloud-config') return 'update the cloud config';
-  return intent.type === 'register-image' ? `upload image ${imageName(intent.image)}` : deletionOf(intent.disk);
+  switch (intent.type) {
+    case 'update-cloud-config':
+      return 'update the cloud config';
+    case 'register-image':
+      return `upload image ${imageName(intent.image)}`;
+    case 'delete-disk':
+      return deletionOf(intent.disk);
+    case 'healing':
+      return `turn healing ${intent.on ? 'on' : 'off'}`;
+    case 'forget-host':
+      return `forget host ${intent.host}`;
+  }
 }
 
 function updateCloudConfig(
@@ -77,17 +90,45 @@ function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: R
   return null;
 }
 
+function switchHealing(fleet: Fleet, { on, force }: Intent<'healing'>, record: Recorder): null {
+  if (on !== fleet.healing) record({ type: 'HealingSwitched', on });
+  const hosts = on && force ? [...fleet.hosts.values()].filter(unaccounted).map(({ name }) => name) : [];
+  if (hosts.length > 0) record({ type: 'HostsWrittenOff', hosts, fate: 'lost' });
+  return null;
+}
+
+function forgetHost(fleet: Fleet, { host: name }: Intent<'forget-host'>, record: Recorder): Failure | null {
+  const host = fleet.hosts.get(name);
+  if (!host) return refused(`There is no host ${name}. "billet hosts" lists them.`);
+  if (!host.silent)
+    return refused(`${name} still answers. Only a silent host can be forgotten: stop its agent and its VMs first.`);
+  if (host.fate !== 'forgotten') record({ type: 'HostsWrittenOff', hosts: [name], fate: 'forgotten' });
+  return null;
+}
+
+function begin(fleet: Fleet, intent: FleetIntent, record: Recorder): Failure | null {
+  switch (intent.type) {
+    case 'update-cloud-config':
+      return updateCloudConfig(fleet, intent, record);
+    case 'register-image':
+      return registerImage(fleet, intent, record);
+    case 'delete-disk':
+      return deleteDisk(fleet, intent, record);
+    case 'healing':
+      return switchHealing(fleet, intent, record);
+    case 'forget-host':
+      return forgetHost(fleet, intent, record);
+  }
+}
+
+/** These end when a host or the deployments have done their part. */
+const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host']);
+
 export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder): void {
   const { id, digest, type: command } = intent;
   if (fleet.tasks.has(id)) return;
-  record({ type: 'TaskAccepted', id, command, digest, description: describe(intent), group: null, force: false });
-  if (intent.type === 'delete-disk') {
-    // Once ordered, it ends when the host confirms.
-    const failure = deleteDisk(fleet, intent, record);
-    if (failure) record({ type: 'TaskEnded', id, failure });
-    return;
-  }
-  const failure =
-    intent.type === 'register-image' ? registerImage(fleet, intent, record) : updateCloudConfig(fleet, intent, record);
-  record({ type: 'TaskEnded', id, failure });
+  const [force, hosts] = ['force' in intent && intent.force, 'host' in intent ? { hosts: [intent.host] } : {}];
+  record({ type: 'TaskAccepted', id, command, digest, description: describe(intent), group: null, force, ...hosts });
+  const failure = begin(fleet, intent, record);
+  if (failure || !LASTING.has(command)) record({ type: 'TaskEnded', id, failure });
 }

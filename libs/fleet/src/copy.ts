@@ -1,6 +1,6 @@
 import type { FleetCopy } from '@billet/contracts';
 import { addClaim, setDisk } from './accounts';
-import { enrol, setFailing } from './evolve';
+import { enrol, setFailing, setFate } from './evolve';
 import { emptyFleet, type Fleet, hostOf } from './state';
 
 export function copyOfFleet(fleet: Fleet): FleetCopy {
@@ -13,7 +13,8 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
   }
   return {
     config: fleet.config,
-    hosts: Array.from(fleet.hosts.values(), ({ facts, silent, failing }) => ({ facts, silent, failing })),
+    hosts: Array.from(fleet.hosts.values(), ({ facts, silent, failing, fate }) => ({ facts, silent, failing, fate })),
+    healing: fleet.healing,
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
     claims,
   };
@@ -22,13 +23,15 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
 export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
   const fleet = emptyFleet();
   fleet.config = copy.config;
+  fleet.healing = copy.healing;
   enrol(
     fleet,
     copy.hosts.map(({ facts }) => facts),
   );
-  for (const { facts, silent, failing } of copy.hosts) {
+  for (const { facts, silent, failing, fate } of copy.hosts) {
     const host = hostOf(fleet, facts.name);
     host.silent = silent;
+    setFate(fleet, host, fate);
     if (failing) setFailing(fleet, host, now);
   }
   for (const disk of copy.disks) setDisk(fleet, disk.id, disk);

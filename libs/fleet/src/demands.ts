@@ -3,7 +3,7 @@ import type { Demand, Profile } from '@billet/placement';
 import { asLeaving, without } from './accounts';
 import { claimOf, configOf, type Fleet } from './state';
 
-type Request = Omit<ClaimRequest, 'ips'>;
+type Request = Omit<ClaimRequest, 'ips' | 'elsewhere'>;
 
 /** Looks at the fleet as the request sees it: the VM that it replaces is gone, or on its way out. */
 export const inViewOf = <T>(fleet: Fleet, { after, beside }: Request, look: () => T): T =>

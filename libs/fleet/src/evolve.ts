@@ -1,6 +1,7 @@
 import {
   bug,
   evolveTasks,
+  type Fate,
   type FleetEvent,
   type HostFacts,
   type Recorded,
@@ -20,7 +21,17 @@ export function enrol(fleet: Fleet, hosts: readonly HostFacts[]): void {
     const known = fleet.hosts.get(facts.name);
     if (known) Object.assign(known, { facts, standing });
     else
-      fleet.hosts.set(facts.name, Object.assign(newHost(facts, standing), { order: 0, since: 0, failedAt: 0, vms: 0 }));
+      fleet.hosts.set(
+        facts.name,
+        Object.assign(newHost(facts, standing), {
+          order: 0,
+          since: 0,
+          failedAt: 0,
+          vms: 0,
+          fate: null,
+          fenceError: null,
+        }),
+      );
   }
   fleet.rearranged = true;
 }
@@ -30,6 +41,17 @@ export function setFailing(fleet: Fleet, host: FleetHost, failedAt: number | nul
   host.failedAt = failedAt ?? 0;
   toggle(fleet.failingHosts, host, host.failing);
   fleet.changedHosts.add(host);
+}
+
+export function setFate(fleet: Fleet, host: FleetHost, fate: Fate | null): void {
+  Object.assign(host, { fate, fenceError: null });
+  toggle(fleet.writtenOff, host, fate !== null);
+}
+
+function fallSilent(fleet: Fleet, host: FleetHost, order: number, at: number): void {
+  // For all that the scheduler knows, it was back in between.
+  if (host.fate === 'fenced') setFate(fleet, host, 'lost');
+  Object.assign(host, { order, since: host.silent ? host.since : at, silent: true });
 }
 
 function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: number): void {
@@ -66,12 +88,28 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       );
       for (const { facts, order } of event.hosts) {
         Object.assign(hostOf(fleet, facts.name), { silent: false, order, since: event.at });
+        setFate(fleet, hostOf(fleet, facts.name), null);
       }
       break;
     case 'HostsFellSilent':
-      for (const { name, order } of event.hosts)
-        Object.assign(hostOf(fleet, name), { silent: true, order, since: event.at });
+      for (const { name, order } of event.hosts) fallSilent(fleet, hostOf(fleet, name), order, event.at);
       fleet.rearranged = true;
+      break;
+    case 'HostsWrittenOff':
+      for (const name of event.hosts) setFate(fleet, hostOf(fleet, name), event.fate);
+      break;
+    case 'FenceFailed':
+      hostOf(fleet, event.host).fenceError = event.error;
+      break;
+    case 'HealingSwitched':
+      fleet.healing = event.on;
+      break;
+    case 'OutageNoticed':
+      fleet.outage = event.outage;
+      break;
+    case 'OutageEnded':
+      fleet.outage = null;
+      fleet.outageEndedAt = event.at;
       break;
     case 'HostForgiven':
       setFailing(fleet, hostOf(fleet, event.host), null);

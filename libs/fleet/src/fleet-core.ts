@@ -16,20 +16,26 @@ import { Allocator } from './allocator';
 import { answer } from './asks';
 import { carryOut, deletionOf, type FleetIntent } from './commands';
 import { evolveFleet } from './evolve';
+import { bulletinOf, endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './silence';
 import { configOf, type Fleet, hostOf } from './state';
 
 export type FleetInput =
-  Notice<'ask' | 'hostVerdicts' | 'diskDeleted'> | { readonly kind: 'command'; readonly body: FleetIntent };
+  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted'>
+  | { readonly kind: 'command'; readonly body: FleetIntent }
+  | { readonly kind: 'fence'; readonly body: FenceResult };
 
 /** How long a host is ranked last after it failed to create a VM. */
 export const PENALTY_MS = 5 * 60_000;
 
 const FREES_ROOM = new Set<FleetEvent['type']>(['CloudConfigUpdated', 'HostsHeard', 'DiskDeleted']);
 
+const MAKES_NEWS = new Set<FleetEvent['type']>(['HealingSwitched', 'HostsWrittenOff', 'HostsHeard']);
+
 /** The scheduler's decisions. */
 export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   private readonly allocator: Allocator;
   private readonly beat: Metronome;
+  private readonly silence = new SilenceWatch();
   /** The roll is called one page at a time, so that a beat costs the same in any fleet. */
   private pagesToCall: string[][] = [];
 
@@ -55,6 +61,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       if (input.kind === 'command') carryOut(fleet, input.body, (event) => ledger.record(event, input.body));
       else if (input.kind === 'hostVerdicts') notices.push(this.takeVerdicts(input.body, ledger));
       else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, ledger);
+      else if (input.kind === 'fence') takeFenceResult(fleet, input.body, ledger);
       else {
         const { task, releases } = input.body;
         freed ||= releases.some(({ vm }) => fleet.claims.has(vm));
@@ -64,7 +71,10 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       }
     }
     ledger.cause = 'next step';
+    this.silence.review(fleet, ledger);
+    endForgettings(fleet, ledger);
     const beat = this.beat.due(now);
+    if (beat || ledger.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
     if (beat || inputs.some(({ kind }) => kind === 'command')) notices.push(...this.chase(ledger));
     if (freed || ledger.events.some(({ type }) => FREES_ROOM.has(type))) notices.push({ kind: 'room', body: {} });
@@ -77,6 +87,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     if (heard.length > 0) ledger.record({ type: 'HostsHeard', hosts: heard });
     const silent = verdicts.silent.filter(({ name, order }) => order > (hosts.get(name)?.order ?? Infinity));
     if (silent.length > 0) ledger.record({ type: 'HostsFellSilent', hosts: silent });
+    this.silence.take(this.state, verdicts, ledger.now);
     return this.roll([...verdicts.heard.map(({ facts }) => facts.name), ...verdicts.silent.map(({ name }) => name)]);
   }
 
@@ -108,12 +119,16 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     for (const host of fleet.failingHosts) {
       if (ledger.now >= host.failedAt + PENALTY_MS) ledger.record({ type: 'HostForgiven', host: host.name });
     }
-    return Array.from(fleet.deletingDisks, ({ id, host }) => {
-      for (const task of hostOf(fleet, host).silent ? this.tasksDeleting(id) : []) {
-        const failure = refused(`Host ${host} is silent. Disk ${id} will be deleted when it answers again.`);
+    return [...fleet.deletingDisks].flatMap(({ id, host }): Notice | [] => {
+      const { silent, fate } = hostOf(fleet, host);
+      for (const task of silent ? this.tasksDeleting(id) : []) {
+        const failure =
+          fate === 'forgotten'
+            ? null
+            : refused(`Host ${host} is silent. Disk ${id} will be deleted when it answers again.`);
         ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);
       }
-      return { kind: 'deleteDisk', body: { host, disk: id } };
+      return silent ? [] : { kind: 'deleteDisk', body: { host, disk: id } };
     });
   }
 }

@@ -3,8 +3,10 @@ import {
   type CloudConfig,
   type Disk,
   EMPTY_CLOUD_CONFIG,
+  type Fate,
   type GrantedClaim,
   type Image,
+  type Outage,
   type Quota,
   type Shape,
   type StreamState,
@@ -17,6 +19,9 @@ export interface FleetHost extends Host {
   since: number;
   failedAt: number;
   vms: number;
+  fate: Fate | null;
+  /** Why the last try to fence it failed. */
+  fenceError: string | null;
 }
 
 export interface Claim {
@@ -44,6 +49,10 @@ export interface Fleet extends StreamState {
   readonly asOf: Map<string, number>;
   readonly deletingDisks: Set<Disk>;
   readonly failingHosts: Set<FleetHost>;
+  readonly writtenOff: Set<FleetHost>;
+  healing: boolean;
+  outage: Outage | null;
+  outageEndedAt: number;
   /** For the placer: hosts whose load changed, and whether it has to be built anew. */
   readonly changedHosts: Set<FleetHost>;
   rearranged: boolean;
@@ -64,6 +73,10 @@ export const emptyFleet = (): Fleet => ({
   asOf: new Map(),
   deletingDisks: new Set(),
   failingHosts: new Set(),
+  writtenOff: new Set(),
+  healing: true,
+  outage: null,
+  outageEndedAt: 0,
   changedHosts: new Set(),
   rearranged: true,
 });
@@ -74,3 +87,5 @@ export const hostOf = (fleet: Fleet, name: string): FleetHost => fleet.hosts.get
 
 export const claimOf = (fleet: Fleet, vm: string | null): Claim | undefined =>
   vm === null ? undefined : fleet.claims.get(vm);
+
+export const isLost = (fleet: Fleet, disk: Disk): boolean => hostOf(fleet, disk.host).fate === 'forgotten';

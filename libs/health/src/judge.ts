@@ -1,10 +1,17 @@
 import type { Verdict, VmSighting } from '@billet/contracts';
 
 /** Null: there is nothing to say that the conductor does not already assume. */
-export function judge({ status, guest, detail, boots }: VmSighting): Pick<Verdict, 'health' | 'reason'> | null {
+export function judge({ status, guest, detail, boots, signal }: VmSighting): Pick<Verdict, 'health' | 'reason'> | null {
   if (boots === 0 || status === 'busy') return null;
   if (status === 'off') return { health: 'starting', reason: 'it is powered off' };
+  // Before the crash, since a guest that gives up may well power off, and its own words say more.
+  if (signal && signal !== 'awaited' && !signal.success)
+    return {
+      health: 'failed',
+      reason: `the guest signalled failure${signal.reason === '' ? '' : `: ${signal.reason}`}`,
+    };
   if (status !== 'running' || guest === 'down') return { health: 'failed', reason: detail };
+  if (guest === 'up' && signal === 'awaited') return { health: 'starting', reason: 'it has sent no signal' };
   if (guest === 'up') return { health: 'healthy', reason: null };
   return detail === null ? null : { health: 'starting', reason: detail };
 }

@@ -15,7 +15,7 @@ import {
   type VmOrder,
   type VmSighting,
 } from '@billet/contracts';
-import { type Job, planOf, switchedOff, type VmState } from './vm';
+import { type Job, type Parting, planOf, switchedOff, type VmState } from './vm';
 
 export type AgentInput =
   | Notice<'orders' | 'deleteDisk'>
@@ -60,20 +60,26 @@ function watchKey(launch: Launch): string {
   return key;
 }
 
+function partingFor({ vm: { farewell }, launch: { drainHook } }: NonNullable<LocalVm['order']>): Parting {
+  const hook = drainHook && farewell?.reason ? { ...drainHook, reason: farewell.reason } : null;
+  return { hook, keepConsole: farewell?.failed ?? false };
+}
+
 function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | null {
   if (!order) return { action: state?.status === 'running' ? 'stop' : 'destroy', id };
   let action: Job['action'] | null = null;
   if (order.vm.power === 'off' && state) action = state.status === 'off' ? null : 'stop';
   else if (!state || state.status === 'off') action = error !== null ? null : state ? 'start' : 'create';
   else if (state.status === 'running' && watching !== watchKey(order.launch)) action = 'watch';
-  if (action === null || action === 'stop') return action && { action, id };
+  if (action === null || action === 'stop') return action && { action, id, parting: partingFor(order) };
   return { action, id, plan: planOf(order.vm, order.launch, tenant.deployment) };
 }
 
 function sightingOf({ id, state, job, error, order, tenant }: LocalVm): VmSighting {
   const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, tenant.deployment, order?.vm.boots ?? 0);
-  if (job && job.action !== 'watch') return { id, status: 'busy', boots, guest, detail, forwards };
-  return { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards };
+  const signal = state?.signal ?? (order?.vm.awaitsSignal ? 'awaited' : null);
+  if (job && job.action !== 'watch') return { id, status: 'busy', boots, guest, detail, forwards, signal };
+  return { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
 }
 
 /** A compute-agent's logic: make the hypervisor match the newest orders, and say what is really there. */

@@ -8,4 +8,4 @@ export {
   SimulatedMachine,
   subjectOf,
 } from './simulated-machine';
-export { type Job, planOf, switchedOff, type VmPlan, type VmState } from './vm';
+export { type Job, type Parting, planOf, switchedOff, type VmPlan, type VmState } from './vm';

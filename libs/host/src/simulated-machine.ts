@@ -1,4 +1,4 @@
-import { bug, imageName } from '@billet/contracts';
+import { bug, type Forward, imageName, type Signal } from '@billet/contracts';
 import type { JournalEntry } from './journal';
 import { type Job, switchedOff, type VmPlan, type VmState } from './vm';
 
@@ -8,6 +8,20 @@ export interface GuestModel {
   readonly bootMs: number;
   readonly behaviour: (typeof GUEST_BEHAVIOURS)[number];
 }
+
+const SIGNALS: Record<GuestModel['behaviour'], Signal | null> = {
+  healthy: { success: true, reason: '' },
+  'signals-failure': { success: false, reason: 'its simulated image is made to fail' },
+  silent: null,
+  unhealthy: null,
+};
+
+/** Set aside for documentation, so that it leads nowhere. */
+const NOWHERE = '192.0.2.1';
+
+/** Nothing listens in a simulated guest, so only what `billet endpoints` would show is given. */
+const forwardsOf = ({ launch: { balancing }, addresses }: VmPlan): Forward[] =>
+  balancing ? [{ guest: balancing.port, address: addresses[0]?.ip ?? NOWHERE, port: balancing.port }] : [];
 
 export interface MachineOptions {
   readonly host: string;
@@ -22,7 +36,8 @@ type Subject = Omit<JournalEntry, 'time' | 'action'>;
 interface Guest {
   subject: Subject;
   state: VmState;
-  checked: boolean;
+  /** Null until its orders have come. */
+  plan: VmPlan | null;
 }
 
 export const subjectOf = (host: string, plan: VmPlan): Subject => ({
@@ -59,10 +74,8 @@ export class SimulatedMachine {
   }
 
   /** Puts a VM in place with no journal entry, as one that was there before. */
-  install(subject: Subject, state: VmState, now: number): void {
-    const guest = { subject, state, checked: true };
-    this.guests.set(state.id, guest);
-    if (state.status === 'running' && state.guest === 'booting') this.booting.set(guest, now);
+  install(subject: Subject, state: VmState): void {
+    this.guests.set(state.id, { subject, state, plan: null });
   }
 
   installDisk(subject: Subject): void {
@@ -78,8 +91,7 @@ export class SimulatedMachine {
       case 'start':
         return this.start(guest ?? bug(`no VM ${job.id} to start`), job.plan, now);
       case 'watch':
-        if (guest) guest.checked = job.plan.launch.check !== null;
-        return guest?.state ?? null;
+        return guest ? this.watch(guest, job.plan, now) : null;
       case 'stop':
       case 'destroy':
         if (!guest) return null;
@@ -126,30 +138,43 @@ export class SimulatedMachine {
       throw new Error(failCreate);
     }
     const state = switchedOff(plan.id, plan.deployment, plan.boots);
-    this.install(subject, state, now);
+    this.install(subject, state);
     return state;
   }
 
   private start(guest: Guest, plan: VmPlan, now: number): VmState {
     if (guest.state.status === 'running') return guest.state;
     guest.subject = subjectOf(this.options.host, plan);
-    guest.checked = plan.launch.check !== null;
+    guest.plan = plan;
     this.installDisk(guest.subject);
     this.note(now, 'start', guest.subject);
     this.booting.set(guest, now + this.options.guestOf(guest.subject.image).bootMs);
-    return (guest.state = { ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1), status: 'running' });
+    return (guest.state = {
+      ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1),
+      status: 'running',
+      forwards: forwardsOf(plan),
+    });
+  }
+
+  private watch(guest: Guest, plan: VmPlan, now: number): VmState {
+    const { status, guest: condition } = guest.state;
+    if (!guest.plan && status === 'running' && condition === 'booting') this.booting.set(guest, now);
+    guest.plan = plan;
+    return (guest.state = status === 'running' ? { ...guest.state, forwards: forwardsOf(plan) } : guest.state);
   }
 
   private finishBooting(guest: Guest, now: number): VmState {
     this.booting.delete(guest);
     const { behaviour } = this.options.guestOf(guest.subject.image);
     const well = behaviour === 'healthy' || behaviour === 'silent';
-    this.note(now, well ? 'ready' : 'unhealthy', guest.subject);
-    if (behaviour === 'signals-failure')
-      guest.state = { ...guest.state, guest: 'down', detail: 'the guest signalled failure' };
-    // As with a real guest, only a health check can tell that it is unwell.
-    else if (well || !guest.checked) guest.state = { ...guest.state, guest: 'up' };
-    else guest.state = { ...guest.state, detail: 'the simulated guest fails its health check' };
+    if (behaviour !== 'silent' || !guest.plan?.awaitsSignal)
+      this.note(now, well ? 'ready' : 'unhealthy', guest.subject);
+    const signal = SIGNALS[behaviour];
+    // As with a real guest, only a health check or a signal can tell that it is unwell.
+    guest.state =
+      behaviour === 'unhealthy' && guest.plan?.launch.check
+        ? { ...guest.state, detail: 'the simulated guest fails its health check' }
+        : { ...guest.state, guest: 'up', signal };
     return guest.state;
   }
 

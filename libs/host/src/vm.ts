@@ -1,29 +1,37 @@
-import type { Launch, VmOrder, VmSighting } from '@billet/contracts';
+import type { DrainHook, Launch, Signal, VmOrder, VmSighting } from '@billet/contracts';
 
 /** All that a hypervisor is told about a VM. */
-export interface VmPlan extends Omit<VmOrder, 'launch' | 'power'> {
+export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell'> {
   readonly deployment: string;
   readonly launch: Launch;
 }
 
 export function planOf(
-  { id, group, instance, index, az, boots, addresses, disk }: VmOrder,
+  { id, group, instance, index, az, boots, addresses, disk, awaitsSignal }: VmOrder,
   launch: Launch,
   deployment: string,
 ): VmPlan {
-  return { id, deployment, group, instance, index, az, boots, addresses, disk, launch };
+  return { id, deployment, group, instance, index, az, boots, addresses, disk, awaitsSignal, launch };
 }
 
 /** What a hypervisor says of a VM that it has. */
-export interface VmState extends Omit<VmSighting, 'status'> {
+export interface VmState extends Omit<VmSighting, 'status' | 'signal'> {
   readonly deployment: string;
+  readonly signal: Signal | null;
   readonly status: 'off' | 'running' | 'crashed';
+}
+
+/** What is done for a VM before it is asked to shut down, and after. */
+export interface Parting {
+  readonly hook: (DrainHook & { readonly reason: string }) | null;
+  readonly keepConsole: boolean;
 }
 
 /** Work for the hypervisor. `watch` brings a running VM's health check and forwarded ports up to date. */
 export type Job =
   | { readonly action: 'create' | 'start' | 'watch'; readonly id: string; readonly plan: VmPlan }
-  | { readonly action: 'stop' | 'destroy'; readonly id: string }
+  | { readonly action: 'stop'; readonly id: string; readonly parting?: Parting }
+  | { readonly action: 'destroy'; readonly id: string }
   | { readonly action: 'delete-disk'; readonly id: string };
 
 export const switchedOff = (id: string, deployment: string, boots: number): VmState => ({
@@ -34,4 +42,5 @@ export const switchedOff = (id: string, deployment: string, boots: number): VmSt
   guest: 'booting',
   detail: null,
   forwards: [],
+  signal: null,
 });

@@ -16,7 +16,15 @@ import { openSimulatedRack } from './simulated/simulated-rack';
 
 const IMAGE = readFileSync(tinyGuest());
 const blobs = new Map<string, Buffer>([[sha256(IMAGE), IMAGE]]);
-const HTTP_CHECK = { port: 8080, path: '/', intervalMs: 100, timeoutMs: 20_000, unhealthyAfter: 2 };
+const HTTP_CHECK = {
+  port: 8080,
+  path: '/',
+  intervalMs: 100,
+  timeoutMs: 20_000,
+  unhealthyAfter: 2,
+  healthyAfter: 1,
+  graceMs: 0,
+};
 
 let folder: string;
 let fetched: string[];
@@ -46,7 +54,18 @@ function planOf(id: string, script = '', launch: Partial<Launch> = {}, more: Par
     hypervisor: null,
   };
   return {
-    ...{ id, deployment: 'shop', group: 'web', instance: 'i', index: 0, az: 'z1', boots: 0, addresses: [], disk: null },
+    ...{
+      id,
+      deployment: 'shop',
+      group: 'web',
+      instance: 'i',
+      index: 0,
+      az: 'z1',
+      boots: 0,
+      addresses: [],
+      disk: null,
+      awaitsSignal: false,
+    },
     launch: {
       hash: '',
       image,
@@ -57,6 +76,8 @@ function planOf(id: string, script = '', launch: Partial<Launch> = {}, more: Par
       check: HTTP_CHECK,
       ports: [8080],
       stopTimeoutMs: 120_000,
+      balancing: null,
+      drainHook: null,
       ...launch,
     },
     ...more,
@@ -182,29 +203,74 @@ describe('QEMU', () => {
       hypervisor,
       planOf(
         'vm-a',
-        `cat /sys/block/vda/size >/www/size; timeout 2 wget -qO- http://10.0.2.2:${port} >/www/host || echo blocked >/www/host`,
+        `cat /sys/block/vda/size >/www/size; for gate in 10.0.2.2 169.254.77.1 169.254.77.2; do timeout 2 wget -qO- http://$gate:${port} || echo blocked; done >/www/host`,
       ),
     ).finally(() => secret.close());
-    expect([await fromGuest(state, '/size'), await fromGuest(state, '/host')]).toEqual([`${64 * 2048}\n`, 'blocked\n']);
+    expect([await fromGuest(state, '/size'), await fromGuest(state, '/host')]).toEqual([
+      `${64 * 2048}\n`,
+      'blocked\n'.repeat(3),
+    ]);
     await hypervisor.stop('vm-a');
     expect(await hypervisor.console('vm-a')).toMatch(/web-0 is up[^]*guest: shutting down/);
   });
 
-  it('tells a closed port from an open one, and ends a guest that ignores the power button', async () => {
+  it("takes a guest's first signal only, with its own token only, also when the agent was away, and calls its drain hook", async () => {
+    const script = `
+      url=$(cat /run/billet/signal-url)
+      say() { wget -qO- "$@" 2>&1; }
+      mkdir /www/cgi-bin
+      cat >/www/cgi-bin/drain <<'END'
+#!/bin/sh
+echo "hook: $REQUEST_METHOD $(head -c "$CONTENT_LENGTH")" >/dev/console
+[ -f /tmp/asked ] || { touch /tmp/asked; echo "Retry-After: 1"; }
+echo
+END
+      chmod +x /www/cgi-bin/drain
+      echo "about to signal"
+      say "\${url%/*}/${'0'.repeat(32)}/failure" >/www/said
+      say --post-data="$(head -c 2000 /dev/zero | tr '\\0' x)" "$url/success" >>/www/said
+      say --post-data="changed my mind" "$url/failure" >>/www/said`;
+    const plan = planOf('vm-a', script);
+    let hypervisor = await qemu();
+    await hypervisor.create(plan).then(() => hypervisor.start(plan));
+    await hypervisor.close();
+    await eventually(async () => (await hypervisor.console('vm-a')).includes('about to signal'));
+    hypervisor = await qemu();
+    await hypervisor.watch(plan);
+    const state = await reported('vm-a', { guest: 'up' });
+    expect(await fromGuest(state, '/said')).toMatch(/403 Forbidden\nRecorded.\nThis VM has already signalled/);
+    await hypervisor.close();
+    hypervisor = await qemu();
+    expect(hypervisor.inventory()).toMatchObject([
+      { signal: { success: true, reason: 'x'.repeat(LIMITS.signalBytes) } },
+    ]);
+
+    await hypervisor.stop('vm-a', {
+      hook: { port: 8080, path: '/cgi-bin/drain', timeoutMs: 200_000, reason: 'update' },
+      keepConsole: true,
+    });
+    await hypervisor.destroy('vm-a');
+    expect(await hypervisor.console('vm-a')).toMatch(
+      /(hook: POST \{"reason":"update","seconds_left":\d+\}\s+){2}guest: shutting down/,
+    );
+  });
+
+  it('tells a closed port from an open one, and ends a guest that asks for a day and ignores the power button', async () => {
     const hypervisor = await qemu();
     const tcp = (port: number) =>
-      planOf('vm-a', 'killall acpid', {
-        check: { ...HTTP_CHECK, path: null, port },
-        ports: [port],
-        stopTimeoutMs: 300,
-      });
+      planOf(
+        'vm-a',
+        `killall acpid; mkdir /www/cgi-bin; printf '#!/bin/sh\\necho Retry-After: 86400\\necho\\n' >/www/cgi-bin/never; chmod +x /www/cgi-bin/never`,
+        { check: { ...HTTP_CHECK, path: null, port }, ports: [...new Set([port, 8080])], stopTimeoutMs: 300 },
+      );
     await booted(hypervisor, tcp(8080));
     await hypervisor.watch(tcp(9));
     expect(await reported('vm-a', { guest: 'down' })).toMatchObject({
       detail: 'its health check on port 9 gets no answer',
-      forwards: [{ guest: 9 }],
+      forwards: [{ guest: 9 }, { guest: 8080 }],
     });
-    expect(await hypervisor.stop('vm-a')).toMatchObject({ status: 'off' });
+    const hook = { port: 8080, path: '/cgi-bin/never', timeoutMs: 1500, reason: 'stop' };
+    expect(await hypervisor.stop('vm-a', { hook, keepConsole: false })).toMatchObject({ status: 'off' });
     expect([await hypervisor.console('vm-a'), guestsUnder(folder).size]).toEqual([
       expect.not.stringContaining('shutting down'),
       0,

@@ -1,5 +1,5 @@
 import type { HostFacts, Query, Reply, Stamp } from '@billet/contracts';
-import type { Job, VmPlan, VmState } from '@billet/host';
+import type { Job, Parting, VmPlan, VmState } from '@billet/host';
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
 export interface Hypervisor {
@@ -11,12 +11,12 @@ export interface Hypervisor {
   create(plan: VmPlan): Promise<VmState>;
   start(plan: VmPlan): Promise<VmState>;
   watch(plan: VmPlan): Promise<VmState | null>;
-  /** Asks the guest to shut down, and ends it when its time is up. */
-  stop(id: string): Promise<VmState | null>;
+  /** Calls the guest's drain hook, asks it to shut down, and ends it when its time is up. */
+  stop(id: string, parting?: Parting): Promise<VmState | null>;
   /** Removes the VM and its root disk, and never its persistent disk. */
   destroy(id: string): Promise<void>;
   deleteDisk(id: string): Promise<void>;
-  /** The end of what the guest wrote to its serial port. */
+  /** The end of what the guest wrote to its serial port. For a VM that failed, it is kept after the VM has gone. */
   console(id: string): Promise<string>;
   /** For the host to which a disk is moving. */
   readonly disks: DiskExport | null;
@@ -44,7 +44,7 @@ export interface StampBook {
 
 export async function perform(hypervisor: Hypervisor, job: Job): Promise<VmState | null> {
   if ('plan' in job) return hypervisor[job.action](job.plan);
-  if (job.action === 'stop') return hypervisor.stop(job.id);
+  if (job.action === 'stop') return hypervisor.stop(job.id, job.parting);
   await (job.action === 'destroy' ? hypervisor.destroy(job.id) : hypervisor.deleteDisk(job.id));
   return null;
 }

@@ -27,7 +27,7 @@ const MANIFEST: Shown = {
       'ports',
       'stop_timeout',
     ),
-    ...all('load_balancer', 'affinity_groups', 'disruption_budget', 'surge', 'heal', 'autoscale'),
+    ...all('load_balancer', 'drain_hook', 'affinity_groups', 'disruption_budget', 'surge', 'heal', 'autoscale'),
     jobs: JOB,
   },
 };

@@ -1,5 +1,5 @@
-import type { AffinityGroup, GroupSpec, HealthCheck, UpdateSettings } from '@billet/contracts';
-import type { WrittenGroup, WrittenManifest } from './manifest-schema';
+import type { AffinityGroup, Balancing, GroupSpec, HealthCheck, UpdateSettings } from '@billet/contracts';
+import { CHECK_DEFAULTS, type WrittenGroup, type WrittenManifest } from './manifest-schema';
 import { given } from './schema/fields';
 import type { Path, Reader } from './schema/reader';
 
@@ -18,7 +18,29 @@ export function updateOf(shared: WrittenManifest['update'], own: WrittenGroup['u
     serial: update.serial ?? true,
     minInService: update.min_in_service ?? null,
     moveDisks: update.move_disks ?? false,
+    strategy: update.strategy ?? 'rolling',
+    signalMs: update.wait_for_signal ?? null,
+    minSuccessfulPercent: update.min_successful_percent ?? 100,
+    onFailure: update.on_failure ?? 'rollback',
   };
+}
+
+/** Two sets of VMs run at once, and a disk or an address can be in only one of them. */
+export function checkBlueGreen(reader: Reader, path: Path, { update, persistentDisk, seats }: GroupSpec): void {
+  if (update.strategy !== 'blue-green' || (persistentDisk === 0 && seats.length === 0)) return;
+  const holds = persistentDisk > 0 ? 'a persistent disk' : 'static IPs';
+  reader.fail(
+    path,
+    `has ${holds}, so it cannot be updated blue-green: old and new VMs would run together. Give this group update: {strategy: rolling}`,
+  );
+}
+
+export function balancingOf(reader: Reader, path: Path, { load_balancer: written }: WrittenGroup): Balancing | null {
+  if (!written) return null;
+  const { name: backend, port, drain_delay: drainDelayMs, drain_timeout: drainTimeoutMs } = written;
+  if (drainDelayMs > drainTimeoutMs)
+    reader.fail([...path, 'load_balancer', 'drain_delay'], 'is longer than drain_timeout');
+  return { backend, port, drainDelayMs, drainTimeoutMs };
 }
 
 export function budgetOf(reader: Reader, path: Path, { disruption_budget: budget }: WrittenGroup): GroupSpec['budget'] {
@@ -32,12 +54,24 @@ export function budgetOf(reader: Reader, path: Path, { disruption_budget: budget
   return first ?? null;
 }
 
-export function checkOf(reader: Reader, path: Path, { health_check: check }: WrittenGroup): HealthCheck | null {
+export function checkOf(
+  reader: Reader,
+  path: Path,
+  { health_check: written, load_balancer: balancer }: WrittenGroup,
+): HealthCheck | null {
+  // A VM that merely runs would be sent requests before anything in it listens.
+  const check = written ?? (balancer && { ...CHECK_DEFAULTS, http: undefined, tcp: { port: balancer.port } });
   if (!check) return null;
   const target = check.http ?? check.tcp;
   if (!target || (check.http && check.tcp)) reader.fail([...path, 'health_check'], 'needs http or tcp, and not both');
   const timing = { intervalMs: check.interval, timeoutMs: check.timeout, unhealthyAfter: check.unhealthy_threshold };
-  return { port: target?.port ?? 0, path: check.http?.path ?? null, ...timing };
+  return {
+    port: target?.port ?? 0,
+    path: check.http?.path ?? null,
+    ...timing,
+    healthyAfter: check.healthy_threshold,
+    graceMs: check.grace_period,
+  };
 }
 
 /** Strict affinity puts all its members on one host. Refuses what that makes impossible on any fleet. */

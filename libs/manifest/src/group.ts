@@ -13,7 +13,7 @@ import {
   type Size,
   thousands,
 } from '@billet/contracts';
-import { budgetOf, checkOf, updateOf } from './group-policy';
+import { balancingOf, budgetOf, checkOf, updateOf } from './group-policy';
 import type { WrittenGroup, WrittenManifest } from './manifest-schema';
 import type { Path, Reader } from './schema/reader';
 import { lookUp, requireUnique, requireZones } from './schema/references';
@@ -124,6 +124,8 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     ),
   );
   const [check, budget] = [checkOf(reader, path, group), budgetOf(reader, path, group)];
+  const balancing = balancingOf(reader, path, group);
+  const drainHook = group.drain_hook ? { ...group.drain_hook.http, timeoutMs: group.drain_hook.timeout } : null;
   if (!image || !networks.every((network) => network !== undefined)) return null;
 
   const size = sizeOf(around, path, group, type, image);
@@ -153,8 +155,10 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
       guestData,
       vmType: typeName ?? null,
       check,
-      ports: [...new Set([...(check ? [check.port] : []), ...group.ports])],
+      ports: [...new Set([...[check, balancing, drainHook].flatMap((use) => use?.port ?? []), ...group.ports])],
       stopTimeoutMs: group.stop_timeout,
+      balancing,
+      drainHook,
     },
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,

@@ -18,28 +18,36 @@ import {
   name,
   oneOf,
   or,
+  percentage,
   port,
   section,
   text,
   watchTime,
 } from './schema/fields';
 
+/** `false` lets one group do without the signal that the manifest's `update` asks for. */
+const signalTime = field('a time with its unit, such as 5m, from 100ms to 24h, or false', (value) =>
+  typed(value.trim()) === false ? null : duration(100).safeParse(value).data,
+);
+
 const update = maybe(
   section(
     {
       canaries: maybe(amount(0)),
-      max_in_flight: maybe(amount(1)),
+      max_in_flight: maybe(
+        amount(1, 'With none in flight no update could ever begin. To hold one, use "billet pause"'),
+      ),
       canary_watch_time: maybe(watchTime),
       update_watch_time: maybe(watchTime),
       serial: maybe(flag),
       min_in_service: maybe(amount(0)),
       move_disks: maybe(flag),
+      strategy: maybe(oneOf(['rolling', 'blue-green'])),
+      wait_for_signal: maybe(signalTime),
+      min_successful_percent: maybe(percentage),
+      on_failure: maybe(oneOf(['rollback', 'pause'])),
     },
-    {
-      under: 'update',
-      ignored: ['vm_strategy', 'initial_deploy_az_update_strategy'],
-      inert: ['strategy', 'wait_for_signal', 'min_successful_percent', 'on_failure'],
-    },
+    { under: 'update', ignored: ['vm_strategy', 'initial_deploy_az_update_strategy'] },
   ),
 );
 
@@ -47,16 +55,27 @@ const urlPath = field('a path that starts with / and has no spaces', (path) =>
   /^\/[!-~]*$/.test(path) ? path : undefined,
 );
 
-const healthCheck = section(
-  {
-    http: maybe(section({ port, path: or(urlPath, '/') })),
-    tcp: maybe(section({ port })),
-    interval: or(duration(100), 5000),
-    timeout: or(duration(100), 2000),
-    unhealthy_threshold: or(integer(1, 100), 3),
-  },
-  { under: 'health_check', inert: ['healthy_threshold', 'grace_period'] },
-);
+const http = section({ port, path: or(urlPath, '/') });
+
+export const CHECK_DEFAULTS = {
+  interval: 5000,
+  timeout: 2000,
+  unhealthy_threshold: 3,
+  healthy_threshold: 1,
+  grace_period: 0,
+};
+
+const healthCheck = section({
+  http: maybe(http),
+  tcp: maybe(section({ port })),
+  interval: or(duration(100), CHECK_DEFAULTS.interval),
+  timeout: or(duration(100), CHECK_DEFAULTS.timeout),
+  unhealthy_threshold: or(integer(1, 100), CHECK_DEFAULTS.unhealthy_threshold),
+  healthy_threshold: or(integer(1, 100), CHECK_DEFAULTS.healthy_threshold),
+  grace_period: or(duration(0), CHECK_DEFAULTS.grace_period),
+});
+
+const loadBalancer = section({ name, port, drain_timeout: or(duration(0), 60_000), drain_delay: or(duration(0), 0) });
 
 const heal = field('true, false or after-fence', (value): GroupSpec['heal'] | undefined => {
   const meaning = typed(value.trim());
@@ -92,6 +111,8 @@ const service = section(
     jobs: or(data, []),
     user_data: or(text, ''),
     health_check: maybe(healthCheck),
+    load_balancer: maybe(loadBalancer),
+    drain_hook: maybe(section({ http, timeout: or(duration(100), 300_000) })),
     ports: or(listOrOne(port), []),
     stop_timeout: or(duration(100), 30_000),
     affinity_groups: or(listOrOne(label), []),
@@ -99,11 +120,7 @@ const service = section(
     surge: or(flag, false),
     heal: or(heal, 'always' as const),
   },
-  {
-    under: 'instance_groups',
-    ignored: ['env', 'properties', 'tags'],
-    inert: ['load_balancer', 'autoscale', 'persistent_disks'],
-  },
+  { under: 'instance_groups', ignored: ['env', 'properties', 'tags'], inert: ['autoscale', 'persistent_disks'] },
 );
 export type WrittenGroup = z.infer<typeof service>;
 

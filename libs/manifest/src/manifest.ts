@@ -13,7 +13,7 @@ import type { Document } from './document/document';
 import { render } from './document/render';
 import { child, reject, textOf } from './document/tree';
 import { groupSpecOf, type Surroundings } from './group';
-import { checkStrictGroups } from './group-policy';
+import { checkBlueGreen, checkStrictGroups } from './group-policy';
 import { manifestFileSchema, type WrittenGroup, type WrittenManifest } from './manifest-schema';
 import { Reader } from './schema/reader';
 import { lookUp, requireUnique } from './schema/references';
@@ -124,6 +124,7 @@ export function readManifest(document: Document, { cloudConfig: config, images }
     const spec = isService(group) ? groupSpecOf(around, path, group) : null;
     return spec ? { spec, path } : [];
   });
+  for (const { spec, path } of groups) checkBlueGreen(reader, path, spec);
   checkStrictGroups(reader, groups, config.affinityGroups);
   reader.stopIfFailed();
 

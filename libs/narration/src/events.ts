@@ -1,9 +1,10 @@
 import { type BilletEvent, counted, imageName, type Recorded, type Why } from '@billet/contracts';
-import { firstLineOf, refusalLines } from './failures';
+import { describeOutage, firstLineOf, refusalLines } from './failures';
 
 export const REASONS: Record<Why, string> = {
   new: 'new instance',
   update: 'launch spec changed',
+  rollback: 'rollback',
   disk: 'disk changed',
   address: 'address changed',
   placement: 'its host no longer meets the rules',
@@ -26,10 +27,23 @@ function wordsFor(event: BilletEvent): string {
     case 'TaskAccepted':
       return `accepted: ${event.description}${event.force ? ', by force' : ''}`;
     case 'TaskFaltered':
-      return 'the task has failed, and is winding up';
+      return event.sequel?.step === 'rolling-back' ? 'the update has failed' : 'the task has failed, and is winding up';
     case 'TaskEnded':
       return event.failure ? `failed: ${firstLineOf(event.failure)}` : 'done';
+    case 'RolloutPaused':
+      return 'paused: what is in flight finishes, and nothing more begins';
+    case 'RolloutResumed':
+      return 'resumed';
+    case 'GroupSwapped':
+      return `${event.group}: traffic moves to the new VMs`;
+    case 'HealingSwitched':
+      return `healing is ${event.on ? 'on' : 'off'}`;
+    case 'BalancerJoined':
+      return `balancer ${event.balancer} serves backend ${event.backend}`;
+    case 'BalancerLeft':
+      return `balancer ${event.balancer} ${event.backend === null ? 'is forgotten' : `no longer serves backend ${event.backend}`}`;
     case 'RevisionDeclared':
+      if (event.restores) return `revision ${event.revision}: rolling back to revision ${event.restores.revision}`;
       return `revision ${event.revision}: ${event.manifest === null ? 'delete everything' : counted(event.spec.groups.length, 'group')}`;
     case 'DeploymentDeleted':
       return 'the deployment is gone';
@@ -40,7 +54,7 @@ function wordsFor(event: BilletEvent): string {
     case 'GroupRemoved':
       return `group ${event.group} is gone`;
     case 'InstanceAdded':
-      return `added in ${event.az}${event.relieves ? ` (${REASONS[event.relieves.why]})` : ''}`;
+      return `added in ${event.az}${event.relieves ? ` (${REASONS[event.relieves.why]})` : ''}${event.reclaims ? `, with disk ${event.reclaims.id}` : ''}`;
     case 'InstanceReseated':
       return `now belongs in ${[event.az, ...event.staticIps.map(({ ip }) => ip)].join(' at ')} (${REASONS[event.why]})`;
     case 'InstanceMigrated':
@@ -61,7 +75,7 @@ function wordsFor(event: BilletEvent): string {
         ? 'does not fit its host, so its disk moves'
         : 'no room for two VMs, so the old one goes first';
     case 'InstanceFailed':
-      return firstLineOf(event.failure);
+      return `${firstLineOf(event.failure)}${event.tolerated ? ' The update goes on, within min_successful_percent.' : ''}`;
     case 'InstanceRetried':
       return 'trying again';
     case 'DiskDetached':
@@ -71,9 +85,9 @@ function wordsFor(event: BilletEvent): string {
     case 'InstanceRemoved':
       return 'removed';
     case 'VmRequested':
-      return `asking for a host for ${event.vm} (${REASONS[event.why]}${event.canary ? ', canary' : ''})`;
+      return `asking for a host for ${event.vm} (${REASONS[event.why]}${event.canary ? ', canary' : ''}${event.green ? ', green' : ''})`;
     case 'VmPlaced':
-      return `${event.vm} placed on ${[event.host, ...event.addresses.map(({ ip }) => ip)].join(' at ')}`;
+      return `${event.vm} placed on ${[event.host, ...event.addresses.map(({ ip }) => ip)].join(' at ')}${event.az === undefined ? '' : `, in ${event.az}, as its own zone has no room`}`;
     case 'VmRefused':
       return `${event.vm} was refused: ${refusalLines(event.refusal)[0] ?? ''}`;
     case 'VmCreated':
@@ -100,6 +114,10 @@ function wordsFor(event: BilletEvent): string {
       return `powering off ${event.vm}`;
     case 'VmCleared':
       return `removing ${event.vm} (${REASONS[event.why]})`;
+    case 'VmDrained':
+      return event.late ? `${event.vm} is out of time to finish its requests` : `${event.vm} has finished its requests`;
+    case 'VmLost':
+      return `the host of ${event.vm} is ${event.fate}`;
     case 'VmStopped':
       return `${event.vm} has stopped`;
     case 'VmGone':
@@ -116,6 +134,14 @@ function wordsFor(event: BilletEvent): string {
       return `up: ${some(event.hosts.map(({ facts }) => facts.name))}`;
     case 'HostsFellSilent':
       return `silent: ${some(event.hosts.map(({ name }) => name))}`;
+    case 'HostsWrittenOff':
+      return `${event.fate}: ${some(event.hosts)}`;
+    case 'FenceFailed':
+      return `cannot fence ${event.host}: ${event.error}`;
+    case 'OutageNoticed':
+      return describeOutage(event.outage);
+    case 'OutageEnded':
+      return 'healing no longer holds back';
     case 'HostForgiven':
       return `${event.host} is no longer ranked last`;
     case 'ClaimsGranted':

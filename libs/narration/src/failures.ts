@@ -1,4 +1,13 @@
-import { type Attempt, counted, type Failure, type Funnel, type Refusal, thousands } from '@billet/contracts';
+import {
+  type Attempt,
+  counted,
+  type Failure,
+  type Funnel,
+  type Outage,
+  type Refusal,
+  type Sequel,
+  thousands,
+} from '@billet/contracts';
 
 type FailureOf<Code> = Extract<Failure, { code: Code }>;
 
@@ -52,6 +61,9 @@ const attemptLines = (attempts: readonly Attempt[]): string[] =>
 
 const oldVm = (running: boolean): string[] => (running ? ['Its current VM is still running.'] : []);
 
+const BLUE_GREEN =
+  'A blue-green update needs room and quota for both sets of VMs. Make room, or use strategy: rolling.';
+
 const NO_SURGE = {
   'not-allowed': 'set surge: true, so that a successor starts first',
   'no-room': 'make room for a successor to run beside it',
@@ -80,7 +92,13 @@ function linesOf(failure: Failure): string[] {
       const [first, ...rest] = refusalLines(failure.refusal);
       const tried =
         failure.attempts.length > 0 ? ['Hosts that failed to create it:', ...attemptLines(failure.attempts)] : [];
-      return [`Cannot place ${failure.instance}: ${first ?? ''}`, ...rest, ...tried, ...oldVm(failure.oldVmRunning)];
+      return [
+        `Cannot place ${failure.instance}: ${first ?? ''}`,
+        ...rest,
+        ...tried,
+        ...(failure.blueGreen ? [BLUE_GREEN] : []),
+        ...oldVm(failure.oldVmRunning),
+      ];
     }
     case 'hosts-failed':
       return [
@@ -90,13 +108,25 @@ function linesOf(failure: Failure): string[] {
         'Repair those hosts, and run the command again.',
       ];
     case 'unhealthy':
-      return [`${failure.instance} failed on ${failure.host}: ${failure.reason}.`, ...oldVm(failure.oldVmRunning)];
+      return [
+        `${failure.instance} failed on ${failure.host}: ${failure.reason.replace(/\.$/, '')}.`,
+        ...oldVm(failure.oldVmRunning),
+      ];
     case 'floor':
       return floorLines(failure);
     case 'host-silent':
       return [
         `${failure.instance} is on ${failure.host}, which has stopped answering and may still be running its VM.`,
-        `Bring the agent on ${failure.host} back. What it was last told is carried out then.`,
+        `Bring the agent on ${failure.host} back, and what it was last told is carried out. If it is gone for good: billet forget-host ${failure.host}`,
+      ];
+    case 'balancer-silent':
+      return [
+        `${failure.instance} waits for balancer ${failure.balancer}, which has not confirmed backend ${failure.backend} for a minute. Going on would lose requests.`,
+        `"billet endpoints" shows what it last said. Repair it, or if it is gone for good: billet forget-balancer ${failure.balancer}`,
+      ];
+    case 'cancelled':
+      return [
+        `Task ${failure.by} cancelled it. What was already updated stays so. "billet resume" goes on, and "billet rollback" goes back.`,
       ];
     case 'superseded':
       return [`Task ${failure.by} took over before this one had finished.`];
@@ -105,6 +135,28 @@ function linesOf(failure: Failure): string[] {
   }
 }
 
-export const describeFailure = (failure: Failure): string => linesOf(failure).join('\n');
+function sequelLines(sequel: Sequel): string[] {
+  switch (sequel.step) {
+    case 'paused':
+      return [
+        'The rollout is paused, as on_failure says. "billet resume" tries again, and "billet rollback" goes back.',
+      ];
+    case 'rolling-back':
+      return [`Rolling back to revision ${sequel.revision}.`];
+    case 'rolled-back':
+      return [`Rolled back to revision ${sequel.revision}.`];
+    case 'rollback-failed':
+      return [
+        `The rollback to revision ${sequel.revision} failed too. "billet resume" tries it again.`,
+        ...linesOf(sequel.failure),
+      ];
+  }
+}
+
+export const describeFailure = (failure: Failure, sequel: Sequel | null = null): string =>
+  [...linesOf(failure), ...(sequel ? sequelLines(sequel) : [])].join('\n');
+
+export const describeOutage = ({ az, silent, of }: Outage): string =>
+  `healing holds back: ${az === null ? `${thousands(silent)} of ${counted(of, 'host')} ${silent === 1 ? 'is' : 'are'}` : `all ${thousands(of)} hosts of zone ${az} are`} silent, which may be the network's fault`;
 
 export const firstLineOf = (failure: Failure): string => describeFailure(failure).split('\n', 1).join('');

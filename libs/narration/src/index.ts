@@ -1,3 +1,3 @@
 export { belongsInLog, describeEvent, REASONS } from './events';
-export { describeFailure } from './failures';
+export { describeFailure, describeOutage } from './failures';
 export { describeChoice, eventView, rejection, taskView } from './views';

@@ -26,8 +26,9 @@ export function taskView(task: Task, deployment: string | null, remaining: numbe
     started_at: isoTime(task.startedAt),
     ended_at: task.endedAt === null ? null : isoTime(task.endedAt),
     remaining,
-    error: failure && describeFailure(failure),
+    error: failure && describeFailure(failure, task.sequel),
     failure,
+    sequel: task.sequel,
     problems: [],
   };
 }
@@ -49,6 +50,7 @@ export const rejection = (
   remaining: 0,
   error: typeof why === 'string' ? why : why.map(problemText).join('\n'),
   failure: null,
+  sequel: null,
   problems: typeof why === 'string' ? [] : [...why],
 });
 

@@ -60,7 +60,7 @@ function machineFor(
     if (!vm || !launch || vm.seen === 'nothing') continue;
     const subject = subjectOf(host, planOf(order, launch, state.name));
     const local = stateOf(vm, state.name);
-    machine.install(subject, local, now);
+    machine.install(subject, local);
     if (local.status === 'running') opening.push(entryOf(now, 'start', subject));
     if (local.guest === 'up') opening.push(entryOf(now, 'ready', subject));
   }
@@ -72,6 +72,9 @@ function machineFor(
  * It uses up the state that it is given, so give it a copy.
  */
 export function forecast(state: Deployment, fleet: FleetCopy, intent: IntentOf<'deploy'>, now: number): Forecast {
+  // A plan shows the failure, and not the rollback that would follow it. Its balancers never keep it waiting.
+  state.restorable.length = 0;
+  state.balancers.clear();
   const before = portraitOf(state);
   const events: Recorded<DeploymentEvent>[] = [];
   const opening: JournalEntry[] = [];

@@ -45,6 +45,8 @@ export class Rehearsal {
   readonly health: Actor<HealthInput, { notices: Notice[] }, HealthCore>;
   readonly conductors = new Map<string, Conductor>();
   readonly hosts = new Map<string, SimulatedHost>();
+  /** Stand-ins for balancers, which answer through `send`. */
+  readonly listeners = new Set<(notice: Notice<'endpoints'>) => void>();
   private ids = 0;
 
   constructor(private readonly options: RehearsalOptions) {
@@ -71,15 +73,17 @@ export class Rehearsal {
 
   conductor(name: string, state?: Deployment): Conductor {
     const act = ({ events, notices }: Decision<DeploymentEvent>): void => {
+      const core = this.conductors.get(name)?.core;
       this.options.onDeploymentEvents?.(name, events);
-      notices.forEach(this.send);
+      // One that was replaced while it stored its events has crashed before it could publish.
+      if (core === this.conductors.get(name)?.core) notices.forEach(this.send);
     };
     return entry(this.conductors, name, () => new Actor(this.clock, this.coreFor(state ?? emptyDeployment(name)), act));
   }
 
   private readonly newId: NewId = (kind) => `${kind}-${this.options.name}-${++this.ids}`;
 
-  private readonly send = (notice: Notice): void => {
+  readonly send = (notice: Notice): void => {
     const { network } = this.options;
     if (!network) return this.deliver(notice);
     for (const delay of network(notice)) this.clock.at(this.clock.now + delay, () => this.deliver(notice));
@@ -101,16 +105,21 @@ export class Rehearsal {
         this.conductors.get(notice.body.deployment)?.give(notice);
         return this.health.give(notice);
       case 'answer':
+      case 'applied':
       case 'verdicts':
         return this.conductors.get(notice.body.deployment)?.give(notice);
       case 'hello':
       case 'hostVerdicts':
       case 'room':
+      case 'bulletin':
+      case 'balancerHello':
         if (notice.kind === 'hostVerdicts') this.scheduler.give(notice);
         for (const conductor of this.conductors.values()) {
           if (concerns(notice, conductor.core.state)) conductor.give(notice);
         }
         return;
+      case 'endpoints':
+        return this.listeners.forEach((listen) => listen(notice));
       case 'task':
         return;
     }

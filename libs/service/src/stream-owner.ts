@@ -13,16 +13,16 @@ export interface OwnedCore<State, E, Input> extends Core<Input, Decision<E>> {
   remaining?(task: Task): number;
 }
 
-export interface OwnerOptions<State extends StreamState, E extends object, Input> {
+export interface OwnerOptions<State extends StreamState, E extends object, C> {
   readonly stream: Stream<State, E>;
   readonly deployment: string | null;
-  readonly open: (state: State) => OwnedCore<State, E, Input>;
+  readonly open: (state: State) => C;
   readonly bus: Bus;
   readonly log: Logger;
 }
 
-interface Reader<State> {
-  readonly look: (state: State) => void;
+interface Reader<C> {
+  readonly look: (core: C) => void;
   readonly fail: (error: unknown) => void;
 }
 
@@ -33,15 +33,20 @@ const INBOX_LIMIT = 100_000;
 const PAUSE_AFTER_FAULT_MS = 500;
 
 /** The shell around one event-sourced core: drain the inbox, decide once, append once, then publish. */
-export class StreamOwner<State extends StreamState, E extends object, Input> {
-  private core: OwnedCore<State, E, Input> | null = null;
+export class StreamOwner<
+  State extends StreamState,
+  E extends object,
+  Input,
+  C extends OwnedCore<State, E, Input> = OwnedCore<State, E, Input>,
+> {
+  private core: C | null = null;
   private inbox: Input[] = [];
-  private readers: Reader<State>[] = [];
+  private readers: Reader<C>[] = [];
   private snapshotVersion = 0;
   private snapshotting: Promise<void> = Promise.resolve();
   private readonly pump = new Pump(() => this.turn());
 
-  constructor(private readonly options: OwnerOptions<State, E, Input>) {}
+  constructor(private readonly options: OwnerOptions<State, E, C>) {}
 
   get stream(): Stream<State, E> {
     return this.options.stream;
@@ -58,9 +63,9 @@ export class StreamOwner<State extends StreamState, E extends object, Input> {
   }
 
   /** Looks at the state at a moment when all of it is stored. */
-  read<T>(look: (state: State) => T): Promise<T> {
+  read<T>(look: (state: State, core: C) => T): Promise<T> {
     this.pump.nudge();
-    return new Promise((resolve, fail) => this.readers.push({ look: (state) => resolve(look(state)), fail }));
+    return new Promise((resolve, fail) => this.readers.push({ look: (core) => resolve(look(core.state, core)), fail }));
   }
 
   /** Resolves once the events that the input leads to are stored. */
@@ -87,7 +92,7 @@ export class StreamOwner<State extends StreamState, E extends object, Input> {
       await this.decide(core, inbox, readers.length > 0);
       for (const { look, fail } of readers) {
         try {
-          look(core.state);
+          look(core);
         } catch (error) {
           fail(error);
         }
@@ -110,13 +115,13 @@ export class StreamOwner<State extends StreamState, E extends object, Input> {
     }
   }
 
-  private async load(): Promise<OwnedCore<State, E, Input>> {
+  private async load(): Promise<C> {
     const { state, snapshotVersion } = await this.stream.load();
     this.snapshotVersion = snapshotVersion;
     return this.options.open(state);
   }
 
-  private async decide(core: OwnedCore<State, E, Input>, inputs: readonly Input[], beingRead: boolean): Promise<void> {
+  private async decide(core: C, inputs: readonly Input[], beingRead: boolean): Promise<void> {
     const { bus, deployment, stream, log } = this.options;
     const { state } = core;
     const expected = state.version;

@@ -19,7 +19,8 @@ import type { StreamOwner } from './stream-owner';
 
 /* What the conductor and the scheduler do alike: take commands, and tell of tasks and events. */
 
-type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'read' | 'submit' | 'view'> & {
+type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'submit' | 'view'> & {
+  read<T>(look: (state: StreamState) => T): Promise<T>;
   readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'each' | 'head'> & {
     readonly model: { readonly name: string };
   };

@@ -25,8 +25,18 @@ export async function start(session: Session, target: string): Promise<void> {
   await runTask(session, { type: 'start', ...targetOf(target), deployment: await session.deployment() });
 }
 
-export async function recreate(session: Session, target: string, { force }: ForceFlag): Promise<void> {
-  await runTask(session, { type: 'recreate', ...targetOf(target), force, deployment: await session.deployment() });
+export async function recreate(
+  session: Session,
+  target: string,
+  { force, freshDisk }: ForceFlag & { freshDisk?: boolean },
+): Promise<void> {
+  await runTask(session, {
+    type: 'recreate',
+    ...targetOf(target),
+    force,
+    freshDisk,
+    deployment: await session.deployment(),
+  });
 }
 
 export async function attachDisk(session: Session, target: string, disk: string, { force }: ForceFlag): Promise<void> {

@@ -11,10 +11,13 @@ import { checkedName, type Session } from '../session';
 interface UpFlags {
   readonly simulate?: string;
   readonly mongodb?: string;
+  readonly balance?: string[];
+  readonly fenceCommand?: string;
   readonly detach?: boolean;
 }
 
 export async function startCluster({ out }: Session, flags: UpFlags): Promise<Started> {
+  for (const backend of flags.balance ?? []) checkedName(backend, 'backend');
   const launcher = await import('@billet/launcher');
   const started = await launcher.up(
     homeFolder(),
@@ -44,7 +47,8 @@ export async function up(session: Session, flags: UpFlags): Promise<void> {
   out.say(
     `The bus is at ${cluster.nats}. ${flags.detach || already ? 'Stop it with "billet down"' : 'Ctrl-C stops it and its guests'}.`,
   );
-  out.result({ nats: cluster.nats, api: null, user: cluster.user, token: cluster.token });
+  for (const [backend, url] of Object.entries(cluster.backends)) out.say(`HAProxy serves backend ${backend} at ${url}`);
+  out.result({ nats: cluster.nats, api: null, user: cluster.user, token: cluster.token, backends: cluster.backends });
   await session.close();
   await ended;
 }
@@ -71,17 +75,22 @@ interface ServeFlags extends Partial<Omit<AgentOptions, 'networks'>> {
   readonly data?: string;
   readonly network?: string[];
   readonly simulate?: string;
+  readonly fenceCommand?: string;
+  readonly haproxy?: string;
+  readonly serverOptions?: string;
 }
 
 function requestOf(service: ServeRequest['service'], flags: ServeFlags): ServeRequest {
-  const need = (flag: 'store' | 'data' | 'name' | 'az' | 'forwardAddress'): string => {
+  const need = (flag: 'store' | 'data' | 'name' | 'az' | 'forwardAddress' | 'haproxy'): string => {
     const value = flags[flag];
     if (!value) throw new UsageError(`${service} needs --${flag}.`);
     return value;
   };
-  const { simulate } = flags;
+  const { simulate, fenceCommand, serverOptions } = flags;
   if (service === 'health-signal') return { service };
-  if (service !== 'compute-agent') return { service, store: need('store'), simulate };
+  if (service === 'balancer')
+    return { service, name: checkedName(need('name'), 'balancer'), socket: need('haproxy'), serverOptions };
+  if (service !== 'compute-agent') return { service, store: need('store'), simulate, fenceCommand };
   if (simulate !== undefined) return { service, data: need('data'), host: { simulate } };
   if (!isIPv4(need('forwardAddress'))) throw new UsageError('--forward-address takes an IPv4 address.');
   const host = {

@@ -3,17 +3,19 @@ import { once } from 'node:events';
 import { relative } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { homeFolder } from '@billet/client';
-import { canonical, Refused } from '@billet/contracts';
+import { bug, canonical, Refused, type TaskView } from '@billet/contracts';
 import { runTask } from '../following';
 import { UsageError } from '../options';
 import { packageFile } from '../package-file';
 import type { Session } from '../session';
 import { sourcesOf } from '../sources';
+import { answerFrom, Traffic } from '../traffic';
 import { describeHosts, startCluster } from './cluster';
 import { updateCloudConfig, uploadImage } from './setup';
 
 const CLOUD_CONFIG = packageFile('examples/demo/cloud-config.yml');
 const MANIFEST = packageFile('examples/demo/hello.yml');
+const BROKEN = packageFile('examples/demo/broken.yml');
 
 async function buildGuest(): Promise<string> {
   const build = spawn('bash', [packageFile('infra/guest/build.sh')], { stdio: ['ignore', 'pipe', 'inherit'] });
@@ -39,6 +41,8 @@ function whatNext(): string {
   const billet = near(packageFile('package.json')) === 'package.json' ? 'npx billet' : 'billet';
   const steps: [string, string][] = [
     ['instances', 'where each one runs, and its port'],
+    ['history', 'what just happened, by revision'],
+    ['rollback', 'back to the first version'],
     ['logs web/0', "a guest's console"],
     ['scale web 4', 'one more, in the emptier zone'],
     [`deploy ${near(MANIFEST)} -v greeting=Hi`, 'a rolling update'],
@@ -49,6 +53,22 @@ function whatNext(): string {
   return steps.map(([step, what]) => `  ${billet} ${step.padEnd(width)}  # ${what}`).join('\n');
 }
 
+async function deploy(session: Session, greeting: string, ...opsFile: string[]): Promise<TaskView> {
+  const manifest = await sourcesOf(MANIFEST, { var: [`greeting=${greeting}`], opsFile });
+  return runTask(session, { type: 'deploy', deployment: 'hello', manifest });
+}
+
+async function rollGoodAndBad(session: Session, url: string): Promise<boolean> {
+  const { out } = session;
+  out.say(`\n2. A good version, under steady load on ${url} that includes slow requests`, 'bold');
+  if ((await deploy(session, 'Good day')).state !== 'done') return false;
+  out.say(`HAProxy now answers: ${await answerFrom(url)}`);
+  out.say('\n3. A bad version, which is meant to fail', 'bold');
+  const { sequel } = await deploy(session, 'Goodbye', BROKEN);
+  out.say(`HAProxy still answers: ${await answerFrom(url)}`);
+  return sequel?.step === 'rolled-back';
+}
+
 export async function demo(session: Session): Promise<void> {
   const { out } = session;
   if (out.json || !session.globals.wait || process.env.BILLET_NATS_URL) {
@@ -57,22 +77,27 @@ export async function demo(session: Session): Promise<void> {
     );
   }
   const image = await buildGuest();
-  const { simulated } = await startCluster(session, { detach: true });
+  const { cluster, simulated } = await startCluster(session, { detach: true, balance: ['hello'] });
   await requireOwnCluster(session, simulated);
   out.say(`Billet is up in ${homeFolder()}: ${await describeHosts(session)}.\n`, 'green');
 
   await updateCloudConfig(session, CLOUD_CONFIG, {});
   const { images } = await session.ask('catalog', {});
   if (!images.some(({ os }) => os === 'tiny')) await uploadImage(session, image, { os: 'tiny', version: '1' });
-  const manifest = await sourcesOf(MANIFEST, { var: ['greeting=Hello'] });
-  if ((await runTask(session, { type: 'deploy', deployment: 'hello', manifest })).state !== 'done') return;
-
+  out.say('\n1. Three guests, behind HAProxy', 'bold');
+  if ((await deploy(session, 'Hello')).state !== 'done') return;
   out.say('\nEach guest answers for itself:', 'bold');
   for (const { forwards } of await session.ask('instances', { deployment: 'hello' })) {
-    for (const { address, port } of forwards) {
-      const url = `http://${address}:${port}/`;
-      out.say(`  ${url}  ${(await (await fetch(url, { signal: AbortSignal.timeout(30_000) })).text()).trim()}`);
-    }
+    for (const url of forwards.map(({ address, port }) => `http://${address}:${port}/`))
+      out.say(`  ${url}  ${await answerFrom(url)}`);
   }
-  out.say(`\nThe cluster is still running. Try:\n${whatNext()}`);
+
+  const url = cluster.backends.hello ?? bug('the cluster has no HAProxy');
+  const traffic = new Traffic([url, url, `${url}cgi-bin/slow`, `${url}cgi-bin/slow`]);
+  session.aside = () => traffic.summary;
+  const asExpected = await rollGoodAndBad(session, url).finally(() => traffic.stop());
+  const whole = traffic.failures.length === 0;
+  out.say(`\nIn all: ${traffic.summary}. HAProxy tried none of them twice.`, whole ? 'green' : 'red');
+  process.exitCode = asExpected && whole ? 0 : 1;
+  out.say(`\nThe cluster is still running, at ${url}. Try:\n${whatNext()}`);
 }

@@ -2,6 +2,8 @@ export * from './changes';
 export * from './cluster';
 export * from './demo';
 export * from './deploying';
+export * from './healing';
 export * from './history';
 export * from './lists';
+export * from './rollouts';
 export * from './setup';

@@ -2,6 +2,7 @@ import { type Forward, type HostView, imageName, type Resource, thousands } from
 import type { Column } from '../output';
 import type { Session } from '../session';
 import { parseTime } from '../time';
+import { warnOfHealing } from './healing';
 
 export const portsText = ({ forwards }: { forwards: readonly Forward[] }): string =>
   forwards.map(({ guest, address, port }) => `${address}:${port}->${guest}`).join(' ');
@@ -20,6 +21,7 @@ export async function deployments(session: Session): Promise<void> {
       ['Name', (row) => row.name],
       ['Revision', (row) => row.revision],
       ['Running', (row) => `${row.running}/${row.instances}`],
+      ['Rollout', (row) => row.rollout],
       ['Images', (row) => row.images.join(' ')],
       ['Tasks in progress', (row) => row.tasks.join(' ')],
     ],
@@ -47,6 +49,11 @@ export async function instances(session: Session, { at }: { at?: string }): Prom
     ]),
     'No instances.',
   );
+  // It may be why they stay as they are. Without a scheduler to ask, the list still stands.
+  const unwell =
+    at === undefined && rows.some(({ state }) => state === 'unknown' || state === 'failing' || state === 'failed');
+  const healing = unwell ? await session.ask('healing', {}, 2000).catch(() => null) : null;
+  if (healing) warnOfHealing(session.out, healing);
 }
 
 export async function vms(session: Session): Promise<void> {
@@ -83,7 +90,7 @@ export async function hosts(session: Session): Promise<void> {
     filled(rows, [
       ['Host', (row) => row.name],
       ['Zone', (row) => row.az],
-      ['State', (row) => row.state],
+      ['State', (row) => row.fate ?? row.state],
       ['Driver', (row) => row.accelerator],
       ['VMs', (row) => row.vms],
       ['vCPU', use('cpu')],
@@ -94,6 +101,7 @@ export async function hosts(session: Session): Promise<void> {
     ]),
     'No hosts. Start an agent with "billet serve compute-agent".',
   );
+  warnOfHealing(session.out, await session.ask('healing', {}));
 }
 
 export async function images(session: Session): Promise<void> {
@@ -129,7 +137,7 @@ export async function disks(session: Session, { orphaned }: { orphaned?: boolean
       ...whose(session),
       ['Instance', (row) => row.instance],
       ['Zone', (row) => row.az],
-      ['Host', (row) => row.host],
+      ['Host', (row) => `${row.host}${row.lost ? ' (lost)' : ''}`],
       ['Orphaned', (row) => row.orphaned_at],
     ],
     orphaned ? 'No orphaned disks.' : 'No disks.',

@@ -1,6 +1,7 @@
 import type { VmPlan } from '@billet/host';
 import type { Accelerator } from './accelerator';
 import { CONSOLE_FILE } from './console-log';
+import { linkArguments } from './private-link';
 import { QMP_SOCKET } from './qmp';
 import { DISK_SERIAL, SEED_FILE } from './seed';
 import { networkArguments } from './user-network';
@@ -20,7 +21,12 @@ const drive = (name: string, filename: string, driver: 'qcow2' | 'raw', device: 
 ];
 
 /** To be run in the VM's folder. QEMU detaches from the agent once the VM is set up, and so outlives it. */
-export const qemuArguments = (plan: VmPlan, accelerator: Accelerator, diskPath: string | null): string[] => [
+export const qemuArguments = (
+  plan: VmPlan,
+  accelerator: Accelerator,
+  diskPath: string | null,
+  linked: boolean,
+): string[] => [
   ...['-name', processName(plan.id), '-daemonize', '-pidfile', PID_FILE],
   ...['-accel', accelerator, '-cpu', accelerator === 'kvm' ? 'host' : 'Nehalem'],
   ...['-smp', String(plan.launch.size.cpu), '-m', String(plan.launch.size.ram)],
@@ -30,4 +36,5 @@ export const qemuArguments = (plan: VmPlan, accelerator: Accelerator, diskPath: 
   ...drive('seed', SEED_FILE, 'raw', 'serial=cidata'),
   ...(diskPath === null ? [] : drive('persistent', diskPath, 'qcow2', `serial=${DISK_SERIAL}`)),
   ...networkArguments(plan),
+  ...(linked ? linkArguments() : []),
 ];

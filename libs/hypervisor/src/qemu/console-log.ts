@@ -1,12 +1,14 @@
 import { createReadStream } from 'node:fs';
-import { stat, truncate, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import writeFileAtomic from 'write-file-atomic';
 import { orIfAbsent } from '../files';
 
 export const CONSOLE_FILE = 'console.log';
 const EARLIER_FILE = 'console.earlier.log';
 const KEPT_BYTES = 256 * 1024;
+const KEPT_CONSOLES = 100;
 
 async function tail(path: string): Promise<Buffer> {
   const size = (await orIfAbsent(stat(path), null))?.size ?? 0;
@@ -26,4 +28,15 @@ export async function trimConsole(folder: string): Promise<void> {
   if (((await orIfAbsent(stat(path), null))?.size ?? 0) < 8 * KEPT_BYTES) return;
   await writeFile(join(folder, EARLIER_FILE), await tail(path));
   await truncate(path);
+}
+
+/** A rollback removes a failed VM before anybody has had time to look at it. */
+export async function keepConsole(folder: string, shelf: string, id: string): Promise<void> {
+  await mkdir(shelf, { recursive: true, mode: 0o700 });
+  await writeFileAtomic(join(shelf, id), await readConsole(folder), { mode: 0o600 });
+  const kept = await Promise.all(
+    (await readdir(shelf)).map(async (name) => ({ name, at: (await stat(join(shelf, name))).mtimeMs })),
+  );
+  for (const { name } of kept.sort((a, b) => b.at - a.at).slice(KEPT_CONSOLES))
+    await rm(join(shelf, name), { force: true });
 }

@@ -1,14 +1,16 @@
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import type { Forward, HealthCheck } from '@billet/contracts';
-import { switchedOff, type VmState } from '@billet/host';
+import { type Forward, type HealthCheck, signalSchema } from '@billet/contracts';
+import { type Parting, switchedOff, type VmState } from '@billet/host';
 import { z } from 'zod';
 import { orIfAbsent, writeJson } from '../files';
 import { PID_FILE, processName } from './command-line';
+import { callDrainHook } from './drain-hook';
 import { keepChecking } from './health-check';
 import { QEMU, run } from './programs';
 import { qmp } from './qmp';
+import { SignalDesk } from './signal-desk';
 
 const RECORD_FILE = 'vm.json';
 
@@ -20,6 +22,11 @@ const recordSchema = z.object({
   boots: z.number(),
   disk: z.string().nullable(),
   stopTimeoutMs: z.number(),
+  /** Null for a VM that was made with no link to its agent. */
+  token: z.string().nullable().default(null),
+  signal: signalSchema.nullable().default(null),
+  startedAt: z.number().default(0),
+  keepConsole: z.boolean().default(false),
 });
 type GuestRecord = z.infer<typeof recordSchema>;
 
@@ -31,6 +38,7 @@ export class Guest {
   private pid: number | null = null;
   private condition: Pick<VmState, 'guest' | 'detail' | 'forwards'> = { guest: 'booting', detail: null, forwards: [] };
   private checking = new AbortController();
+  private desk: SignalDesk | null = null;
 
   private constructor(
     readonly id: string,
@@ -38,8 +46,12 @@ export class Guest {
     public record: GuestRecord,
   ) {}
 
-  static async begin(id: string, folder: string, record: Omit<GuestRecord, 'format' | 'phase'>): Promise<Guest> {
-    const guest = new Guest(id, folder, { format: 1, phase: 'creating', ...record });
+  static async begin(
+    id: string,
+    folder: string,
+    record: Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'stopTimeoutMs' | 'token'>,
+  ): Promise<Guest> {
+    const guest = new Guest(id, folder, recordSchema.parse({ format: 1, phase: 'creating', ...record }));
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await guest.note({});
     return guest;
@@ -64,7 +76,7 @@ export class Guest {
   }
 
   get state(): VmState {
-    const off = switchedOff(this.id, this.record.deployment, this.record.boots);
+    const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.record.signal };
     if (this.running) return { ...off, status: 'running', ...this.condition };
     return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
   }
@@ -75,7 +87,7 @@ export class Guest {
   }
 
   async launch(args: readonly string[]): Promise<void> {
-    await this.note({ phase: 'starting' });
+    await this.note({ phase: 'starting', startedAt: Date.now() });
     // An agent that was killed may have left a QEMU starting. It holds the pid file, so this one fails, and that one counts.
     const failure = await run(QEMU, args, this.folder).then(
       () => null,
@@ -94,7 +106,7 @@ export class Guest {
     if (!check || !forward) return;
     void keepChecking(
       check,
-      { forward, folder: this.folder, guest: this.condition.guest },
+      { forward, folder: this.folder, guest: this.condition.guest, startedAt: this.record.startedAt },
       this.checking.signal,
       (condition) => {
         this.condition = { ...condition, forwards };
@@ -103,7 +115,26 @@ export class Guest {
     );
   }
 
-  unwatch(): void {
+  /** Takes the guest's signal, and keeps it on disk before the guest is answered. */
+  async listen(changed: () => void): Promise<void> {
+    const { token } = this.record;
+    if (token === null) return;
+    this.desk ??= await SignalDesk.open(this.folder, token, async (signal) => {
+      if (this.record.signal) return false;
+      await this.note({ signal }).finally(changed);
+      return true;
+    });
+  }
+
+  /** Lets go of it. If it runs, it runs on. */
+  async close(): Promise<void> {
+    const { desk } = this;
+    this.desk = null;
+    this.unwatch();
+    await desk?.close();
+  }
+
+  private unwatch(): void {
     this.checking.abort();
     this.checking = new AbortController();
   }
@@ -117,10 +148,14 @@ export class Guest {
     return true;
   }
 
-  async shutDown(): Promise<void> {
+  async shutDown(parting?: Parting): Promise<void> {
     this.unwatch();
+    const keepConsole = this.record.keepConsole || parting?.keepConsole === true;
+    // An agent that was restarted does not ask a guest again that has already been told to shut down.
+    if (parting?.hook && this.record.phase === 'running')
+      await callDrainHook(this.folder, parting.hook, () => this.running);
     // A full or read-only disk must not keep a guest from being stopped.
-    await this.note({ phase: 'stopping' }).catch(() => undefined);
+    await this.note({ phase: 'stopping', keepConsole }).catch(() => undefined);
     // A guest that is still booting misses the button, so it is pressed again.
     for (const deadline = Date.now() + this.record.stopTimeoutMs; this.running && Date.now() < deadline;) {
       await qmp(this.folder, 'system_powerdown').catch(() => undefined);

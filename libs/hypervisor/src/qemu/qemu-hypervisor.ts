@@ -1,13 +1,14 @@
-import { rm } from 'node:fs/promises';
+import { randomBytes } from 'node:crypto';
+import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { bug, type HostFacts, Refused } from '@billet/contracts';
-import type { VmPlan, VmState } from '@billet/host';
+import type { Parting, VmPlan, VmState } from '@billet/host';
 import pLimit from 'p-limit';
 import { namesIn, orIfAbsent } from '../files';
 import type { Hypervisor, Supplies } from '../hypervisor';
 import type { Accelerator } from './accelerator';
 import { qemuArguments, ROOT_FILE } from './command-line';
-import { readConsole, trimConsole } from './console-log';
+import { keepConsole, readConsole, trimConsole } from './console-log';
 import { DiskShelf } from './disk-shelf';
 import { Guest } from './guest';
 import { fetchGuestData, ImageCache } from './image-cache';
@@ -31,6 +32,7 @@ export class QemuHypervisor implements Hypervisor {
   readonly disks: DiskShelf;
   private readonly images: ImageCache;
   private readonly vmsFolder: string;
+  private readonly consolesFolder: string;
   private readonly guests = new Map<string, Guest>();
   private readonly building = pLimit(BUILDS_AT_ONCE);
   private changed: (state: VmState) => void = () => undefined;
@@ -53,6 +55,7 @@ export class QemuHypervisor implements Hypervisor {
       hypervisor: 'qemu',
     };
     this.vmsFolder = join(data, 'vms');
+    this.consolesFolder = join(data, 'consoles');
     this.images = new ImageCache(join(data, 'images'), supplies);
     this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) =>
       [...this.guests.values()].some((one) => one.running && one.record.disk === disk),
@@ -78,7 +81,9 @@ export class QemuHypervisor implements Hypervisor {
     const known = this.guests.get(id);
     if (known) return known.state;
     const folder = join(this.vmsFolder, id);
+    const token = randomBytes(16).toString('hex');
     const guest = await Guest.begin(id, folder, {
+      token,
       deployment,
       boots,
       disk: disk?.id ?? null,
@@ -95,7 +100,7 @@ export class QemuHypervisor implements Hypervisor {
         ['create', '-q', '-f', 'qcow2', '-F', launch.image.format, '-b', base, ROOT_FILE, `${launch.size.disk}M`],
         folder,
       );
-      await writeSeed(folder, plan, this.facts.name, guestData);
+      await writeSeed(folder, plan, this.facts.name, guestData, token);
     });
     await guest.note({ phase: 'off' });
     this.guests.set(id, guest);
@@ -109,7 +114,14 @@ export class QemuHypervisor implements Hypervisor {
       const made = disk !== null && (await this.disks.prepare(disk));
       try {
         await this.building(() =>
-          guest.launch(qemuArguments(plan, this.options.accelerator, disk && this.disks.pathOf(disk.id))),
+          guest.launch(
+            qemuArguments(
+              plan,
+              this.options.accelerator,
+              disk && this.disks.pathOf(disk.id),
+              guest.record.token !== null,
+            ),
+          ),
         );
       } catch (error) {
         // No guest has seen this file, and the scheduler is about to forget it.
@@ -125,21 +137,26 @@ export class QemuHypervisor implements Hypervisor {
     const guest = this.guests.get(id);
     if (!guest?.running) return guest?.state ?? null;
     if (guest.record.stopTimeoutMs !== launch.stopTimeoutMs) await guest.note({ stopTimeoutMs: launch.stopTimeoutMs });
+    await guest.listen(() => this.changed(guest.state));
     guest.watch(launch.check, await forwardPorts(guest.folder, launch.ports, this.options.forwardAddress), () =>
       this.changed(guest.state),
     );
     return guest.state;
   }
 
-  async stop(id: string): Promise<VmState | null> {
+  async stop(id: string, parting?: Parting): Promise<VmState | null> {
     const guest = this.guests.get(id);
-    await guest?.shutDown();
+    await guest?.shutDown(parting);
     return guest?.state ?? null;
   }
 
   async destroy(id: string): Promise<void> {
     const guest = this.guests.get(id);
+    // A full disk must not keep a VM from being removed.
+    if (guest && (guest.record.keepConsole || guest.state.status === 'crashed'))
+      await keepConsole(guest.folder, this.consolesFolder, id).catch(() => undefined);
     await guest?.end();
+    await guest?.close();
     if (guest?.record.disk) await this.disks.discardDraft(guest.record.disk);
     await orIfAbsent(rm(join(this.vmsFolder, id), { recursive: true }), undefined);
     this.guests.delete(id);
@@ -151,14 +168,16 @@ export class QemuHypervisor implements Hypervisor {
 
   async console(id: string): Promise<string> {
     const guest = this.guests.get(id);
-    if (!guest) throw new Refused(`${this.facts.name} has no VM ${id}.`);
-    return readConsole(guest.folder);
+    const live = guest ? await readConsole(guest.folder) : '';
+    // Looked for second, since the VM may be removed in between.
+    const text = (await orIfAbsent(readFile(join(this.consolesFolder, id), 'utf8'), null)) ?? (guest && live);
+    if (text === undefined) throw new Refused(`${this.facts.name} has no VM ${id}.`);
+    return text;
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     clearInterval(this.poller);
-    for (const guest of this.guests.values()) guest.unwatch();
-    return Promise.resolve();
+    await Promise.all(Array.from(this.guests.values(), (guest) => guest.close()));
   }
 
   private async poll(): Promise<void> {

@@ -2,6 +2,7 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type GuestData, sha256 } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
+import { LINK_CARD, signalUrl } from './private-link';
 import { run } from './programs';
 import { cardsOf } from './user-network';
 
@@ -12,10 +13,15 @@ export const DISK_SERIAL = 'billet-persistent';
 const MOUNT_POINT = '/var/vcap/store';
 const MIB = 2 ** 20;
 
-/** A boot hook runs on every boot, and before user data. A read error does not look blank, so it formats nothing. */
-const mountHook = (): string => `#cloud-boothook
+/** A boot hook runs on every boot, and before user data. */
+const bootHook = (token: string): string => `#cloud-boothook
 #!/bin/sh
-for block in /sys/block/vd*; do
+mkdir -p /run/billet
+(umask 077 && echo ${signalUrl(token)} >/run/billet/signal-url)
+`;
+
+/** A read error does not look blank, so it formats nothing. */
+const mountHook = (): string => `for block in /sys/block/vd*; do
   [ "$(cat "$block/serial")" = ${DISK_SERIAL} ] && disk=/dev/\${block##*/}
 done
 if [ "$(head -c ${MIB} "$disk" | sha256sum)" = "${sha256(new Uint8Array(MIB))}  -" ]; then
@@ -58,7 +64,8 @@ function networkConfig(plan: VmPlan): string {
       : { dhcp4: true };
     return [`eth${position}`, { match: { macaddress: mac }, 'set-name': `eth${position}`, ...settings }];
   });
-  return JSON.stringify({ version: 2, ethernets: Object.fromEntries(cards) });
+  const link = { match: { macaddress: LINK_CARD.mac }, 'set-name': 'billet0', addresses: [LINK_CARD.address] };
+  return JSON.stringify({ version: 2, ethernets: { ...Object.fromEntries(cards), billet0: link } });
 }
 
 export async function writeSeed(
@@ -66,11 +73,12 @@ export async function writeSeed(
   plan: VmPlan,
   host: string,
   { userData, jobs }: GuestData,
+  token: string,
 ): Promise<void> {
   const files = {
     'meta-data': metaData(plan, host),
     'user-data': userData,
-    'vendor-data': plan.disk ? mountHook() : '',
+    'vendor-data': bootHook(token) + (plan.disk ? mountHook() : ''),
     'network-config': networkConfig(plan),
     'jobs.json': JSON.stringify(jobs),
   };

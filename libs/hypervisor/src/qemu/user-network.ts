@@ -47,18 +47,23 @@ async function connections(folder: string, state: string): Promise<Forward[]> {
     .sort((a, b) => a.guest - b.guest);
 }
 
+export const forwardsOf = (folder: string): Promise<Forward[]> => connections(folder, 'HOST_FORWARD');
+
 /** Forwards exactly these ports. The kernel picks the host's side, so no two VMs can race for one. */
 export async function forwardPorts(folder: string, ports: readonly number[], address: string): Promise<Forward[]> {
-  const present = await connections(folder, 'HOST_FORWARD');
+  const present = await forwardsOf(folder);
   for (const old of present.filter(({ guest }) => !ports.includes(guest)))
     await monitor(folder, `hostfwd_remove net0 tcp:${old.address}:${old.port}`);
   for (const port of ports.filter((one) => !present.some(({ guest }) => guest === one))) {
     const complaint = await monitor(folder, `hostfwd_add net0 tcp:${address}:0-:${port}`);
     if (complaint !== '') throw new Error(complaint.trim());
   }
-  return connections(folder, 'HOST_FORWARD');
+  return forwardsOf(folder);
 }
 
 /** QEMU accepts every connection to a forwarded port. Only its own table shows whether the guest did. */
 export const guestAccepted = async (folder: string, port: number): Promise<boolean> =>
   (await connections(folder, 'ESTABLISHED')).some(({ guest }) => guest === port);
+
+/** For an HTTP request to a guest. A shell script under CGI ends its header lines without a carriage return. */
+export const TO_GUEST = { agent: false, insecureHTTPParser: true } as const;

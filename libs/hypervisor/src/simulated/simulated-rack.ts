@@ -39,14 +39,15 @@ async function restore(
     const { state } = entry(vms, vm, () => ({ last, state: switchedOff(vm, deployment, 0) }));
     const set = (change: Partial<VmState>): unknown => vms.set(vm, { last, state: { ...state, ...change } });
     if (action === 'start') disks.set(disk, last);
-    if (action === 'start') set({ status: 'running', guest: 'booting', detail: null, boots: state.boots + 1 });
-    else if (action === 'ready') set({ guest: 'up' });
+    if (action === 'start')
+      set({ status: 'running', guest: 'booting', detail: null, signal: null, boots: state.boots + 1 });
+    else if (action === 'ready') set({ guest: 'up', signal: { success: true, reason: '' } });
     else if (action === 'unhealthy') set({ guest: 'down', detail: 'the simulated guest is unhealthy' });
     else set({ status: 'off' });
   });
   const subject = ({ time, action, ...rest }: JournalEntry): Omit<JournalEntry, 'time' | 'action'> => rest;
   for (const { last, state } of vms.values())
-    if (state.status === 'running') machines.get(last.host)?.install(subject(last), state, Date.now());
+    if (state.status === 'running') machines.get(last.host)?.install(subject(last), state);
   for (const last of disks.values()) machines.get(last.host)?.installDisk(subject(last));
 }
 

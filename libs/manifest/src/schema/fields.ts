@@ -19,14 +19,19 @@ function misfit(value: unknown, expected: string): string {
 }
 
 /** `parse` returns undefined for text that it cannot take. */
-export const field = <T>(expected: string, parse: (text: string) => T | undefined): z.ZodType<T> =>
+export const field = <T>(
+  expected: string,
+  parse: (text: string) => T | undefined,
+  advice?: (text: string) => string,
+): z.ZodType<T> =>
   z
     .unknown()
     .optional()
     .transform((value, context) => {
       const parsed = typeof value === 'string' ? parse(value) : undefined;
       if (parsed !== undefined) return parsed;
-      context.addIssue({ code: 'custom', message: misfit(value, expected) });
+      const more = typeof value === 'string' ? advice?.(value) : '';
+      context.addIssue({ code: 'custom', message: misfit(value, expected) + (more ? `. ${more}` : '') });
       return z.NEVER;
     });
 
@@ -93,21 +98,30 @@ export const ratio = field('a number above 0, such as 1.5', (value) =>
   /^\d*\.?\d+$/.test(value.trim()) && Number(value) > 0 && Number(value) <= 1000 ? Number(value) : undefined,
 );
 
-export const amount = (least: 0 | 1): z.ZodType<Amount> =>
-  field(`a count of ${least} or more, or a percentage such as 25%`, (value) => {
-    const percent = /^(\d+(?:\.\d+)?) ?%$/.exec(value.trim());
-    const number = percent ? Number(percent[1]) : wholeNumber(value, least, 1e9);
-    return number === undefined || (percent && (number > 100 || (least > 0 && number === 0)))
-      ? undefined
-      : { value: number, percent: percent !== null };
-  });
+export const amount = (least: 0 | 1, ifZero = ''): z.ZodType<Amount> =>
+  field(
+    `a count of ${least} or more, or a percentage such as 25%`,
+    (value) => {
+      const percent = /^(\d+(?:\.\d+)?) ?%$/.exec(value.trim());
+      const number = percent ? Number(percent[1]) : wholeNumber(value, least, 1e9);
+      return number === undefined || (percent && (number > 100 || (least > 0 && number === 0)))
+        ? undefined
+        : { value: number, percent: percent !== null };
+    },
+    (value) => (parseFloat(value) === 0 ? ifZero : ''),
+  );
+
+export const percentage = field('a percentage from 0 to 100', (value) => {
+  const number = Number(/^(\d+(?:\.\d+)?) ?%?$/.exec(value.trim())?.[1]);
+  return number <= 100 ? number : undefined;
+});
 
 const DAY_MS = 86_400_000;
 
 /** It needs a unit: a bare 5 could mean seconds, or milliseconds as BOSH's watch times do. */
 export const duration = (leastMs: number): z.ZodType<number> =>
   field(`a time with its unit, such as 30s or 5m, from ${ms(leastMs)} to 24h`, (value) => {
-    const time = /^[\d.]+ ?[a-z]+$/i.test(value.trim()) ? ms(value.trim() as ms.StringValue) : NaN;
+    const time = /^(0|[\d.]+ ?[a-z]+)$/i.test(value.trim()) ? ms(value.trim() as ms.StringValue) : NaN;
     return time >= leastMs && time <= DAY_MS ? Math.round(time) : undefined;
   });
 

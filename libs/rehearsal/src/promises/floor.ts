@@ -32,7 +32,7 @@ function exitsOf(name: string, events: readonly Recorded<DeploymentEvent>[]): Ma
     const group = state.vms.get(event.vm)?.instance.group;
     if (!group) continue;
     const forced = [...state.openTasks].some(({ force }) => force);
-    const updating = event.type === 'VmCleared' && event.why === 'update';
+    const updating = event.type === 'VmCleared' && (event.why === 'update' || event.why === 'rollback');
     const floor = forced ? 0 : floorOf(group.spec, group.count - (held.get(group.name) ?? 0), updating).floor;
     for (const other of open.values()) if (other.group === group.name) other.floor = Math.min(other.floor, floor);
     const exit = { at: event.at, group: group.name, floor };

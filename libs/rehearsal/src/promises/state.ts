@@ -47,7 +47,8 @@ export function strays(evidence: Evidence): string[] {
       const excused =
         instance?.failure != null ||
         (state.stalled && !instance?.provenLaunch) ||
-        instance?.group.spec.heal === 'never';
+        instance?.group.spec.heal === 'never' ||
+        !state.healing;
       if (!answers(view.host)) continue;
       if (!AT_REST.has(view.state) && !excused) faults.push(`${state.name}/${view.name} is ${view.state}`);
       if (view.state === 'running' && !running.has(view.vm ?? ''))

@@ -1,0 +1,114 @@
+import {
+  type Applied,
+  canonical,
+  type Endpoints,
+  groupBy,
+  isOlder,
+  type Notice,
+  type Pace,
+  type Stamp,
+} from '@billet/contracts';
+import type { Changes, Picture, Server } from './proxy';
+
+interface Tenant {
+  wanted: Endpoints;
+  /** The newest set that the proxy was seen to match. */
+  matched: Stamp;
+  said: string;
+  saidAt: number;
+}
+
+/** A name cannot hold a colon, so this says whose a server is. The operator's own servers are never touched. */
+const SERVER_NAME = /^([^:]+):([^:]+):\d+$/;
+
+const partOf = ({ name }: Server, part: 1 | 2): string => SERVER_NAME.exec(name)?.[part] ?? '';
+
+/** Adds to the changes, and says whether the deployment's traffic already goes where it should. */
+function compare(
+  { deployment, backends }: Endpoints,
+  picture: Picture,
+  own: readonly Server[],
+  changes: Changes,
+): boolean {
+  const present = groupBy(own, ({ backend }) => backend);
+  const wanted = new Map(
+    backends.filter(({ name }) => picture.backends.has(name)).map(({ name, endpoints }) => [name, endpoints]),
+  );
+  const pending = (): number => changes.add.length + changes.enable.length + changes.disable.length;
+  const before = pending();
+  for (const backend of new Set([...wanted.keys(), ...present.keys()])) {
+    const absent = new Map(wanted.get(backend)?.map((one) => [`${deployment}:${one.vm}:${one.port}`, one]));
+    const servers = (present.get(backend) ?? []).map((server) => ({ server, stays: absent.delete(server.name) }));
+    for (const [name, { address, port }] of absent) changes.add.push({ backend, name, address, port });
+    for (const { server, stays } of servers) {
+      if (!stays && !server.enabled && server.open === 0) changes.remove.push(server);
+      // Traffic moves only once every new server is in place, so a swap is one step, and a failed add empties nothing.
+      else if (absent.size === 0 && stays !== server.enabled) changes[stays ? 'enable' : 'disable'].push(server);
+    }
+  }
+  return pending() === before;
+}
+
+/** A balancer's logic: make the proxy match the newest endpoints, and say how far that has come. */
+export class BalancerCore {
+  private readonly tenants = new Map<string, Tenant>();
+  private greetedAt = -Infinity;
+
+  constructor(
+    private readonly name: string,
+    private readonly pace: Pace,
+  ) {}
+
+  take(wanted: Endpoints): void {
+    const tenant = this.tenants.get(wanted.deployment);
+    if (!tenant)
+      this.tenants.set(wanted.deployment, { wanted, matched: { epoch: 0, version: 0 }, said: '', saidAt: 0 });
+    else if (!isOlder(wanted.stamp, tenant.wanted.stamp)) tenant.wanted = wanted;
+  }
+
+  /**
+   * `sight` is what the proxy has, `down` if it is not running, or `blind` if it could not be asked. `fault` is what
+   * went wrong in asking, or in making the last changes.
+   */
+  decide(
+    sight: Picture | 'down' | 'blind',
+    fault: string | null,
+    now: number,
+  ): { changes: Changes; notices: Notice[] } {
+    const changes: Changes = { add: [], enable: [], disable: [], remove: [] };
+    const picture = typeof sight === 'string' ? null : sight;
+    const owners = groupBy(picture?.servers ?? [], (server) => partOf(server, 1));
+    const notices = this.greeting(now);
+    for (const [deployment, tenant] of this.tenants) {
+      const { wanted } = tenant;
+      const own = owners.get(deployment) ?? [];
+      // A proxy that is not running sends no request astray, and gets the newest set when it is back.
+      const matches = picture ? compare(wanted, picture, own, changes) : sight === 'down';
+      if (matches) tenant.matched = wanted.stamp;
+      else if (fault === null) continue;
+      const names = wanted.backends.map(({ name }) => name);
+      const applied: Applied = {
+        balancer: this.name,
+        deployment,
+        stamp: tenant.matched,
+        backends: names.filter((name) => picture?.backends.has(name)),
+        missing: names.filter((name) => picture?.backends.has(name) === false),
+        draining: own.filter(({ enabled, open }) => !enabled && open > 0).map((server) => partOf(server, 2)),
+        error: matches ? null : (fault?.slice(0, 2000) ?? null),
+      };
+      const words = canonical(applied);
+      if (words !== tenant.said || (names.length + own.length > 0 && now - tenant.saidAt >= this.pace.heartbeatMs)) {
+        notices.push({ kind: 'applied', body: applied });
+        Object.assign(tenant, { said: words, saidAt: now });
+      }
+    }
+    return { changes, notices };
+  }
+
+  /** Until a deployment's endpoints have come, its servers are left as they are. */
+  private greeting(now: number): Notice[] {
+    if (now - this.greetedAt < (this.tenants.size === 0 ? this.pace.resendMs : this.pace.refreshMs)) return [];
+    this.greetedAt = now;
+    return [{ kind: 'balancerHello', body: { balancer: this.name } }];
+  }
+}

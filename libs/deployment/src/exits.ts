@@ -1,0 +1,67 @@
+import type { EventOf, Failure } from '@billet/contracts';
+import { isForced } from './mandate';
+import { fail } from './outcomes';
+import { isDeparting, labelOf, type Vm } from './state';
+import type { Turn } from './turn';
+
+/* A VM's way out, once the gate has let it go: drained, stopped, gone. Each step has a stored deadline. */
+
+/** How long a host has, beyond the guest's own time to shut down, to confirm a step. */
+export const CONFIRM_MS = 60_000;
+
+export const stopDeadline = ({ now }: Turn, { launch }: Vm): number =>
+  now + (launch.drainHook?.timeoutMs ?? 0) + launch.stopTimeoutMs + CONFIRM_MS;
+
+export const isStopping = (vm: Vm): boolean =>
+  vm.drain !== null ||
+  (vm.cleared ? isDeparting(vm) : vm.order === 'off' && vm.boots > 0 && vm.seen !== 'off' && !vm.stranded);
+
+const balancersOf = ({ state }: Turn, { launch }: Vm): string[] => [
+  ...(state.balancers.get(launch.balancing?.backend ?? '') ?? []),
+];
+
+/** For a VM that may have requests to finish. */
+export function drainFor(turn: Turn, vm: Vm): Pick<EventOf<'VmCleared'>, 'drain'> {
+  const { balancing } = vm.launch;
+  if (!balancing?.drainTimeoutMs || !vm.wasHealthy || vm.green || vm.order !== 'on') return {};
+  if (vm.seen !== 'running' || vm.health === 'unknown') return {};
+  if (balancing.drainDelayMs === 0 && balancersOf(turn, vm).length === 0) return {};
+  return { drain: { notBefore: turn.now + balancing.drainDelayMs, until: turn.now + balancing.drainTimeoutMs } };
+}
+
+/** Null once every balancer of the VM's backend is alive and has applied the version. A failure if one never will. */
+export function waitForBalancers(turn: Turn, vm: Vm, version: number): Failure | 'waiting' | null {
+  const { instance, launch } = vm;
+  if (!launch.balancing) return null;
+  const { backend } = launch.balancing;
+  const behind = balancersOf(turn, vm).filter((name) => !turn.balancers.hasApplied(name, version, turn.now));
+  if (behind.length === 0) return null;
+  turn.agenda.waitingForBalancers.add(instance);
+  if (!behind.every((name) => turn.reached(instance, turn.balancers.givenUpAt(name)))) return 'waiting';
+  if (isForced(turn.state, instance.group)) return null;
+  return { code: 'balancer-silent', instance: labelOf(instance), backend, balancer: behind[0] ?? '' };
+}
+
+function advanceDrain(turn: Turn, vm: Vm, { since, notBefore, until }: NonNullable<Vm['drain']>): boolean {
+  const { instance } = vm;
+  const busy = balancersOf(turn, vm).filter((name) => !turn.balancers.hasDrained(name, vm.id, since));
+  const over =
+    vm.seen !== 'running' ||
+    vm.health === 'unknown' ||
+    turn.overdue({ instance, deadline: until }) ||
+    (turn.reached(instance, notBefore) && busy.every((name) => turn.reached(instance, turn.balancers.givenUpAt(name))));
+  if (over)
+    turn.recordOnVm(vm, { type: 'VmDrained', vm: vm.id, late: busy.length > 0, deadline: stopDeadline(turn, vm) });
+  else turn.agenda.waitingForBalancers.add(instance);
+  return over;
+}
+
+/** Returns whether it recorded anything. */
+export function advanceExit(turn: Turn, vm: Vm): boolean {
+  if (vm.drain) return advanceDrain(turn, vm, vm.drain);
+  if (vm.health !== 'unknown' && !turn.overdue(vm)) return false;
+  turn.recordOnVm(vm, { type: 'VmStranded', vm: vm.id });
+  if (!vm.cleared)
+    fail(turn, vm.instance, { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host ?? '' });
+  return true;
+}

@@ -1,0 +1,79 @@
+import { connect, type NetConnectOpts } from 'node:net';
+import { text } from 'node:stream/consumers';
+import type { Changes, Picture, ServerRef } from '@billet/balancing';
+import { Refused } from '@billet/contracts';
+
+export interface HaProxyOptions {
+  /** Its runtime API, at level admin: a socket's path, or HOST:PORT. */
+  readonly socket: string;
+  /** Added to each server. HAProxy does not apply `default-server` to those that it is given at run time. */
+  readonly serverOptions?: string;
+}
+
+const ANSWER_MS = 10_000;
+const NOT_RUNNING = new Set(['ENOENT', 'ECONNREFUSED']);
+
+const pathOf = ({ backend, name }: ServerRef): string => `${backend}/${name}`;
+
+/** One HAProxy, through its runtime API. */
+export class HaProxy {
+  private readonly target: NetConnectOpts;
+  private readonly serverOptions: string;
+
+  constructor({ socket, serverOptions = '' }: HaProxyOptions) {
+    if (/[;\\\p{Cc}]/u.test(serverOptions))
+      throw new Refused('Server options are one line, with no semicolon or backslash.');
+    const [, host, port] = /^([^/]+):(\d+)$/.exec(socket) ?? [];
+    this.target = host === undefined ? { path: socket } : { host, port: Number(port) };
+    this.serverOptions = serverOptions;
+  }
+
+  async look(): Promise<Picture | 'down'> {
+    const answer = await this.say(['show stat -1 6 -1']).catch((error: unknown) => {
+      if (NOT_RUNNING.has((error as NodeJS.ErrnoException).code ?? '')) return null;
+      throw error;
+    });
+    if (answer === null) return 'down';
+    if (!answer.startsWith('# pxname') || !answer.endsWith('\n\n'))
+      throw new Error("HAProxy's statistics were cut short");
+    // The columns are in a fixed order, and none up to the status can hold a comma.
+    const rows = answer
+      .trimEnd()
+      .split('\n')
+      .slice(1)
+      .map((line) => line.split(',', 18));
+    return {
+      backends: new Set(rows.map(([backend = '']) => backend)),
+      servers: rows.map(([backend = '', name = '', queued, , current, ...rest]) => ({
+        backend,
+        name,
+        enabled: !rest.at(-1)?.startsWith('MAINT'),
+        open: Number(queued) + Number(current),
+      })),
+    };
+  }
+
+  async apply({ add, enable, disable, remove }: Changes): Promise<void> {
+    const checked = /(^| )check( |$)/.test(this.serverOptions) ? enable : [];
+    // In maintenance, a server finishes what it has and gets nothing new. Draining would still send it sticky clients.
+    const answer = await this.say([
+      ...add.map((one) => `add server ${pathOf(one)} ${one.address}:${one.port} ${this.serverOptions}`),
+      ...checked.map((one) => `enable health ${pathOf(one)}`),
+      ...enable.map((one) => `set server ${pathOf(one)} state ready`),
+      ...disable.map((one) => `set server ${pathOf(one)} state maint`),
+    ]);
+    // It refuses while it holds an idle connection to the server. That does no harm, and is tried again.
+    await this.say(remove.map((one) => `del server ${pathOf(one)}`));
+    const complaint = answer.split('\n').find((line) => line !== '' && line !== 'New server registered.');
+    if (complaint !== undefined) throw new Error(`HAProxy refused: ${complaint}`);
+  }
+
+  private async say(commands: readonly string[]): Promise<string> {
+    if (commands.length === 0) return '';
+    const socket = connect(this.target).setTimeout(ANSWER_MS, () =>
+      socket.destroy(new Error('HAProxy does not answer')),
+    );
+    socket.write(`${commands.join(';')}\n`);
+    return text(socket);
+  }
+}

@@ -1,0 +1,1 @@
+export { HaProxy, type HaProxyOptions } from './haproxy';

@@ -1,0 +1,19 @@
+/* A network card that leads from a guest to its agent and nowhere else. It works whatever the guest's own networks are. */
+
+const PREFIX = '169.254.77';
+export const LINK_CARD = { mac: '52:54:00:b1:11:e7', address: `${PREFIX}.15/24` };
+export const SIGNAL_SOCKET = 'signal.sock';
+
+export const signalUrl = (token: string): string => `http://${PREFIX}.1/signal/${token}`;
+
+/**
+ * QEMU runs this for each connection. It keeps trying while the agent restarts, and the lock keeps a guest from filling
+ * its host with relays. The folder comes by the environment, so that no path is ever part of a command.
+ */
+const RELAY = `sh -c 'cd "$VM_FOLDER" && exec flock -w 2 signal.lock socat -t 5 -T 10 - UNIX-CONNECT:${SIGNAL_SOCKET},retry=600,interval=0.5 2>/dev/null'`;
+
+export const linkArguments = (): string[] => [
+  '-netdev',
+  `user,id=link,restrict=on,ipv6=off,net=${PREFIX}.0/24,guestfwd=tcp:${PREFIX}.1:80-cmd:${RELAY.replaceAll(',', ',,')}`,
+  ...['-device', `virtio-net-pci,netdev=link,mac=${LINK_CARD.mac},romfile=`],
+];
