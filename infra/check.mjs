@@ -1,22 +1,23 @@
 // Lints, type-checks and tests, and ends with one line of totals. Arguments go to jest.
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 const env = { ...process.env, NX_DAEMON: 'false', NX_NO_CLOUD: 'true' };
-const passes = (program, ...args) =>
-  spawnSync(program, args, { stdio: ['ignore', 'inherit', 'inherit'], env }).status === 0;
+const passes = async (program, ...args) =>
+  (await once(spawn(program, args, { stdio: ['ignore', 'inherit', 'inherit'], env }), 'close'))[0] === 0;
 // Through Nx, because the rule on module boundaries needs its project graph.
 const nx = (...args) => passes('node_modules/.bin/nx', ...args);
 
 const folder = mkdtempSync(join(tmpdir(), 'billet-check-'));
 const report = join(folder, 'jest.json');
-const checks = [
+const checks = await Promise.all([
   nx('run-many', '-t', 'lint', 'typecheck', '--output-style=static'),
   passes('bash', 'infra/guest/build.sh'),
-];
-const tested = nx('run', 'billet:test', '--', '--json', `--outputFile=${report}`, ...process.argv.slice(2));
+]);
+const tested = await nx('run', 'billet:test', '--', '--json', `--outputFile=${report}`, ...process.argv.slice(2));
 const totals = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
 rmSync(folder, { recursive: true });
 

@@ -38,7 +38,7 @@ done
 (cd root && find . | bin/busybox cpio -o -H newc -R 0:0 2>/dev/null) | gzip >iso/initrd
 cp unpacked/boot/vmlinuz-* iso/vmlinuz
 cp unpacked/usr/lib/ISOLINUX/isolinux.bin unpacked/usr/lib/syslinux/modules/bios/ldlinux.c32 iso/isolinux/
-echo 'DEFAULT /vmlinuz initrd=/initrd console=ttyS0 quiet panic=-1 no_timer_check' >iso/isolinux/isolinux.cfg
+echo 'DEFAULT /vmlinuz initrd=/initrd console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests' >iso/isolinux/isolinux.cfg
 xorriso -report_about SORRY -as mkisofs -quiet -o disk.iso -b isolinux/isolinux.bin -no-emul-boot -boot-load-size 4 -boot-info-table \
   -isohybrid-mbr unpacked/usr/lib/ISOLINUX/isohdpfx.bin iso 2>xorriso.log || { cat xorriso.log >&2; exit 1; }
 qemu-img convert -f raw -O qcow2 disk.iso disk.qcow2

@@ -51,6 +51,7 @@ export function schedulerOver(hosts: readonly HostSpec[]): FleetCore {
     silent: false,
     failing: false,
     fate: null,
+    cordoned: false,
   }));
   return new FleetCore(
     fleetFromCopy(

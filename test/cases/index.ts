@@ -1,3 +1,4 @@
+import { DRAIN_CASES } from './drains';
 import { GATE_CASES } from './gate';
 import { HOST_CASES } from './hosts';
 import { LIFECYCLE_CASES } from './lifecycle';
@@ -10,4 +11,5 @@ export const CASES = {
   'instances and disks': LIFECYCLE_CASES,
   hosts: HOST_CASES,
   updates: UPDATE_CASES,
+  'evictions and drains': DRAIN_CASES,
 };

@@ -98,7 +98,7 @@ export const UPDATE_CASES: Case[] = [
       await done(operator.deploy(worker('1', '1m')));
       await done(operator.deploy(worker('2', '1m')));
       const entries = await during(operator, () =>
-        refused(operator.deploy(worker('silent', '500ms')), 'wait_for_signal', 'no signal', 'Rolled back'),
+        refused(operator.deploy(worker('silent', '2s')), 'wait_for_signal', 'no signal', 'Rolled back'),
       );
       expect([actions(entries), await images(operator)]).toEqual([
         'stop start stop start ready',

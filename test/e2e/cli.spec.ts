@@ -259,7 +259,7 @@ describe('with a cluster', () => {
       return answer;
     });
     expect(rejection).toMatchObject({ state: 'rejected', error: expect.stringContaining('backing file') });
-    expect((await cluster.json('images')).slice(5)).toMatchObject([
+    expect((await cluster.json('images')).slice(fleet().images.length)).toMatchObject([
       { name: 'new/1.10', format: 'qcow2', virtual_size: 8, sha256: sha256(bytes) },
     ]);
   });

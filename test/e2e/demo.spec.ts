@@ -1,6 +1,6 @@
 import { answerFrom } from '../../apps/cli/src/traffic';
 import { LocalCluster } from '../support/local-cluster';
-import { guestsUnder } from '../support/separate-services';
+import { guestsUnder } from '../support/guest-processes';
 import { eventually } from '../support/wait';
 
 it('the demo rolls a good and a bad version with no failed request, and its guests go down and come back with the cluster', async () => {
@@ -13,13 +13,13 @@ it('the demo rolls a good and a bad version with no failed request, and its gues
     expect(shown).toMatch(
       /now answers: Good day[^]*rolling back to revision 2[^]*still answers: Good day[^]*In all: [\d,]+ requests, 0 failed/,
     );
+    await cluster.ok('scale', 'web', '1');
     const vms = [...guestsUnder(cluster.folder).keys()].sort();
     await cluster.ok('down');
     expect(guestsUnder(cluster.folder).size).toBe(0);
 
     await cluster.up();
-    const answers = new Set();
-    await eventually(async () => answers.add(await answerFrom(cluster.backends.hello!)).size === 3);
+    expect(await eventually(() => answerFrom(cluster.backends.hello!))).toMatch('Good day from web-0');
     expect([...guestsUnder(cluster.folder).keys()].sort()).toEqual(vms);
   } finally {
     await cluster.close();

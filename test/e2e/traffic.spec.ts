@@ -1,7 +1,10 @@
 import { answerFrom } from '../../apps/cli/src/traffic';
 import { done, refused } from '../cases/case';
 import { group, manifestOf } from '../support/fixtures';
+import { guestsUnder } from '../support/guest-processes';
 import { ServedCluster, servedGroup } from '../support/served';
+import { fromGuest } from '../support/tiny-guest';
+import { eventually } from '../support/wait';
 
 /* Each test goes on from where the last one ended, which saves booting guests. */
 
@@ -9,6 +12,7 @@ let cluster: ServedCluster;
 
 const web = (version: string, more: object = {}) => manifestOf([servedGroup(version, { instances: 2, ...more })]);
 const BLUE_GREEN = { update: { strategy: 'blue-green' } };
+const SINGLETON = { instances: 1, surge: true, disruption_budget: { min_available: 1 } };
 const signalling = (outcome: string) => `#!/bin/sh\nwget -qO- ${outcome}`;
 const URL = '"$(cat /run/billet/signal-url)';
 
@@ -55,6 +59,37 @@ it('the same update does lose requests with draining turned off', async () => {
   const longest = answerFrom(`${cluster.backends.shop}cgi-bin/slow?600`).catch(String);
   await cluster.underLoad(() => done(cluster.deploy(web('4', undrained))));
   expect(await longest).toMatch('status 502');
+});
+
+it('a singleton is drained off its host, and then resized, with no request lost and never more than two VMs', async () => {
+  await done(cluster.deploy(web('4', SINGLETON)));
+  const [before] = await cluster.instances();
+  let most = 0;
+  const counter = setInterval(() => (most = Math.max(most, guestsUnder(cluster.folder).size)), 250);
+  const { failures } = await cluster
+    .underLoad(async () => {
+      await done(cluster.maintain({ type: 'drain', hosts: [before!.host!] }));
+      await done(cluster.change({ type: 'resize', group: 'web', vmType: 'medium' }));
+    })
+    .finally(() => clearInterval(counter));
+  expect([failures, most]).toEqual([[], 2]);
+  expect(await cluster.instances()).toMatchObject([
+    { name: before!.name, vm_type: 'medium', host: expect.not.stringMatching(before!.host!) },
+  ]);
+});
+
+it('a guest that burns CPU makes its group grow, and it shrinks after that stops', async () => {
+  const autoscale = { min: 1, max: 2, target_cpu: '12%', shrink_after: '1s' };
+  await done(cluster.deploy(web('4', { ...SINGLETON, vm_type: 'medium', autoscale })));
+  const [first] = await cluster.instances();
+  const states = async () => (await cluster.instances()).map(({ state }) => state).join();
+  await fromGuest(first!, '/cgi-bin/burn?on');
+  await eventually(async () => (await states()) === 'running,running', 200_000);
+  await fromGuest(first!, '/cgi-bin/burn?off');
+  await eventually(async () => (await states()) === 'running');
+  expect(await cluster.ok('events')).toMatch(
+    /to have 2 instances: CPU use is \d\d+% over 1 VM[^]*to have 1 instance: CPU use is \d% over 2 VMs/,
+  );
 });
 
 it('a worker with no port updates on its signal alone, and one that stays silent times out and rolls back', async () => {

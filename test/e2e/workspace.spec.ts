@@ -17,9 +17,11 @@ describe('module boundaries', () => {
     ['apps/cli/src/main.ts', ['@billet/conductor']],
   ])('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
-    const { stdout } = run('node_modules/.bin/eslint', ['--format', 'json', '--stdin', '--stdin-filename', file], {
-      input,
-    });
+    const { stdout } = run(
+      'node_modules/.bin/eslint',
+      ['--format', 'json', '--config', 'test/support/boundaries.config.mjs', '--stdin', '--stdin-filename', file],
+      { input },
+    );
     const [{ messages }] = JSON.parse(stdout) as [{ messages: { line: number; ruleId: string }[] }];
     expect(
       messages.filter(({ ruleId }) => /boundaries|restricted-imports/.test(ruleId)).map(({ line }) => line),

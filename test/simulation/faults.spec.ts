@@ -50,6 +50,7 @@ const change = fc.oneof(
   fc.record({ type: fc.constant('scale'), group: groups, count: fc.nat(6) }),
   fc.record({ type: fc.constant('stop'), group: groups, instance: index, hard: fc.boolean() }),
   fc.record({ type: fc.constantFrom('start', 'recreate'), group: groups, instance: fc.option(index, { freq: 2 }) }),
+  fc.record({ type: fc.constant('evict'), group: groups, instance: index, moveDisks: fc.boolean() }),
   fc.record({ type: fc.constantFrom('rollback', 'pause', 'resume', 'cancel') }),
 );
 
@@ -69,6 +70,14 @@ const step = fc.oneof(
     name: deployments,
     change: fc.constant({ type: 'delete-deployment' }),
   }),
+  {
+    weight: 3,
+    arbitrary: fc.record({
+      step: fc.constantFrom('drain' as const, 'drain' as const, 'uncordon' as const, 'consolidate' as const),
+      host: fc.constantFrom(...HOSTS.map(({ name }) => name)),
+      disks: fc.constantFrom(undefined, 'move' as const, 'in-place' as const),
+    }),
+  },
   fc.record({ step: fc.constant('attach' as const), name: deployments, group: groups, instance: index }),
   {
     weight: 3,
@@ -117,6 +126,12 @@ function take(world: World, next: Step) {
     world.send(world.deployIntent(manifestOf(wanted, { name: next.name, version: next.version })));
   } else if (next.step === 'change') {
     if (exists) world.send(world.changeIntent(next.change as Change, next.name));
+  } else if (next.step === 'drain') {
+    world.begin({ type: 'drain', hosts: [next.host], disks: next.disks, timeoutMs: 100_000 });
+  } else if (next.step === 'uncordon') {
+    world.begin({ type: 'uncordon', zone: next.host.slice(0, 2) });
+  } else if (next.step === 'consolidate') {
+    world.begin({ type: 'consolidate', timeoutMs: 100_000 });
   } else if (next.step === 'attach') {
     const disk = [...world.fleet.disks.values()].find(({ orphanedAt }) => orphanedAt !== null)?.id;
     if (exists && disk)
@@ -166,7 +181,10 @@ async function play({ first, steps, loss, chance, leaveDead }: Scenario) {
   for (const name of ['shop', 'blog'])
     if (world.state(name).paused) world.send(world.changeIntent({ type: 'resume' }, name));
   for (const one of world.rehearsal.hosts.values()) if (!one.agent.running && !leaveDead) one.restartAgent();
-  world.pass(600_000);
+  // Most are at rest long before their ten minutes are up.
+  world.pass(BLIND_MS);
+  if (brokenPromises(await world.evidence()).length === 0) return world;
+  world.pass(600_000 - BLIND_MS);
   // An instance that cannot be healed is tried for ever. Judge it between two tries.
   const states = ['shop', 'blog'].map((name) => world.state(name));
   world.until(

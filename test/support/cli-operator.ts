@@ -1,7 +1,7 @@
 import { Bus, type BusAddress } from '@billet/bus';
 import { Billet } from './billet';
 import { evidenceOf, journalIn } from './evidence';
-import type { Change, Operator, Outcome } from './operator';
+import type { Change, Maintenance, Operator, Outcome } from './operator';
 
 /** An operator at the command line. */
 export abstract class CliOperator extends Billet implements Operator {
@@ -29,13 +29,23 @@ export abstract class CliOperator extends Billet implements Operator {
       'group' in change
         ? [[change.group, ...('instance' in change && change.instance !== null ? [change.instance] : [])].join('/')]
         : [];
-    const operand = ['count', 'disk', 'revision', 'balancer'].flatMap(
+    const operand = ['count', 'disk', 'revision', 'balancer', 'vmType'].flatMap(
       (key) => Reflect.get(change, key)?.toString() ?? [],
     );
     const flags = Object.entries({ hard: '--hard', force: '--force', freshDisk: '--fresh-disk' }).flatMap(
       ([key, flag]) => (Reflect.get(change, key) ? flag : []),
     );
     return this.task('-d', deployment, change.type, ...target, ...operand, ...flags);
+  }
+
+  maintain({ type, hosts = [], zone, disks, timeoutMs, force }: Maintenance) {
+    const flags = [
+      zone && `--zone=${zone}`,
+      disks && { move: '--move-disks', 'in-place': '--in-place' }[disks],
+      timeoutMs && `--timeout=${timeoutMs}ms`,
+      force && '--force',
+    ];
+    return this.task(type, ...hosts, ...flags.filter((flag) => typeof flag === 'string'));
   }
 
   deleteDisk(disk: string) {

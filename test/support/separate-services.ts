@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Running } from './billet';
 import { CliOperator } from './cli-operator';
+import { guestsUnder } from './guest-processes';
 import { eventually } from './wait';
 
 /** A fleet as it is really run: each service a process of its own, from `billet serve`. */
@@ -75,28 +75,5 @@ export class SeparateServices extends CliOperator {
     await Promise.all([...this.processes.keys()].map((name) => this.kill(name)));
     for (const pid of guestsUnder(this.folder).values()) process.kill(pid, 'SIGKILL');
     this.removeFolder();
-  }
-}
-
-/** QEMU processes by VM id, for the VMs whose files are under a test's own folder. */
-export function guestsUnder(folder: string) {
-  const guests = new Map<string, number>();
-  for (const pid of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
-    try {
-      const id = /\0guest=([^\0]+)\0/.exec(readFileSync(`/proc/${pid}/cmdline`, 'utf8'))?.[1];
-      const files = id ? readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkOrNothing(`/proc/${pid}/fd/${fd}`)) : [];
-      if (id && files.some((file) => file.startsWith(`${folder}/`))) guests.set(id, Number(pid));
-    } catch {
-      // It ended while it was being looked at.
-    }
-  }
-  return guests;
-}
-
-function readlinkOrNothing(path: string) {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return '';
   }
 }

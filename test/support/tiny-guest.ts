@@ -8,7 +8,10 @@ export const tinyGuest = () => execFileSync('bash', ['infra/guest/build.sh'], { 
 export const TINY_CLOUD = cloudConfig({
   // However long a restart takes on a busy machine, the host is not given up on.
   health: { host_timeout: '10m' },
-  vm_types: [{ name: 'small', cloud_properties: { cpu: 1, ram: 128, disk: 200 } }],
+  vm_types: Object.entries({ small: 128, medium: 160 }).map(([name, ram]) => ({
+    name,
+    cloud_properties: { cpu: 1, ram, disk: 200 },
+  })),
 });
 
 /** Serves the seed, and whatever the script puts in /www. */
@@ -27,7 +30,8 @@ export const tinyGroup = (more: object = {}) =>
 
 export const fromGuest = ({ forwards }: { forwards: readonly { address: string; port: number }[] }, path = '/') =>
   new Promise<string>((resolve, reject) => {
-    get({ host: forwards[0]!.address, port: forwards[0]!.port, path, agent: false }, (response) =>
-      resolve(text(response)),
+    get(
+      { host: forwards[0]!.address, port: forwards[0]!.port, path, agent: false, insecureHTTPParser: true },
+      (response) => resolve(text(response)),
     ).on('error', reject);
   });

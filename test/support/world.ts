@@ -1,5 +1,7 @@
 import {
   BadInput,
+  fleetCommandSchema,
+  Refused,
   type DeploymentEvent,
   deploymentCommandSchema,
   entry,
@@ -20,14 +22,22 @@ import {
   type Intent,
   revisionViews,
 } from '@billet/deployment';
-import { copyOfFleet, diskViews, emptyFleet, evolveFleet, FleetCore, hostViews } from '@billet/fleet';
+import {
+  copyOfFleet,
+  diskViews,
+  emptyFleet,
+  evolveFleet,
+  FleetCore,
+  hostViews,
+  planConsolidation,
+} from '@billet/fleet';
 import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
-import { loadDocument, readCloudConfig, readFleetFile, readManifest } from '@billet/manifest';
+import { loadDocument, readCloudConfig, readFleetFile, readManifest, resized } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
 import { forecast, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
 import { cloudConfig, fileOf, fleet } from './fixtures';
-import type { Change, Operator, Outcome } from './operator';
+import type { Change, Maintenance, Operator, Outcome } from './operator';
 
 const TEN_MINUTES = 600_000;
 const MOST_EVENTS = 20_000;
@@ -42,6 +52,7 @@ export class World implements Operator {
   readonly fleetEvents: Recorded<FleetEvent>[] = [];
   readonly deploymentEvents = new Map<string, Recorded<DeploymentEvent>[]>();
   readonly acknowledged: string[] = [];
+  private readonly texts = new Map<string | null, string>();
   private commands = 0;
   private eventsToLive = Infinity;
 
@@ -95,6 +106,10 @@ export class World implements Operator {
     return this.rehearsal.scheduler.core.state;
   }
 
+  get catalog() {
+    return { cloudConfig: this.fleet.config, images: this.fleet.images };
+  }
+
   get now() {
     return this.rehearsal.clock.now;
   }
@@ -143,16 +158,30 @@ export class World implements Operator {
   }
 
   deployIntent(manifest: object, force = false) {
-    const { spec, hash } = readManifest(documentOf(manifest), {
-      cloudConfig: this.fleet.config,
-      images: this.fleet.images,
-    });
+    const { spec, hash, texts } = readManifest(documentOf(manifest), this.catalog);
+    this.texts.set(hash, texts.get(hash)!);
     return { ...this.head(), type: 'deploy', spec, manifest: hash, ifRevision: null, force, foreseen: null } as const;
   }
 
   changeIntent(change: Change, deployment = 'shop'): Intent {
     const head = this.head();
     const command = deploymentCommandSchema.parse({ ...change, deployment, id: head.id });
+    if (command.type === 'resize') {
+      const state = this.state(deployment);
+      const { spec, hash, texts } = resized(
+        this.texts.get(state.manifest)!,
+        state.spec,
+        command.group,
+        command.vmType,
+        this.catalog,
+      );
+      this.texts.set(hash, texts.get(hash)!);
+      const intent = { ...command, ...head, spec, manifest: hash, basis: state.specRevision, foreseen: null };
+      return {
+        ...intent,
+        foreseen: forecast(structuredClone(state), copyOfFleet(this.fleet), intent, this.now).failure,
+      };
+    }
     const disk = 'disk' in change ? { disk: diskViews(this.fleet).find(({ id }) => id === change.disk) } : {};
     return { ...command, ...head, ...disk, disks: diskViews(this.fleet) } as Intent;
   }
@@ -188,7 +217,34 @@ export class World implements Operator {
   }
 
   async change(change: Change, deployment?: string) {
-    return this.send(this.changeIntent(change, deployment))();
+    try {
+      return this.send(this.changeIntent(change, deployment))();
+    } catch (error) {
+      if (error instanceof Refused) return { ok: false, error: error.message };
+      throw error;
+    }
+  }
+
+  /** Hands the command over, and returns once its task is stored. */
+  begin(command: Maintenance) {
+    const head = this.head();
+    const never = [...this.rehearsal.conductors.values()].flatMap(({ core }) =>
+      core.budgets().filter((budget) => budget.never),
+    );
+    const plan = command.type === 'consolidate' ? planConsolidation(this.fleet, never) : null;
+    const parsed = fleetCommandSchema.parse({
+      ...command,
+      id: head.id,
+      ...(plan && { hosts: plan.hosts, moves: plan.moves }),
+    });
+    this.rehearsal.scheduler.give({ kind: 'command', body: { ...parsed, ...head } as never });
+    this.until(() => this.fleet.tasks.has(head.id));
+    this.acknowledged.push(head.id);
+    return () => this.outcomeOf(() => this.fleet, head.id);
+  }
+
+  async maintain(command: Maintenance) {
+    return this.begin(command)();
   }
 
   async deleteDisk(disk: string) {

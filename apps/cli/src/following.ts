@@ -29,7 +29,7 @@ const seconds = (task: TaskView): string =>
   `${((Date.parse(task.ended_at ?? new Date().toISOString()) - Date.parse(task.started_at)) / 1000).toFixed(1)} s`;
 
 const lineText = (out: Output, { time, text }: LogLine): string =>
-  `${out.paint(new Date(time).toTimeString().slice(0, 8), 'dim')}  ${out.paint(text)}`;
+  `${out.paint(new Date(time).toTimeString().slice(0, 8), 'dim')}  ${out.paint(text).replaceAll('\n', `\n${' '.repeat(10)}`)}`;
 
 /** Log lines as they come. On a terminal, one more line below them says how far the task is. */
 class Display {
@@ -41,11 +41,11 @@ class Display {
   constructor(
     private readonly out: Output,
     private task: TaskView,
-    private readonly aside: Session['aside'],
+    private readonly session: Pick<Session, 'aside'>,
   ) {
     this.status = out.live ? createLogUpdate(out.stream, { showCursor: true }) : null;
     if (this.status) this.timer = setInterval(() => this.draw(), 100);
-    else if (aside) this.timer = setInterval(() => out.say(`          ${aside()}`), ASIDE_MS);
+    else if (session.aside) this.timer = setInterval(() => out.say(`          ${session.aside?.() ?? ''}`), ASIDE_MS);
   }
 
   take({ task, log }: Progress): void {
@@ -66,7 +66,7 @@ class Display {
     const left = remaining > 0 ? `${counted(remaining, 'instance')} to go, ` : '';
     this.status?.(
       this.out.paint(
-        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}${this.aside ? `. ${this.aside()}` : ''}`,
+        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}  ${this.session.aside?.() ?? ''}`,
         'yellow',
       ),
     );
@@ -125,7 +125,7 @@ async function detachable<T>(session: Session, id: string, tidy: () => void, wor
 export async function watch(session: Session, task: TaskView, log: readonly LogLine[] = []): Promise<TaskView> {
   const { out, globals } = session;
   const client = await session.client();
-  const display = new Display(out, task, session.aside);
+  const display = new Display(out, task, session);
   const ended = await detachable(
     session,
     task.id,
@@ -141,17 +141,20 @@ export async function watch(session: Session, task: TaskView, log: readonly LogL
 }
 
 /** Sends a command, and follows its task unless told not to wait. */
-export async function runTask(session: Session, order: Order, patienceMs?: number): Promise<TaskView> {
+export async function runTask(
+  session: Session,
+  order: Order,
+  { patienceMs, onAccepted }: { patienceMs?: number; onAccepted?: (id: string) => void } = {},
+): Promise<TaskView> {
   const client = await session.client();
   const command = { ...order, id: randomBytes(6).toString('hex'), actor: actor() };
   const slow = setTimeout(() => session.out.complain(`Waiting for task ${command.id} to be accepted…`), 5000);
-  return watch(
+  const task = await detachable(
     session,
-    await detachable(
-      session,
-      command.id,
-      () => clearTimeout(slow),
-      () => client.submit(command, patienceMs),
-    ),
+    command.id,
+    () => clearTimeout(slow),
+    () => client.submit(command, patienceMs),
   );
+  onAccepted?.(task.id);
+  return watch(session, task);
 }

@@ -169,6 +169,22 @@ export function buildProgram(): Command {
     wholeNumber(0, 100_000),
   );
   withForce(
+    add(
+      'resize <GROUP> <VM_TYPE>',
+      'resize',
+      "Change a group's VM type, until the next deploy",
+      '-d shop resize web large',
+    ),
+  );
+  withForce(
+    add(
+      'evict <GROUP/ID>',
+      'evict',
+      'Move an instance to another host, if its budget allows that now',
+      '-d shop evict web/0',
+    ),
+  ).option('--move-disks', 'move its disk too, and do not restart it where the disk is');
+  withForce(
     add('stop <GROUP[/ID]>', 'stop', 'Power off, until "start"', '-d shop stop web/0', '-d shop stop web --hard'),
   ).option('--hard', 'delete the VM too, and keep the instance, its address and its disk');
   add('start <GROUP[/ID]>', 'start', 'Start what was stopped', '-d shop start web/0');
@@ -198,6 +214,35 @@ export function buildProgram(): Command {
   );
 
   program.commandsGroup('Hosts and healing:');
+  const onHosts = (name: 'cordon' | 'uncordon' | 'drain', summary: string, ...more: string[]): Command =>
+    add(`${name} [HOST...]`, name, summary, `${name} h1`, `${name} --zone z2`, ...more).option(
+      '--zone <ZONE>',
+      'all hosts of this zone',
+    );
+  const emptying = (command: Command): Command =>
+    command
+      .option('--dry-run', 'show what it would do, and do nothing')
+      .option('--timeout <TIME>', 'evict nothing more after this long, as in 30s or 2h');
+  onHosts('cordon', 'Place no new VMs on hosts');
+  onHosts('uncordon', 'Use them again, and end their drains');
+  withForce(
+    emptying(onHosts('drain', 'Cordon hosts and empty them, within every budget', 'drain h1 --in-place --timeout 10m')),
+  )
+    .addOption(new Option('--move-disks', 'instances with disks move, with their data').conflicts('inPlace'))
+    .option('--in-place', 'instances with disks stop, and start again on "uncordon"');
+  emptying(
+    add(
+      'consolidate',
+      'consolidate',
+      'Empty as many hosts as can be spared, and leave them cordoned',
+      'consolidate --dry-run',
+      'consolidate --spare 1',
+    ),
+  ).addOption(
+    new Option('--spare <N>', 'free this many fewer in each zone, to leave room for healing')
+      .default(0)
+      .argParser(wholeNumber(0, 20_000)),
+  );
   add(
     'healing',
     'healing',
@@ -223,6 +268,7 @@ export function buildProgram(): Command {
   ).option('--at <TIME>', 'as they were then: a date and time, milliseconds since 1970, or "10m ago"');
   add('vms', 'vms', 'List VMs, with those that are coming and going', '-d shop vms');
   add('history', 'history', "List a deployment's revisions", '-d shop history');
+  add('budgets', 'budgets', "List each group's floor, and the disruptions that it allows now", 'budgets');
   add(
     'endpoints',
     'endpoints',

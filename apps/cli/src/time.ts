@@ -18,3 +18,10 @@ export function parseTime(written: string, now: number): number {
     throw new UsageError(`"${written}" is not a time. Write it as 2031-05-04T12:00:00Z, or as "10m ago".`);
   return Math.floor(time);
 }
+
+/** It needs a unit, as times in files do. */
+export function parseDuration(text: string): number {
+  const time = /^[\d.]+ ?[a-z]+$/i.test(text.trim()) ? Math.round(ms(text.trim() as ms.StringValue)) : NaN;
+  if (time >= 1 && Number.isSafeInteger(time * 2)) return time;
+  throw new UsageError(`"${text}" is not a time with its unit, such as 30s or 5m.`);
+}

@@ -4,6 +4,7 @@ import { messageOf, type Pace, type Stamp } from '@billet/contracts';
 import { AgentCore, type AgentInput, type Job } from '@billet/host';
 import { type Hypervisor, perform, type StampBook, stopAll } from '@billet/hypervisor';
 import { type Logger, Pump } from '@billet/service';
+import { LoadMeter } from './load-meter';
 
 export interface HostEquipment {
   readonly hypervisor: Hypervisor;
@@ -13,6 +14,7 @@ export interface HostEquipment {
 /** The shell around one host's core: store the stamps, then do the jobs and send the notices. */
 export class HostAgent {
   private core: AgentCore | null = null;
+  private meter: LoadMeter | null = null;
   private readonly inbox: AgentInput[] = [];
   private readonly unsaved = new Map<string, Stamp>();
   private readonly jobs = new Set<Promise<void>>();
@@ -27,7 +29,10 @@ export class HostAgent {
   async start(pace: Pace): Promise<void> {
     const { hypervisor, stamps } = this.equipment;
     const adopted = await hypervisor.adopt((state) => this.give({ kind: 'changed', state }));
-    this.core = new AgentCore(hypervisor.facts, randomUUID(), pace, await stamps.read(), adopted);
+    const { facts, cpuMs } = hypervisor;
+    const core = (this.core = new AgentCore(facts, randomUUID(), pace, await stamps.read(), adopted));
+    this.meter = cpuMs && new LoadMeter(facts.name, () => core.metered(), cpuMs, this.bus);
+    this.meter?.pump.nudge();
     this.pump.nudge();
   }
 
@@ -39,7 +44,7 @@ export class HostAgent {
   /** Guests keep running, unless told otherwise. They then start again when the agent next has orders. */
   async close(guests: 'keep' | 'shut down'): Promise<void> {
     const { hypervisor } = this.equipment;
-    await this.pump.stop();
+    await Promise.all([this.pump.stop(), this.meter?.pump.stop()]);
     if (guests === 'shut down') {
       await Promise.all(this.jobs);
       await stopAll(hypervisor);

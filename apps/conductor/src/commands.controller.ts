@@ -2,7 +2,7 @@ import type { Bus } from '@billet/bus';
 import { type Accepted, BadInput, type DeploymentCommand, Refused } from '@billet/contracts';
 import type { Intent } from '@billet/deployment';
 import { blobKey, type EventStore, putBlob } from '@billet/event-store';
-import { loadDocument } from '@billet/manifest';
+import { loadDocument, type Manifest } from '@billet/manifest';
 import { BUS, OnCommand, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
@@ -29,6 +29,7 @@ export class CommandsController {
 
   private async intentOf(command: DeploymentCommand, accepted: Accepted): Promise<Intent> {
     if (command.type === 'deploy') return this.deployIntent(command, accepted);
+    if (command.type === 'resize') return this.resizeIntent(command, accepted);
     if (command.type === 'rollback' || command.type === 'recreate') {
       const asks = command.type === 'rollback' || command.freshDisk;
       return { ...command, ...accepted, disks: asks ? await this.bus.ask('disks', {}) : [] };
@@ -59,9 +60,23 @@ export class CommandsController {
       ]);
     }
     const foreseen = rehearse ? (await this.planner.rehearse(manifest, force)).failure : null;
-    // Before the event that names them, so that no event ever points at nothing.
-    for (const [name, text] of foreseen ? [] : manifest.texts)
-      await putBlob(this.store, blobKey('spec', name), Buffer.from(text));
+    if (!foreseen) await this.keepTexts(manifest);
     return { ...accepted, type, spec, manifest: hash, ifRevision, force, foreseen };
+  }
+
+  private async resizeIntent(
+    command: Extract<DeploymentCommand, { type: 'resize' }>,
+    accepted: Accepted,
+  ): Promise<Intent> {
+    const { manifest, basis } = await this.planner.resize(command);
+    const intent = { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis, foreseen: null };
+    const { failure } = await this.planner.foresee(intent);
+    if (!failure) await this.keepTexts(manifest);
+    return { ...intent, foreseen: failure };
+  }
+
+  /** Before the event that names them, so that no event ever points at nothing. */
+  private async keepTexts({ texts }: Manifest): Promise<void> {
+    for (const [name, text] of texts) await putBlob(this.store, blobKey('spec', name), Buffer.from(text));
   }
 }

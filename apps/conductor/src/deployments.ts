@@ -24,7 +24,12 @@ import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@ne
 
 export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
 
-const newId: NewId = (kind) => (kind === 'instance' ? randomUUID() : `${kind}-${randomBytes(7).toString('hex')}`);
+const newId: NewId = (kind) =>
+  kind === 'instance'
+    ? randomUUID()
+    : kind === 'task'
+      ? randomBytes(6).toString('hex')
+      : `${kind}-${randomBytes(7).toString('hex')}`;
 
 /** One owner for each deployment's stream. */
 @Injectable()

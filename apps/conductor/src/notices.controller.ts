@@ -23,6 +23,11 @@ export class NoticesController {
     this.deployments.find(body.deployment)?.give({ kind: 'verdicts', body });
   }
 
+  @OnNotice('load')
+  load(body: Body<'load'>): void {
+    this.deployments.find(body.deployment)?.give({ kind: 'load', body });
+  }
+
   @OnNotice('hello')
   hello(body: Body<'hello'>): void {
     this.broadcast({ kind: 'hello', body });

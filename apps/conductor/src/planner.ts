@@ -1,10 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { type Bus, patiently } from '@billet/bus';
-import type { Plan, Sources } from '@billet/contracts';
-import { type Deployment, emptyDeployment } from '@billet/deployment';
+import type { DeploymentCommand, DrainPlan, Plan, Query, QueryDraft, Reply, Sources } from '@billet/contracts';
+import { type Deployment, emptyDeployment, type IntentOf } from '@billet/deployment';
 import { blobKey, type EventStore, getBlob } from '@billet/event-store';
-import { type Document, loadDocument, type Manifest, manifestDiff, readManifest } from '@billet/manifest';
+import { type Document, loadDocument, type Manifest, manifestDiff, readManifest, resized } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
-import { type Forecast, forecast } from '@billet/rehearsal';
+import { type Forecast, forecast, forecastDrain } from '@billet/rehearsal';
 import { BUS, STORE } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
@@ -22,20 +23,47 @@ export class Planner {
   ) {}
 
   async read(document: Document): Promise<Manifest> {
-    return readManifest(document, await patiently(() => this.bus.ask('catalog', {}), PATIENCE_MS));
+    return readManifest(document, await this.ask('catalog'));
   }
 
-  async rehearse(
-    { spec, hash }: Manifest,
-    force: boolean,
-  ): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'>> {
-    const state =
-      (await this.deployments.find(spec.name)?.read((live) => structuredClone(live))) ?? emptyDeployment(spec.name);
+  rehearse({ spec, hash }: Manifest, force: boolean): ReturnType<Planner['foresee']> {
+    const head = { id: `plan-${randomUUID()}`, actor: 'plan', digest: hash };
+    return this.foresee({ ...head, type: 'deploy', spec, manifest: hash, ifRevision: null, force, foreseen: null });
+  }
+
+  async foresee(intent: IntentOf<'deploy' | 'resize'>): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'>> {
+    const { name } = intent.spec;
+    const state = (await this.deployments.find(name)?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
     const { revision, manifest } = state;
-    const fleet = await patiently(() => this.bus.ask('fleetCopy', {}), PATIENCE_MS);
-    const head = { id: `plan-${state.version}-${hash}`, actor: 'plan', digest: hash };
-    const intent = { ...head, type: 'deploy', spec, manifest: hash, ifRevision: null, force, foreseen: null } as const;
-    return { ...forecast(state, fleet, intent, Date.now()), revision, manifest };
+    return { ...forecast(state, await this.ask('fleetCopy'), intent, Date.now()), revision, manifest };
+  }
+
+  async resize({
+    deployment,
+    group,
+    vmType,
+  }: Extract<DeploymentCommand, { type: 'resize' }>): Promise<{ manifest: Manifest; basis: number }> {
+    const { hash, spec, basis } = await this.deployments
+      .open(deployment)
+      .read((state) => ({ hash: state.manifest, spec: state.spec, basis: state.specRevision }));
+    return {
+      manifest: resized((await this.textOf(hash)) ?? '', spec, group, vmType, await this.ask('catalog')),
+      basis,
+    };
+  }
+
+  async planDrain(request: Query<'drainPlan'>): Promise<DrainPlan> {
+    const fleet = await this.ask('fleetCopy');
+    const named = new Set(request.hosts);
+    const drained = fleet.hosts.flatMap(({ facts: { name, az } }) =>
+      named.has(name) || az === request.zone ? name : [],
+    );
+    const states = await Promise.all(
+      Array.from(this.deployments.all(), (owner) =>
+        owner.read((live) => (drained.some((host) => live.hosts.has(host)) ? [structuredClone(live)] : [])),
+      ),
+    );
+    return forecastDrain(states.flat(), fleet, request, Date.now());
   }
 
   async plan(sources: Sources, force: boolean): Promise<Plan> {
@@ -52,6 +80,10 @@ export class Planner {
       notes: manifest.notes,
       warnings: manifest.warnings,
     };
+  }
+
+  private ask<Name extends 'catalog' | 'fleetCopy'>(name: Name): Promise<Reply<Name>> {
+    return patiently(() => this.bus.ask(name, {} as QueryDraft<Name>), PATIENCE_MS);
   }
 
   private async textOf(hash: string | null): Promise<string | null> {

@@ -37,6 +37,16 @@ export class QueriesController {
     return this.gather(deployment, (owner) => owner.read((_, core) => core.backends(Date.now())));
   }
 
+  @OnQuery('budgets')
+  budgets({ deployment }: Query<'budgets'>): Promise<Reply<'budgets'>> {
+    return this.gather(deployment, (owner) => owner.read((_, core) => core.budgets()));
+  }
+
+  @OnQuery('drainPlan')
+  drainPlan(request: Query<'drainPlan'>): Promise<Reply<'drainPlan'>> {
+    return this.planner.planDrain(request);
+  }
+
   @OnQuery('history')
   history({ deployment }: Query<'history'>): Promise<Reply<'history'>> {
     return this.gather(deployment, (owner) => owner.read(revisionViews));

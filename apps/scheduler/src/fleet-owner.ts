@@ -9,7 +9,10 @@ import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@ne
 export const PRESET_IMAGES = Symbol('preset images');
 
 @Injectable()
-export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput> implements OnModuleInit, OnModuleDestroy {
+export class FleetOwner
+  extends StreamOwner<Fleet, FleetEvent, FleetInput, FleetCore>
+  implements OnModuleInit, OnModuleDestroy
+{
   constructor(
     @Inject(BUS) bus: Bus,
     @Inject(STORE) store: EventStore,

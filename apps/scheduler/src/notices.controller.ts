@@ -17,6 +17,11 @@ export class NoticesController {
     this.fleet.give({ kind: 'hostVerdicts', body });
   }
 
+  @OnNotice('drainStatus')
+  drainStatus(body: Body<'drainStatus'>): void {
+    this.fleet.give({ kind: 'drainStatus', body });
+  }
+
   @OnNotice('diskDeleted')
   diskDeleted(body: Body<'diskDeleted'>): void {
     this.fleet.give({ kind: 'diskDeleted', body });

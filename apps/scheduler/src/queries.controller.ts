@@ -1,12 +1,16 @@
+import type { Bus } from '@billet/bus';
 import type { Query, Reply } from '@billet/contracts';
-import { ChoiceFinder, copyOfFleet, diskViews, healingView, hostViews } from '@billet/fleet';
-import { eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
+import { ChoiceFinder, copyOfFleet, diskViews, healingView, hostViews, planConsolidation } from '@billet/fleet';
+import { BUS, eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
 @Controller()
 export class QueriesController {
-  constructor(@Inject(FleetOwner) private readonly fleet: FleetOwner) {}
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(FleetOwner) private readonly fleet: FleetOwner,
+  ) {}
 
   @OnQuery('catalog')
   catalog(): Promise<Reply<'catalog'>> {
@@ -16,6 +20,17 @@ export class QueriesController {
   @OnQuery('hosts')
   hosts(): Promise<Reply<'hosts'>> {
     return this.fleet.read(hostViews);
+  }
+
+  @OnQuery('stragglers')
+  stragglers({ id }: Query<'stragglers'>): Promise<Reply<'stragglers'>> {
+    return this.fleet.read((fleet, core) => core.drains.stragglers(fleet, id));
+  }
+
+  @OnQuery('consolidation')
+  async consolidation({ spare }: Query<'consolidation'>): Promise<Reply<'consolidation'>> {
+    const immovable = (await this.bus.ask('budgets', {})).filter(({ never }) => never);
+    return this.fleet.read((fleet) => planConsolidation(fleet, immovable, spare));
   }
 
   @OnQuery('healing')

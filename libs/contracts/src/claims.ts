@@ -41,6 +41,8 @@ export const claimRequestSchema = z.object({
   beside: nameSchema.nullable(),
   /** Hosts that already failed this instance. */
   avoid: z.array(nameSchema),
+  /** The host that it is being evicted from. */
+  leaves: nameSchema.optional(),
   /** A static IP is a demand. Any other is the one that it had, and would like again. */
   ips: z.array(z.object({ network: labelSchema, ip: ipSchema, static: z.boolean() })),
   disk: diskWishSchema.nullable(),
@@ -84,6 +86,8 @@ export const refusalSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('address-taken'), ip: ipSchema, holder: z.string() }),
   z.object({ code: z.literal('address-not-offered'), ip: ipSchema, network: labelSchema }),
   z.object({ code: z.literal('disk-unavailable'), disk: nameSchema, why: z.string() }),
+  z.object({ code: z.literal('strict-group'), group: labelSchema, host: nameSchema }),
+  z.object({ code: z.literal('room-being-made'), host: nameSchema }),
   z.object({ code: z.literal('quota'), resource: z.string(), limit: countSchema, needed: countSchema }),
 ]);
 export type Refusal = z.infer<typeof refusalSchema>;

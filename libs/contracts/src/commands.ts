@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { diskPolicySchema, targetSchema } from './drains';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
@@ -55,6 +56,15 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
     revision: countSchema.nullable().default(null),
     force,
   }),
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('evict'),
+    group: nameSchema,
+    instance: nameSchema,
+    moveDisks: z.boolean().default(false),
+    force,
+  }),
+  z.strictObject({ ...onDeployment, type: z.literal('resize'), group: nameSchema, vmType: labelSchema, force }),
   z.strictObject({ ...onDeployment, type: z.literal('pause') }),
   z.strictObject({ ...onDeployment, type: z.literal('resume'), force }),
   z.strictObject({ ...onDeployment, type: z.literal('cancel') }),
@@ -88,6 +98,15 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
 ]);
 export type DeploymentCommand = z.infer<typeof deploymentCommandSchema>;
 
+/** These hosts, and all of the zone's. */
+const someHosts = {
+  hosts: z.array(nameSchema).max(LIMITS.hosts).default([]),
+  zone: labelSchema.nullable().default(null),
+};
+const timeoutMs = countSchema.min(1).nullable().default(null);
+
+export const drainRequestSchema = z.object({ ...someHosts, disks: diskPolicySchema.default('block'), force });
+
 export const fleetCommandSchema = z.discriminatedUnion('type', [
   z.strictObject({ ...common, type: z.literal('update-cloud-config'), config: sourcesSchema }),
   z.strictObject({
@@ -104,6 +123,17 @@ export const fleetCommandSchema = z.discriminatedUnion('type', [
   /** `force`, with `on`: heal the hosts that are silent now, however many they are. */
   z.strictObject({ ...common, type: z.literal('healing'), on: z.boolean(), force }),
   z.strictObject({ ...common, type: z.literal('forget-host'), host: nameSchema }),
+  z.strictObject({ ...common, type: z.literal('cordon'), ...someHosts }),
+  z.strictObject({ ...common, type: z.literal('uncordon'), ...someHosts }),
+  z.strictObject({ ...common, type: z.literal('drain'), ...drainRequestSchema.shape, timeoutMs }),
+  /** The hosts and moves of a plan from the `consolidation` query. */
+  z.strictObject({
+    ...common,
+    type: z.literal('consolidate'),
+    hosts: someHosts.hosts,
+    moves: z.array(targetSchema),
+    timeoutMs,
+  }),
 ]);
 export type FleetCommand = z.infer<typeof fleetCommandSchema>;
 

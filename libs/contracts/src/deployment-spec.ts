@@ -79,6 +79,15 @@ export type StaticIp = z.infer<typeof staticIpSchema>;
 const seatSchema = z.object({ ips: z.array(staticIpSchema), azs: z.array(labelSchema) });
 export type Seat = z.infer<typeof seatSchema>;
 
+const autoscaleSchema = z.object({
+  min: countSchema,
+  max: countSchema,
+  /** Percent of a VM's vCPUs. */
+  targetCpu: z.number(),
+  shrinkAfterMs: countSchema,
+});
+export type Autoscale = z.infer<typeof autoscaleSchema>;
+
 export const groupSpecSchema = z.object({
   name: nameSchema,
   instances: countSchema,
@@ -92,6 +101,7 @@ export const groupSpecSchema = z.object({
   update: updateSchema,
   budget: z.object({ kind: z.enum(['min_available', 'max_unavailable']), amount: amountSchema }).nullable(),
   surge: z.boolean(),
+  autoscale: autoscaleSchema.nullable().default(null),
   heal: z.enum(['always', 'never', 'after-fence']),
   extraSpecs: pairsSchema,
   affinityGroups: z.array(labelSchema),

@@ -11,7 +11,8 @@ import {
 } from './claims';
 import { cloudConfigSchema, imageSchema } from './cloud-config';
 import { deploymentSpecSchema, staticIpSchema } from './deployment-spec';
-import { failureSchema, sequelSchema } from './failures';
+import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from './drains';
+import { failureSchema, sequelSchema, setbackSchema } from './failures';
 import { fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from './hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
@@ -46,6 +47,8 @@ const taskEvents = [
     /** The group that it works on. Null: all. */
     group: nameSchema.nullable(),
     force: z.boolean(),
+    /** The one instance that it works on. */
+    only: nameSchema.optional(),
     /** The hosts that it works on. */
     hosts: z.array(nameSchema).optional(),
   }),
@@ -64,6 +67,8 @@ export const whySchema = z.enum([
   'placement',
   'recreate',
   'heal',
+  'evict',
+  'drain',
   'start',
   'stop',
   'scale-in',
@@ -95,6 +100,8 @@ const restorationSchema = z.object({
 const instance = nameSchema;
 const vm = nameSchema;
 const deadline = countSchema;
+/** The event's actor overrode this floor, which would have kept the VM. */
+const forced = z.object({ floor: countSchema, setting: z.string() }).optional();
 /** It leaves its backend first, and is told to stop between these times, once its open requests have finished. */
 const drain = z.object({ notBefore: deadline, until: deadline }).optional();
 
@@ -119,7 +126,14 @@ const deploymentEvents = [
   /** A null backend is all of them. */
   event('BalancerLeft', { backend: nameSchema.nullable(), balancer: nameSchema }),
   event('DeploymentDeleted', {}),
-  event('GroupScaled', { group: nameSchema, count: countSchema }),
+  event('GroupScaled', {
+    group: nameSchema,
+    count: countSchema,
+    /** The autoscaler's reason: what it measured, in percent, over so many VMs. */
+    load: z.object({ cpu: z.number(), target: z.number(), vms: countSchema }).optional(),
+  }),
+  event('DrainJoined', { hosts: z.array(nameSchema), terms: drainTermsSchema }),
+  event('DrainLeft', { hosts: z.array(nameSchema) }),
   /** Its instances now match its count, zones and static IPs. */
   event('GroupSeated', { group: nameSchema }),
   event('GroupRemoved', { group: nameSchema }),
@@ -149,11 +163,15 @@ const deploymentEvents = [
   /** `tolerated`: the rollout goes on without it. */
   event('InstanceFailed', {
     instance,
-    failure: failureSchema,
+    failure: setbackSchema,
     retryAt: deadline.nullable(),
     tolerated: z.boolean().optional(),
   }),
   event('InstanceRetried', { instance }),
+  event('EvictionRequested', { instance, moveDisk: z.boolean() }),
+  /** Its VM stays where it is, and is healed and updated as usual. */
+  event('EvictionBlocked', { instance, failure: setbackSchema, retryAt: deadline.nullable() }),
+  event('EvictionRetried', { instance }),
   event('DiskDetached', { instance, disk: nameSchema }),
   event('DiskReturned', { instance, disk: nameSchema, unused: z.boolean() }),
   event('InstanceRemoved', { instance }),
@@ -182,8 +200,8 @@ const deploymentEvents = [
   event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
   /** It is its instance's VM from now on: proven, or else kept in its failed state for an operator to look at. */
   event('VmSeated', { vm, proven: z.boolean() }),
-  event('VmPowerOffOrdered', { vm, deadline, drain }),
-  event('VmCleared', { vm, why: whySchema, deadline, drain }),
+  event('VmPowerOffOrdered', { vm, why: whySchema.optional(), deadline, drain, forced }),
+  event('VmCleared', { vm, why: whySchema, deadline, drain, forced }),
   /** `late`: its time ran out with requests still open, or with a balancer that had not answered. */
   event('VmDrained', { vm, late: z.boolean(), deadline }),
   event('VmLost', { vm, fate: fateSchema }),
@@ -209,6 +227,19 @@ const fleetEvents = [
   healingSwitched,
   event('OutageNoticed', { outage: outageSchema }),
   event('OutageEnded', {}),
+  event('HostsCordoned', { hosts: z.array(nameSchema) }),
+  event('HostsUncordoned', { hosts: z.array(nameSchema) }),
+  /** It cordons its task's hosts, and lasts as long as that task. */
+  event('DrainBegan', {
+    id: nameSchema,
+    disks: diskPolicySchema,
+    until: deadline.nullable(),
+    targets: z.array(targetSchema),
+  }),
+  event('DrainHeldUp', { id: nameSchema, stragglers: z.array(stragglerSchema) }),
+  event('DrainAdvanced', { id: nameSchema, instances: z.array(z.string()), left: countSchema }),
+  /** Nothing runs on them. `disks` are the persistent disks that are still there. */
+  event('HostsDrained', { hosts: z.array(nameSchema), disks: z.array(nameSchema) }),
   event('HostForgiven', { host: nameSchema }),
   event('ClaimsGranted', { ...asked, shape: shapeSchema, claims: z.array(claimSchema) }),
   event('ClaimsAmended', { ...asked, shape: shapeSchema, vms: z.array(vm) }),

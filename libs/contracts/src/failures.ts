@@ -5,8 +5,8 @@ import { countSchema, nameSchema } from './names';
 const attemptSchema = z.object({ host: nameSchema, error: z.string() });
 export type Attempt = z.infer<typeof attemptSchema>;
 
-/** Why a task failed, as a code and facts. The words are made at the edge. */
-export const failureSchema = z.discriminatedUnion('code', [
+/** What went wrong for one instance, as a code and facts. The words are made at the edge. */
+export const setbackSchema = z.discriminatedUnion('code', [
   z.object({
     code: z.literal('unplaced'),
     instance: z.string(),
@@ -40,9 +40,27 @@ export const failureSchema = z.discriminatedUnion('code', [
     setting: z.string(),
     /** What keeps a successor from starting first. */
     noSurge: z.enum(['not-allowed', 'disk', 'static-ip', 'no-room']).nullable(),
+    /** When an eviction is worth asking for again. Null: waiting will not help. */
+    retryAfterSeconds: countSchema.nullable().default(null),
   }),
   z.object({ code: z.literal('host-silent'), instance: z.string(), host: nameSchema }),
   z.object({ code: z.literal('balancer-silent'), instance: z.string(), backend: nameSchema, balancer: nameSchema }),
+  z.object({ code: z.literal('has-disk'), instance: z.string(), host: nameSchema, stopped: z.boolean() }),
+]);
+export type Setback = z.infer<typeof setbackSchema>;
+
+/** Why a task failed. */
+export const failureSchema = z.discriminatedUnion('code', [
+  ...setbackSchema.options,
+  z.object({
+    code: z.literal('not-drained'),
+    /** Null: it could get no further. */
+    timeoutMs: countSchema.nullable(),
+    left: countSchema,
+    /** The first few of them. */
+    stragglers: z.array(z.object({ instance: z.string(), host: nameSchema, failure: setbackSchema.nullable() })),
+  }),
+  z.object({ code: z.literal('uncordoned'), host: nameSchema, by: nameSchema }),
   z.object({ code: z.literal('cancelled'), by: nameSchema }),
   z.object({ code: z.literal('superseded'), by: nameSchema }),
   z.object({ code: z.literal('refused'), message: z.string() }),

@@ -48,6 +48,8 @@ export const vmOrderSchema = z.object({
   disk: diskWishSchema.nullable(),
   /** It is not healthy until its guest has signalled success. */
   awaitsSignal: z.boolean().default(false),
+  /** Its use of CPU is to be reported. */
+  metered: z.boolean().default(false),
   farewell: farewellSchema.nullable().default(null),
 });
 export type VmOrder = z.infer<typeof vmOrderSchema>;

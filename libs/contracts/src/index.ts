@@ -4,6 +4,7 @@ export * from './cloud-config';
 export * from './commands';
 export * from './core';
 export * from './deployment-spec';
+export * from './drains';
 export * from './endpoints';
 export * from './events';
 export * from './failures';

@@ -11,6 +11,7 @@ export const LIMITS = {
   instancesPerDeployment: 100_000,
   groupsPerDeployment: 1_000,
   networksPerVm: 8,
+  hosts: 20_000,
   /** A deployment's endpoints travel as one message. */
   balancedInstances: 20_000,
   /** How far `rollback REVISION` can reach. */

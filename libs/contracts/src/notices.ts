@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
 import { deploymentCommandSchema, fleetCommandSchema } from './commands';
+import { drainStatusSchema, drainTermsSchema } from './drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
 import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, verdictSchema } from './hosts';
 import { countSchema, hashSchema, nameSchema } from './names';
@@ -53,8 +54,11 @@ export const NOTICES = {
       healing: z.boolean(),
       /** Those that still hold claims. */
       writtenOff: z.array(z.object({ name: host, fate: fateSchema })),
+      /** Where two name a host, the later counts. `deployments` are those that have to answer. */
+      drains: z.array(drainTermsSchema.extend({ hosts: z.array(host), deployments: z.array(deployment) })),
     }),
   },
+  drainStatus: { subject: 'billet.claims.drain-status', body: drainStatusSchema },
 
   endpoints: { subject: 'billet.endpoints.{deployment}', body: endpointsSchema },
   /** It has started, and waits for every deployment's endpoints. */
@@ -70,6 +74,16 @@ export const NOTICES = {
   heartbeat: {
     subject: 'billet.agent.{host}.heartbeat',
     body: z.object({ host, facts: hostFactsSchema, leaving: z.boolean() }),
+  },
+  /** Percent of each metered VM's vCPUs, over the last `overMs`. */
+  load: {
+    subject: 'billet.agent.{host}.load',
+    body: z.object({
+      host,
+      deployment,
+      overMs: countSchema,
+      vms: z.array(z.object({ vm: nameSchema, cpu: z.number().min(0).max(100) })),
+    }),
   },
   diskDeleted: { subject: 'billet.agent.{host}.disk-deleted', body: z.object({ host, disk: nameSchema }) },
 

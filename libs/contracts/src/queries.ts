@@ -1,13 +1,17 @@
 import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from './claims';
 import { catalogSchema, cloudConfigSchema } from './cloud-config';
-import { sourcesSchema } from './commands';
+import { drainRequestSchema, sourcesSchema } from './commands';
+import { stragglerSchema } from './drains';
 import { fateSchema, hostFactsSchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, nameSchema } from './names';
 import {
   backendViewSchema,
+  budgetViewSchema,
   choiceSchema,
+  consolidationSchema,
+  drainPlanSchema,
   deploymentViewSchema,
   diskViewSchema,
   eventViewSchema,
@@ -53,6 +57,7 @@ const fleetCopySchema = z.object({
       silent: z.boolean(),
       failing: z.boolean(),
       fate: fateSchema.nullable().default(null),
+      cordoned: z.boolean().default(false),
     }),
   ),
   healing: z.boolean().default(true),
@@ -75,6 +80,12 @@ export const QUERIES = {
     body: z.object({ deployment: anyDeployment }),
     reply: z.array(backendViewSchema),
   },
+  budgets: {
+    subject: 'billet.query.budgets',
+    body: z.object({ deployment: anyDeployment }),
+    reply: z.array(budgetViewSchema),
+  },
+  drainPlan: { subject: 'billet.query.drain-plan', body: drainRequestSchema, reply: drainPlanSchema },
   history: { subject: 'billet.query.history', body: z.object({ deployment }), reply: z.array(revisionViewSchema) },
   plan: {
     subject: 'billet.query.plan',
@@ -100,6 +111,18 @@ export const QUERIES = {
 
   catalog: { subject: 'billet.query.catalog', body: nothing, reply: catalogSchema },
   hosts: { subject: 'billet.query.hosts', body: nothing, reply: z.array(hostViewSchema) },
+  /** What a drain that is running has left to do. */
+  stragglers: {
+    subject: 'billet.query.stragglers',
+    body: z.object({ id: nameSchema }),
+    reply: z.array(stragglerSchema),
+  },
+  /** `spare`: how many of the hosts that could be freed to keep in each zone. */
+  consolidation: {
+    subject: 'billet.query.consolidation',
+    body: z.object({ spare: countSchema.default(0) }),
+    reply: consolidationSchema,
+  },
   healing: { subject: 'billet.query.healing', body: nothing, reply: healingViewSchema },
   disks: { subject: 'billet.query.disks', body: nothing, reply: z.array(diskViewSchema) },
   choices: {

@@ -9,6 +9,7 @@ export interface Task {
   readonly description: string;
   readonly group: string | null;
   readonly force: boolean;
+  readonly only: string | null;
   readonly hosts: readonly string[];
   readonly actor: string;
   readonly startedAt: number;
@@ -30,9 +31,9 @@ export interface StreamState {
 
 export function evolveTasks(state: StreamState, event: Recorded<TaskEvent>): Task {
   if (event.type === 'TaskAccepted') {
-    const { id, command, digest, description, group, force, hosts = [], actor, at } = event;
+    const { id, command, digest, description, group, force, only = null, hosts = [], actor, at } = event;
     const opening = { startedAt: at, firstVersion: state.version, lastVersion: null, endedAt: null, failure: null };
-    const task: Task = { id, command, digest, description, group, force, hosts, actor, sequel: null, ...opening };
+    const task: Task = { id, command, digest, description, group, force, only, hosts, actor, sequel: null, ...opening };
     state.tasks.set(id, task);
     state.openTasks.add(task);
     return task;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { funnelSchema } from './claims';
 import { sizeSchema } from './cloud-config';
 import { problemSchema } from './commands';
+import { stragglerSchema } from './drains';
 import { endpointSchema } from './endpoints';
 import { whySchema } from './events';
 import { failureSchema, sequelSchema } from './failures';
@@ -124,6 +125,44 @@ export const backendViewSchema = z.object({
 });
 export type BackendView = z.infer<typeof backendViewSchema>;
 
+export const budgetViewSchema = z.object({
+  deployment: text,
+  group: text,
+  wanted: number,
+  healthy: number,
+  floor: number,
+  /** The setting that the floor comes from, as a manifest spells it. */
+  setting: text,
+  /** How many could be taken down now. */
+  allowed: number,
+  /** Its successors start first, so an eviction takes none down. */
+  surges: z.boolean(),
+  /** No VM of it can ever be evicted or updated without --force. */
+  never: z.boolean(),
+});
+export type BudgetView = z.infer<typeof budgetViewSchema>;
+
+/** `instance` is DEPLOYMENT/GROUP/INDEX. */
+const moveSchema = z.object({ instance: text, vm: text, from: text, to: text });
+
+export const drainPlanSchema = z.object({
+  hosts: z.array(text),
+  /** Whether it would finish. */
+  fits: z.boolean(),
+  moves: z.array(moveSchema),
+  stragglers: z.array(stragglerSchema),
+});
+export type DrainPlan = z.infer<typeof drainPlanSchema>;
+
+export const consolidationSchema = z.object({
+  hosts: z.array(text),
+  frees: sizeSchema,
+  moves: z.array(moveSchema),
+  /** Hosts that cannot be emptied, whatever room there is. */
+  pinned: z.array(z.object({ host: text, by: text, why: z.enum(['disk', 'affinity', 'budget', 'busy']) })),
+});
+export type Consolidation = z.infer<typeof consolidationSchema>;
+
 export const healingViewSchema = z.object({
   on: z.boolean(),
   /** Why it is holding back, if it is. */
@@ -137,6 +176,8 @@ export const hostViewSchema = z.object({
   az: text,
   state: z.enum(['up', 'silent']),
   fate: fateSchema.nullable(),
+  /** `drained`: it is cordoned, and nothing runs on it. */
+  maintenance: z.enum(['cordoned', 'draining', 'drained']).nullable(),
   since: text,
   accelerator: text,
   vms: number,

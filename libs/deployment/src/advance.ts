@@ -1,5 +1,6 @@
 import { toggle } from '@billet/contracts';
 import { countGreen, goesGreen } from './blue-green';
+import { isShelved } from './evictions';
 import { advanceExit, isStopping } from './exits';
 import { laneFor } from './gate';
 import { mayGrow } from './mandate';
@@ -8,7 +9,17 @@ import { awaitsOrphan, reclaimOwnDisk } from './rollback';
 import { type Instance, isAffiliated, isDeparting, isExclusive, labelOf, serves, type Vm, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';
 import type { Turn } from './turn';
-import { awaitsHeir, changeFor, diskFor, inItsSeat, isSetAside, launchFor, needsReview, wishFor } from './wishes';
+import {
+  awaitsHeir,
+  changeFor,
+  diskFor,
+  evictionWish,
+  inItsSeat,
+  isSetAside,
+  launchFor,
+  needsReview,
+  wishFor,
+} from './wishes';
 
 /* One instance's next step. Each function says what it did, or what it waits for, or null if it has nothing to say. */
 
@@ -63,6 +74,13 @@ const retry: Step = (turn, instance) => {
   return 'acted';
 };
 
+const retryEviction: Step = (turn, instance) => {
+  const retryAt = instance.evictionBlock?.retryAt ?? null;
+  if (retryAt === null || !turn.reached(instance, retryAt)) return null;
+  turn.recordOn(instance, { type: 'EvictionRetried', instance: instance.id });
+  return 'acted';
+};
+
 /** The seated VM, as it is powered off and on. */
 const power: Step = (turn, instance) => {
   const { vm } = instance;
@@ -71,6 +89,7 @@ const power: Step = (turn, instance) => {
   if (instance.hold !== 'none' || instance.retiring) return null;
   if (vm.order === 'off') {
     if (vm.seen !== 'off' || instance.failure || changeFor(turn.state, vm)) return null;
+    if (isShelved(turn.state, vm) || evictionWish(turn.state, vm)) return null;
     turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: vm.id });
     return 'acted';
   }
@@ -125,14 +144,14 @@ const wish: Step = (turn, instance) => {
   const green = (wished.kind === 'create' || wished.kind === 'replace') && goesGreen(turn, instance);
   if ((wished.why !== 'new' && !green) || (agenda.phase.cleared && (agenda.phase.regrouped || !regroups))) {
     const ticketed = green ? { ...wished, green } : wished;
-    agenda.board(instance.group).enqueue(instance, ticketed, laneFor(instance, ticketed));
+    agenda.board(instance.group).enqueue(instance, ticketed, laneFor(state, instance, ticketed));
   } else {
     agenda.waitingForPhase.add(instance);
   }
   return 'waiting';
 };
 
-const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal, dropDisk, reclaim];
+const STEPS = [deadlines, successor, callOffMove, retry, retryEviction, power, tidying, removal, dropDisk, reclaim];
 
 function step(turn: Turn, instance: Instance): Progress | null {
   const board = turn.agenda.board(instance.group);
@@ -148,6 +167,13 @@ function step(turn: Turn, instance: Instance): Progress | null {
   return progress;
 }
 
+function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance): boolean {
+  if (failure) return failure.code === 'unplaced' && retryAt !== null;
+  return (
+    block !== null && block.retryAt !== null && (block.failure.code === 'unplaced' || block.failure.code === 'floor')
+  );
+}
+
 /** Takes the instance as far as it can go now, and files it under what it waits for. */
 export function advance(turn: Turn, instance: Instance): void {
   const { state, agenda } = turn;
@@ -158,7 +184,8 @@ export function advance(turn: Turn, instance: Instance): void {
 
   const { next, vm, retiring, relieves, provenLaunch, attempts } = instance;
   const board = agenda.board(instance.group);
-  const unsettled = progress !== null;
+  // A drain may wait for the floor for ever. No other task is held up by that.
+  const unsettled = progress !== null && board.laneOf(instance) !== 'drain';
   const first = next
     ? (next.why === 'new' || next.green) && next.host === null
     : progress === 'waiting' && ((!vm && !retiring && !relieves && !provenLaunch) || goesGreen(turn, instance));
@@ -168,7 +195,8 @@ export function advance(turn: Turn, instance: Instance): void {
   toggle(agenda.clearing, instance, unsettled && (retiring ? !instance.heir : needsReview(state, instance)));
   toggle(agenda.claiming, instance, first && attempts.length === 0);
   toggle(agenda.regrouping, instance, isAffiliated(instance) && vmsOf(instance).some(mayBeFailingToCreate));
-  toggle(agenda.waitingForRoom, instance, instance.failure?.code === 'unplaced' && instance.retryAt !== null);
+  toggle(agenda.waitingForRoom, instance, wantsRoom(instance));
+  toggle(agenda.displaced, instance, instance.displacedFrom !== null);
   agenda.dirty.delete(instance);
   agenda.dirtyGroups.add(instance.group);
   turn.outbox.note(instance, progress === 'busy');

@@ -22,15 +22,17 @@ const CLOSED: Phase = { cleared: false, claimed: false, regrouped: false, stage:
 /** What needs looking at next. None of it is stored: looking at every instance once rebuilds it. */
 export class Agenda {
   phase = CLOSED;
-  readonly dirty = new Set<Instance>();
+  private readonly sets: Set<Instance>[] = [];
+  readonly dirty = this.set();
   readonly dirtyGroups = new Set<Group>();
   /** The instances that hold up each phase, and those that wait for the next. */
-  readonly clearing = new Set<Instance>();
-  readonly claiming = new Set<Instance>();
-  readonly regrouping = new Set<Instance>();
-  readonly waitingForPhase = new Set<Instance>();
-  readonly waitingForRoom = new Set<Instance>();
-  readonly waitingForBalancers = new Set<Instance>();
+  readonly clearing = this.set();
+  readonly claiming = this.set();
+  readonly regrouping = this.set();
+  readonly waitingForPhase = this.set();
+  readonly waitingForRoom = this.set();
+  readonly waitingForBalancers = this.set();
+  readonly displaced = this.set();
   readonly backends: Backends;
 
   private readonly boards = new Map<Group, Board>();
@@ -62,19 +64,8 @@ export class Agenda {
   forget(instance: Instance): void {
     this.board(instance.group).forget(instance);
     this.dirtyGroups.add(instance.group);
-    const { dirty, clearing, claiming, regrouping, waitingForPhase, waitingForRoom, waitingForBalancers, alarmAt } =
-      this;
-    for (const set of [
-      dirty,
-      clearing,
-      claiming,
-      regrouping,
-      waitingForPhase,
-      waitingForRoom,
-      waitingForBalancers,
-      alarmAt,
-    ])
-      set.delete(instance);
+    for (const set of this.sets) set.delete(instance);
+    this.alarmAt.delete(instance);
   }
 
   forgetGroup(group: Group): void {
@@ -125,5 +116,12 @@ export class Agenda {
       this.alarmAt.delete(alarm.instance);
       this.dirty.add(alarm.instance);
     }
+  }
+
+  /** One that an instance leaves when it is forgotten. */
+  private set(): Set<Instance> {
+    const set = new Set<Instance>();
+    this.sets.push(set);
+    return set;
   }
 }

@@ -4,7 +4,7 @@ import { type Instance, isDeparting, isServing, serves } from './state';
 import type { Wish } from './wishes';
 
 /** The gate serves its lanes in this order. Within a lane, one that has to wait holds up those behind it. */
-export const LANES = ['free', 'ailing', 'removal', 'move', 'update'] as const;
+export const LANES = ['free', 'ailing', 'removal', 'drain', 'move', 'update'] as const;
 export type Lane = (typeof LANES)[number];
 
 export interface Ticket {
@@ -84,6 +84,10 @@ export class Board {
     const ticket = { instance, wish, lane, az, index };
     this.tickets.set(instance, ticket);
     entry(this.lanes, lane, () => new TinyQueue([], inOrder)).push(ticket);
+  }
+
+  laneOf(instance: Instance): Lane | undefined {
+    return this.tickets.get(instance)?.lane;
   }
 
   dequeue(instance: Instance): void {

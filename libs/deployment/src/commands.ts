@@ -11,7 +11,8 @@ const ids = (instances: readonly Instance[]): string[] => instances.map(({ id })
 /** One event for each command, so that a command is stored whole or not at all. */
 function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' }>): DeploymentEvent {
   switch (intent.type) {
-    case 'deploy': {
+    case 'deploy':
+    case 'resize': {
       const { manifest, spec } = intent;
       const same = manifest === state.manifest && canonical(spec) === canonical(state.spec);
       return { type: 'RevisionDeclared', revision: state.revision + (same ? 0 : 1), manifest, spec };
@@ -24,6 +25,8 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' }>
       const target = rollbackTarget(state, intent.revision);
       return typeof target === 'string' ? bug(target) : restoration(state, target, intent.disks);
     }
+    case 'evict':
+      return { type: 'EvictionRequested', instance: chosenBy(state, intent)[0]?.id ?? '', moveDisk: intent.moveDisks };
     case 'pause':
       return { type: 'RolloutPaused' };
     case 'resume': {
@@ -75,10 +78,23 @@ export function carryOut(turn: Turn, intent: Intent): void {
   if (state.tasks.has(id)) return;
   const failure = refusalOf(state, intent);
   const earlier = [...state.openTasks];
-  const group = 'group' in intent ? intent.group : null;
+  const group = 'group' in intent && intent.type !== 'resize' ? intent.group : null;
+  const [evictee] = intent.type === 'evict' && !failure ? chosenBy(state, intent) : [];
   const force = 'force' in intent && intent.force;
   const description = describeIntent(state.name, intent);
-  turn.record({ type: 'TaskAccepted', id, command: intent.type, digest, description, group, force }, intent);
+  turn.record(
+    {
+      type: 'TaskAccepted',
+      id,
+      command: intent.type,
+      digest,
+      description,
+      group,
+      force,
+      ...(evictee && { only: evictee.id }),
+    },
+    intent,
+  );
   if (failure) return turn.record({ type: 'TaskEnded', id, failure }, intent);
 
   if (intent.type === 'cancel') {
@@ -95,6 +111,8 @@ export function carryOut(turn: Turn, intent: Intent): void {
       turn.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
   turn.record(event, intent);
-  turn.agenda.touchAll();
+  // Other tools may send evictions by the thousand, and one changes nothing for the rest.
+  if (evictee && earlier.every(isDriving)) turn.agenda.touch(evictee);
+  else turn.agenda.touchAll();
   if (event.type === 'RevisionDeclared') turn.outbox.orderAll();
 }

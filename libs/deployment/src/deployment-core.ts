@@ -1,5 +1,6 @@
 import {
   type BackendView,
+  type BudgetView,
   type Core,
   type Decision,
   type DeploymentEvent,
@@ -10,9 +11,12 @@ import {
 } from '@billet/contracts';
 import { advance } from './advance';
 import { Agenda } from './agenda';
+import { Autoscaler } from './autoscaler';
 import { Balancers, takeApplied } from './balancers';
 import { swapIfReady } from './blue-green';
+import { budgetViews } from './budget';
 import { carryOut } from './commands';
+import { DrainDuty } from './drain-duty';
 import { openGate } from './gate';
 import type { Intent } from './intents';
 import { LostHosts } from './lost-hosts';
@@ -29,59 +33,29 @@ export type Broadcast = Notice<'hello' | 'hostVerdicts' | 'room' | 'bulletin' | 
 
 export type DeploymentInput =
   | Broadcast
-  | Notice<'answer' | 'report' | 'verdicts' | 'applied'>
+  | Notice<'answer' | 'report' | 'verdicts' | 'applied' | 'load'>
   | { readonly kind: 'command'; readonly body: Intent };
 
 /** Whether a notice that goes to every deployment has anything in it for this one. */
-export function concerns(notice: Broadcast, { name, hosts, exists, healing }: Deployment): boolean {
+export function concerns(notice: Broadcast, { name, hosts, exists, healing, drains }: Deployment): boolean {
   if (notice.kind === 'balancerHello') return true;
-  if (notice.kind === 'bulletin')
-    return exists && (notice.body.healing !== healing || notice.body.writtenOff.some((host) => hosts.has(host.name)));
+  if (notice.kind === 'bulletin') {
+    const { body } = notice;
+    if (
+      drains.size > 0 ||
+      body.drains.some(
+        (one) => one.deployments.includes(name) || (one.task && one.hosts.some((host) => hosts.has(host))),
+      )
+    )
+      return true;
+    return exists && (body.healing !== healing || body.writtenOff.some((host) => hosts.has(host.name)));
+  }
   if (notice.kind === 'room') return exists;
   if (notice.kind === 'hello') return hosts.has(notice.body.host) || notice.body.deployments.includes(name);
   return (
     notice.body.silent.some((host) => hosts.has(host.name)) ||
     notice.body.heard.some(({ facts }) => hosts.has(facts.name))
   );
-}
-
-function take(turn: Turn, lostHosts: LostHosts, input: DeploymentInput, notices: Notice[]): void {
-  const { ledger } = turn;
-  switch (input.kind) {
-    case 'command':
-      ledger.cause = 'command';
-      return carryOut(turn, input.body);
-    case 'answer':
-      ledger.cause = 'scheduler';
-      return takeAnswer(turn, input.body);
-    case 'room':
-      ledger.cause = 'scheduler';
-      for (const instance of drain(turn.agenda.waitingForRoom)) {
-        if (instance.failure) turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
-      }
-      return;
-    case 'bulletin':
-      ledger.cause = 'scheduler';
-      return lostHosts.takeBulletin(turn, input.body);
-    case 'balancerHello':
-      return turn.agenda.backends.repeat();
-    case 'applied':
-      ledger.cause = `balancer ${input.body.balancer}`;
-      return takeApplied(turn, input.body);
-    case 'hello':
-      lostHosts.heard(input.body.host, turn.now);
-      return turn.outbox.order(input.body.host);
-    case 'report':
-      ledger.cause = `host ${input.body.host}`;
-      lostHosts.heard(input.body.host, turn.now);
-      return takeReport(turn, input.body);
-    case 'verdicts':
-      ledger.cause = 'health-signal';
-      return void notices.push(takeVerdicts(turn, input.body));
-    case 'hostVerdicts':
-      ledger.cause = 'health-signal';
-      return takeHostVerdicts(turn, input.body);
-  }
 }
 
 /** Compares what should be with what is, and takes every step that is safe now. */
@@ -119,6 +93,8 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   private readonly outbox: Outbox;
   private readonly balancers = new Balancers();
   private readonly lostHosts = new LostHosts();
+  private readonly duty = new DrainDuty();
+  private readonly autoscaler = new Autoscaler();
   private listenedUntil: number | null = null;
 
   constructor(
@@ -141,10 +117,19 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     const turn = new Turn(this.state, this.agenda, this.outbox, this.balancers, now, this.newId, this.listenedUntil);
     const notices: Notice[] = [];
     // Commands come first, so that a decision too large for one commit never splits a task from its effect.
-    for (const input of inputs) if (input.kind === 'command') take(turn, this.lostHosts, input, notices);
-    for (const input of inputs) if (input.kind !== 'command') take(turn, this.lostHosts, input, notices);
+    for (const input of inputs) if (input.kind === 'command') this.take(turn, input, notices);
+    for (const input of inputs) if (input.kind !== 'command') this.take(turn, input, notices);
     reconcile(turn);
-    return { events: turn.ledger.events, notices: notices.concat(this.outbox.flush(now)) };
+    if (this.autoscaler.review(turn)) reconcile(turn);
+    return { events: turn.ledger.events, notices: notices.concat(this.outbox.flush(now), this.duty.report(turn)) };
+  }
+
+  get idle(): boolean {
+    return this.outbox.idle;
+  }
+
+  budgets(): BudgetView[] {
+    return budgetViews(this.state, this.agenda);
   }
 
   backends(now: number): BackendView[] {
@@ -154,5 +139,48 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   /** How many instances the task still has work on. */
   remaining(task: Task): number {
     return task.endedAt === null ? remainingFor(this.state, this.agenda, task) : 0;
+  }
+
+  private take(turn: Turn, input: DeploymentInput, notices: Notice[]): void {
+    const { ledger } = turn;
+    switch (input.kind) {
+      case 'command':
+        ledger.cause = 'command';
+        return carryOut(turn, input.body);
+      case 'answer':
+        ledger.cause = 'scheduler';
+        return takeAnswer(turn, input.body);
+      case 'room':
+        ledger.cause = 'scheduler';
+        for (const one of drain(turn.agenda.waitingForRoom)) {
+          if (one.failure ?? one.evictionBlock)
+            turn.recordOn(one, { type: one.failure ? 'InstanceRetried' : 'EvictionRetried', instance: one.id });
+        }
+        return;
+      case 'bulletin':
+        ledger.cause = 'scheduler';
+        if (this.duty.take(turn, input.body)) this.lostHosts.takeBulletin(turn, input.body);
+        return;
+      case 'balancerHello':
+        return turn.agenda.backends.repeat();
+      case 'applied':
+        ledger.cause = `balancer ${input.body.balancer}`;
+        return takeApplied(turn, input.body);
+      case 'load':
+        return this.autoscaler.take(turn, input.body);
+      case 'hello':
+        this.lostHosts.heard(input.body.host, turn.now);
+        return turn.outbox.order(input.body.host);
+      case 'report':
+        ledger.cause = `host ${input.body.host}`;
+        this.lostHosts.heard(input.body.host, turn.now);
+        return takeReport(turn, input.body);
+      case 'verdicts':
+        ledger.cause = 'health-signal';
+        return void notices.push(takeVerdicts(turn, input.body));
+      case 'hostVerdicts':
+        ledger.cause = 'health-signal';
+        return takeHostVerdicts(turn, input.body);
+    }
   }
 }

@@ -7,9 +7,9 @@ type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { v
 /** A new command is a fresh start for what had failed. */
 export function forgive(instance: Instance): void {
   if (instance.failure) instance.attempts = [];
-  instance.failure = null;
+  instance.failure = instance.evictionBlock = null;
   instance.retryAt = null;
-  instance.setbacks = instance.healAt = 0;
+  instance.setbacks = instance.healAt = instance.evictionTries = 0;
   if (!instance.next) instance.fallback = null;
 }
 
@@ -62,6 +62,10 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
     // What was stopped stays stopped, in whichever zone.
     hold: relieves && relieves.hold !== 'none' ? 'detached' : 'none',
     summoned: null,
+    evicted: null,
+    evictionBlock: null,
+    evictionTries: 0,
+    displacedFrom: null,
     retiring: null,
     dismissed: false,
     heir: null,
@@ -131,6 +135,24 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       break;
     case 'InstanceRetried':
       Object.assign(instance, { failure: null, retryAt: null, attempts: [], healAt: 0 });
+      break;
+    case 'EvictionRequested': {
+      const { vm } = instance;
+      forgive(instance);
+      instance.evicted = vm?.host ? { vm: vm.id, host: vm.host, moveDisk: event.moveDisk } : null;
+      break;
+    }
+    case 'EvictionBlocked':
+      Object.assign(instance, {
+        turn: null,
+        fallback: null,
+        attempts: [],
+        evictionBlock: { failure: event.failure, retryAt: event.retryAt },
+      });
+      instance.evictionTries++;
+      break;
+    case 'EvictionRetried':
+      instance.evictionBlock = null;
       break;
     case 'DiskDetached':
       noteOrphan(state, instance, state.specRevision);

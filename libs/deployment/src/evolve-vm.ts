@@ -1,6 +1,8 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
 import { noteSetback } from './backoff';
+import { evictionOf } from './evictions';
 import { giveBack, noteOrphan } from './evolve-instance';
+import { AUTOSCALER } from './mandate';
 import { type Deployment, instanceOf, type Vm } from './state';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
@@ -21,6 +23,8 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     disk: event.disk,
     replaces,
     canary,
+    leaves: evictionOf(state, instance)?.host ?? null,
+    autoscaled: why === 'new' && event.actor === AUTOSCALER,
     green: event.green ?? false,
     superseded: false,
     // An older launch spec may know nothing of signals.
@@ -46,6 +50,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     provenAt: 0,
     deadline: null,
     lost: false,
+    shelved: false,
     cleared: null,
     drain: null,
     stranded: false,
@@ -101,7 +106,8 @@ function clear(state: Deployment, vm: Vm, event: EventOf<'VmCleared'>): void {
   // A swap is undone for the one instance whose successor did not last.
   const old = instance.next === vm ? (instance.vm ?? instance.relieves?.vm) : null;
   if (old) old.superseded = false;
-  if (instance.vm === vm) instance.vm = null;
+  if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;
+  if (instance.vm === vm) Object.assign(instance, { vm: null, evictionBlock: null, evictionTries: 0 });
   if (instance.next === vm) instance.next = null;
   instance.leaving = [...instance.leaving, vm];
   vm.cleared = event.why;
@@ -114,13 +120,16 @@ function seat(vm: Vm, proven: boolean): void {
   if (instance.next === vm) {
     Object.assign(instance, { vm, next: null, turn: null, fallback: null, attempts: [], summoned: null });
     if (proven && vm.canary) instance.group.canariesPassed++;
-    if (vm.az !== vm.seatAz && instance.az === vm.seatAz) instance.az = vm.seatAz = vm.az;
+    if (vm.az !== vm.seatAz && instance.az === vm.seatAz) {
+      instance.az = vm.seatAz = vm.az;
+      instance.group.spilt = true;
+    }
     vm.green = false;
   }
   if (!proven) return;
   if (vm.launch.hash === instance.group.spec.launch.hash) instance.group.tolerated.delete(instance);
   vm.proven = true;
-  Object.assign(instance, { provenLaunch: vm.launch, failure: null, retryAt: null });
+  Object.assign(instance, { provenLaunch: vm.launch, failure: null, retryAt: null, displacedFrom: null });
   if (instance.summoned === 'start') instance.summoned = null;
 }
 
@@ -148,7 +157,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       break;
     case 'VmStartOrdered':
       vm.everOrderedOn = true;
-      vm.proven = false;
+      vm.proven = vm.shelved = false;
       order(state, vm, 'on', null);
       break;
     case 'VmStarted':
@@ -181,6 +190,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       seat(vm, event.proven);
       break;
     case 'VmPowerOffOrdered':
+      vm.shelved = event.why === 'drain';
       beginStop(state, vm, event);
       break;
     case 'VmDrained':

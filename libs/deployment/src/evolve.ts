@@ -3,7 +3,16 @@ import { noteOutcome, noteRevision } from './evolve-history';
 import { evolveInstance, forgive, giveBack } from './evolve-instance';
 import { evolveVm } from './evolve-vm';
 import { isRollout } from './mandate';
-import { type Deployment, type Group, groupOf, type Instance, instanceOf, keepsCount, vmsOf } from './state';
+import {
+  type Deployment,
+  type Group,
+  groupOf,
+  type Instance,
+  instanceOf,
+  keepsCount,
+  vmsOf,
+  withinLimits,
+} from './state';
 import { changeFor } from './wishes';
 
 function reopen(state: Deployment, group: Group): void {
@@ -33,12 +42,15 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
       dropped: false,
       stage,
       canariesPassed: 0,
+      spilt: false,
       instances: new Set(),
       inUpdate: null,
       tolerated: new Set(),
     }));
     const count = counts.get(name) ?? (keepsCount(group, groupSpec) ? group.count : null);
     if (count !== group.count) Object.assign(group, { count: count ?? instances, countBefore: null });
+    group.count = withinLimits(groupSpec, group.count);
+    if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilt = false;
     Object.assign(group, { spec: groupSpec, dropped: false, stage, canariesPassed: 0 });
     for (const instance of group.instances) {
       for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;
@@ -98,6 +110,15 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
     case 'RolloutPaused':
     case 'RolloutResumed':
       state.paused = event.type === 'RolloutPaused';
+      break;
+    case 'DrainJoined':
+    case 'DrainLeft':
+      for (const host of event.hosts) {
+        if (event.type === 'DrainJoined') state.drains.set(host, event.terms);
+        else state.drains.delete(host);
+        for (const { instance } of state.hosts.get(host) ?? [])
+          Object.assign(instance, { evictionBlock: null, evictionTries: 0 });
+      }
       break;
     case 'GroupSwapped':
       swap(groupOf(state, event.group));

@@ -1,4 +1,4 @@
-import type { EventOf, Failure } from '@billet/contracts';
+import type { EventOf, Setback } from '@billet/contracts';
 import { isForced } from './mandate';
 import { fail } from './outcomes';
 import { isDeparting, labelOf, type Vm } from './state';
@@ -30,7 +30,7 @@ export function drainFor(turn: Turn, vm: Vm): Pick<EventOf<'VmCleared'>, 'drain'
 }
 
 /** Null once every balancer of the VM's backend is alive and has applied the version. A failure if one never will. */
-export function waitForBalancers(turn: Turn, vm: Vm, version: number): Failure | 'waiting' | null {
+export function waitForBalancers(turn: Turn, vm: Vm, version: number): Setback | 'waiting' | null {
   const { instance, launch } = vm;
   if (!launch.balancing) return null;
   const { backend } = launch.balancing;
@@ -38,7 +38,7 @@ export function waitForBalancers(turn: Turn, vm: Vm, version: number): Failure |
   if (behind.length === 0) return null;
   turn.agenda.waitingForBalancers.add(instance);
   if (!behind.every((name) => turn.reached(instance, turn.balancers.givenUpAt(name)))) return 'waiting';
-  if (isForced(turn.state, instance.group)) return null;
+  if (isForced(turn.state, instance)) return null;
   return { code: 'balancer-silent', instance: labelOf(instance), backend, balancer: behind[0] ?? '' };
 }
 

@@ -1,52 +1,44 @@
-import type { Failure, Why } from '@billet/contracts';
-import { drainFor, stopDeadline, waitForBalancers } from './exits';
+import type { EventOf, Setback, Why } from '@billet/contracts';
 import { type Board, type Lane, LANES, type Ticket } from './board';
-import { type Floor, floorOf, share } from './floor';
+import { floorFailure, floorFor, isHopeless, whyNoSurge } from './budget';
+import { drainFor, stopDeadline, waitForBalancers } from './exits';
+import { share } from './floor';
 import { isForced } from './mandate';
 import { fail } from './outcomes';
-import { type Group, type Instance, isExclusive, labelOf, serves, type Vm } from './state';
+import { type Deployment, type Group, type Instance, isExclusive, labelOf, serves, type Vm } from './state';
 import type { Turn } from './turn';
 import { diskFor, launchFor, type Wish } from './wishes';
 
 /* The one gate. Features say only that a VM should go, and why. Nothing outside this file clears or stops one. */
 
-const NOT_UPDATES = new Set<Why>(['scale-in', 'group-removed', 'stop']);
+/** It does not serve, or its twin does. */
+const isSpare = (vm: Vm): boolean => !serves(vm) || serves(vm.instance.vm === vm ? vm.instance.next : vm.instance.vm);
 
-const wantedOf = (group: Group, board: Board): number => Math.max(0, group.count - board.held.size);
-
-function floorFor(turn: Turn, group: Group, why: Why): Floor {
-  const { floor, setting } = floorOf(group.spec, wantedOf(group, turn.agenda.board(group)), !NOT_UPDATES.has(why));
-  return { floor: isForced(turn.state, group) ? 0 : floor, setting };
+function exitOf(turn: Turn, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'type'> {
+  const board = turn.agenda.board(vm.instance.group);
+  const floor = isSpare(vm) ? null : floorFor(turn.state, board, vm.instance.group, why);
+  const forced = floor && board.serving.size <= floor.floor && { forced: floor };
+  return { vm: vm.id, why, deadline: stopDeadline(turn, vm), ...drainFor(turn, vm), ...forced };
 }
 
-function clear(turn: Turn, vm: Vm, why: Why): void {
-  turn.recordOnVm(vm, { type: 'VmCleared', vm: vm.id, why, deadline: stopDeadline(turn, vm), ...drainFor(turn, vm) });
-}
-
-/** Lets the VM go if the group can spare it now: it does not serve, its twin does, or the floor holds without it. */
+/** Lets the VM go if the group can spare it now. */
 export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
-  const { instance } = vm;
-  const twin = instance.vm === vm ? instance.next : instance.vm;
-  const { serving } = turn.agenda.board(instance.group);
-  const spared = !serves(vm) || serves(twin) || serving.size > floorFor(turn, instance.group, why).floor;
-  if (spared) clear(turn, vm, why);
-  return spared;
+  const exit = exitOf(turn, vm, why);
+  if (exit.forced && !isForced(turn.state, vm.instance)) return false;
+  turn.recordOnVm(vm, { type: 'VmCleared', ...exit });
+  return true;
 }
 
-export function laneFor({ vm, relieves, turn }: Instance, { kind, why, green }: Wish): Lane {
-  if (green) return 'free';
+export function laneFor(state: Deployment, instance: Instance, { kind, why, green }: Wish): Lane {
+  const { vm, relieves, turn } = instance;
+  // An eviction is granted or refused at once. A drain waits, but only for the floor.
+  if (green || why === 'evict') return 'free';
+  if (why === 'drain' && serves(vm)) return turn || isForced(state, instance) ? 'free' : 'drain';
   if (kind === 'create') return relieves && !turn ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
   if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
   // It may hold a quorum's data, or share one broken dependency with the rest.
   return !turn && vm?.wasHealthy && vm.seen === 'running' && !vm.lost ? 'ailing' : 'free';
-}
-
-function whyNoSurge(turn: Turn, instance: Instance, vm: Vm): Extract<Failure, { code: 'floor' }>['noSurge'] {
-  if (vm.disk || diskFor(turn.state, instance)) return 'disk';
-  if (vm.staticIps.length > 0 || instance.staticIps.length > 0) return 'static-ip';
-  if (!instance.group.spec.surge) return 'not-allowed';
-  return instance.fallback ? 'no-room' : null;
 }
 
 function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst: boolean, canary: boolean): void {
@@ -71,7 +63,7 @@ function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst:
 function slotFor(turn: Turn, board: Board, { instance, lane, wish, az }: Ticket): 'none' | 'canary' | 'regular' {
   const { group } = instance;
   const { maxInFlight, canaries } = group.spec.update;
-  if (lane === 'free' || lane === 'removal') return instance.turn?.canary ? 'canary' : 'regular';
+  if (lane === 'free' || lane === 'removal' || lane === 'drain') return instance.turn?.canary ? 'canary' : 'regular';
   const among = lane === 'ailing' ? group.count : (board.changed.get(az)?.size ?? 0);
   if (board.inFlight.size >= share(maxInFlight, among)) return 'none';
   if (lane === 'ailing') return 'regular';
@@ -86,6 +78,7 @@ function slotFor(turn: Turn, board: Board, { instance, lane, wish, az }: Ticket)
 /** Returns false if the ticket has to wait. */
 function serve(turn: Turn, board: Board, ticket: Ticket): boolean {
   const { instance, wish } = ticket;
+  const { state } = turn;
   const { vm, group } = instance;
   const slot = slotFor(turn, board, ticket);
   if (slot === 'none') return false;
@@ -94,41 +87,41 @@ function serve(turn: Turn, board: Board, ticket: Ticket): boolean {
     request(turn, instance, wish, oldFirst, slot === 'canary');
     return true;
   };
+  const refuse = (failure: Setback): true => {
+    fail(turn, instance, failure, { why: wish.why });
+    return true;
+  };
   if (!vm) return start(false);
 
   // A VM that a balancer cannot be told to let go of would take requests down with it.
   const balancers = serves(vm) && wish.why !== 'group-removed' ? waitForBalancers(turn, vm, 0) : null;
-  if (balancers === 'waiting') return false;
-  if (balancers) {
-    fail(turn, instance, balancers);
-    return true;
-  }
+  // It queues again when they next report, and holds up nobody meanwhile.
+  if (balancers === 'waiting') return true;
+  if (balancers) return refuse(balancers);
   if (wish.green) return start(false);
 
   // Silence is not death. Its room and addresses stay taken, and what only one VM may have cannot be handed on.
-  if (wish.kind === 'replace' && vm.health === 'unknown') {
-    if (!isExclusive(vm)) return start(false);
-    fail(turn, instance, { code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' });
-    return true;
-  }
+  if (wish.kind === 'replace' && vm.health === 'unknown')
+    return isExclusive(vm)
+      ? refuse({ code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' })
+      : start(false);
+  if (wish.kind === 'replace' && serves(vm) && whyNoSurge(state, instance) === null) return start(false);
 
-  const noSurge = wish.kind === 'replace' ? whyNoSurge(turn, instance, vm) : null;
-  if (wish.kind === 'replace' && noSurge === null && serves(vm)) return start(false);
-
-  const { floor, setting } = floorFor(turn, group, wish.why);
   const spokenFor = board.promised.size - (board.promised.has(instance) ? 1 : 0);
-  if (!serves(vm) || board.serving.size - spokenFor > floor) {
+  if (
+    !serves(vm) ||
+    board.serving.size - spokenFor > floorFor(state, board, group, wish.why).floor ||
+    isForced(state, instance)
+  ) {
     if (wish.kind === 'replace') return start(true);
-    if (wish.kind === 'remove') clear(turn, vm, wish.why);
-    else
-      turn.recordOnVm(vm, {
-        type: 'VmPowerOffOrdered',
-        vm: vm.id,
-        deadline: stopDeadline(turn, vm),
-        ...drainFor(turn, vm),
-      });
+    const exit = exitOf(turn, vm, wish.why);
+    turn.recordOnVm(
+      vm,
+      wish.kind === 'remove' ? { type: 'VmCleared', ...exit } : { type: 'VmPowerOffOrdered', ...exit },
+    );
     return true;
   }
+  if (wish.why === 'evict') return refuse(floorFailure(state, board, instance, wish));
 
   // It waits for the floor outside the gate, holding neither a slot nor room.
   if (instance.turn) {
@@ -136,12 +129,11 @@ function serve(turn: Turn, board: Board, ticket: Ticket): boolean {
     return true;
   }
   if (instance.fallback === 'old-first-or-later') return board.inFlight.size === 0 && start(false);
-  const wanted = wantedOf(group, board);
-  const hopeless = wish.kind === 'replace' && floor >= wanted && board.serving.size <= wanted && !board.inFlight.size;
+  // A drain waits for as long as it lasts. Only one that found no room to surge has something to try again.
+  if (wish.why === 'drain' && !instance.fallback) return false;
+  const hopeless = isHopeless(state, board, group, wish) && board.inFlight.size === 0;
   if (!hopeless && (board.busy.size > 0 || turn.agenda.dirty.size > 0)) return false;
-  const facts = { healthy: board.serving.size, floor, wanted, setting, noSurge };
-  fail(turn, instance, { code: 'floor', instance: labelOf(instance), ...facts });
-  return true;
+  return refuse(floorFailure(state, board, instance, wish));
 }
 
 /** Lets through as many of the group's waiting instances as may go now. */

@@ -1,6 +1,6 @@
 import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure } from '@billet/contracts';
 
-type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'rollback' | 'recreate' }>;
+type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'rollback' | 'recreate' | 'resize' }>;
 
 /** A command whose files have been read and checked, and whose references have been looked up. */
 export type Intent = Accepted &
@@ -8,6 +8,13 @@ export type Intent = Accepted &
     | Plain
     | (Extract<DeploymentCommand, { type: 'rollback' | 'recreate' }> & { readonly disks: readonly DiskView[] })
     | (Omit<Extract<DeploymentCommand, { type: 'attach-disk' }>, 'disk'> & { readonly disk: DiskView })
+    | (Extract<DeploymentCommand, { type: 'resize' }> & {
+        readonly spec: DeploymentSpec;
+        readonly manifest: string;
+        /** The revision whose spec it was made from. */
+        readonly basis: number;
+        readonly foreseen: Failure | null;
+      })
     | {
         readonly type: 'deploy';
         readonly spec: DeploymentSpec;
@@ -35,6 +42,8 @@ export function describeIntent(name: string, intent: Intent): string {
       return `${intent.type} the rollout of ${name}`;
     case 'forget-balancer':
       return `forget balancer ${intent.balancer}`;
+    case 'resize':
+      return `resize ${intent.group} to ${intent.vmType}`;
     case 'scale':
       return `scale ${intent.group} to ${intent.count}`;
     case 'attach-disk':

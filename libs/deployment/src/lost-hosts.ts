@@ -19,15 +19,12 @@ function writeOff(turn: Turn, vm: Vm, fate: Fate): void {
 /** Acts on what the scheduler says of healing, and of the hosts that it has written off. */
 export class LostHosts {
   private readonly heardAt = new Map<string, number>();
-  private version = 0;
 
   heard(host: string, now: number): void {
     this.heardAt.set(host, now);
   }
 
-  takeBulletin(turn: Turn, { version, healing, writtenOff }: Body<'bulletin'>): void {
-    if (version < this.version) return;
-    this.version = version;
+  takeBulletin(turn: Turn, { healing, writtenOff }: Body<'bulletin'>): void {
     if (healing !== turn.state.healing) {
       turn.record({ type: 'HealingSwitched', on: healing });
       turn.agenda.touchAll();

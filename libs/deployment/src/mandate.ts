@@ -1,5 +1,7 @@
 import type { Task } from '@billet/contracts';
-import type { Deployment, Group } from './state';
+import type { Deployment, Group, Instance } from './state';
+
+export const AUTOSCALER = 'autoscaler';
 
 export const covers = (task: Task, group: Group): boolean => task.group === null || task.group === group.name;
 
@@ -10,7 +12,7 @@ export function taskOn(state: Deployment, group: Group, test: (task: Task) => bo
   return newest;
 }
 
-const ROLLOUTS = new Set(['deploy', 'rollback', 'resume']);
+const ROLLOUTS = new Set(['deploy', 'rollback', 'resume', 'resize']);
 
 /** It brings the whole deployment to a spec. */
 export const isRollout = ({ command }: Task): boolean => ROLLOUTS.has(command);
@@ -28,5 +30,13 @@ const resizes = (task: Task): boolean => isDriving(task) && (isRollout(task) || 
 /** First VMs and moves need a task behind them. Once it fails, they stop. */
 export const mayGrow = (state: Deployment, group: Group): boolean => taskOn(state, group, resizes) !== undefined;
 
-export const isForced = (state: Deployment, group: Group): boolean =>
-  taskOn(state, group, (task) => task.force && isDriving(task)) !== undefined;
+/** The newest open task that works on the instance and passes the test. */
+export const taskOnOne = (
+  state: Deployment,
+  { id, group }: Instance,
+  test: (task: Task) => boolean = () => true,
+): Task | undefined => taskOn(state, group, (task) => (task.only ?? id) === id && test(task));
+
+export const isForced = (state: Deployment, instance: Instance): boolean =>
+  taskOnOne(state, instance, (task) => task.force && isDriving(task)) !== undefined ||
+  (state.drains.get(instance.vm?.host ?? '')?.force ?? false);

@@ -8,6 +8,7 @@ import {
   type Shape,
   type VmOrder,
 } from '@billet/contracts';
+import { isEviction } from './evictions';
 import type { Deployment, Instance, Vm } from './state';
 import { needsReview } from './wishes';
 
@@ -21,8 +22,8 @@ export function shapeOf({ launch, instance }: Vm): Shape {
 }
 
 /** Only what is done to keep an instance going may take it out of its zone. A deploy never does. */
-function otherZones({ why, az, disk, staticIps, instance }: Vm): string[] {
-  if (why !== 'heal' || disk || staticIps.length > 0) return [];
+function otherZones({ why, autoscaled, az, disk, staticIps, instance }: Vm): string[] {
+  if (!(why === 'heal' || isEviction(why) || autoscaled) || disk || staticIps.length > 0) return [];
   const others = instance.group.spec.azs.filter((one) => one !== az);
   // Each starts from another zone, so that one host's instances do not all land in the same.
   const first = instance.index % Math.max(1, others.length);
@@ -40,6 +41,7 @@ function requestOf(vm: Vm): ClaimRequest {
     after: replaces?.oldFirst ? replaces.vm : null,
     beside: replaces?.oldFirst === false ? replaces.vm : null,
     avoid: instance.attempts.map(({ host }) => host),
+    leaves: vm.leaves ?? undefined,
     ips: [
       ...staticIps.map(({ network, ip }) => ({ network, ip, static: true })),
       ...instance.lastAddresses.map(({ network, ip }) => ({ network, ip, static: false })),
@@ -104,9 +106,13 @@ export function ordersFor(state: Deployment, host: string): Orders {
       // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
       disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
       awaitsSignal: vm.signalMs !== null && !vm.wasHealthy,
+      metered: instance.group.spec.autoscale !== null,
       farewell:
         order === 'off' && vm.everOrderedOn
-          ? { reason: vm.wasHealthy ? (vm.cleared ?? 'stop') : null, failed: vm.health === 'failed' }
+          ? {
+              reason: vm.wasHealthy ? (vm.cleared ?? (vm.shelved ? 'drain' : 'stop')) : null,
+              failed: vm.health === 'failed',
+            }
           : null,
     });
   }

@@ -27,6 +27,11 @@ export class Outbox {
     this.refresh = new Metronome(pace.refreshMs);
   }
 
+  /** No instance waits for another service. */
+  get idle(): boolean {
+    return this.busy.size === 0;
+  }
+
   wakeAt(): number {
     return Math.min(
       this.busy.size > 0 ? this.beat.next : Infinity,

@@ -1,9 +1,10 @@
-import type { Failure, Sequel, Task } from '@billet/contracts';
+import type { Failure, Sequel, Setback, Task, Why } from '@billet/contracts';
 import type { Agenda } from './agenda';
 import { backoffMs } from './backoff';
+import { isEviction } from './evictions';
 import { roundedUp } from './floor';
 import { covers, isRolling, isRollout, rolloutsOf, taskOn } from './mandate';
-import { canBeCalledBack, type Deployment, type Group, type Instance, labelOf } from './state';
+import { canBeCalledBack, type Deployment, type Group, type Instance, isDeparting, labelOf } from './state';
 import type { Turn } from './turn';
 
 /** A failed `scale` leaves the group at the size that it had, so that its floor stays within reach. */
@@ -30,7 +31,12 @@ function tolerates(state: Deployment, instance: Instance, { code }: Failure): bo
 /** An instance that the rollout does not touch fails it too, unless that would only get in the way. */
 function failsRollout(state: Deployment, instance: Instance, { code }: Failure): boolean {
   if (instance.group.inUpdate?.has(instance) || instance.dismissed) return true;
-  const othersWork = taskOn(state, instance.group, (task) => !isRollout(task) && !task.failure) !== undefined;
+  const othersWork =
+    taskOn(
+      state,
+      instance.group,
+      (task) => !isRollout(task) && !task.failure && (task.only ?? instance.id) === instance.id,
+    ) !== undefined;
   return state.restoring === null && (code === 'unhealthy' || !othersWork);
 }
 
@@ -59,7 +65,11 @@ function falter(turn: Turn, instance: Instance, failure: Failure): Task[] {
   const { state } = turn;
   const { group } = instance;
   const rollouts = !state.stalled && failsRollout(state, instance, failure) ? rolloutsOf(state) : [];
-  const others = [...state.openTasks].filter((task) => !task.failure && task.group === group.name);
+  const undone = rollouts.some((task) => sequelTo(state, task, group, failure)?.step === 'rolling-back');
+  // An eviction that a rollout overtook is carried out after the rollback.
+  const needsIt = ({ only, group: name }: Task): boolean =>
+    only === null ? name === group.name : only === instance.id && !undone;
+  const others = [...state.openTasks].filter((task) => !task.failure && needsIt(task));
   for (const task of [...rollouts, ...others]) {
     const sequel = isRollout(task) ? sequelTo(state, task, group, failure) : undefined;
     turn.record(
@@ -70,11 +80,34 @@ function falter(turn: Turn, instance: Instance, failure: Failure): Task[] {
   return [...rollouts, ...others];
 }
 
+interface Circumstances {
+  /** What was being done to it. */
+  readonly why?: Why;
+  readonly dispose?: () => void;
+}
+
+/** Nothing is wrong with the instance, which still has its VM. Only those who wanted it moved are let down. */
+function blockEviction(turn: Turn, instance: Instance, failure: Setback, dispose?: () => void): void {
+  const { state, now } = turn;
+  for (const task of state.openTasks)
+    if (task.only === instance.id && !task.failure) turn.record({ type: 'TaskFaltered', id: task.id, failure }, task);
+  dispose?.();
+  const retryAt = state.drains.get(instance.vm?.host ?? '')?.task ? now + backoffMs(instance.evictionTries + 1) : null;
+  turn.recordOn(instance, { type: 'EvictionBlocked', instance: instance.id, failure, retryAt });
+}
+
 /**
  * The instance is left alone until its next try, and the tasks that needed it wind up. `dispose` sees to the VM that
  * failed. The tasks come first, so that no beginning of this decision, stored alone, lets one of them end well.
  */
-export function fail(turn: Turn, instance: Instance, failure: Failure, dispose?: () => void): void {
+export function fail(
+  turn: Turn,
+  instance: Instance,
+  failure: Setback,
+  { why = instance.turn?.why, dispose }: Circumstances = {},
+): void {
+  if (why && isEviction(why) && instance.vm && instance.vm.order === 'on')
+    return blockEviction(turn, instance, failure, dispose);
   const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure);
   const tasks = tolerated ? [] : falter(turn, instance, failure);
   dispose?.();
@@ -91,6 +124,15 @@ const AT_ONCE = new Set(['pause', 'forget-balancer']);
 export function remainingFor(state: Deployment, agenda: Agenda, task: Task): number {
   let remaining = 0;
   if (AT_ONCE.has(task.command)) return 0;
+  if (task.only !== null) {
+    const instance = state.instances.get(task.only);
+    // A refusal is an answer, and does not wait for whatever else the instance is about.
+    return Number(
+      instance !== undefined &&
+        !(task.failure && instance.vm && !instance.leaving.some(isDeparting)) &&
+        agenda.board(instance.group).unsettled.has(instance),
+    );
+  }
   for (const group of state.groups.values()) if (covers(task, group)) remaining += agenda.board(group).unsettled.size;
   return remaining;
 }

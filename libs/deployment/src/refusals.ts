@@ -11,7 +11,16 @@ import { roundedUp } from './floor';
 import type { Intent, IntentOf } from './intents';
 import { isRolling } from './mandate';
 import { rollbackTarget } from './rollback';
-import { chosenBy, type Deployment, findInstance, type Group, type Instance, keepsCount, labelOf } from './state';
+import {
+  chosenBy,
+  type Deployment,
+  findInstance,
+  type Group,
+  type Instance,
+  keepsCount,
+  labelOf,
+  withinLimits,
+} from './state';
 
 /* Reasons to turn a command down before it changes anything. */
 
@@ -74,7 +83,7 @@ function deployFault(state: Deployment, { spec, ifRevision, force }: IntentOf<'d
   }
   const countOf = (wanted: GroupSpec): number => {
     const group = state.groups.get(wanted.name);
-    return group && keepsCount(group, wanted) ? group.count : wanted.instances;
+    return withinLimits(wanted, group && keepsCount(group, wanted) ? group.count : wanted.instances);
   };
   const faults = spec.groups.map(
     (group) =>
@@ -87,6 +96,9 @@ function scaleFault(state: Deployment, group: Group, count: number): string | nu
   if (group.spec.seats.length > 0 && count !== group.count) {
     return `${group.name} has one static IP for each instance. Change its instances and static_ips in the manifest, and deploy.`;
   }
+  const { autoscale } = group.spec;
+  if (autoscale && withinLimits(group.spec, count) !== count)
+    return `${group.name} autoscales from ${autoscale.min} to ${autoscale.max}. Change that in the manifest, and deploy.`;
   // The quota may have changed since the last deploy. The scheduler holds the new claims to today's.
   return overLimits({ ...state.spec, quota: {} }, ({ name }) =>
     name === group.name ? count : (state.groups.get(name)?.count ?? 0),
@@ -104,6 +116,10 @@ function faultOf(state: Deployment, intent: Intent): string | null {
       return deployFault(state, intent);
     case 'delete-deployment':
       return null;
+    case 'resize':
+      if (isRolling(state) || state.stalled || intent.basis !== state.specRevision)
+        return `${state.name} has a rollout that is not complete. Let it finish, resume it or roll it back, and then resize.`;
+      return overLimits(intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
     case 'rollback': {
       const target = rollbackTarget(state, intent.revision);
       return typeof target === 'string' ? target : null;
@@ -122,7 +138,10 @@ function faultOf(state: Deployment, intent: Intent): string | null {
   }
 }
 
-function groupCommandFault(state: Deployment, intent: Extract<Intent, { group: string }>): string | null {
+function groupCommandFault(
+  state: Deployment,
+  intent: Exclude<Extract<Intent, { group: string }>, { type: 'resize' }>,
+): string | null {
   const group = state.groups.get(intent.group);
   if (!group || group.dropped) {
     return `${state.name} has no group ${intent.group}. Its groups are: ${state.spec.groups.map(({ name }) => name).join(', ')}.`;
@@ -139,6 +158,8 @@ function groupCommandFault(state: Deployment, intent: Extract<Intent, { group: s
   if (instance.retiring) return `${label} is being removed.`;
   if (intent.type === 'recreate' && instance.hold !== 'none')
     return `${label} is stopped. Start it with "billet start ${label}".`;
+  if (intent.type === 'evict' && (instance.hold !== 'none' || !instance.vm || instance.vm.shelved))
+    return `${label} has no running VM to evict.`;
   if (intent.type !== 'attach-disk') return null;
   if (group.spec.persistentDisk === 0)
     return `${group.name} has no persistent_disk in its manifest, so it cannot take one.`;
@@ -149,5 +170,5 @@ function groupCommandFault(state: Deployment, intent: Extract<Intent, { group: s
 export function refusalOf(state: Deployment, intent: Intent): Failure | null {
   const fault = faultOf(state, intent);
   if (fault !== null) return refused(fault);
-  return intent.type === 'deploy' ? intent.foreseen : null;
+  return 'foreseen' in intent ? intent.foreseen : null;
 }

@@ -34,7 +34,8 @@ const placeFor = (instance: Instance | null, { azs: allowed, ips: staticIps }: S
   allowed,
   staticIps,
   az: instance?.az ?? null,
-  movable: instance?.hold === 'none' && (!hasDisk(instance) || instance.group.spec.update.moveDisks),
+  movable:
+    instance?.hold === 'none' && !instance.group.spilt && (!hasDisk(instance) || instance.group.spec.update.moveDisks),
 });
 
 function keepAtMost(state: Deployment, instances: readonly Instance[], count: number): Instance[] {

@@ -5,7 +5,7 @@ import {
   type DeploymentSpec,
   type DiskRef,
   type DiskWish,
-  type Failure,
+  type DrainTerms,
   type Fallback,
   type Forward,
   type GroupSpec,
@@ -13,6 +13,7 @@ import {
   type Hold,
   type Launch,
   type Refusal,
+  type Setback,
   type StaticIp,
   type StreamState,
   type Why,
@@ -30,6 +31,9 @@ export interface Vm {
   readonly disk: DiskWish | null;
   readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;
   readonly canary: boolean;
+  /** The host that its instance is being evicted from, and whether the autoscaler asked for it. */
+  readonly leaves: string | null;
+  readonly autoscaled: boolean;
   /** Blue/green: it gets no traffic until the swap, or it has had none since. */
   green: boolean;
   superseded: boolean;
@@ -67,6 +71,8 @@ export interface Vm {
   /** Its silent host has been written off. */
   lost: boolean;
 
+  /** A drain stopped it in place. */
+  shelved: boolean;
   cleared: Why | null;
   /** It has left its backend, as of this version, and runs on until its open requests have finished. */
   drain: { readonly since: number; readonly notBefore: number; readonly until: number } | null;
@@ -110,6 +116,13 @@ export interface Instance {
   hold: Hold;
   /** An operator asked for a VM for this one instance. */
   summoned: 'start' | 'recreate' | null;
+  /** The VM that the last `evict` named. That counts for as long as its task runs. */
+  evicted: { readonly vm: string; readonly host: string; readonly moveDisk: boolean } | null;
+  /** Why its VM could not be evicted, and how many times in a row. */
+  evictionBlock: { readonly failure: Setback; readonly retryAt: number | null } | null;
+  evictionTries: number;
+  /** The draining host that it has left, until it is healthy again. */
+  displacedFrom: string | null;
   retiring: Why | null;
   /** A deploy retired it, and not a `scale`. */
   dismissed: boolean;
@@ -121,7 +134,7 @@ export interface Instance {
   turn: { readonly why: Why; readonly oldFirst: boolean; readonly canary: boolean; readonly inPause: boolean } | null;
   fallback: Fallback | null;
   attempts: readonly Attempt[];
-  failure: Failure | null;
+  failure: Setback | null;
   retryAt: number | null;
   /** Recent heals and failures, which lengthen the wait before the next try. */
   setbacks: number;
@@ -140,6 +153,8 @@ export interface Group {
   /** Groups of one stage are updated together. */
   stage: number;
   canariesPassed: number;
+  /** Some of it had to leave a zone. Only a deploy evens that out, since the zone may still have no room. */
+  spilt: boolean;
   readonly instances: Set<Instance>;
   /** The instances that the newest rollout has to change or make. Null until the group has been seated for it. */
   inUpdate: Set<Instance> | null;
@@ -198,6 +213,8 @@ export interface Deployment extends StreamState {
   /** The revision that the current one returns to, if it is a rollback. */
   restoring: number | null;
   healing: boolean;
+  /** By host. */
+  readonly drains: Map<string, DrainTerms>;
   readonly history: Revision[];
   readonly restorable: Restorable[];
   readonly orphans: Map<string, Orphan>;
@@ -233,6 +250,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   paused: false,
   restoring: null,
   healing: true,
+  drains: new Map(),
   history: [],
   restorable: [],
   orphans: new Map(),
@@ -253,6 +271,9 @@ export const instanceOf = (state: Deployment, id: string): Instance =>
 /** A count set by `scale` survives a deploy, unless the manifest has something new to say about it. */
 export const keepsCount = (group: Group, { instances, seats }: GroupSpec): boolean =>
   !group.dropped && group.spec.instances === instances && seats.length === 0;
+
+export const withinLimits = ({ autoscale }: GroupSpec, count: number): number =>
+  autoscale ? Math.min(Math.max(count, autoscale.min), autoscale.max) : count;
 
 export const labelOf = (instance: Instance): string => `${instance.group.name}/${instance.index}`;
 

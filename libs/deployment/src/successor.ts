@@ -1,11 +1,12 @@
-import type { Failure, Fallback } from '@billet/contracts';
+import type { Setback, Fallback } from '@billet/contracts';
+import { isEviction } from './evictions';
 import { waitForBalancers } from './exits';
 import { letGo } from './gate';
 import { isRolling, mayGrow } from './mandate';
 import { fail } from './outcomes';
 import { isExclusive, labelOf, serves, type Vm } from './state';
 import type { Turn } from './turn';
-import { callFor, changeFor, diskFor, inItsSeat, launchFor } from './wishes';
+import { callFor, changeFor, diskFor, evictionWish, inItsSeat, launchFor } from './wishes';
 
 /* A new VM's way from its request to its seat: placed, created, started, healthy. */
 
@@ -20,8 +21,8 @@ function defer(turn: Turn, vm: Vm, fallback: Fallback | null): Progress {
   return 'acted';
 }
 
-function abandon(turn: Turn, vm: Vm, failure: Failure): Progress {
-  fail(turn, vm.instance, failure, () => withdraw(turn, vm));
+function abandon(turn: Turn, vm: Vm, failure: Setback): Progress {
+  fail(turn, vm.instance, failure, { dispose: () => withdraw(turn, vm) });
   return 'acted';
 }
 
@@ -36,6 +37,9 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
   if (instance.retiring || instance.hold !== 'none' || !inItsSeat(vm)) return true;
   if (vm.launch.hash !== launchFor(state, instance).hash) return true;
   if (vm.green && (!isRolling(state) || instance.group.spec.update.strategy !== 'blue-green')) return true;
+  const evicting = instance.vm !== null && evictionWish(state, instance.vm) !== null;
+  // Once a drain has ended, nothing more is evicted for it.
+  if (isEviction(vm.why) && instance.vm && !evicting && instance.vm.health !== 'failed') return true;
   if (vm.everOrderedOn) return false;
   if (vm.green && state.paused) return true;
   const disk = diskFor(state, instance);
@@ -47,16 +51,27 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
   }
   if (!instance.vm) return callFor(state, instance) === null;
   const moving = !inItsSeat(instance.vm);
-  return serves(instance.vm) && (changeFor(state, instance.vm) === null || (moving && !mayGrow(state, instance.group)));
+  return (
+    serves(instance.vm) &&
+    ((changeFor(state, instance.vm) === null && !evicting) || (moving && !mayGrow(state, instance.group)))
+  );
 }
 
 function afterRefusal(turn: Turn, vm: Vm, refusal: NonNullable<Vm['refusal']>): Progress {
   const { instance } = vm;
   const { group } = instance;
-  if (serves(instance.vm) && vm.replaces?.oldFirst === false && !vm.green) {
+  // The room that an evicted VM would free is on the host that it has to leave.
+  const freesRoom = !(isEviction(vm.why) && (refusal.code === 'no-host' || refusal.code === 'room-being-made'));
+  if (serves(instance.vm) && vm.replaces?.oldFirst === false && !vm.green && freesRoom) {
     return defer(turn, vm, turn.agenda.board(group).inFlight.size > 1 ? 'old-first-or-later' : 'old-first');
   }
-  if (refusal.code === 'no-host' && vm.disk?.fresh === false && group.spec.update.moveDisks && vm.why !== 'heal') {
+  if (
+    refusal.code === 'no-host' &&
+    vm.disk?.fresh === false &&
+    group.spec.update.moveDisks &&
+    vm.why !== 'heal' &&
+    !isEviction(vm.why)
+  ) {
     return defer(turn, vm, 'move-disk');
   }
   return abandon(turn, vm, {
@@ -102,7 +117,7 @@ function beforeStart(turn: Turn, vm: Vm): Progress {
 function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
   const host = vm.host ?? '';
-  const failure: Failure =
+  const failure: Setback =
     vm.health === 'unknown'
       ? { code: 'host-silent', instance: labelOf(instance), host }
       : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.reason ?? 'no reason was given' };
@@ -112,7 +127,7 @@ function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
       ? withdraw(turn, vm)
       : turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
   if (obsolete) dispose();
-  else fail(turn, instance, failure, dispose);
+  else fail(turn, instance, failure, { dispose });
   return 'acted';
 }
 
@@ -139,7 +154,7 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   if (balancers && serves(instance.vm)) return abandon(turn, vm, balancers);
   if (instance.vm) letGo(turn, instance.vm, vm.why);
   turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
-  if (balancers && vm.why !== 'heal') fail(turn, instance, balancers);
+  if (balancers && vm.why !== 'heal' && !isEviction(vm.why)) fail(turn, instance, balancers);
   return 'acted';
 }
 

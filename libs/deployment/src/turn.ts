@@ -1,12 +1,13 @@
 import { type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
 import type { Balancers } from './balancers';
+import { drainBehind } from './evictions';
 import { evolveDeployment } from './evolve';
-import { taskOn } from './mandate';
+import { taskOn, taskOnOne } from './mandate';
 import type { Outbox } from './outbox';
 import { type Deployment, type Group, type Instance, instanceOf, labelOf, type Vm } from './state';
 
-export type NewId = (kind: 'instance' | 'vm' | 'disk') => string;
+export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task') => string;
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
@@ -32,7 +33,11 @@ export class Turn {
   }
 
   recordOnGroup(group: Group, event: DeploymentEvent, about: string | null = null): void {
-    this.ledger.record(event, taskOn(this.state, group), about);
+    this.ledger.record(
+      event,
+      taskOn(this.state, group, ({ only }) => only === null),
+      about,
+    );
   }
 
   add(group: Group, event: Extract<DeploymentEvent, { type: 'InstanceAdded' }>): void {
@@ -43,7 +48,11 @@ export class Turn {
   recordOn(instance: Instance, event: DeploymentEvent): void {
     // The other end of a move is affected too, also when this event parts the two.
     const partner = instance.heir ?? instance.relieves;
-    this.recordOnGroup(instance.group, event, labelOf(instance));
+    this.ledger.record(
+      event,
+      drainBehind(this.state, instance, event) ?? taskOnOne(this.state, instance),
+      labelOf(instance),
+    );
     if (partner) this.agenda.touch(partner);
     if (event.type === 'InstanceRemoved') this.agenda.forget(instance);
     else this.touch(instance);

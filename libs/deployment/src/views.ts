@@ -26,6 +26,7 @@ type State = InstanceView['state'];
 
 function stateOfVm(vm: Vm): State {
   if (vm.host === null) return 'pending';
+  if (vm.shelved && vm.seen === 'off') return 'stopped';
   if (vm.health === 'unknown' || vm.stranded) return 'unknown';
   if (vm.cleared || vm.drain) return 'stopping';
   if (vm.order === 'off' && vm.boots > 0) return vm.seen === 'off' ? 'stopped' : 'stopping';
@@ -49,6 +50,7 @@ function stateOf(instance: Instance, vm: Vm | undefined): State {
 
 function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
   if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
+  if (vm.shelved) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
   if (!vm.lost || !isExclusive(vm)) return vm.reason;
   return `${vm.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
 }

@@ -1,4 +1,5 @@
 import { type DiskWish, type Launch, offered, type StaticIp, type Why } from '@billet/contracts';
+import { evictionOf, isEviction, isShelved } from './evictions';
 import { isRolling, mayGrow } from './mandate';
 import { type Deployment, type Instance, isExclusive, type Vm } from './state';
 
@@ -26,6 +27,13 @@ export const isFrozen = (state: Deployment, instance: Instance): boolean =>
 export const launchFor = (state: Deployment, instance: Instance): Launch =>
   (isFrozen(state, instance) ? instance.provenLaunch : null) ?? instance.group.spec.launch;
 
+function evictsDisk(state: Deployment, instance: Instance): boolean {
+  const { turn, vm, disk } = instance;
+  const eviction = evictionOf(state, instance);
+  if (eviction?.disks !== 'move' || eviction.host !== disk?.host) return false;
+  return turn ? isEviction(turn.why) : vm !== null && !instance.evictionBlock && changeFor(state, vm) === null;
+}
+
 /** The disk that the instance's next VM should have. A fresh one has no id yet. */
 export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
@@ -38,7 +46,7 @@ export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 
   const leavesZone = !attach && disk?.az !== instance.az;
   if (!source || (leavesZone && !group.spec.update.moveDisks)) return { id: null, size, fresh: true, copyOf: null };
   const grown = Math.max(size, source.size);
-  return attach?.copy || leavesZone || instance.fallback === 'move-disk'
+  return attach?.copy || leavesZone || instance.fallback === 'move-disk' || evictsDisk(state, instance)
     ? { id: null, size: grown, fresh: true, copyOf: { id: source.id, host: source.host, size: source.size } }
     : { id: source.id, size: grown, fresh: false, copyOf: null };
 }
@@ -107,6 +115,15 @@ export function callFor(state: Deployment, instance: Instance): Why | null {
 /** A move's old end goes only once its new end stands. */
 export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && heir.hold === 'none' && !heir.vm?.proven;
 
+export function evictionWish(state: Deployment, vm: Vm): Wish | null {
+  const eviction = vm.instance.evictionBlock ? null : evictionOf(state, vm.instance);
+  if (!eviction) return null;
+  const { why, disks } = eviction;
+  // An eviction restarts a VM on the host that has its disk. A drain has nothing to gain by that.
+  if (!vm.disk || disks === 'move' || why === 'evict') return { kind: 'replace', why };
+  return disks === 'in-place' && vm.order === 'on' ? { kind: 'power-off', why } : null;
+}
+
 export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const { vm, retiring, hold } = instance;
   if (instance.failure || awaitsHeir(instance)) return null;
@@ -114,7 +131,9 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
   if (retiring) return vm && { kind: 'remove', why: retiring };
   const losesDisk = hold === 'stopped' && vm?.disk != null && !diskFor(state, instance);
   if (hold === 'detached' || losesDisk) return vm && { kind: 'remove', why: 'stop' };
-  if (hold === 'stopped') return vm?.order === 'on' ? { kind: 'power-off', why: 'stop' } : null;
+  if (hold === 'stopped' && vm?.order === 'on') return { kind: 'power-off', why: 'stop' };
+  // A VM that is off needs no successor to leave its host. `start` makes one.
+  if (hold === 'stopped') return vm && !vm.disk && evictionOf(state, instance) ? { kind: 'remove', why: 'stop' } : null;
   if (!vm) {
     const why = callFor(state, instance);
     return why && { kind: 'create', why };
@@ -122,6 +141,9 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const broken = vm.order === 'on' && (vm.health === 'failed' || (vm.lost && !isExclusive(vm)));
   const mended =
     broken && (heals(state, instance) || instance.summoned !== null || (!vm.proven && mayGrow(state, instance.group)));
-  const why = changeFor(state, vm) ?? (mended ? 'heal' : null);
-  return why && { kind: 'replace', why };
+  // A rollout takes it off the host as well, and an eviction must not carry a new launch spec past the canaries.
+  const why = changeFor(state, vm);
+  if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);
+  if (why) return { kind: 'replace', why };
+  return evictionWish(state, vm) ?? (mended ? { kind: 'replace', why: 'heal' } : null);
 }

@@ -2,12 +2,13 @@ import {
   type Body,
   type ClaimRequest,
   drain,
+  entry,
   type GrantedClaim,
   type Quota,
   type Refusal,
   type Shape,
 } from '@billet/contracts';
-import { type Demand, explainRefusal, Placer, type Profile, profileOf } from '@billet/placement';
+import { admits, type Demand, explainRefusal, type Host, Placer, type Profile, profileOf } from '@billet/placement';
 import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from './accounts';
 import { AddressBook } from './addresses';
 import { demandOf, inViewOf } from './demands';
@@ -26,6 +27,7 @@ interface Wanted {
 /** Works out which requests can be granted, and leaves the fleet as it found it. */
 export class Allocator {
   private readonly addresses: AddressBook;
+  private readonly explained = new Map<string, Refusal>();
   private placer: Placer | null = null;
   private writtenOff: Required<Quota> | null = null;
 
@@ -36,6 +38,7 @@ export class Allocator {
   allocate({ deployment, requests, together }: Pick<Body<'ask'>, 'deployment' | 'requests' | 'together'>): Allocation {
     const { fleet } = this;
     this.writtenOff = null;
+    this.explained.clear();
     const batches = requests.map(({ shape, vms }) => {
       const profile = profileOf(deployment, shape, configOf(fleet).affinityGroups);
       const wanted = vms.filter(({ vm }) => !fleet.claims.has(vm)).map((request) => ({ profile, request }));
@@ -55,6 +58,7 @@ export class Allocator {
           refused.push({ vm: one.request.vm, refusal: outcome });
           if (together) break placing;
         } else {
+          if (this.explained.size > 0) this.explained.clear();
           claims.push(outcome);
           undo.push(this.pencilIn(deployment, shape, outcome));
         }
@@ -87,30 +91,60 @@ export class Allocator {
     const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape);
     if (refusal) return refusal;
     const companions = this.companionsOf(profile, bound);
-    const atHome = this.claimIn(wanted, companions, fitted);
-    for (const az of 'code' in atHome ? request.elsewhere : []) {
-      const spilt = this.claimIn(
-        { profile, request: { ...request, az } },
-        companions.map((one) => ({ ...one, az })),
-        fitted,
+    const demand = demandOf(this.fleet, profile, request, companions);
+    const plan = this.planFor(request);
+    if (plan?.crowded && !admits(plan.host, demand)) return { code: 'room-being-made', host: plan.host.name };
+    const outcome = this.claimFor(demand, request);
+    for (const az of outcome && 'vm' in outcome ? [] : request.elsewhere) {
+      const spilt = this.claimFor(
+        { ...demand, az, companions: companions.map((one) => ({ ...one, az })) },
+        { ...request, az },
       );
-      if (!('code' in spilt)) return spilt;
+      if (spilt && 'vm' in spilt) return spilt;
     }
-    return atHome;
+    return outcome ?? this.noHost(demand, request, fitted);
   }
 
-  private claimIn({ profile, request }: Wanted, companions: readonly Demand[], fitted: number): GrantedClaim | Refusal {
-    const demand = demandOf(this.fleet, profile, request, companions);
-    const host = this.currentPlacer().pick(demand);
-    if (!host) {
-      const hosts = [...this.fleet.hosts.values()];
-      const explanation = explainRefusal(hosts, demand, configOf(this.fleet).scheduler);
-      return { code: 'no-host', az: request.az, hosts: hosts.length, fitted, ...explanation };
-    }
-    const addresses = this.addresses.allot(profile.shape.networks, request);
+  private claimFor(demand: Demand, request: ClaimRequest): GrantedClaim | Refusal | null {
+    // A consolidation packs tighter than the scheduler's own choice would. Its host is used if it still passes every filter.
+    const planned = this.planFor(request)?.host;
+    const host = planned && admits(planned, demand) ? planned : this.currentPlacer().pick(demand);
+    if (!host) return null;
+    const addresses = this.addresses.allot(demand.profile.shape.networks, request);
     if ('code' in addresses) return addresses;
-    const { vm, instance, index, after, beside, avoid, disk } = request;
-    return { vm, instance, index, after, beside, avoid, disk, host: host.name, addresses };
+    const { vm, instance, index, after, beside, avoid, leaves, disk } = request;
+    const claim = { vm, instance, index, after, beside, avoid, disk, host: host.name, addresses };
+    return leaves === undefined ? claim : { ...claim, leaves };
+  }
+
+  /** `crowded`: VMs that are to make room there have yet to leave. */
+  private planFor({ after, beside }: ClaimRequest): { host: Host; crowded: boolean } | undefined {
+    const { drains, hosts, claims } = this.fleet;
+    for (const { targets, shifts } of drains.values()) {
+      const host = hosts.get(targets.get(after ?? beside ?? '') ?? '');
+      if (host)
+        return { host, crowded: shifts.get(host.name)?.some((vm) => claims.get(vm)?.parked === false) ?? false };
+    }
+    return undefined;
+  }
+
+  private noHost(demand: Demand, { az, after, avoid, leaves }: ClaimRequest, fitted: number): Refusal {
+    const { fleet } = this;
+    const group = demand.anchored.find((one) => fleet.hosts.get(leaves ?? '')?.members.has(one));
+    if (group !== undefined && leaves !== undefined && demand.home === null)
+      return { code: 'strict-group', group, host: leaves };
+    // An explanation costs a pass over every filter and host, and a full fleet refuses many like requests in a row.
+    const key = JSON.stringify([demand.profile.key, demand.size, demand.home, az, after, avoid, leaves]);
+    return entry(this.explained, key, () => {
+      const hosts = [...fleet.hosts.values()];
+      return {
+        code: 'no-host',
+        az,
+        hosts: hosts.length,
+        fitted,
+        ...explainRefusal(hosts, demand, configOf(fleet).scheduler),
+      };
+    });
   }
 
   /** Two groups that share a member have to share a host too, so the search follows members from group to group. */

@@ -1,11 +1,19 @@
-import { type Body, canonical, type DiskReturn, type FleetEvent, type Release, type Shape } from '@billet/contracts';
+import {
+  type Body,
+  canonical,
+  type DiskReturn,
+  type FleetEvent,
+  type Release,
+  type Shape,
+  type Task,
+} from '@billet/contracts';
 import { profileOf, whyMisplaced } from '@billet/placement';
 import { without } from './accounts';
 import type { Allocator } from './allocator';
 import { demandOf } from './demands';
 import { type Claim, configOf, type Fleet, hostOf } from './state';
 
-export type Recorder = (event: FleetEvent) => void;
+export type Recorder = (event: FleetEvent, task?: Task) => void;
 
 /** Whether a running VM may stay under new rules, and the shape that its claim has from now on. */
 function review(fleet: Fleet, claim: Claim, wanted: Shape): { shape: Shape; misplaced: string | null } {

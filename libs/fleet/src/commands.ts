@@ -10,6 +10,7 @@ import {
   refused,
 } from '@billet/contracts';
 import type { Recorder } from './asks';
+import { describeMaintenance, hostsNamedBy, maintain } from './maintenance';
 import { unaccounted } from './silence';
 import type { Fleet } from './state';
 
@@ -23,7 +24,7 @@ export type FleetIntent = Accepted &
       }
     | { readonly type: 'register-image'; readonly image: Image }
     | { readonly type: 'delete-disk'; readonly disk: string }
-    | Extract<FleetCommand, { type: 'healing' | 'forget-host' }>
+    | Extract<FleetCommand, { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>
   );
 
 type Intent<Type> = Extract<FleetIntent, { type: Type }>;
@@ -42,6 +43,8 @@ function describe(intent: FleetIntent): string {
       return `turn healing ${intent.on ? 'on' : 'off'}`;
     case 'forget-host':
       return `forget host ${intent.host}`;
+    default:
+      return describeMaintenance(intent);
   }
 }
 
@@ -106,7 +109,7 @@ function forgetHost(fleet: Fleet, { host: name }: Intent<'forget-host'>, record:
   return null;
 }
 
-function begin(fleet: Fleet, intent: FleetIntent, record: Recorder): Failure | null {
+function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): Failure | null {
   switch (intent.type) {
     case 'update-cloud-config':
       return updateCloudConfig(fleet, intent, record);
@@ -118,17 +121,21 @@ function begin(fleet: Fleet, intent: FleetIntent, record: Recorder): Failure | n
       return switchHealing(fleet, intent, record);
     case 'forget-host':
       return forgetHost(fleet, intent, record);
+    default:
+      return maintain(fleet, intent, record, now);
   }
 }
 
 /** These end when a host or the deployments have done their part. */
-const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host']);
+const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
 
-export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder): void {
+export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): void {
   const { id, digest, type: command } = intent;
   if (fleet.tasks.has(id)) return;
-  const [force, hosts] = ['force' in intent && intent.force, 'host' in intent ? { hosts: [intent.host] } : {}];
+  const force = 'force' in intent && intent.force;
+  const hosts =
+    'hosts' in intent ? { hosts: hostsNamedBy(fleet, intent) } : 'host' in intent && { hosts: [intent.host] };
   record({ type: 'TaskAccepted', id, command, digest, description: describe(intent), group: null, force, ...hosts });
-  const failure = begin(fleet, intent, record);
+  const failure = begin(fleet, intent, record, now);
   if (failure || !LASTING.has(command)) record({ type: 'TaskEnded', id, failure });
 }

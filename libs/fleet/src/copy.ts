@@ -13,7 +13,13 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
   }
   return {
     config: fleet.config,
-    hosts: Array.from(fleet.hosts.values(), ({ facts, silent, failing, fate }) => ({ facts, silent, failing, fate })),
+    hosts: Array.from(fleet.hosts.values(), ({ facts, silent, failing, fate, cordoned }) => ({
+      facts,
+      silent,
+      failing,
+      fate,
+      cordoned,
+    })),
     healing: fleet.healing,
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
     claims,
@@ -28,9 +34,9 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
     fleet,
     copy.hosts.map(({ facts }) => facts),
   );
-  for (const { facts, silent, failing, fate } of copy.hosts) {
+  for (const { facts, silent, failing, fate, cordoned } of copy.hosts) {
     const host = hostOf(fleet, facts.name);
-    host.silent = silent;
+    Object.assign(host, { silent, cordoned });
     setFate(fleet, host, fate);
     if (failing) setFailing(fleet, host, now);
   }

@@ -18,6 +18,7 @@ export function demandOf(fleet: Fleet, profile: Profile, request: Request, compa
     az: request.az,
     size: growth > 0 ? { cpu: size.cpu, ram: size.ram, disk: size.disk + growth } : size,
     avoid: request.avoid,
+    leaves: request.leaves,
     home: disk?.host ?? null,
     anchored: profile.together.filter((group) => fleet.members.has(group)),
     companions,

@@ -1,6 +1,8 @@
 import {
   bug,
+  entry,
   evolveTasks,
+  type EventOf,
   type Fate,
   type FleetEvent,
   type HostFacts,
@@ -10,6 +12,7 @@ import {
 } from '@billet/contracts';
 import { aggregatesByHost, newHost, standingOf } from '@billet/placement';
 import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
+import { gistOf } from './drains';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
 
 /** Adds hosts, or takes in what they now say of themselves. */
@@ -28,6 +31,7 @@ export function enrol(fleet: Fleet, hosts: readonly HostFacts[]): void {
           since: 0,
           failedAt: 0,
           vms: 0,
+          drained: false,
           fate: null,
           fenceError: null,
         }),
@@ -54,6 +58,35 @@ function fallSilent(fleet: Fleet, host: FleetHost, order: number, at: number): v
   Object.assign(host, { order, since: host.silent ? host.since : at, silent: true });
 }
 
+function cordon(fleet: Fleet, names: readonly string[], cordoned: boolean): void {
+  for (const host of names.map((name) => hostOf(fleet, name))) {
+    host.cordoned = cordoned;
+    host.drained &&= cordoned;
+    if (!cordoned) fleet.shelving.delete(host.name);
+  }
+  fleet.rearranged = true;
+}
+
+function beginDrain(fleet: Fleet, { id, disks, until, targets }: EventOf<'DrainBegan'>): void {
+  const task = fleet.tasks.get(id) ?? bug(`DrainBegan names unknown task ${id}`);
+  const hosts = new Set(task.hosts);
+  const planned = new Map(targets.map(({ vm, to }) => [vm, to]));
+  const deployments = new Set<string>();
+  const shifts = new Map<string, string[]>();
+  for (const {
+    grant: { vm, host },
+    deployment,
+    parked,
+  } of fleet.claims.values()) {
+    if (parked || !(hosts.has(host) || planned.has(vm))) continue;
+    deployments.add(deployment);
+    if (!hosts.has(host)) entry(shifts, host, () => []).push(vm);
+  }
+  fleet.drains.set(id, { task, hosts, disks, until, deployments, targets: planned, shifts, told: new Map() });
+  cordon(fleet, task.hosts, true);
+  for (const host of disks === 'in-place' ? hosts : []) fleet.shelving.add(host);
+}
+
 function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: number): void {
   const claim = fleet.claims.get(vm);
   if (!claim) return;
@@ -68,8 +101,25 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
   switch (event.type) {
     case 'TaskAccepted':
     case 'TaskFaltered':
-    case 'TaskEnded':
       evolveTasks(fleet, event);
+      break;
+    case 'TaskEnded':
+      fleet.drains.delete(evolveTasks(fleet, event).id);
+      break;
+    case 'HostsCordoned':
+    case 'HostsUncordoned':
+      cordon(fleet, event.hosts, event.type === 'HostsCordoned');
+      break;
+    case 'DrainBegan':
+      beginDrain(fleet, event);
+      break;
+    case 'DrainHeldUp':
+      for (const one of event.stragglers) fleet.drains.get(event.id)?.told.set(one.instance, gistOf(one));
+      break;
+    case 'DrainAdvanced':
+      break;
+    case 'HostsDrained':
+      for (const name of event.hosts) hostOf(fleet, name).drained = true;
       break;
     case 'CloudConfigUpdated':
       fleet.config = event.config;
@@ -115,7 +165,10 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       setFailing(fleet, hostOf(fleet, event.host), null);
       break;
     case 'ClaimsGranted':
-      for (const grant of event.claims) assignDisk(fleet, addClaim(fleet, event.deployment, event.shape, grant));
+      for (const grant of event.claims) {
+        assignDisk(fleet, addClaim(fleet, event.deployment, event.shape, grant));
+        hostOf(fleet, grant.host).drained = false;
+      }
       break;
     case 'ClaimsAmended':
       for (const vm of event.vms) {

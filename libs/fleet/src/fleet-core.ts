@@ -14,27 +14,37 @@ import {
 } from '@billet/contracts';
 import { Allocator } from './allocator';
 import { answer } from './asks';
+import { bulletinOf } from './bulletin';
 import { carryOut, deletionOf, type FleetIntent } from './commands';
+import { DrainWatch } from './drains';
 import { evolveFleet } from './evolve';
-import { bulletinOf, endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './silence';
+import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './silence';
 import { configOf, type Fleet, hostOf } from './state';
 
 export type FleetInput =
-  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted'>
+  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus'>
   | { readonly kind: 'command'; readonly body: FleetIntent }
   | { readonly kind: 'fence'; readonly body: FenceResult };
 
 /** How long a host is ranked last after it failed to create a VM. */
 export const PENALTY_MS = 5 * 60_000;
 
-const FREES_ROOM = new Set<FleetEvent['type']>(['CloudConfigUpdated', 'HostsHeard', 'DiskDeleted']);
+const FREES_ROOM = new Set<FleetEvent['type']>(['CloudConfigUpdated', 'HostsHeard', 'HostsUncordoned', 'DiskDeleted']);
 
-const MAKES_NEWS = new Set<FleetEvent['type']>(['HealingSwitched', 'HostsWrittenOff', 'HostsHeard']);
+const MAKES_NEWS = new Set<FleetEvent['type']>([
+  'HealingSwitched',
+  'HostsWrittenOff',
+  'HostsHeard',
+  'DrainBegan',
+  'HostsUncordoned',
+  'TaskEnded',
+]);
 
 /** The scheduler's decisions. */
 export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   private readonly allocator: Allocator;
   private readonly beat: Metronome;
+  readonly drains = new DrainWatch();
   private readonly silence = new SilenceWatch();
   /** The roll is called one page at a time, so that a beat costs the same in any fleet. */
   private pagesToCall: string[][] = [];
@@ -48,7 +58,11 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   }
 
   wakeAt(): number {
-    return this.beat.next;
+    return Math.min(this.beat.next, ...Array.from(this.state.drains.values(), ({ until }) => until ?? Infinity));
+  }
+
+  remaining({ id }: Task): number {
+    return this.drains.remaining(this.state, id);
   }
 
   decide(inputs: readonly FleetInput[], now: number): Decision<FleetEvent> {
@@ -58,19 +72,23 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     let freed = false;
     for (const input of inputs) {
       ledger.cause = input.kind === 'ask' ? `deployment ${input.body.deployment}` : input.kind;
-      if (input.kind === 'command') carryOut(fleet, input.body, (event) => ledger.record(event, input.body));
+      if (input.kind === 'command')
+        carryOut(fleet, input.body, (event, task) => ledger.record(event, task ?? input.body), now);
       else if (input.kind === 'hostVerdicts') notices.push(this.takeVerdicts(input.body, ledger));
       else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, ledger);
+      else if (input.kind === 'drainStatus') this.drains.take(input.body);
       else if (input.kind === 'fence') takeFenceResult(fleet, input.body, ledger);
       else {
         const { task, releases } = input.body;
         freed ||= releases.some(({ vm }) => fleet.claims.has(vm));
+        this.drains.noteReleases(fleet, releases);
         const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
         const body = answer(fleet, this.allocator, input.body, (event) => ledger.record(event, behalf));
         if (body) notices.push({ kind: 'answer', body });
       }
     }
     ledger.cause = 'next step';
+    this.drains.review(fleet, ledger);
     this.silence.review(fleet, ledger);
     endForgettings(fleet, ledger);
     const beat = this.beat.due(now);

@@ -6,3 +6,5 @@ export { FleetCore, type FleetInput, PENALTY_MS } from './fleet-core';
 export { awaitsFence } from './silence';
 export { emptyFleet, type Fleet } from './state';
 export { diskViews, healingView, hostViews } from './views';
+export { planConsolidation } from './consolidation';
+export { hostsNamedBy } from './maintenance';

@@ -1,13 +1,4 @@
-import {
-  type Body,
-  byName,
-  type FleetEvent,
-  groupBy,
-  type Ledger,
-  type Notice,
-  type Outage,
-  refused,
-} from '@billet/contracts';
+import { type Body, byName, type FleetEvent, groupBy, type Ledger, type Outage, refused } from '@billet/contracts';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
 
 /* What becomes of hosts that have stopped answering. Silence is not death, least of all when many fall silent at once. */
@@ -18,13 +9,13 @@ const SETTLE_MS = 3000;
 const GAP_MS = 5000;
 
 /** Silent, with nothing decided about it. */
-export const unaccounted = ({ silent, fate }: FleetHost): boolean => silent && fate === null;
+export const unaccounted = ({ silent, fate, drained }: FleetHost): boolean => silent && fate === null && !drained;
 
 export const awaitsFence = ({ healing }: Fleet, { fate, vms }: FleetHost): boolean =>
   healing && fate === 'lost' && vms > 0;
 
 function outageOf(fleet: Fleet): Outage | null {
-  const hosts = [...fleet.hosts.values()].filter(({ fate }) => fate !== 'forgotten');
+  const hosts = [...fleet.hosts.values()].filter(({ fate, drained }) => fate !== 'forgotten' && !drained);
   if (!hosts.some(unaccounted)) return null;
   const silent = hosts.filter((host) => host.silent).length;
   if (silent > hosts.length / 2) return { az: null, silent, of: hosts.length };
@@ -34,7 +25,13 @@ function outageOf(fleet: Fleet): Outage | null {
   return dark ? { az: dark[0], silent: dark[1].length, of: dark[1].length } : null;
 }
 
-const CHANGES_COUNT = new Set<FleetEvent['type']>(['HostsHeard', 'HostsFellSilent', 'HostsWrittenOff']);
+const CHANGES_COUNT = new Set<FleetEvent['type']>([
+  'HostsHeard',
+  'HostsFellSilent',
+  'HostsWrittenOff',
+  'HostsDrained',
+  'HostsUncordoned',
+]);
 
 export class SilenceWatch {
   /** For how long each host has been said to be silent with no gap. A restarted scheduler starts to count again. */
@@ -100,12 +97,3 @@ export function endForgettings(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
     );
   }
 }
-
-export const bulletinOf = ({ version, healing, writtenOff }: Fleet): Notice => ({
-  kind: 'bulletin',
-  body: {
-    version,
-    healing,
-    writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) => (fate && vms > 0 ? { name, fate } : [])),
-  },
-});

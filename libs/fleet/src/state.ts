@@ -2,6 +2,7 @@ import {
   bug,
   type CloudConfig,
   type Disk,
+  type DiskPolicy,
   EMPTY_CLOUD_CONFIG,
   type Fate,
   type GrantedClaim,
@@ -10,6 +11,7 @@ import {
   type Quota,
   type Shape,
   type StreamState,
+  type Task,
 } from '@billet/contracts';
 import type { Host } from '@billet/placement';
 
@@ -19,6 +21,8 @@ export interface FleetHost extends Host {
   since: number;
   failedAt: number;
   vms: number;
+  /** It is cordoned, and nothing runs on it. So it may be powered off, and its silence means nothing. */
+  drained: boolean;
   fate: Fate | null;
   /** Why the last try to fence it failed. */
   fenceError: string | null;
@@ -32,6 +36,21 @@ export interface Claim {
   parked: boolean;
   /** Claims that name this one as `after` or `beside`. */
   successors: readonly Claim[];
+}
+
+export interface Drain {
+  readonly task: Task;
+  readonly hosts: ReadonlySet<string>;
+  readonly disks: DiskPolicy;
+  readonly until: number | null;
+  /** For a consolidation: by VM, the host that its successor is to go to. */
+  readonly targets: ReadonlyMap<string, string>;
+  /** By host, the VMs that it shifts off hosts which stay in use. */
+  readonly shifts: ReadonlyMap<string, readonly string[]>;
+  /** Those that had VMs on its hosts. */
+  readonly deployments: ReadonlySet<string>;
+  /** What its log last said of each instance that is held up. */
+  readonly told: Map<string, string>;
 }
 
 export interface Fleet extends StreamState {
@@ -50,6 +69,10 @@ export interface Fleet extends StreamState {
   readonly deletingDisks: Set<Disk>;
   readonly failingHosts: Set<FleetHost>;
   readonly writtenOff: Set<FleetHost>;
+  /** By task. */
+  readonly drains: Map<string, Drain>;
+  /** Hosts on which VMs that were stopped in place stay stopped, until they are uncordoned. */
+  readonly shelving: Set<string>;
   healing: boolean;
   outage: Outage | null;
   outageEndedAt: number;
@@ -74,6 +97,8 @@ export const emptyFleet = (): Fleet => ({
   deletingDisks: new Set(),
   failingHosts: new Set(),
   writtenOff: new Set(),
+  drains: new Map(),
+  shelving: new Set(),
   healing: true,
   outage: null,
   outageEndedAt: 0,

@@ -1,5 +1,11 @@
 import { byName, type DiskView, type HealingView, type HostView, isoTime } from '@billet/contracts';
-import { type Fleet, hostOf, isLost } from './state';
+import { type Fleet, type FleetHost, hostOf, isLost } from './state';
+
+function maintenanceOf({ drains }: Fleet, { name, cordoned, drained }: FleetHost): HostView['maintenance'] {
+  if (!cordoned) return null;
+  if ([...drains.values()].some(({ hosts }) => hosts.has(name))) return 'draining';
+  return drained ? 'drained' : 'cordoned';
+}
 
 export const hostViews = (fleet: Fleet): HostView[] =>
   [...fleet.hosts.values()]
@@ -9,6 +15,7 @@ export const hostViews = (fleet: Fleet): HostView[] =>
       az: host.facts.az,
       state: host.silent ? 'silent' : 'up',
       fate: host.fate,
+      maintenance: maintenanceOf(fleet, host),
       since: isoTime(host.since),
       accelerator: host.facts.accelerator,
       vms: host.vms,
@@ -38,7 +45,7 @@ export const healingView = ({ healing, outage, hosts }: Fleet): HealingView => (
   on: healing,
   outage,
   silent_hosts: [...hosts.values()]
-    .filter(({ silent, fate }) => silent && fate !== 'forgotten')
+    .filter(({ silent, fate, drained }) => silent && !drained && fate !== 'forgotten')
     .map(({ name, fate, fenceError }) => ({ name, fate, fence_error: fenceError }))
     .sort((a, b) => byName(a.name, b.name)),
 });

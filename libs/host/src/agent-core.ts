@@ -15,7 +15,7 @@ import {
   type VmOrder,
   type VmSighting,
 } from '@billet/contracts';
-import { type Job, type Parting, planOf, switchedOff, type VmState } from './vm';
+import { type Job, type Parting, planOf, switchedOff, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
   | Notice<'orders' | 'deleteDisk'>
@@ -143,6 +143,13 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     }
     for (const tenant of drain(this.toReport)) if (tenant.briefed) notices.push(this.report(tenant));
     return { stamps: [...stamps], jobs, notices };
+  }
+
+  /** The VMs whose use of CPU is to be reported. */
+  metered(): VmPlan[] {
+    return [...this.vms.values()].flatMap(({ order, tenant }) =>
+      order?.vm.metered ? planOf(order.vm, order.launch, tenant.deployment) : [],
+    );
   }
 
   private tenant(deployment: string): Tenant {

@@ -1,7 +1,7 @@
 import type { DrainHook, Launch, Signal, VmOrder, VmSighting } from '@billet/contracts';
 
 /** All that a hypervisor is told about a VM. */
-export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell'> {
+export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell' | 'metered'> {
   readonly deployment: string;
   readonly launch: Launch;
 }

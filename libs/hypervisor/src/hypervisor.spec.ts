@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { once } from 'node:events';
 import { canonical, type HostFacts, type Launch, LIMITS, sha256 } from '@billet/contracts';
 import type { VmPlan, VmState } from '@billet/host';
-import { guestsUnder } from '@billet/testing/separate-services';
+import { guestsUnder } from '@billet/testing/guest-processes';
 import { fromGuest, serving, tinyGuest } from '@billet/testing/tiny-guest';
 import { eventually } from '@billet/testing/wait';
 import type { Hypervisor, Supplies } from './hypervisor';

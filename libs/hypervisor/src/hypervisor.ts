@@ -18,6 +18,8 @@ export interface Hypervisor {
   deleteDisk(id: string): Promise<void>;
   /** The end of what the guest wrote to its serial port. For a VM that failed, it is kept after the VM has gone. */
   console(id: string): Promise<string>;
+  /** The processor time that a running VM has used since it started. Null for a driver whose VMs use none. */
+  readonly cpuMs: ((id: string) => Promise<number | null>) | null;
   /** For the host to which a disk is moving. */
   readonly disks: DiskExport | null;
   /** Lets go of the VMs, which keep running. */

@@ -1,4 +1,4 @@
-import { hashOf, type HostFacts, type Image, imageName, type Problem, thousands } from '@billet/contracts';
+import { hashOf, type HostFacts, type Image, imageName, LIMITS, type Problem, thousands } from '@billet/contracts';
 import { GUEST_BEHAVIOURS, type GuestModel } from '@billet/host';
 import type { Document } from './document/document';
 import {
@@ -18,13 +18,11 @@ import {
 import { Reader } from './schema/reader';
 import { requireUnique } from './schema/references';
 
-const MOST_HOSTS = 20_000;
-
 const fleetFileSchema = section({
   hosts: list(
     section({
       name,
-      count: maybe(integer(1, MOST_HOSTS)),
+      count: maybe(integer(1, LIMITS.hosts)),
       az: label,
       cpu: cores,
       ram: mebibytes(1),
@@ -62,7 +60,7 @@ export function readFleetFile(document: Document): SimulatedFleet {
   const reader = new Reader(document);
   const written = reader.read(fleetFileSchema);
   const total = written.hosts.reduce((sum, { count }) => sum + (count ?? 1), 0);
-  if (total === 0 || total > MOST_HOSTS) reader.fail(['hosts'], `must come to 1 to ${thousands(MOST_HOSTS)} hosts`);
+  if (total === 0 || total > LIMITS.hosts) reader.fail(['hosts'], `must come to 1 to ${thousands(LIMITS.hosts)} hosts`);
   reader.stopIfFailed();
 
   const hosts = written.hosts.flatMap((host, position) => {

@@ -1,4 +1,4 @@
-import type { AffinityGroup, Balancing, GroupSpec, HealthCheck, UpdateSettings } from '@billet/contracts';
+import type { AffinityGroup, Autoscale, Balancing, GroupSpec, HealthCheck, UpdateSettings } from '@billet/contracts';
 import { CHECK_DEFAULTS, type WrittenGroup, type WrittenManifest } from './manifest-schema';
 import { given } from './schema/fields';
 import type { Path, Reader } from './schema/reader';
@@ -41,6 +41,19 @@ export function balancingOf(reader: Reader, path: Path, { load_balancer: written
   if (drainDelayMs > drainTimeoutMs)
     reader.fail([...path, 'load_balancer', 'drain_delay'], 'is longer than drain_timeout');
   return { backend, port, drainDelayMs, drainTimeoutMs };
+}
+
+export function autoscaleOf(reader: Reader, path: Path, group: WrittenGroup, hasDisk: boolean): Autoscale | null {
+  if (!group.autoscale) return null;
+  const { min, max, target_cpu: targetCpu, shrink_after: shrinkAfterMs } = group.autoscale;
+  const at = [...path, 'autoscale'];
+  if (min > max) reader.fail([...at, 'min'], `is more than max, which is ${max}`);
+  // 0.6 is far more likely to mean 60% than what it says, and at 100% a group could never be seen to need more.
+  if (targetCpu < 1 || targetCpu > 90) reader.fail([...at, 'target_cpu'], 'must be from 1% to 90%, as in 60%');
+  if (group.networks.some(({ static_ips: ips }) => ips?.length))
+    reader.fail(at, 'cannot change the count of a group with static IPs');
+  if (hasDisk) reader.warn(at, 'orphans a persistent disk each time that it shrinks the group');
+  return { min, max, targetCpu, shrinkAfterMs };
 }
 
 export function budgetOf(reader: Reader, path: Path, { disruption_budget: budget }: WrittenGroup): GroupSpec['budget'] {

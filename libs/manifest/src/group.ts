@@ -13,7 +13,7 @@ import {
   type Size,
   thousands,
 } from '@billet/contracts';
-import { balancingOf, budgetOf, checkOf, updateOf } from './group-policy';
+import { autoscaleOf, balancingOf, budgetOf, checkOf, updateOf } from './group-policy';
 import type { WrittenGroup, WrittenManifest } from './manifest-schema';
 import type { Path, Reader } from './schema/reader';
 import { lookUp, requireUnique, requireZones } from './schema/references';
@@ -99,6 +99,10 @@ function diskOf(
   return lookUp(reader, [...path, 'persistent_disk_type'], type, 'disk type', config.diskTypes)?.size ?? 0;
 }
 
+/** A VM is replaced when this changes, so what goes into it is fixed for good. */
+export const launchHash = (image: Image, size: Size, networks: readonly Network[], guestData: string): string =>
+  hashOf([imageName(image), image.sha256, size, networks.map(({ name, type }) => [name, type]), guestData]);
+
 /** Null if it has faults, which the reader then holds. */
 export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGroup): GroupSpec | null {
   const { reader, config } = around;
@@ -142,13 +146,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     instances: group.instances,
     azs,
     launch: {
-      hash: hashOf([
-        imageName(image),
-        image.sha256,
-        size,
-        networks.map((network) => [network.name, network.type]),
-        guestData,
-      ]),
+      hash: launchHash(image, size, networks, guestData),
       image,
       size,
       networks: networks.map((network) => network.name),
@@ -166,6 +164,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     update: updateOf(around.update, group.update),
     budget,
     surge: group.surge,
+    autoscale: autoscaleOf(reader, path, group, persistentDisk > 0),
     heal: group.heal,
     extraSpecs,
     affinityGroups,

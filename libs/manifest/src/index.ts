@@ -5,3 +5,4 @@ export { render } from './document/render';
 export { dataOf } from './document/tree';
 export { readFleetFile, type SimulatedFleet } from './fleet-file';
 export { type Manifest, manifestName, readManifest } from './manifest';
+export { resized } from './resize';

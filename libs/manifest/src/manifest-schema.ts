@@ -118,9 +118,17 @@ const service = section(
     affinity_groups: or(listOrOne(label), []),
     disruption_budget: maybe(section({ min_available: maybe(amount(0)), max_unavailable: maybe(amount(0)) })),
     surge: or(flag, false),
+    autoscale: maybe(
+      section({
+        min: integer(1, LIMITS.instancesPerDeployment),
+        max: integer(1, LIMITS.instancesPerDeployment),
+        target_cpu: percentage,
+        shrink_after: or(duration(1000), 300_000),
+      }),
+    ),
     heal: or(heal, 'always' as const),
   },
-  { under: 'instance_groups', ignored: ['env', 'properties', 'tags'], inert: ['autoscale', 'persistent_disks'] },
+  { under: 'instance_groups', ignored: ['env', 'properties', 'tags'], inert: ['persistent_disks'] },
 );
 export type WrittenGroup = z.infer<typeof service>;
 

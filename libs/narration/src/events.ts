@@ -1,5 +1,5 @@
-import { type BilletEvent, counted, imageName, type Recorded, type Why } from '@billet/contracts';
-import { describeOutage, firstLineOf, refusalLines } from './failures';
+import { type BilletEvent, counted, type EventOf, imageName, type Recorded, type Why } from '@billet/contracts';
+import { describeOutage, describeStraggler, firstLineOf, refusalLines } from './failures';
 
 export const REASONS: Record<Why, string> = {
   new: 'new instance',
@@ -10,6 +10,8 @@ export const REASONS: Record<Why, string> = {
   placement: 'its host no longer meets the rules',
   recreate: 'recreate',
   heal: 'its VM failed',
+  evict: 'eviction',
+  drain: 'drain',
   start: 'start',
   stop: 'stop',
   'scale-in': 'scale-in',
@@ -22,7 +24,10 @@ export const REASONS: Record<Why, string> = {
 const some = (names: readonly string[]): string =>
   names.length > 5 ? `${names.slice(0, 5).join(', ')} and ${names.length - 5} more` : names.join(', ');
 
-function wordsFor(event: BilletEvent): string {
+const byForce = ({ forced, actor }: Recorded<EventOf<'VmCleared' | 'VmPowerOffOrdered'>>): string =>
+  forced ? `, forced by ${actor} past the floor of ${forced.floor} (${forced.setting})` : '';
+
+function wordsFor(event: Recorded<BilletEvent>): string {
   switch (event.type) {
     case 'TaskAccepted':
       return `accepted: ${event.description}${event.force ? ', by force' : ''}`;
@@ -48,7 +53,32 @@ function wordsFor(event: BilletEvent): string {
     case 'DeploymentDeleted':
       return 'the deployment is gone';
     case 'GroupScaled':
-      return `${event.group} is to have ${counted(event.count, 'instance')}`;
+      return `${event.group} is to have ${counted(event.count, 'instance')}${event.load ? `: CPU use is ${event.load.cpu}% over ${counted(event.load.vms, 'VM')}, and the target is ${event.load.target}%` : ''}`;
+    case 'DrainJoined':
+      return `${event.terms.task === null ? 'no longer being drained, and still cordoned' : 'being drained'}: ${some(event.hosts)}`;
+    case 'DrainLeft':
+      return `no longer being drained: ${some(event.hosts)}`;
+    case 'EvictionRequested':
+      return 'is to leave its host';
+    case 'EvictionBlocked':
+      return `stays on its host: ${firstLineOf(event.failure)}`;
+    case 'EvictionRetried':
+      return 'trying again to leave its host';
+    case 'HostsCordoned':
+      return `cordoned: ${some(event.hosts)}`;
+    case 'HostsUncordoned':
+      return `uncordoned: ${some(event.hosts)}`;
+    case 'DrainBegan':
+      return 'cordoned, and draining';
+    case 'DrainHeldUp':
+      return [
+        ...event.stragglers.slice(0, 10).map(describeStraggler),
+        ...(event.stragglers.length > 10 ? [`and ${event.stragglers.length - 10} more`] : []),
+      ].join('\n');
+    case 'DrainAdvanced':
+      return `off the host: ${some(event.instances)}. ${counted(event.left, 'VM')} left`;
+    case 'HostsDrained':
+      return `drained: ${some(event.hosts)}${event.disks.length > 0 ? `. Disks that stay there: ${some(event.disks)}` : ''}`;
     case 'GroupSeated':
       return `${event.group} has its instances and zones`;
     case 'GroupRemoved':
@@ -111,9 +141,9 @@ function wordsFor(event: BilletEvent): string {
     case 'VmSeated':
       return event.proven ? `${event.vm} is running` : `${event.vm} is kept as it is`;
     case 'VmPowerOffOrdered':
-      return `powering off ${event.vm}`;
+      return `powering off ${event.vm}${event.why === 'drain' ? ' (drain)' : ''}${byForce(event)}`;
     case 'VmCleared':
-      return `removing ${event.vm} (${REASONS[event.why]})`;
+      return `removing ${event.vm} (${REASONS[event.why]})${byForce(event)}`;
     case 'VmDrained':
       return event.late ? `${event.vm} is out of time to finish its requests` : `${event.vm} has finished its requests`;
     case 'VmLost':

@@ -6,8 +6,10 @@ import {
   type Outage,
   type Refusal,
   type Sequel,
+  type Straggler,
   thousands,
 } from '@billet/contracts';
+import ms from 'ms';
 
 type FailureOf<Code> = Extract<Failure, { code: Code }>;
 
@@ -49,6 +51,13 @@ export function refusalLines(refusal: Refusal): string[] {
       return [`${refusal.ip} is no longer a static IP of network ${refusal.network} in its zone.`];
     case 'disk-unavailable':
       return [`disk ${refusal.disk} cannot be attached: ${refusal.why}.`];
+    case 'strict-group':
+      return [
+        `the strict affinity group ${refusal.group} keeps it on ${refusal.host}, with the group's other members.`,
+        'They can only move while all of them are off: stop them, and start them when the host is cordoned.',
+      ];
+    case 'room-being-made':
+      return [`it is to go to ${refusal.host}, once smaller VMs have left that.`];
     case 'quota':
       return [
         `the deployment would need ${refusal.resource}: ${thousands(refusal.needed)}, and its quota is ${thousands(refusal.limit)}.`,
@@ -71,7 +80,15 @@ const NO_SURGE = {
   'static-ip': null,
 } as const;
 
-function floorLines({ instance, healthy, floor, wanted, setting, noSurge }: FailureOf<'floor'>): string[] {
+function floorLines({
+  instance,
+  healthy,
+  floor,
+  wanted,
+  setting,
+  noSurge,
+  retryAfterSeconds,
+}: FailureOf<'floor'>): string[] {
   const ways = [
     healthy < wanted ? 'repair the instances that are not healthy' : 'add an instance',
     noSurge && NO_SURGE[noSurge],
@@ -82,6 +99,7 @@ function floorLines({ instance, healthy, floor, wanted, setting, noSurge }: Fail
   return [
     `Cannot take ${instance} down: its group has ${healthy} of ${wanted} healthy, and ${setting} sets a floor of ${floor}.`,
     ...(noSurge && !NO_SURGE[noSurge] ? [`It holds ${holds}, so a successor cannot start first.`] : []),
+    ...(retryAfterSeconds === null ? [] : [`That may pass by itself: try again in ${retryAfterSeconds} seconds.`]),
     `Its VM is still running. Ways out: ${ways.filter((way) => way !== null).join('; ')}.`,
   ];
 }
@@ -124,6 +142,20 @@ function linesOf(failure: Failure): string[] {
         `${failure.instance} waits for balancer ${failure.balancer}, which has not confirmed backend ${failure.backend} for a minute. Going on would lose requests.`,
         `"billet endpoints" shows what it last said. Repair it, or if it is gone for good: billet forget-balancer ${failure.balancer}`,
       ];
+    case 'has-disk':
+      return [
+        `${failure.instance} has a persistent disk on ${failure.host}.`,
+        `${failure.stopped ? 'It is stopped, and a disk moves only as its VM starts. Start it and drain' : 'Drain'} with --move-disks to move its data, or with --in-place to have it off until the host is uncordoned.`,
+      ];
+    case 'not-drained': {
+      const { timeoutMs, left, stragglers } = failure;
+      return [
+        `The drain ${timeoutMs === null ? 'can get no further' : `timed out after ${ms(timeoutMs, { long: true })}`}, with ${counted(left, 'instance')} left. Nothing more is evicted.`,
+        ...stragglers.map((one) => describeStraggler({ ...one, state: one.failure ? 'stuck' : 'moving' })),
+      ];
+    }
+    case 'uncordoned':
+      return [`Task ${failure.by} uncordoned ${failure.host}, so nothing more is evicted.`];
     case 'cancelled':
       return [
         `Task ${failure.by} cancelled it. What was already updated stays so. "billet resume" goes on, and "billet rollback" goes back.`,
@@ -160,3 +192,14 @@ export const describeOutage = ({ az, silent, of }: Outage): string =>
   `healing holds back: ${az === null ? `${thousands(silent)} of ${counted(of, 'host')} ${silent === 1 ? 'is' : 'are'}` : `all ${thousands(of)} hosts of zone ${az} are`} silent, which may be the network's fault`;
 
 export const firstLineOf = (failure: Failure): string => describeFailure(failure).split('\n', 1).join('');
+
+const STANDINGS = {
+  moving: 'is on its way',
+  rollout: 'waits for the rollout, which replaces it anyway',
+  resting: 'is stopped in place, until the host is uncordoned',
+  waiting: 'waits',
+  stuck: 'is blocked',
+};
+
+export const describeStraggler = ({ instance, host, state, failure }: Straggler): string =>
+  `${instance} on ${host} ${STANDINGS[state]}${failure ? `: ${linesOf(failure).join('\n  ')}` : ''}`;

@@ -1,3 +1,3 @@
 export { belongsInLog, describeEvent, REASONS } from './events';
-export { describeFailure, describeOutage } from './failures';
+export { describeFailure, describeOutage, describeStraggler } from './failures';
 export { describeChoice, eventView, rejection, taskView } from './views';

@@ -25,6 +25,8 @@ export interface Demand {
   /** Its VM type's size, plus any persistent disk that takes new room. */
   readonly size: Size;
   readonly avoid: readonly string[];
+  /** The host that it is being evicted from. */
+  readonly leaves?: string;
   /** The host that holds its disk. */
   readonly home: string | null;
   /** Those of its strict affinity groups that already have a member somewhere. */

@@ -42,7 +42,10 @@ export function explainRefusal(
   demand: Demand,
   settings: Settings,
 ): { funnel: Funnel; remedy: string } {
-  const [nearest] = nearestOf(demand.home === null ? hosts : hosts.filter(({ name }) => name === demand.home), demand);
+  const [nearest] = nearestOf(
+    hosts.filter(({ name }) => (demand.home === null ? name !== demand.leaves : name === demand.home)),
+    demand,
+  );
   const remedy = nearest
     ? bars(nearest, demand)
         .map((filter) => filter.remedy(nearest, demand))

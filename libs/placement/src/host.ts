@@ -17,6 +17,7 @@ export interface Host {
   facts: HostFacts;
   standing: Standing;
   silent: boolean;
+  cordoned: boolean;
   /** It lately failed to create a VM. */
   failing: boolean;
   readonly used: Size;
@@ -69,6 +70,7 @@ export const newHost = (facts: HostFacts, standing: Standing): Host => ({
   facts,
   standing,
   silent: false,
+  cordoned: false,
   failing: false,
   used: { cpu: 0, ram: 0, disk: 0 },
   members: new Map(),

@@ -3,4 +3,4 @@ export { explainChoice, explainRefusal, whyMisplaced } from './explanation';
 export { extraSpecFault } from './extra-specs';
 export { FILTERS } from './filters';
 export { aggregatesByHost, type Host, newHost, standingOf } from './host';
-export { Placer } from './placer';
+export { admits, Placer } from './placer';

@@ -18,6 +18,8 @@ function passes(filters: readonly Filter[], host: Host, demand: Demand): boolean
   return true;
 }
 
+export const admits = (host: Host, demand: Demand): boolean => passes(FILTERS, host, demand);
+
 const alike = (a: Demand, b: Demand): boolean =>
   a.profile.key === b.profile.key &&
   a.size.cpu === b.size.cpu &&
@@ -58,7 +60,7 @@ export class Placer {
   pick(demand: Demand): Host | undefined {
     if (demand.home !== null) {
       const home = this.hosts.get(demand.home);
-      return home && passes(FILTERS, home, demand) ? home : undefined;
+      return home && admits(home, demand) ? home : undefined;
     }
     const zone = this.zones.get(demand.az);
     if (!zone) return undefined;
@@ -86,6 +88,7 @@ export class Placer {
   private queueFor(zone: Zone, demand: Demand): HostQueue | null {
     // In these cases a host's verdict or rank differs from one VM to the next, though the host has not changed.
     if (this.algorithm === 'random' || demand.avoid.length > 0 || demand.profile.together.length > 0) return null;
+    if (demand.leaves !== undefined && !this.hosts.get(demand.leaves)?.cordoned) return null;
     if (!zone.run || !alike(zone.run.sample, demand)) zone.run = { sample: demand, length: 0, queue: null };
     if (++zone.run.length < RUN_LENGTH) return null;
     return (zone.run.queue ??= new HostQueue(this.eligible(zone, demand), demand, this.rank));

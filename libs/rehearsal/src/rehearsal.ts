@@ -1,6 +1,7 @@
 import {
   type Decision,
   type DeploymentEvent,
+  type DrainStatus,
   entry,
   type FleetEvent,
   type HostFacts,
@@ -47,6 +48,8 @@ export class Rehearsal {
   readonly hosts = new Map<string, SimulatedHost>();
   /** Stand-ins for balancers, which answer through `send`. */
   readonly listeners = new Set<(notice: Notice<'endpoints'>) => void>();
+  /** What each deployment last said of drains. The scheduler forgets that once a drain has ended. */
+  readonly drainStatuses = new Map<string, DrainStatus>();
   private ids = 0;
 
   constructor(private readonly options: RehearsalOptions) {
@@ -91,6 +94,9 @@ export class Rehearsal {
 
   private deliver(notice: Notice): void {
     switch (notice.kind) {
+      case 'drainStatus':
+        this.drainStatuses.set(notice.body.deployment, notice.body);
+        return this.scheduler.give(notice);
       case 'ask':
       case 'diskDeleted':
         return this.scheduler.give(notice);
@@ -106,6 +112,7 @@ export class Rehearsal {
         return this.health.give(notice);
       case 'answer':
       case 'applied':
+      case 'load':
       case 'verdicts':
         return this.conductors.get(notice.body.deployment)?.give(notice);
       case 'hello':

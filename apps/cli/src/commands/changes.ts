@@ -39,6 +39,25 @@ export async function recreate(
   });
 }
 
+export async function evict(
+  session: Session,
+  target: string,
+  { force, moveDisks }: ForceFlag & { moveDisks?: boolean },
+): Promise<void> {
+  await runTask(session, {
+    type: 'evict',
+    ...oneInstance(target),
+    force,
+    moveDisks,
+    deployment: await session.deployment(),
+  });
+}
+
+export async function resize(session: Session, group: string, vmType: string, { force }: ForceFlag): Promise<void> {
+  const order = { type: 'resize', group: checkedName(group, 'group'), vmType, force } as const;
+  await runTask(session, { ...order, deployment: await session.deployment() });
+}
+
 export async function attachDisk(session: Session, target: string, disk: string, { force }: ForceFlag): Promise<void> {
   await runTask(session, {
     type: 'attach-disk',

@@ -5,5 +5,6 @@ export * from './deploying';
 export * from './healing';
 export * from './history';
 export * from './lists';
+export * from './maintenance';
 export * from './rollouts';
 export * from './setup';

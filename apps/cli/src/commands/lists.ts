@@ -90,7 +90,7 @@ export async function hosts(session: Session): Promise<void> {
     filled(rows, [
       ['Host', (row) => row.name],
       ['Zone', (row) => row.az],
-      ['State', (row) => row.fate ?? row.state],
+      ['State', (row) => [row.fate ?? row.state, ...(row.maintenance ? [row.maintenance] : [])].join(', ')],
       ['Driver', (row) => row.accelerator],
       ['VMs', (row) => row.vms],
       ['vCPU', use('cpu')],

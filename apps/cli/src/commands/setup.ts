@@ -38,5 +38,5 @@ export async function uploadImage(
   const uploaded = await uploadImageBytes((await session.client()).bus, source, expected, show);
   if (expected === undefined && /^https?:/i.test(source))
     out.complain('Warning: with no --sha256, nothing shows that the download is what its maker published.');
-  await runTask(session, { type: 'register-image', os, version, architecture, ...uploaded }, VERIFY_MS);
+  await runTask(session, { type: 'register-image', os, version, architecture, ...uploaded }, { patienceMs: VERIFY_MS });
 }

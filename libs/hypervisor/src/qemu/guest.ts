@@ -139,6 +139,13 @@ export class Guest {
     this.checking = new AbortController();
   }
 
+  async cpuMs(): Promise<number | null> {
+    if (this.pid === null) return null;
+    const fields = (await readFile(`/proc/${this.pid}/stat`, 'utf8')).replace(/^.*\) /s, '').split(' ');
+    // User time, which includes the guest's, and system time. Linux gives both in hundredths of a second.
+    return (Number(fields[11]) + Number(fields[12])) * 10;
+  }
+
   /** Whether its process has just been found gone. */
   async exited(): Promise<boolean> {
     const { pid } = this;

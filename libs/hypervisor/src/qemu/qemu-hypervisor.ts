@@ -162,6 +162,8 @@ export class QemuHypervisor implements Hypervisor {
     this.guests.delete(id);
   }
 
+  readonly cpuMs = async (id: string): Promise<number | null> => (await this.guests.get(id)?.cpuMs()) ?? null;
+
   deleteDisk(id: string): Promise<void> {
     return this.disks.remove(id);
   }

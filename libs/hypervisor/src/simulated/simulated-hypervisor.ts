@@ -6,6 +6,7 @@ import type { Hypervisor } from '../hypervisor';
 export class SimulatedHypervisor implements Hypervisor {
   /** Its disks have no contents to move. */
   readonly disks = null;
+  readonly cpuMs = null;
   private changed: (state: VmState) => void = () => undefined;
   private timer: NodeJS.Timeout | undefined;
 

@@ -29,9 +29,12 @@ function exitsOf(name: string, events: readonly Recorded<DeploymentEvent>[]): Ma
     // It was out of reach, so whenever it does stop, the group has long been doing without it.
     if (event.type === 'VmStranded') for (const exit of exits.get(event.vm) ?? []) exit.floor = 0;
     if (event.type !== 'VmCleared' && event.type !== 'VmPowerOffOrdered') continue;
-    const group = state.vms.get(event.vm)?.instance.group;
-    if (!group) continue;
-    const forced = [...state.openTasks].some(({ force }) => force);
+    const vm = state.vms.get(event.vm);
+    if (!vm) continue;
+    const { group, id } = vm.instance;
+    const forced =
+      [...state.openTasks].some(({ force, only }) => force && (only ?? id) === id) ||
+      state.drains.get(vm.host ?? '')?.force;
     const updating = event.type === 'VmCleared' && (event.why === 'update' || event.why === 'rollback');
     const floor = forced ? 0 : floorOf(group.spec, group.count - (held.get(group.name) ?? 0), updating).floor;
     for (const other of open.values()) if (other.group === group.name) other.floor = Math.min(other.floor, floor);

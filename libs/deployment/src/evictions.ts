@@ -1,0 +1,47 @@
+import type { DeploymentEvent, DiskPolicy, Task, Why } from '@billet/contracts';
+import { taskOnOne } from './mandate';
+import type { Deployment, Instance, Vm } from './state';
+
+/* Who wants an instance off its host: an `evict` command, or a drain of that host. */
+
+export interface Eviction {
+  readonly why: 'evict' | 'drain';
+  readonly host: string;
+  readonly disks: DiskPolicy;
+}
+
+export const isEviction = (why: Why): boolean => why === 'evict' || why === 'drain';
+
+export function evictionOf(state: Deployment, instance: Instance): Eviction | null {
+  const { evicted, vm, disk } = instance;
+  if (
+    evicted &&
+    (vm?.id ?? evicted.vm) === evicted.vm &&
+    taskOnOne(state, instance, ({ only, failure }) => only !== null && !failure)
+  )
+    return { why: 'evict', host: evicted.host, disks: evicted.moveDisk ? 'move' : 'block' };
+  const host = (vm ?? disk)?.host ?? '';
+  const terms = state.drains.get(host);
+  return terms?.task && (terms.only?.includes(vm?.id ?? '') ?? true)
+    ? { why: 'drain', host, disks: terms.disks }
+    : null;
+}
+
+/** It stays off until its host is uncordoned. */
+export const isShelved = ({ drains }: Deployment, { shelved, host }: Vm): boolean => shelved && drains.has(host ?? '');
+
+/** The drain on whose behalf the event is recorded, if it is one's. */
+export function drainBehind(
+  { drains }: Deployment,
+  instance: Instance,
+  event: DeploymentEvent,
+): Pick<Task, 'id' | 'actor'> | undefined {
+  if (drains.size === 0) return undefined;
+  const { turn, vm, leaving, displacedFrom } = instance;
+  const left = leaving.find(({ cleared }) => cleared === 'drain');
+  const why =
+    ('why' in event && event.why !== 'withdrawn' ? event.why : turn?.why) ??
+    (left || event.type === 'EvictionBlocked' ? 'drain' : null);
+  const terms = why === 'drain' ? drains.get(left?.host ?? displacedFrom ?? vm?.host ?? '') : undefined;
+  return terms?.task ? { id: terms.task, actor: terms.actor } : undefined;
+}

@@ -1,0 +1,58 @@
+import { byName, counted, type Failure, type FleetCommand, refused } from '@billet/contracts';
+import type { Recorder } from './asks';
+import { type Fleet, hostOf } from './state';
+
+/* The commands that take hosts out of use, and put them back. */
+
+type Command = Extract<FleetCommand, { type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>;
+
+export function hostsNamedBy(
+  fleet: Fleet,
+  { hosts, zone }: { hosts: readonly string[]; zone?: string | null },
+): string[] {
+  const inZone = zone
+    ? [...fleet.hosts.values()].filter(({ facts, fate }) => facts.az === zone && fate !== 'forgotten')
+    : [];
+  return [...new Set([...hosts, ...inZone.map(({ name }) => name)])].sort(byName);
+}
+
+export function describeMaintenance(command: Command): string {
+  const { type, hosts } = command;
+  if (type === 'consolidate') return `consolidate, to free ${counted(hosts.length, 'host')}`;
+  const named = hosts.length > 3 ? [counted(hosts.length, 'host')] : hosts;
+  return `${type} ${[...named, ...(command.zone === null ? [] : [`zone ${command.zone}`])].join(', ')}`;
+}
+
+function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): string | null {
+  const zone = 'zone' in command ? command.zone : null;
+  if (zone !== null && hostsNamedBy(fleet, { hosts: [], zone }).length === 0)
+    return `Zone ${zone} has no hosts. "billet hosts" lists them.`;
+  const unknown = hosts.find((name) => !fleet.hosts.has(name));
+  if (unknown !== undefined) return `There is no host ${unknown}. "billet hosts" lists them.`;
+  return hosts.length === 0 ? 'Name a host or a zone.' : null;
+}
+
+export function maintain(fleet: Fleet, command: Command, record: Recorder, now: number): Failure | null {
+  const { id } = command;
+  const hosts = hostsNamedBy(fleet, command);
+  const fault = faultOf(fleet, command, hosts);
+  if (fault !== null) return refused(fault);
+  if (command.type === 'drain' || command.type === 'consolidate') {
+    const until = command.timeoutMs === null ? null : now + command.timeoutMs;
+    const terms =
+      command.type === 'drain'
+        ? { disks: command.disks, targets: [] }
+        : { disks: 'block' as const, targets: command.moves };
+    record({ type: 'DrainBegan', id, until, ...terms });
+    return null;
+  }
+  const cordon = command.type === 'cordon';
+  for (const drain of cordon ? [] : fleet.drains.values()) {
+    const host = hosts.find((name) => drain.hosts.has(name));
+    if (host !== undefined)
+      record({ type: 'TaskEnded', id: drain.task.id, failure: { code: 'uncordoned', host, by: id } }, drain.task);
+  }
+  const changed = hosts.filter((name) => hostOf(fleet, name).cordoned !== cordon);
+  if (changed.length > 0) record({ type: cordon ? 'HostsCordoned' : 'HostsUncordoned', hosts: changed });
+  return null;
+}

@@ -1,0 +1,94 @@
+import { bug, type DeploymentEvent, type FleetCopy, type Pace, type Recorded } from '@billet/contracts';
+import { type Deployment, ordersFor, type Vm } from '@billet/deployment';
+import { fleetFromCopy } from '@billet/fleet';
+import {
+  entryOf,
+  type JournalEntry,
+  planOf,
+  SimulatedMachine,
+  subjectOf,
+  switchedOff,
+  type VmState,
+} from '@billet/host';
+import { Rehearsal } from './rehearsal';
+
+/** Nothing is lost in a forecast, so nothing needs saying twice. */
+const UNHURRIED: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
+
+export interface Stage {
+  readonly rehearsal: Rehearsal;
+  readonly events: readonly Recorded<DeploymentEvent>[];
+  /** What ran at the start, and what the hypervisors have done since. */
+  readonly opening: readonly JournalEntry[];
+  readonly journal: readonly JournalEntry[];
+}
+
+function stateOf(vm: Vm, deployment: string): VmState {
+  const off = switchedOff(vm.id, deployment, vm.boots);
+  if (vm.seen === 'crashed') return { ...off, status: 'crashed', detail: vm.reason };
+  if (vm.seen !== 'running') return off;
+  if (vm.health === 'failed') return { ...off, status: 'running', guest: 'down', detail: vm.reason };
+  return { ...off, status: 'running', guest: vm.health === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
+}
+
+/** Gives the machine the VMs that the deployment believes are on the host. */
+function furnish(
+  machine: SimulatedMachine,
+  host: string,
+  state: Deployment,
+  now: number,
+  opening: JournalEntry[],
+): void {
+  const { launches, vms } = ordersFor(state, host);
+  for (const order of vms) {
+    const vm = state.vms.get(order.id);
+    const launch = launches[order.launch];
+    if (!vm || !launch || vm.seen === 'nothing') continue;
+    const subject = subjectOf(host, planOf(order, launch, state.name));
+    const local = stateOf(vm, state.name);
+    machine.install(subject, local);
+    if (local.status === 'running') opening.push(entryOf(now, 'start', subject));
+    if (local.guest === 'up') opening.push(entryOf(now, 'ready', subject));
+  }
+}
+
+/**
+ * The services' own cores, over hosts on which nothing goes wrong. It uses up the states that it is given, so give it
+ * copies. `instances` is how many the work may touch.
+ */
+export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: number, instances: number): Stage {
+  const events: Recorded<DeploymentEvent>[] = [];
+  const [opening, journal]: [JournalEntry[], JournalEntry[]] = [[], []];
+  const rehearsal = new Rehearsal({
+    now,
+    name: 'planned',
+    pace: UNHURRIED,
+    fleet: fleetFromCopy(fleet, now),
+    onDeploymentEvents: (_, batch) => {
+      for (const event of batch) events.push(event);
+      // No time passes here, so work that went in circles would take the conductor with it.
+      if (events.length > 1000 * (instances + 10))
+        bug(`the rehearsal does not end. It repeats ${batch[0]?.type ?? ''}`);
+    },
+  });
+  for (const { facts } of fleet.hosts.filter(({ silent }) => !silent)) {
+    // Booting has to take some time, or replacements that are in flight together would never be down together.
+    const guestOf = (): { bootMs: number; behaviour: 'healthy' } => ({ bootMs: 1, behaviour: 'healthy' });
+    rehearsal.addHost(
+      facts,
+      new SimulatedMachine({ host: facts.name, failCreate: null, guestOf, journal: (entry) => journal.push(entry) }),
+    );
+  }
+  for (const state of states) {
+    // A forecast shows a failure, and not the rollback that would follow it. Its balancers never keep it waiting.
+    state.restorable.length = 0;
+    state.balancers.clear();
+    for (const name of state.hosts.keys()) {
+      const host = rehearsal.hosts.get(name);
+      if (host) furnish(host.machine, name, state, now, opening);
+    }
+  }
+  for (const host of rehearsal.hosts.values()) if (host.machine.inventory().length > 0) host.restartAgent();
+  for (const state of states) rehearsal.conductor(state.name, state);
+  return { rehearsal, events, opening, journal };
+}
