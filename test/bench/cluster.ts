@@ -7,7 +7,10 @@ import { medianOf, seconds, table } from './report';
 
 const RUNS = 3;
 
-async function withCluster<T>(hosts: number, use: (billet: Billet, upSeconds: number) => Promise<T>): Promise<T> {
+export async function withCluster<T>(
+  hosts: number,
+  use: (billet: Billet, upSeconds: number) => Promise<T>,
+): Promise<T> {
   const billet = new Billet();
   const racks = ['z1', 'z2'].map((az) => host(az, az, { count: hosts / 2, cpu: 64, ram: 262_144 }));
   const fleet = billet.write({
@@ -24,7 +27,7 @@ async function withCluster<T>(hosts: number, use: (billet: Billet, upSeconds: nu
   }
 }
 
-const shop = (instances: number, version = '1', inFlight: string | number = 1): object =>
+export const shop = (instances: number, version = '1', inFlight: string | number = 1): object =>
   manifest({ instances, azs: ['z1', 'z2'], update: { max_in_flight: inFlight } }, version);
 
 export async function commands(): Promise<void> {

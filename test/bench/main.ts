@@ -1,12 +1,25 @@
 import { commands, plans } from './cluster';
+import { consolidation } from './consolidation';
 import { novaDifferential } from './nova-differential';
+import { drains, reactions } from './reactions';
 import { largeFleet, placement } from './placement';
 
 const BENCHMARKS = new Map<string, () => unknown>(
-  Object.entries({ placement, commands, plans, 'large-fleet': largeFleet, 'nova-differential': novaDifferential }),
+  Object.entries({
+    placement,
+    commands,
+    plans,
+    reactions,
+    drains,
+    consolidation,
+    'large-fleet': largeFleet,
+    'nova-differential': novaDifferential,
+  }),
 );
 
-for (const name of process.argv.length > 2 ? process.argv.slice(2) : ['placement', 'commands', 'plans']) {
+for (const name of process.argv.length > 2
+  ? process.argv.slice(2)
+  : ['placement', 'commands', 'plans', 'reactions', 'drains', 'consolidation']) {
   const run = BENCHMARKS.get(name);
   if (!run) throw new Error(`There is no benchmark ${name}. There are: ${[...BENCHMARKS.keys()].join(', ')}.`);
   await run();

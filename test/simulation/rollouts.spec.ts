@@ -125,6 +125,31 @@ it('a scale that does not fit fails by itself, and the rollout goes on', async (
   expect([finish().ok, await states()]).toEqual([true, running('2', '2', '2', '2')]);
 });
 
+it('a scale that fails after taking over from another goes back to the count before both', async () => {
+  await done(world.deploy(manifest()));
+  world.send(world.changeIntent({ type: 'scale', group: 'web', count: 4 }));
+  const finish = world.send(world.changeIntent({ type: 'scale', group: 'web', count: 3 }));
+  await crashVm(world, 1);
+  expect([finish().ok, await states()]).toEqual([false, running('1')]);
+});
+
+it('a recreate outlasts a move that is called off', async () => {
+  const at = (...hosts: number[]) => ({
+    instances: 2,
+    networks: [{ name: 'wide', static_ips: hosts.map((n) => `10.9.0.${n}`) }],
+    update: { on_failure: 'pause' },
+  });
+  await done(world.deploy(manifest(at(10, 11))));
+  const finish = begin(manifest(at(12, 13)), 1000);
+  const recreating = world.send(world.changeIntent({ type: 'recreate', group: 'web', instance: '1' }));
+  await done(world.change({ type: 'cancel' }));
+  expect([finish().ok, recreating().ok, (await world.instances()).map(({ ips }) => ips)]).toEqual([
+    false,
+    true,
+    [['10.9.0.12'], ['10.9.0.11']],
+  ]);
+});
+
 it('goes on past a tolerated failure, and heals it afterwards', async () => {
   const more = { ...FOUR, update: { min_successful_percent: 75 } };
   await done(world.deploy(manifest(more)));

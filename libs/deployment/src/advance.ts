@@ -48,7 +48,7 @@ const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next)
 const callOffMove: Step = (turn, instance) => {
   const { vm, relieves, id } = instance;
   const moving = vm
-    ? !inItsSeat(vm) && instance.hold === 'none' && !instance.summoned
+    ? !inItsSeat(vm) && instance.hold === 'none' && instance.summoned !== 'start'
     : relieves && instance.hold === 'none';
   if (!moving || mayGrow(turn.state, instance.group)) return null;
   if (vm) {

@@ -38,7 +38,7 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
       name,
       spec: groupSpec,
       count: instances,
-      countBefore: null,
+      scaled: null,
       dropped: false,
       stage,
       canariesPassed: 0,
@@ -48,7 +48,7 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
       tolerated: new Set(),
     }));
     const count = counts.get(name) ?? (keepsCount(group, groupSpec) ? group.count : null);
-    if (count !== group.count) Object.assign(group, { count: count ?? instances, countBefore: null });
+    if (count !== group.count) Object.assign(group, { count: count ?? instances, scaled: null });
     group.count = withinLimits(groupSpec, group.count);
     if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilt = false;
     Object.assign(group, { spec: groupSpec, dropped: false, stage, canariesPassed: 0 });
@@ -61,7 +61,7 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
     kept.add(group);
   });
   for (const group of state.groups.values()) {
-    if (!kept.has(group)) Object.assign(group, { dropped: true, count: 0, countBefore: null, stage: 0 });
+    if (!kept.has(group)) Object.assign(group, { dropped: true, count: 0, scaled: null, stage: 0 });
     group.inUpdate = null;
     group.tolerated.clear();
     reopen(state, group);
@@ -145,7 +145,10 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
         noteRevision(state, event);
         state.revision++;
       }
-      Object.assign(group, { countBefore: group.count, count: event.count });
+      // A count that was never reached is nothing to go back to.
+      const overtaken = state.tasks.get(group.scaled?.task ?? '')?.failure?.code === 'superseded' && group.scaled;
+      group.scaled = { ...(overtaken || { from: group.count, since: state.version }), task: event.task };
+      group.count = event.count;
       reopen(state, group);
       break;
     }

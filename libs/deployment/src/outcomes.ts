@@ -9,14 +9,15 @@ import type { Turn } from './turn';
 
 /** A failed `scale` leaves the group at the size that it had, so that its floor stays within reach. */
 function undoScale(turn: Turn, group: Group, task: Task): void {
-  if (group.countBefore === null) return;
+  if (!group.scaled) return;
+  const { from, since } = group.scaled;
   // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
   for (const one of group.instances) {
-    if (one.since < task.firstVersion || one.relieves || one.retiring || group.count <= group.countBefore) continue;
+    if (one.since < since || one.relieves || one.retiring || group.count <= from) continue;
     turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
   }
   const standing = [...group.instances].filter((one) => !one.retiring || canBeCalledBack(one));
-  const count = Math.min(group.countBefore, standing.length);
+  const count = Math.min(from, standing.length);
   if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
 }
 

@@ -38,8 +38,7 @@ export function rollbackTarget(state: Deployment, wanted: number | null): Restor
 function countAfter(state: Deployment, target: Restorable, { name, instances, seats }: GroupSpec): number {
   const group = state.groups.get(name);
   if (seats.length > 0) return instances;
-  if (group && !group.dropped && (group.countBefore !== null || target.revision === state.specRevision))
-    return group.count;
+  if (group && !group.dropped && (group.scaled !== null || target.revision === state.specRevision)) return group.count;
   return target.counts.get(name) ?? instances;
 }
 

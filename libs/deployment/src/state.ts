@@ -146,8 +146,8 @@ export interface Group {
   readonly name: string;
   spec: GroupSpec;
   count: number;
-  /** What a failed `scale` goes back to. */
-  countBefore: number | null;
+  /** Set once `scale` has changed its count: the newest such task, and the count and version that a failure goes back to. */
+  scaled: { readonly task: string | null; readonly from: number; readonly since: number } | null;
   /** The manifest no longer has it. */
   dropped: boolean;
   /** Groups of one stage are updated together. */

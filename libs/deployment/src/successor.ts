@@ -50,7 +50,7 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
     return true;
   }
   if (!instance.vm) return callFor(state, instance) === null;
-  const moving = !inItsSeat(instance.vm);
+  const moving = !inItsSeat(instance.vm) && instance.summoned !== 'start';
   return (
     serves(instance.vm) &&
     ((changeFor(state, instance.vm) === null && !evicting) || (moving && !mayGrow(state, instance.group)))
