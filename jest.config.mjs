@@ -14,5 +14,6 @@ export default {
   },
   // Tests wait on conditions. This only ends one that hangs.
   testTimeout: 300_000,
-  maxWorkers: 2,
+  // Many tests spend their time waiting for other processes, so two cores carry three.
+  maxWorkers: 3,
 };

@@ -1,11 +1,20 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
 // --guests: QEMU has to be there. --tests: so does MongoDB, unless Docker runs. --peers: so does Nova.
+// --stock: so does what builds a Debian disk image.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { dockerRuns, hasNova, installDebian, installMongod, missing, PROGRAMS } from './system-packages.mjs';
+import {
+  dockerRuns,
+  hasNova,
+  IMAGE_TOOLS,
+  installDebian,
+  installMongod,
+  missing,
+  PROGRAMS,
+} from './system-packages.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -31,7 +40,10 @@ if (major < 20 || (major === 20 && minor < 19))
   giveUp(`Billet needs Node 20.19 or later, and this is ${process.versions.node}.`);
 
 const toRun = [
-  installDebian([...missing(PROGRAMS), ...(process.argv.includes('--peers') && !hasNova() ? ['python3-nova'] : [])]),
+  installDebian([
+    ...missing({ ...PROGRAMS, ...(process.argv.includes('--stock') && IMAGE_TOOLS) }),
+    ...(process.argv.includes('--peers') && !hasNova() ? ['python3-nova'] : []),
+  ]),
   process.argv.includes('--tests') && !dockerRuns() ? installMongod() : null,
 ].filter(Boolean);
 if (toRun.length > 0) {

@@ -16,6 +16,19 @@ export const PROGRAMS = {
   resize2fs: 'e2fsprogs',
   socat: 'socat',
   haproxy: 'haproxy',
+  'ssh-keygen': 'openssh-client',
+  ip: 'iproute2',
+  nft: 'nftables',
+  dnsmasq: 'dnsmasq-base',
+  curl: 'curl',
+};
+
+export const IMAGE_TOOLS = {
+  mmdebstrap: 'mmdebstrap',
+  syslinux: 'syslinux',
+  mcopy: 'mtools',
+  'mkfs.vfat': 'dosfstools',
+  sfdisk: 'fdisk',
 };
 
 export function find(program) {

@@ -1,5 +1,6 @@
 import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
+import { names } from './names';
 import { novaDifferential } from './nova-differential';
 import { drains, reactions } from './reactions';
 import { largeFleet, placement } from './placement';
@@ -12,6 +13,7 @@ const BENCHMARKS = new Map<string, () => unknown>(
     reactions,
     drains,
     consolidation,
+    names,
     'large-fleet': largeFleet,
     'nova-differential': novaDifferential,
   }),

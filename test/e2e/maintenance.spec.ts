@@ -85,3 +85,14 @@ it.each([
   expect(await cluster.run(...args)).toMatchObject({ status, stderr: expect.stringMatching(words) });
   expect((await cluster.hosts()).filter(({ maintenance }) => maintenance)).toEqual([]);
 });
+
+it('keeps an image that a VM or a rollback needs, and refuses to return to a revision whose image is gone', async () => {
+  const blog = (version: string) => manifestOf([group()], { name: 'blog', version });
+  for (const version of ['silent', '2', '3']) await done(cluster.deploy(blog(version)));
+  const stderrOf = async (...args: string[]) => (await cluster.run('-n', ...args)).stderr;
+  expect(await stderrOf('delete-image', 'app/3')).toMatch('blog, for its VMs');
+  expect(await stderrOf('delete-image', 'app/2')).toMatch('blog, to roll back to');
+  await cluster.ok('-n', 'delete-image', 'app/silent');
+  expect(await cluster.ok('images')).not.toMatch('silent');
+  expect(await stderrOf('-d', 'blog', 'rollback', '1')).toMatch('needs image app/silent, which has been deleted');
+});

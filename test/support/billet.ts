@@ -24,6 +24,8 @@ export class Billet {
   readonly folder = mkdtempSync(join(tmpdir(), 'billet-test-'));
   readonly home = join(this.folder, 'home');
   readonly env: NodeJS.ProcessEnv;
+  /** A command that runs it, as in another network namespace. */
+  prefix: string[] = [];
   private files = 0;
 
   constructor(env: Readonly<Record<string, string>> = {}) {
@@ -40,7 +42,12 @@ export class Billet {
   }
 
   start(...args: string[]): Running {
-    const child = spawn(process.execPath, [BILLET, ...args], { cwd: this.folder, env: this.env });
+    return this.startUnder(this.prefix, args);
+  }
+
+  startUnder(prefix: readonly string[], args: readonly string[]): Running {
+    const [program = '', ...rest] = [...prefix, process.execPath, BILLET, ...args];
+    const child = spawn(program, rest, { cwd: this.folder, env: this.env });
     const output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const)
       child[name].setEncoding('utf8').on('data', (text: string) => (output[name] += text));

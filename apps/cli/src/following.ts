@@ -140,21 +140,20 @@ export async function watch(session: Session, task: TaskView, log: readonly LogL
   return conclude(session, ended, display.log);
 }
 
-/** Sends a command, and follows its task unless told not to wait. */
-export async function runTask(
-  session: Session,
-  order: Order,
-  { patienceMs, onAccepted }: { patienceMs?: number; onAccepted?: (id: string) => void } = {},
-): Promise<TaskView> {
+/** Sends a command, and returns once its task is stored. */
+export async function submit(session: Session, order: Order, patienceMs?: number): Promise<TaskView> {
   const client = await session.client();
   const command = { ...order, id: randomBytes(6).toString('hex'), actor: actor() };
   const slow = setTimeout(() => session.out.complain(`Waiting for task ${command.id} to be accepted…`), 5000);
-  const task = await detachable(
+  return detachable(
     session,
     command.id,
     () => clearTimeout(slow),
     () => client.submit(command, patienceMs),
   );
-  onAccepted?.(task.id);
-  return watch(session, task);
+}
+
+/** Sends a command, and follows its task unless told not to wait. */
+export async function runTask(session: Session, order: Order, patienceMs?: number): Promise<TaskView> {
+  return watch(session, await submit(session, order, patienceMs));
 }

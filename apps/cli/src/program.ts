@@ -127,6 +127,8 @@ export function buildProgram(): Command {
     .option('--sha256 <SUM>', 'refuse it unless it has this checksum')
     .option('--architecture <NAME>', 'what it runs on', 'x86_64');
 
+  add('delete-image <OS/VERSION>', 'deleteImage', 'Delete an image that nothing needs', 'delete-image app/1');
+
   program.commandsGroup('Deploying:');
   withForce(
     withDocument(
@@ -289,6 +291,19 @@ export function buildProgram(): Command {
     '-d shop explain web/0',
   );
   add('logs <GROUP/ID>', 'logs', "Print a guest's serial console", '-d shop logs web/0');
+  add(
+    'ssh <GROUP/ID> [COMMAND...]',
+    'ssh',
+    'Open a shell in a guest, or run a command there',
+    '-d shop ssh web/0',
+    '-d shop ssh web/0 -- df -h /',
+  );
+  add(
+    'console <GROUP/ID>',
+    'attachConsole',
+    "Attach to a guest's serial console; Ctrl-] leaves",
+    '-d shop console web/0',
+  );
   add('tasks', 'tasks', 'List tasks', 'tasks', '-d shop tasks --limit 5').addOption(limit(50));
   add('task <ID>', 'task', "Print a task's log, and follow it to its end", 'task 4be1c09a77d2');
   add('events', 'events', 'List events', 'events', '-d shop events --limit 50 --json').addOption(limit(10_000));

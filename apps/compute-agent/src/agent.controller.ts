@@ -18,6 +18,16 @@ export class AgentController {
     this.agents.get(body.host).give({ kind: 'deleteDisk', body });
   }
 
+  @OnNotice('names')
+  async names(body: Body<'names'>): Promise<void> {
+    await Promise.all(this.agents.hypervisors.map((one) => one.setNames(body)));
+  }
+
+  @OnNotice('keptImages')
+  async keptImages({ sums }: Body<'keptImages'>): Promise<void> {
+    await Promise.all(this.agents.hypervisors.map((one) => one.keepImages(sums)));
+  }
+
   @OnQuery('console')
   async console({ host, vm }: Query<'console'>): Promise<Reply<'console'>> {
     return { text: await this.agents.get(host).equipment.hypervisor.console(vm) };

@@ -1,6 +1,6 @@
 import type { Bus } from '@billet/bus';
 import { bug, PACE } from '@billet/contracts';
-import type { Supplies } from '@billet/hypervisor';
+import type { Hypervisor, Supplies } from '@billet/hypervisor';
 import { BUS, LOG, type Logger } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { HostAgent, type HostEquipment } from './host-agent';
@@ -32,6 +32,10 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
         new HostAgent(equip(suppliesOver(bus, name)), bus, log.child({ host: name })),
       ]),
     );
+  }
+
+  get hypervisors(): Hypervisor[] {
+    return Array.from(this.agents.values(), ({ equipment }) => equipment.hypervisor);
   }
 
   get(host: string): HostAgent {

@@ -1,11 +1,12 @@
 import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
+import { AccessController } from './access.controller';
 import { AgentController } from './agent.controller';
 import { AGENT_SETTINGS, type AgentSettings, HostAgents } from './host-agents';
 
 export type { AgentSettings };
 
-@Module({ controllers: [AgentController], providers: [HostAgents] })
+@Module({ controllers: [AgentController, AccessController], providers: [HostAgents] })
 class ComputeAgentModule {}
 
 export const startComputeAgent = (options: ServiceOptions, settings: AgentSettings): Promise<RunningService> =>

@@ -31,8 +31,9 @@ export class CommandsController {
     if (command.type === 'deploy') return this.deployIntent(command, accepted);
     if (command.type === 'resize') return this.resizeIntent(command, accepted);
     if (command.type === 'rollback' || command.type === 'recreate') {
+      const images = command.type === 'rollback' ? (await this.bus.ask('catalog', {})).images : undefined;
       const asks = command.type === 'rollback' || command.freshDisk;
-      return { ...command, ...accepted, disks: asks ? await this.bus.ask('disks', {}) : [] };
+      return { ...command, ...accepted, disks: asks ? await this.bus.ask('disks', {}) : [], images };
     }
     if (command.type !== 'attach-disk') return { ...command, ...accepted };
     const disk = (await this.bus.ask('disks', {})).find(({ id }) => id === command.disk);

@@ -1,6 +1,6 @@
 import type { Bus } from '@billet/bus';
 import { bug, type Query, type Reply } from '@billet/contracts';
-import { deploymentView, instanceViews, revisionViews, vmViews } from '@billet/deployment';
+import { accessGrant, deploymentView, instanceViews, revisionViews, vmViews } from '@billet/deployment';
 import { BUS, eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { type DeploymentOwner, Deployments } from './deployments';
@@ -45,6 +45,11 @@ export class QueriesController {
   @OnQuery('drainPlan')
   drainPlan(request: Query<'drainPlan'>): Promise<Reply<'drainPlan'>> {
     return this.planner.planDrain(request);
+  }
+
+  @OnQuery('accessGrant')
+  async access(query: Query<'accessGrant'>): Promise<Reply<'accessGrant'>> {
+    return (await this.deployments.existing(query.deployment)).read((state) => accessGrant(state, query, Date.now()));
   }
 
   @OnQuery('history')

@@ -17,11 +17,14 @@ export class CommandsController {
   ) {}
 
   @OnCommand('scheduler')
-  take(command: FleetCommand): Promise<void> {
-    return takeCommand(this.bus, command, this.fleet, async (accepted) => ({
+  async take(command: FleetCommand): Promise<void> {
+    await takeCommand(this.bus, command, this.fleet, async (accepted) => ({
       owner: this.fleet,
       intent: await this.intentOf(command, accepted),
     }));
+    // Only after the event, and before the command is acknowledged, so that a crash in between loses neither.
+    const sum = await this.fleet.read(({ deletedImages }) => deletedImages.get(command.id));
+    if (sum !== undefined && !(await this.fleet.hasImage(sum))) await this.store.deleteChunks(blobKey('image', sum));
   }
 
   private async intentOf(command: FleetCommand, accepted: Accepted): Promise<FleetIntent> {
@@ -32,6 +35,8 @@ export class CommandsController {
       }
       case 'register-image':
         return { ...accepted, type: command.type, image: await this.verify(command) };
+      case 'delete-image':
+        return { ...command, ...accepted, deployments: await this.bus.ask('deployments', {}) };
       default:
         return { ...command, ...accepted };
     }

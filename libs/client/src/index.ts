@@ -2,3 +2,4 @@ export { BilletClient, type Progress } from './client';
 export { readSource } from './files';
 export { addressOf, clusterFile, findBus, homeFolder, type LocalCluster, readLocalCluster } from './home';
 export { uploadImageBytes } from './upload';
+export { tunnelStream } from './tunnel';

@@ -8,12 +8,17 @@ export const ipText = (ip: number): string => [24, 16, 8, 0].map((shift) => (ip 
 const rangeSchema = z.tuple([countSchema, countSchema]);
 export type IpRange = z.infer<typeof rangeSchema>;
 
+/** A Linux device's name. */
+export const bridgeSchema = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9_.-]{0,14}$/);
+
 export const subnetSchema = z.object({
   /** Empty: every zone. */
   azs: z.array(labelSchema),
   range: rangeSchema,
   gateway: ipSchema.nullable(),
   dns: z.array(z.string()),
+  /** On each host. Without one, guests are on the user-mode network. */
+  bridge: bridgeSchema.optional(),
   /** Never handed out. Includes the network, gateway and broadcast addresses. Sorted and disjoint. */
   reserved: z.array(rangeSchema),
   /** Handed out only when asked for by name. Sorted and disjoint. */
@@ -36,6 +41,7 @@ export const addressSchema = z.object({
   prefix: countSchema,
   gateway: ipSchema.nullable(),
   dns: z.array(z.string()),
+  bridge: bridgeSchema.optional(),
 });
 export type Address = z.infer<typeof addressSchema>;
 
@@ -70,6 +76,7 @@ export const addressIn = (network: Network, subnet: Subnet, ip: string): Address
   prefix: prefixOf(subnet),
   gateway: subnet.gateway,
   dns: subnet.dns,
+  ...(subnet.bridge !== undefined && { bridge: subnet.bridge }),
 });
 
 /** The address as this network would give it to a VM in the zone, if it would. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { diskPolicySchema, targetSchema } from './drains';
+import { accessWaySchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
@@ -65,6 +66,13 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
     force,
   }),
   z.strictObject({ ...onDeployment, type: z.literal('resize'), group: nameSchema, vmType: labelSchema, force }),
+  z.strictObject({
+    ...onDeployment,
+    type: z.literal('access'),
+    group: nameSchema,
+    instance: nameSchema,
+    way: accessWaySchema,
+  }),
   z.strictObject({ ...onDeployment, type: z.literal('pause') }),
   z.strictObject({ ...onDeployment, type: z.literal('resume'), force }),
   z.strictObject({ ...onDeployment, type: z.literal('cancel') }),
@@ -119,6 +127,7 @@ export const fleetCommandSchema = z.discriminatedUnion('type', [
     architecture: labelSchema.default('x86_64'),
     hypervisor: labelSchema.nullable().default(null),
   }),
+  z.strictObject({ ...common, type: z.literal('delete-image'), os: labelSchema, version: labelSchema }),
   z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema }),
   /** `force`, with `on`: heal the hosts that are silent now, however many they are. */
   z.strictObject({ ...common, type: z.literal('healing'), on: z.boolean(), force }),

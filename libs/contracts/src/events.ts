@@ -13,7 +13,7 @@ import { cloudConfigSchema, imageSchema } from './cloud-config';
 import { deploymentSpecSchema, staticIpSchema } from './deployment-spec';
 import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from './drains';
 import { failureSchema, sequelSchema, setbackSchema } from './failures';
-import { fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from './hosts';
+import { accessWaySchema, fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from './hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
 export const EVENT_SCHEMA_VERSION = 1;
@@ -204,6 +204,8 @@ const deploymentEvents = [
   event('VmCleared', { vm, why: whySchema, deadline, drain, forced }),
   /** `late`: its time ran out with requests still open, or with a balancer that had not answered. */
   event('VmDrained', { vm, late: z.boolean(), deadline }),
+  /** Its task's actor may open one shell or console on it. */
+  event('VmAccessed', { vm, way: accessWaySchema }),
   event('VmLost', { vm, fate: fateSchema }),
   event('VmStopped', { vm, deadline }),
   event('VmGone', { vm }),
@@ -220,6 +222,7 @@ const fleetEvents = [
   ...taskEvents,
   event('CloudConfigUpdated', { config: cloudConfigSchema }),
   event('ImageRegistered', { image: imageSchema }),
+  event('ImageDeleted', { image: imageSchema }),
   event('HostsHeard', { hosts: z.array(z.object({ facts: hostFactsSchema, order: countSchema })) }),
   event('HostsFellSilent', { hosts: z.array(z.object({ name: nameSchema, order: countSchema })) }),
   event('HostsWrittenOff', { hosts: z.array(nameSchema), fate: fateSchema }),

@@ -125,3 +125,6 @@ export type Fate = z.infer<typeof fateSchema>;
 /** So many hosts are silent at once that the fault is more likely in the network than in them. */
 export const outageSchema = z.object({ az: labelSchema.nullable(), silent: countSchema, of: countSchema });
 export type Outage = z.infer<typeof outageSchema>;
+
+export const accessWaySchema = z.enum(['ssh', 'console']);
+export type AccessWay = z.infer<typeof accessWaySchema>;

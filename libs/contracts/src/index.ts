@@ -4,6 +4,7 @@ export * from './cloud-config';
 export * from './commands';
 export * from './core';
 export * from './deployment-spec';
+export * from './dns';
 export * from './drains';
 export * from './endpoints';
 export * from './events';

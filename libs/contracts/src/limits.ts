@@ -12,6 +12,7 @@ export const LIMITS = {
   groupsPerDeployment: 1_000,
   networksPerVm: 8,
   hosts: 20_000,
+  tunnelsPerAgent: 64,
   /** A deployment's endpoints travel as one message. */
   balancedInstances: 20_000,
   /** How far `rollback REVISION` can reach. */

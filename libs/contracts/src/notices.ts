@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
 import { deploymentCommandSchema, fleetCommandSchema } from './commands';
+import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from './drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
 import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, verdictSchema } from './hosts';
@@ -64,6 +65,10 @@ export const NOTICES = {
   /** It has started, and waits for every deployment's endpoints. */
   balancerHello: { subject: 'billet.balancer.{balancer}.hello', body: z.object({ balancer: nameSchema }) },
   applied: { subject: 'billet.balancer.{balancer}.applied', body: appliedSchema },
+
+  /** These two go to every agent. */
+  names: { subject: 'billet.agents.names.{deployment}', body: namesSchema },
+  keptImages: { subject: 'billet.agents.images', body: z.object({ sums: z.array(hashSchema) }) },
 
   orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
   deleteDisk: { subject: 'billet.host.{host}.delete-disk', body: z.object({ host, disk: nameSchema }) },

@@ -3,7 +3,7 @@ import { claimSchema, diskSchema, shapeSchema } from './claims';
 import { catalogSchema, cloudConfigSchema } from './cloud-config';
 import { drainRequestSchema, sourcesSchema } from './commands';
 import { stragglerSchema } from './drains';
-import { fateSchema, hostFactsSchema } from './hosts';
+import { accessWaySchema, fateSchema, hostFactsSchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, nameSchema } from './names';
 import {
@@ -150,6 +150,37 @@ export const QUERIES = {
     subject: 'billet.host.{host}.console',
     body: z.object({ host, vm: nameSchema }),
     reply: z.object({ text: z.string() }),
+  },
+  /** What a recent `access` task allows on this host. */
+  accessGrant: {
+    subject: 'billet.agent.{host}.access',
+    body: z.object({ host, deployment, task: nameSchema }),
+    reply: z.object({ vm: nameSchema, way: accessWaySchema, actor: z.string() }),
+  },
+  tunnelOpen: {
+    subject: 'billet.host.{host}.tunnel-open',
+    body: z.object({
+      host,
+      deployment,
+      task: nameSchema,
+      publicKey: z
+        .string()
+        .regex(/^ssh-ed25519 [A-Za-z0-9+/]{68}$/)
+        .nullable()
+        .default(null),
+    }),
+    reply: z.object({ tunnel: nameSchema, login: z.object({ user: z.string(), certificate: z.string() }).nullable() }),
+  },
+  /** Empty after some seconds with nothing to read. Null once the tunnel has ended, and to end it. */
+  tunnelRead: {
+    subject: 'billet.host.{host}.tunnel-read',
+    body: z.object({ host, tunnel: nameSchema }),
+    reply: z.object({ data: base64.nullable() }),
+  },
+  tunnelWrite: {
+    subject: 'billet.host.{host}.tunnel-write',
+    body: z.object({ host, tunnel: nameSchema, data: base64.nullable() }),
+    reply: nothing,
   },
   /** A piece of a disk that no VM has open. */
   diskChunk: {

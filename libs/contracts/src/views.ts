@@ -93,6 +93,8 @@ export const deploymentViewSchema = z.object({
   images: z.array(text),
   /** `halted`: its last rollout failed or was cancelled, and was not undone. */
   rollout: z.enum(['complete', 'rolling', 'rolling-back', 'paused', 'halted']),
+  /** The images that it cannot do without. */
+  needs_images: z.array(z.object({ image: text, for: z.enum(['vms', 'rollback']) })),
   /** Tasks in progress. */
   tasks: z.array(text),
   /** What it needs of the cloud config. */

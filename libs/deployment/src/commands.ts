@@ -3,13 +3,14 @@ import { describeIntent, type Intent } from './intents';
 import { rolloutsOf, isDriving } from './mandate';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from './rollback';
-import { chosenBy, type Deployment, emptySpec, groupOf, type Instance } from './state';
+import { chosenBy, type Deployment, emptySpec, groupOf, type Instance, labelOf } from './state';
 import type { Turn } from './turn';
+import { faceOf } from './views';
 
 const ids = (instances: readonly Instance[]): string[] => instances.map(({ id }) => id);
 
 /** One event for each command, so that a command is stored whole or not at all. */
-function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' }>): DeploymentEvent {
+function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 'access' }>): DeploymentEvent {
   switch (intent.type) {
     case 'deploy':
     case 'resize': {
@@ -97,6 +98,15 @@ export function carryOut(turn: Turn, intent: Intent): void {
   );
   if (failure) return turn.record({ type: 'TaskEnded', id, failure }, intent);
 
+  if (intent.type === 'access') {
+    const [instance = bug('access names no instance')] = chosenBy(state, intent);
+    turn.ledger.record(
+      { type: 'VmAccessed', vm: faceOf(instance)?.id ?? '', way: intent.way },
+      intent,
+      labelOf(instance),
+    );
+    return turn.record({ type: 'TaskEnded', id, failure: null }, intent);
+  }
   if (intent.type === 'cancel') {
     for (const task of rolloutsOf(state))
       turn.record({ type: 'TaskFaltered', id: task.id, failure: task.failure ?? { code: 'cancelled', by: id } }, task);

@@ -20,6 +20,7 @@ import { DrainDuty } from './drain-duty';
 import { openGate } from './gate';
 import type { Intent } from './intents';
 import { LostHosts } from './lost-hosts';
+import { NameBook } from './name-book';
 import { takeAnswer, takeHostVerdicts, takeReport, takeVerdicts } from './observations';
 import { Outbox } from './outbox';
 import { endFinishedTasks, remainingFor } from './outcomes';
@@ -37,7 +38,7 @@ export type DeploymentInput =
   | { readonly kind: 'command'; readonly body: Intent };
 
 /** Whether a notice that goes to every deployment has anything in it for this one. */
-export function concerns(notice: Broadcast, { name, hosts, exists, healing, drains }: Deployment): boolean {
+export function concerns(notice: Broadcast, { name, hosts, exists, healing, drains, bridged }: Deployment): boolean {
   if (notice.kind === 'balancerHello') return true;
   if (notice.kind === 'bulletin') {
     const { body } = notice;
@@ -51,7 +52,7 @@ export function concerns(notice: Broadcast, { name, hosts, exists, healing, drai
     return exists && (body.healing !== healing || body.writtenOff.some((host) => hosts.has(host.name)));
   }
   if (notice.kind === 'room') return exists;
-  if (notice.kind === 'hello') return hosts.has(notice.body.host) || notice.body.deployments.includes(name);
+  if (notice.kind === 'hello') return bridged || hosts.has(notice.body.host) || notice.body.deployments.includes(name);
   return (
     notice.body.silent.some((host) => hosts.has(host.name)) ||
     notice.body.heard.some(({ facts }) => hosts.has(facts.name))
@@ -91,6 +92,7 @@ function reconcile(turn: Turn): void {
 export class DeploymentCore implements Core<DeploymentInput, Decision<DeploymentEvent>> {
   private readonly agenda: Agenda;
   private readonly outbox: Outbox;
+  private readonly names: NameBook;
   private readonly balancers = new Balancers();
   private readonly lostHosts = new LostHosts();
   private readonly duty = new DrainDuty();
@@ -103,11 +105,14 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     private readonly newId: NewId,
   ) {
     this.agenda = new Agenda(state);
+    this.names = new NameBook(state, pace);
     this.outbox = new Outbox(state, this.agenda.backends, pace);
   }
 
   wakeAt(): number {
-    return this.listenedUntil === null ? 0 : Math.min(this.agenda.nextAlarm(), this.outbox.wakeAt());
+    return this.listenedUntil === null
+      ? 0
+      : Math.min(this.agenda.nextAlarm(), this.outbox.wakeAt(), this.names.wakeAt());
   }
 
   decide(inputs: readonly DeploymentInput[], now: number): Decision<DeploymentEvent> {
@@ -121,7 +126,10 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     for (const input of inputs) if (input.kind !== 'command') this.take(turn, input, notices);
     reconcile(turn);
     if (this.autoscaler.review(turn)) reconcile(turn);
-    return { events: turn.ledger.events, notices: notices.concat(this.outbox.flush(now), this.duty.report(turn)) };
+    return {
+      events: turn.ledger.events,
+      notices: notices.concat(this.outbox.flush(now), this.duty.report(turn), this.names.flush(now)),
+    };
   }
 
   get idle(): boolean {
@@ -170,6 +178,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
         return this.autoscaler.take(turn, input.body);
       case 'hello':
         this.lostHosts.heard(input.body.host, turn.now);
+        this.names.repeat();
         return turn.outbox.order(input.body.host);
       case 'report':
         ledger.cause = `host ${input.body.host}`;

@@ -1,4 +1,5 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
+import { ACCESS_MS } from './access';
 import { noteSetback } from './backoff';
 import { evictionOf } from './evictions';
 import { giveBack, noteOrphan } from './evolve-instance';
@@ -142,6 +143,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vm.host = event.host;
       vm.az = event.az ?? vm.az;
       vm.addresses = event.addresses;
+      state.bridged ||= event.addresses.some(({ bridge }) => bridge);
       order(state, vm, 'off', null);
       entry(state.hosts, event.host, () => new Set()).add(vm);
       break;
@@ -177,6 +179,10 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vm.deadline = event.deadline;
       vm.wasHealthy ||= event.health === 'healthy';
       vm.lost &&= event.health === 'unknown';
+      break;
+    case 'VmAccessed':
+      for (const [task, { at }] of state.accesses) if (event.at - at > ACCESS_MS) state.accesses.delete(task);
+      state.accesses.set(event.task ?? '', { vm: vm.id, host: vm.host, way: event.way, at: event.at });
       break;
     case 'VmLost':
       vm.lost = true;

@@ -15,3 +15,4 @@ export {
 } from './state';
 export type { NewId } from './turn';
 export { deploymentView, faceOf, inListOrder, instanceViews, revisionViews, vmViews } from './views';
+export { accessGrant } from './access';

@@ -1,4 +1,4 @@
-import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure } from '@billet/contracts';
+import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure, Image } from '@billet/contracts';
 
 type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'rollback' | 'recreate' | 'resize' }>;
 
@@ -6,7 +6,10 @@ type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'roll
 export type Intent = Accepted &
   (
     | Plain
-    | (Extract<DeploymentCommand, { type: 'rollback' | 'recreate' }> & { readonly disks: readonly DiskView[] })
+    | (Extract<DeploymentCommand, { type: 'rollback' | 'recreate' }> & {
+        readonly disks: readonly DiskView[];
+        readonly images?: readonly Image[];
+      })
     | (Omit<Extract<DeploymentCommand, { type: 'attach-disk' }>, 'disk'> & { readonly disk: DiskView })
     | (Extract<DeploymentCommand, { type: 'resize' }> & {
         readonly spec: DeploymentSpec;
@@ -42,6 +45,8 @@ export function describeIntent(name: string, intent: Intent): string {
       return `${intent.type} the rollout of ${name}`;
     case 'forget-balancer':
       return `forget balancer ${intent.balancer}`;
+    case 'access':
+      return `${intent.way} ${intent.group}/${intent.instance}`;
     case 'resize':
       return `resize ${intent.group} to ${intent.vmType}`;
     case 'scale':

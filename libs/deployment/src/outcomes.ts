@@ -120,7 +120,7 @@ export function fail(
 }
 
 /** These have done their work once they are stored. */
-const AT_ONCE = new Set(['pause', 'forget-balancer']);
+const AT_ONCE = new Set(['pause', 'forget-balancer', 'access']);
 
 export function remainingFor(state: Deployment, agenda: Agenda, task: Task): number {
   let remaining = 0;

@@ -3,6 +3,7 @@ import {
   type DeploymentSpec,
   type Failure,
   type GroupSpec,
+  imageName,
   LIMITS,
   refused,
   thousands,
@@ -21,6 +22,7 @@ import {
   labelOf,
   withinLimits,
 } from './state';
+import { faceOf } from './views';
 
 /* Reasons to turn a command down before it changes anything. */
 
@@ -122,7 +124,13 @@ function faultOf(state: Deployment, intent: Intent): string | null {
       return overLimits(intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
     case 'rollback': {
       const target = rollbackTarget(state, intent.revision);
-      return typeof target === 'string' ? target : null;
+      if (typeof target === 'string') return target;
+      const gone = target.spec.groups.find(({ launch }) =>
+        intent.images?.every(({ sha256 }) => sha256 !== launch.image.sha256),
+      );
+      return gone
+        ? `Revision ${target.revision} needs image ${imageName(gone.launch.image)}, which has been deleted. Upload it again.`
+        : null;
     }
     case 'pause':
     case 'cancel':
@@ -155,6 +163,7 @@ function groupCommandFault(
   if (!instance) return null;
 
   const label = labelOf(instance);
+  if (intent.type === 'access') return faceOf(instance)?.seen === 'running' ? null : `${label} has no running VM.`;
   if (instance.retiring) return `${label} is being removed.`;
   if (intent.type === 'recreate' && instance.hold !== 'none')
     return `${label} is stopped. Start it with "billet start ${label}".`;

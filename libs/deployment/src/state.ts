@@ -1,4 +1,5 @@
 import {
+  type AccessWay,
   type Address,
   type Attempt,
   bug,
@@ -213,6 +214,13 @@ export interface Deployment extends StreamState {
   /** The revision that the current one returns to, if it is a rollback. */
   restoring: number | null;
   healing: boolean;
+  /** It has had a VM on a bridged network, so agents may hold names of it. */
+  bridged: boolean;
+  /** By task, the newest grants of a shell or console. */
+  readonly accesses: Map<
+    string,
+    { readonly vm: string; readonly host: string | null; readonly way: AccessWay; readonly at: number }
+  >;
   /** By host. */
   readonly drains: Map<string, DrainTerms>;
   readonly history: Revision[];
@@ -250,6 +258,8 @@ export const emptyDeployment = (name: string): Deployment => ({
   paused: false,
   restoring: null,
   healing: true,
+  bridged: false,
+  accesses: new Map(),
   drains: new Map(),
   history: [],
   restorable: [],

@@ -11,6 +11,7 @@ import {
 import type { Backends } from './backends';
 import type { Balancers } from './balancers';
 import { isRolling } from './mandate';
+import { rollbackTarget } from './rollback';
 import {
   type Deployment,
   type Instance,
@@ -113,6 +114,18 @@ type Use = DeploymentView['uses'][number];
 const usesOf = (group: string, kind: Use['kind'], names: readonly (string | null)[]): Use[] =>
   [...new Set(names)].flatMap((name) => (name === null ? [] : { kind, name, group }));
 
+function neededImages(state: Deployment): DeploymentView['needs_images'] {
+  const needs = new Map<string, 'vms' | 'rollback'>();
+  for (const target of [rollbackTarget(state, null), state.restorable.at(-1)])
+    for (const { launch } of typeof target === 'object' ? target.spec.groups : [])
+      needs.set(imageName(launch.image), 'rollback');
+  // An instance may be healed on its last good launch spec.
+  const launches = new Set([...state.spec.groups, ...state.vms.values()].map(({ launch }) => launch));
+  for (const { provenLaunch } of state.instances.values()) if (provenLaunch) launches.add(provenLaunch);
+  for (const { image } of launches) needs.set(imageName(image), 'vms');
+  return Array.from(needs, ([image, purpose]) => ({ image, for: purpose }));
+}
+
 function rolloutOf(state: Deployment): DeploymentView['rollout'] {
   if (state.paused) return 'paused';
   if (isRolling(state)) return state.restoring === null ? 'rolling' : 'rolling-back';
@@ -155,6 +168,7 @@ export function deploymentView(state: Deployment): DeploymentView {
     running: instances.filter(isServing).length,
     groups: state.spec.groups.map(({ name }) => name),
     images: [...new Set(state.spec.groups.map(({ launch }) => imageName(launch.image)))],
+    needs_images: neededImages(state),
     rollout: rolloutOf(state),
     tasks: Array.from(state.openTasks, ({ id }) => id),
     uses: [...new Map(uses.map((use) => [JSON.stringify(use), use])).values()],

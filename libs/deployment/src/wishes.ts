@@ -61,7 +61,7 @@ export const inItsSeat = (vm: Vm): boolean =>
 function addressesHold(state: Deployment, vm: Vm): boolean {
   // A VM of this spec got them from a cloud config at least as new, and a successor would get the same.
   if (vm.specRevision === state.specRevision) return true;
-  return vm.addresses.every(({ network: name, ip, prefix, gateway, dns }) => {
+  return vm.addresses.every(({ network: name, ip, prefix, gateway, dns, bridge }) => {
     const network = state.spec.networks.find((one) => one.name === name);
     const now =
       network &&
@@ -71,7 +71,7 @@ function addressesHold(state: Deployment, vm: Vm): boolean {
         ip,
         vm.staticIps.some((one) => one.ip === ip),
       );
-    return now?.prefix === prefix && now.gateway === gateway && now.dns.join() === dns.join();
+    return now?.prefix === prefix && now.gateway === gateway && now.dns.join() === dns.join() && now.bridge === bridge;
   });
 }
 

@@ -23,6 +23,9 @@ export type FleetIntent = Accepted &
         readonly deployments: readonly Pick<DeploymentView, 'name' | 'uses'>[];
       }
     | { readonly type: 'register-image'; readonly image: Image }
+    | (Extract<FleetCommand, { type: 'delete-image' }> & {
+        readonly deployments: readonly Pick<DeploymentView, 'name' | 'needs_images'>[];
+      })
     | { readonly type: 'delete-disk'; readonly disk: string }
     | Extract<FleetCommand, { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>
   );
@@ -37,6 +40,8 @@ function describe(intent: FleetIntent): string {
       return 'update the cloud config';
     case 'register-image':
       return `upload image ${imageName(intent.image)}`;
+    case 'delete-image':
+      return `delete image ${imageName(intent)}`;
     case 'delete-disk':
       return deletionOf(intent.disk);
     case 'healing':
@@ -81,6 +86,20 @@ function registerImage(fleet: Fleet, { image }: Intent<'register-image'>, record
     : refused(`Image ${imageName(image)} already exists, and differs from this one. Upload it as a new version.`);
 }
 
+function deleteImage(fleet: Fleet, intent: Intent<'delete-image'>, record: Recorder): Failure | null {
+  const name = imageName(intent);
+  const image = fleet.images.find(({ os, version }) => os === intent.os && version === intent.version);
+  if (!image) return refused(`There is no image ${name}. "billet images" lists them.`);
+  const users = intent.deployments.flatMap(({ name: deployment, needs_images: needs }) =>
+    needs
+      .filter((need) => need.image === name)
+      .map((need) => `\n  ${deployment}, ${need.for === 'vms' ? 'for its VMs' : 'to roll back to'}`),
+  );
+  if (users.length > 0) return refused(`Image ${name} is kept. It is needed by:${users.join('')}`);
+  record({ type: 'ImageDeleted', image });
+  return null;
+}
+
 function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: Recorder): Failure | null {
   const disk = fleet.disks.get(id);
   if (!disk) return refused(`There is no disk ${id}. "billet disks --orphaned" lists those that can be deleted.`);
@@ -115,6 +134,8 @@ function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number)
       return updateCloudConfig(fleet, intent, record);
     case 'register-image':
       return registerImage(fleet, intent, record);
+    case 'delete-image':
+      return deleteImage(fleet, intent, record);
     case 'delete-disk':
       return deleteDisk(fleet, intent, record);
     case 'healing':

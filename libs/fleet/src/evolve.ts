@@ -131,6 +131,10 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
     case 'ImageRegistered':
       fleet.images.push(event.image);
       break;
+    case 'ImageDeleted':
+      fleet.images = fleet.images.filter(({ os, version }) => os !== event.image.os || version !== event.image.version);
+      fleet.deletedImages.set(event.task, event.image.sha256);
+      break;
     case 'HostsHeard':
       enrol(
         fleet,

@@ -44,6 +44,7 @@ const MAKES_NEWS = new Set<FleetEvent['type']>([
 export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   private readonly allocator: Allocator;
   private readonly beat: Metronome;
+  private readonly refresh: Metronome;
   readonly drains = new DrainWatch();
   private readonly silence = new SilenceWatch();
   /** The roll is called one page at a time, so that a beat costs the same in any fleet. */
@@ -55,6 +56,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   ) {
     this.allocator = new Allocator(state);
     this.beat = new Metronome(pace.resendMs);
+    this.refresh = new Metronome(pace.refreshMs);
   }
 
   wakeAt(): number {
@@ -94,6 +96,11 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     const beat = this.beat.due(now);
     if (beat || ledger.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
+    if (
+      fleet.deletedImages.size > 0 &&
+      (this.refresh.due(now) || ledger.events.some(({ type }) => type === 'ImageDeleted'))
+    )
+      notices.push({ kind: 'keptImages', body: { sums: fleet.images.map(({ sha256 }) => sha256) } });
     if (beat || inputs.some(({ kind }) => kind === 'command')) notices.push(...this.chase(ledger));
     if (freed || ledger.events.some(({ type }) => FREES_ROOM.has(type))) notices.push({ kind: 'room', body: {} });
     return { events: ledger.events, notices };

@@ -55,7 +55,9 @@ export interface Drain {
 
 export interface Fleet extends StreamState {
   config: CloudConfig | null;
-  readonly images: Image[];
+  images: Image[];
+  /** By task, the checksum of the image that it deleted. */
+  readonly deletedImages: Map<string | null, string>;
   readonly hosts: Map<string, FleetHost>;
   readonly claims: Map<string, Claim>;
   readonly disks: Map<string, Disk>;
@@ -87,6 +89,7 @@ export const emptyFleet = (): Fleet => ({
   openTasks: new Set(),
   config: null,
   images: [],
+  deletedImages: new Map(),
   hosts: new Map(),
   claims: new Map(),
   disks: new Map(),

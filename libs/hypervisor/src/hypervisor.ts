@@ -1,4 +1,5 @@
-import type { HostFacts, Query, Reply, Stamp } from '@billet/contracts';
+import type { Duplex } from 'node:stream';
+import type { AccessWay, HostFacts, Names, Query, Reply, Stamp } from '@billet/contracts';
 import type { Job, Parting, VmPlan, VmState } from '@billet/host';
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
@@ -20,10 +21,21 @@ export interface Hypervisor {
   console(id: string): Promise<string>;
   /** The processor time that a running VM has used since it started. Null for a driver whose VMs use none. */
   readonly cpuMs: ((id: string) => Promise<number | null>) | null;
+  /** For its guests' resolver. */
+  setNames(names: Names): Promise<void>;
+  /** Removes the other images from its cache, except those that a VM of its own rests on. */
+  keepImages(sums: readonly string[]): Promise<void>;
+  readonly access: Access | null;
   /** For the host to which a disk is moving. */
   readonly disks: DiskExport | null;
   /** Lets go of the VMs, which keep running. */
   close(): Promise<void>;
+}
+
+export interface Access {
+  /** To the guest's sshd or serial port. */
+  connect(id: string, way: AccessWay): Promise<Duplex>;
+  certify(id: string, publicKey: string, identity: string): Promise<NonNullable<Reply<'tunnelOpen'>['login']>>;
 }
 
 export interface DiskExport {

@@ -1,4 +1,5 @@
 import {
+  bridgeSchema,
   cidrOf,
   ipNumber,
   type IpRange,
@@ -10,7 +11,7 @@ import {
 } from '@billet/contracts';
 import type { z } from 'zod';
 import { cidrField, ipField, merged, rangeField } from './ranges';
-import { dispensable, label, list, listOrOne, maybe, oneOf, or, section } from './schema/fields';
+import { dispensable, field, label, list, listOrOne, maybe, oneOf, or, section } from './schema/fields';
 import type { Path, Reader } from './schema/reader';
 import { requireZones } from './schema/references';
 
@@ -21,6 +22,12 @@ const subnetSchema = section(
     range: maybe(cidrField),
     gateway: maybe(ipField),
     dns: dispensable(or(listOrOne(label), [])),
+    bridge: maybe(
+      field(
+        "a bridge's name, of at most 15 letters, digits, dots, dashes and underscores",
+        (text) => bridgeSchema.safeParse(text.trim()).data,
+      ),
+    ),
     reserved: or(listOrOne(rangeField), []),
     static: or(listOrOne(rangeField), []),
   },
@@ -46,7 +53,7 @@ function zonesOf(reader: Reader, path: Path, { az, azs }: WrittenSubnet, known: 
 }
 
 function subnetOf(reader: Reader, path: Path, written: WrittenSubnet, azs: string[]): Subnet | [] {
-  const { range, gateway = null, dns } = written;
+  const { range, gateway = null, dns, bridge } = written;
   if (!range) {
     reader.fail([...path, 'range'], 'is missing. A subnet of a manual network needs one, such as 10.0.1.0/24');
     return [];
@@ -58,6 +65,7 @@ function subnetOf(reader: Reader, path: Path, written: WrittenSubnet, azs: strin
     range,
     gateway,
     dns,
+    ...(bridge !== undefined && { bridge }),
     reserved: merged([...never, ...written.reserved]),
     static: merged(written.static),
   };
@@ -91,6 +99,12 @@ export function networkOf(
     return { subnet, at, azs: zonesOf(reader, at, subnet, known) };
   });
   const azs = zoned.some((one) => one.azs.length === 0) ? [] : [...new Set(zoned.flatMap((one) => one.azs))];
+  for (const { subnet, at } of type === 'manual' ? [] : zoned)
+    if (subnet.bridge !== undefined)
+      reader.fail(
+        [...at, 'bridge'],
+        'needs a manual network: on a bridge, a guest may use only the address that Billet gave it',
+      );
   if (type !== 'manual') return { name, type, azs, subnets: [] };
   if (zoned.length === 0)
     reader.fail(path, 'is a manual network, so it needs subnets. For one without addresses, say type: dynamic');

@@ -146,6 +146,10 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `removing ${event.vm} (${REASONS[event.why]})${byForce(event)}`;
     case 'VmDrained':
       return event.late ? `${event.vm} is out of time to finish its requests` : `${event.vm} has finished its requests`;
+    case 'VmAccessed':
+      return `${event.actor} opens ${event.way === 'ssh' ? 'a shell on' : 'the console of'} ${event.vm}`;
+    case 'ImageDeleted':
+      return `image ${imageName(event.image)} is deleted`;
     case 'VmLost':
       return `the host of ${event.vm} is ${event.fate}`;
     case 'VmStopped':

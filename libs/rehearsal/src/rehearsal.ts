@@ -127,6 +127,8 @@ export class Rehearsal {
         return;
       case 'endpoints':
         return this.listeners.forEach((listen) => listen(notice));
+      case 'names':
+      case 'keptImages':
       case 'task':
         return;
     }

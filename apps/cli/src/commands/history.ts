@@ -1,8 +1,8 @@
-import { byName, Refused } from '@billet/contracts';
+import { byName } from '@billet/contracts';
 import { watch } from '../following';
 import { plainConsole } from '../output';
 import { checkedName, type Session } from '../session';
-import { oneInstance, targetOf } from '../target';
+import { findInstanceView, targetOf } from '../target';
 
 interface LimitFlag {
   readonly limit: number;
@@ -51,14 +51,7 @@ export async function events(session: Session, { limit }: LimitFlag): Promise<vo
 }
 
 export async function logs(session: Session, target: string): Promise<void> {
-  const { group, instance } = oneInstance(target);
-  const all = await session.ask('instances', { deployment: await session.deployment() });
-  const found = all.find(
-    (one) => one.group === group && (one.name === `${group}/${instance}` || String(one.index) === instance),
-  );
-  if (!found) throw new Refused(`There is no instance ${target}. "billet instances" lists them.`);
-  const { host, vm, name, state } = found;
-  if (host === null || vm === null) throw new Refused(`${target} is ${state}, and has no VM.`);
+  const { host, vm, name } = await findInstanceView(session, target);
   const { text } = await session.ask('console', { host, vm }, 10_000);
   session.out.result({ instance: name, vm, host, text }, () => session.out.say(plainConsole(text).trimEnd()));
 }

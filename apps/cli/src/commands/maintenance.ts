@@ -9,7 +9,7 @@ import {
   thousands,
 } from '@billet/contracts';
 import { describeStraggler } from '@billet/narration';
-import { type Order, runTask } from '../following';
+import { type Order, runTask, submit, watch } from '../following';
 import { type ForceFlag, UsageError } from '../options';
 import type { Output } from '../output';
 import { checkedName, type Session } from '../session';
@@ -58,7 +58,9 @@ async function runDrain(session: Session, order: Order): Promise<void> {
       session.aside = () => text;
     }
   };
-  await runTask(session, order, { onAccepted: (id) => void keepInView(id) }).finally(() => over.abort());
+  const task = await submit(session, order);
+  void keepInView(task.id);
+  await watch(session, task).finally(() => over.abort());
 }
 
 function showMoves(out: Output, moves: DrainPlan['moves']): void {

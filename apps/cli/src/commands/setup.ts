@@ -1,5 +1,5 @@
 import { uploadImageBytes } from '@billet/client';
-import { hashSchema, labelSchema } from '@billet/contracts';
+import { hashSchema, imageName, labelSchema, Refused } from '@billet/contracts';
 import { runTask } from '../following';
 import { type DocumentFlags, UsageError } from '../options';
 import type { Session } from '../session';
@@ -38,5 +38,12 @@ export async function uploadImage(
   const uploaded = await uploadImageBytes((await session.client()).bus, source, expected, show);
   if (expected === undefined && /^https?:/i.test(source))
     out.complain('Warning: with no --sha256, nothing shows that the download is what its maker published.');
-  await runTask(session, { type: 'register-image', os, version, architecture, ...uploaded }, { patienceMs: VERIFY_MS });
+  await runTask(session, { type: 'register-image', os, version, architecture, ...uploaded }, VERIFY_MS);
+}
+
+export async function deleteImage(session: Session, name: string): Promise<void> {
+  const image = (await session.ask('catalog', {})).images.find((one) => imageName(one) === name);
+  if (!image) throw new Refused(`There is no image ${name}. "billet images" lists them. Name one as OS/VERSION.`);
+  await session.confirm(`Delete image ${name} for good?`);
+  await runTask(session, { type: 'delete-image', os: image.os, version: image.version });
 }

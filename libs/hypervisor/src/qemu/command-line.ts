@@ -1,10 +1,13 @@
 import type { VmPlan } from '@billet/host';
 import type { Accelerator } from './accelerator';
-import { CONSOLE_FILE } from './console-log';
+import { DISK_SERIAL } from './boot-hook';
+import { cardsOf } from './cards';
+import { CONSOLE_FILE, CONSOLE_SOCKET } from './console-log';
 import { linkArguments } from './private-link';
 import { QMP_SOCKET } from './qmp';
-import { DISK_SERIAL, SEED_FILE } from './seed';
-import { networkArguments } from './user-network';
+import { SEED_FILE } from './seed';
+import { type Tap, tapArguments } from './taps';
+import { userModeArguments } from './user-network';
 
 export const ROOT_FILE = 'root.qcow2';
 export const PID_FILE = 'qemu.pid';
@@ -25,16 +28,24 @@ export const qemuArguments = (
   plan: VmPlan,
   accelerator: Accelerator,
   diskPath: string | null,
-  linked: boolean,
+  { linked, taps }: { linked: boolean; taps: readonly Tap[] },
 ): string[] => [
   ...['-name', processName(plan.id), '-daemonize', '-pidfile', PID_FILE],
   ...['-accel', accelerator, '-cpu', accelerator === 'kvm' ? 'host' : 'Nehalem'],
   ...['-smp', String(plan.launch.size.cpu), '-m', String(plan.launch.size.ram)],
   ...['-nodefaults', '-no-user-config', '-display', 'none', '-qmp', `unix:${QMP_SOCKET},server=on,wait=off`],
-  ...['-chardev', `file,id=console,path=${CONSOLE_FILE},append=on`, '-serial', 'chardev:console'],
+  ...[
+    '-chardev',
+    `socket,id=console,path=${CONSOLE_SOCKET},server=on,wait=off,logfile=${CONSOLE_FILE},logappend=on`,
+    '-serial',
+    'chardev:console',
+  ],
   ...drive('root', ROOT_FILE, 'qcow2', 'bootindex=0'),
   ...drive('seed', SEED_FILE, 'raw', 'serial=cidata'),
   ...(diskPath === null ? [] : drive('persistent', diskPath, 'qcow2', `serial=${DISK_SERIAL}`)),
-  ...networkArguments(plan),
+  ...cardsOf(plan).flatMap((card, position) =>
+    card.tap === null ? userModeArguments(card, position) : tapArguments({ ...card, name: card.tap }),
+  ),
   ...(linked ? linkArguments() : []),
+  ...taps.filter(({ to }) => 'resolver' in to).flatMap(tapArguments),
 ];

@@ -6,6 +6,7 @@ import writeFileAtomic from 'write-file-atomic';
 import { orIfAbsent } from '../files';
 
 export const CONSOLE_FILE = 'console.log';
+export const CONSOLE_SOCKET = 'console.sock';
 const EARLIER_FILE = 'console.earlier.log';
 const KEPT_BYTES = 256 * 1024;
 const KEPT_CONSOLES = 100;

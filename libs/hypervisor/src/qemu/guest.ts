@@ -8,6 +8,7 @@ import { orIfAbsent, writeJson } from '../files';
 import { PID_FILE, processName } from './command-line';
 import { callDrainHook } from './drain-hook';
 import { keepChecking } from './health-check';
+import { findProcess } from './processes';
 import { QEMU, run } from './programs';
 import { qmp } from './qmp';
 import { SignalDesk } from './signal-desk';
@@ -27,6 +28,16 @@ const recordSchema = z.object({
   signal: signalSchema.nullable().default(null),
   startedAt: z.number().default(0),
   keepConsole: z.boolean().default(false),
+  taps: z
+    .array(
+      z.object({
+        name: z.string(),
+        mac: z.string(),
+        ip: z.string(),
+        to: z.union([z.object({ bridge: z.string() }), z.object({ resolver: z.string() })]),
+      }),
+    )
+    .default([]),
 });
 type GuestRecord = z.infer<typeof recordSchema>;
 
@@ -49,7 +60,7 @@ export class Guest {
   static async begin(
     id: string,
     folder: string,
-    record: Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'stopTimeoutMs' | 'token'>,
+    record: Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'stopTimeoutMs' | 'token' | 'taps'>,
   ): Promise<Guest> {
     const guest = new Guest(id, folder, recordSchema.parse({ format: 1, phase: 'creating', ...record }));
     await mkdir(folder, { recursive: true, mode: 0o700 });
@@ -99,9 +110,10 @@ export class Guest {
     await this.note({ phase: 'running', boots: this.record.boots + 1 });
   }
 
-  watch(check: HealthCheck | null, forwards: Forward[], changed: () => void): void {
+  /** `forwards` are how others reach the guest, and `probes` how its agent does. */
+  watch(check: HealthCheck | null, forwards: Forward[], probes: readonly Forward[], changed: () => void): void {
     this.unwatch();
-    const forward = forwards.find(({ guest }) => guest === check?.port);
+    const forward = probes.find(({ guest }) => guest === check?.port);
     this.condition = check ? { ...this.condition, forwards } : { guest: 'up', detail: null, forwards };
     if (!check || !forward) return;
     void keepChecking(
@@ -149,7 +161,7 @@ export class Guest {
   /** Whether its process has just been found gone. */
   async exited(): Promise<boolean> {
     const { pid } = this;
-    if (pid === null || (await this.owns(pid)) || this.pid !== pid) return false;
+    if (pid === null || (await findProcess(pid, processName(this.id))) !== null || this.pid !== pid) return false;
     this.pid = null;
     this.unwatch();
     return true;
@@ -188,11 +200,6 @@ export class Guest {
 
   private async findProcess(): Promise<void> {
     const pid = Number(await orIfAbsent(readFile(join(this.folder, PID_FILE), 'utf8'), '0'));
-    this.pid = pid > 0 && (await this.owns(pid)) ? pid : null;
-  }
-
-  /** After a reboot the number may be some other program's. One that has ended has an empty command line. */
-  private async owns(pid: number): Promise<boolean> {
-    return (await orIfAbsent(readFile(`/proc/${pid}/cmdline`, 'utf8'), '')).split('\0').includes(processName(this.id));
+    this.pid = await findProcess(pid, processName(this.id));
   }
 }

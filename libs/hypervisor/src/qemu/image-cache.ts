@@ -1,7 +1,7 @@
-import { stat } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { entry, type GuestData, guestDataSchema, type Image, imageName, messageOf, sha256 } from '@billet/contracts';
-import { orIfAbsent } from '../files';
+import { namesIn, orIfAbsent } from '../files';
 import type { Supplies } from '../hypervisor';
 import { receiveFile } from './transfer';
 
@@ -18,6 +18,13 @@ export class ImageCache {
     return entry(this.fetching, image.sha256, () =>
       this.fetch(image).finally(() => this.fetching.delete(image.sha256)),
     );
+  }
+
+  async evict(needed: (sum: string) => Promise<boolean>): Promise<void> {
+    for (const name of await namesIn(this.folder)) {
+      const sum = name.slice(0, 64);
+      if (!(await needed(sum)) && !this.fetching.has(sum)) await rm(join(this.folder, name), { force: true });
+    }
   }
 
   private async fetch(image: Image): Promise<string> {

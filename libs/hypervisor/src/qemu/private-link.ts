@@ -1,7 +1,9 @@
 /* A network card that leads from a guest to its agent and nowhere else. It works whatever the guest's own networks are. */
 
 const PREFIX = '169.254.77';
-export const LINK_CARD = { mac: '52:54:00:b1:11:e7', address: `${PREFIX}.15/24` };
+export const LINK_CARD = { mac: '52:54:00:b1:11:e7', ip: `${PREFIX}.15`, prefix: 24 };
+/** Where the agent's connections seem to come from. */
+export const LINK_HOST = `${PREFIX}.2`;
 export const SIGNAL_SOCKET = 'signal.sock';
 
 export const signalUrl = (token: string): string => `http://${PREFIX}.1/signal/${token}`;

@@ -3,13 +3,22 @@ import { promisify } from 'node:util';
 
 export const QEMU = 'qemu-system-x86_64';
 
-const PACKAGES = { [QEMU]: 'qemu-system-x86', 'qemu-img': 'qemu-utils', xorriso: 'xorriso', socat: 'socat' };
+const PACKAGES = {
+  [QEMU]: 'qemu-system-x86',
+  'qemu-img': 'qemu-utils',
+  xorriso: 'xorriso',
+  socat: 'socat',
+  'ssh-keygen': 'openssh-client',
+  ip: 'iproute2',
+  nft: 'nftables',
+  dnsmasq: 'dnsmasq-base',
+};
 
 /** Runs a program with no shell. If it fails, the error is the program's own words. */
 export async function run(program: keyof typeof PACKAGES, args: readonly string[], cwd?: string): Promise<string> {
   try {
     // The agent's environment may hold the bus's password, and QEMU is what a guest could break into.
-    const env = { PATH: process.env.PATH, LC_ALL: 'C', VM_FOLDER: cwd };
+    const env = { PATH: `${process.env.PATH ?? ''}:/usr/sbin`, LC_ALL: 'C', VM_FOLDER: cwd };
     return (await promisify(execFile)(program, args, { cwd, env, timeout: 120_000 })).stdout;
   } catch (error) {
     const { code, stderr, message } = error as NodeJS.ErrnoException & { stderr?: string };

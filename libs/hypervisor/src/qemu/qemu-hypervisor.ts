@@ -1,12 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { bug, type HostFacts, Refused } from '@billet/contracts';
+import { bug, type HostFacts, messageOf, type Names, Refused } from '@billet/contracts';
 import type { Parting, VmPlan, VmState } from '@billet/host';
 import pLimit from 'p-limit';
 import { namesIn, orIfAbsent } from '../files';
-import type { Hypervisor, Supplies } from '../hypervisor';
+import type { Access, Hypervisor, Supplies } from '../hypervisor';
 import type { Accelerator } from './accelerator';
+import { accessTo } from './access';
+import { bootHook } from './boot-hook';
 import { qemuArguments, ROOT_FILE } from './command-line';
 import { keepConsole, readConsole, trimConsole } from './console-log';
 import { DiskShelf } from './disk-shelf';
@@ -14,7 +16,8 @@ import { Guest } from './guest';
 import { fetchGuestData, ImageCache } from './image-cache';
 import { run } from './programs';
 import { writeSeed } from './seed';
-import { forwardPorts } from './user-network';
+import { SshAuthority } from './ssh-authority';
+import { Wiring } from './wiring';
 
 export interface QemuOptions extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks'> {
   readonly dataFolder: string;
@@ -30,6 +33,11 @@ const BUILDS_AT_ONCE = 4;
 export class QemuHypervisor implements Hypervisor {
   readonly facts: HostFacts;
   readonly disks: DiskShelf;
+  readonly access: Access;
+  private readonly authority: SshAuthority;
+  private readonly wiring: Wiring;
+  /** VMs that are being made. */
+  private readonly making = new Map<string, VmPlan>();
   private readonly images: ImageCache;
   private readonly vmsFolder: string;
   private readonly consolesFolder: string;
@@ -56,6 +64,9 @@ export class QemuHypervisor implements Hypervisor {
     };
     this.vmsFolder = join(data, 'vms');
     this.consolesFolder = join(data, 'consoles');
+    this.authority = new SshAuthority(join(data, 'ssh'));
+    this.access = accessTo((id) => this.guests.get(id), this.authority);
+    this.wiring = new Wiring(name, data, options.forwardAddress, this.guests);
     this.images = new ImageCache(join(data, 'images'), supplies);
     this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) =>
       [...this.guests.values()].some((one) => one.running && one.record.disk === disk),
@@ -67,6 +78,7 @@ export class QemuHypervisor implements Hypervisor {
       const guest = await Guest.adopt(id, join(this.vmsFolder, id));
       if (guest) this.guests.set(id, guest);
     }
+    for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
     this.changed = changed;
     this.poller = setInterval(() => void this.poll(), POLL_MS);
     return this.inventory();
@@ -77,13 +89,20 @@ export class QemuHypervisor implements Hypervisor {
   }
 
   async create(plan: VmPlan): Promise<VmState> {
-    const { id, deployment, boots, disk, launch } = plan;
-    const known = this.guests.get(id);
+    const known = this.guests.get(plan.id);
     if (known) return known.state;
+    this.making.set(plan.id, plan);
+    return this.make(plan).finally(() => this.making.delete(plan.id));
+  }
+
+  private async make(plan: VmPlan): Promise<VmState> {
+    const { id, deployment, boots, disk, launch } = plan;
+    const taps = await this.wiring.design(plan);
     const folder = join(this.vmsFolder, id);
     const token = randomBytes(16).toString('hex');
     const guest = await Guest.begin(id, folder, {
       token,
+      taps,
       deployment,
       boots,
       disk: disk?.id ?? null,
@@ -100,7 +119,8 @@ export class QemuHypervisor implements Hypervisor {
         ['create', '-q', '-f', 'qcow2', '-F', launch.image.format, '-b', base, ROOT_FILE, `${launch.size.disk}M`],
         folder,
       );
-      await writeSeed(folder, plan, this.facts.name, guestData, token);
+      const hook = bootHook(plan, token, await this.authority.publicKey());
+      await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps });
     });
     await guest.note({ phase: 'off' });
     this.guests.set(id, guest);
@@ -115,12 +135,10 @@ export class QemuHypervisor implements Hypervisor {
       try {
         await this.building(() =>
           guest.launch(
-            qemuArguments(
-              plan,
-              this.options.accelerator,
-              disk && this.disks.pathOf(disk.id),
-              guest.record.token !== null,
-            ),
+            qemuArguments(plan, this.options.accelerator, disk && this.disks.pathOf(disk.id), {
+              linked: guest.record.token !== null,
+              taps: guest.record.taps,
+            }),
           ),
         );
       } catch (error) {
@@ -129,24 +147,27 @@ export class QemuHypervisor implements Hypervisor {
         throw error;
       }
     }
-    // It has started, and has to be reported so. Without its ports it fails its check, and goes the ordinary way.
-    return (await this.watch(plan).catch(() => null)) ?? guest.state;
+    // It has started, and has to be reported so. Without its network it is never healthy, and goes the ordinary way.
+    return (
+      (await this.watch(plan).catch((error: unknown) => ({ ...guest.state, detail: messageOf(error) }))) ?? guest.state
+    );
   }
 
-  async watch({ id, launch }: VmPlan): Promise<VmState | null> {
+  async watch(plan: VmPlan): Promise<VmState | null> {
+    const { id, launch } = plan;
     const guest = this.guests.get(id);
     if (!guest?.running) return guest?.state ?? null;
     if (guest.record.stopTimeoutMs !== launch.stopTimeoutMs) await guest.note({ stopTimeoutMs: launch.stopTimeoutMs });
     await guest.listen(() => this.changed(guest.state));
-    guest.watch(launch.check, await forwardPorts(guest.folder, launch.ports, this.options.forwardAddress), () =>
-      this.changed(guest.state),
-    );
+    const { forwards, probes } = await this.wiring.connect(guest, plan);
+    guest.watch(launch.check, forwards, probes, () => this.changed(guest.state));
     return guest.state;
   }
 
   async stop(id: string, parting?: Parting): Promise<VmState | null> {
     const guest = this.guests.get(id);
     await guest?.shutDown(parting);
+    if (guest) await this.wiring.tidy(guest);
     return guest?.state ?? null;
   }
 
@@ -157,12 +178,33 @@ export class QemuHypervisor implements Hypervisor {
       await keepConsole(guest.folder, this.consolesFolder, id).catch(() => undefined);
     await guest?.end();
     await guest?.close();
+    if (guest) await this.wiring.tidy(guest);
+    this.wiring.forget(id);
     if (guest?.record.disk) await this.disks.discardDraft(guest.record.disk);
     await orIfAbsent(rm(join(this.vmsFolder, id), { recursive: true }), undefined);
     this.guests.delete(id);
   }
 
   readonly cpuMs = async (id: string): Promise<number | null> => (await this.guests.get(id)?.cpuMs()) ?? null;
+
+  setNames(names: Names): Promise<void> {
+    return this.wiring.setNames(names);
+  }
+
+  async keepImages(sums: readonly string[]): Promise<void> {
+    const restsOn = async ({ folder }: Guest, sum: string): Promise<boolean> =>
+      (await run('qemu-img', ['info', '--force-share', '-f', 'qcow2', ROOT_FILE], folder).catch(() => sum)).includes(
+        sum,
+      );
+    const isMaking = (sum: string): boolean =>
+      [...this.making.values()].some(({ launch }) => launch.image.sha256 === sum);
+    await this.images.evict(async (sum) => {
+      if (sums.includes(sum) || isMaking(sum)) return true;
+      // A map's iterator also reaches those that are added meanwhile.
+      for (const guest of this.guests.values()) if (await restsOn(guest, sum)) return true;
+      return isMaking(sum);
+    });
+  }
 
   deleteDisk(id: string): Promise<void> {
     return this.disks.remove(id);
@@ -183,9 +225,13 @@ export class QemuHypervisor implements Hypervisor {
   }
 
   private async poll(): Promise<void> {
+    void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
       // A fault here is one of the moment, such as a folder that is being removed. The next poll looks again.
-      if (await guest.exited().catch(() => false)) this.changed(guest.state);
+      if (await guest.exited().catch(() => false)) {
+        this.changed(guest.state);
+        await this.wiring.tidy(guest).catch(() => undefined);
+      }
       if (guest.running) await trimConsole(guest.folder).catch(() => undefined);
     }
   }

@@ -1,7 +1,6 @@
-import { open } from 'node:fs/promises';
-import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
+import { connectIn } from './folder-socket';
 
 export const QMP_SOCKET = 'qmp.sock';
 const TIMEOUT_MS = 10_000;
@@ -14,9 +13,7 @@ const replySchema = z.object({
 
 /** Sends one command to the QEMU of a VM's folder. */
 export async function qmp(folder: string, command: string, args: object = {}): Promise<unknown> {
-  // A socket's path may have only 107 bytes. Going through the open folder makes that enough for any data folder.
-  const handle = await open(folder, 'r');
-  const socket = connect(`/proc/self/fd/${handle.fd}/${QMP_SOCKET}`);
+  const socket = await connectIn(folder, QMP_SOCKET);
   try {
     return await new Promise((resolve, reject) => {
       socket.setTimeout(TIMEOUT_MS, () => reject(new Error(`QEMU did not answer ${command}`)));
@@ -38,7 +35,6 @@ export async function qmp(folder: string, command: string, args: object = {}): P
     });
   } finally {
     socket.destroy();
-    await handle.close();
   }
 }
 

@@ -1,39 +1,16 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type GuestData, sha256 } from '@billet/contracts';
+import type { GuestData } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
-import { LINK_CARD, signalUrl } from './private-link';
+import { cardsOf } from './cards';
+import { LINK_CARD } from './private-link';
 import { run } from './programs';
-import { cardsOf } from './user-network';
+import { BLOCK_PREFIX } from './resolver';
+import type { Tap } from './taps';
 
 /* The cloud-init NoCloud seed: a small disk labelled "cidata". */
 
 export const SEED_FILE = 'seed.iso';
-export const DISK_SERIAL = 'billet-persistent';
-const MOUNT_POINT = '/var/vcap/store';
-const MIB = 2 ** 20;
-
-/** A boot hook runs on every boot, and before user data. */
-const bootHook = (token: string): string => `#cloud-boothook
-#!/bin/sh
-mkdir -p /run/billet
-(umask 077 && echo ${signalUrl(token)} >/run/billet/signal-url)
-`;
-
-/** A read error does not look blank, so it formats nothing. */
-const mountHook = (): string => `for block in /sys/block/vd*; do
-  [ "$(cat "$block/serial")" = ${DISK_SERIAL} ] && disk=/dev/\${block##*/}
-done
-if [ "$(head -c ${MIB} "$disk" | sha256sum)" = "${sha256(new Uint8Array(MIB))}  -" ]; then
-  mkfs.ext4 -q "$disk"
-fi
-mkdir -p ${MOUNT_POINT}
-if ! grep -q " ${MOUNT_POINT} " /proc/mounts && ! mount "$disk" ${MOUNT_POINT}; then
-  echo "billet: cannot mount the persistent disk. Powering off, so that no data goes to the root disk." >/dev/console
-  poweroff -f
-fi
-resize2fs "$disk" >/dev/null 2>&1 || :
-`;
 
 function metaData({ id, deployment, group, instance, index, az, addresses }: VmPlan, host: string): string {
   const fields = {
@@ -56,7 +33,7 @@ function metaData({ id, deployment, group, instance, index, az, addresses }: VmP
     .join('');
 }
 
-function networkConfig(plan: VmPlan): string {
+function networkConfig(plan: VmPlan, taps: readonly Tap[]): string {
   const cards = cardsOf(plan).map(({ mac, address }, position): [string, object] => {
     const routes = position === 0 && address?.gateway ? { routes: [{ to: '0.0.0.0/0', via: address.gateway }] } : {};
     const settings = address
@@ -64,22 +41,43 @@ function networkConfig(plan: VmPlan): string {
       : { dhcp4: true };
     return [`eth${position}`, { match: { macaddress: mac }, 'set-name': `eth${position}`, ...settings }];
   });
-  const link = { match: { macaddress: LINK_CARD.mac }, 'set-name': 'billet0', addresses: [LINK_CARD.address] };
-  return JSON.stringify({ version: 2, ethernets: { ...Object.fromEntries(cards), billet0: link } });
+  const own = (name: string, mac: string, settings: object): [string, object] => [
+    name,
+    { match: { macaddress: mac }, 'set-name': name, ...settings },
+  ];
+  const links = [
+    own('billet0', LINK_CARD.mac, { addresses: [`${LINK_CARD.ip}/${LINK_CARD.prefix}`] }),
+    ...taps.flatMap(({ mac, ip, to }) =>
+      'resolver' in to
+        ? [
+            own('billet1', mac, {
+              addresses: [`${ip}/${BLOCK_PREFIX}`],
+              nameservers: { addresses: [to.resolver], search: ['billet'] },
+            }),
+          ]
+        : [],
+    ),
+  ];
+  // Where a guest has one list of name servers, the first card's come first.
+  return JSON.stringify({ version: 2, ethernets: Object.fromEntries([...links, ...cards]) });
+}
+
+export interface SeedParts extends GuestData {
+  readonly host: string;
+  readonly bootHook: string;
+  readonly taps: readonly Tap[];
 }
 
 export async function writeSeed(
   folder: string,
   plan: VmPlan,
-  host: string,
-  { userData, jobs }: GuestData,
-  token: string,
+  { host, userData, jobs, bootHook, taps }: SeedParts,
 ): Promise<void> {
   const files = {
     'meta-data': metaData(plan, host),
     'user-data': userData,
-    'vendor-data': bootHook(token) + (plan.disk ? mountHook() : ''),
-    'network-config': networkConfig(plan),
+    'vendor-data': bootHook,
+    'network-config': networkConfig(plan, taps),
     'jobs.json': JSON.stringify(jobs),
   };
   await mkdir(join(folder, 'seed'), { recursive: true });

@@ -1,22 +1,12 @@
-import { type Address, type Forward, ipNumber, ipText, sha256 } from '@billet/contracts';
-import type { VmPlan } from '@billet/host';
+import { type Forward, ipNumber, ipText } from '@billet/contracts';
+import type { Card } from './cards';
+import { LINK_CARD } from './private-link';
 import { monitor } from './qmp';
 
 /* QEMU's user-mode networking. It needs no privileges. Each guest is alone on its networks, reached by forwarded ports. */
 
-export interface Card {
-  readonly mac: string;
-  /** Null on a dynamic network. */
-  readonly address: Address | null;
-}
-
-export const cardsOf = ({ id, launch, addresses }: VmPlan): Card[] =>
-  launch.networks.map((network) => ({
-    mac: `52:${sha256(`${id} ${network}`)
-      .slice(0, 10)
-      .replace(/..(?!$)/g, '$&:')}`,
-    address: addresses.find((one) => one.network === network) ?? null,
-  }));
+/** The guest's first network, or its link to its agent. */
+type Route = 'net0' | 'link';
 
 /** Makes QEMU's own DHCP server hand out the address that the scheduler chose. */
 function subnetOptions({ address }: Card, position: number): string {
@@ -29,16 +19,18 @@ function subnetOptions({ address }: Card, position: number): string {
 }
 
 /** Without `restrict=on`, a guest could reach its host's loopback, and so the bus and the store. */
-export const networkArguments = (plan: VmPlan): string[] =>
-  cardsOf(plan).flatMap((card, position) => [
-    ...['-netdev', `user,id=net${position},restrict=on,ipv6=off,${subnetOptions(card, position)}`],
-    ...['-device', `virtio-net-pci,netdev=net${position},mac=${card.mac},romfile=`],
-  ]);
+export const userModeArguments = (card: Card, position: number): string[] => [
+  ...['-netdev', `user,id=net${position},restrict=on,ipv6=off,${subnetOptions(card, position)}`],
+  ...['-device', `virtio-net-pci,netdev=net${position},mac=${card.mac},romfile=`],
+];
 
-async function connections(folder: string, state: string): Promise<Forward[]> {
+async function connections(folder: string, state: string, route?: Route): Promise<Forward[]> {
   const rows = (await monitor(folder, 'info usernet')).split('\n').map((line) => line.trim().split(/\s+/));
   return rows
-    .filter(([protocol]) => protocol === `TCP[${state}]`)
+    .filter(
+      ([protocol, , , , to]) =>
+        protocol === `TCP[${state}]` && (!route || (to === LINK_CARD.ip) === (route === 'link')),
+    )
     .map(([, , address = '', port, , guest]) => ({
       guest: Number(guest),
       address: address === '*' ? '0.0.0.0' : address,
@@ -47,18 +39,24 @@ async function connections(folder: string, state: string): Promise<Forward[]> {
     .sort((a, b) => a.guest - b.guest);
 }
 
-export const forwardsOf = (folder: string): Promise<Forward[]> => connections(folder, 'HOST_FORWARD');
+export const forwardsOf = (folder: string, route?: Route): Promise<Forward[]> =>
+  connections(folder, 'HOST_FORWARD', route);
 
 /** Forwards exactly these ports. The kernel picks the host's side, so no two VMs can race for one. */
-export async function forwardPorts(folder: string, ports: readonly number[], address: string): Promise<Forward[]> {
-  const present = await forwardsOf(folder);
+export async function forwardPorts(
+  folder: string,
+  route: Route,
+  ports: readonly number[],
+  address: string,
+): Promise<Forward[]> {
+  const present = await forwardsOf(folder, route);
   for (const old of present.filter(({ guest }) => !ports.includes(guest)))
-    await monitor(folder, `hostfwd_remove net0 tcp:${old.address}:${old.port}`);
-  for (const port of ports.filter((one) => !present.some(({ guest }) => guest === one))) {
-    const complaint = await monitor(folder, `hostfwd_add net0 tcp:${address}:0-:${port}`);
+    await monitor(folder, `hostfwd_remove ${route} tcp:${old.address}:${old.port}`);
+  for (const port of new Set(ports.filter((one) => !present.some(({ guest }) => guest === one)))) {
+    const complaint = await monitor(folder, `hostfwd_add ${route} tcp:${address}:0-:${port}`);
     if (complaint !== '') throw new Error(complaint.trim());
   }
-  return forwardsOf(folder);
+  return forwardsOf(folder, route);
 }
 
 /** QEMU accepts every connection to a forwarded port. Only its own table shows whether the guest did. */

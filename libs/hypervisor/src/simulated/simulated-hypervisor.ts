@@ -7,6 +7,7 @@ export class SimulatedHypervisor implements Hypervisor {
   /** Its disks have no contents to move. */
   readonly disks = null;
   readonly cpuMs = null;
+  readonly access = null;
   private changed: (state: VmState) => void = () => undefined;
   private timer: NodeJS.Timeout | undefined;
 
@@ -56,6 +57,10 @@ export class SimulatedHypervisor implements Hypervisor {
       `${id} is a simulated guest, with no console. It is ${state.status}${state.detail === null ? '' : `: ${state.detail}`}.\n`,
     );
   }
+
+  /** It has no resolver and no cache. */
+  readonly setNames = (): Promise<void> => Promise.resolve();
+  readonly keepImages = (): Promise<void> => Promise.resolve();
 
   close(): Promise<void> {
     clearTimeout(this.timer);

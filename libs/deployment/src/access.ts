@@ -1,0 +1,16 @@
+import { type Query, Refused, type Reply } from '@billet/contracts';
+import type { Deployment } from './state';
+
+/** How long after its task a shell or console may be opened. */
+export const ACCESS_MS = 120_000;
+
+export function accessGrant(
+  { accesses, tasks }: Deployment,
+  { host, task }: Query<'accessGrant'>,
+  now: number,
+): Reply<'accessGrant'> {
+  const grant = accesses.get(task);
+  if (grant?.host !== host || now - grant.at > ACCESS_MS)
+    throw new Refused(`Task ${task} gives no access on ${host}, or no longer does.`);
+  return { vm: grant.vm, way: grant.way, actor: tasks.get(task)?.actor ?? '' };
+}

@@ -1,0 +1,41 @@
+import { connect, type Socket } from 'node:net';
+import { Refused } from '@billet/contracts';
+import type { Access } from '../hypervisor';
+import { SSH_USER } from './boot-hook';
+import { CONSOLE_SOCKET } from './console-log';
+import { connectIn } from './folder-socket';
+import type { Guest } from './guest';
+import { SSH_PORT, type SshAuthority } from './ssh-authority';
+import { forwardsOf } from './user-network';
+
+function tooOld(id: string): never {
+  throw new Refused(`${id} is from a version of Billet that gave no way in. Recreate its instance.`);
+}
+
+export function accessTo(guestOf: (id: string) => Guest | undefined, authority: SshAuthority): Access {
+  const consoles = new WeakMap<Guest, Socket>();
+  const running = (id: string): Guest => {
+    const guest = guestOf(id);
+    if (!guest?.running) throw new Refused(`${id} is not running.`);
+    return guest;
+  };
+  return {
+    certify: async (id, publicKey, identity) => ({
+      user: SSH_USER,
+      certificate: await authority.sign(publicKey, running(id).id, identity),
+    }),
+    connect: async (id, way) => {
+      const guest = running(id);
+      if (way === 'ssh') {
+        const { address, port } =
+          (await forwardsOf(guest.folder, 'link')).find((one) => one.guest === SSH_PORT) ?? tooOld(id);
+        return connect({ host: address, port, noDelay: true }).on('error', () => undefined);
+      }
+      // A serial port has one other end. The newcomer gets it, since the last may have lost its connection.
+      consoles.get(guest)?.destroy();
+      const socket = await connectIn(guest.folder, CONSOLE_SOCKET).catch(() => tooOld(id));
+      consoles.set(guest, socket);
+      return socket;
+    },
+  };
+}

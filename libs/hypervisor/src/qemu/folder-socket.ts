@@ -1,0 +1,11 @@
+import { once } from 'node:events';
+import { open } from 'node:fs/promises';
+import { connect, type Socket } from 'node:net';
+
+/** A socket's path may have only 107 bytes. Going through the open folder makes that enough for any data folder. */
+export async function connectIn(folder: string, name: string): Promise<Socket> {
+  const handle = await open(folder, 'r');
+  const socket = connect(`/proc/self/fd/${handle.fd}/${name}`).on('error', () => undefined);
+  await once(socket, 'connect').finally(() => handle.close());
+  return socket;
+}

@@ -1,0 +1,50 @@
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { commitFile, orIfAbsent } from '../files';
+import { run } from './programs';
+
+export const SSH_PORT = 22;
+
+/** A host's key, which its guests trust to vouch for operators. So no operator's key is ever in a guest. */
+export class SshAuthority {
+  private making: Promise<string> | undefined;
+
+  constructor(private readonly folder: string) {}
+
+  publicKey(): Promise<string> {
+    return (this.making ??= this.make().catch((error: unknown) => {
+      this.making = undefined;
+      throw error;
+    }));
+  }
+
+  /** Good for one VM, and for long enough to log in, also where the guest's clock is a little off. */
+  sign(publicKey: string, vm: string, identity: string): Promise<string> {
+    return this.inScratch(async (scratch) => {
+      await writeFile(join(scratch, 'user.pub'), `${publicKey}\n`);
+      await run(
+        'ssh-keygen',
+        ['-q', '-s', join(this.folder, 'authority'), '-I', identity, '-n', vm, '-V', '-10m:+10m', 'user.pub'],
+        scratch,
+      );
+      return readFile(join(scratch, 'user-cert.pub'), 'utf8');
+    });
+  }
+
+  private async make(): Promise<string> {
+    const path = join(this.folder, 'authority');
+    if ((await orIfAbsent(readFile(path), null)) === null) {
+      await this.inScratch(async (scratch) => {
+        await run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', '', '-f', 'key'], scratch);
+        await commitFile(join(scratch, 'key'), path);
+      });
+    }
+    return (await run('ssh-keygen', ['-y', '-f', path])).trim();
+  }
+
+  private async inScratch<T>(work: (scratch: string) => Promise<T>): Promise<T> {
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    const scratch = await mkdtemp(join(this.folder, 'scratch-'));
+    return work(scratch).finally(() => rm(scratch, { recursive: true, force: true }));
+  }
+}

@@ -1,0 +1,81 @@
+import { messageOf } from '@billet/contracts';
+import { run } from './programs';
+import { qmp } from './qmp';
+
+/* Tap devices. QEMU makes each one itself, so that it goes with its process, however that ends. It carries nothing until it is plugged in. */
+
+export interface Tap {
+  readonly name: string;
+  readonly mac: string;
+  readonly ip: string;
+  /** Where it leads: onto a bridge, or only to the resolver at this address of the host. */
+  readonly to: { readonly bridge: string } | { readonly resolver: string };
+}
+
+export const tapArguments = ({ name, mac }: Pick<Tap, 'name' | 'mac'>): string[] => [
+  ...['-netdev', `tap,id=${name},ifname=${name},script=no,downscript=no`],
+  ...['-device', `virtio-net-pci,netdev=${name},mac=${mac},romfile=`],
+];
+
+const tableOf = (tap: string): string => `netdev billet_${tap}`;
+
+/** Adding it first makes the deletion safe to repeat. */
+const withoutTable = (tap: string): string => `add table ${tableOf(tap)}; delete table ${tableOf(tap)}`;
+
+/** All else is dropped: another's address, tagged frames, IPv6, and a guest that would play DHCP server. */
+function rulesFor({ mac, ip, to }: Tap): string[] {
+  const traffic =
+    'bridge' in to
+      ? ['udp sport 67 drop', `ether type ip ip saddr ${ip} accept`, 'ether type 0x8035 accept']
+      : [`ether type ip ip saddr ${ip} ip daddr ${to.resolver} meta l4proto { udp, tcp } th dport 53 accept`];
+  return [
+    `ether saddr != ${mac} drop`,
+    `ether type arp arp saddr ether ${mac} arp saddr ip { ${ip}, 0.0.0.0 } accept`,
+    ...traffic,
+  ];
+}
+
+const guard = (tap: Tap): Promise<string> =>
+  run('nft', [
+    `${withoutTable(tap.name)}; add table ${tableOf(tap.name)} { chain guest { type filter hook ingress device "${tap.name}" priority 0; policy drop; ${rulesFor(tap).join('; ')}; }; }`,
+  ]);
+
+/** Safe to repeat, on a guest that is running. The rules come first, so that no frame ever passes without them. */
+export async function plugIn(folder: string, taps: readonly Tap[]): Promise<void> {
+  for (const tap of taps) {
+    const { name, ip, to } = tap;
+    await guard(tap);
+    if ('resolver' in to) await run('ip', ['address', 'replace', to.resolver, 'peer', ip, 'dev', name]);
+    await run('ip', ['link', 'set', 'dev', name, ...('bridge' in to ? ['master', to.bridge] : []), 'up']);
+  }
+  // Switches may still have its MAC at the host of the VM that it replaces.
+  if (taps.length > 0) await qmp(folder, 'announce-self', { initial: 50, max: 4000, rounds: 6, step: 1000 });
+}
+
+export async function removeRules(taps: readonly Pick<Tap, 'name'>[]): Promise<void> {
+  if (taps.length > 0) await run('nft', [taps.map(({ name }) => withoutTable(name)).join('; ')]);
+}
+
+/** Fails now, while the VM that this one replaces is untouched, for what would fail its start. */
+export async function checkTaps(taps: readonly Tap[]): Promise<void> {
+  const bridges = taps.flatMap(({ to }) => ('bridge' in to ? to.bridge : []));
+  const [first] = taps;
+  if (!first) return;
+  const present = (
+    JSON.parse(await run('ip', ['-json', 'link', 'show', 'type', 'bridge'])) as { ifname?: string }[]
+  ).map(({ ifname }) => ifname);
+  const missing = bridges.find((bridge) => !present.includes(bridge));
+  if (missing !== undefined)
+    throw new Error(
+      `it has no bridge ${missing}. Make it, or give the agent a --network for each network that its host is on`,
+    );
+  for (const verb of ['add', 'del']) {
+    await run('ip', ['tuntap', verb, 'dev', first.name, 'mode', 'tap']).catch((error: unknown) => {
+      throw new Error(
+        `its agent may not make tap devices (${messageOf(error)}). For bridged networks it has to run as root`,
+      );
+    });
+  }
+  await removeRules([first]);
+  await run('dnsmasq', ['--version']);
+}

@@ -1,0 +1,76 @@
+import type { Forward, Names } from '@billet/contracts';
+import type { VmPlan } from '@billet/host';
+import { cardsOf, macFor, tapName } from './cards';
+import type { Guest } from './guest';
+import { Resolver } from './resolver';
+import { SSH_PORT } from './ssh-authority';
+import { checkTaps, plugIn, removeRules, type Tap } from './taps';
+import { forwardPorts } from './user-network';
+
+/** The host's side of its guests' networks. */
+export class Wiring {
+  private readonly resolver: Resolver;
+  /** By VM, its end of its link to the resolver, from before it is on disk. */
+  private readonly reserved = new Map<string, string>();
+
+  constructor(
+    host: string,
+    dataFolder: string,
+    private readonly forwardAddress: string,
+    private readonly guests: ReadonlyMap<string, Guest>,
+  ) {
+    this.resolver = new Resolver(host, dataFolder);
+  }
+
+  /** The taps that a new VM needs: one for each bridged network, and then one to the resolver. Throws if it cannot have them. */
+  async design(plan: VmPlan): Promise<Tap[]> {
+    const taps = cardsOf(plan).flatMap(({ tap, mac, address }): Tap | [] =>
+      tap !== null && address?.bridge ? { name: tap, mac, ip: address.ip, to: { bridge: address.bridge } } : [],
+    );
+    if (taps.length === 0) return [];
+    const taken = [...this.guests.values()].flatMap(({ record }) => record.taps.map(({ ip }) => ip));
+    const ip = this.resolver.freeAddress(new Set([...taken, ...this.reserved.values()]));
+    this.reserved.set(plan.id, ip);
+    await checkTaps(taps);
+    return [...taps, { name: tapName(plan.id, 'names'), mac: macFor(ip), ip, to: { resolver: this.resolver.address } }];
+  }
+
+  /** Safe to repeat. A bridged guest is checked over its link to the agent, so the host needs no address on its network. */
+  async connect({ folder, record }: Guest, plan: VmPlan): Promise<{ forwards: Forward[]; probes: Forward[] }> {
+    const { ports, check, drainHook } = plan.launch;
+    const [first] = cardsOf(plan);
+    const ip = first?.tap ? first.address?.ip : undefined;
+    await plugIn(folder, record.taps);
+    await this.keepResolver();
+    const own = ip === undefined ? [] : [check, drainHook].flatMap((use) => use?.port ?? []);
+    const linked = record.token === null ? [] : await forwardPorts(folder, 'link', [SSH_PORT, ...own], '127.0.0.1');
+    if (ip !== undefined)
+      return { forwards: ports.map((port) => ({ guest: port, address: ip, port })), probes: linked };
+    const forwards = await forwardPorts(folder, 'net0', ports, this.forwardAddress);
+    return { forwards, probes: forwards };
+  }
+
+  /** For a guest whose process has ended. Its taps went with that. */
+  async tidy({ record }: Guest): Promise<void> {
+    if (record.taps.length === 0) return;
+    await removeRules(record.taps);
+    await this.resolver.keep(() => this.resolving);
+  }
+
+  forget(id: string): void {
+    this.reserved.delete(id);
+  }
+
+  setNames(names: Names): Promise<void> {
+    this.resolver.take(names);
+    return this.keepResolver();
+  }
+
+  async keepResolver(): Promise<void> {
+    if (this.resolving) await this.resolver.keep(() => this.resolving);
+  }
+
+  private get resolving(): boolean {
+    return [...this.guests.values()].some(({ running, record }) => running && record.taps.length > 0);
+  }
+}

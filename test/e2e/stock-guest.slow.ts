@@ -1,0 +1,96 @@
+import { execFileSync } from 'node:child_process';
+import { resolve } from 'node:path';
+import type { InstanceView } from '@billet/contracts';
+import { done } from '../cases/case';
+import { BridgedFleet } from '../support/bridged-fleet';
+import { within } from '../support/namespaces';
+
+/* `npm run test:stock-guest`: the examples, on a Debian guest with its own boot loader, real cloud-init and sshd. */
+
+const SLOW_MS = 3_600_000;
+
+let fleet: BridgedFleet;
+
+const example = (name: string) => resolve('examples/stock', name);
+const only = (more: object = {}) =>
+  fleet.write(
+    Object.entries({ instances: 1, ...more }).map(([key, value]) => ({
+      type: 'replace',
+      path: `/instance_groups/0/${key}?`,
+      value,
+    })),
+  );
+const worker = (queue: string) =>
+  fleet.task(
+    'deploy',
+    example('workers.yml'),
+    '-v',
+    `queue=${queue}`,
+    '-o',
+    only({ persistent_disk: 256, azs: ['z2'] }),
+  );
+const shell = async (command: string) => (await fleet.ok('-d', 'jobs', 'ssh', 'worker/0', '--', command)).trim();
+const first = async (deployment: string) => (await fleet.json<InstanceView[]>('-d', deployment, 'instances'))[0]!;
+
+beforeAll(async () => {
+  const image = execFileSync('bash', ['infra/guest/build-stock.sh'], { encoding: 'utf8' }).trim();
+  fleet = new BridgedFleet();
+  await fleet.serveControlPlane();
+  await done(fleet.task('update-cloud-config', example('cloud-config.yml')));
+  await Promise.all([
+    fleet.serveAgent('h1', 'z1'),
+    fleet.serveAgent('h2', 'z2'),
+    fleet.ok('upload-image', image, '--os', 'debian', '--version', '12'),
+  ]);
+  await Promise.all([
+    done(worker('mail')),
+    done(fleet.task('deploy', example('web.yml'), '-v', 'greeting=Hello', '-o', only())),
+  ]);
+}, SLOW_MS);
+
+afterAll(() => fleet.close());
+
+it('takes its host name, address and gateway, grows its root disk, mounts its persistent disk, and runs its user data', async () => {
+  const { ips } = await first('jobs');
+  expect(await shell('hostname; ip -4 -br address show eth0; ip route show default; resolvectl dns eth0')).toMatch(
+    new RegExp(`^worker-0\neth0 +UP +${ips[0]}/24 *\ndefault via 10.7.0.1 .*\nLink \\d \\(eth0\\): 10.7.0.1$`),
+  );
+  expect(Number(await shell('df -m --output=size / | tail -1'))).toBeGreaterThan(3500);
+  expect(await shell('findmnt -no FSTYPE /var/vcap/store; systemctl is-active worker')).toBe('ext4\nactive');
+});
+
+it('serves on its network, and is reached by name from another deployment on another host', async () => {
+  expect(
+    within(fleet.centre.front, 'curl', '-sS', '--noproxy', '*', `http://${(await first('web')).ips[0]}:8080/`),
+  ).toBe('Hello from front-0\n');
+  expect(await shell('curl -sS front.web.billet:8080 0.front.web.billet:8080')).toBe(
+    'Hello from front-0\nHello from front-0',
+  );
+});
+
+it("answers billet ssh with the command's input, output and status, and with sudo", async () => {
+  const { child, ended } = fleet.start(
+    '-d',
+    'jobs',
+    'ssh',
+    'worker/0',
+    '--',
+    'sudo id -un; wc -c; head -c 3000000 /dev/zero; exit 7',
+  );
+  child.stdin.end('x'.repeat(2_000_000));
+  const { status, stdout } = await ended;
+  expect([status, stdout.length, stdout.slice(0, 13)]).toEqual([7, 3_000_013, 'root\n2000000\n']);
+});
+
+it(
+  'has its data after a replacement',
+  async () => {
+    await done(fleet.task('-d', 'web', 'delete-deployment'));
+    await shell('echo kept | sudo tee /var/vcap/store/data /root/data');
+    const before = await first('jobs');
+    await done(worker('post'));
+    expect((await first('jobs')).vm).not.toBe(before.vm);
+    expect(await shell('sudo cat /var/vcap/store/data /root/data 2>&1 || :')).toMatch(/^kept\n.*No such file/);
+  },
+  SLOW_MS,
+);
