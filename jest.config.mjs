@@ -5,7 +5,7 @@ const swc = {
 
 export default {
   roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/test'],
-  testMatch: ['**/*.spec.ts'],
+  testMatch: ['**/*.spec.ts', ...(process.env.ALL_TESTS === '1' ? ['**/*.slow.ts'] : [])],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swc] },
   moduleNameMapper: {
@@ -13,7 +13,6 @@ export default {
     '^@billet/(.*)$': ['<rootDir>/libs/$1/src/index.ts', '<rootDir>/apps/$1/src/index.ts'],
   },
   // Tests wait on conditions. This only ends one that hangs.
-  testTimeout: 300_000,
-  // Many tests spend their time waiting for other processes, so two cores carry three.
-  maxWorkers: 3,
+  testTimeout: 600_000,
+  maxWorkers: 2,
 };

@@ -26,5 +26,6 @@ const { numPassedTests = 0, numFailedTests = 0, numRuntimeErrorTestSuites = 0, n
 const unrun = process.argv.length > 2 ? 0 : numPendingTests;
 const failed =
   Math.max(numFailedTests + numRuntimeErrorTestSuites + unrun, tested ? 0 : 1) + checks.filter((ok) => !ok).length;
+if (env.ALL_TESTS !== '1') console.log('The slowest tests were left out. "npm run test:all" runs them too.');
 console.log(`${numPassedTests} passed, ${failed} failed`);
 process.exit(failed === 0 ? 0 : 1);

@@ -93,9 +93,8 @@ export const DRAIN_CASES: Case[] = [
     name: "under --in-place a database's hosts are patched one after another",
     fleet: threeHosts,
     async run(operator) {
-      await done(
-        operator.deploy(manifest({ instances: 3, persistent_disk: 1024, disruption_budget: { min_available: 2 } })),
-      );
+      const db = { instances: 3, persistent_disk: 1024, disruption_budget: { min_available: 2 } };
+      await done(operator.deploy(manifest(db)));
       const before = await operator.instances();
       const entries = await during(operator, async () => {
         await done(drain(operator, 'h1', { disks: 'in-place' }));
@@ -105,6 +104,7 @@ export const DRAIN_CASES: Case[] = [
           'min_available: 2',
         );
         expect(await where(operator)).toBe('stopped h1, running h2, running h3');
+        expect((await operator.plan(manifest(db, '2'))).fits).toBe(false);
         await done(operator.maintain({ type: 'uncordon', hosts: ['h1'] }));
         await done(drain(operator, 'h2', { disks: 'in-place' }));
       });

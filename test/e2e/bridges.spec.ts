@@ -138,6 +138,8 @@ it("a group's name follows its members' health, and is still answered with the a
   await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serve('conductor', fleet.prefix, 'conductor')]);
   inGuest(b, 'mv /tmp/index.html /www');
   await eventually(() => lookUp(a, 'web.shop.billet').length === 2);
+  // That would have taken a guest out of HAProxy while its agent restarted.
+  expect(await fleet.ok('events')).not.toMatch('VmForwarded');
 });
 
 it('a rolling update over bridges loses no request', async () => {

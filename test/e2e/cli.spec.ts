@@ -11,6 +11,7 @@ import { stringify } from 'yaml';
 import { actions, done, during } from '../cases/case';
 import { BILLET, Billet } from '../support/billet';
 import { cloudConfig, fleet, group, manifest, manifestOf } from '../support/fixtures';
+import { EmbeddedCluster } from '../support/embedded-cluster';
 import { LocalCluster } from '../support/local-cluster';
 import { startMongo } from '../support/servers';
 import { eventually } from '../support/wait';
@@ -84,8 +85,8 @@ describe('with no cluster', () => {
 });
 
 describe('with a cluster', () => {
-  let cluster: LocalCluster;
-  beforeEach(async () => (cluster = await LocalCluster.simulating()));
+  let cluster: EmbeddedCluster;
+  beforeEach(async () => (cluster = await EmbeddedCluster.simulating()));
   afterEach(() => cluster.close());
 
   it('gives file, line and cause for a bad manifest, exits with 2, and stores no event', async () => {
@@ -194,22 +195,6 @@ describe('with a cluster', () => {
     expect(await cluster.ok('hosts')).toMatch(/z1-a +z1 +up +simulated +1 +1\/64 \(2%\) +512\/32,768/);
   });
 
-  it('shuts its guests down, keeps its state, and brings the same VMs back', async () => {
-    await done(cluster.deploy(manifest({ instances: 2, persistent_disk: 1024 })));
-    const before = await cluster.instances();
-    expect(
-      ['cluster.json', 'events.db', 'nats/nats.conf'].map((file) => statSync(join(cluster.home, file)).mode & 0o077),
-    ).toEqual([0, 0, 0]);
-    expect(await cluster.ok('up', '--detach')).toMatch('already up');
-    expect(actions(await during(cluster, () => cluster.ok('down')))).toBe('stop stop');
-    await cluster.up();
-    await eventually(
-      async () =>
-        cluster.journal().length === 10 && (await cluster.instances()).every(({ state }) => state === 'running'),
-    );
-    expect(await cluster.instances()).toEqual(before);
-  });
-
   it('uploads an image from a URL only if its checksum is right, and none that points at other files', async () => {
     const create = (...args: string[]) =>
       execFileSync('qemu-img', ['create', '-q', '-f', 'qcow2', ...args, '8M'], { cwd: cluster.folder });
@@ -263,6 +248,27 @@ describe('with a cluster', () => {
       { name: 'new/1.10', format: 'qcow2', virtual_size: 8, sha256: sha256(bytes) },
     ]);
   });
+});
+
+it('shuts its guests down, keeps its state, and brings the same VMs back', async () => {
+  const cluster = await LocalCluster.simulating();
+  try {
+    await done(cluster.deploy(manifest({ instances: 2, persistent_disk: 1024 })));
+    const before = await cluster.instances();
+    expect(
+      ['cluster.json', 'events.db', 'nats/nats.conf'].map((file) => statSync(join(cluster.home, file)).mode & 0o077),
+    ).toEqual([0, 0, 0]);
+    expect(await cluster.ok('up', '--detach')).toMatch('already up');
+    expect(actions(await during(cluster, () => cluster.ok('down')))).toBe('stop stop');
+    await cluster.up();
+    await eventually(
+      async () =>
+        cluster.journal().length === 10 && (await cluster.instances()).every(({ state }) => state === 'running'),
+    );
+    expect(await cluster.instances()).toEqual(before);
+  } finally {
+    await cluster.close();
+  }
 });
 
 it('runs in the foreground, on MongoDB when given its URL', async () => {

@@ -11,6 +11,7 @@ import { guestsUnder } from '../support/guest-processes';
 import { SeparateServices } from '../support/separate-services';
 import { type Server, startMongo, startNats } from '../support/servers';
 import { fromGuest, serving, TINY_CLOUD, tinyGroup, tinyGuest } from '../support/tiny-guest';
+import { slow } from '../support/slow';
 import { eventually } from '../support/wait';
 
 /* QEMU guests, through the services as separate processes, on MongoDB. */
@@ -94,7 +95,7 @@ it('boots guests across zones that know who they are, and deletes them without a
   await expectPromisesKept();
 });
 
-it('lands a VM on another host when others have broken folders, and logs their errors', async () => {
+slow('lands a VM on another host when others have broken folders, and logs their errors', async () => {
   const hosts = { 'no-vms': '4096', 'no-stamps': '2048', sound: '1024' };
   await Promise.all(Object.entries(hosts).map(([name, ram]) => fleet.serveAgent(name, 'z1', '--ram', ram)));
   await fleet.untilHosts(3);
@@ -111,32 +112,35 @@ it('lands a VM on another host when others have broken folders, and logs their e
   await expectPromisesKept();
 });
 
-it('adopts a booting guest after every service is killed in mid-deploy, and replaces one that is killed', async () => {
-  await fleet.serveAgent('h1', 'z1');
-  await fleet.untilHosts(1);
-  const task = await fleet.json<TaskView>('-n', '--no-wait', 'deploy', fleet.write(manifestOf([tinyGroup()])));
-  await eventually(async () => (await fleet.instances())[0]?.forwards.length);
-  const before = guestsUnder(fleet.folder);
-  const services = ['h1', 'conductor', 'scheduler', 'health-signal'];
-  await Promise.all(services.map((name) => fleet.kill(name)));
-  await Promise.all(services.map((name) => fleet.restart(name)));
-  expect(await fleet.json('task', task.id)).toMatchObject({ state: 'done' });
-  const [instance] = await eventually(
-    async () => (await fleet.instances()).every(({ state }) => state === 'running') && fleet.instances(),
-  );
-  expect([guestsUnder(fleet.folder), await fromGuest(instance!)]).toEqual([before, 'web-0\n']);
+slow(
+  'adopts a booting guest after every service is killed in mid-deploy, and replaces one that is killed',
+  async () => {
+    await fleet.serveAgent('h1', 'z1');
+    await fleet.untilHosts(1);
+    const task = await fleet.json<TaskView>('-n', '--no-wait', 'deploy', fleet.write(manifestOf([tinyGroup()])));
+    await eventually(async () => (await fleet.instances())[0]?.forwards.length);
+    const before = guestsUnder(fleet.folder);
+    const services = ['h1', 'conductor', 'scheduler', 'health-signal'];
+    await Promise.all(services.map((name) => fleet.kill(name)));
+    await Promise.all(services.map((name) => fleet.restart(name)));
+    expect(await fleet.json('task', task.id)).toMatchObject({ state: 'done' });
+    const [instance] = await eventually(
+      async () => (await fleet.instances()).every(({ state }) => state === 'running') && fleet.instances(),
+    );
+    expect([guestsUnder(fleet.folder), await fromGuest(instance!)]).toEqual([before, 'web-0\n']);
 
-  process.kill(before.get(instance!.vm!)!, 'SIGKILL');
-  const healed = await eventually(async () =>
-    (await fleet.instances()).find(({ vm, state }) => vm !== instance!.vm && state === 'running'),
-  );
-  expect([healed.name, await fromGuest(healed), filesOf('h1', 'vms')]).toEqual([
-    instance!.name,
-    'web-0\n',
-    [healed.vm],
-  ]);
-  await expectPromisesKept();
-});
+    process.kill(before.get(instance!.vm!)!, 'SIGKILL');
+    const healed = await eventually(async () =>
+      (await fleet.instances()).find(({ vm, state }) => vm !== instance!.vm && state === 'running'),
+    );
+    expect([healed.name, await fromGuest(healed), filesOf('h1', 'vms')]).toEqual([
+      instance!.name,
+      'web-0\n',
+      [healed.vm],
+    ]);
+    await expectPromisesKept();
+  },
+);
 
 it('keeps what a guest wrote through a replacement, a growth, and a move that is killed while it copies', async () => {
   await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serveAgent('h2', 'z2')]);

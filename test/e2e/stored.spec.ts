@@ -36,7 +36,7 @@ describe.each(readdirSync('test/stored'))('%s', (format) => {
     const scratch = new Billet();
     const dataFolder = join(scratch.folder, 'agent');
     cpSync(stored('agent'), dataFolder, { recursive: true });
-    const hypervisor = new QemuHypervisor({ dataFolder } as never, {} as never);
+    const hypervisor = new QemuHypervisor({ name: 'h1', dataFolder } as never, {} as never);
     try {
       expect(await hypervisor.adopt(() => undefined)).toMatchObject([{ deployment: 'hello', status: 'off', boots: 2 }]);
       expect(await new StampFiles(dataFolder).read()).toEqual([['hello', { epoch: 0, version: expect.any(Number) }]]);

@@ -4,6 +4,7 @@ import { group, manifestOf } from '../support/fixtures';
 import { guestsUnder } from '../support/guest-processes';
 import { ServedCluster, servedGroup } from '../support/served';
 import { fromGuest } from '../support/tiny-guest';
+import { slow } from '../support/slow';
 import { eventually } from '../support/wait';
 
 /* Each test goes on from where the last one ended, which saves booting guests. */
@@ -61,24 +62,27 @@ it('the same update does lose requests with draining turned off', async () => {
   expect(await longest).toMatch('status 502');
 });
 
-it('a singleton is drained off its host, and then resized, with no request lost and never more than two VMs', async () => {
-  await done(cluster.deploy(web('4', SINGLETON)));
-  const [before] = await cluster.instances();
-  let most = 0;
-  const counter = setInterval(() => (most = Math.max(most, guestsUnder(cluster.folder).size)), 250);
-  const { failures } = await cluster
-    .underLoad(async () => {
-      await done(cluster.maintain({ type: 'drain', hosts: [before!.host!] }));
-      await done(cluster.change({ type: 'resize', group: 'web', vmType: 'medium' }));
-    })
-    .finally(() => clearInterval(counter));
-  expect([failures, most]).toEqual([[], 2]);
-  expect(await cluster.instances()).toMatchObject([
-    { name: before!.name, vm_type: 'medium', host: expect.not.stringMatching(before!.host!) },
-  ]);
-});
+slow(
+  'a singleton is drained off its host, and then resized, with no request lost and never more than two VMs',
+  async () => {
+    await done(cluster.deploy(web('4', SINGLETON)));
+    const [before] = await cluster.instances();
+    let most = 0;
+    const counter = setInterval(() => (most = Math.max(most, guestsUnder(cluster.folder).size)), 250);
+    const { failures } = await cluster
+      .underLoad(async () => {
+        await done(cluster.maintain({ type: 'drain', hosts: [before!.host!] }));
+        await done(cluster.change({ type: 'resize', group: 'web', vmType: 'medium' }));
+      })
+      .finally(() => clearInterval(counter));
+    expect([failures, most]).toEqual([[], 2]);
+    expect(await cluster.instances()).toMatchObject([
+      { name: before!.name, vm_type: 'medium', host: expect.not.stringMatching(before!.host!) },
+    ]);
+  },
+);
 
-it('a guest that burns CPU makes its group grow, and it shrinks after that stops', async () => {
+slow('a guest that burns CPU makes its group grow, and it shrinks after that stops', async () => {
   const autoscale = { min: 1, max: 2, target_cpu: '12%', shrink_after: '1s' };
   await done(cluster.deploy(web('4', { ...SINGLETON, vm_type: 'medium', autoscale })));
   const [first] = await cluster.instances();
@@ -92,17 +96,20 @@ it('a guest that burns CPU makes its group grow, and it shrinks after that stops
   );
 });
 
-it('a worker with no port updates on its signal alone, and one that stays silent times out and rolls back', async () => {
-  const worker = (user_data: string, time: string) =>
-    manifestOf([group({ user_data, surge: true, update: { wait_for_signal: time } })], { name: 'jobs' });
-  const good = signalling(`${URL}/success"`);
-  await done(cluster.deploy(worker(good, '4m')));
-  await done(cluster.deploy(worker(`${good} # 2`, '4m')));
-  const before = await cluster.instances('jobs');
-  expect([before[0]!.forwards, await cluster.ok('-d', 'jobs', 'logs', 'web/0')]).toEqual([
-    [],
-    expect.stringMatching(/is up/),
-  ]);
-  await refused(cluster.deploy(worker('#!/bin/sh', '2s')), 'it has sent no signal', 'Rolled back to revision 2');
-  expect(await cluster.instances('jobs')).toEqual(before);
-});
+slow(
+  'a worker with no port updates on its signal alone, and one that stays silent times out and rolls back',
+  async () => {
+    const worker = (user_data: string, time: string) =>
+      manifestOf([group({ user_data, surge: true, update: { wait_for_signal: time } })], { name: 'jobs' });
+    const good = signalling(`${URL}/success"`);
+    await done(cluster.deploy(worker(good, '4m')));
+    await done(cluster.deploy(worker(`${good} # 2`, '4m')));
+    const before = await cluster.instances('jobs');
+    expect([before[0]!.forwards, await cluster.ok('-d', 'jobs', 'logs', 'web/0')]).toEqual([
+      [],
+      expect.stringMatching(/is up/),
+    ]);
+    await refused(cluster.deploy(worker('#!/bin/sh', '2s')), 'it has sent no signal', 'Rolled back to revision 2');
+    expect(await cluster.instances('jobs')).toEqual(before);
+  },
+);

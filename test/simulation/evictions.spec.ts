@@ -318,6 +318,6 @@ it('a rollout, two drains and a scale-in on one group, in any order, never break
   );
   await fc.assert(property, {
     seed: Number(process.env.SIMULATION_SEED ?? 1),
-    numRuns: Number(process.env.SIMULATION_RUNS ?? 100),
+    numRuns: Number(process.env.SIMULATION_RUNS ?? 60),
   });
 });

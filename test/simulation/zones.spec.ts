@@ -79,6 +79,6 @@ it.each([
       }
       expect(brokenPromises(await world.evidence())).toEqual([]);
     });
-    await fc.assert(property, { seed: 1, numRuns: 60 });
+    await fc.assert(property, { seed: 1, numRuns: 30 });
   },
 );

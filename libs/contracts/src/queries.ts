@@ -61,6 +61,8 @@ const fleetCopySchema = z.object({
     }),
   ),
   healing: z.boolean().default(true),
+  /** Hosts on which VMs that were stopped in place stay stopped. */
+  shelving: z.array(nameSchema).optional(),
   disks: z.array(diskSchema),
   claims: z.array(z.object({ deployment, shape: shapeSchema, parked: z.boolean(), claims: z.array(claimSchema) })),
 });

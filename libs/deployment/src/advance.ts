@@ -4,7 +4,7 @@ import { isShelved } from './evictions';
 import { advanceExit, isStopping } from './exits';
 import { laneFor } from './gate';
 import { mayGrow } from './mandate';
-import { fail } from './outcomes';
+import { fail } from './setbacks';
 import { awaitsOrphan, reclaimOwnDisk } from './rollback';
 import { type Instance, isAffiliated, isDeparting, isExclusive, labelOf, serves, type Vm, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';

@@ -1,6 +1,6 @@
 import type { EventOf, Setback } from '@billet/contracts';
 import { isForced } from './mandate';
-import { fail } from './outcomes';
+import { fail } from './setbacks';
 import { isDeparting, labelOf, type Vm } from './state';
 import type { Turn } from './turn';
 

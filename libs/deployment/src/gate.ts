@@ -4,7 +4,7 @@ import { floorFailure, floorFor, isHopeless, whyNoSurge } from './budget';
 import { drainFor, stopDeadline, waitForBalancers } from './exits';
 import { share } from './floor';
 import { isForced } from './mandate';
-import { fail } from './outcomes';
+import { fail } from './setbacks';
 import { type Deployment, type Group, type Instance, isExclusive, labelOf, serves, type Vm } from './state';
 import type { Turn } from './turn';
 import { diskFor, launchFor, type Wish } from './wishes';

@@ -14,5 +14,6 @@ export {
   type Vm,
 } from './state';
 export type { NewId } from './turn';
-export { deploymentView, faceOf, inListOrder, instanceViews, revisionViews, vmViews } from './views';
+export { deploymentView, faceOf, inListOrder, instanceViews, vmViews } from './views';
 export { accessGrant } from './access';
+export { revisionViews } from './history';

@@ -3,7 +3,7 @@ import { isEviction } from './evictions';
 import { waitForBalancers } from './exits';
 import { letGo } from './gate';
 import { isRolling, mayGrow } from './mandate';
-import { fail } from './outcomes';
+import { fail } from './setbacks';
 import { isExclusive, labelOf, serves, type Vm } from './state';
 import type { Turn } from './turn';
 import { callFor, changeFor, diskFor, evictionWish, inItsSeat, launchFor } from './wishes';

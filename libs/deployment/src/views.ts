@@ -4,24 +4,13 @@ import {
   type DeploymentView,
   imageName,
   type InstanceView,
-  isoTime,
-  type RevisionView,
   type VmView,
 } from '@billet/contracts';
 import type { Backends } from './backends';
 import type { Balancers } from './balancers';
 import { isRolling } from './mandate';
 import { rollbackTarget } from './rollback';
-import {
-  type Deployment,
-  type Instance,
-  isDeparting,
-  isExclusive,
-  isServing,
-  type Revision,
-  serves,
-  type Vm,
-} from './state';
+import { type Deployment, type Instance, isDeparting, isExclusive, isServing, serves, type Vm } from './state';
 
 type State = InstanceView['state'];
 
@@ -173,36 +162,6 @@ export function deploymentView(state: Deployment): DeploymentView {
     tasks: Array.from(state.openTasks, ({ id }) => id),
     uses: [...new Map(uses.map((use) => [JSON.stringify(use), use])).values()],
   };
-}
-
-function outcomeOf(
-  { tasks }: Deployment,
-  { succeeded, lastTask, restores, revision, specRevision }: Revision,
-): RevisionView['state'] {
-  const task = tasks.get(lastTask ?? '');
-  if (succeeded || !task) return 'succeeded';
-  if (task.endedAt === null && (!task.failure || (restores !== null && task.sequel?.step === 'rolling-back')))
-    return 'running';
-  if (!task.failure) return revision === specRevision && task.command !== 'delete-deployment' ? 'failed' : 'succeeded';
-  return task.failure.code === 'superseded' || task.failure.code === 'cancelled' ? task.failure.code : 'failed';
-}
-
-export function revisionViews(state: Deployment): RevisionView[] {
-  const restorable = new Set(state.restorable.map(({ revision }) => revision));
-  return state.history.map((one) => ({
-    revision: one.revision,
-    time: isoTime(one.at),
-    actor: one.actor,
-    task: one.task,
-    description:
-      one.restores === null
-        ? (state.tasks.get(one.task ?? '')?.description ?? '')
-        : `roll back to revision ${one.restores}`,
-    state: outcomeOf(state, one),
-    images: [...one.images],
-    restores: one.restores,
-    restorable: restorable.has(one.specRevision),
-  }));
 }
 
 export const backendViews = (state: Deployment, backends: Backends, balancers: Balancers, now: number): BackendView[] =>

@@ -21,6 +21,7 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
       cordoned,
     })),
     healing: fleet.healing,
+    shelving: [...fleet.shelving],
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
     claims,
   };
@@ -30,6 +31,7 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
   const fleet = emptyFleet();
   fleet.config = copy.config;
   fleet.healing = copy.healing;
+  for (const host of copy.shelving ?? []) fleet.shelving.add(host);
   enrol(
     fleet,
     copy.hosts.map(({ facts }) => facts),

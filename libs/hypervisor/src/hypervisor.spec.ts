@@ -157,7 +157,9 @@ describe.each([
 
     await hypervisor.close();
     hypervisor = await open();
-    expect(hypervisor.inventory()).toMatchObject([{ id: 'vm-a', deployment: 'shop', status: 'running', boots: 1 }]);
+    expect(hypervisor.inventory()).toMatchObject([
+      { id: 'vm-a', deployment: 'shop', status: 'running', boots: 1, guest: 'up', forwards },
+    ]);
     expect(await hypervisor.watch(plan)).toMatchObject({ status: 'running', forwards });
 
     expect(await twice(() => hypervisor.stop('vm-a'))).toMatchObject(Array(2).fill({ status: 'off', boots: 1 }));

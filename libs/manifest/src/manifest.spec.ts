@@ -201,7 +201,6 @@ describe("BOSH's forms", () => {
   it('hands jobs over as data, and says what it does not act on', () => {
     const { spec, texts, notes, warnings } =
       read(`${SHOP}  jobs: [{name: j, properties: {port: 80, a: ((made.ca)), b: ((forgotten))}}]
-  autoscale: {min: 1}
 - {name: smoke, lifecycle: errand, vm_type: ((whatever))}
 releases: []
 variables: [{name: made, type: certificate}]
@@ -212,7 +211,7 @@ common: &common {}`);
     ]);
     expect(notes).toEqual([
       expect.stringContaining('does not compile BOSH releases'),
-      'Accepted and not acted on: instance_groups.autoscale, releases, variables.',
+      'Accepted and not acted on: releases, variables.',
       expect.stringMatching(/BOSH would generate .*: made\.$/),
       'Errands are not started: smoke.',
     ]);

@@ -1,7 +1,7 @@
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { type Forward, type HealthCheck, signalSchema } from '@billet/contracts';
+import { type Forward, type HealthCheck, signalSchema, vmSightingSchema } from '@billet/contracts';
 import { type Parting, switchedOff, type VmState } from '@billet/host';
 import { z } from 'zod';
 import { orIfAbsent, writeJson } from '../files';
@@ -14,6 +14,9 @@ import { qmp } from './qmp';
 import { SignalDesk } from './signal-desk';
 
 const RECORD_FILE = 'vm.json';
+
+type Condition = Pick<VmState, 'guest' | 'detail' | 'forwards'>;
+const BOOTING: Condition = { guest: 'booting', detail: null, forwards: [] };
 
 /** Written before each step, so that an agent that was killed can tell a crash from a stop. */
 const recordSchema = z.object({
@@ -28,6 +31,8 @@ const recordSchema = z.object({
   signal: signalSchema.nullable().default(null),
   startedAt: z.number().default(0),
   keepConsole: z.boolean().default(false),
+  /** So that an agent that restarts does not take a healthy guest out of its load balancer. */
+  condition: vmSightingSchema.pick({ guest: true, detail: true, forwards: true }).default(BOOTING),
   taps: z
     .array(
       z.object({
@@ -47,8 +52,8 @@ const QUIT_MS = 5000;
 /** One VM's folder, and the QEMU process that may be running in it. */
 export class Guest {
   private pid: number | null = null;
-  private condition: Pick<VmState, 'guest' | 'detail' | 'forwards'> = { guest: 'booting', detail: null, forwards: [] };
   private checking = new AbortController();
+  private noting: Promise<void> = Promise.resolve();
   private desk: SignalDesk | null = null;
 
   private constructor(
@@ -88,7 +93,7 @@ export class Guest {
 
   get state(): VmState {
     const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.record.signal };
-    if (this.running) return { ...off, status: 'running', ...this.condition };
+    if (this.running) return { ...off, status: 'running', ...this.record.condition };
     return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
   }
 
@@ -98,7 +103,7 @@ export class Guest {
   }
 
   async launch(args: readonly string[]): Promise<void> {
-    await this.note({ phase: 'starting', startedAt: Date.now() });
+    await this.note({ phase: 'starting', startedAt: Date.now(), condition: BOOTING });
     // An agent that was killed may have left a QEMU starting. It holds the pid file, so this one fails, and that one counts.
     const failure = await run(QEMU, args, this.folder).then(
       () => null,
@@ -106,7 +111,6 @@ export class Guest {
     );
     await this.findProcess();
     if (failure instanceof Error && !this.running) throw failure;
-    this.condition = { guest: 'booting', detail: null, forwards: [] };
     await this.note({ phase: 'running', boots: this.record.boots + 1 });
   }
 
@@ -114,14 +118,14 @@ export class Guest {
   watch(check: HealthCheck | null, forwards: Forward[], probes: readonly Forward[], changed: () => void): void {
     this.unwatch();
     const forward = probes.find(({ guest }) => guest === check?.port);
-    this.condition = check ? { ...this.condition, forwards } : { guest: 'up', detail: null, forwards };
+    this.noteCondition(check ? { ...this.record.condition, forwards } : { guest: 'up', detail: null, forwards });
     if (!check || !forward) return;
     void keepChecking(
       check,
-      { forward, folder: this.folder, guest: this.condition.guest, startedAt: this.record.startedAt },
+      { forward, folder: this.folder, guest: this.record.condition.guest, startedAt: this.record.startedAt },
       this.checking.signal,
       (condition) => {
-        this.condition = { ...condition, forwards };
+        this.noteCondition({ ...condition, forwards });
         changed();
       },
     );
@@ -143,7 +147,12 @@ export class Guest {
     const { desk } = this;
     this.desk = null;
     this.unwatch();
-    await desk?.close();
+    await Promise.all([desk?.close(), this.noting]);
+  }
+
+  /** It holds at once, whether or not it can be stored. */
+  private noteCondition(condition: Condition): void {
+    this.noting = this.note({ condition }).catch(() => undefined);
   }
 
   private unwatch(): void {

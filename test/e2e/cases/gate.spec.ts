@@ -1,4 +1,0 @@
-import { GATE_CASES } from '../../cases/gate';
-import { throughTheCli } from './through-the-cli';
-
-throughTheCli(GATE_CASES);
