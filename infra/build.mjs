@@ -3,7 +3,16 @@ import { chmodSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
 /** These find their own files or optional peers at run time. The rest are bundled, which makes a command start sooner. */
-const EXTERNAL = ['@nestjs/*', 'rxjs', 'reflect-metadata', 'libsql', 'mongodb', 'pino', 'write-file-atomic'];
+const EXTERNAL = [
+  '@nestjs/*',
+  'rxjs',
+  'reflect-metadata',
+  'libsql',
+  'mongodb',
+  'pino',
+  'write-file-atomic',
+  'testcontainers',
+];
 
 const COMMON = {
   bundle: true,

@@ -1,20 +1,12 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
-// --guests: QEMU has to be there. --tests: so does MongoDB, unless Docker runs. --peers: so does Nova.
-// --stock: so does what builds a Debian disk image.
+// --guests: QEMU has to be there. --tests: so does MongoDB. --peers: so do the benchmarks' peers.
+// --stock: so does what builds a Debian disk image. --package: only build, for npm to pack.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import {
-  dockerRuns,
-  hasNova,
-  IMAGE_TOOLS,
-  installDebian,
-  installMongod,
-  missing,
-  PROGRAMS,
-} from './system-packages.mjs';
+import { hasModule, IMAGE_TOOLS, installConda, installDebian, missing, PROGRAMS } from './system-packages.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -39,13 +31,21 @@ const [major, minor] = process.versions.node.split('.').map(Number);
 if (major < 20 || (major === 20 && minor < 19))
   giveUp(`Billet needs Node 20.19 or later, and this is ${process.versions.node}.`);
 
-const toRun = [
-  installDebian([
-    ...missing({ ...PROGRAMS, ...(process.argv.includes('--stock') && IMAGE_TOOLS) }),
-    ...(process.argv.includes('--peers') && !hasNova() ? ['python3-nova'] : []),
-  ]),
-  process.argv.includes('--tests') && !dockerRuns() ? installMongod() : null,
-].filter(Boolean);
+const asked = (flag) => process.argv.includes(flag);
+const toRun = (
+  asked('--package')
+    ? []
+    : [
+        installDebian([
+          ...missing({ ...PROGRAMS, ...(asked('--stock') && IMAGE_TOOLS) }),
+          ...(asked('--peers')
+            ? ['nova', 'msgpack'].filter((one) => !hasModule(one)).map((one) => `python3-${one}`)
+            : []),
+        ]),
+        (asked('--tests') || asked('--peers')) && installConda('mongodb', 'mongod', ['mongodb']),
+        asked('--peers') && installConda('peers', 'kube-scheduler', ['nomad', 'kubernetes-server', 'etcd']),
+      ]
+).filter(Boolean);
 if (toRun.length > 0) {
   const advice = `Some programs are missing, and could not be installed. Run:\n\n${toRun.map((line) => `  ${line}`).join('\n')}\n`;
   // A bare set-up goes on, since a build needs none of them.
@@ -54,11 +54,23 @@ if (toRun.length > 0) {
 }
 
 await unlessDone('node_modules/.billet-installed', hashOf(['package-lock.json']), () => {
+  // npm has just done it, or is in the middle of it.
+  if (asked('--package') && existsSync('node_modules/esbuild')) return;
   console.error('Installing npm packages');
   // None of the packages needs its install script, and some of those would want a compiler.
   const { status } = spawnSync(
     'npm',
-    ['ci', '--include=dev', '--ignore-scripts', '--prefer-offline', '--loglevel=error'],
+    // A global install from a git URL passes its own settings down.
+    [
+      'ci',
+      '--global=false',
+      '--prefix=.',
+      '--dry-run=false',
+      '--include=dev',
+      '--ignore-scripts',
+      '--prefer-offline',
+      '--loglevel=error',
+    ],
     { stdio: ['ignore', 2, 2] },
   );
   if (status !== 0) giveUp('npm ci failed.');

@@ -5,7 +5,6 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'billet');
-const MONGODB_PREFIX = join(CACHE, 'mongodb');
 
 /** Debian's package for each program. */
 export const PROGRAMS = {
@@ -21,6 +20,7 @@ export const PROGRAMS = {
   nft: 'nftables',
   dnsmasq: 'dnsmasq-base',
   curl: 'curl',
+  openssl: 'openssl',
 };
 
 export const IMAGE_TOOLS = {
@@ -32,7 +32,7 @@ export const IMAGE_TOOLS = {
 };
 
 export function find(program) {
-  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin', join(MONGODB_PREFIX, 'bin')];
+  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin', join(CACHE, 'mongodb/bin')];
   return folders
     .map((folder) => join(folder, program))
     .find((path) => {
@@ -64,22 +64,21 @@ export function installDebian(packages) {
 
 export const missing = (programs) => Object.entries(programs).flatMap(([program, name]) => (find(program) ? [] : name));
 
-export const hasNova = () => succeeds(['/usr/bin/python3', '-c', 'import nova'], 'ignore');
-
-export const dockerRuns = () => Boolean(find('docker')) && succeeds(['docker', 'info'], 'ignore');
+export const hasModule = (name) => succeeds(['/usr/bin/python3', '-c', `import ${name}`], 'ignore');
 
 const MICROMAMBA_URL = 'https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64';
 
-/** Debian has no MongoDB. Returns the command for the user to run, if it could not install it itself. */
-export function installMongod() {
-  if (find('mongod')) return null;
-  const create = ['create', '-y', '-q', '-p', MONGODB_PREFIX, '--override-channels', '-c', 'conda-forge', 'mongodb'];
+/** For what Debian does not have. Returns the command for the user to run, if it could not install it itself. */
+export function installConda(folder, program, packages) {
+  const prefix = join(CACHE, folder);
+  const isThere = () => existsSync(join(prefix, 'bin', program));
+  if (isThere() || (program === 'mongod' && find(program))) return null;
+  const create = ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages];
   const manager = ['micromamba', 'mamba', 'conda'].find(find);
   if (!manager)
     return `curl -fLo /tmp/micromamba ${MICROMAMBA_URL} && chmod +x /tmp/micromamba && /tmp/micromamba ${create.join(' ')}`;
-  console.error(`Installing conda-forge's mongodb into ${MONGODB_PREFIX}, with ${manager}`);
-  const done =
-    succeeds([manager, ...create], ['ignore', 'ignore', 'inherit']) &&
-    existsSync(join(MONGODB_PREFIX, 'bin', 'mongod'));
-  return done ? null : `${manager} ${create.join(' ')}`;
+  console.error(`Installing conda-forge's ${packages.join(', ')} into ${prefix}, with ${manager}`);
+  return succeeds([manager, ...create], ['ignore', 'ignore', 'inherit']) && isThere()
+    ? null
+    : `${manager} ${create.join(' ')}`;
 }

@@ -2,6 +2,8 @@ import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
 import { names } from './names';
 import { novaDifferential } from './nova-differential';
+import { peers, rates } from './peers';
+import { idleAgent, recovery, restart, scale } from './scale';
 import { drains, reactions } from './reactions';
 import { largeFleet, placement } from './placement';
 
@@ -14,6 +16,12 @@ const BENCHMARKS = new Map<string, () => unknown>(
     drains,
     consolidation,
     names,
+    peers,
+    rates,
+    scale,
+    restart,
+    'idle-agent': idleAgent,
+    recovery,
     'large-fleet': largeFleet,
     'nova-differential': novaDifferential,
   }),
@@ -21,7 +29,18 @@ const BENCHMARKS = new Map<string, () => unknown>(
 
 for (const name of process.argv.length > 2
   ? process.argv.slice(2)
-  : ['placement', 'commands', 'plans', 'reactions', 'drains', 'consolidation']) {
+  : [
+      'placement',
+      'commands',
+      'plans',
+      'reactions',
+      'drains',
+      'consolidation',
+      'peers',
+      'scale',
+      'restart',
+      'idle-agent',
+    ]) {
   const run = BENCHMARKS.get(name);
   if (!run) throw new Error(`There is no benchmark ${name}. There are: ${[...BENCHMARKS.keys()].join(', ')}.`);
   await run();

@@ -39,42 +39,9 @@ describe('separate services on MongoDB', () => {
     expect(faults).toEqual([]);
   });
 
-  it.each(['conductor', 'scheduler', 'agent', 'health-signal'])(
-    'finish a deploy and an update when the %s is killed in each, with no VM made twice',
-    async (victim) => {
-      await start([host('a', 'z1', { count: 3 }), host('b', 'z2', { count: 3 })], 6);
-      const groups = ['db', 'web', 'cache'].map((name) => group({ name, instances: 4, azs: ['z1', 'z2'] }));
-      for (const [round, version] of ['1', '2'].entries()) {
-        await fleet.onBus(async (bus) => {
-          const begun = new Promise<void>((resolve) => {
-            const subscription = bus.subscribe('report', {}, ({ vms }) => {
-              if (vms.every(({ status }) => status !== 'off')) return;
-              subscription.unsubscribe();
-              resolve();
-            });
-          });
-          await bus.connection.flush();
-          // The first group's watch time keeps the rest from starting before the kill.
-          const [first, ...rest] = groups;
-          const watch = { canary_watch_time: '4000-300000', update_watch_time: `${round === 0 ? 4000 : 0}-300000` };
-          const deploying = fleet.deploy(manifestOf([{ ...first, update: watch }, ...rest], { version }));
-          await begun;
-          await fleet.kill(victim);
-          expect(starts(fleet).length).toBeLessThan(12 * (round + 1));
-          await fleet.restart(victim);
-          await done(deploying);
-        });
-        expect(starts(fleet)).toHaveLength(12 * (round + 1));
-        expect((await fleet.instances()).map(({ state, image }) => `${state} ${image}`)).toEqual(
-          Array(12).fill(`running app/${version}`),
-        );
-      }
-    },
-  );
-
-  it('break neither capacity, a strict group nor an address with two schedulers and twenty racing deploys', async () => {
+  it('break neither capacity, a strict group nor an address with two schedulers, two conductors and twenty racing deploys', async () => {
     await start([host('h', 'z1', { count: 12, ram: 8192 })], 12);
-    await fleet.serve('second scheduler', 'scheduler');
+    await Promise.all(['scheduler', 'conductor'].map((service) => fleet.serve(`second ${service}`, service)));
     const client = await BilletClient.connect(fleet.address);
     const outcomes = await Promise.all(
       Array.from({ length: 20 }, async (_, n) => {

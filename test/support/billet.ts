@@ -26,6 +26,7 @@ export class Billet {
   readonly env: NodeJS.ProcessEnv;
   /** A command that runs it, as in another network namespace. */
   prefix: string[] = [];
+  nodeFlags: string[] = [];
   private files = 0;
 
   constructor(env: Readonly<Record<string, string>> = {}) {
@@ -46,7 +47,7 @@ export class Billet {
   }
 
   startUnder(prefix: readonly string[], args: readonly string[]): Running {
-    const [program = '', ...rest] = [...prefix, process.execPath, BILLET, ...args];
+    const [program = '', ...rest] = [...prefix, process.execPath, ...this.nodeFlags, BILLET, ...args];
     const child = spawn(program, rest, { cwd: this.folder, env: this.env });
     const output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const)

@@ -79,8 +79,8 @@ export abstract class CliOperator extends Billet implements Operator {
     return use(bus).finally(() => bus.close());
   }
 
-  evidence() {
-    return this.onBus((bus) => evidenceOf(bus, this.store, this.journal(), this.acknowledged));
+  evidence(store = this.store) {
+    return this.onBus((bus) => evidenceOf(bus, store, this.journal(), this.acknowledged));
   }
 
   private async task(...args: string[]): Promise<Outcome> {

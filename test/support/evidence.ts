@@ -22,6 +22,17 @@ async function eventsIn<E>(store: EventStore, stream: string, read: EventReader<
   return events;
 }
 
+export async function storedEvents(location: string): Promise<Pick<Evidence, 'fleetEvents' | 'deploymentEvents'>> {
+  const store = await openStore(location);
+  const deploymentEvents = new Map();
+  for (const stream of (await store.streams()).filter((name) => name.startsWith(DEPLOYMENT_STREAMS))) {
+    deploymentEvents.set(stream.slice(DEPLOYMENT_STREAMS.length), await eventsIn(store, stream, readDeploymentEvent));
+  }
+  const fleetEvents = await eventsIn(store, 'fleet', readFleetEvent);
+  await store.close();
+  return { fleetEvents, deploymentEvents };
+}
+
 /** For the checker of the eight promises, from running services. */
 export async function evidenceOf(
   bus: Bus,
@@ -34,12 +45,11 @@ export async function evidenceOf(
     bus.ask('hosts', {}),
     bus.ask('disks', {}),
   ]);
-  const store = await openStore(storeLocation);
-  const deploymentEvents = new Map();
-  for (const stream of (await store.streams()).filter((name) => name.startsWith(DEPLOYMENT_STREAMS))) {
-    deploymentEvents.set(stream.slice(DEPLOYMENT_STREAMS.length), await eventsIn(store, stream, readDeploymentEvent));
-  }
-  const fleetEvents = await eventsIn(store, 'fleet', readFleetEvent);
-  await store.close();
-  return { journal, fleetEvents, deploymentEvents, acknowledged, live: { instances, hosts, disks }, blindMs: 0 };
+  return {
+    journal,
+    ...(await storedEvents(storeLocation)),
+    acknowledged,
+    live: { instances, hosts, disks },
+    blindMs: 0,
+  };
 }

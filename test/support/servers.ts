@@ -2,9 +2,10 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { homedir, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MongoClient } from 'mongodb';
+import { SERVER_PATH } from './paths';
 import { eventually } from './wait';
 
 /* Real NATS and MongoDB: in containers where Docker runs, and otherwise from local programs. */
@@ -15,12 +16,6 @@ export interface Server {
 }
 
 const dockerRuns = () => spawnSync('docker', ['info'], { stdio: 'ignore' }).status === 0;
-
-const PATH = [
-  process.env.PATH,
-  '/usr/sbin',
-  join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'billet/mongodb/bin'),
-].join(':');
 
 const NATS_CONFIG = 'max_payload: 8MB\njetstream { store_dir: "jetstream" }\n';
 
@@ -49,7 +44,7 @@ async function asProgram(program: string, argsFor: (port: string) => string[], r
     const folder = mkdtempSync(join(tmpdir(), `billet-${program}-`));
     const port = await freePort();
     writeFileSync(join(folder, 'billet.conf'), NATS_CONFIG);
-    const child = spawn(program, argsFor(String(port)), { cwd: folder, env: { PATH } });
+    const child = spawn(program, argsFor(String(port)), { cwd: folder, env: { PATH: SERVER_PATH } });
     await once(child, 'spawn');
     const closed = once(child, 'close');
     let said = '';

@@ -5,13 +5,11 @@ import {
   type DeploymentEvent,
   deploymentCommandSchema,
   entry,
-  type FleetEvent,
   hashOf,
   imageName,
   PACE,
   readDeploymentEvent,
   readFleetEvent,
-  type Recorded,
   type StreamState,
 } from '@billet/contracts';
 import {
@@ -38,27 +36,24 @@ import { describeFailure } from '@billet/narration';
 import { forecast, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
 import { cloudConfig, fileOf, fleet } from './fixtures';
 import type { Change, Maintenance, Operator, Outcome } from './operator';
+import { SimulatedStream } from './simulated-stream';
 
 const TEN_MINUTES = 600_000;
-const MOST_EVENTS = 20_000;
 const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
-/** As the store would give it back. */
-const stored = (event: object) => JSON.parse(JSON.stringify(event));
 
 /** A whole cluster on the virtual clock. */
 export class World implements Operator {
   readonly rehearsal: Rehearsal;
   readonly entries: JournalEntry[] = [];
-  readonly fleetEvents: Recorded<FleetEvent>[] = [];
-  readonly deploymentEvents = new Map<string, Recorded<DeploymentEvent>[]>();
+  readonly fleetLog = new SimulatedStream('fleet', readFleetEvent);
+  private readonly logs = new Map<string, SimulatedStream<DeploymentEvent>>();
   readonly acknowledged: string[] = [];
   private readonly texts = new Map<string | null, string>();
   private commands = 0;
-  private eventsToLive = Infinity;
 
   constructor(
     fleetFile: object = fleet(),
-    private readonly options: { network?: RehearsalOptions['network']; blindMs?: number } = {},
+    private readonly options: Pick<RehearsalOptions, 'network' | 'isCutOff'> & { blindMs?: number } = {},
   ) {
     const { hosts, images } = readFleetFile(documentOf(fleetFile));
     this.rehearsal = new Rehearsal({
@@ -67,22 +62,10 @@ export class World implements Operator {
       pace: PACE,
       fleet: emptyFleet(),
       network: options.network,
-      onFleetEvents: (events) => events.forEach((event) => this.fleetEvents.push(readFleetEvent(stored(event)))),
-      onDeploymentEvents: (name, events) => {
-        const stream = entry(this.deploymentEvents, name, () => []);
-        for (const event of events.slice(0, this.eventsToLive)) stream.push(readDeploymentEvent(stored(event)));
-        if ((this.eventsToLive -= events.length) <= 0) {
-          this.eventsToLive = Infinity;
-          return this.restartConductor(name);
-        }
-        if (stream.length > MOST_EVENTS)
-          throw new Error(
-            `${name} is going in circles: ${stream
-              .slice(-12)
-              .map(({ type }) => type)
-              .join(' ')}`,
-          );
-      },
+      isCutOff: options.isCutOff,
+      onFleetEvents: (events, by) => this.fleetLog.append(by.core.state, events) || this.restartScheduler(by),
+      onDeploymentEvents: (name, events, by) =>
+        this.log(name).append(by.core.state, events) || this.restartConductor(name, by),
     });
     const guestOf = (name: string) => images.find(({ image }) => imageName(image) === name)!.guest;
     for (const { facts, failCreate } of hosts) {
@@ -98,7 +81,8 @@ export class World implements Operator {
 
   static async with(fleetFile?: object, config: object = cloudConfig(), options?: World['options']) {
     const world = new World(fleetFile, options);
-    expect(await world.configure(config)).toMatchObject({ ok: true });
+    const { ok, error } = await world.configure(config);
+    if (!ok) throw new Error(error);
     return world;
   }
 
@@ -118,8 +102,20 @@ export class World implements Operator {
     return this.rehearsal.conductor(name).core.state;
   }
 
+  log(name: string) {
+    return entry(this.logs, name, () => new SimulatedStream(name, readDeploymentEvent));
+  }
+
   events(name = 'shop') {
-    return this.deploymentEvents.get(name) ?? [];
+    return this.log(name).events;
+  }
+
+  get fleetEvents() {
+    return this.fleetLog.events;
+  }
+
+  get deploymentEvents() {
+    return new Map(Array.from(this.logs, ([name, { events }]) => [name, events]));
   }
 
   pass(ms: number) {
@@ -131,25 +127,27 @@ export class World implements Operator {
       throw new Error(`still waiting after ${ms} ms for ${done.toString()}`);
   }
 
-  restartConductor(name = 'shop') {
-    const state = emptyDeployment(name);
-    for (const event of this.events(name)) evolveDeployment(state, readDeploymentEvent(stored(event)));
-    this.rehearsal.conductor(name).kill();
-    this.rehearsal.conductor(name).revive(this.rehearsal.coreFor(state));
+  storedState(name: string) {
+    return this.log(name).replay(emptyDeployment(name), evolveDeployment);
+  }
+
+  storedFleet() {
+    return this.fleetLog.replay(emptyFleet(), evolveFleet);
+  }
+
+  restartConductor(name = 'shop', conductor = this.rehearsal.conductor(name)) {
+    conductor.kill();
+    conductor.revive(this.rehearsal.coreFor(this.storedState(name)));
   }
 
   /** It dies once so many more events are stored, in the middle of a decision if need be. Returns how many were left. */
-  crashConductorAfter(events: number) {
-    const left = this.eventsToLive;
-    this.eventsToLive = events;
-    return left;
+  crashConductorAfter(events: number, name = 'shop') {
+    return this.log(name).crashAfter(events);
   }
 
-  restartScheduler() {
-    const state = emptyFleet();
-    for (const event of this.fleetEvents) evolveFleet(state, readFleetEvent(stored(event)));
-    this.rehearsal.scheduler.kill();
-    this.rehearsal.scheduler.revive(new FleetCore(state, PACE));
+  restartScheduler(scheduler = this.rehearsal.scheduler) {
+    scheduler.kill();
+    scheduler.revive(new FleetCore(this.storedFleet(), PACE));
   }
 
   restartHealthSignal() {
@@ -189,9 +187,11 @@ export class World implements Operator {
   /** Hands the command over, and returns once its task is stored. */
   send(intent: Intent) {
     const name = intent.type === 'deploy' ? intent.spec.name : intent.deployment;
-    this.rehearsal.conductor(name).give({ kind: 'command', body: intent });
-    this.until(() => this.state(name).tasks.has(intent.id));
-    this.acknowledged.push(intent.id);
+    this.post(
+      intent.id,
+      () => this.state(name),
+      () => this.rehearsal.conductor(name).give({ kind: 'command', body: intent }),
+    );
     return () => this.outcomeOf(() => this.state(name), intent.id);
   }
 
@@ -237,10 +237,7 @@ export class World implements Operator {
       id: head.id,
       ...(plan && { hosts: plan.hosts, moves: plan.moves }),
     });
-    this.rehearsal.scheduler.give({ kind: 'command', body: { ...parsed, ...head } as never });
-    this.until(() => this.fleet.tasks.has(head.id));
-    this.acknowledged.push(head.id);
-    return () => this.outcomeOf(() => this.fleet, head.id);
+    return this.sendToFleet({ ...parsed, ...head });
   }
 
   async maintain(command: Maintenance) {
@@ -272,6 +269,10 @@ export class World implements Operator {
   }
 
   async evidence() {
+    // A service that is asked first makes sure that no rival has overtaken it.
+    if (this.fleet.version !== this.fleetEvents.length) this.restartScheduler();
+    for (const name of this.rehearsal.conductors.keys())
+      if (this.state(name).version !== this.events(name).length) this.restartConductor(name);
     const instances = [...this.rehearsal.conductors.values()].flatMap(({ core }) => instanceViews(core.state));
     const { entries: journal, fleetEvents, deploymentEvents, acknowledged } = this;
     const live = { instances, hosts: await this.hosts(), disks: await this.disks() };
@@ -284,9 +285,24 @@ export class World implements Operator {
   }
 
   runOnFleet(command: object) {
-    const head = this.head();
-    this.rehearsal.scheduler.give({ kind: 'command', body: { ...head, ...command } as never });
-    return this.outcomeOf(() => this.fleet, head.id);
+    return this.sendToFleet(command)();
+  }
+
+  sendToFleet(command: object) {
+    const body = { ...('id' in command ? {} : this.head()), ...command } as { id: string };
+    this.post(
+      body.id,
+      () => this.fleet,
+      () => this.rehearsal.scheduler.give({ kind: 'command', body: body as never }),
+    );
+    return () => this.outcomeOf(() => this.fleet, body.id);
+  }
+
+  /** As a client does: again and again, until the task is stored. */
+  private post(id: string, state: () => StreamState, give: () => void) {
+    do give();
+    while (!this.rehearsal.clock.runUntil(() => state().tasks.has(id), this.now + 1000));
+    this.acknowledged.push(id);
   }
 
   private outcomeOf(state: () => StreamState, id: string): Outcome {

@@ -16,7 +16,7 @@ export type Order = CommandDraft extends infer Draft
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const ASIDE_MS = 5000;
 
-function actor(): string {
+export function actor(): string {
   try {
     return userInfo().username;
   } catch {

@@ -1,9 +1,10 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 
 /** Flags that every command takes. */
 export interface Globals {
   readonly deployment?: string;
   readonly nonInteractive?: boolean;
+  readonly credentials?: string;
   readonly json?: boolean;
   readonly wait: boolean;
 }
@@ -31,3 +32,6 @@ export const wholeNumber =
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
     throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
   };
+
+export const limit = (fallback: number): Option =>
+  new Option('--limit <N>', 'how many of the newest to show').default(fallback).argParser(wholeNumber(1, 100_000));

@@ -1,11 +1,9 @@
 import { Argument, Command, Option } from 'commander';
-import type * as Commands from './commands';
-import { collect, type Globals, wholeNumber } from './options';
+import { collect, type Globals, limit, wholeNumber } from './options';
+import { type Add, addClusterCommands } from './program-clusters';
 import type { Session } from './session';
 
 /* Only the shape of the command line. What a command does is loaded when it runs, which keeps --help quick. */
-
-type Handlers = typeof Commands;
 
 const EXAMPLES = `
 Examples:
@@ -16,7 +14,7 @@ Examples:
   billet -d shop instances
 
 Exit status: 0 done, 1 refused or failed, 2 bad usage or a bad file.
-BILLET_HOME is a local cluster's folder (~/.billet). BILLET_NATS_URL names a fleet instead.`;
+BILLET_HOME is a local cluster's folder (~/.billet). BILLET_CREDENTIALS names a fleet instead.`;
 
 const withDocument = (command: Command): Command =>
   command
@@ -29,15 +27,11 @@ const withDocument = (command: Command): Command =>
 const withForce = (command: Command): Command =>
   command.option('--force', 'ignore the floor, for as long as this task runs');
 
-const fenceOption = (whose: string): Option =>
-  new Option('--fence-command <COMMAND>', `${whose}a shell command that powers off the lost host "$1"`).env(
-    'BILLET_FENCE_COMMAND',
-  );
-
 export function buildProgram(): Command {
   const program = new Command('billet')
     .description('Places virtual machines on your own hosts, keeps them healthy, and changes them without downtime.')
     .addOption(new Option('-d, --deployment <NAME>', 'the deployment to work on').env('BILLET_DEPLOYMENT'))
+    .addOption(new Option('--credentials <FILE>', 'act with these, from issue-credentials').env('BILLET_CREDENTIALS'))
     .option('-n, --non-interactive', 'do not ask for confirmation')
     .option('--json', 'put one JSON value on standard output, and nothing else')
     .option('--no-wait', 'return once the task is accepted')
@@ -46,7 +40,7 @@ export function buildProgram(): Command {
     .addHelpText('after', EXAMPLES)
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
 
-  const add = (usage: string, handler: keyof Handlers, summary: string, ...examples: string[]): Command =>
+  const add: Add = (usage, handler, summary, ...examples) =>
     program
       .command(usage, { hidden: summary === '' })
       .description(summary)
@@ -56,55 +50,11 @@ export function buildProgram(): Command {
       )
       .action(async (...args: unknown[]) => {
         const [{ runCommand }, handlers] = await Promise.all([import('./session'), import('./commands')]);
-        const run = handlers[handler] as (session: Session, ...rest: unknown[]) => Promise<void>;
+        const run = handlers[handler] as (session: Session, ...rest: unknown[]) => Promise<void> | void;
         await runCommand(program.opts<Globals>(), (session) => run(session, ...args));
       });
-  const limit = (fallback: number): Option =>
-    new Option('--limit <N>', 'how many of the newest to show').default(fallback).argParser(wholeNumber(1, 100_000));
 
-  program.commandsGroup('Clusters:');
-  add('up', 'up', 'Start a cluster on this machine', 'up --detach', 'up --simulate fleet.yml --detach --json')
-    .option('--simulate <FLEET.yml>', 'use the simulated hosts of this file, and not QEMU')
-    .addOption(
-      new Option('--mongodb <URL>', 'keep the state in MongoDB, and not in the embedded store').env(
-        'BILLET_MONGODB_URL',
-      ),
-    )
-    .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
-    .addOption(fenceOption(''))
-    .option('--detach', 'run in the background, and return once it is ready');
-  add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
-  add('demo', 'demo', 'Deploy on real VMs, and roll a good and a bad version under load', 'demo');
-  add(
-    'serve',
-    'serve',
-    'Run one service of a fleet',
-    'serve conductor --store mongodb://db1/billet',
-    'serve compute-agent --name h1 --az z1 --data /var/lib/billet',
-    'serve balancer --name lb1 --haproxy /run/haproxy/admin.sock',
-  )
-    .addArgument(
-      new Argument('<SERVICE>').choices(['conductor', 'scheduler', 'health-signal', 'compute-agent', 'balancer']),
-    )
-    .addOption(
-      new Option('--store <URL>', 'conductor and scheduler: a MongoDB URL, or a SQLite file').env('BILLET_STORE'),
-    )
-    .addOption(fenceOption('scheduler: '))
-    .option('--haproxy <SOCKET>', "balancer: HAProxy's runtime API, as a path or HOST:PORT")
-    .option('--server-options <TEXT>', 'balancer: added to each server, as in "check maxconn 100"')
-    .option('--name <NAME>', "agent: the host's name; balancer: its own")
-    .option('--az <ZONE>', "agent: the host's zone")
-    .option('--data <FOLDER>', 'agent: where VMs, images and disks are kept')
-    .option('--network <NAME>', 'agent: a network that the host is on; may be repeated (default: all)', collect)
-    .option('--cpu <CORES>', 'agent: offer this many cores (default: all)', wholeNumber(1, 4096))
-    .option('--ram <MIB>', 'agent: offer this much memory (default: all)', wholeNumber(1, 2 ** 32))
-    .option('--disk <MIB>', 'agent: offer this much disk (default: the file system)', wholeNumber(1, 2 ** 32))
-    .addOption(
-      new Option('--accelerator <KIND>', 'agent: insist on KVM or on software emulation').choices(['kvm', 'tcg']),
-    )
-    .option('--forward-address <IP>', "agent: where guests' ports are offered", '127.0.0.1')
-    .option('--simulate <FLEET.yml>', "agent: be this file's simulated hosts; scheduler: register its images");
-  add('run-detached', 'runDetached', '');
+  addClusterCommands(program, add);
 
   program.commandsGroup('Setting up:');
   withDocument(

@@ -1,8 +1,9 @@
 import { createInterface } from 'node:readline';
 import { BusUnreachable, Malformed, Unanswered } from '@billet/bus';
-import { BilletClient, findBus } from '@billet/client';
+import { BilletClient, findBus, readCredentials } from '@billet/client';
 import {
   BadInput,
+  type Credentials,
   messageOf,
   nameSchema,
   type QueryDraft,
@@ -45,8 +46,12 @@ export class Session {
     );
   }
 
-  client(): Promise<BilletClient> {
-    return (this.connecting ??= BilletClient.connect(findBus()));
+  get credentials(): Credentials | undefined {
+    return this.globals.credentials ? readCredentials(this.globals.credentials) : undefined;
+  }
+
+  async client(): Promise<BilletClient> {
+    return (this.connecting ??= BilletClient.connect(findBus(this.credentials)));
   }
 
   async ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs?: number): Promise<Reply<Name>> {
@@ -70,15 +75,15 @@ export class Session {
 }
 
 function wordsFor(error: unknown): string {
-  if (error instanceof BusUnreachable) {
-    return `No cluster is running. ${error.message}\nStart one with "billet up --detach", or set BILLET_NATS_URL to reach a fleet.`;
+  if (error instanceof BusUnreachable && !error.secured) {
+    return `No cluster is running. ${error.message}\nStart one with "billet up --detach", or set BILLET_CREDENTIALS to reach a fleet.`;
   }
   return error instanceof Unanswered
     ? `${error.message} Check that the conductor, the scheduler and the host's agent are running.`
     : messageOf(error);
 }
 
-export async function runCommand(globals: Globals, command: (session: Session) => Promise<void>): Promise<void> {
+export async function runCommand(globals: Globals, command: (session: Session) => Promise<void> | void): Promise<void> {
   const session = new Session(globals);
   try {
     await command(session);

@@ -33,6 +33,15 @@ export class AgentController {
     return { text: await this.agents.get(host).equipment.hypervisor.console(vm) };
   }
 
+  @OnQuery('inventory')
+  async inventory({ host }: Query<'inventory'>): Promise<Reply<'inventory'>> {
+    const { hypervisor } = this.agents.get(host).equipment;
+    const vms = hypervisor
+      .inventory()
+      .map(({ id, deployment, status }) => ({ id, deployment, running: status === 'running' }));
+    return { vms, disks: await hypervisor.listDisks() };
+  }
+
   @OnQuery('diskDigest')
   digest({ host, disk }: Query<'diskDigest'>): Promise<Reply<'diskDigest'>> {
     return this.disksOf(host).digest(disk);

@@ -17,6 +17,8 @@ export class HostAgent {
   private meter: LoadMeter | null = null;
   private readonly inbox: AgentInput[] = [];
   private readonly unsaved = new Map<string, Stamp>();
+  /** By deployment, the task of its newest orders. */
+  private readonly tasks = new Map<string, string | undefined>();
   private readonly jobs = new Set<Promise<void>>();
   private readonly pump = new Pump(() => this.turn());
 
@@ -37,6 +39,7 @@ export class HostAgent {
   }
 
   give(input: AgentInput): void {
+    if (input.kind === 'orders') this.tasks.set(input.body.deployment, input.body.task);
     this.inbox.push(input);
     this.pump.nudge();
   }
@@ -78,11 +81,19 @@ export class HostAgent {
   }
 
   private begin(job: Job): void {
-    const work = perform(this.equipment.hypervisor, job)
+    const { hypervisor } = this.equipment;
+    const deployment = 'plan' in job ? job.plan.deployment : this.core?.deploymentOf(job.id);
+    const about = { deployment, task: this.tasks.get(deployment ?? '') };
+    // A simulated host has its journal.
+    const level = hypervisor.facts.accelerator === 'simulated' || job.action === 'watch' ? 'debug' : 'info';
+    const work = perform(hypervisor, job)
       .then(
-        (state) => this.give({ kind: 'done', job, state }),
+        (state) => {
+          this.log[level](about, `${job.action} ${job.id}: done`);
+          this.give({ kind: 'done', job, state });
+        },
         (error: unknown) => {
-          this.log.warn(`cannot ${job.action} ${job.id}: ${messageOf(error)}`);
+          this.log.warn(about, `cannot ${job.action} ${job.id}: ${messageOf(error)}`);
           this.give({ kind: 'failed', job, error: messageOf(error).slice(0, 2000) });
         },
       )

@@ -1,7 +1,7 @@
 import type { Bus } from '@billet/bus';
 import { bug, PACE } from '@billet/contracts';
 import type { Hypervisor, Supplies } from '@billet/hypervisor';
-import { BUS, LOG, type Logger } from '@billet/service';
+import { BUS, LOG, type Logger, Metrics, Vitals } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { HostAgent, type HostEquipment } from './host-agent';
 import { suppliesOver } from './supplies';
@@ -24,6 +24,8 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     @Inject(BUS) bus: Bus,
     @Inject(LOG) log: Logger,
+    @Inject(Vitals) vitals: Vitals,
+    @Inject(Metrics) metrics: Metrics,
     @Inject(AGENT_SETTINGS) private readonly settings: AgentSettings,
   ) {
     this.agents = new Map(
@@ -31,6 +33,10 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
         name,
         new HostAgent(equip(suppliesOver(bus, name)), bus, log.child({ host: name })),
       ]),
+    );
+    vitals.add('disk', async () => (await Promise.all(this.hypervisors.map((one) => one.examine()))).flat());
+    metrics.gauge('billet_vms', "VMs on this agent's host.", ['status'], () =>
+      this.hypervisors.flatMap((one) => one.inventory().map(({ status }) => [{ status }, 1] as const)),
     );
   }
 

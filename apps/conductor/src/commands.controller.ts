@@ -1,12 +1,16 @@
-import type { Bus } from '@billet/bus';
-import { type Accepted, BadInput, type DeploymentCommand, Refused } from '@billet/contracts';
+import { type Bus, patiently } from '@billet/bus';
+import { type Accepted, BadInput, type DeploymentCommand, type Query, Refused, type Reply } from '@billet/contracts';
 import type { Intent } from '@billet/deployment';
 import { blobKey, type EventStore, putBlob } from '@billet/event-store';
 import { loadDocument, type Manifest } from '@billet/manifest';
-import { BUS, OnCommand, STORE, takeCommand } from '@billet/service';
+import { BUS, Freeze, OnCommand, OnQuery, Replicas, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { Planner } from './planner';
+
+/** A large deploy is rehearsed before its task is stored. */
+const LONGEST_MS = 600_000;
+const HANDOVER_MS = 20_000;
 
 @Controller()
 export class CommandsController {
@@ -15,16 +19,31 @@ export class CommandsController {
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
     @Inject(Planner) private readonly planner: Planner,
+    @Inject(Replicas) private readonly replicas: Replicas,
+    @Inject(Freeze) private readonly freeze: Freeze,
   ) {}
 
+  /** While partitions move it is tried again here, so that no later command overtakes it. */
   @OnCommand('conductor')
-  take(command: DeploymentCommand): Promise<void> {
+  take(command: DeploymentCommand): Promise<unknown> {
+    const { replicas, bus } = this;
+    return patiently(() => {
+      const replica = replicas.ownerOf(command.deployment) ?? replicas.id;
+      if (replica === replicas.id) return this.carryOut({ command });
+      return replicas.whileHere(replica, bus.ask('replicaCommand', { replica, command }, LONGEST_MS));
+    }, HANDOVER_MS);
+  }
+
+  @OnQuery('replicaCommand')
+  async carryOut({ command }: Pick<Query<'replicaCommand'>, 'command'>): Promise<Reply<'replicaCommand'>> {
     const { deployments } = this;
-    return takeCommand(this.bus, command, deployments.find(command.deployment), async (accepted) => {
+    await takeCommand(this.bus, command, await deployments.lookUp(command.deployment), async (accepted) => {
+      await this.freeze.requireThawed();
       if (command.type !== 'deploy') await deployments.existing(command.deployment);
       const intent = await this.intentOf(command, accepted);
       return { intent, owner: deployments.open(command.deployment) };
     });
+    return {};
   }
 
   private async intentOf(command: DeploymentCommand, accepted: Accepted): Promise<Intent> {

@@ -1,11 +1,11 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import {
-  byName,
   DEPLOYMENT_STREAMS,
   type DeploymentEvent,
   deploymentStream,
   entry,
+  messageOf,
   PACE,
   readDeploymentEvent,
   Refused,
@@ -19,8 +19,8 @@ import {
   type NewId,
 } from '@billet/deployment';
 import { type EventStore, Stream } from '@billet/event-store';
-import { BUS, LOG, type Logger, STORE, StreamOwner } from '@billet/service';
-import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { BUS, Freeze, LOG, type Logger, Metrics, Pump, Replicas, STORE, StreamOwner } from '@billet/service';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 
 export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
 
@@ -31,65 +31,95 @@ const newId: NewId = (kind) =>
       ? randomBytes(6).toString('hex')
       : `${kind}-${randomBytes(7).toString('hex')}`;
 
-/** One owner for each deployment's stream. */
+/** For a deployment that another replica began just as its partition moved here. */
+const SWEEP_MS = 5000;
+
+/** One owner for each deployment's stream. Those in this replica's partitions lead. */
 @Injectable()
-export class Deployments implements OnModuleInit, OnModuleDestroy {
+export class Deployments implements OnModuleDestroy {
   private readonly owners = new Map<string, DeploymentOwner>();
+  private readonly sweep = new Pump(async () => {
+    await this.takeShare().catch((error: unknown) => this.log.warn(`cannot list deployments: ${messageOf(error)}`));
+    return Date.now() + SWEEP_MS;
+  });
+  private closed = false;
 
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(LOG) private readonly log: Logger,
-  ) {}
-
-  async onModuleInit(): Promise<void> {
-    for (const stream of await this.store.streams()) {
-      if (stream.startsWith(DEPLOYMENT_STREAMS))
-        await this.open(stream.slice(DEPLOYMENT_STREAMS.length)).read(() => undefined);
-    }
+    @Inject(Metrics) private readonly metrics: Metrics,
+    @Inject(Replicas) private readonly replicas: Replicas,
+    @Inject(Freeze) private readonly freeze: Freeze,
+  ) {
+    const rebalance = (): Promise<void> => this.takeShare().finally(() => this.sweep.nudge());
+    replicas.onChange(rebalance);
+    freeze.onThaw(rebalance);
   }
 
   async onModuleDestroy(): Promise<void> {
+    this.closed = true;
+    await this.sweep.stop();
     await Promise.all(Array.from(this.owners.values(), (owner) => owner.close()));
   }
 
+  /** Only one that this replica has opened. */
   find(name: string): DeploymentOwner | undefined {
     return this.owners.get(name);
   }
 
-  /** Those that were deleted too, since their history remains. */
+  /** Those that this replica has opened. */
   all(): Iterable<DeploymentOwner> {
     return this.owners.values();
   }
 
-  /** The one named, which may since have been deleted, or else all, by name. */
-  select(name: string | null): DeploymentOwner[] {
-    if (name === null) return [...this.owners].sort(([a], [b]) => byName(a, b)).map(([, owner]) => owner);
-    return [this.owners.get(name) ?? this.refuse(name)];
+  /** Of all in the store, in order. Those that were deleted too, since their history remains. */
+  async names(): Promise<string[]> {
+    return (await this.store.streams()).flatMap((stream) =>
+      stream.startsWith(DEPLOYMENT_STREAMS) ? stream.slice(DEPLOYMENT_STREAMS.length) : [],
+    );
+  }
+
+  /** Whichever replica has it, and even if it has been deleted. */
+  async lookUp(name: string): Promise<DeploymentOwner | undefined> {
+    return this.owners.get(name) ?? ((await this.store.head(deploymentStream(name))) > 0 ? this.open(name) : undefined);
+  }
+
+  async known(name: string): Promise<DeploymentOwner> {
+    return (await this.lookUp(name)) ?? this.refuse(name);
   }
 
   async existing(name: string): Promise<DeploymentOwner> {
-    const owner = this.owners.get(name);
-    return owner && (await owner.read(({ exists }) => exists)) ? owner : this.refuse(name);
+    const owner = await this.known(name);
+    return (await owner.read(({ exists }) => exists)) ? owner : this.refuse(name);
   }
 
   open(name: string): DeploymentOwner {
+    if (this.closed) throw new Error('The service is shutting down.');
     return entry(this.owners, name, () => {
-      const model = {
+      const { bus, log, metrics } = this;
+      const stream = new Stream(this.store, {
         name: deploymentStream(name),
         empty: () => emptyDeployment(name),
         evolve: evolveDeployment,
         read: readDeploymentEvent,
-      };
-      const open = (state: Deployment): DeploymentCore => new DeploymentCore(state, PACE, newId);
-      return new StreamOwner({
-        stream: new Stream(this.store, model),
-        deployment: name,
-        open,
-        bus: this.bus,
-        log: this.log,
       });
+      const open = (state: Deployment): DeploymentCore => new DeploymentCore(state, PACE, newId, this.freeze.era.epoch);
+      const owner: DeploymentOwner = new StreamOwner({ stream, deployment: name, open, bus, log, metrics });
+      owner.lead(this.isMine(name));
+      return owner;
     });
+  }
+
+  private isMine(name: string): boolean {
+    return !this.freeze.era.frozen && this.replicas.owns(name);
+  }
+
+  /** Returns once what it has gained is loaded. */
+  private async takeShare(): Promise<void> {
+    for (const [name, owner] of this.owners) owner.lead(this.isMine(name));
+    const mine = (await this.names()).filter((name) => this.isMine(name)).map((name) => this.open(name));
+    await Promise.all(mine.filter((owner) => !owner.glimpse).map((owner) => owner.read(() => undefined)));
   }
 
   private refuse(name: string): never {

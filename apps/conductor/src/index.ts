@@ -1,18 +1,20 @@
 import type { EventStore } from '@billet/event-store';
-import { type RunningService, type ServiceOptions, startService, STORE } from '@billet/service';
+import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
 import { CommandsController } from './commands.controller';
 import { Deployments } from './deployments';
+import { Gauges } from './gauges';
+import { Looks } from './looks';
 import { NoticesController } from './notices.controller';
 import { Planner } from './planner';
 import { QueriesController } from './queries.controller';
+import { RestoreController } from './restore.controller';
 
-@Module({ controllers: [CommandsController, NoticesController, QueriesController], providers: [Deployments, Planner] })
+@Module({
+  controllers: [CommandsController, NoticesController, QueriesController, RestoreController],
+  providers: [Deployments, Planner, Looks, Gauges],
+})
 class ConductorModule {}
 
 export const startConductor = (options: ServiceOptions, store: EventStore): Promise<RunningService> =>
-  startService(options, {
-    service: 'conductor',
-    module: ConductorModule,
-    providers: [{ provide: STORE, useValue: store }],
-  });
+  startService(options, { service: 'conductor', module: ConductorModule, shared: true, store });

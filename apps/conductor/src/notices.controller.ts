@@ -1,36 +1,44 @@
+import type { Bus } from '@billet/bus';
 import type { Body } from '@billet/contracts';
-import { type Broadcast, concerns } from '@billet/deployment';
-import { OnNotice } from '@billet/service';
+import { type Broadcast, concerns, dismissal } from '@billet/deployment';
+import { BUS, Freeze, OnNotice } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
 
 @Controller()
 export class NoticesController {
-  constructor(@Inject(Deployments) private readonly deployments: Deployments) {}
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Freeze) private readonly freeze: Freeze,
+  ) {}
 
-  @OnNotice('answer')
+  @OnNotice('answer', 'deployment')
   answer(body: Body<'answer'>): void {
     this.deployments.find(body.deployment)?.give({ kind: 'answer', body });
   }
 
-  @OnNotice('report')
-  report(body: Body<'report'>): void {
-    this.deployments.find(body.deployment)?.give({ kind: 'report', body });
+  @OnNotice('report', 'deployment')
+  async report(body: Body<'report'>): Promise<void> {
+    const owner = this.deployments.find(body.deployment);
+    if (owner) owner.give({ kind: 'report', body });
+    else if (body.vms.length > 0) await this.dismissIfUnknown(body.deployment, body.host);
   }
 
-  @OnNotice('verdicts')
+  @OnNotice('verdicts', 'deployment')
   verdicts(body: Body<'verdicts'>): void {
     this.deployments.find(body.deployment)?.give({ kind: 'verdicts', body });
   }
 
-  @OnNotice('load')
+  @OnNotice('load', 'deployment')
   load(body: Body<'load'>): void {
     this.deployments.find(body.deployment)?.give({ kind: 'load', body });
   }
 
   @OnNotice('hello')
-  hello(body: Body<'hello'>): void {
+  async hello(body: Body<'hello'>): Promise<void> {
     this.broadcast({ kind: 'hello', body });
+    for (const deployment of body.deployments) await this.dismissIfUnknown(deployment, body.host);
   }
 
   @OnNotice('hostVerdicts')
@@ -53,9 +61,16 @@ export class NoticesController {
     this.broadcast({ kind: 'balancerHello', body });
   }
 
-  @OnNotice('applied')
+  @OnNotice('applied', 'deployment')
   applied(body: Body<'applied'>): void {
     this.deployments.find(body.deployment)?.give({ kind: 'applied', body });
+  }
+
+  /** For a host that was away when a restore was confirmed. With no restore, a wrong store must not cost any VM. */
+  private async dismissIfUnknown(deployment: string, host: string): Promise<void> {
+    const { epoch, frozen } = this.freeze.era;
+    if (epoch === 0 || frozen || (await this.deployments.lookUp(deployment))) return;
+    for (const notice of dismissal(epoch, deployment, host)) this.bus.publish(notice);
   }
 
   private broadcast(notice: Broadcast): void {

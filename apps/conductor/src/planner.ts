@@ -33,7 +33,8 @@ export class Planner {
 
   async foresee(intent: IntentOf<'deploy' | 'resize'>): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'>> {
     const { name } = intent.spec;
-    const state = (await this.deployments.find(name)?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
+    const owner = await this.deployments.lookUp(name);
+    const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
     const { revision, manifest } = state;
     return { ...forecast(state, await this.ask('fleetCopy'), intent, Date.now()), revision, manifest };
   }
@@ -59,8 +60,10 @@ export class Planner {
       named.has(name) || az === request.zone ? name : [],
     );
     const states = await Promise.all(
-      Array.from(this.deployments.all(), (owner) =>
-        owner.read((live) => (drained.some((host) => live.hosts.has(host)) ? [structuredClone(live)] : [])),
+      (await this.deployments.names()).map((name) =>
+        this.deployments
+          .open(name)
+          .read((live) => (drained.some((host) => live.hosts.has(host)) ? [structuredClone(live)] : [])),
       ),
     );
     return forecastDrain(states.flat(), fleet, request, Date.now());
@@ -83,7 +86,9 @@ export class Planner {
   }
 
   private ask<Name extends 'catalog' | 'fleetCopy'>(name: Name): Promise<Reply<Name>> {
-    return patiently(() => this.bus.ask(name, {} as QueryDraft<Name>), PATIENCE_MS);
+    // A scheduler that hangs must not hold up a deploy for long. A copy of a large fleet does take its time.
+    const answerMs = name === 'catalog' ? 4000 : undefined;
+    return patiently(() => this.bus.ask(name, {} as QueryDraft<Name>, answerMs), PATIENCE_MS);
   }
 
   private async textOf(hash: string | null): Promise<string | null> {

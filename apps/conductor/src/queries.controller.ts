@@ -1,10 +1,11 @@
 import type { Bus } from '@billet/bus';
-import { bug, type Query, type Reply } from '@billet/contracts';
-import { accessGrant, deploymentView, instanceViews, revisionViews, vmViews } from '@billet/deployment';
-import { BUS, eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
+import type { Query, Reply } from '@billet/contracts';
+import { accessGrant } from '@billet/deployment';
+import { BUS, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
-import { type DeploymentOwner, Deployments } from './deployments';
+import { Deployments } from './deployments';
 import { explain } from './explanations';
+import { Looks } from './looks';
 import { Planner } from './planner';
 
 @Controller()
@@ -12,34 +13,58 @@ export class QueriesController {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Looks) private readonly looks: Looks,
     @Inject(Planner) private readonly planner: Planner,
   ) {}
 
   @OnQuery('deployments')
   list(): Promise<Reply<'deployments'>> {
-    return this.gather(null, (owner) => owner.read((state) => (state.exists ? [deploymentView(state)] : [])));
+    return this.looks.gather('deployments', {}, null);
   }
 
   @OnQuery('instances')
-  instances({ deployment, at }: Query<'instances'>): Promise<Reply<'instances'>> {
-    return this.gather(deployment, async (owner) =>
-      at === null ? owner.read(instanceViews) : instanceViews(await owner.stream.loadAt(at)),
-    );
+  instances(query: Query<'instances'>): Promise<Reply<'instances'>> {
+    return this.looks.gather('instances', query, query.deployment);
   }
 
   @OnQuery('vms')
-  vms({ deployment }: Query<'vms'>): Promise<Reply<'vms'>> {
-    return this.gather(deployment, (owner) => owner.read(vmViews));
+  vms(query: Query<'vms'>): Promise<Reply<'vms'>> {
+    return this.looks.gather('vms', query, query.deployment);
   }
 
   @OnQuery('endpoints')
-  endpoints({ deployment }: Query<'endpoints'>): Promise<Reply<'endpoints'>> {
-    return this.gather(deployment, (owner) => owner.read((_, core) => core.backends(Date.now())));
+  endpoints(query: Query<'endpoints'>): Promise<Reply<'endpoints'>> {
+    return this.looks.gather('endpoints', query, query.deployment);
   }
 
   @OnQuery('budgets')
-  budgets({ deployment }: Query<'budgets'>): Promise<Reply<'budgets'>> {
-    return this.gather(deployment, (owner) => owner.read((_, core) => core.budgets()));
+  budgets(query: Query<'budgets'>): Promise<Reply<'budgets'>> {
+    return this.looks.gather('budgets', query, query.deployment);
+  }
+
+  @OnQuery('history')
+  history(query: Query<'history'>): Promise<Reply<'history'>> {
+    return this.looks.gather('history', query, query.deployment);
+  }
+
+  @OnQuery('deploymentTasks')
+  deploymentTasks(query: Query<'deploymentTasks'>): Promise<Reply<'deploymentTasks'>> {
+    return this.looks.gather('deploymentTasks', query, query.deployment);
+  }
+
+  @OnQuery('deploymentEvents')
+  deploymentEvents(query: Query<'deploymentEvents'>): Promise<Reply<'deploymentEvents'>> {
+    return this.looks.gather('deploymentEvents', query, query.deployment);
+  }
+
+  @OnQuery('deploymentTask')
+  async task(query: Query<'deploymentTask'>): Promise<Reply<'deploymentTask'>> {
+    return (await this.looks.gather('deploymentTask', query, query.deployment))[0] ?? null;
+  }
+
+  @OnQuery('replicaLook')
+  look(query: Query<'replicaLook'>): Promise<Reply<'replicaLook'>> {
+    return this.looks.here(query);
   }
 
   @OnQuery('drainPlan')
@@ -52,42 +77,13 @@ export class QueriesController {
     return (await this.deployments.existing(query.deployment)).read((state) => accessGrant(state, query, Date.now()));
   }
 
-  @OnQuery('history')
-  history({ deployment }: Query<'history'>): Promise<Reply<'history'>> {
-    return this.gather(deployment, (owner) => owner.read(revisionViews));
-  }
-
   @OnQuery('plan')
   plan({ manifest, force }: Query<'plan'>): Promise<Reply<'plan'>> {
     return this.planner.plan(manifest, force);
   }
 
   @OnQuery('explain')
-  explain(query: Query<'explain'>): Promise<Reply<'explain'>> {
-    return explain(this.bus, this.deployments.select(query.deployment)[0] ?? bug('no owner'), query);
-  }
-
-  @OnQuery('deploymentTasks')
-  tasks({ deployment, limit }: Query<'deploymentTasks'>): Promise<Reply<'deploymentTasks'>> {
-    return this.gather(deployment, (owner) => tasksOf(owner, limit));
-  }
-
-  @OnQuery('deploymentTask')
-  async task(query: Query<'deploymentTask'>): Promise<Reply<'deploymentTask'>> {
-    // One that is reloading may hold the task too.
-    for (const owner of this.deployments.all()) {
-      const reply = owner.glimpse?.tasks.has(query.id) === false ? null : await taskReply(owner, query);
-      if (reply) return reply;
-    }
-    return null;
-  }
-
-  @OnQuery('deploymentEvents')
-  events(query: Query<'deploymentEvents'>): Promise<Reply<'deploymentEvents'>> {
-    return this.gather(query.deployment, (owner) => eventsOf(owner, query));
-  }
-
-  private async gather<T>(name: string | null, ask: (owner: DeploymentOwner) => Promise<T[]>): Promise<T[]> {
-    return (await Promise.all(this.deployments.select(name).map(ask))).flat();
+  async explain(query: Query<'explain'>): Promise<Reply<'explain'>> {
+    return explain(this.bus, await this.deployments.known(query.deployment), query);
   }
 }

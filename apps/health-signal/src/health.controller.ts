@@ -1,26 +1,29 @@
 import type { Bus } from '@billet/bus';
 import { type Body, PACE } from '@billet/contracts';
 import { HealthCore, type HealthInput } from '@billet/health';
-import { BUS, OnNotice, Pump } from '@billet/service';
+import { BUS, OnNotice, Pump, Replicas } from '@billet/service';
 import { Controller, Inject, type OnModuleDestroy } from '@nestjs/common';
 
 @Controller()
 export class HealthController implements OnModuleDestroy {
-  private readonly core = new HealthCore(PACE);
+  private readonly core = new HealthCore(PACE, (host) => this.replicas.owns(host));
   private readonly inbox: HealthInput[] = [];
   private readonly pump = new Pump(() => {
     for (const notice of this.core.decide(this.inbox.splice(0), Date.now()).notices) this.bus.publish(notice);
     return this.core.wakeAt();
   });
 
-  constructor(@Inject(BUS) private readonly bus: Bus) {}
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(Replicas) private readonly replicas: Replicas,
+  ) {}
 
-  @OnNotice('heartbeat')
+  @OnNotice('heartbeat', 'host')
   heartbeat(body: Body<'heartbeat'>): void {
     this.give({ kind: 'heartbeat', body });
   }
 
-  @OnNotice('report')
+  @OnNotice('report', 'host')
   report(body: Body<'report'>): void {
     this.give({ kind: 'report', body });
   }

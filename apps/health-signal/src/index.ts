@@ -6,4 +6,4 @@ import { HealthController } from './health.controller';
 class HealthSignalModule {}
 
 export const startHealthSignal = (options: ServiceOptions): Promise<RunningService> =>
-  startService(options, { service: 'health-signal', module: HealthSignalModule });
+  startService(options, { service: 'health-signal', module: HealthSignalModule, shared: true });

@@ -1,7 +1,9 @@
 import type { ServeRequest } from './serve';
 
-export { down, runDetached, type Started, up } from './lifecycle';
-export type { AgentOptions, ServeRequest } from './serve';
+export type { AgentOptions } from './agent';
+export { down, reloadUsers, runDetached, type Started, up } from './lifecycle';
+export type { ServeRequest } from './serve';
 export type { Settings } from './settings';
+export { backUp, restoreLocal, restoreTo, type StoreAddress, storeOf } from './stores';
 
 export const serve = async (request: ServeRequest): Promise<void> => (await import('./serve')).serve(request);

@@ -6,7 +6,7 @@ import { clusterFile, type LocalCluster, readLocalCluster } from '@billet/client
 import { canonical, messageOf, type Problem, Refused } from '@billet/contracts';
 import { holdFolder, isAlive, terminate, untilSignalled } from './processes';
 import { fleetOf, savedSettings, type Settings, settingsFor, type UpOptions } from './settings';
-import { endLeftoverServer } from './supervised';
+import { endLeftoverServer, serverIn } from './supervised';
 
 /* `billet up` and `billet down`. The services are loaded only by the process that runs them. */
 
@@ -102,4 +102,10 @@ export async function down(home: string): Promise<boolean> {
   await rm(clusterFile(home));
   release();
   return true;
+}
+
+/** Has a running cluster's bus read its users again. */
+export async function reloadUsers(home: string): Promise<void> {
+  const server = await serverIn(join(home, 'nats'));
+  if (server && isAlive(server)) process.kill(server.pid, 'SIGHUP');
 }

@@ -2,22 +2,24 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { ANY_HOST, Authority } from '@billet/authority';
 import { startBalancer } from '@billet/balancer';
 import { Bus, type BusAddress } from '@billet/bus';
-import { addressOf, clusterFile, type LocalCluster } from '@billet/client';
+import { addressWith, clusterFile, type LocalCluster } from '@billet/client';
 import { startComputeAgent } from '@billet/compute-agent';
 import { startConductor } from '@billet/conductor';
-import { bug, isoTime } from '@billet/contracts';
-import { openStore } from '@billet/event-store';
+import { bug, isoTime, type Role } from '@billet/contracts';
+import { eraOf, openStore } from '@billet/event-store';
 import { startHealthSignal } from '@billet/health-signal';
 import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
-import { createLog } from '@billet/service';
+import { createLog, type ServiceOptions } from '@billet/service';
 import { localHosts, simulatedHosts } from './hosts';
 import { LocalHaProxy } from './local-haproxy';
 import { NatsServer } from './nats-server';
 import { holdFolder, markOf } from './processes';
 import { fleetOf, saveSettings, type Settings } from './settings';
+import { embeddedStore } from './stores';
 
 const READY_MS = 120_000;
 
@@ -68,15 +70,25 @@ export async function startLocalCluster(
 
   try {
     const credentials = { user: 'operator', token: randomBytes(24).toString('base64url') };
-    const nats = keep(new NatsServer(join(home, 'nats'), credentials, log));
+    const agents = fleet
+      ? [keep(await simulatedHosts(home, fleet)).hosts]
+      : (await localHosts(home)).map((host) => [host]);
+    // Each part has credentials of its own, as in a fleet.
+    const authority = await Authority.open(join(home, 'authority'));
+    authority.beginRun(credentials.user, credentials.token);
+    const issue = (role: Role, name: string): (() => ServiceOptions) => {
+      const issued = authority.issue(role, name, true);
+      return () => ({ bus: addressWith(issued, nats.url), log });
+    };
+    const [asService, asBalancer] = [issue('service', 'local'), issue('balancer', 'local')];
+    const hosted = agents.map((hosts) => ({ hosts, as: issue('host', fleet ? ANY_HOST : (hosts[0]?.name ?? '')) }));
+    await authority.save();
+    const nats = keep(new NatsServer(join(home, 'nats'), log));
     await nats.start();
     const proxy =
       settings.balance.length > 0 ? keep(new LocalHaProxy(join(home, 'haproxy'), settings.balance, log)) : null;
     await proxy?.start();
-    const store = keep(await openStore(settings.mongodb ?? join(home, 'events.db')));
-    const agents = fleet
-      ? [keep(await simulatedHosts(home, fleet)).hosts]
-      : (await localHosts(home)).map((host) => [host]);
+    const store = keep(await openStore(settings.mongodb ?? embeddedStore(home)));
     const names = agents.flat().map(({ name }) => name);
     await saveSettings(home, settings);
 
@@ -86,7 +98,7 @@ export async function startLocalCluster(
       backends: proxy?.urls ?? {},
       ...(markOf(process.pid) ?? bug('this process is not in /proc')),
     };
-    const options = { bus: addressOf(cluster), log };
+    const options = asService();
     keep(
       await startScheduler(
         options,
@@ -96,20 +108,21 @@ export async function startLocalCluster(
       ),
     );
     keep(await startHealthSignal(options));
-    if (proxy) keep(await startBalancer(options, { name: 'local', socket: proxy.socket }));
+    if (proxy) keep(await startBalancer(asBalancer(), { name: 'local', socket: proxy.socket }));
     // Parts end in reverse order. The conductor goes first, so that it does not heal guests that are being shut down.
     const conductor = await startConductor(options, store);
     const running = await Promise.allSettled(
-      agents.map((hosts) => startComputeAgent(options, { hosts, guestsOnExit: 'shut down' })),
+      hosted.map(({ hosts, as }) => startComputeAgent(as(), { hosts, guestsOnExit: 'shut down' })),
     );
     closers.unshift(async () => {
       const leftAt = Date.now();
       await conductor.close();
       await Promise.all(running.flatMap((agent) => (agent.status === 'fulfilled' ? agent.value.close() : [])));
-      await untilHosts(options.bus, names, 'silent', leftAt, 2000);
+      if (!(await eraOf(store)).frozen) await untilHosts(options.bus, names, 'silent', leftAt, 2000);
     });
     for (const agent of running) if (agent.status === 'rejected') throw agent.reason;
-    if (!(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
+    // A frozen scheduler records nothing.
+    if (!(await eraOf(store)).frozen && !(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
       throw new Error(`The hosts did not come up. See ${join(home, 'billet.log')}.`);
 
     await writeJson(clusterFile(home), cluster);

@@ -8,11 +8,7 @@ export class NatsServer extends Supervised {
   /** The server picks a free port at first. */
   private port = -1;
 
-  constructor(
-    folder: string,
-    private readonly credentials: { readonly user: string; readonly token: string },
-    log: Logger,
-  ) {
+  constructor(folder: string, log: Logger) {
     super('nats-server', folder, log);
   }
 
@@ -21,13 +17,12 @@ export class NatsServer extends Supervised {
   }
 
   protected async configure(): Promise<string[]> {
-    const { user, token } = this.credentials;
     const settings = [
       `host: 127.0.0.1`,
       `port: ${this.port}`,
       'max_payload: 8MB',
       'jetstream { store_dir: "." }',
-      `authorization { user: "${user}", password: "${token}" }`,
+      'include "../authority/users.conf"',
     ];
     await writeFile(join(this.folder, 'nats.conf'), `${settings.join('\n')}\n`, { mode: 0o600 });
     return ['-c', 'nats.conf'];

@@ -1,76 +1,78 @@
-import { resolve } from 'node:path';
 import type { BalancerSettings } from '@billet/balancer';
-import { findBus, readSource } from '@billet/client';
-import { Refused, type Size } from '@billet/contracts';
+import { findBus, readCredentials } from '@billet/client';
+import { type Credentials, type Listen, Refused, type Role } from '@billet/contracts';
 import { openStore } from '@billet/event-store';
-import { type Accelerator, bestAccelerator, discoverCapacity, requirePrograms, runsGuests } from '@billet/hypervisor';
-import { loadDocument, readFleetFile } from '@billet/manifest';
 import { createLog, type RunningService, type ServiceOptions } from '@billet/service';
-import { type AgentHost, qemuHost, simulatedHosts } from './hosts';
-import { holdFolder, untilSignalled } from './processes';
+import { type AgentRequest, type AgentSource, agentFrom, hostsFor } from './agent';
+import { untilSignalled } from './processes';
+import { readFleet } from './settings';
+import { storeOf } from './stores';
 
-export interface AgentOptions extends Partial<Size> {
-  readonly name: string;
-  readonly az: string;
-  readonly networks?: string[];
-  readonly accelerator?: Accelerator;
-  readonly forwardAddress: string;
-}
-
-export type ServeRequest =
+type Service =
   | {
       readonly service: 'conductor' | 'scheduler';
-      readonly store: string;
+      /** Without it, the credentials name one. */
+      readonly store?: string;
       readonly simulate?: string;
       readonly fenceCommand?: string;
     }
   | { readonly service: 'health-signal' }
-  | ({ readonly service: 'balancer' } & BalancerSettings)
-  | {
-      readonly service: 'compute-agent';
-      readonly data: string;
-      readonly host: AgentOptions | { readonly simulate: string };
-    };
+  | ({ readonly service: 'balancer' } & BalancerSettings);
 
-const fleetIn = async (path: string): Promise<ReturnType<typeof readFleetFile>> =>
-  readFleetFile(loadDocument({ file: await readSource(path) }));
-
-async function realHost(dataFolder: string, found: Size, options: AgentOptions): Promise<AgentHost> {
-  await requirePrograms();
-  if (options.accelerator === 'kvm' && !(await runsGuests('kvm')))
-    throw new Refused("KVM cannot run guests on this host. Check /dev/kvm, and this user's right to it.");
-  const { name, az, forwardAddress, networks = null, cpu = found.cpu, ram = found.ram, disk = found.disk } = options;
-  const accelerator = options.accelerator ?? (await bestAccelerator());
-  return qemuHost({ name, az, networks, dataFolder, forwardAddress, accelerator, capacity: { cpu, ram, disk } });
+interface Common {
+  readonly credentials?: string;
+  readonly listen?: Listen;
+  readonly logLevel?: string;
 }
 
-async function start(request: ServeRequest, options: ServiceOptions): Promise<RunningService> {
+export type ServeRequest = Common & (Service | ({ readonly service: 'compute-agent' } & AgentSource));
+type Resolved = Common & (Service | ({ readonly service: 'compute-agent' } & AgentRequest));
+
+/** With the wrong ones it would run, and the bus would drop all that it says. */
+function requireFitting({ role, name }: Credentials, request: Resolved): void {
+  const own: [Role, string] | null =
+    request.service === 'balancer'
+      ? ['balancer', request.name]
+      : request.service === 'compute-agent' && 'name' in request.host
+        ? ['host', request.host.name]
+        : null;
+  if (role === 'service' || (role === own?.[0] && name === own[1])) return;
+  const wanted = own ? `the ${own.join(' ')}` : 'a service';
+  throw new Refused(`${request.credentials ?? ''} is for the ${role} ${name}. This needs credentials for ${wanted}.`);
+}
+
+async function start(request: Resolved, options: ServiceOptions, credentials?: Credentials): Promise<RunningService> {
   if (request.service === 'health-signal') return (await import('@billet/health-signal')).startHealthSignal(options);
   if (request.service === 'balancer') return (await import('@billet/balancer')).startBalancer(options, request);
   if (request.service === 'compute-agent') {
-    const data = resolve(request.data);
-    const found = await discoverCapacity(data);
-    await holdFolder(data, 'agent');
-    const { host } = request;
-    const hosts =
-      'simulate' in host
-        ? (await simulatedHosts(data, await fleetIn(host.simulate))).hosts
-        : [await realHost(data, found, host)];
+    const hosts = await hostsFor(
+      request,
+      [...options.bus.url.split(','), ...(credentials?.offLimits ?? [])],
+      options.log,
+    );
     return (await import('@billet/compute-agent')).startComputeAgent(options, { hosts, guestsOnExit: 'keep' });
   }
   const presets =
-    request.simulate === undefined ? [] : (await fleetIn(request.simulate)).images.map(({ image }) => image);
-  const store = await openStore(request.store);
+    request.simulate === undefined ? [] : (await readFleet(request.simulate)).images.map(({ image }) => image);
+  const { location, ca } = storeOf(request.store, credentials) ?? {};
+  if (location === undefined) throw new Refused(`${request.service} needs --store: its credentials name none.`);
+  const store = await openStore(location, ca);
   const service = await (request.service === 'conductor'
     ? (await import('@billet/conductor')).startConductor(options, store)
     : (await import('@billet/scheduler')).startScheduler(options, store, presets, request.fenceCommand || null));
-  return { close: () => service.close().finally(() => store.close()) };
+  return { ...service, close: () => service.close().finally(() => store.close()) };
 }
 
 /** Runs one service of a fleet until the process is told to end. */
-export async function serve(request: ServeRequest): Promise<void> {
+export async function serve(asked: ServeRequest): Promise<void> {
   const signalled = untilSignalled();
-  const service = await start(request, { bus: findBus(), log: createLog() });
-  await signalled;
+  const log = createLog(undefined, asked.logLevel);
+  const request: Resolved = asked.service === 'compute-agent' ? { ...asked, ...(await agentFrom(asked, log)) } : asked;
+  const credentials = request.credentials ? readCredentials(request.credentials) : undefined;
+  if (credentials) requireFitting(credentials, request);
+  const service = await start(request, { bus: findBus(credentials), log, listen: request.listen }, credentials);
+  const expelled = await Promise.race([signalled, service.expelled]);
   await service.close();
+  if (expelled) throw new Refused(`The bus has turned this service away: ${expelled.message}`);
+  log.info({ service: request.service }, 'stopped');
 }

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readSource } from '@billet/client';
 import { Refused } from '@billet/contracts';
+import { isMongoUrl } from '@billet/event-store';
 import { orIfAbsent, writeJson } from '@billet/hypervisor';
 import { loadDocument, readFleetFile, type SimulatedFleet } from '@billet/manifest';
 import { z } from 'zod';
@@ -37,6 +38,14 @@ export const saveSettings = (home: string, settings: Settings): Promise<void> =>
 export const fleetOf = ({ fleet }: Settings): SimulatedFleet | null =>
   fleet && readFleetFile(loadDocument({ file: fleet }));
 
+export const readFleet = async (path: string): Promise<SimulatedFleet> =>
+  readFleetFile(loadDocument({ file: await readSource(path) }));
+
+export function requireMongoUrl(given: string | undefined): void {
+  if (given !== undefined && !isMongoUrl(given))
+    throw new Refused('A MongoDB URL starts with mongodb:// or mongodb+srv://.');
+}
+
 export async function settingsFor(
   home: string,
   { simulate, mongodb, balance = [], fenceCommand }: UpOptions,
@@ -53,9 +62,11 @@ export async function settingsFor(
   const refuse = (has: string): never => {
     throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);
   };
-  if (mongodb !== undefined && !/^mongodb(\+srv)?:\/\//.test(mongodb))
-    throw new Refused('A MongoDB URL starts with mongodb:// or mongodb+srv://.');
+  requireMongoUrl(mongodb);
   if (saved?.fleet === null && fleet) refuse('has real hosts, and cannot become a simulated one');
-  if (saved?.mongodb === null && mongodb !== undefined) refuse('keeps its state in the embedded store, not in MongoDB');
+  if (saved?.mongodb === null && mongodb !== undefined)
+    refuse(
+      'keeps its state in the embedded store, not in MongoDB. "billet backup" and "billet restore --mongodb URL" move it',
+    );
   return settings;
 }

@@ -11,9 +11,12 @@ import { markOf, type ProcessMark, terminate } from './processes';
 
 const markFile = (folder: string): string => join(folder, 'process.json');
 
+export const serverIn = async (folder: string): Promise<ProcessMark | null> =>
+  JSON.parse(await orIfAbsent(readFile(markFile(folder), 'utf8'), 'null')) as ProcessMark | null;
+
 /** Ends the server of a launcher that was killed. */
 export async function endLeftoverServer(folder: string): Promise<void> {
-  const mark = JSON.parse(await orIfAbsent(readFile(markFile(folder), 'utf8'), 'null')) as ProcessMark | null;
+  const mark = await serverIn(folder);
   if (mark) await terminate(mark);
   await rm(markFile(folder), { force: true });
 }

@@ -4,7 +4,7 @@ import { type Accepted, BadInput, type FleetCommand, type Image, imageName, insp
 import { blobKey, chunksOf, type EventStore } from '@billet/event-store';
 import type { FleetIntent } from '@billet/fleet';
 import { loadDocument, readCloudConfig } from '@billet/manifest';
-import { BUS, OnCommand, STORE, takeCommand } from '@billet/service';
+import { BUS, Freeze, OnCommand, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
@@ -14,14 +14,15 @@ export class CommandsController {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
+    @Inject(Freeze) private readonly freeze: Freeze,
   ) {}
 
   @OnCommand('scheduler')
   async take(command: FleetCommand): Promise<void> {
-    await takeCommand(this.bus, command, this.fleet, async (accepted) => ({
-      owner: this.fleet,
-      intent: await this.intentOf(command, accepted),
-    }));
+    await takeCommand(this.bus, command, this.fleet, async (accepted) => {
+      await this.freeze.requireThawed();
+      return { owner: this.fleet, intent: await this.intentOf(command, accepted) };
+    });
     // Only after the event, and before the command is acknowledged, so that a crash in between loses neither.
     const sum = await this.fleet.read(({ deletedImages }) => deletedImages.get(command.id));
     if (sum !== undefined && !(await this.fleet.hasImage(sum))) await this.store.deleteChunks(blobKey('image', sum));

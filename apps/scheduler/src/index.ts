@@ -1,16 +1,26 @@
 import type { Image } from '@billet/contracts';
 import type { EventStore } from '@billet/event-store';
-import { type RunningService, type ServiceOptions, startService, STORE } from '@billet/service';
+import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
 import { CommandsController } from './commands.controller';
+import { DisksController } from './disks.controller';
 import { FENCE_COMMAND, FenceController } from './fence.controller';
 import { FleetOwner, PRESET_IMAGES } from './fleet-owner';
 import { ImagesController } from './images.controller';
 import { NoticesController } from './notices.controller';
+import { OperationsController } from './operations.controller';
 import { QueriesController } from './queries.controller';
 
 @Module({
-  controllers: [CommandsController, NoticesController, QueriesController, ImagesController, FenceController],
+  controllers: [
+    CommandsController,
+    NoticesController,
+    QueriesController,
+    ImagesController,
+    FenceController,
+    DisksController,
+    OperationsController,
+  ],
   providers: [FleetOwner],
 })
 class SchedulerModule {}
@@ -24,8 +34,9 @@ export const startScheduler = (
   startService(options, {
     service: 'scheduler',
     module: SchedulerModule,
+    shared: true,
+    store,
     providers: [
-      { provide: STORE, useValue: store },
       { provide: PRESET_IMAGES, useValue: presets },
       { provide: FENCE_COMMAND, useValue: fenceCommand },
     ],

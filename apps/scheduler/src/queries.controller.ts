@@ -1,15 +1,27 @@
-import type { Bus } from '@billet/bus';
-import type { Query, Reply } from '@billet/contracts';
+import { type Bus, Malformed, Unanswered } from '@billet/bus';
+import { QUERIES, type Query, type Reply } from '@billet/contracts';
+import { type EventStore, restoreStream } from '@billet/event-store';
 import { ChoiceFinder, copyOfFleet, diskViews, healingView, hostViews, planConsolidation } from '@billet/fleet';
-import { BUS, eventsOf, OnQuery, taskReply, tasksOf } from '@billet/service';
+import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
+
+/** How far a drain has come is known only to the scheduler that leads. */
+const LEADERS: {
+  [Name in 'stragglers' | 'fleetTasks' | 'fleetTask']: (fleet: FleetOwner, query: Query<Name>) => Promise<Reply<Name>>;
+} = {
+  stragglers: (owner, { id }) => owner.read((fleet, core) => core().drains.stragglers(fleet, id)),
+  fleetTasks: (owner, { limit }) => tasksOf(owner, limit),
+  fleetTask: taskReply,
+};
 
 @Controller()
 export class QueriesController {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
+    @Inject(Replicas) private readonly replicas: Replicas,
+    @Inject(STORE) private readonly store: EventStore,
   ) {}
 
   @OnQuery('catalog')
@@ -23,8 +35,8 @@ export class QueriesController {
   }
 
   @OnQuery('stragglers')
-  stragglers({ id }: Query<'stragglers'>): Promise<Reply<'stragglers'>> {
-    return this.fleet.read((fleet, core) => core.drains.stragglers(fleet, id));
+  stragglers(query: Query<'stragglers'>): Promise<Reply<'stragglers'>> {
+    return this.fromLeader('stragglers', query);
   }
 
   @OnQuery('consolidation')
@@ -59,17 +71,42 @@ export class QueriesController {
   }
 
   @OnQuery('fleetTasks')
-  tasks({ limit }: Query<'fleetTasks'>): Promise<Reply<'fleetTasks'>> {
-    return tasksOf(this.fleet, limit);
+  tasks(query: Query<'fleetTasks'>): Promise<Reply<'fleetTasks'>> {
+    return this.fromLeader('fleetTasks', query);
   }
 
   @OnQuery('fleetTask')
   task(query: Query<'fleetTask'>): Promise<Reply<'fleetTask'>> {
-    return taskReply(this.fleet, query);
+    return this.fromLeader('fleetTask', query);
   }
 
   @OnQuery('fleetEvents')
   events(query: Query<'fleetEvents'>): Promise<Reply<'fleetEvents'>> {
     return eventsOf(this.fleet, query);
+  }
+
+  @OnQuery('restoreEvents')
+  restores(query: Query<'restoreEvents'>): Promise<Reply<'restoreEvents'>> {
+    return eventsOf({ stream: restoreStream(this.store) }, query);
+  }
+
+  @OnQuery('replicaLook')
+  async look({ name, query }: Query<'replicaLook'>): Promise<Reply<'replicaLook'>> {
+    if (!Object.hasOwn(LEADERS, name)) throw new Malformed('name: there is no such look.');
+    const look = LEADERS[name as keyof typeof LEADERS] as (fleet: FleetOwner, query: unknown) => Promise<unknown>;
+    return [[await look(this.fleet, QUERIES[name as keyof typeof LEADERS].body.parse(query))]];
+  }
+
+  private async fromLeader<Name extends keyof typeof LEADERS>(name: Name, query: Query<Name>): Promise<Reply<Name>> {
+    const { leader: replica, leads } = this.replicas;
+    try {
+      if (replica !== undefined && !leads) {
+        const asked = this.bus.ask('replicaLook', { replica, name, query, deployments: [] });
+        return (await this.replicas.whileHere(replica, asked))[0]?.[0] as Reply<Name>;
+      }
+    } catch (error) {
+      if (!(error instanceof Unanswered)) throw error;
+    }
+    return LEADERS[name](this.fleet, query);
   }
 }

@@ -7,10 +7,20 @@ import {
   QUERIES,
   type QueryDraft,
   type QueryName,
+  Refused,
   type Reply,
+  type Status,
   subjectFor,
 } from '@billet/contracts';
-import { connect, type NatsConnection, NoRespondersError, type Subscription } from '@nats-io/transport-node';
+import {
+  AuthorizationError,
+  connect,
+  type NatsConnection,
+  nkeyAuthenticator,
+  NoRespondersError,
+  PermissionViolationError,
+  type Subscription,
+} from '@nats-io/transport-node';
 import { type Channel, decode, PARTS_HEADER, unwrap } from './wire';
 
 export interface BusAddress {
@@ -18,6 +28,12 @@ export interface BusAddress {
   readonly url: string;
   readonly user?: string;
   readonly password?: string;
+  /** An NKey's seed, in place of a user and a password. */
+  readonly seed?: string;
+  /** Where these credentials may get their replies. */
+  readonly inbox?: string;
+  /** The certificate, in PEM, of the authority that signed the servers'. With it, only TLS will do. */
+  readonly ca?: string;
 }
 
 /** Nobody took the question, or whoever did gave no answer in time. Asking again may work. */
@@ -30,16 +46,37 @@ export class Unanswered extends Error {
   }
 }
 
-export class BusUnreachable extends Error {}
+export class BusUnreachable extends Error {
+  /** `secured`: it is a fleet's, and not a cluster that the user may have forgotten to start. */
+  constructor(
+    message: string,
+    readonly secured = false,
+  ) {
+    super(message);
+  }
+}
+
+/** The bus does not take these credentials, or not for this. */
+export class Forbidden extends Refused {}
+
+const forbiddenOn = (subject: string): Forbidden =>
+  new Forbidden(`These credentials do not allow that: they may not publish on ${subject}.`);
 
 /** Typed notices and queries over one NATS connection. */
 export class Bus {
-  private constructor(readonly connection: NatsConnection) {}
+  private readonly watchers = new Map<(error: Forbidden) => void, string>();
+
+  private constructor(readonly connection: NatsConnection) {
+    void this.watchRefusals();
+  }
 
   /** A service never gives up on the bus. A client gives up at once at first, and later after a minute. */
-  static async connect({ url, user, password }: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
+  static async connect(address: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
+    const { url, user, password, seed, inbox, ca } = address;
     // On loopback a server that is not there refuses at once, so only a busy machine could run into the limit.
-    const timeout = role === 'service' || url.includes('//127.0.0.1:') ? 10_000 : 1200;
+    // Among several servers, one that is lost should soon give way to the next.
+    const patient = url.includes('//127.0.0.1:') || (role === 'service' && !url.includes(','));
+    const timeout = patient ? 10_000 : role === 'service' || ca ? 3000 : 1200;
     const patience = { timeout, maxReconnectAttempts: role === 'service' ? -1 : 200 };
     try {
       const options = {
@@ -48,12 +85,22 @@ export class Bus {
         pass: password,
         name,
         reconnectTimeWait: 250,
-        pingInterval: 10_000,
+        // A server whose machine is lost closes nothing. This is what makes a client try the next.
+        pingInterval: 2000,
+        maxPingOut: 3,
+        ...(seed !== undefined && { authenticator: nkeyAuthenticator(Buffer.from(seed)) }),
+        ...(inbox !== undefined && { inboxPrefix: inbox }),
+        ...(ca !== undefined && { tls: { ca } }),
         noAsyncTraces: true,
       };
       return new Bus(await connect({ ...options, ...patience }));
     } catch (error) {
-      throw new BusUnreachable(`Cannot reach NATS at ${url.replace(/\/\/[^/,]*@/g, '//')}: ${messageOf(error)}.`);
+      const where = url.replace(/\/\/[^/,]*@/g, '//');
+      if (error instanceof AuthorizationError)
+        throw new Forbidden(
+          `NATS at ${where} does not take these credentials. If they are new, its users.conf has to be copied to it and reloaded.`,
+        );
+      throw new BusUnreachable(`Cannot reach NATS at ${where}: ${messageOf(error)}.`, ca !== undefined);
     }
   }
 
@@ -91,9 +138,42 @@ export class Bus {
         return QUERIES[name].reply.parse(unwrap(Buffer.concat(parts).toString())) as Reply<Name>;
       }
     } catch (error) {
+      if (error instanceof PermissionViolationError) throw forbiddenOn(subject);
       throw error instanceof NoRespondersError ? new Unanswered(subject, false) : error;
     }
     throw new Unanswered(subject, true);
+  }
+
+  /** Every process that answers in this time, with how long its answer took. */
+  async rollCall(examine: boolean, forMs: number): Promise<(Status & { askedAt: number; heardAt: number })[]> {
+    const { subject, reply } = QUERIES.status;
+    const askedAt = Date.now();
+    const answers = [];
+    try {
+      const options = { strategy: 'timer', maxWait: forMs } as const;
+      for await (const message of await this.connection.requestMany(subject, JSON.stringify({ examine }), options)) {
+        const status = await Promise.resolve(message.string())
+          .then((text) => reply.parse(unwrap(text)))
+          .catch(() => null);
+        if (status) answers.push({ ...status, askedAt, heardAt: Date.now() });
+      }
+    } catch (error) {
+      if (!(error instanceof NoRespondersError)) throw error;
+    }
+    return answers;
+  }
+
+  /** Calls back if the server turns down a publish on this subject, which it tells only the connection. */
+  onForbidden(subject: string, tell: (error: Forbidden) => void): () => void {
+    this.watchers.set(tell, subject);
+    return () => this.watchers.delete(tell);
+  }
+
+  private async watchRefusals(): Promise<void> {
+    for await (const status of this.connection.status()) {
+      if (status.type !== 'error' || !(status.error instanceof PermissionViolationError)) continue;
+      for (const [tell, subject] of this.watchers) if (subject === status.error.subject) tell(forbiddenOn(subject));
+    }
   }
 
   /** Sends what is still buffered, unless the server is out of reach. */

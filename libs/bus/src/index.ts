@@ -1,4 +1,17 @@
-export { Bus, type BusAddress, BusUnreachable, Unanswered } from './bus';
+export { Bus, type BusAddress, BusUnreachable, Forbidden, Unanswered } from './bus';
 export { patiently } from './patiently';
-export { ensureStreams } from './streams';
-export { type Channel, decode, errorEnvelope, Malformed, PART_BYTES, respond } from './wire';
+export { ensureStreams, QUICKLY } from './streams';
+export {
+  type Channel,
+  check,
+  decode,
+  type Envelope,
+  errorEnvelope,
+  Malformed,
+  parse,
+  PART_BYTES,
+  respond,
+} from './wire';
+export { examineConnection, examineStreams } from './examine';
+export { Lease, LEASE_MS } from './leases';
+export { headOf, ParkedCommands } from './parked';

@@ -1,6 +1,6 @@
 import { STREAMS } from '@billet/contracts';
 import { JetStreamApiCodes, JetStreamApiError, type JetStreamManager, RetentionPolicy } from '@nats-io/jetstream';
-import { nanos } from '@nats-io/transport-node';
+import { nanos, type NatsConnection } from '@nats-io/transport-node';
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
@@ -13,15 +13,21 @@ const SETTINGS = {
   parked: { max_age: nanos(14 * DAY_MS), max_bytes: 64 * 2 ** 20 },
 };
 
+/** A request that an election swallows is better asked again than waited for. */
+export const QUICKLY = { timeout: 2000, checkAPI: false };
+
+/** A cluster keeps three, and so outlives any one server. */
+export const copiesOn = ({ info }: NatsConnection): number => (info?.cluster ? 3 : 1);
+
 /** Makes the streams that are missing, and leaves an operator's changes to the others alone. */
-export async function ensureStreams(manager: JetStreamManager): Promise<void> {
+export async function ensureStreams(connection: NatsConnection, manager: JetStreamManager): Promise<void> {
   for (const key of ['commands', 'events', 'parked'] as const) {
     const { name, subjects } = STREAMS[key];
     try {
       await manager.streams.info(name);
     } catch (error) {
       if (!(error instanceof JetStreamApiError && error.code === JetStreamApiCodes.StreamNotFound)) throw error;
-      await manager.streams.add({ name, subjects: [subjects], ...SETTINGS[key] });
+      await manager.streams.add({ name, subjects: [subjects], num_replicas: copiesOn(connection), ...SETTINGS[key] });
     }
   }
 }

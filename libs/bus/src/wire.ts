@@ -1,4 +1,4 @@
-import { BadInput, messageOf, problemSchema, Refused, subjectFor } from '@billet/contracts';
+import { BadInput, LIMITS, messageOf, problemSchema, PROTOCOL, Refused, subjectFor } from '@billet/contracts';
 import { headers, type Msg } from '@nats-io/transport-node';
 import { z } from 'zod';
 
@@ -16,30 +16,56 @@ export interface Channel<Body> {
   readonly body: z.ZodType<Body>;
 }
 
-/** The subject has to agree with the body, or credentials for one host's subjects could speak for another's. */
-export function decode<Body extends object>(
-  { subject, body: schema }: Channel<Body>,
-  message: { subject: string; string(): string },
-): Body {
-  let json: unknown;
+interface Message {
+  readonly subject: string;
+  readonly data: Uint8Array;
+  string(): string;
+}
+
+export function parse(message: Message): unknown {
+  if (message.data.length > LIMITS.messageBytes)
+    throw new Malformed(`The message is over the limit of ${LIMITS.messageBytes / 2 ** 20} MiB.`);
   try {
-    json = JSON.parse(message.string() || '{}');
+    return JSON.parse(message.string() || '{}');
   } catch {
     // The parser's own message would quote the text, which may be a manifest.
     throw new Malformed('The message is not JSON.');
   }
-  const { data, error } = schema.safeParse(json);
+}
+
+function withoutVersion(json: unknown): unknown {
+  if (typeof json !== 'object' || json === null || !('v' in json)) return json;
+  const { v, ...body } = json;
+  if (v === PROTOCOL) return body;
+  throw new Malformed(
+    `The message's "v" is not ${PROTOCOL}, the only version of the protocol that this Billet speaks.`,
+  );
+}
+
+/** Without it, a list of a million bad entries would cost a million complaints. */
+const STOP_AT_FIRST_FAULT: object = { abortEarly: true };
+
+/** The subject has to agree with the body, or credentials for one host's subjects could speak for another's. */
+export function check<Body extends object>(
+  { subject, body: schema }: Channel<Body>,
+  sentOn: string,
+  json: unknown,
+): Body {
+  const { data, error } = schema.safeParse(withoutVersion(json), STOP_AT_FIRST_FAULT);
   if (error)
     throw new Malformed(
       error.issues
         .slice(0, 10)
-        .map(({ path, message: fault }) => `${path.join('.') || 'message'}: ${fault}`)
+        .map(({ path, message: fault }) => `${path.join('.') || 'message'}: ${fault}`.slice(0, 300))
         .join('; '),
     );
-  if (subjectFor(subject, data) !== message.subject)
+  if (subjectFor(subject, data) !== sentOn)
     throw new Malformed(`This message belongs on ${subjectFor(subject, data)}.`);
   return data;
 }
+
+export const decode = <Body extends object>(channel: Channel<Body>, message: Message): Body =>
+  check(channel, message.subject, parse(message));
 
 const replySchema = z.object({
   result: z.unknown().optional(),
@@ -68,6 +94,8 @@ export function unwrap(text: string): unknown {
 }
 
 export function respond(message: Msg, envelope: Envelope): void {
+  // The asker picks where the reply goes, and must not get this service to publish where it may not itself.
+  if (/^(billet\.|\$)/.test(message.reply ?? '')) return;
   const bytes = Buffer.from(JSON.stringify(envelope));
   const count = Math.ceil(bytes.length / PART_BYTES);
   if (count === 1) return void message.respond(bytes);

@@ -5,12 +5,15 @@ import {
   byName,
   COMMAND_QUEUES,
   type CommandDraft,
+  type Finding,
   type LogLine,
   Refused,
   type Reply,
   subjectFor,
   type TaskView,
+  VERSION,
 } from '@billet/contracts';
+import { diagnose } from '@billet/narration';
 
 export interface Progress {
   readonly task: TaskView;
@@ -18,7 +21,9 @@ export interface Progress {
   readonly log: readonly LogLine[];
 }
 
-const LONGEST_RESEND_MS = 30_000;
+const LONGEST_RESEND_MS = 4000;
+/** A little longer than a service gives its own checks. */
+const EXAMINATION_MS = 3000;
 const POLL_MS = 1000;
 /** However fast a task moves, it is asked about no more often than this. */
 const SHORTEST_POLL_MS = 50;
@@ -66,12 +71,14 @@ export class BilletClient {
         `The command is ${payload.length} bytes, and the NATS server takes ${limit}. Raise its max_payload.`,
       );
 
-    const answers: TaskView[] = [];
+    const answers: (TaskView | Error)[] = [];
     const bell = new Bell();
-    const subscription = this.bus.subscribe('task', command, (task) => {
-      answers.push(task);
+    const hear = (answer: TaskView | Error): void => {
+      answers.push(answer);
       bell.ring();
-    });
+    };
+    const subscription = this.bus.subscribe('task', command, hear);
+    const unwatch = this.bus.onForbidden(subject, hear);
     for (
       let waitMs = 1000, giveUpAt = Date.now() + patienceMs;
       answers.length === 0 && Date.now() < giveUpAt;
@@ -81,7 +88,9 @@ export class BilletClient {
       await bell.wait(Math.min(waitMs, LONGEST_RESEND_MS));
     }
     subscription.unsubscribe();
+    unwatch();
     const [task] = answers;
+    if (task instanceof Error) throw task;
     if (!task)
       throw new Error(
         `No service has taken the command yet. One still may, for ten minutes: "billet task ${command.id}" will show it.`,
@@ -102,7 +111,7 @@ export class BilletClient {
     try {
       for (let after = 0; ; await bell.wait(POLL_MS)) {
         const reply = await patiently(
-          () => this.bus.ask(deployment === null ? 'fleetTask' : 'deploymentTask', { id, after }, 10_000),
+          () => this.bus.ask(deployment === null ? 'fleetTask' : 'deploymentTask', { id, after, deployment }, 10_000),
           600_000,
         );
         if (!reply) throw new Refused(`There is no task ${id}.`);
@@ -125,6 +134,15 @@ export class BilletClient {
     for (const answer of answers) if (answer.status === 'fulfilled' && answer.value) return answer.value;
     const silence = answers.find((answer) => answer.status === 'rejected')?.reason as Unanswered | undefined;
     throw silence ?? new Refused(`There is no task ${id}. "billet tasks" lists them.`);
+  }
+
+  /** Has every process check itself, and compares their versions and clocks with this one's. */
+  async diagnose(): Promise<Finding[]> {
+    const [answers, hosts] = await Promise.all([
+      this.bus.rollCall(true, EXAMINATION_MS),
+      this.bus.ask('hosts', {}, EXAMINATION_MS).catch(() => []),
+    ]);
+    return diagnose(answers, hosts, VERSION);
   }
 
   /** The newest first. */

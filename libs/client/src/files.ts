@@ -9,6 +9,11 @@ const FAULTS = new Map([
   ['ERR_ENCODING_INVALID_ENCODED_DATA', 'it is not UTF-8 text. Save it as UTF-8'],
 ]);
 
+export const faultIn = (file: string, error: unknown): BadInput =>
+  new BadInput([
+    { file, line: null, message: FAULTS.get((error as NodeJS.ErrnoException).code ?? '') ?? messageOf(error) },
+  ]);
+
 /** Reads a file that a user wrote. It may be a pipe. */
 export async function readSource(name: string): Promise<SourceFile> {
   try {
@@ -16,8 +21,6 @@ export async function readSource(name: string): Promise<SourceFile> {
     if (bytes.length > LIMITS.fileBytes) throw new Error(`it is over the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`);
     return { name, text: new TextDecoder('utf-8', { fatal: true }).decode(bytes) };
   } catch (error) {
-    throw new BadInput([
-      { file: name, line: null, message: FAULTS.get((error as NodeJS.ErrnoException).code ?? '') ?? messageOf(error) },
-    ]);
+    throw faultIn(name, error);
   }
 }

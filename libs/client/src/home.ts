@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { type BusAddress, BusUnreachable } from '@billet/bus';
+import type { BusAddress } from '@billet/bus';
 import { z } from 'zod';
 
 /** The folder of a local cluster. */
@@ -36,12 +36,3 @@ export const addressOf = ({ nats, user, token }: Pick<LocalCluster, 'nats' | 'us
   user,
   password: token,
 });
-
-/** A fleet named by the environment, or else the local cluster. */
-export function findBus(): BusAddress {
-  const { BILLET_NATS_URL: url, BILLET_NATS_USER: user, BILLET_NATS_PASSWORD: password } = process.env;
-  if (url) return { url, user, password };
-  const local = readLocalCluster(homeFolder());
-  if (!local) throw new BusUnreachable(`There is none in ${homeFolder()}.`);
-  return addressOf(local);
-}

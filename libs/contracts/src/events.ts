@@ -248,12 +248,21 @@ const fleetEvents = [
   event('ClaimsAmended', { ...asked, shape: shapeSchema, vms: z.array(vm) }),
   event('ClaimsReleased', { ...asked, releases: z.array(releaseSchema) }),
   event('DisksReturned', { ...asked, disks: z.array(diskReturnSchema) }),
+  /** They become orphans of no known instance. */
+  event('DisksFound', { disks: z.array(diskRefSchema) }),
   event('DiskDeletionOrdered', { disk: nameSchema }),
   event('DiskDeleted', { disk: nameSchema }),
 ] as const;
 export type FleetEvent = z.infer<(typeof fleetEvents)[number]>;
 
-export type BilletEvent = DeploymentEvent | FleetEvent;
+const restoreEvents = [
+  event('BackupRestored', { epoch: countSchema, backupAt: countSchema }),
+  /** `found` are the disks on its hosts that the backup does not have. */
+  event('RestoreConfirmed', { found: z.array(diskRefSchema) }),
+] as const;
+export type RestoreEvent = z.infer<(typeof restoreEvents)[number]>;
+
+export type BilletEvent = DeploymentEvent | FleetEvent | RestoreEvent;
 export type EventOf<Type extends BilletEvent['type']> = Extract<BilletEvent, { type: Type }>;
 
 /** Reads a stored event as today's type. A field added later gets a default here, which upcasts older events. */
@@ -274,8 +283,13 @@ function readerOf<E>(events: readonly z.ZodObject<{ type: z.ZodLiteral<string> }
 
 export const readDeploymentEvent = readerOf<DeploymentEvent>(deploymentEvents);
 export const readFleetEvent = readerOf<FleetEvent>(fleetEvents);
+export const readRestoreEvent = readerOf<RestoreEvent>(restoreEvents);
 
 export const FLEET_STREAM = 'fleet';
+export const RESTORE_STREAM = 'restores';
 export const DEPLOYMENT_STREAMS = 'deployment/';
-export type StreamName = typeof FLEET_STREAM | `${typeof DEPLOYMENT_STREAMS}${string}`;
+export type StreamName = typeof FLEET_STREAM | typeof RESTORE_STREAM | `${typeof DEPLOYMENT_STREAMS}${string}`;
 export const deploymentStream = (name: string): StreamName => `${DEPLOYMENT_STREAMS}${name}`;
+
+export const readerFor = (stream: string): EventReader<BilletEvent> =>
+  stream === FLEET_STREAM ? readFleetEvent : stream === RESTORE_STREAM ? readRestoreEvent : readDeploymentEvent;

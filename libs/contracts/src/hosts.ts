@@ -59,6 +59,8 @@ export const ordersSchema = z.object({
   host: nameSchema,
   deployment: nameSchema,
   stamp: stampSchema,
+  /** The deployment's newest open task, for the agent's log. */
+  task: nameSchema.optional(),
   launches: z.array(launchSchema),
   vms: z.array(vmOrderSchema),
 });

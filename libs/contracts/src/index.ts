@@ -20,3 +20,8 @@ export * from './subjects';
 export * from './support';
 export * from './tasks';
 export * from './views';
+export * from './operations';
+export * from './restores';
+export * from './version';
+export * from './credentials';
+export * from './listen';

@@ -22,6 +22,8 @@ export const LIMITS = {
   imageBytes: 64 * 1024 * MIB,
   /** In base64 it still fits the 1 MiB message that a stock NATS server takes. */
   chunkBytes: MIB / 2,
+  /** What the bus is set to carry. */
+  messageBytes: 8 * MIB,
   /** Entries in one message between services. A longer list is split. */
   batch: 1_000,
 } as const;

@@ -78,7 +78,9 @@ export const NOTICES = {
   report: { subject: 'billet.agent.{host}.report', body: reportSchema },
   heartbeat: {
     subject: 'billet.agent.{host}.heartbeat',
-    body: z.object({ host, facts: hostFactsSchema, leaving: z.boolean() }),
+    body: z
+      .object({ host, facts: hostFactsSchema, leaving: z.boolean() })
+      .refine((beat) => beat.facts.name === beat.host, 'A host speaks only for itself.'),
   },
   /** Percent of each metered VM's vCPUs, over the last `overMs`. */
   load: {
@@ -94,7 +96,8 @@ export const NOTICES = {
 
   verdicts: {
     subject: 'billet.health.vms.{deployment}',
-    body: z.object({ deployment, verdicts: z.array(verdictSchema) }),
+    /** `host` is the one that reported the VM. */
+    body: z.object({ deployment, verdicts: z.array(verdictSchema.extend({ host: host.optional() })) }),
   },
   /** The order of the verdict that the conductor holds for each VM. */
   verdictsRecorded: {
@@ -113,6 +116,9 @@ export const NOTICES = {
     subject: 'billet.health.roll',
     body: z.object({ hostTimeoutMs: countSchema, hosts: z.array(z.object({ name: host, order: countSchema })) }),
   },
+
+  /** One has come or gone, so the others need not wait for their next look at the leases. */
+  replicasChanged: { subject: 'billet.replicas.{service}', body: z.object({ service: nameSchema }) },
 
   task: { subject: 'billet.task.{id}', body: taskViewSchema },
 } as const;

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from './claims';
 import { catalogSchema, cloudConfigSchema } from './cloud-config';
-import { drainRequestSchema, sourcesSchema } from './commands';
+import { deploymentCommandSchema, drainRequestSchema, sourcesSchema } from './commands';
 import { stragglerSchema } from './drains';
 import { accessWaySchema, fateSchema, hostFactsSchema } from './hosts';
 import { LIMITS } from './limits';
-import { countSchema, hashSchema, nameSchema } from './names';
+import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
+import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from './operations';
 import {
   backendViewSchema,
   budgetViewSchema,
@@ -29,8 +30,12 @@ import {
 const nothing = z.object({});
 const host = nameSchema;
 const deployment = nameSchema;
+const replica = nameSchema;
 const anyDeployment = deployment.nullable().default(null);
 const base64 = z.string().max(Math.ceil(LIMITS.chunkBytes / 3) * 4);
+
+const chunkReply = z.object({ data: base64 });
+const digestReply = z.object({ sha256: hashSchema, bytes: countSchema });
 
 const limit = countSchema.min(1).max(100_000).default(100);
 const taskQuery = z.object({ id: nameSchema, after: countSchema.default(0) });
@@ -68,7 +73,7 @@ const fleetCopySchema = z.object({
 });
 export type FleetCopy = z.infer<typeof fleetCopySchema>;
 
-/** Request and reply. None of them changes a stream. */
+/** Request and reply. Only those under `billet.admin` and `billet.upload` change anything. */
 export const QUERIES = {
   deployments: { subject: 'billet.query.deployments', body: nothing, reply: z.array(deploymentViewSchema) },
   instances: {
@@ -104,7 +109,11 @@ export const QUERIES = {
     body: z.object({ deployment: anyDeployment, limit }),
     reply: z.array(taskViewSchema),
   },
-  deploymentTask: { subject: 'billet.query.deployment-task', body: taskQuery, reply: taskReply },
+  deploymentTask: {
+    subject: 'billet.query.deployment-task',
+    body: taskQuery.extend({ deployment: anyDeployment }),
+    reply: taskReply,
+  },
   deploymentEvents: {
     subject: 'billet.query.deployment-events',
     body: eventsQuery.extend({ deployment: anyDeployment }),
@@ -136,6 +145,7 @@ export const QUERIES = {
   fleetTasks: { subject: 'billet.query.fleet-tasks', body: z.object({ limit }), reply: z.array(taskViewSchema) },
   fleetTask: { subject: 'billet.query.fleet-task', body: taskQuery, reply: taskReply },
   fleetEvents: { subject: 'billet.query.fleet-events', body: eventsQuery, reply: z.array(eventViewSchema) },
+  restoreEvents: { subject: 'billet.query.restore-events', body: eventsQuery, reply: z.array(eventViewSchema) },
   uploadChunk: {
     subject: 'billet.upload.image',
     body: z.object({ sha256: hashSchema, index: countSchema.max(LIMITS.imageBytes / LIMITS.chunkBytes), data: base64 }),
@@ -188,12 +198,58 @@ export const QUERIES = {
   diskChunk: {
     subject: 'billet.host.{host}.disk-chunk',
     body: z.object({ host, disk: nameSchema, index: countSchema }),
-    reply: z.object({ data: base64 }),
+    reply: chunkReply,
   },
   diskDigest: {
     subject: 'billet.host.{host}.disk-digest',
     body: z.object({ host, disk: nameSchema }),
-    reply: z.object({ sha256: hashSchema, bytes: countSchema }),
+    reply: digestReply,
+  },
+  /** The same two, through the scheduler, for the host that the disk is moving to. No agent may ask another itself. */
+  pullChunk: {
+    subject: 'billet.agent.{host}.pull-chunk',
+    body: z.object({ host, from: host, disk: nameSchema, index: countSchema }),
+    reply: chunkReply.nullable(),
+  },
+  pullDigest: {
+    subject: 'billet.agent.{host}.pull-digest',
+    body: z.object({ host, from: host, disk: nameSchema }),
+    reply: z.union([digestReply, z.enum(['summing', 'absent'])]),
+  },
+  inventory: { subject: 'billet.host.{host}.inventory', body: z.object({ host }), reply: inventorySchema },
+
+  /** Every process answers. `examine`: with the findings of its checks. */
+  status: { subject: 'billet.status', body: z.object({ examine: z.boolean().default(false) }), reply: statusSchema },
+  parked: { subject: 'billet.query.parked', body: z.object({ limit }), reply: z.array(parkedViewSchema) },
+  settleParked: {
+    subject: 'billet.admin.settle-parked',
+    body: z.object({ number: countSchema.min(1), action: z.enum(['retry', 'discard']) }),
+    reply: parkedViewSchema,
+  },
+  restore: {
+    subject: 'billet.query.restore',
+    body: z.object({ compare: z.boolean().default(true) }),
+    reply: restoreViewSchema,
+  },
+  /** Clears what is in the way, and ends the freeze once nothing is. Ask until `frozen` is false. */
+  confirmRestore: {
+    subject: 'billet.admin.confirm-restore',
+    body: z.object({ epoch: countSchema, actor: labelSchema.default('unknown') }),
+    reply: restoreViewSchema,
+  },
+
+  replicaPing: { subject: 'billet.replica.{replica}.ping', body: z.object({ replica }), reply: nothing },
+  /** From the conductor that took it to the one that has its deployment. */
+  replicaCommand: {
+    subject: 'billet.replica.{replica}.command',
+    body: z.object({ replica, command: deploymentCommandSchema }),
+    reply: nothing,
+  },
+  /** Another query, for the replica that has the answer in memory. The reply has a list for each deployment. */
+  replicaLook: {
+    subject: 'billet.replica.{replica}.look',
+    body: z.object({ replica, name: z.string(), query: z.unknown(), deployments: z.array(deployment) }),
+    reply: z.array(z.array(z.unknown())),
   },
 } as const;
 

@@ -17,5 +17,8 @@ export const STREAMS = {
   parked: { name: 'BILLET_PARKED', subjects: 'billet.parked.>' },
 } as const;
 
+/** The KV bucket in which replicas hold their leases. */
+export const LEASE_BUCKET = 'BILLET_LEASES';
+
 export const eventSubject = (deployment: string | null): string =>
   deployment === null ? 'billet.event.fleet' : `billet.event.deployment.${token(deployment)}`;

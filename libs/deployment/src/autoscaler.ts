@@ -46,10 +46,10 @@ export class Autoscaler {
   private readonly watches = new WeakMap<Group, Watch>();
   private readonly heard = new Set<Group>();
 
-  take({ state, now }: Turn, { overMs, vms }: Body<'load'>): void {
+  take({ state, now }: Turn, { host, overMs, vms }: Body<'load'>): void {
     for (const { vm: id, cpu } of vms) {
       const vm = state.vms.get(id);
-      if (!vm) continue;
+      if (vm?.host !== host) continue;
       this.heard.add(vm.instance.group);
       const reading = this.readings.get(vm);
       if (!serves(vm)) this.readings.delete(vm);

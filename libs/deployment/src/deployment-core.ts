@@ -17,6 +17,7 @@ import { swapIfReady } from './blue-green';
 import { budgetViews } from './budget';
 import { carryOut } from './commands';
 import { DrainDuty } from './drain-duty';
+import { heardIn, stampWith } from './epoch';
 import { openGate } from './gate';
 import type { Intent } from './intents';
 import { LostHosts } from './lost-hosts';
@@ -103,6 +104,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     readonly state: Deployment,
     private readonly pace: Pace,
     private readonly newId: NewId,
+    private readonly epoch = 0,
   ) {
     this.agenda = new Agenda(state);
     this.names = new NameBook(state, pace);
@@ -123,12 +125,15 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     const notices: Notice[] = [];
     // Commands come first, so that a decision too large for one commit never splits a task from its effect.
     for (const input of inputs) if (input.kind === 'command') this.take(turn, input, notices);
-    for (const input of inputs) if (input.kind !== 'command') this.take(turn, input, notices);
+    for (const input of inputs) if (input.kind !== 'command') this.take(turn, heardIn(this.epoch, input), notices);
     reconcile(turn);
     if (this.autoscaler.review(turn)) reconcile(turn);
     return {
       events: turn.ledger.events,
-      notices: notices.concat(this.outbox.flush(now), this.duty.report(turn), this.names.flush(now)),
+      notices: stampWith(
+        this.epoch,
+        notices.concat(this.outbox.flush(now), this.duty.report(turn), this.names.flush(now)),
+      ),
     };
   }
 

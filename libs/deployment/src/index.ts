@@ -17,3 +17,5 @@ export type { NewId } from './turn';
 export { deploymentView, faceOf, inListOrder, instanceViews, vmViews } from './views';
 export { accessGrant } from './access';
 export { revisionViews } from './history';
+export { clearingOrders, isInTheWay, vmDifferences } from './differences';
+export { dismissal } from './epoch';

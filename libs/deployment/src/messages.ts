@@ -62,6 +62,8 @@ export const releasesOf = ({ leaving }: Instance): Release[] =>
     .filter((vm) => vm.seen === 'gone' && !(vm.parked && keepsAddresses(vm)))
     .map((vm) => ({ vm: vm.id, failed: vm.error !== null, keepAddresses: keepsAddresses(vm) }));
 
+const newestTask = ({ openTasks }: Deployment): string | undefined => [...openTasks].at(-1)?.id;
+
 export function askFor(state: Deployment, instances: readonly Instance[], together: boolean): Body<'ask'> {
   const requests = new Map<Launch, Body<'ask'>['requests'][number]>();
   const reviews = new Map<Launch, Body<'ask'>['reviews'][number]>();
@@ -76,7 +78,7 @@ export function askFor(state: Deployment, instances: readonly Instance[], togeth
   return {
     deployment: state.name,
     asOf: state.version,
-    task: [...state.openTasks].at(-1)?.id ?? null,
+    task: newestTask(state) ?? null,
     together,
     requests: [...requests.values()],
     reviews: [...reviews.values()],
@@ -120,6 +122,7 @@ export function ordersFor(state: Deployment, host: string): Orders {
     host,
     deployment: state.name,
     stamp: { epoch: 0, version: state.version },
+    task: newestTask(state),
     launches: [...launches.keys()],
     vms,
   };

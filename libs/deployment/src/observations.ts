@@ -119,7 +119,9 @@ const changesNothing = (vm: Vm, { health, boots }: Verdict): boolean =>
 export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {
   const recorded: Body<'verdictsRecorded'>['vms'] = [];
   for (const verdict of verdicts) {
-    const vm = turn.state.vms.get(verdict.vm);
+    const named = turn.state.vms.get(verdict.vm);
+    // A host has no say in the health of a VM that is not its own.
+    const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
     // Its start has not been reported here yet. The verdict will come again.
     if (vm && !vm.cleared && verdict.boots > vm.boots) continue;
     const counts = vm !== undefined && !changesNothing(vm, verdict);

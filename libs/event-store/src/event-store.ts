@@ -1,3 +1,5 @@
+import type { Finding } from '@billet/contracts';
+
 /** Events that were appended together. `version` is that of the first, and a stream's first event is version 1. */
 export interface Commit {
   readonly version: number;
@@ -19,11 +21,16 @@ export interface EventStore {
   /** The version of the stream's last event, or 0. */
   head(stream: string): Promise<number>;
   streams(): Promise<string[]>;
+  /** Every stream's head, all at one moment. */
+  heads(): Promise<Map<string, number>>;
 
   /** Numbered pieces of whatever is too large or too secret for an event: images, specs and snapshots. */
   putChunk(key: string, index: number, bytes: Uint8Array): Promise<void>;
   getChunk(key: string, index: number): Promise<Uint8Array | null>;
   deleteChunks(key: string): Promise<void>;
+  keys(): Promise<string[]>;
 
+  /** Whether it answers, and how safe what it holds is. */
+  examine(): Promise<Finding[]>;
   close(): Promise<void>;
 }

@@ -1,4 +1,6 @@
 export { blobKey, chunksOf, getBlob, putBlob } from './blobs';
 export { type Commit, type EventStore, VersionConflict } from './event-store';
-export { openStore } from './open';
+export { initReplicaSet, isMongoUrl, openStore } from './open';
 export { type Appended, Stream, type StreamModel } from './stream';
+export { type Backup, type BackupSummary, openBackup, requireWhole, writeBackup } from './backup';
+export { eraOf, recordOnEra, restoreStream } from './era';

@@ -1,3 +1,4 @@
+import type { Finding } from '@billet/contracts';
 import { Binary, type Collection, MongoClient, MongoServerError } from 'mongodb';
 import { type Commit, type EventStore, VersionConflict } from './event-store';
 
@@ -18,21 +19,29 @@ const DUPLICATE_KEY = 11_000;
 export class MongoStore implements EventStore {
   private readonly commits: Collection<CommitDocument>;
   private readonly chunks: Collection<ChunkDocument>;
+  private unreached: readonly string[] = [];
 
   private constructor(private readonly client: MongoClient) {
+    client.on('topologyDescriptionChanged', ({ newDescription: { servers } }) => {
+      this.unreached = [...servers.values()].flatMap(({ address, error }) => (error ? address : []));
+    });
     // The driver's own default is a database named "test".
     const db = client.db(client.options.dbName === 'test' ? 'billet' : undefined);
     this.commits = db.collection('commits');
     this.chunks = db.collection('chunks');
   }
 
-  static async open(url: string): Promise<MongoStore> {
+  static async open(url: string, ca?: string): Promise<MongoStore> {
     const client = await MongoClient.connect(url, {
       writeConcern: { w: 'majority', journal: true },
       readConcern: { level: 'majority' },
       readPreference: 'primary',
       serverSelectionTimeoutMS: 10_000,
       ignoreUndefined: true,
+      // A primary whose machine is lost closes nothing. Missed heartbeats are what end the wait for it.
+      heartbeatFrequencyMS: 1000,
+      connectTimeoutMS: 5000,
+      ...(ca !== undefined && { tls: true, ca }),
     });
     const store = new MongoStore(client);
     await store.commits.createIndexes([
@@ -66,6 +75,12 @@ export class MongoStore implements EventStore {
     return (await this.commits.distinct('stream')).sort();
   }
 
+  async heads(): Promise<Map<string, number>> {
+    const stages = [{ $sort: { stream: -1, last: -1 } }, { $group: { _id: '$stream', last: { $first: '$last' } } }];
+    const found = this.commits.aggregate<{ _id: string; last: number }>(stages, { readConcern: { level: 'snapshot' } });
+    return new Map((await found.toArray()).map(({ _id: stream, last }) => [stream, last]));
+  }
+
   async putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
     await this.chunks.updateOne({ key, index }, { $set: { bytes: new Binary(bytes) } }, { upsert: true });
   }
@@ -76,6 +91,21 @@ export class MongoStore implements EventStore {
 
   async deleteChunks(key: string): Promise<void> {
     await this.chunks.deleteMany({ key });
+  }
+
+  keys(): Promise<string[]> {
+    return this.chunks.distinct('key');
+  }
+
+  async examine(): Promise<Finding[]> {
+    const { hosts = [] } = (await this.client.db().command({ hello: 1 })) as { hosts?: string[] };
+    await this.head('');
+    const store = (level: Finding['level'], text: string): Finding => ({ check: 'store', level, text });
+    const kind = `MongoDB, with ${hosts.length > 1 ? `${hosts.length} members` : 'one member'}`;
+    return [
+      hosts.length > 0 ? store('ok', kind) : store('warn', 'MongoDB is no replica set, which a backup needs'),
+      ...Array.from(this.unreached, (member) => store('warn', `the member at ${member} does not answer`)),
+    ];
   }
 
   close(): Promise<void> {

@@ -1,5 +1,6 @@
 import { closeSync, openSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
+import type { Finding } from '@billet/contracts';
 import Database from 'libsql';
 import { type Commit, type EventStore, VersionConflict } from './event-store';
 
@@ -15,11 +16,19 @@ const SETUP = `
     key TEXT NOT NULL, position INTEGER NOT NULL, bytes BLOB NOT NULL,
     PRIMARY KEY (key, position));`;
 
+/** It hops from one stream to the next in the index, and so reads no more rows than there are streams. */
+const HEADS = `
+  WITH RECURSIVE names(stream) AS (
+    SELECT min(stream) FROM commits
+    UNION ALL SELECT (SELECT min(stream) FROM commits WHERE stream > names.stream) FROM names WHERE stream NOT NULL)
+  SELECT stream, (SELECT max(last) FROM commits WHERE stream = names.stream) AS last FROM names WHERE stream NOT NULL`;
+
 const STATEMENTS = {
   append: 'INSERT OR IGNORE INTO commits VALUES (?, ?, ?, ?)',
   page: 'SELECT version, last, events FROM commits WHERE stream = ? AND last > ? ORDER BY last LIMIT 32',
   head: 'SELECT coalesce(max(last), 0) AS head FROM commits WHERE stream = ?',
-  streams: 'SELECT stream FROM commits WHERE version = 1 ORDER BY stream',
+  heads: HEADS,
+  keys: 'SELECT DISTINCT key FROM chunks',
   put: 'INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)',
   get: 'SELECT bytes FROM chunks WHERE key = ? AND position = ?',
   remove: 'DELETE FROM chunks WHERE key = ?',
@@ -60,7 +69,13 @@ export class SqliteStore implements EventStore {
   }
 
   async streams(): Promise<string[]> {
-    return (await this.all<{ stream: string }>('streams')).map(({ stream }) => stream);
+    return [...(await this.heads()).keys()];
+  }
+
+  async heads(): Promise<Map<string, number>> {
+    return new Map(
+      (await this.all<{ stream: string; last: number }>('heads')).map(({ stream, last }) => [stream, last]),
+    );
   }
 
   async putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
@@ -74,6 +89,15 @@ export class SqliteStore implements EventStore {
 
   async deleteChunks(key: string): Promise<void> {
     await this.run('remove', key);
+  }
+
+  async keys(): Promise<string[]> {
+    return (await this.all<{ key: string }>('keys')).map(({ key }) => key);
+  }
+
+  async examine(): Promise<Finding[]> {
+    await this.head('');
+    return [{ check: 'store', level: 'ok', text: 'SQLite, on one machine' }];
   }
 
   close(): Promise<void> {

@@ -51,8 +51,12 @@ export class Stream<State extends StreamState, E extends object> {
   async load(): Promise<{ state: State; snapshotVersion: number }> {
     const state = (await this.readSnapshot()) ?? this.model.empty();
     const snapshotVersion = state.version;
+    return { state: await this.catchUp(state), snapshotVersion };
+  }
+
+  async catchUp(state: State): Promise<State> {
     await this.each(state.version, (event) => this.model.evolve(state, event));
-    return { state, snapshotVersion };
+    return state;
   }
 
   /** The state as it was at a time. */
@@ -81,12 +85,13 @@ export class Stream<State extends StreamState, E extends object> {
 
   private async readSnapshot(): Promise<State | null> {
     const packed = await getBlob(this.store, this.snapshotKey);
+    if (packed.length === 0) return null;
     const head = await this.head();
     try {
       const { build, state } = deserialize(await promisify(gunzip)(packed)) as { build: string; state: State };
       return build === BUILD && state.version <= head ? state : null;
     } catch {
-      // Missing, or torn by a crash, which gzip's checksum shows. It is only a cache.
+      // Torn by a crash, which gzip's checksum shows. It is only a cache.
       return null;
     }
   }

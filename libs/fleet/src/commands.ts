@@ -3,6 +3,7 @@ import {
   canonical,
   type CloudConfig,
   type DeploymentView,
+  type DiskRef,
   type Failure,
   type FleetCommand,
   type Image,
@@ -26,6 +27,7 @@ export type FleetIntent = Accepted &
     | (Extract<FleetCommand, { type: 'delete-image' }> & {
         readonly deployments: readonly Pick<DeploymentView, 'name' | 'needs_images'>[];
       })
+    | { readonly type: 'adopt-disks'; readonly disks: readonly DiskRef[] }
     | { readonly type: 'delete-disk'; readonly disk: string }
     | Extract<FleetCommand, { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>
   );
@@ -38,6 +40,8 @@ function describe(intent: FleetIntent): string {
   switch (intent.type) {
     case 'update-cloud-config':
       return 'update the cloud config';
+    case 'adopt-disks':
+      return 'list the disks that the backup did not have';
     case 'register-image':
       return `upload image ${imageName(intent.image)}`;
     case 'delete-image':
@@ -138,6 +142,12 @@ function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number)
       return deleteImage(fleet, intent, record);
     case 'delete-disk':
       return deleteDisk(fleet, intent, record);
+    case 'adopt-disks':
+      record({
+        type: 'DisksFound',
+        disks: intent.disks.filter(({ id, host }) => fleet.hosts.has(host) && !fleet.disks.has(id)),
+      });
+      return null;
     case 'healing':
       return switchHealing(fleet, intent, record);
     case 'forget-host':

@@ -95,6 +95,8 @@ function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: numbe
   else removeClaim(fleet, claim);
 }
 
+const NOBODYS = { deployment: 'unknown', group: 'unknown', instance: 'unknown' };
+
 export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
   fleet.version++;
   if ('asOf' in event) fleet.asOf.set(event.deployment, event.asOf);
@@ -190,6 +192,10 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
         const disk = fleet.disks.get(id);
         if (disk) setDisk(fleet, id, unused ? undefined : { ...disk, orphanedAt: event.at });
       }
+      break;
+    case 'DisksFound':
+      for (const disk of event.disks)
+        setDisk(fleet, disk.id, { ...disk, ...NOBODYS, orphanedAt: event.at, deleting: false });
       break;
     case 'DiskDeletionOrdered':
       setDisk(fleet, event.disk, {

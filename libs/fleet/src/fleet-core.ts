@@ -29,7 +29,13 @@ export type FleetInput =
 /** How long a host is ranked last after it failed to create a VM. */
 export const PENALTY_MS = 5 * 60_000;
 
-const FREES_ROOM = new Set<FleetEvent['type']>(['CloudConfigUpdated', 'HostsHeard', 'HostsUncordoned', 'DiskDeleted']);
+const FREES_ROOM = new Set<FleetEvent['type']>([
+  'CloudConfigUpdated',
+  'HostsHeard',
+  'HostsUncordoned',
+  'HostForgiven',
+  'DiskDeleted',
+]);
 
 const MAKES_NEWS = new Set<FleetEvent['type']>([
   'HealingSwitched',
@@ -82,7 +88,8 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       else if (input.kind === 'fence') takeFenceResult(fleet, input.body, ledger);
       else {
         const { task, releases } = input.body;
-        freed ||= releases.some(({ vm }) => fleet.claims.has(vm));
+        // Room on a host that has just failed a create would have two waiting instances wake each other without end.
+        freed ||= releases.some(({ vm, failed }) => !failed && fleet.claims.has(vm));
         this.drains.noteReleases(fleet, releases);
         const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
         const body = answer(fleet, this.allocator, input.body, (event) => ledger.record(event, behalf));

@@ -20,7 +20,7 @@ export type HealthInput = Notice<'heartbeat' | 'report' | 'roll' | 'verdictsReco
 
 interface Judged {
   readonly deployment: string;
-  verdict: Verdict;
+  verdict: Verdict & { readonly host: string };
 }
 
 interface Inventory {
@@ -55,7 +55,11 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   private lastInputAt = -Infinity;
   private listeningSince = Infinity;
 
-  constructor(private readonly pace: Pace) {
+  /** `watches` says which hosts are this replica's. */
+  constructor(
+    private readonly pace: Pace,
+    private readonly watches: (host: string) => boolean = () => true,
+  ) {
     this.beat = new Metronome(pace.resendMs);
     this.refresh = new Metronome(pace.refreshMs);
   }
@@ -91,8 +95,11 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     host.verdict = { silent, order: this.nextOrder(now, above) };
     this.unrecordedHosts.add(host);
     this.dueHosts.add(host);
-    if (!silent) return;
     // Forgetting its VMs is what has them judged afresh when it returns.
+    if (silent) this.forgetVms(host);
+  }
+
+  private forgetVms(host: Watched): void {
     for (const { vms } of host.inventories.values()) for (const vm of vms.keys()) this.unrecordedVms.delete(vm);
     host.inventories.clear();
   }
@@ -117,7 +124,14 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       if (finding && (said?.health !== finding.health || said.reason !== finding.reason || said.boots !== boots)) {
         judged = {
           deployment,
-          verdict: { vm, boots, health: finding.health, reason: finding.reason, order: this.nextOrder(now) },
+          verdict: {
+            vm,
+            host: name,
+            boots,
+            health: finding.health,
+            reason: finding.reason,
+            order: this.nextOrder(now),
+          },
         };
         this.unrecordedVms.set(vm, judged);
         this.dueVms.add(judged);
@@ -130,7 +144,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
 
   private takeRoll({ hostTimeoutMs, hosts }: Body<'roll'>, now: number): void {
     this.hostTimeoutMs = hostTimeoutMs;
-    for (const { name, order } of hosts) {
+    for (const { name, order } of hosts.filter((one) => this.watches(one.name))) {
       const host = this.host(name, now);
       if (!host.verdict) continue;
       if (order > host.verdict.order) this.pronounce(host, host.verdict.silent, now, order);
@@ -154,6 +168,12 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   private sweep(now: number): void {
     const refresh = this.refresh.due(now);
     for (const host of this.hosts.values()) {
+      if (!this.watches(host.name)) {
+        this.forgetVms(host);
+        for (const set of [this.unrecordedHosts, this.dueHosts]) set.delete(host);
+        this.hosts.delete(host.name);
+        continue;
+      }
       // Conductors do not confirm that a host is silent, and may place a VM there before they have heard.
       if (host.verdict?.silent) this.dueHosts.add(host);
       else if (this.lastInputAt - Math.max(host.heardAt, this.listeningSince) > this.hostTimeoutMs)

@@ -152,6 +152,10 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     );
   }
 
+  deploymentOf(vm: string): string | undefined {
+    return this.vms.get(vm)?.tenant.deployment;
+  }
+
   private tenant(deployment: string): Tenant {
     return entry(this.tenants, deployment, () => ({
       deployment,

@@ -73,6 +73,10 @@ export class SimulatedMachine {
     return Array.from(this.guests.values(), ({ state }) => state);
   }
 
+  listDisks(): { id: string; size: number }[] {
+    return Array.from(this.disks, ([id, { disk_size: size }]) => ({ id, size }));
+  }
+
   /** Puts a VM in place with no journal entry, as one that was there before. */
   install(subject: Subject, state: VmState): void {
     this.guests.set(state.id, { subject, state, plan: null });

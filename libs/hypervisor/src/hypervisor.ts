@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { AccessWay, HostFacts, Names, Query, Reply, Stamp } from '@billet/contracts';
+import type { AccessWay, Finding, HostFacts, Inventory, Names, Query, Reply, Stamp } from '@billet/contracts';
 import type { Job, Parting, VmPlan, VmState } from '@billet/host';
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
@@ -8,6 +8,8 @@ export interface Hypervisor {
   /** The VMs that are already there. From now on, what happens to a VM by itself is told to `changed`. */
   adopt(changed: (state: VmState) => void): Promise<VmState[]>;
   inventory(): VmState[];
+  listDisks(): Promise<Inventory['disks']>;
+  examine(): Promise<Finding[]>;
   /** Makes the VM and secures its image, and does not start it. */
   create(plan: VmPlan): Promise<VmState>;
   start(plan: VmPlan): Promise<VmState>;

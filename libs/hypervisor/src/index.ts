@@ -6,3 +6,4 @@ export { requirePrograms } from './qemu/programs';
 export { QemuHypervisor, type QemuOptions } from './qemu/qemu-hypervisor';
 export { openSimulatedRack } from './simulated/simulated-rack';
 export { StampFiles } from './stamp-files';
+export { bridgesHere, type Door } from './qemu/taps';

@@ -6,3 +6,4 @@ export { dataOf } from './document/tree';
 export { readFleetFile, type SimulatedFleet } from './fleet-file';
 export { type Manifest, manifestName, readManifest } from './manifest';
 export { resized } from './resize';
+export { readAgentFile } from './agent-file';

@@ -217,8 +217,7 @@ common: &common {}`);
     ]);
     expect(warnings.map(({ line, message }) => `${line} ${message}`).sort()).toEqual([
       expect.stringMatching(/^12 no value was given for \(\(forgotten\)\), \(\(whatever\)\)/),
-      expect.stringMatching(/^13 autoscale is accepted, but/),
-      expect.stringMatching(/^17 common is neither BOSH's key nor Billet's/),
+      expect.stringMatching(/^16 common is neither BOSH's key nor Billet's/),
     ]);
   });
 });

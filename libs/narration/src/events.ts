@@ -1,4 +1,12 @@
-import { type BilletEvent, counted, type EventOf, imageName, type Recorded, type Why } from '@billet/contracts';
+import {
+  type BilletEvent,
+  counted,
+  type EventOf,
+  imageName,
+  isoTime,
+  type Recorded,
+  type Why,
+} from '@billet/contracts';
 import { describeOutage, describeStraggler, firstLineOf, refusalLines } from './failures';
 
 export const REASONS: Record<Why, string> = {
@@ -176,6 +184,12 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return describeOutage(event.outage);
     case 'OutageEnded':
       return 'healing no longer holds back';
+    case 'DisksFound':
+      return `${counted(event.disks.length, 'disk')} that the backup did not have, now listed as orphaned`;
+    case 'BackupRestored':
+      return `the backup of ${isoTime(event.backupAt)} is restored, and the cluster is frozen`;
+    case 'RestoreConfirmed':
+      return `${event.actor} confirmed the restore`;
     case 'HostForgiven':
       return `${event.host} is no longer ranked last`;
     case 'ClaimsGranted':

@@ -1,3 +1,5 @@
 export { belongsInLog, describeEvent, REASONS } from './events';
 export { describeFailure, describeOutage, describeStraggler } from './failures';
 export { describeChoice, eventView, rejection, taskView } from './views';
+export { describeDifference } from './differences';
+export { diagnose } from './diagnosis';

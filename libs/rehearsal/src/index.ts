@@ -1,4 +1,4 @@
 export { type Forecast, forecast } from './forecast';
-export { brokenPromises, type Evidence } from './promises';
-export { Rehearsal, type RehearsalOptions } from './rehearsal';
+export { brokenPromises, brokenSoFar, type Evidence } from './promises';
+export { type Conductor, Rehearsal, type RehearsalOptions, type Scheduler } from './rehearsal';
 export { forecastDrain } from './drain-forecast';

@@ -32,19 +32,24 @@ export interface RehearsalOptions {
   readonly name: string;
   /** The delay of each copy of a notice that arrives: none for a loss, two for a duplicate. Without it, all is instant. */
   readonly network?: (notice: Notice) => readonly number[];
-  /** Told of events when a service would have stored them. */
-  readonly onDeploymentEvents?: (name: string, events: readonly Recorded<DeploymentEvent>[]) => void;
-  readonly onFleetEvents?: (events: readonly Recorded<FleetEvent>[]) => void;
+  /** Whether a deployment's conductor, a host, `scheduler` or `health-signal` is cut off from the bus. */
+  readonly isCutOff?: (node: string) => boolean;
+  /** Told of events when a service would store them. If its core is replaced meanwhile, it publishes nothing. */
+  readonly onDeploymentEvents?: (name: string, events: readonly Recorded<DeploymentEvent>[], by: Conductor) => void;
+  readonly onFleetEvents?: (events: readonly Recorded<FleetEvent>[], by: Scheduler) => void;
 }
 
-type Conductor = Actor<DeploymentInput, Decision<DeploymentEvent>, DeploymentCore>;
+export type Conductor = Actor<DeploymentInput, Decision<DeploymentEvent>, DeploymentCore>;
+export type Scheduler = Actor<FleetInput, Decision<FleetEvent>, FleetCore>;
 
 /** The cores of all services, together on a virtual clock. `billet plan` is this, and so is the simulation test. */
 export class Rehearsal {
   readonly clock: Clock;
-  readonly scheduler: Actor<FleetInput, Decision<FleetEvent>, FleetCore>;
+  readonly scheduler: Scheduler;
   readonly health: Actor<HealthInput, { notices: Notice[] }, HealthCore>;
   readonly conductors = new Map<string, Conductor>();
+  /** Second replicas that believe the work to be theirs, and hear all that the first does. */
+  readonly rivals = { conductors: new Map<string, Conductor>(), schedulers: new Set<Scheduler>() };
   readonly hosts = new Map<string, SimulatedHost>();
   /** Stand-ins for balancers, which answer through `send`. */
   readonly listeners = new Set<(notice: Notice<'endpoints'>) => void>();
@@ -53,19 +58,16 @@ export class Rehearsal {
   private ids = 0;
 
   constructor(private readonly options: RehearsalOptions) {
-    const { now, pace, fleet, onFleetEvents } = options;
-    this.clock = new Clock(now);
-    this.scheduler = new Actor(this.clock, new FleetCore(fleet, pace), ({ events, notices }: Decision<FleetEvent>) => {
-      onFleetEvents?.(events);
-      notices.forEach(this.send);
-    });
-    this.health = new Actor(this.clock, new HealthCore(pace), ({ notices }: { notices: Notice[] }) =>
-      notices.forEach(this.send),
+    this.clock = new Clock(options.now);
+    this.scheduler = this.newScheduler(options.fleet);
+    this.health = new Actor(this.clock, new HealthCore(options.pace), ({ notices }: { notices: Notice[] }) =>
+      notices.forEach((notice) => this.sendFrom('health-signal', notice)),
     );
   }
 
   addHost(facts: HostFacts, machine: SimulatedMachine): SimulatedHost {
-    const host = new SimulatedHost(facts, machine, this.clock, this.options.pace, this.send);
+    const send = (notice: Notice): void => this.sendFrom(facts.name, notice);
+    const host = new SimulatedHost(facts, machine, this.clock, this.options.pace, send);
     this.hosts.set(facts.name, host);
     return host;
   }
@@ -75,13 +77,34 @@ export class Rehearsal {
   }
 
   conductor(name: string, state?: Deployment): Conductor {
-    const act = ({ events, notices }: Decision<DeploymentEvent>): void => {
-      const core = this.conductors.get(name)?.core;
-      this.options.onDeploymentEvents?.(name, events);
-      // One that was replaced while it stored its events has crashed before it could publish.
-      if (core === this.conductors.get(name)?.core) notices.forEach(this.send);
-    };
-    return entry(this.conductors, name, () => new Actor(this.clock, this.coreFor(state ?? emptyDeployment(name)), act));
+    return entry(this.conductors, name, () => this.newConductor(state ?? emptyDeployment(name)));
+  }
+
+  newConductor(state: Deployment): Conductor {
+    const { name } = state;
+    const actor: Conductor = new Actor(
+      this.clock,
+      this.coreFor(state),
+      ({ events, notices }: Decision<DeploymentEvent>) => {
+        const { core } = actor;
+        this.options.onDeploymentEvents?.(name, events, actor);
+        if (core === actor.core) for (const notice of notices) this.sendFrom(name, notice);
+      },
+    );
+    return actor;
+  }
+
+  newScheduler(fleet: Fleet): Scheduler {
+    const actor: Scheduler = new Actor(
+      this.clock,
+      new FleetCore(fleet, this.options.pace),
+      ({ events, notices }: Decision<FleetEvent>) => {
+        const { core } = actor;
+        this.options.onFleetEvents?.(events, actor);
+        if (core === actor.core) for (const notice of notices) this.sendFrom('scheduler', notice);
+      },
+    );
+    return actor;
   }
 
   private readonly newId: NewId = (kind) => `${kind}-${this.options.name}-${++this.ids}`;
@@ -92,43 +115,65 @@ export class Rehearsal {
     for (const delay of network(notice)) this.clock.at(this.clock.now + delay, () => this.deliver(notice));
   };
 
+  private sendFrom(node: string, notice: Notice): void {
+    if (this.reaches(node)) this.send(notice);
+  }
+
+  private reaches(node: string): boolean {
+    return !this.options.isCutOff?.(node);
+  }
+
+  private toScheduler(input: FleetInput): void {
+    if (this.reaches('scheduler')) this.scheduler.give(input);
+    for (const rival of this.rivals.schedulers) rival.give(input);
+  }
+
+  private toConductor(name: string, input: DeploymentInput): void {
+    if (this.reaches(name)) this.conductors.get(name)?.give(input);
+    this.rivals.conductors.get(name)?.give(input);
+  }
+
+  private toHealth(input: HealthInput): void {
+    if (this.reaches('health-signal')) this.health.give(input);
+  }
+
   private deliver(notice: Notice): void {
     switch (notice.kind) {
       case 'drainStatus':
         this.drainStatuses.set(notice.body.deployment, notice.body);
-        return this.scheduler.give(notice);
+        return this.toScheduler(notice);
       case 'ask':
       case 'diskDeleted':
-        return this.scheduler.give(notice);
+        return this.toScheduler(notice);
       case 'orders':
       case 'deleteDisk':
-        return this.hosts.get(notice.body.host)?.agent.give(notice);
+        return this.reaches(notice.body.host) ? this.hosts.get(notice.body.host)?.agent.give(notice) : undefined;
       case 'heartbeat':
       case 'roll':
       case 'verdictsRecorded':
-        return this.health.give(notice);
+        return this.toHealth(notice);
       case 'report':
-        this.conductors.get(notice.body.deployment)?.give(notice);
-        return this.health.give(notice);
+        this.toConductor(notice.body.deployment, notice);
+        return this.toHealth(notice);
       case 'answer':
       case 'applied':
       case 'load':
       case 'verdicts':
-        return this.conductors.get(notice.body.deployment)?.give(notice);
+        return this.toConductor(notice.body.deployment, notice);
       case 'hello':
       case 'hostVerdicts':
       case 'room':
       case 'bulletin':
       case 'balancerHello':
-        if (notice.kind === 'hostVerdicts') this.scheduler.give(notice);
-        for (const conductor of this.conductors.values()) {
-          if (concerns(notice, conductor.core.state)) conductor.give(notice);
-        }
+        if (notice.kind === 'hostVerdicts') this.toScheduler(notice);
+        for (const [name, { core }] of this.conductors)
+          if (concerns(notice, core.state)) this.toConductor(name, notice);
         return;
       case 'endpoints':
         return this.listeners.forEach((listen) => listen(notice));
       case 'names':
       case 'keptImages':
+      case 'replicasChanged':
       case 'task':
         return;
     }

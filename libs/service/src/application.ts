@@ -1,51 +1,96 @@
 import 'reflect-metadata';
-import { Bus, type BusAddress } from '@billet/bus';
+import { Bus, type BusAddress, examineConnection } from '@billet/bus';
+import { type Listen, VERSION } from '@billet/contracts';
+import type { EventStore } from '@billet/event-store';
 import type { DynamicModule, Provider, Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { MicroserviceOptions } from '@nestjs/microservices';
 import { destination, type Logger, pino } from 'pino';
 import { type Observable, throwError } from 'rxjs';
 import { BusTransport, type TransportOptions } from './bus-transport';
-
-export const BUS = Symbol('bus');
-export const STORE = Symbol('store');
-export const LOG = Symbol('log');
+import { Freeze } from './freeze';
+import { Metrics } from './metrics';
+import { serveProbes } from './probes';
+import { Replicas } from './replicas';
+import { ReplicaController, StatusController } from './status.controller';
+import { BUS, HOSTS, LOG, STORE } from './tokens';
+import { Vitals } from './vitals';
 
 export interface ServiceOptions {
   readonly bus: BusAddress;
   readonly log: Logger;
+  /** For metrics, liveness and readiness. */
+  readonly listen?: Listen;
 }
 
 export interface RunningService {
+  /** Resolves if the bus turns it away for good, as when its credentials are revoked. */
+  readonly expelled: Promise<Error>;
   close(): Promise<void>;
 }
 
-interface Blueprint extends Pick<TransportOptions, 'service' | 'hosts' | 'backoff'> {
+interface Blueprint extends Pick<TransportOptions, 'hosts' | 'backoff'> {
+  readonly service: string;
   readonly module: Type;
-  /** What the module needs from outside, beyond the bus and the log. */
+  /** Its replicas share their work through leases. */
+  readonly shared?: boolean;
+  readonly store?: EventStore;
+  /** What the module needs from outside, beyond what every service has. */
   readonly providers?: readonly Provider[];
 }
 
 /** JSON lines, to a file or else to standard error. */
-export const createLog = (file?: string): Logger =>
+export const createLog = (file?: string, level = 'info'): Logger =>
   pino(
-    { base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    { level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (name) => ({ level: name }) } },
     destination({ dest: file ?? 2, sync: true, mode: 0o600 }),
   );
 
 /** Starts a Nest application with its own connection to the bus. */
 export async function startService(
   options: ServiceOptions,
-  { module, providers = [], ...transport }: Blueprint,
+  { service, module, shared = false, store, providers = [], ...transport }: Blueprint,
 ): Promise<RunningService> {
-  const log = options.log.child({ service: transport.service });
-  const bus = await Bus.connect(options.bus, transport.service, 'service');
+  const bus = await Bus.connect(options.bus, service, 'service');
+  const log = options.log.child({ service });
+  const [replicas, metrics, vitals] = [new Replicas(service, bus, log), new Metrics(), new Vitals()];
+  let phase: 'starting' | 'ready' | 'stopping' = 'starting';
+  const closers: (() => unknown)[] = [() => bus.close()];
+  const close = async (): Promise<void> => {
+    phase = 'stopping';
+    for (const closer of closers.splice(0).reverse()) await closer();
+  };
+  vitals.add('bus', () => examineConnection(bus.connection));
+  if (store) vitals.add('store', () => store.examine());
+  metrics.gauge('billet_info', 'Always 1.', ['service', 'version'], () => [[{ service, version: VERSION }, 1]]);
+  if (shared)
+    metrics.gauge('billet_replicas', 'Replicas that it shares work with.', [], () => [[{}, replicas.members.length]]);
+
   try {
+    if (options.listen) {
+      const probes = await serveProbes(options.listen, metrics, async () =>
+        phase === 'ready'
+          ? (await vitals.findings()).flatMap(({ level, text }) => (level === 'fail' ? text : []))
+          : [`it is ${phase}`],
+      );
+      closers.push(() => probes.close().closeAllConnections());
+      log.info({ address: probes.address() }, 'serving metrics');
+    }
+    const given = new Map<symbol | Type | typeof Freeze, unknown>([
+      [BUS, bus],
+      [LOG, log],
+      [HOSTS, transport.hosts ?? []],
+      [Replicas, replicas],
+      [Metrics, metrics],
+      [Vitals, vitals],
+    ]);
+    if (store) given.set(STORE, store).set(Freeze, await Freeze.watch(store, log));
     const root: DynamicModule = {
       module,
-      providers: [{ provide: BUS, useValue: bus }, { provide: LOG, useValue: log }, ...providers],
+      controllers: shared ? [StatusController, ReplicaController] : [StatusController],
+      providers: [...Array.from(given, ([provide, useValue]) => ({ provide, useValue })), ...providers],
     };
-    const strategy = new BusTransport({ bus, log, ...transport });
+    const strategy = new BusTransport({ bus, log, replicas, metrics, ...transport });
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(root, {
       strategy,
@@ -54,11 +99,21 @@ export async function startService(
     });
     // Nest would turn every error into "Internal server error". The transport needs to see which kind it is.
     app.useGlobalFilters({ catch: (error: unknown): Observable<never> => throwError(() => error) });
+    // It finishes what it has in hand, and saves its snapshots, before the others are told to take over.
+    closers.push(
+      () => replicas.leave(),
+      () => app.close(),
+    );
     await app.listen();
-    log.info('ready');
-    return { close: () => app.close().finally(() => bus.close()) };
+    if (shared) await replicas.join();
+    phase = 'ready';
+    log.info({ replica: replicas.id, version: VERSION }, 'ready');
+    const expelled = new Promise<Error>((resolve) => {
+      void bus.connection.closed().then((error) => error && resolve(error));
+    });
+    return { expelled, close };
   } catch (error) {
-    await bus.close();
+    await close();
     throw error;
   }
 }

@@ -40,7 +40,7 @@ let service: RunningService;
 const start = () =>
   startService(
     { bus: nats, log: pino({ enabled: false }) },
-    { service: 'test', module: TestModule, hosts: ['h1.example'], backoff: { firstMs: 10, tries: 3 } },
+    { service: 'test', module: TestModule, shared: true, hosts: ['h1.example'], backoff: { firstMs: 10, tries: 3 } },
   );
 const post = (id: string, more: object = {}) =>
   jetstream(bus.connection).publish(

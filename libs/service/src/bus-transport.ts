@@ -1,17 +1,19 @@
-import { type Bus, type Channel, decode, errorEnvelope, Malformed, respond } from '@billet/bus';
+import { type Bus, type Channel, check, type Envelope, errorEnvelope, Malformed, parse, respond } from '@billet/bus';
 import { BadInput, messageOf, NOTICES, QUERIES, Refused, subjectFor } from '@billet/contracts';
 import type { Msg, Subscription } from '@nats-io/transport-node';
 import { type CustomTransportStrategy, type MessageHandler, Server } from '@nestjs/microservices';
 import type { Logger } from 'pino';
 import { isObservable, lastValueFrom } from 'rxjs';
 import { type Backoff, CommandConsumer } from './command-consumer';
+import type { Metrics } from './metrics';
+import type { Replicas } from './replicas';
 import type { Route } from './routes';
 
 export interface TransportOptions {
   readonly bus: Bus;
   readonly log: Logger;
-  /** Replicas of one service share its queries. */
-  readonly service: string;
+  readonly metrics: Metrics;
+  readonly replicas: Replicas;
   /** An agent listens on its own hosts' subjects only. Any other service listens on all. */
   readonly hosts?: readonly string[];
   readonly backoff?: Backoff;
@@ -53,44 +55,48 @@ export class BusTransport extends Server implements CustomTransportStrategy {
   }
 
   private async bind(): Promise<void> {
-    const { bus, log, service, backoff } = this.options;
     for (const handler of this.messageHandlers.values()) {
       const route = handler.extras?.route as Route;
-      if (route.type === 'command') {
-        this.consumers.push(new CommandConsumer(bus, route.name, (command) => invoke(handler, command), log, backoff));
-      } else if (route.type === 'query') this.subscribe(QUERIES[route.name], handler, service);
-      else this.subscribe(NOTICES[route.name], handler);
+      if (route.type === 'command')
+        this.consumers.push(new CommandConsumer(route.name, (command) => invoke(handler, command), this.options));
+      else this.subscribe(route, handler);
     }
-    await Promise.all(this.consumers.map((consumer) => consumer.start()));
-    await bus.connection.flush();
+    await this.options.bus.connection.flush();
   }
 
-  private subscribe(channel: Channel<object>, handler: MessageHandler, queue?: string): void {
-    const { bus, hosts = [undefined] } = this.options;
+  private subscribe(route: Exclude<Route, { type: 'command' }>, handler: MessageHandler): void {
+    const { bus, log, replicas, hosts = [undefined] } = this.options;
+    const channel: Channel<object> = route.type === 'query' ? QUERIES[route.name] : NOTICES[route.name];
+    // One replica answers a query, except for the roll call.
+    const queue = route.type === 'query' && route.name !== 'status' ? replicas.service : undefined;
     const callback = (error: Error | null, message: Msg): void => {
-      if (error) this.options.log.error(`subscription to ${channel.subject}: ${error.message}`);
-      else void this.dispatch(channel, handler, message, queue !== undefined);
+      if (error) log.error(`subscription to ${channel.subject}: ${error.message}`);
+      else void this.dispatch(route, channel, handler, message);
     };
-    for (const subject of new Set(hosts.map((host) => subjectFor(channel.subject, { host })))) {
+    for (const subject of new Set(hosts.map((host) => subjectFor(channel.subject, { host, replica: replicas.id })))) {
       this.subscriptions.push(bus.connection.subscribe(subject, { queue, callback }));
     }
   }
 
-  private async dispatch(
-    channel: Channel<object>,
-    handler: MessageHandler,
-    message: Msg,
-    replies: boolean,
-  ): Promise<void> {
-    const { bus, log } = this.options;
-    const envelope = await Promise.resolve()
-      .then(async () => ({ result: (await invoke(handler, decode(channel, message))) ?? null }))
-      .catch((error: unknown) => {
-        if (error instanceof Malformed) log.warn(`refused a message on ${message.subject}: ${error.message}`);
-        else if (!(error instanceof BadInput || error instanceof Refused))
-          log.error({ err: error }, `${message.subject}: ${messageOf(error)}`);
-        return errorEnvelope(error);
-      });
-    if (replies && !bus.connection.isClosed()) respond(message, envelope);
+  private async dispatch(route: Route, channel: Channel<object>, handler: MessageHandler, message: Msg): Promise<void> {
+    const { bus, log, metrics, replicas } = this.options;
+    let envelope: Envelope;
+    try {
+      const json = parse(message);
+      const key = route.type === 'notice' && route.by && (json as Record<string, unknown> | null)?.[route.by];
+      if (typeof key === 'string' && !replicas.owns(key)) return;
+      envelope = { result: (await invoke(handler, check(channel, message.subject, json))) ?? null };
+    } catch (error) {
+      if (error instanceof Malformed) log.warn(`refused a message on ${message.subject}: ${error.message}`);
+      else if (!(error instanceof BadInput || error instanceof Refused))
+        log.error({ err: error }, `${message.subject}: ${messageOf(error)}`);
+      envelope = errorEnvelope(error);
+    }
+    metrics.messages.inc({ kind: route.name, outcome: envelope.error?.code ?? 'ok' });
+    try {
+      if (route.type === 'query' && !bus.connection.isClosed()) respond(message, envelope);
+    } catch (error) {
+      log.error(`cannot answer on ${message.subject}: ${messageOf(error)}`);
+    }
   }
 }

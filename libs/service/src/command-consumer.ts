@@ -1,19 +1,13 @@
 import { setTimeout } from 'node:timers/promises';
-import { type Bus, type Channel, decode, ensureStreams, Malformed } from '@billet/bus';
-import {
-  type Command,
-  COMMAND_QUEUES,
-  messageOf,
-  nameSchema,
-  type QueueName,
-  STREAMS,
-  subjectFor,
-} from '@billet/contracts';
+import { type Bus, type Channel, decode, ensureStreams, headOf, Malformed, ParkedCommands, QUICKLY } from '@billet/bus';
+import { type Command, COMMAND_QUEUES, messageOf, type QueueName, STREAMS, subjectFor } from '@billet/contracts';
 import { rejection } from '@billet/narration';
 import { AckPolicy, type ConsumerMessages, jetstream, jetstreamManager, type JsMsg } from '@nats-io/jetstream';
-import { headers, nanos } from '@nats-io/transport-node';
+import { nanos } from '@nats-io/transport-node';
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import type { Metrics } from './metrics';
+import { Pump } from './pump';
+import type { Replicas } from './replicas';
 
 /** A killed service's commands go to the next one after this long. A live one keeps saying that it is working. */
 const ACK_WAIT_MS = 3000;
@@ -28,50 +22,56 @@ export interface Backoff {
 const BACKOFF: Backoff = { firstMs: 250, tries: 14 };
 const LONGEST_WAIT_MS = 30_000;
 
-const senderSchema = z.object({ id: nameSchema });
+interface Surroundings {
+  readonly bus: Bus;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly replicas: Replicas;
+  readonly backoff?: Backoff;
+}
 
-/** Takes one queue's commands from JetStream. Those on one subject are handled one at a time, in order. */
+/**
+ * Takes one queue's commands from JetStream, while its replica leads. Those on one subject are handled one at a time,
+ * in order, which they could not be if every replica took some.
+ */
 export class CommandConsumer {
   private readonly channel: Channel<Command>;
   private readonly tails = new Map<string, Promise<void>>();
   private readonly inHand = new Set<JsMsg>();
   private messages: ConsumerMessages | null = null;
-  private closed = false;
+  private fault: string | null = null;
+  private readonly pump = new Pump(() => this.supervise());
+  private readonly keepAlive = setInterval(() => this.holdOn(), ACK_WAIT_MS / 6).unref();
 
   constructor(
-    private readonly bus: Bus,
     private readonly queue: QueueName,
     private readonly handle: (command: Command) => Promise<unknown>,
-    private readonly log: Logger,
-    private readonly backoff: Backoff = BACKOFF,
+    private readonly around: Surroundings,
   ) {
     this.channel = COMMAND_QUEUES[queue];
-  }
-
-  async start(): Promise<void> {
-    await this.attach();
-    void this.supervise();
+    around.replicas.onChange(() => this.pump.turn());
     void this.followReconnects();
   }
 
   async close(): Promise<void> {
-    this.closed = true;
+    await this.pump.stop();
     this.messages?.stop();
     await Promise.race([Promise.all(this.tails.values()), setTimeout(5000, null, { ref: false })]);
+    clearInterval(this.keepAlive);
   }
 
   /** Makes whatever is missing first, so a wiped bus is the ordinary case. */
   private async attach(): Promise<void> {
-    const { connection } = this.bus;
-    const manager = await jetstreamManager(connection);
-    await ensureStreams(manager);
+    const { connection } = this.around.bus;
+    const manager = await jetstreamManager(connection, QUICKLY);
+    await ensureStreams(connection, manager);
     await manager.consumers.add(STREAMS.commands.name, {
       durable_name: this.queue,
       filter_subject: subjectFor(this.channel.subject, {}),
       ack_policy: AckPolicy.Explicit,
       ack_wait: nanos(ACK_WAIT_MS),
     });
-    const consumer = await jetstream(connection).consumers.get(STREAMS.commands.name, this.queue);
+    const consumer = await jetstream(connection, QUICKLY).consumers.get(STREAMS.commands.name, this.queue);
     const pull = { max_messages: 256, expires: 5000, idle_heartbeat: 1000, abort_on_missing_resource: true };
     const messages = await consumer.consume({ ...pull, callback: (message) => this.receive(message) });
     this.messages = messages;
@@ -80,17 +80,23 @@ export class CommandConsumer {
     });
   }
 
-  private async supervise(): Promise<void> {
-    while (!this.closed && !this.bus.connection.isClosed()) {
-      for (const message of this.inHand) message.working();
-      if (!this.messages)
-        await this.attach().catch((error: unknown) => this.log.warn(`cannot take commands: ${messageOf(error)}`));
-      await setTimeout(ACK_WAIT_MS / 6, null, { ref: false });
+  private async supervise(): Promise<number> {
+    const { bus, log, replicas } = this.around;
+    if (!replicas.leads) this.messages?.stop();
+    else if (!this.messages) {
+      const fault = await this.attach().then(() => null, messageOf);
+      if (fault !== null && fault !== this.fault) log.warn(`cannot take commands: ${fault}`);
+      this.fault = fault;
     }
+    return replicas.leads && !bus.connection.isClosed() ? Date.now() + ACK_WAIT_MS / 6 : Infinity;
+  }
+
+  private holdOn(): void {
+    if (!this.around.bus.connection.isClosed()) for (const message of this.inHand) message.working();
   }
 
   private async followReconnects(): Promise<void> {
-    for await (const { type } of this.bus.connection.status()) if (type === 'reconnect') this.messages?.stop();
+    for await (const { type } of this.around.bus.connection.status()) if (type === 'reconnect') this.messages?.stop();
   }
 
   private receive(message: JsMsg): void {
@@ -98,7 +104,7 @@ export class CommandConsumer {
     this.inHand.add(message);
     const tail = (this.tails.get(subject) ?? Promise.resolve())
       .then(() => this.process(message))
-      .catch((error: unknown) => this.log.warn(`cannot settle a command on ${subject}: ${messageOf(error)}`))
+      .catch((error: unknown) => this.around.log.warn(`cannot settle a command on ${subject}: ${messageOf(error)}`))
       .finally(() => {
         this.inHand.delete(message);
         if (this.tails.get(subject) === tail) this.tails.delete(subject);
@@ -107,40 +113,34 @@ export class CommandConsumer {
   }
 
   private async process(message: JsMsg): Promise<void> {
+    const { log, metrics, backoff = BACKOFF } = this.around;
     const { deliveryCount } = message.info;
     try {
       // It has outlived every service that took it, so it may be what kills them.
-      if (deliveryCount > this.backoff.tries) throw new Error(`It was delivered ${this.backoff.tries} times.`);
+      if (deliveryCount > backoff.tries) throw new Error(`It was delivered ${backoff.tries} times.`);
       await this.handle(decode(this.channel, message));
       message.ack();
+      metrics.commands.inc({ outcome: 'taken' });
     } catch (error) {
-      if (error instanceof Malformed || deliveryCount >= this.backoff.tries) return this.park(message, error);
-      this.log.warn(`a command on ${message.subject} will be tried again: ${messageOf(error)}`);
-      message.nak(Math.min(this.backoff.firstMs * 2 ** (deliveryCount - 1), LONGEST_WAIT_MS));
+      if (error instanceof Malformed || deliveryCount >= backoff.tries) return this.park(message, messageOf(error));
+      metrics.commands.inc({ outcome: 'retried' });
+      log.warn(
+        { task: headOf(message).id },
+        `a command on ${message.subject} will be tried again: ${messageOf(error)}`,
+      );
+      message.nak(Math.min(backoff.firstMs * 2 ** (deliveryCount - 1), LONGEST_WAIT_MS));
     }
   }
 
-  private async park(message: JsMsg, error: unknown): Promise<void> {
-    const reason = messageOf(error);
-    const labels = headers();
-    labels.set('Billet-Subject', message.subject);
-    labels.set('Billet-Reason', reason.replace(/[^ -~]/g, ' ').slice(0, 500));
-    // Room is left for the headers, so that a message at the server's limit can still be parked.
-    const body = message.data.subarray(0, (this.bus.connection.info?.max_payload ?? Infinity) - 2048);
-    await jetstream(this.bus.connection).publish(`billet.parked.${this.queue}`, body, { headers: labels });
+  private async park(message: JsMsg, reason: string): Promise<void> {
+    const { bus, log, metrics } = this.around;
+    await new ParkedCommands(bus.connection).add(this.queue, message, reason);
     message.ack();
-    this.log.error(`parked a command from ${message.subject}: ${reason}`);
-    const id = idOf(message);
-    const command = { id: id ?? '', type: 'unknown', actor: 'unknown' };
-    if (id !== undefined)
-      this.bus.publish({ kind: 'task', body: rejection(command, `The command was parked. ${reason}`, Date.now()) });
-  }
-}
-
-function idOf(message: JsMsg): string | undefined {
-  try {
-    return senderSchema.parse(message.json()).id;
-  } catch {
-    return undefined;
+    metrics.commands.inc({ outcome: 'parked' });
+    const { id } = headOf(message);
+    log.error({ task: id }, `parked a command from ${message.subject}: ${reason}`);
+    if (id === null) return;
+    const command = { id, type: 'unknown', actor: 'unknown' };
+    bus.publish({ kind: 'task', body: rejection(command, `The command was parked. ${reason}`, Date.now()) });
   }
 }

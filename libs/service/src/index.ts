@@ -1,6 +1,11 @@
 export type { Logger } from 'pino';
-export { BUS, createLog, LOG, type RunningService, type ServiceOptions, startService, STORE } from './application';
+export { createLog, type RunningService, type ServiceOptions, startService } from './application';
+export { Freeze } from './freeze';
+export { Metrics, type Sample } from './metrics';
 export { Pump } from './pump';
+export { Replicas } from './replicas';
 export { OnCommand, OnNotice, OnQuery } from './routes';
 export { StreamOwner } from './stream-owner';
 export { eventsOf, takeCommand, taskReply, tasksOf } from './task-desk';
+export { BUS, LOG, STORE } from './tokens';
+export { Vitals } from './vitals';

@@ -13,6 +13,12 @@ export class Pump {
     if (!this.stopped) this.running ??= this.run();
   }
 
+  /** Nudges it, and returns once it has run. */
+  async turn(): Promise<void> {
+    this.nudge();
+    await this.running;
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
     await this.running;

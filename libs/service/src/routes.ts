@@ -1,18 +1,21 @@
 import type { NoticeKind, QueryName, QueueName } from '@billet/contracts';
 import { MessagePattern } from '@nestjs/microservices';
 
+/** The field of a notice that says which replica it is for. */
+type SharedBy = 'deployment' | 'host';
+
 export type Route =
-  | { readonly type: 'notice'; readonly name: NoticeKind }
+  | { readonly type: 'notice'; readonly name: NoticeKind; readonly by?: SharedBy }
   | { readonly type: 'query'; readonly name: QueryName }
   | { readonly type: 'command'; readonly name: QueueName };
 
 const on = (route: Route): MethodDecorator => MessagePattern(`${route.type}:${route.name}`, { route });
 
-/** Core NATS: at most once. */
-export const OnNotice = (name: NoticeKind): MethodDecorator => on({ type: 'notice', name });
+/** Core NATS: at most once. Every replica gets it, unless it is shared by a field. */
+export const OnNotice = (name: NoticeKind, by?: SharedBy): MethodDecorator => on({ type: 'notice', name, by });
 
 /** Request and reply. What the handler returns or throws goes back to the asker. */
 export const OnQuery = (name: QueryName): MethodDecorator => on({ type: 'query', name });
 
-/** JetStream: acknowledged when the handler returns, and delivered again if it throws. */
+/** JetStream: taken by the leading replica, acknowledged when the handler returns, and delivered again if it throws. */
 export const OnCommand = (name: QueueName): MethodDecorator => on({ type: 'command', name });

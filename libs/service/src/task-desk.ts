@@ -19,7 +19,8 @@ import type { StreamOwner } from './stream-owner';
 
 /* What the conductor and the scheduler do alike: take commands, and tell of tasks and events. */
 
-type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'submit' | 'view'> & {
+type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'view'> & {
+  submit<T>(input: Input, look: (state: StreamState) => T): Promise<T>;
   read<T>(look: (state: StreamState) => T): Promise<T>;
   readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'each' | 'head'> & {
     readonly model: { readonly name: string };
@@ -40,20 +41,20 @@ export async function takeCommand<Intent>(
 ): Promise<void> {
   const { id, actor } = command;
   const digest = hashOf({ ...command, actor: null });
-  const standing = (owner: Owner | undefined): Promise<TaskView | undefined> | undefined =>
-    owner?.read(({ tasks }) => {
+  const standingIn =
+    (owner: Owner) =>
+    ({ tasks }: StreamState): TaskView | undefined => {
       const task = tasks.get(id);
       if (task && task.digest !== digest)
         throw new Refused(`The id ${id} was already used for another command: ${task.description}.`);
       return task && owner.view(task);
-    });
+    };
   let view: TaskView | undefined;
   try {
-    view = await standing(known);
+    view = await known?.read(standingIn(known));
     if (!view) {
       const { owner, intent } = await prepare({ id, actor, digest });
-      await owner.submit({ kind: 'command', body: intent });
-      view = await standing(owner);
+      view = await owner.submit({ kind: 'command', body: intent }, standingIn(owner));
     }
   } catch (error) {
     if (!(error instanceof BadInput || error instanceof Refused)) throw error;
@@ -80,7 +81,10 @@ export async function taskReply(owner: Owner, { id, after }: Query<'fleetTask'>)
   return { task: found.task, log, version: found.version };
 }
 
-export async function eventsOf({ stream }: Owner, { after, limit }: Query<'fleetEvents'>): Promise<EventView[]> {
+export async function eventsOf(
+  { stream }: Pick<Owner, 'stream'>,
+  { after, limit }: Query<'fleetEvents'>,
+): Promise<EventView[]> {
   const views: EventView[] = [];
   const start = after ?? Math.max(0, (await stream.head()) - limit);
   await stream.each(start, (event, version) => views.push(eventView(stream.model.name, version, event)) < limit);

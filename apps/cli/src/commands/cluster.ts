@@ -1,8 +1,7 @@
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
 import { isIPv4 } from 'node:net';
 import { homeFolder } from '@billet/client';
-import { counted } from '@billet/contracts';
+import { counted, parseListen, VERSION } from '@billet/contracts';
 import type { AgentOptions, ServeRequest, Settings, Started } from '@billet/launcher';
 import { UsageError } from '../options';
 import { packageFile } from '../package-file';
@@ -42,11 +41,14 @@ export async function describeHosts(session: Session): Promise<string> {
 export async function up(session: Session, flags: UpFlags): Promise<void> {
   const { out } = session;
   const { cluster, already, ended } = await startCluster(session, flags);
-  if (!process.env.BILLET_NATS_URL)
+  const here = !process.env.BILLET_NATS_URL && !session.globals.credentials;
+  if (here)
     out.say(`Billet is ${already ? 'already up' : 'up'} in ${homeFolder()}: ${await describeHosts(session)}.`, 'green');
   out.say(
     `The bus is at ${cluster.nats}. ${flags.detach || already ? 'Stop it with "billet down"' : 'Ctrl-C stops it and its guests'}.`,
   );
+  if (here && (await session.ask('restore', { compare: false })).frozen)
+    out.say('It is frozen after a restore, until "billet confirm-restore".', 'yellow');
   for (const [backend, url] of Object.entries(cluster.backends)) out.say(`HAProxy serves backend ${backend} at ${url}`);
   out.result({ nats: cluster.nats, api: null, user: cluster.user, token: cluster.token, backends: cluster.backends });
   await session.close();
@@ -78,9 +80,12 @@ interface ServeFlags extends Partial<Omit<AgentOptions, 'networks'>> {
   readonly fenceCommand?: string;
   readonly haproxy?: string;
   readonly serverOptions?: string;
+  readonly config?: string;
+  readonly listen?: string;
+  readonly logLevel?: string;
 }
 
-function requestOf(service: ServeRequest['service'], flags: ServeFlags): ServeRequest {
+function requestOf(service: ServeRequest['service'], flags: ServeFlags, credentialed: boolean): ServeRequest {
   const need = (flag: 'store' | 'data' | 'name' | 'az' | 'forwardAddress' | 'haproxy'): string => {
     const value = flags[flag];
     if (!value) throw new UsageError(`${service} needs --${flag}.`);
@@ -90,11 +95,14 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags): ServeRe
   if (service === 'health-signal') return { service };
   if (service === 'balancer')
     return { service, name: checkedName(need('name'), 'balancer'), socket: need('haproxy'), serverOptions };
-  if (service !== 'compute-agent') return { service, store: need('store'), simulate, fenceCommand };
+  if (service !== 'compute-agent')
+    return { service, store: credentialed ? flags.store : need('store'), simulate, fenceCommand };
+  if (flags.config !== undefined) return { service, config: flags.config };
   if (simulate !== undefined) return { service, data: need('data'), host: { simulate } };
   if (!isIPv4(need('forwardAddress'))) throw new UsageError('--forward-address takes an IPv4 address.');
+  const { cpu, ram, disk, accelerator } = flags;
   const host = {
-    ...flags,
+    ...{ cpu, ram, disk, accelerator },
     name: checkedName(need('name'), 'host'),
     az: need('az'),
     networks: flags.network,
@@ -103,12 +111,15 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags): ServeRe
   return { service, data: need('data'), host };
 }
 
-export async function serve(_: Session, service: ServeRequest['service'], flags: ServeFlags): Promise<void> {
-  const request = requestOf(service, flags);
+export async function serve({ globals }: Session, service: ServeRequest['service'], flags: ServeFlags): Promise<void> {
+  const { credentials } = globals;
+  if (flags.config !== undefined && service !== 'compute-agent') throw new UsageError('Only an agent takes --config.');
+  const listen = flags.listen ? parseListen(flags.listen) : undefined;
+  if (flags.listen && !listen) throw new UsageError('--listen takes HOST:PORT, or a port.');
+  const request = { ...requestOf(service, flags, Boolean(credentials)), credentials, listen, logLevel: flags.logLevel };
   await (await import('@billet/launcher')).serve(request);
 }
 
-export async function version({ out }: Session): Promise<void> {
-  const { version: number } = JSON.parse(await readFile(packageFile('package.json'), 'utf8')) as { version: string };
-  out.result({ version: number }, () => out.say(number));
+export function version({ out }: Session): void {
+  out.result({ version: VERSION }, () => out.say(VERSION));
 }

@@ -32,7 +32,7 @@ export async function events(session: Session, { limit }: LimitFlag): Promise<vo
   const deployment = session.anyDeployment;
   const streams = await Promise.all([
     session.ask('deploymentEvents', { deployment, limit }),
-    deployment === null ? session.ask('fleetEvents', { limit }) : [],
+    ...(deployment === null ? [session.ask('fleetEvents', { limit }), session.ask('restoreEvents', { limit })] : []),
   ]);
   session.out.list(
     streams

@@ -9,3 +9,6 @@ export * from './lists';
 export * from './maintenance';
 export * from './rollouts';
 export * from './setup';
+export * from './backups';
+export * from './credentials';
+export * from './operations';

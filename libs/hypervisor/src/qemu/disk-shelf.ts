@@ -1,13 +1,18 @@
 import { mkdir, open, rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { type DiskWish, entry, LIMITS, Refused, type Reply } from '@billet/contracts';
+import { basename, join } from 'node:path';
+import { type DiskWish, entry, type Inventory, LIMITS, nameSchema, Refused, type Reply } from '@billet/contracts';
 import { z } from 'zod';
-import { commitFile, orIfAbsent } from '../files';
+import { commitFile, namesIn, orIfAbsent } from '../files';
 import type { DiskExport, Supplies } from '../hypervisor';
 import { run } from './programs';
 import { draftOf, receiveFile, sha256OfFile } from './transfer';
 
 const infoSchema = z.object({ 'virtual-size': z.number() });
+
+const bytesOf = async (path: string): Promise<number> =>
+  infoSchema.parse(JSON.parse(await run('qemu-img', ['info', '--force-share', '-f', 'qcow2', '--output=json', path])))[
+    'virtual-size'
+  ];
 
 /** A host's persistent disks. They are kept apart from VMs' folders, so that removing a VM cannot touch one. */
 export class DiskShelf implements DiskExport {
@@ -22,6 +27,14 @@ export class DiskShelf implements DiskExport {
 
   pathOf(id: string): string {
     return join(this.folder, `${id}.qcow2`);
+  }
+
+  async list(): Promise<Inventory['disks']> {
+    const ids = (await namesIn(this.folder))
+      .filter((name) => name.endsWith('.qcow2'))
+      .map((name) => basename(name, '.qcow2'));
+    const named = ids.filter((id) => nameSchema.safeParse(id).success);
+    return Promise.all(named.map(async (id) => ({ id, size: Math.ceil((await bytesOf(this.pathOf(id))) / 2 ** 20) })));
   }
 
   /** Makes, copies or grows the disk. Returns whether its file is new. */
@@ -40,8 +53,8 @@ export class DiskShelf implements DiskExport {
       await run('qemu-img', ['create', '-q', '-f', 'qcow2', draftOf(path), `${size}M`]);
       await commitFile(draftOf(path), path);
     }
-    const info = infoSchema.parse(JSON.parse(await run('qemu-img', ['info', '-f', 'qcow2', '--output=json', path])));
-    if (info['virtual-size'] < size * 2 ** 20) await run('qemu-img', ['resize', '-q', '-f', 'qcow2', path, `${size}M`]);
+    if ((await bytesOf(path)) < size * 2 ** 20)
+      await run('qemu-img', ['resize', '-q', '-f', 'qcow2', path, `${size}M`]);
     return absent;
   }
 

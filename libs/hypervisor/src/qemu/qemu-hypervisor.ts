@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { bug, type HostFacts, messageOf, type Names, Refused } from '@billet/contracts';
+import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, Refused } from '@billet/contracts';
 import type { Parting, VmPlan, VmState } from '@billet/host';
 import pLimit from 'p-limit';
 import { namesIn, orIfAbsent } from '../files';
@@ -12,18 +12,17 @@ import { bootHook } from './boot-hook';
 import { qemuArguments, ROOT_FILE } from './command-line';
 import { keepConsole, readConsole, trimConsole } from './console-log';
 import { DiskShelf } from './disk-shelf';
+import { examineHost } from './examine';
 import { Guest } from './guest';
 import { fetchGuestData, ImageCache } from './image-cache';
 import { run } from './programs';
 import { writeSeed } from './seed';
 import { SshAuthority } from './ssh-authority';
-import { Wiring } from './wiring';
+import { Wiring, type WiringOptions } from './wiring';
 
-export interface QemuOptions extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks'> {
+export interface QemuOptions extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks'>, WiringOptions {
   readonly dataFolder: string;
   readonly accelerator: Accelerator;
-  /** The host's address on which guests' ports are offered. */
-  readonly forwardAddress: string;
 }
 
 const POLL_MS = 500;
@@ -66,7 +65,7 @@ export class QemuHypervisor implements Hypervisor {
     this.consolesFolder = join(data, 'consoles');
     this.authority = new SshAuthority(join(data, 'ssh'));
     this.access = accessTo((id) => this.guests.get(id), this.authority);
-    this.wiring = new Wiring(name, data, options.forwardAddress, this.guests);
+    this.wiring = new Wiring(name, data, options, this.guests);
     this.images = new ImageCache(join(data, 'images'), supplies);
     this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) =>
       [...this.guests.values()].some((one) => one.running && one.record.disk === disk),
@@ -86,6 +85,14 @@ export class QemuHypervisor implements Hypervisor {
 
   inventory(): VmState[] {
     return Array.from(this.guests.values(), ({ state }) => state);
+  }
+
+  listDisks(): Promise<Inventory['disks']> {
+    return this.disks.list();
+  }
+
+  examine(): Promise<Finding[]> {
+    return examineHost(this.options.dataFolder, this.options.accelerator);
   }
 
   async create(plan: VmPlan): Promise<VmState> {

@@ -12,6 +12,11 @@ export interface Tap {
   readonly to: { readonly bridge: string } | { readonly resolver: string };
 }
 
+export interface Door {
+  readonly ip: string;
+  readonly port: number;
+}
+
 export const tapArguments = ({ name, mac }: Pick<Tap, 'name' | 'mac'>): string[] => [
   ...['-netdev', `tap,id=${name},ifname=${name},script=no,downscript=no`],
   ...['-device', `virtio-net-pci,netdev=${name},mac=${mac},romfile=`],
@@ -23,7 +28,7 @@ const tableOf = (tap: string): string => `netdev billet_${tap}`;
 const withoutTable = (tap: string): string => `add table ${tableOf(tap)}; delete table ${tableOf(tap)}`;
 
 /** All else is dropped: another's address, tagged frames, IPv6, and a guest that would play DHCP server. */
-function rulesFor({ mac, ip, to }: Tap): string[] {
+function rulesFor({ mac, ip, to }: Tap, offLimits: readonly Door[]): string[] {
   const traffic =
     'bridge' in to
       ? ['udp sport 67 drop', `ether type ip ip saddr ${ip} accept`, 'ether type 0x8035 accept']
@@ -31,20 +36,21 @@ function rulesFor({ mac, ip, to }: Tap): string[] {
   return [
     `ether saddr != ${mac} drop`,
     `ether type arp arp saddr ether ${mac} arp saddr ip { ${ip}, 0.0.0.0 } accept`,
+    ...offLimits.map((door) => `ether type ip ip daddr ${door.ip} tcp dport ${door.port} drop`),
     ...traffic,
   ];
 }
 
-const guard = (tap: Tap): Promise<string> =>
+const guard = (tap: Tap, offLimits: readonly Door[]): Promise<string> =>
   run('nft', [
-    `${withoutTable(tap.name)}; add table ${tableOf(tap.name)} { chain guest { type filter hook ingress device "${tap.name}" priority 0; policy drop; ${rulesFor(tap).join('; ')}; }; }`,
+    `${withoutTable(tap.name)}; add table ${tableOf(tap.name)} { chain guest { type filter hook ingress device "${tap.name}" priority 0; policy drop; ${rulesFor(tap, offLimits).join('; ')}; }; }`,
   ]);
 
 /** Safe to repeat, on a guest that is running. The rules come first, so that no frame ever passes without them. */
-export async function plugIn(folder: string, taps: readonly Tap[]): Promise<void> {
+export async function plugIn(folder: string, taps: readonly Tap[], offLimits: readonly Door[]): Promise<void> {
   for (const tap of taps) {
     const { name, ip, to } = tap;
-    await guard(tap);
+    await guard(tap, offLimits);
     if ('resolver' in to) await run('ip', ['address', 'replace', to.resolver, 'peer', ip, 'dev', name]);
     await run('ip', ['link', 'set', 'dev', name, ...('bridge' in to ? ['master', to.bridge] : []), 'up']);
   }
@@ -56,14 +62,17 @@ export async function removeRules(taps: readonly Pick<Tap, 'name'>[]): Promise<v
   if (taps.length > 0) await run('nft', [taps.map(({ name }) => withoutTable(name)).join('; ')]);
 }
 
+export const bridgesHere = async (): Promise<(string | undefined)[]> =>
+  (JSON.parse(await run('ip', ['-json', 'link', 'show', 'type', 'bridge'])) as { ifname?: string }[]).map(
+    ({ ifname }) => ifname,
+  );
+
 /** Fails now, while the VM that this one replaces is untouched, for what would fail its start. */
 export async function checkTaps(taps: readonly Tap[]): Promise<void> {
   const bridges = taps.flatMap(({ to }) => ('bridge' in to ? to.bridge : []));
   const [first] = taps;
   if (!first) return;
-  const present = (
-    JSON.parse(await run('ip', ['-json', 'link', 'show', 'type', 'bridge'])) as { ifname?: string }[]
-  ).map(({ ifname }) => ifname);
+  const present = await bridgesHere();
   const missing = bridges.find((bridge) => !present.includes(bridge));
   if (missing !== undefined)
     throw new Error(

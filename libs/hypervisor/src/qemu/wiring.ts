@@ -4,8 +4,17 @@ import { cardsOf, macFor, tapName } from './cards';
 import type { Guest } from './guest';
 import { Resolver } from './resolver';
 import { SSH_PORT } from './ssh-authority';
-import { checkTaps, plugIn, removeRules, type Tap } from './taps';
+import { checkTaps, type Door, plugIn, removeRules, type Tap } from './taps';
 import { forwardPorts } from './user-network';
+
+export interface WiringOptions {
+  /** The host's address on which guests' ports are offered. */
+  readonly forwardAddress: string;
+  /** By network, this host's own name for the bridge that the cloud config names. */
+  readonly bridges?: ReadonlyMap<string, string>;
+  /** The bus and the store, which no guest may reach. */
+  readonly offLimits?: readonly Door[];
+}
 
 /** The host's side of its guests' networks. */
 export class Wiring {
@@ -16,7 +25,7 @@ export class Wiring {
   constructor(
     host: string,
     dataFolder: string,
-    private readonly forwardAddress: string,
+    private readonly options: WiringOptions,
     private readonly guests: ReadonlyMap<string, Guest>,
   ) {
     this.resolver = new Resolver(host, dataFolder);
@@ -25,7 +34,14 @@ export class Wiring {
   /** The taps that a new VM needs: one for each bridged network, and then one to the resolver. Throws if it cannot have them. */
   async design(plan: VmPlan): Promise<Tap[]> {
     const taps = cardsOf(plan).flatMap(({ tap, mac, address }): Tap | [] =>
-      tap !== null && address?.bridge ? { name: tap, mac, ip: address.ip, to: { bridge: address.bridge } } : [],
+      tap !== null && address?.bridge
+        ? {
+            name: tap,
+            mac,
+            ip: address.ip,
+            to: { bridge: this.options.bridges?.get(address.network) ?? address.bridge },
+          }
+        : [],
     );
     if (taps.length === 0) return [];
     const taken = [...this.guests.values()].flatMap(({ record }) => record.taps.map(({ ip }) => ip));
@@ -40,13 +56,13 @@ export class Wiring {
     const { ports, check, drainHook } = plan.launch;
     const [first] = cardsOf(plan);
     const ip = first?.tap ? first.address?.ip : undefined;
-    await plugIn(folder, record.taps);
+    await plugIn(folder, record.taps, this.options.offLimits ?? []);
     await this.keepResolver();
     const own = ip === undefined ? [] : [check, drainHook].flatMap((use) => use?.port ?? []);
     const linked = record.token === null ? [] : await forwardPorts(folder, 'link', [SSH_PORT, ...own], '127.0.0.1');
     if (ip !== undefined)
       return { forwards: ports.map((port) => ({ guest: port, address: ip, port })), probes: linked };
-    const forwards = await forwardPorts(folder, 'net0', ports, this.forwardAddress);
+    const forwards = await forwardPorts(folder, 'net0', ports, this.options.forwardAddress);
     return { forwards, probes: forwards };
   }
 

@@ -1,4 +1,4 @@
-import { bug, type HostFacts, Refused } from '@billet/contracts';
+import { bug, type HostFacts, type Inventory, Refused } from '@billet/contracts';
 import type { Job, SimulatedMachine, VmPlan, VmState } from '@billet/host';
 import type { Hypervisor } from '../hypervisor';
 
@@ -24,6 +24,14 @@ export class SimulatedHypervisor implements Hypervisor {
 
   inventory(): VmState[] {
     return this.machine.inventory();
+  }
+
+  listDisks(): Promise<Inventory['disks']> {
+    return Promise.resolve(this.machine.listDisks());
+  }
+
+  examine(): Promise<[]> {
+    return Promise.resolve([]);
   }
 
   async create(plan: VmPlan): Promise<VmState> {

@@ -1,0 +1,81 @@
+import { setTimeout } from 'node:timers/promises';
+import { homeFolder } from '@billet/client';
+import { counted, isoTime, Refused, type RestoreView } from '@billet/contracts';
+import type { BackupSummary } from '@billet/event-store';
+import type { StoreAddress } from '@billet/launcher';
+import { actor } from '../following';
+import { UsageError } from '../options';
+import type { Session } from '../session';
+
+interface StoreFlags {
+  readonly store?: string;
+  readonly mongodb?: string;
+}
+
+/** A guest may take its whole stop timeout. */
+const CLEARING_MS = 30 * 60_000;
+const COMPARING_MS = 300_000;
+
+/** Null: the local cluster's. That never stands in for a fleet's. */
+async function storeOf(session: Session, { store }: StoreFlags): Promise<StoreAddress | null> {
+  const { credentials } = session;
+  const address = (await import('@billet/launcher')).storeOf(store, credentials);
+  if (!address && (credentials?.url || process.env.BILLET_NATS_URL))
+    throw new UsageError("This needs the fleet's store: give a service's credentials, or --store.");
+  return address;
+}
+
+const contents = ({ events, streams }: BackupSummary): string =>
+  `${counted(events, 'event')} in ${counted(streams, 'stream')}`;
+
+export async function backup(session: Session, file: string, flags: StoreFlags): Promise<void> {
+  const { out } = session;
+  const made = await (await import('@billet/launcher')).backUp(homeFolder(), await storeOf(session, flags), file);
+  out.result({ file, ...made, at: isoTime(made.at) }, () =>
+    out.say(`Wrote ${file}: ${contents(made)}, with images and manifests. It holds their secrets.`, 'green'),
+  );
+}
+
+export async function restore(session: Session, file: string, flags: StoreFlags): Promise<void> {
+  const { out } = session;
+  const address = await storeOf(session, flags);
+  if (address && flags.mongodb) throw new UsageError("--mongodb is for a local cluster, and --store for a fleet's.");
+  const stores = await import('@billet/launcher');
+  const found = await (await import('@billet/event-store')).openBackup(file);
+  out.say(`${file} has ${contents(found)}, as of ${isoTime(found.at)}.`);
+  await session.confirm(`Restore it into ${address ? 'the store' : `the cluster in ${homeFolder()}`}?`);
+  const { epoch, aside } = address
+    ? { epoch: await stores.restoreTo(address, found, actor()), aside: null }
+    : await stores.restoreLocal(homeFolder(), flags.mongodb, found, actor());
+  out.result({ epoch, backup_at: isoTime(found.at), aside }, () => {
+    if (aside !== null) out.say(`The store that was there is now ${aside}.`);
+    const start = address ? 'Start the services' : 'Run "billet up"';
+    out.say(`Restored, and frozen. ${start}, and then "billet confirm-restore".`, 'green');
+  });
+}
+
+function show({ out }: Session, { backup_at: at, differences }: RestoreView): void {
+  out.say(`The cluster is frozen, as the backup of ${at ?? ''} has it.`, 'bold');
+  for (const { text } of differences) out.say(`  ${text}`);
+  if (differences.length === 0) out.say('  Every host is as the backup has it.');
+}
+
+export async function confirmRestore(session: Session, { dryRun }: { dryRun?: boolean }): Promise<void> {
+  const { out } = session;
+  const before = await session.ask('restore', {}, COMPARING_MS);
+  if (!before.frozen) return out.result(before, () => out.say('No restore waits to be confirmed.'));
+  show(session, before);
+  if (dryRun) return out.result(before);
+  await session.confirm('Make the hosts match the backup, and carry on from there?');
+  const request = { epoch: before.epoch, actor: actor() };
+  for (let left = 0, giveUpAt = Date.now() + CLEARING_MS; ; await setTimeout(200)) {
+    const { frozen, differences } = await session.ask('confirmRestore', request, COMPARING_MS);
+    if (!frozen) break;
+    if (Date.now() > giveUpAt)
+      throw new Refused(`Still frozen. ${differences[0]?.text ?? ''} That has not happened yet.`);
+    if (left !== differences.length) out.say(`Waiting for ${counted((left = differences.length), 'VM')} to go.`);
+  }
+  out.result({ ...before, frozen: false }, () =>
+    out.say('The restore is confirmed, and Billet is at work again.', 'green'),
+  );
+}

@@ -1,0 +1,125 @@
+import { type Bus, Unanswered } from '@billet/bus';
+import {
+  byName,
+  type Difference,
+  type DiskRef,
+  groupBy,
+  type Inventory,
+  isoTime,
+  type Query,
+  Refused,
+  type RestoreView,
+} from '@billet/contracts';
+import { clearingOrders, dismissal, emptyDeployment, isInTheWay, vmDifferences } from '@billet/deployment';
+import { describeDifference } from '@billet/narration';
+import { BUS, Freeze, OnQuery } from '@billet/service';
+import { Controller, Inject } from '@nestjs/common';
+import pLimit from 'p-limit';
+import { Deployments } from './deployments';
+
+const ROLL_CALL_MS = 1000;
+const ANSWER_MS = 10_000;
+
+const onHost = (kind: Difference['kind'], host: string, more: Partial<Difference> = {}): Difference => ({
+  kind,
+  host,
+  deployment: null,
+  id: null,
+  instance: null,
+  ...more,
+});
+
+/** Compares the hosts with a restored store, and ends its freeze. */
+@Controller()
+export class RestoreController {
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Freeze) private readonly freeze: Freeze,
+  ) {}
+
+  @OnQuery('restore')
+  async status({ compare }: Query<'restore'>): Promise<RestoreView> {
+    await this.freeze.look();
+    return this.view(this.freeze.era.frozen && compare ? (await this.compare(false)).differences : []);
+  }
+
+  /** What is in the way goes before anything starts, so that no address or disk is ever on two VMs. */
+  @OnQuery('confirmRestore')
+  async confirm({ epoch, actor }: Query<'confirmRestore'>): Promise<RestoreView> {
+    await this.freeze.look();
+    if (epoch !== this.freeze.era.epoch) throw new Refused('That is not the epoch of the last restore.');
+    if (!this.freeze.era.frozen) return this.view([]);
+    const { differences, found } = await this.compare(true);
+    const inTheWay = differences.filter(isInTheWay);
+    if (inTheWay.length === 0) await this.freeze.thaw(actor, found);
+    return this.view(inTheWay);
+  }
+
+  private view(differences: readonly Difference[]): RestoreView {
+    const { epoch, frozen, backupAt } = this.freeze.era;
+    return {
+      epoch,
+      frozen,
+      backup_at: backupAt === null ? null : isoTime(backupAt),
+      differences: differences.map((one) => ({ ...one, text: describeDifference(one) })),
+    };
+  }
+
+  private async compare(clear: boolean): Promise<{ differences: Difference[]; found: DiskRef[] }> {
+    const { bus } = this;
+    const [hosts, disks, answers] = await Promise.all([
+      bus.ask('hosts', {}),
+      bus.ask('disks', {}),
+      bus.rollCall(false, ROLL_CALL_MS),
+    ]);
+    const known = new Set(hosts.map(({ name }) => name));
+    const names = [...new Set([...known, ...answers.flatMap((one) => one.hosts)])];
+    const answered = await pLimit(200).map(names, (host) =>
+      bus.ask('inventory', { host }, ANSWER_MS).catch((error: unknown) => {
+        if (error instanceof Unanswered) return null;
+        throw error;
+      }),
+    );
+    const inventories = new Map(names.flatMap((host, at) => (answered[at] ? [[host, answered[at]] as const] : [])));
+    const listed = new Set(disks.map(({ host, id }) => `${host} ${id}`));
+    const found = [...inventories].flatMap(([host, { disks: there }]) =>
+      there.flatMap((disk) => (listed.has(`${host} ${disk.id}`) ? [] : { ...disk, host })),
+    );
+    const differences = [
+      ...names.flatMap((host) => (inventories.has(host) ? [] : onHost('silent-host', host))),
+      ...names.flatMap((host) => (known.has(host) ? [] : onHost('unknown-host', host))),
+      ...disks.flatMap(({ host, id, deployment, instance }) =>
+        inventories.get(host)?.disks.every((disk) => disk.id !== id)
+          ? onHost('missing-disk', host, { id, deployment, instance })
+          : [],
+      ),
+      ...found.map(({ host, id }) => onHost('unknown-disk', host, { id })),
+      ...(await this.compareVms(inventories, clear)),
+    ];
+    return { differences: differences.sort((a, b) => byName(a.host, b.host)), found };
+  }
+
+  private async compareVms(inventories: ReadonlyMap<string, Inventory>, clear: boolean): Promise<Difference[]> {
+    const { epoch } = this.freeze.era;
+    const stored = new Set(await this.deployments.names());
+    const vms = [...inventories].flatMap(([host, { vms: some }]) =>
+      some.map(({ deployment }) => ({ host, deployment })),
+    );
+    const sighted = groupBy(vms, ({ deployment }) => deployment);
+    const lists = Array.from(new Set([...stored, ...sighted.keys()]), async (name) => {
+      const state = stored.has(name) ? await this.deployments.open(name).read((all) => all) : emptyDeployment(name);
+      const hosts = new Set([...state.hosts.keys(), ...(sighted.get(name) ?? []).map(({ host }) => host)]);
+      return [...hosts].flatMap((host) => {
+        const inventory = inventories.get(host);
+        const differences = inventory ? vmDifferences(state, host, inventory) : [];
+        if (clear && inventory && differences.some(isInTheWay)) {
+          const orders = { kind: 'orders', body: clearingOrders(state, epoch, host, inventory) } as const;
+          for (const notice of stored.has(name) ? [orders] : dismissal(epoch, name, host)) this.bus.publish(notice);
+        }
+        return differences;
+      });
+    });
+    return (await Promise.all(lists)).flat();
+  }
+}

@@ -1,0 +1,46 @@
+import { type Bus, examineStreams, ParkedCommands } from '@billet/bus';
+import type { Query, Reply } from '@billet/contracts';
+import { BUS, Freeze, LOG, type Logger, Metrics, OnQuery, Vitals } from '@billet/service';
+import { Controller, Inject } from '@nestjs/common';
+import { FleetOwner } from './fleet-owner';
+
+/** The scheduler speaks for what belongs to the fleet as a whole: its hosts, and the bus's streams. */
+@Controller()
+export class OperationsController {
+  private readonly parked: ParkedCommands;
+
+  constructor(
+    @Inject(BUS) { connection }: Bus,
+    @Inject(LOG) private readonly log: Logger,
+    @Inject(Vitals) vitals: Vitals,
+    @Inject(Metrics) metrics: Metrics,
+    @Inject(Freeze) freeze: Freeze,
+    @Inject(FleetOwner) fleet: FleetOwner,
+  ) {
+    this.parked = new ParkedCommands(connection);
+    vitals.add('bus', () => examineStreams(connection));
+    vitals.add('restore', () =>
+      Promise.resolve(
+        freeze.era.frozen ? [{ check: 'restore', level: 'warn', text: 'frozen until "billet confirm-restore"' }] : [],
+      ),
+    );
+    metrics.gauge('billet_hosts', 'Hosts, from the leading scheduler.', ['az', 'state'], () =>
+      Array.from(fleet.glimpse?.hosts.values() ?? [], ({ facts: { az }, silent, cordoned, fate }) => [
+        { az, state: fate ?? (silent ? 'silent' : cordoned ? 'cordoned' : 'up') },
+        1,
+      ]),
+    );
+  }
+
+  @OnQuery('parked')
+  list({ limit }: Query<'parked'>): Promise<Reply<'parked'>> {
+    return this.parked.list(limit);
+  }
+
+  @OnQuery('settleParked')
+  async settle({ number, action }: Query<'settleParked'>): Promise<Reply<'settleParked'>> {
+    const view = await this.parked.settle(number, action);
+    this.log.info({ task: view.id, action }, `parked command ${number} is settled`);
+    return view;
+  }
+}

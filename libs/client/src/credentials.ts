@@ -1,0 +1,39 @@
+import { readFileSync } from 'node:fs';
+import { type BusAddress, BusUnreachable } from '@billet/bus';
+import { BadInput, type Credentials, credentialsSchema } from '@billet/contracts';
+import { faultIn } from './files';
+import { addressOf, homeFolder, readLocalCluster } from './home';
+
+export function readCredentials(file: string): Credentials {
+  let text: string;
+  try {
+    text = readFileSync(file, 'utf8');
+  } catch (error) {
+    throw faultIn(file, error);
+  }
+  try {
+    return credentialsSchema.parse(JSON.parse(text));
+  } catch {
+    // The parser's own message could quote the key.
+    throw new BadInput([
+      { file, line: null, message: 'it is not a file from "billet issue-credentials", or is damaged' },
+    ]);
+  }
+}
+
+export const addressWith = ({ seed, inbox, ca }: Credentials, url: string): BusAddress => ({
+  url,
+  seed,
+  inbox,
+  ca: ca ?? undefined,
+});
+
+/** The fleet that the credentials or the environment name, or else the local cluster. */
+export function findBus(credentials?: Credentials): BusAddress {
+  const { BILLET_NATS_URL: given, BILLET_NATS_USER: user, BILLET_NATS_PASSWORD: password } = process.env;
+  const url = given || credentials?.url;
+  if (url) return credentials ? addressWith(credentials, url) : { url, user, password };
+  const local = readLocalCluster(homeFolder());
+  if (!local) throw new BusUnreachable(`There is none in ${homeFolder()}.`);
+  return credentials ? addressWith(credentials, local.nats) : addressOf(local);
+}

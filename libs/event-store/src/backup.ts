@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { rename, rm } from 'node:fs/promises';
+import { createInterface } from 'node:readline';
+import { pipeline as pipe } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip, createGzip } from 'node:zlib';
+import { BadInput, countSchema, messageOf, readerFor, Refused } from '@billet/contracts';
+import { z } from 'zod';
+import { blobKey, chunksOf, getBlob } from './blobs';
+import { eraOf, recordOnEra } from './era';
+import { type EventStore, VersionConflict } from './event-store';
+
+/* A backup is gzipped JSON lines: a head, the commits, and the chunks. It is the same for every kind of store. */
+
+const FORMAT = 1;
+
+const headSchema = z.object({
+  billet_backup: z.int(),
+  id: z.string(),
+  at: countSchema,
+  heads: z.array(z.tuple([z.string(), countSchema])),
+});
+const lineSchema = z.union([
+  z.object({ stream: z.string(), version: countSchema, events: z.array(z.looseObject({})).min(1) }),
+  z.object({ key: z.string(), index: countSchema, data: z.string() }),
+]);
+type Head = z.infer<typeof headSchema>;
+
+export interface BackupSummary {
+  readonly at: number;
+  readonly streams: number;
+  readonly events: number;
+}
+
+const summaryOf = ({ at, heads }: Head): BackupSummary => ({
+  at,
+  streams: heads.length,
+  events: heads.reduce((sum, [, last]) => sum + last, 0),
+});
+
+/** There from a restore's first write to its last. It names the backup. */
+const UNFINISHED = 'restoring';
+
+export async function requireWhole(store: EventStore): Promise<void> {
+  if (await store.getChunk(UNFINISHED, 0))
+    throw new Refused('A restore into this store was cut off. Run "billet restore" again, with the same backup.');
+}
+
+async function* linesOf(store: EventStore, head: Head): AsyncIterable<string> {
+  const line = (value: object): string => `${JSON.stringify(value)}\n`;
+  yield line(head);
+  for (const [stream, last] of head.heads) {
+    for await (const { version, events } of store.read(stream, 0)) {
+      if (version > last) break;
+      yield line({ stream, version, events });
+    }
+  }
+  // A chunk is stored before the event that names it, so listing them now misses none.
+  for (const key of (await store.keys()).filter((one) => !one.startsWith(blobKey('snapshot', '')))) {
+    let index = 0;
+    for await (const bytes of chunksOf(store, key))
+      yield line({ key, index: index++, data: Buffer.from(bytes).toString('base64') });
+  }
+}
+
+/** Every stream as it was at one moment, while the services go on writing. The file appears once it is whole. */
+export async function writeBackup(store: EventStore, file: string): Promise<BackupSummary> {
+  await requireWhole(store);
+  const head = { billet_backup: FORMAT, id: randomUUID(), at: Date.now(), heads: [...(await store.heads())] };
+  if (head.heads.length === 0) throw new Refused('The store is empty, so there is nothing to back up.');
+  const draft = `${file}.${head.id}.part`;
+  try {
+    const output = createWriteStream(draft, { flags: 'wx', mode: 0o600, flush: true });
+    await pipeline(linesOf(store, head), createGzip({ level: 1 }), output);
+    await rename(draft, file);
+  } finally {
+    await rm(draft, { force: true });
+  }
+  return summaryOf(head);
+}
+
+async function* contentsOf(file: string): AsyncIterable<string> {
+  const input = pipe(createReadStream(file), createGunzip(), () => undefined);
+  yield* createInterface({ input });
+}
+
+/** Reads all of it, as this version would read it from a store, and writes nothing. */
+async function verify(file: string): Promise<Head> {
+  let head: Head | undefined;
+  let line = 0;
+  const reached = new Map<string, number>();
+  try {
+    for await (const text of contentsOf(file)) {
+      line++;
+      if (!head) {
+        head = headSchema.parse(JSON.parse(text));
+        if (head.billet_backup > FORMAT) throw new Error('it was made by a newer Billet. Upgrade this one');
+        continue;
+      }
+      const one = lineSchema.parse(JSON.parse(text));
+      if ('key' in one) continue;
+      if (one.version !== (reached.get(one.stream) ?? 0) + 1) throw new Error(`${one.stream} has a gap`);
+      one.events.forEach(readerFor(one.stream));
+      reached.set(one.stream, one.version + one.events.length - 1);
+    }
+    if (head?.heads.every(([stream, last]) => reached.get(stream) === last)) return head;
+    throw new Error('it ends too soon');
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    const unreadable = code.startsWith('Z_') || error instanceof SyntaxError || error instanceof z.ZodError;
+    const message = unreadable ? 'it is damaged, or is not a backup of Billet' : messageOf(error);
+    throw new BadInput([{ file, line: line || null, message: code === 'ENOENT' ? 'there is no such file' : message }]);
+  }
+}
+
+export interface Backup extends BackupSummary {
+  /** The store has to be empty. It comes out frozen, in a new epoch. */
+  restoreInto(store: EventStore, actor: string): Promise<number>;
+}
+
+export async function openBackup(file: string): Promise<Backup> {
+  const head = await verify(file);
+  const restoreInto = async (store: EventStore, actor: string): Promise<number> => {
+    const resumed = (await getBlob(store, UNFINISHED)).toString() === head.id;
+    if (!resumed && (await store.streams()).length > 0)
+      throw new Refused('That store already holds a cluster. A restore needs an empty one.');
+    await store.putChunk(UNFINISHED, 0, Buffer.from(head.id));
+    for await (const text of contentsOf(file)) {
+      const one = lineSchema.safeParse(JSON.parse(text)).data;
+      if (!one) continue;
+      if ('key' in one) await store.putChunk(one.key, one.index, Buffer.from(one.data, 'base64'));
+      else
+        await store.append(one.stream, one.version - 1, one.events).catch((error: unknown) => {
+          if (!(resumed && error instanceof VersionConflict)) throw error;
+        });
+    }
+    const era = await eraOf(store);
+    // The clock, since hosts may have seen an epoch that this backup is too old to know of.
+    const epoch = Math.max(era.epoch + 1, Date.now());
+    await recordOnEra(store, era, { type: 'BackupRestored', epoch, backupAt: head.at }, actor);
+    await store.deleteChunks(UNFINISHED);
+    return epoch;
+  };
+  return { ...summaryOf(head), restoreInto };
+}

@@ -1,0 +1,23 @@
+import { statfs } from 'node:fs/promises';
+import type { Finding } from '@billet/contracts';
+import type { Accelerator } from './accelerator';
+
+const GIB = 2 ** 30;
+
+/** Disks are thin, so a file system can fill up under guests that are within their claims. */
+export async function examineHost(dataFolder: string, accelerator: Accelerator): Promise<Finding[]> {
+  const { bavail, blocks, bsize } = await statfs(dataFolder);
+  const free = (bavail * bsize) / GIB;
+  const level = free < 0.25 ? 'fail' : bavail < blocks / 10 ? 'warn' : 'ok';
+  return [
+    accelerator === 'kvm'
+      ? { check: 'kvm', level: 'ok', text: 'guests run under KVM' }
+      : { check: 'kvm', level: 'warn', text: 'guests run under software emulation, many times slower than under KVM' },
+    {
+      check: 'disk',
+      level,
+      text:
+        level === 'ok' ? 'over a tenth of the disk is free' : `only ${free.toFixed(1)} GiB are free in ${dataFolder}`,
+    },
+  ];
+}

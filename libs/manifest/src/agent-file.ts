@@ -1,0 +1,72 @@
+import { bridgeSchema, ipSchema, type Listen, parseListen, type Problem, type Size } from '@billet/contracts';
+import type { Document } from './document/document';
+import { cores, field, label, listOrOne, maybe, mebibytes, name, oneOf, or, pairs, section } from './schema/fields';
+import { Reader } from './schema/reader';
+
+const path = field('a path', (value) => value.trim() || undefined);
+
+const agentFileSchema = section({
+  name,
+  zone: label,
+  data: path,
+  credentials: maybe(path),
+  bridges: or(pairs, []),
+  networks: or(listOrOne(label), []),
+  accelerator: or(oneOf(['kvm', 'tcg']), 'kvm' as const),
+  cpu: maybe(cores),
+  ram: maybe(mebibytes(1)),
+  disk: maybe(mebibytes(1)),
+  forward_address: or(
+    field('an IPv4 address', (value) => ipSchema.safeParse(value.trim()).data),
+    '127.0.0.1',
+  ),
+  listen: maybe(field('HOST:PORT, or a port', parseListen)),
+});
+
+export interface AgentFile extends Partial<Size> {
+  readonly name: string;
+  readonly az: string;
+  readonly data: string;
+  readonly credentials?: string;
+  readonly bridges: ReadonlyMap<string, string>;
+  /** Left out: every network. */
+  readonly networks?: string[];
+  readonly accelerator: 'kvm' | 'tcg';
+  readonly forwardAddress: string;
+  readonly listen?: Listen;
+  readonly warnings: readonly Problem[];
+}
+
+/** What the machine has, for the file to be checked against. */
+export interface Machine {
+  bridges(): Promise<readonly (string | undefined)[]>;
+  hasKvm(): Promise<boolean>;
+}
+
+export async function readAgentFile(document: Document, machine: Machine): Promise<AgentFile> {
+  const reader = new Reader(document);
+  const { zone: az, forward_address: forwardAddress, ...written } = reader.read(agentFileSchema);
+  const bridges = new Map(written.bridges.map(([network, bridge]) => [network.trim(), bridge.trim()]));
+  const present = bridges.size > 0 ? await machine.bridges() : [];
+  for (const [network, bridge] of bridges) {
+    if (!bridgeSchema.safeParse(bridge).success)
+      reader.fail(['bridges', network], "must be a bridge's name, such as br0");
+    else if (!present.includes(bridge))
+      reader.fail(['bridges', network], `is ${bridge}, and this host has no such bridge`);
+  }
+  if (written.accelerator === 'kvm' && !(await machine.hasKvm()))
+    reader.fail(
+      ['accelerator'],
+      'is kvm unless it is set, and KVM cannot run guests on this host. Check /dev/kvm, or accept software emulation, which is many times slower, with "accelerator: tcg"',
+    );
+  reader.stopIfFailed();
+  const networks = [...new Set([...bridges.keys(), ...written.networks])];
+  return {
+    ...written,
+    az,
+    forwardAddress,
+    bridges,
+    networks: networks.length > 0 ? networks : undefined,
+    warnings: reader.warnings,
+  };
+}

@@ -1,0 +1,30 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import { type Listen, messageOf, Refused } from '@billet/contracts';
+import { collectDefaultMetrics } from 'prom-client';
+import type { Metrics } from './metrics';
+
+/** `hindrances` are the reasons why the service is not ready. To answer at all is to be alive. */
+export async function serveProbes(
+  at: Listen,
+  { registry }: Metrics,
+  hindrances: () => Promise<string[]>,
+): Promise<Server> {
+  collectDefaultMetrics({ register: registry });
+  const answer = async (path: string | undefined): Promise<[status: number, text: string]> => {
+    if (path === '/metrics') return [200, await registry.metrics()];
+    if (path === '/livez') return [200, 'ok\n'];
+    if (path !== '/readyz') return [404, 'There are /livez, /readyz and /metrics.\n'];
+    const reasons = await hindrances();
+    return reasons.length === 0 ? [200, 'ok\n'] : [503, `${reasons.join('\n')}\n`];
+  };
+  const server = createServer((request, response) => {
+    void answer(request.url?.split('?')[0])
+      .catch((error: unknown): [number, string] => [500, `${messageOf(error)}\n`])
+      .then(([status, text]) => response.writeHead(status, { 'content-type': registry.contentType }).end(text));
+  });
+  await once(server.listen(at), 'listening').catch((error: unknown) => {
+    throw new Refused(`Cannot listen on ${at.host}:${at.port}: ${messageOf(error)}.`);
+  });
+  return server;
+}

@@ -1,0 +1,71 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import type { HostFacts } from '@billet/contracts';
+import pLimit from 'p-limit';
+import { CACHE } from '../support/paths';
+import { BenchFleet, HOST } from './fleet';
+import { medianOf, seconds, table } from './report';
+
+/* From submission to durable placement, on hosts that only exist as a registration. Nothing is started on any side. */
+
+const HOSTS = 1000;
+const WORKLOADS = 10_000;
+const PROGRAMS = join(CACHE, 'peers/bin');
+
+/** In a network namespace with nothing but loopback. Gives placements a second. */
+function peerRate(script: string, ...args: (string | number)[]): number {
+  const command = ['/usr/bin/python3', `test/bench/${script}`, ...args.map(String)];
+  const isolated = ['--net', '--map-root-user', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command];
+  return Number(execFileSync('unshare', isolated, { encoding: 'utf8' }));
+}
+
+function billetRate(groups: number): Promise<number> {
+  return BenchFleet.run(0, async (fleet) => {
+    const { bus } = fleet.client;
+    const { az, ...capacity } = HOST;
+    const kind = { networks: null, imageFormats: ['qcow2'], architectures: ['x86_64'], hypervisor: 'qemu' };
+    for (let n = 0; n < HOSTS; n++) {
+      const facts: HostFacts = { name: `h${n}`, az, capacity, ...kind, accelerator: 'simulated' };
+      bus.publish({ kind: 'heartbeat', body: { host: facts.name, facts, leaving: false } });
+    }
+    await fleet.untilHosts(HOSTS);
+    // An event is published only once it is stored. This one comes after the scheduler has stored the claim, too.
+    let placed = 0;
+    const allPlaced = new Promise((resolve) => {
+      bus.connection.subscribe('billet.event.deployment.*', {
+        callback: (_, message) =>
+          void ((placed += message.string().split('"VmPlaced"').length - 1) >= WORKLOADS && resolve(null)),
+      });
+    });
+    const commands = Array.from({ length: groups }, (_, n) => fleet.deployment(`d${n}`, WORKLOADS / groups));
+    const submitted = (): Promise<unknown> => pLimit(SUBMITTERS).map(commands, (one) => fleet.client.submit(one));
+    return WORKLOADS / (await seconds(() => Promise.all([submitted(), allPlaced])));
+  });
+}
+
+/** As many as Nomad gets. */
+const SUBMITTERS = Number(process.env.SUBMITTERS ?? 8);
+
+const billetRates = async (): Promise<[number, number]> => [
+  await medianOf(3, () => billetRate(1)),
+  await medianOf(3, () => billetRate(1000)),
+];
+
+/** Billet's side alone, for tuning. */
+export async function rates(): Promise<void> {
+  const shapes = (process.env.GROUPS_OF ?? '1,1000').split(',').map(Number);
+  for (const groups of shapes) console.log(groups, await billetRate(groups));
+}
+
+export async function peers(): Promise<void> {
+  const billet = await billetRates();
+  const kube = peerRate('peer_kube.py', PROGRAMS, HOSTS, WORKLOADS);
+  const rows = [1, 1000].map((groups, at) => {
+    const [ours = NaN, nomad] = [
+      billet[at],
+      peerRate('peer_nomad.py', join(PROGRAMS, 'nomad'), HOSTS, groups, WORKLOADS / groups),
+    ];
+    return [groups === 1 ? 'One group of 10,000' : '1,000 groups of 10', ours, nomad, ours / nomad, kube, ours / kube];
+  });
+  table('Durable placements a second', ['Work', 'Billet', 'Nomad', 'Ratio', 'kube-scheduler', 'Ratio'], rows);
+}

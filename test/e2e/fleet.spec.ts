@@ -1,0 +1,96 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { brokenPromises } from '@billet/rehearsal';
+import { Chaos, INSTANCES } from '../support/chaos';
+import { storedEvents } from '../support/evidence';
+import { guestsUnder } from '../support/guest-processes';
+import { GuideFleet } from '../support/guide-fleet';
+import { ALL_TESTS } from '../support/slow';
+import { eventually } from '../support/wait';
+
+/* One fleet, as docs/fleet.md installs it: three servers with TLS and credentials, and two hosts. The tests go in order. */
+
+let fleet: GuideFleet;
+
+beforeAll(() => void (fleet = new GuideFleet()));
+afterAll(() => fleet.close());
+
+it('the guide goes from empty machines to guests that answer', async () => {
+  const said = await fleet.follow();
+  expect(said).toMatch(/ok +bus +NATS \S+, over TLS[^]*JetStream keeps 3 copies[^]*MongoDB, with 3 members/);
+  expect(said).toMatch(/warn +kvm +guests run under software emulation/);
+  const answers = (await fleet.json('instances')).map(({ ips }) => fleet.workstation.run(`curl -sS http://${ips[0]}/`));
+  expect((await Promise.all(answers)).sort()).toEqual(['web-0\n', 'web-1\n']);
+});
+
+it('neither the bus nor the store takes a stranger, and a guest reaches neither', async () => {
+  const stranger = (script: string) => fleet.workstation.run(`${script} 2>&1 || true`);
+  expect(await stranger('BILLET_NATS_URL=nats://10.6.0.2:4222 billet hosts')).toMatch(/certificate/);
+  const trusting = `NODE_EXTRA_CA_CERTS=${join(fleet.servers[0].root, 'etc/billet/ca.pem')}`;
+  expect(await stranger(`${trusting} BILLET_NATS_URL=tls://10.6.0.2:4222 billet hosts`)).toMatch(
+    'does not take these credentials',
+  );
+  expect(await stranger(`${trusting} billet backup x --store 'mongodb://10.6.0.2/billet?tls=true'`)).toMatch(
+    'requires authentication',
+  );
+
+  // The workstation now routes between the two networks, as a careless one might.
+  await fleet.workstation.run('sysctl -qw net.ipv4.ip_forward=1');
+  await fleet.servers[0].run('ip route add 10.7.0.0/24 via 10.6.0.1');
+  fleet.servers[0].spawn('other', ['socat', 'TCP-LISTEN:80,fork', 'SYSTEM:echo open']);
+  const { child, output, ended } = fleet.start('console', 'web/0');
+  await eventually(() => (child.stdin.write('\n'), output.stdout.includes('# ')));
+  child.stdin.write(
+    'for p in 80 4222 6222 27017; do nc -w 2 10.6.0.2 $p </dev/null >/dev/null 2>&1; echo "port $p:$?"; done\n',
+  );
+  await eventually(() => /port 27017:\d/.test(output.stdout));
+  child.stdin.end('\x1d');
+  await ended;
+  expect(output.stdout.match(/port \d+:\d/g)).toEqual(['port 80:0', 'port 4222:1', 'port 6222:1', 'port 27017:1']);
+});
+
+it('restarting the agents, as an upgrade does, replaces no VM', async () => {
+  const guests = guestsUnder(fleet.folder);
+  const ready = () => fleet.hosts.flatMap((host) => host.log('billet-agent').filter(({ msg }) => msg === 'ready'));
+  for (const host of fleet.hosts) await host.kill('billet-agent', 'SIGTERM').then(() => host.start('billet-agent'));
+  await eventually(() => ready().length === 4);
+  expect([guests.size, guestsUnder(fleet.folder)]).toEqual([2, guests]);
+
+  const { id } = await fleet.json<{ id: string }>('-n', '-d', 'first', 'delete-deployment');
+  expect(guestsUnder(fleet.folder).size).toBe(0);
+  expect(fleet.hosts[0].log('billet-agent')).toContainEqual(
+    expect.objectContaining({ task: id, deployment: 'first', msg: expect.stringMatching(/^stop vm-/) }),
+  );
+  await Promise.all(fleet.hosts.map((host) => host.kill('billet-agent')));
+});
+
+it("a rollout goes on through the loss of each service, the primary, the leader and the bus's data", async () => {
+  const chaos = new Chaos(fleet);
+  await chaos.begin();
+  for (const name of Object.keys(chaos.faults)) if (ALL_TESTS || !name.includes('cable')) await chaos.suffer(name);
+  expect(chaos.starts('shop').length).toBeLessThan(2 * INSTANCES);
+  const scaledTo = await chaos.finish();
+  expect([chaos.starts('shop').length, chaos.starts('blog').length]).toEqual([2 * INSTANCES, scaledTo]);
+
+  // The test cannot reach the store itself, so the checker reads a backup of it.
+  await fleet.ok('backup', 'chaos.billet', '--credentials', fleet.serviceCredentials);
+  await fleet.ok('-n', 'restore', 'chaos.billet', '--store', 'copy.db');
+  const [instances, hosts, disks] = await Promise.all(['instances', 'hosts', 'disks'].map((list) => fleet.json(list)));
+  const events = await storedEvents(join(fleet.folder, 'copy.db'));
+  const { acknowledged } = chaos;
+  expect(
+    brokenPromises({
+      ...events,
+      journal: chaos.journal(),
+      acknowledged,
+      live: { instances, hosts, disks },
+      blindMs: 0,
+    }),
+  ).toEqual([]);
+
+  const { store } = JSON.parse(readFileSync(fleet.serviceCredentials, 'utf8'));
+  const logs = JSON.stringify(
+    fleet.servers.flatMap((one) => ['conductor', 'scheduler'].map((name) => one.log(`billet@${name}`))),
+  );
+  expect(logs).not.toMatch(/billet:(\w+)@/.exec(store)![1]);
+});

@@ -1,0 +1,103 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { brokenSoFar } from '@billet/rehearsal';
+import { done } from '../cases/case';
+import { group, host, fleet as fleetOf, manifestOf, cloudConfig } from '../support/fixtures';
+import { LocalCluster } from '../support/local-cluster';
+import { SeparateServices } from '../support/separate-services';
+import { startMongo, startNats } from '../support/servers';
+import { eventually } from '../support/wait';
+
+const shop = (version: string) =>
+  manifestOf(
+    [
+      group({ instances: 2, networks: [{ name: 'wide', static_ips: ['10.9.0.10', '10.9.0.11'] }] }),
+      group({ name: 'db', persistent_disk: 1024, user_data: 'secret' }),
+    ],
+    { version },
+  );
+
+it('a restore is frozen, lists how the hosts differ, and then brings them back to the backup', async () => {
+  const nats = await startNats();
+  const fleet = new SeparateServices(nats.url, 'first.db');
+  try {
+    await fleet.serveSimulated(fleetOf([host('h', 'z1', { count: 3 })]));
+    await fleet.untilHosts(3);
+    await done(fleet.configure(cloudConfig()));
+    await done(fleet.deploy(shop('1')));
+    await fleet.ok('backup', 'monday.billet');
+    const [instances, acknowledged] = [await fleet.instances(), [...fleet.acknowledged]];
+    expect(statSync(join(fleet.folder, 'monday.billet')).mode & 0o077).toBe(0);
+
+    // The hosts move on, and come to hold stamps that are far ahead of the backup's.
+    await done(fleet.change({ type: 'recreate', group: 'web', instance: '0' }));
+    await done(fleet.deploy(manifestOf([group({ persistent_disk: 1024 })], { name: 'blog' })));
+    expect((await fleet.run('-n', 'restore', 'monday.billet')).stderr).toMatch('already holds a cluster');
+    await Promise.all(['conductor', 'scheduler'].map((name) => fleet.kill(name)));
+    fleet.env.BILLET_STORE = 'second.db';
+    await fleet.ok('-n', 'restore', 'monday.billet');
+    const before = fleet.journal().length;
+    await Promise.all(['conductor', 'scheduler'].map((name) => fleet.restart(name)));
+
+    expect((await fleet.run('scale', 'web', '1')).stderr).toMatch('frozen after a restore');
+    const { differences } = await fleet.json('confirm-restore', '--dry-run');
+    expect(differences.map(({ kind, deployment }) => `${kind} ${deployment}`).sort()).toEqual([
+      'missing-vm shop',
+      'unknown-disk null',
+      'unknown-vm blog',
+      'unknown-vm shop',
+    ]);
+    expect([await fleet.instances(), fleet.journal().length]).toEqual([instances, before]);
+
+    expect(await fleet.ok('-n', 'confirm-restore')).toMatch(/no longer has vm-\w+ of shop\/web\/0[^]*confirmed/);
+    await eventually(() => fleet.journal().length === before + 4);
+    expect(
+      fleet
+        .journal()
+        .slice(before)
+        .map(({ action }) => action),
+    ).toEqual(['stop', 'stop', 'start', 'ready']);
+    await eventually(async () => (await fleet.instances()).every(({ state }) => state === 'running'));
+    expect(await fleet.instances()).toEqual(instances);
+    expect(await fleet.json('disks', '--orphaned')).toMatchObject([{ deployment: 'unknown', size: 1024 }]);
+
+    // The same name starts again at version 0, and hosts still take its orders.
+    await done(fleet.deploy(manifestOf([group({ instances: 3 })], { name: 'blog' })));
+    await done(fleet.deploy(shop('2')));
+    expect(await fleet.ok('events')).toMatch(/BackupRestored[^]*RestoreConfirmed/);
+    const evidence = { ...(await fleet.evidence(join(fleet.folder, 'second.db'))), acknowledged };
+    // What the lost events allowed cannot be judged by the restored ones. Addresses and disks can.
+    expect(brokenSoFar(evidence).filter((fault) => !fault.startsWith('promise 3'))).toEqual([]);
+  } finally {
+    await fleet.close();
+    await nats.stop();
+  }
+});
+
+it('moves a local cluster from the embedded store to MongoDB, and takes no damaged backup', async () => {
+  const [mongo, cluster] = await Promise.all([startMongo(), LocalCluster.simulating()]);
+  try {
+    await done(cluster.deploy(shop('1')));
+    const instances = await cluster.instances();
+    await cluster.ok('backup', 'move.billet');
+    expect((await cluster.run('-n', 'restore', 'move.billet')).stderr).toMatch('Run "billet down" first');
+    await cluster.ok('down');
+    const cutOff = cluster.write(readFileSync(join(cluster.folder, 'move.billet')).subarray(0, -20), 'cut.billet');
+    expect(await cluster.run('-n', 'restore', cutOff)).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(/^cut.billet.*damaged/),
+    });
+
+    await cluster.ok('-n', 'restore', 'move.billet', '--mongodb', mongo.url('moved'));
+    await cluster.up();
+    await cluster.ok('-n', 'confirm-restore');
+    await eventually(() => cluster.journal().filter(({ action }) => action === 'ready').length === 6);
+    await eventually(async () => (await cluster.instances()).every(({ state }) => state === 'running'));
+    expect(await cluster.instances()).toEqual(instances);
+    expect(await cluster.plan(shop('1'))).toMatchObject({ diff: [], steps: [] });
+    await eventually(async () => /ok +store +MongoDB/.test(await cluster.ok('doctor')));
+  } finally {
+    await cluster.close();
+    await mongo.stop();
+  }
+});

@@ -1,0 +1,43 @@
+import type { EventReader, Recorded, StreamState } from '@billet/contracts';
+
+const MOST_EVENTS = 20_000;
+
+/** A stream as a store keeps it: through JSON, and only from a writer that has seen all of it. */
+export class SimulatedStream<E extends { type: string }> {
+  readonly events: Recorded<E>[] = [];
+  private eventsToLive = Infinity;
+
+  constructor(
+    private readonly name: string,
+    private readonly read: EventReader<E>,
+  ) {}
+
+  /** `after` is the writer's state, with the events in it. False: it has lost a race or crashed, and has to reload. */
+  append(after: StreamState, events: readonly Recorded<E>[]) {
+    if (after.version - events.length !== this.events.length) return false;
+    for (const event of events.slice(0, this.eventsToLive)) this.events.push(this.copyOf(event));
+    if (this.events.length > MOST_EVENTS) {
+      const last = this.events.slice(-12).map(({ type }) => type);
+      throw new Error(`${this.name} is going in circles: ${last.join(' ')}`);
+    }
+    const lives = (this.eventsToLive -= events.length) > 0;
+    if (!lives) this.eventsToLive = Infinity;
+    return lives;
+  }
+
+  /** Its writer dies once so many more events are stored, before it can publish. Returns how many were left. */
+  crashAfter(events: number) {
+    const left = this.eventsToLive;
+    this.eventsToLive = events;
+    return left;
+  }
+
+  replay<State>(state: State, evolve: (state: State, event: Recorded<E>) => void) {
+    for (const event of this.events) evolve(state, this.copyOf(event));
+    return state;
+  }
+
+  private copyOf(event: object) {
+    return this.read(JSON.parse(JSON.stringify(event)));
+  }
+}
