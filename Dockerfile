@@ -11,6 +11,7 @@ RUN apt-get update \
   && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=build,source=/tmp,target=/packed \
   npm install --global /packed/billet-*.tgz && npm cache clean --force
+ENV NODE_OPTIONS=--max-semi-space-size=32
 USER node
 ENTRYPOINT ["billet"]
 CMD ["--help"]

@@ -25,7 +25,9 @@ export class BenchFleet {
     const [nats, mongo] = await Promise.all([startNats(), startMongo()]);
     const store = mongo.url('bench');
     const billet = new Billet({ BILLET_NATS_URL: nats.url, BILLET_STORE: store });
-    if (process.env.PROFILE) billet.nodeFlags = ['--cpu-prof', `--cpu-prof-dir=${process.env.PROFILE}`];
+    // As the systemd unit has it.
+    billet.nodeFlags = ['--max-semi-space-size=32'];
+    if (process.env.PROFILE) billet.nodeFlags.push('--cpu-prof', `--cpu-prof-dir=${process.env.PROFILE}`);
     const images = ['1', '2'].map((version) => ({ os: 'app', version }));
     const simulate = ['--simulate', billet.write({ hosts: [{ name: 'h', count: simulated || 1, ...HOST }], images })];
     const agent: Record<string, string[]> =

@@ -2,7 +2,7 @@ import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
 import { names } from './names';
 import { novaDifferential } from './nova-differential';
-import { peers, rates } from './peers';
+import { peers } from './peers';
 import { idleAgent, recovery, restart, scale } from './scale';
 import { drains, reactions } from './reactions';
 import { largeFleet, placement } from './placement';
@@ -17,7 +17,6 @@ const BENCHMARKS = new Map<string, () => unknown>(
     consolidation,
     names,
     peers,
-    rates,
     scale,
     restart,
     'idle-agent': idleAgent,

@@ -1,12 +1,12 @@
 #!/usr/bin/python3
-"""Durable bindings a second by kube-scheduler, its API server and etcd over fake nodes: peer_kube.py BIN_DIR NODES PODS.
+"""Durable bindings a second by kube-scheduler, its API server and etcd over fake nodes: peer_kube.py BIN_DIR NODES PODS SUBMITTERS.
 
 Run it in a network namespace of its own. The scheduler's client rate limit is lifted.
 """
 import http.client, json, secrets, ssl, subprocess, sys, tempfile, threading, time
 from concurrent.futures import ThreadPoolExecutor
 
-programs, (nodes, pods) = sys.argv[1], map(int, sys.argv[2:])
+programs, (nodes, pods, submitters) = sys.argv[1], map(int, sys.argv[2:])
 token, local, started = secrets.token_hex(), threading.local(), []
 
 
@@ -40,7 +40,7 @@ def write(name, text):
 
 room = {"cpu": "64", "memory": "256Gi", "pods": "110"}
 container = {"name": "vm", "image": "x", "resources": {"requests": {"cpu": "1", "memory": "512Mi"}}}
-with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(16) as pool:
+with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(submitters) as pool:
     subprocess.run("openssl genrsa -out key 2048".split(), cwd=home, check=True, stderr=subprocess.DEVNULL)
     write("tokens", f"{token},bench,bench,system:masters\n")
     write("kubeconfig", json.dumps({

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Durable placements a second by one Nomad server over fake nodes: peer_nomad.py NOMAD NODES JOBS COUNT.
+"""Durable placements a second by one Nomad server over fake nodes: peer_nomad.py NOMAD NODES JOBS COUNT SUBMITTERS.
 
 Needs Debian's python3-msgpack. Run it in a network namespace of its own. No client runs, so nothing is probed or started.
 The nodes have two very fast cores, because Nomad slows down with the number of cores on a node.
@@ -8,7 +8,7 @@ import json, socket, subprocess, sys, tempfile, time, urllib.request, uuid
 from concurrent.futures import ThreadPoolExecutor
 import msgpack
 
-nomad, (nodes, jobs, count) = sys.argv[1], map(int, sys.argv[2:])
+nomad, (nodes, jobs, count, submitters) = sys.argv[1], map(int, sys.argv[2:])
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -75,7 +75,7 @@ server {{
   min_heartbeat_ttl = "1h"
 }}
 ''')
-    server = subprocess.Popen([nomad, "agent", "-config", config.name], stdout=subprocess.DEVNULL)
+    server = subprocess.Popen([nomad, "agent", "-config", config.name], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         while not has_leader():
             assert server.poll() is None
@@ -83,7 +83,7 @@ server {{
         time.sleep(2)
         register_nodes()
         start = time.perf_counter()
-        list(ThreadPoolExecutor(8).map(submit, range(jobs)))
+        list(ThreadPoolExecutor(submitters).map(submit, range(jobs)))
         while (done := placed()) < jobs * count and time.perf_counter() - start < 120:
             time.sleep(0.25 if jobs == 1 else 1)
         took = time.perf_counter() - start

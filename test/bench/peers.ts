@@ -10,11 +10,13 @@ import { medianOf, seconds, table } from './report';
 
 const HOSTS = 1000;
 const WORKLOADS = 10_000;
+/** Clients that submit at once, on every side. */
+const SUBMITTERS = 64;
 const PROGRAMS = join(CACHE, 'peers/bin');
 
 /** In a network namespace with nothing but loopback. Gives placements a second. */
 function peerRate(script: string, ...args: (string | number)[]): number {
-  const command = ['/usr/bin/python3', `test/bench/${script}`, ...args.map(String)];
+  const command = ['/usr/bin/python3', `test/bench/${script}`, ...[...args, SUBMITTERS].map(String)];
   const isolated = ['--net', '--map-root-user', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command];
   return Number(execFileSync('unshare', isolated, { encoding: 'utf8' }));
 }
@@ -43,19 +45,10 @@ function billetRate(groups: number): Promise<number> {
   });
 }
 
-/** As many as Nomad gets. */
-const SUBMITTERS = Number(process.env.SUBMITTERS ?? 8);
-
 const billetRates = async (): Promise<[number, number]> => [
   await medianOf(3, () => billetRate(1)),
   await medianOf(3, () => billetRate(1000)),
 ];
-
-/** Billet's side alone, for tuning. */
-export async function rates(): Promise<void> {
-  const shapes = (process.env.GROUPS_OF ?? '1,1000').split(',').map(Number);
-  for (const groups of shapes) console.log(groups, await billetRate(groups));
-}
 
 export async function peers(): Promise<void> {
   const billet = await billetRates();

@@ -14,7 +14,7 @@ export async function scale(): Promise<void> {
       await seconds(() => fleet.carryOut(fleet.deployment('large', instances))),
       ...SERVICES.map((service) => fleet.memory(service)),
     ]);
-  const [small, large] = [await measure(10_000), await measure(Number(process.env.LARGE ?? 100_000))];
+  const [small, large] = [await measure(10_000), await measure(100_000)];
   const names = ['Seconds until all are healthy', ...SERVICES.map((service) => `Peak MB, ${service}`)];
   table(
     'One group, with ten instances on each simulated host',
@@ -57,6 +57,7 @@ export function restart(): Promise<void> {
 export function idleAgent(): Promise<void> {
   return BenchFleet.run(0, async (fleet) => {
     const flags = ['--name', 'h1', '--az', 'z1', '--data', fleet.billet.home, '--listen', '0'];
+    fleet.billet.nodeFlags = [];
     fleet.services.set('agent', fleet.billet.start('serve', 'compute-agent', ...flags));
     await fleet.untilHosts(1);
     await setTimeout(60_000);

@@ -37,11 +37,12 @@ export class CommandsController {
   @OnQuery('replicaCommand')
   async carryOut({ command }: Pick<Query<'replicaCommand'>, 'command'>): Promise<Reply<'replicaCommand'>> {
     const { deployments } = this;
-    await takeCommand(this.bus, command, await deployments.lookUp(command.deployment), async (accepted) => {
+    const known = await deployments.lookUp(command.deployment);
+    await takeCommand(this.bus, command, known, async (accepted) => {
       await this.freeze.requireThawed();
       if (command.type !== 'deploy') await deployments.existing(command.deployment);
       const intent = await this.intentOf(command, accepted);
-      return { intent, owner: deployments.open(command.deployment) };
+      return { intent, owner: known ?? deployments.open(command.deployment, true) };
     });
     return {};
   }
@@ -97,6 +98,8 @@ export class CommandsController {
 
   /** Before the event that names them, so that no event ever points at nothing. */
   private async keepTexts({ texts }: Manifest): Promise<void> {
-    for (const [name, text] of texts) await putBlob(this.store, blobKey('spec', name), Buffer.from(text));
+    await Promise.all(
+      Array.from(texts, ([name, text]) => putBlob(this.store, blobKey('spec', name), Buffer.from(text))),
+    );
   }
 }

@@ -94,7 +94,8 @@ export class Deployments implements OnModuleDestroy {
     return (await owner.read(({ exists }) => exists)) ? owner : this.refuse(name);
   }
 
-  open(name: string): DeploymentOwner {
+  /** `isNew`: its stream was just seen to be empty. */
+  open(name: string, isNew = false): DeploymentOwner {
     if (this.closed) throw new Error('The service is shutting down.');
     return entry(this.owners, name, () => {
       const { bus, log, metrics } = this;
@@ -105,7 +106,7 @@ export class Deployments implements OnModuleDestroy {
         read: readDeploymentEvent,
       });
       const open = (state: Deployment): DeploymentCore => new DeploymentCore(state, PACE, newId, this.freeze.era.epoch);
-      const owner: DeploymentOwner = new StreamOwner({ stream, deployment: name, open, bus, log, metrics });
+      const owner: DeploymentOwner = new StreamOwner({ stream, deployment: name, open, isNew, bus, log, metrics });
       owner.lead(this.isMine(name));
       return owner;
     });

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Bus, patiently } from '@billet/bus';
 import type { DeploymentCommand, DrainPlan, Plan, Query, QueryDraft, Reply, Sources } from '@billet/contracts';
 import { type Deployment, emptyDeployment, type IntentOf } from '@billet/deployment';
-import { blobKey, type EventStore, getBlob } from '@billet/event-store';
+import { blobKey, convoy, type EventStore, getBlob } from '@billet/event-store';
 import { type Document, loadDocument, type Manifest, manifestDiff, readManifest, resized } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
 import { type Forecast, forecast, forecastDrain } from '@billet/rehearsal';
@@ -22,8 +22,13 @@ export class Planner {
     @Inject(Deployments) private readonly deployments: Deployments,
   ) {}
 
+  private readonly catalog = convoy(async (askers: null[]) => {
+    const catalog = await this.ask('catalog');
+    return askers.map(() => catalog);
+  });
+
   async read(document: Document): Promise<Manifest> {
-    return readManifest(document, await this.ask('catalog'));
+    return readManifest(document, await this.catalog(null));
   }
 
   rehearse({ spec, hash }: Manifest, force: boolean): ReturnType<Planner['foresee']> {

@@ -7,14 +7,23 @@ import { needsReview } from './wishes';
 const isFirstAsk = ({ next, attempts }: Instance): boolean =>
   isUnanswered(next) && (next.why === 'new' || next.green) && attempts.length === 0;
 
+/** Busy instances that the other services get through in a beat, at worst. Repeating sooner would only put them further behind. */
+const BACKLOG_PER_BEAT = 4000;
+
+/** Soon at first, since a message may be lost. Then seldom, since a long wait is most likely a boot. */
+function isTimeToRepeat(beats: number, busy: number): boolean {
+  const backlog = Math.floor(busy / BACKLOG_PER_BEAT);
+  return beats % (4 + backlog) === 1 + backlog;
+}
+
 /** Decides when to speak: at once when something changes, and again for as long as it is waited for. */
 export class Outbox {
   private readonly asks = new Set<Instance>();
   private readonly returners = new Set<Instance>();
   private readonly hosts = new Set<string>();
   private readonly busy = new Set<Instance>();
-  /** Busy instances to which nothing has happened since the last beat. */
-  private quiet = new Set<Instance>();
+  /** Busy instances, with the beats since something last happened to them. */
+  private readonly quiet = new Map<Instance, number>();
   private readonly beat: Metronome;
   private readonly refresh: Metronome;
 
@@ -95,12 +104,16 @@ export class Outbox {
   }
 
   private repeat(): void {
-    for (const instance of this.quiet) {
+    let repeated = false;
+    for (const instance of this.busy) {
+      const beats = this.quiet.get(instance) ?? 0;
+      this.quiet.set(instance, beats + 1);
+      if (!isTimeToRepeat(beats, this.busy.size)) continue;
+      repeated = true;
       if (this.hasAsk(instance)) this.asks.add(instance);
       // An agent answers orders with a report, so this also recovers a report that was lost.
       for (const { host, seen } of vmsOf(instance)) if (host !== null && seen !== 'gone') this.hosts.add(host);
     }
-    if (this.quiet.size > 0 && this.state.balancers.size > 0) this.backends.repeat();
-    this.quiet = new Set(this.busy);
+    if (repeated && this.state.balancers.size > 0) this.backends.repeat();
   }
 }

@@ -4,3 +4,4 @@ export { initReplicaSet, isMongoUrl, openStore } from './open';
 export { type Appended, Stream, type StreamModel } from './stream';
 export { type Backup, type BackupSummary, openBackup, requireWhole, writeBackup } from './backup';
 export { eraOf, recordOnEra, restoreStream } from './era';
+export { convoy } from './convoy';

@@ -1,5 +1,6 @@
 import type { Finding } from '@billet/contracts';
-import { Binary, type Collection, MongoClient, MongoServerError } from 'mongodb';
+import { Binary, type Collection, MongoBulkWriteError, MongoClient, type WriteError } from 'mongodb';
+import { convoy } from './convoy';
 import { type Commit, type EventStore, VersionConflict } from './event-store';
 
 interface CommitDocument extends Commit {
@@ -53,11 +54,8 @@ export class MongoStore implements EventStore {
   }
 
   async append(stream: string, expected: number, events: readonly object[]): Promise<void> {
-    try {
-      await this.commits.insertOne({ stream, version: expected + 1, last: expected + events.length, events });
-    } catch (error) {
-      throw error instanceof MongoServerError && error.code === DUPLICATE_KEY ? new VersionConflict(stream) : error;
-    }
+    const error = await this.insert({ stream, version: expected + 1, last: expected + events.length, events });
+    if (error) throw error.code === DUPLICATE_KEY ? new VersionConflict(stream) : new Error(error.errmsg);
   }
 
   read(stream: string, after: number): AsyncIterable<Commit> {
@@ -67,22 +65,20 @@ export class MongoStore implements EventStore {
     );
   }
 
-  async head(stream: string): Promise<number> {
-    return (await this.commits.findOne({ stream }, { sort: { last: -1 }, projection: { _id: 0, last: 1 } }))?.last ?? 0;
+  head(stream: string): Promise<number> {
+    return this.lookUpHead(stream);
   }
 
   async streams(): Promise<string[]> {
     return (await this.commits.distinct('stream')).sort();
   }
 
-  async heads(): Promise<Map<string, number>> {
-    const stages = [{ $sort: { stream: -1, last: -1 } }, { $group: { _id: '$stream', last: { $first: '$last' } } }];
-    const found = this.commits.aggregate<{ _id: string; last: number }>(stages, { readConcern: { level: 'snapshot' } });
-    return new Map((await found.toArray()).map(({ _id: stream, last }) => [stream, last]));
+  heads(): Promise<Map<string, number>> {
+    return this.headsOf({}, 'snapshot');
   }
 
-  async putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
-    await this.chunks.updateOne({ key, index }, { $set: { bytes: new Binary(bytes) } }, { upsert: true });
+  putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
+    return this.upsert({ key, index, bytes: new Binary(bytes) });
   }
 
   async getChunk(key: string, index: number): Promise<Uint8Array | null> {
@@ -110,5 +106,44 @@ export class MongoStore implements EventStore {
 
   close(): Promise<void> {
     return this.client.close();
+  }
+
+  /* The streams of a busy service share their round trips, and the wait for a majority. */
+
+  private readonly insert = convoy(async (commits: CommitDocument[]): Promise<(WriteError | undefined)[]> => {
+    try {
+      await this.commits.insertMany(commits, { ordered: false });
+      return [];
+    } catch (error) {
+      // With any other fault, nothing says which of them are durable.
+      const told = error instanceof MongoBulkWriteError && !error.result.getWriteConcernError() ? error.result : null;
+      const refusals = new Map(told?.getWriteErrors().map((one) => [one.index, one]));
+      if (told?.insertedCount !== commits.length - refusals.size) throw error;
+      return commits.map((_, at) => refusals.get(at));
+    }
+  });
+
+  private readonly upsert = convoy(async (chunks: ChunkDocument[]): Promise<undefined[]> => {
+    const updates = chunks.map(({ bytes, ...filter }) => ({
+      updateOne: { filter, update: { $set: { bytes } }, upsert: true },
+    }));
+    await this.chunks.bulkWrite(updates);
+    return [];
+  });
+
+  private readonly lookUpHead = convoy(async (streams: string[]): Promise<number[]> => {
+    const heads = await this.headsOf({ stream: { $in: streams } }, 'majority');
+    return streams.map((stream) => heads.get(stream) ?? 0);
+  });
+
+  /** In this shape MongoDB reads one index entry for each stream. */
+  private async headsOf(match: object, level: 'majority' | 'snapshot'): Promise<Map<string, number>> {
+    const stages = [
+      { $match: match },
+      { $sort: { stream: -1, last: -1 } },
+      { $group: { _id: '$stream', last: { $first: '$last' } } },
+    ];
+    const found = this.commits.aggregate<{ _id: string; last: number }>(stages, { readConcern: { level } });
+    return new Map((await found.toArray()).map(({ _id: stream, last }) => [stream, last]));
   }
 }

@@ -14,6 +14,8 @@ export interface Profile {
   readonly leanings: readonly (readonly [group: string, weight: number])[];
   /** Equal for profiles that the fixed filters treat alike. */
   readonly fixedKey: string;
+  /** Equal for profiles that every filter treats alike, and the ranking too except on the hosts of their own groups. */
+  readonly kind: string;
   /** Equal for profiles that every filter and the ranking treat alike. */
   readonly key: string;
 }
@@ -51,6 +53,7 @@ export function profileOf(deployment: string, shape: Shape, known: readonly Affi
   const strict = (type: AffinityGroup['type']): string[] =>
     groups.filter((group) => group.strict && group.type === type).map(({ name }) => name);
   const fixedKey = canonical([shape.image, shape.networks, shape.extraSpecs]);
+  const kind = `${canonical(shape.affinityGroups)} ${fixedKey}`;
   const group = groupKey(deployment, shape.group);
   return {
     shape,
@@ -60,6 +63,7 @@ export function profileOf(deployment: string, shape: Shape, known: readonly Affi
     apart: strict('host-anti-affinity'),
     leanings: groups.filter((one) => !one.strict).map(({ name, type }) => [name, type === 'host-affinity' ? 1 : -1]),
     fixedKey,
-    key: `${group} ${canonical(shape.affinityGroups)} ${fixedKey}`,
+    kind,
+    key: `${group} ${kind}`,
   };
 }

@@ -11,7 +11,7 @@ export class HostQueue {
 
   constructor(
     hosts: readonly Host[],
-    private readonly sample: Demand,
+    private sample: Demand,
     private readonly rank: Ranker,
   ) {
     const ranks = hosts.map((host) => rank(host, sample));
@@ -22,6 +22,14 @@ export class HostQueue {
   /** More of the heap is stale than a new one would cost to build. */
   get worn(): boolean {
     return this.heap.length > 4 * this.current.size + 16;
+  }
+
+  /** For a like demand of another group. Only the hosts of the two groups rank differently. */
+  turnTo(demand: Demand): void {
+    const [from, to] = [this.sample.profile.group, demand.profile.group];
+    if (from === to) return;
+    this.sample = demand;
+    for (const host of this.current.keys()) if (host.stayingVms.has(from) || host.stayingVms.has(to)) this.touch(host);
   }
 
   touch(host: Host): void {

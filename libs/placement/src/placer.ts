@@ -21,7 +21,7 @@ function passes(filters: readonly Filter[], host: Host, demand: Demand): boolean
 export const admits = (host: Host, demand: Demand): boolean => passes(FILTERS, host, demand);
 
 const alike = (a: Demand, b: Demand): boolean =>
-  a.profile.key === b.profile.key &&
+  a.profile.kind === b.profile.kind &&
   a.size.cpu === b.size.cpu &&
   a.size.ram === b.size.ram &&
   a.size.disk === b.size.disk;
@@ -91,6 +91,7 @@ export class Placer {
     if (demand.leaves !== undefined && !this.hosts.get(demand.leaves)?.cordoned) return null;
     if (!zone.run || !alike(zone.run.sample, demand)) zone.run = { sample: demand, length: 0, queue: null };
     if (++zone.run.length < RUN_LENGTH) return null;
+    zone.run.queue?.turnTo(demand);
     return (zone.run.queue ??= new HostQueue(this.eligible(zone, demand), demand, this.rank));
   }
 }

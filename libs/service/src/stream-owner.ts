@@ -9,12 +9,13 @@ import {
   type Task,
   type TaskView,
 } from '@billet/contracts';
-import { type Stream, VersionConflict } from '@billet/event-store';
+import { type Appended, type Stream, VersionConflict } from '@billet/event-store';
 import { taskView } from '@billet/narration';
 import type { Logger } from 'pino';
 import { publishFeed } from './feed';
 import type { Metrics } from './metrics';
 import { Pump } from './pump';
+import { Snapshots } from './snapshots';
 
 export interface OwnedCore<State, E, Input> extends Core<Input, Decision<E>> {
   readonly state: State;
@@ -28,6 +29,8 @@ export interface OwnerOptions<State extends StreamState, E extends object, C> {
   readonly open: (state: State) => C;
   /** While another replica leads, keep up with the stream, to take over at once. Otherwise the state is let go. */
   readonly standsBy?: boolean;
+  /** There is nothing to load. If another writer has begun the stream since, the first append shows it. */
+  readonly isNew?: boolean;
   readonly bus: Bus;
   readonly log: Logger;
   readonly metrics: Metrics;
@@ -38,13 +41,11 @@ interface Reader<State, C> {
   readonly fail: (error: unknown) => void;
 }
 
-/** A snapshot costs a pass over the state, so a longer stream takes them less often. */
-const snapshotGap = (version: number): number => Math.min(Math.max(2000, version / 4), 100_000);
-/** Fewer events than this are quicker to replay than to save, when the work is handed over. */
-const WORTH_SAVING = 2000;
 /** Past this, notices are dropped. Their senders repeat what still matters. */
 const INBOX_LIMIT = 100_000;
 const PAUSE_AFTER_FAULT_MS = 500;
+/** Stale notices do no harm, as their stamps are old. Looking now and then only keeps a stale leader from staying so. */
+const CHECK_MS = 2000;
 const KEEP_UP_MS = 1000;
 const KEEP_UNREAD_MS = 10_000;
 
@@ -63,11 +64,14 @@ export class StreamOwner<
   private core: C | null = null;
   private inbox: Input[] = [];
   private readers: Reader<State, C>[] = [];
-  private snapshotVersion = 0;
-  private snapshotting: Promise<void> = Promise.resolve();
+  private checkedAt = 0;
+  private readonly snapshots: Snapshots<State>;
   private readonly pump = new Pump(() => this.turn());
 
-  constructor(private readonly options: OwnerOptions<State, E, C>) {}
+  constructor(private readonly options: OwnerOptions<State, E, C>) {
+    this.state = options.isNew ? options.stream.model.empty() : null;
+    this.snapshots = new Snapshots(options.stream, options.log);
+  }
 
   get stream(): Stream<State, E> {
     return this.options.stream;
@@ -113,7 +117,7 @@ export class StreamOwner<
   async close(): Promise<void> {
     await this.pump.stop();
     await this.retire();
-    await this.snapshotting;
+    await this.snapshots.saved;
     for (const { fail } of this.readers) fail(new Error('The service is shutting down.'));
   }
 
@@ -128,7 +132,8 @@ export class StreamOwner<
         this.state = null;
         return Infinity;
       }
-      const state = this.core?.state ?? (await this.catchUp());
+      const untouched = deciding && inbox.length > 0 && this.state?.version === 0 ? this.state : null;
+      const state = this.core?.state ?? untouched ?? (await this.catchUp());
       if (deciding) await this.decide((this.core ??= options.open(state)), inbox, readers.length > 0);
       for (const { look, fail } of readers) {
         try {
@@ -137,7 +142,7 @@ export class StreamOwner<
           fail(error);
         }
       }
-      if (this.leads && this.core) return this.core.wakeAt();
+      if (this.leads && this.core) return Math.min(this.core.wakeAt(), await this.snapshots.consider(state));
       return Date.now() + (options.standsBy ? KEEP_UP_MS : KEEP_UNREAD_MS);
     } catch (error) {
       // The state in memory has events that the store may not have.
@@ -157,14 +162,14 @@ export class StreamOwner<
   private async catchUp(): Promise<State> {
     if (this.state) return this.stream.catchUp(this.state);
     const { state, snapshotVersion } = await this.stream.load();
-    this.snapshotVersion = snapshotVersion;
+    this.snapshots.version = snapshotVersion;
     return (this.state = state);
   }
 
   private async retire(): Promise<void> {
     const { core } = this;
     this.core = null;
-    if (core) await this.snapshot(core.state, WORTH_SAVING);
+    if (core) await this.snapshots.saveIfWorthIt(core.state);
   }
 
   private async decide(core: C, inputs: readonly Input[], beingRead: boolean): Promise<void> {
@@ -172,15 +177,18 @@ export class StreamOwner<
     const { state } = core;
     const expected = state.version;
     const { events, notices } = core.decide(inputs, Date.now());
+    let appended: Appended | undefined;
     if (events.length > 0) {
       const timer = metrics.appendSeconds.startTimer();
-      publishFeed(bus, stream.model.name, deployment, await stream.append(expected, events));
+      appended = await stream.append(expected, events);
       timer();
       metrics.events.inc(events.length);
+      this.checkedAt = Date.now();
+    } else if (beingRead || (notices.length > 0 && Date.now() - this.checkedAt > CHECK_MS)) {
+      // With nothing to append, only asking shows whether another writer has made this state stale.
+      if ((await stream.head()) !== expected) throw new VersionConflict(stream.model.name);
+      this.checkedAt = Date.now();
     }
-    // With nothing to append, only asking shows whether another writer has made this state stale.
-    else if ((beingRead || notices.length > 0) && (await stream.head()) !== expected)
-      throw new VersionConflict(stream.model.name);
 
     for (const notice of notices) {
       try {
@@ -189,8 +197,9 @@ export class StreamOwner<
         log.error(`cannot send ${notice.kind}: ${messageOf(error)}`);
       }
     }
+    // After the notices, which other services are waiting for.
+    if (appended) publishFeed(bus, stream.model.name, deployment, appended);
     this.tellOfTasks(state, expected, events);
-    await this.snapshot(state, snapshotGap(state.version));
   }
 
   private tellOfTasks({ tasks }: State, before: number, events: readonly Recorded<E>[]): void {
@@ -208,14 +217,5 @@ export class StreamOwner<
       if (task.failure) log.warn({ ...about, failure: task.failure.code }, 'task failed');
       else log.info(about, 'task done');
     }
-  }
-
-  private async snapshot(state: State, gap: number): Promise<void> {
-    if (state.version - this.snapshotVersion < gap) return;
-    this.snapshotVersion = state.version;
-    await this.snapshotting;
-    this.snapshotting = this.stream
-      .saveSnapshot(state)
-      .catch((error: unknown) => this.options.log.warn(`cannot save a snapshot: ${messageOf(error)}`));
   }
 }

@@ -1,0 +1,31 @@
+interface Passenger<In, Out> {
+  readonly input: In;
+  readonly resolve: (output: Out) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/**
+ * Makes one trip at a time, with all that came while the last was under way. A lone call waits for nothing, and a
+ * thousand at once cost a few round trips. Each goes on a trip that begins after it was made.
+ */
+export function convoy<In, Out>(trip: (inputs: In[]) => Promise<readonly Out[]>): (input: In) => Promise<Out> {
+  let waiting: Passenger<In, Out>[] = [];
+  let underWay = false;
+  const run = async (): Promise<void> => {
+    while (waiting.length > 0) {
+      const aboard = waiting;
+      waiting = [];
+      await trip(aboard.map(({ input }) => input)).then(
+        (outputs) => aboard.forEach(({ resolve }, at) => resolve(outputs[at] as Out)),
+        (error: unknown) => aboard.forEach(({ reject }) => reject(error)),
+      );
+    }
+    underWay = false;
+  };
+  return (input) =>
+    new Promise((resolve, reject) => {
+      waiting.push({ input, resolve, reject });
+      if (!underWay) setImmediate(() => void run());
+      underWay = true;
+    });
+}
