@@ -1,0 +1,28 @@
+import { readAgentFile } from './agent-file';
+import { loadDocument } from './document/document';
+
+const read = (more: string, kvm = true) =>
+  readAgentFile(loadDocument({ file: { name: 'agent.yml', text: `name: h1\nzone: z1\ndata: /data\n${more}` } }), {
+    bridges: async () => ['br0'],
+    hasKvm: async () => kvm,
+  });
+
+it('is on every network unless it names some', async () => {
+  expect(await read('')).toMatchObject({ name: 'h1', az: 'z1', accelerator: 'kvm', networks: undefined });
+  expect(await read('bridges: {lan: br0}\nnetworks: local\nlisten: 9100')).toMatchObject({
+    networks: ['lan', 'local'],
+    listen: { host: '127.0.0.1', port: 9100 },
+  });
+});
+
+it('refuses software emulation unless it is asked for', async () => {
+  await expect(read('', false)).rejects.toThrow(/KVM cannot run guests on this host.*accelerator: tcg/);
+  expect(await read('accelerator: tcg', false)).toMatchObject({ accelerator: 'tcg' });
+});
+
+it.each([
+  ['bridges:\n  lan: br1', 'agent.yml:5: bridges/lan is br1, and this host has no such bridge'],
+  ['bridges: [br0]', 'agent.yml:4: bridges must be a map'],
+  ['brigdes: {lan: br0}', 'agent.yml:4: brigdes is not a key. Did you mean bridges?'],
+  ['listen: 99999', 'agent.yml:4: listen must be HOST:PORT'],
+])('names the line and the cause of %j', (more, message) => expect(read(more)).rejects.toThrow(message));
