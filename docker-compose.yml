@@ -77,3 +77,9 @@ services:
   health-signal:
     <<: *service
     command: [serve, health-signal]
+
+  # On loopback, since it has no TLS. Each replica takes the next free port.
+  api:
+    <<: *service
+    command: [serve, api, --http, '0.0.0.0:8080']
+    ports: ['127.0.0.1:8080-8089:8080']

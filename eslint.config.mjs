@@ -11,6 +11,7 @@ const boundaries = {
     { sourceTag: 'port', onlyDependOnLibsWithTags: ['pure', 'port'], bannedExternalImports: ['@nestjs/*'] },
     { sourceTag: 'shell', onlyDependOnLibsWithTags: ['pure', 'port'] },
     { sourceTag: 'service', onlyDependOnLibsWithTags: ['pure', 'port', 'shell'] },
+    { sourceTag: 'browser', onlyDependOnLibsWithTags: ['pure'], allowedExternalImports: ['preact', 'preact/*'] },
     // The one project that may compose the services.
     { sourceTag: 'launcher', onlyDependOnLibsWithTags: ['pure', 'port', 'shell', 'service'] },
     { sourceTag: 'cli', onlyDependOnLibsWithTags: ['pure', 'port', 'launcher'], bannedExternalImports: ['@nestjs/*'] },
@@ -30,6 +31,7 @@ const PURE = [
   'narration',
   'placement',
   'rehearsal',
+  'routes',
 ];
 const TESTS = ['**/*.spec.ts', 'test/{cases,support,simulation,e2e}/**/*.ts'];
 
@@ -38,10 +40,15 @@ export default defineConfig(
   js.configs.recommended,
   { files: ['**/*.mjs'], languageOptions: { globals: { console: 'readonly', process: 'readonly', URL: 'readonly' } } },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     ignores: TESTS,
     extends: [ts.configs.strictTypeChecked],
-    languageOptions: { parserOptions: { project: 'tsconfig.json', tsconfigRootDir: import.meta.dirname } },
+    languageOptions: {
+      parserOptions: {
+        project: ['tsconfig.json', 'apps/dashboard/tsconfig.json'],
+        tsconfigRootDir: import.meta.dirname,
+      },
+    },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-confusing-void-expression': 'off',
@@ -65,7 +72,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['{apps,libs}/**/*.ts'],
+    files: ['{apps,libs}/**/*.{ts,tsx}'],
     ignores: TESTS,
     plugins: { '@nx': nx },
     rules: { '@nx/enforce-module-boundaries': ['error', boundaries] },

@@ -1,5 +1,7 @@
 // Builds dist/.
-import { chmodSync, rmSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
 
 /** These find their own files or optional peers at run time. The rest are bundled, which makes a command start sooner. */
@@ -10,6 +12,8 @@ const EXTERNAL = [
   'libsql',
   'mongodb',
   'pino',
+  'fastify',
+  '@fastify/*',
   'write-file-atomic',
   'testcontainers',
 ];
@@ -25,11 +29,55 @@ const COMMON = {
   logLevel: 'warning',
 };
 
+/** The page takes a few helpers from the pure libraries. This leaves the rest of them out, and zod with it. */
+const onlyWhatIsUsed = {
+  name: 'only what is used',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\.\// }, ({ path, resolveDir }) =>
+      relative('.', resolveDir).startsWith('libs/')
+        ? { path: join(resolveDir, `${path}.ts`), sideEffects: false }
+        : null,
+    ),
+};
+
+const buildDashboard = () =>
+  build({
+    entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'].map((file) => `apps/dashboard/src/${file}`),
+    outdir: 'dist/dashboard',
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    external: ['node:*'],
+    plugins: [onlyWhatIsUsed],
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    logLevel: 'warning',
+  });
+
 /** `id` names this version of the source. Snapshots made by any other are not trusted. */
 export async function buildAll(id) {
   rmSync('dist', { recursive: true, force: true });
   const define = { 'process.env.BILLET_BUILD': JSON.stringify(id) };
-  await build({ ...COMMON, entryPoints: { billet: 'apps/cli/src/main.ts' }, outdir: 'dist', define });
-  await build({ ...COMMON, entryPoints: ['test/bench/main.ts'], outdir: 'dist/bench' });
+  const entryPoints = { billet: 'apps/cli/src/main.ts', client: 'libs/client/src/package.ts' };
+  await build({ ...COMMON, entryPoints, outdir: 'dist', define });
+  await build({
+    ...COMMON,
+    entryPoints: ['test/bench/main.ts'],
+    outdir: 'dist/bench',
+    external: [...EXTERNAL, 'playwright-core'],
+  });
+  await buildDashboard();
   chmodSync('dist/billet.js', 0o755);
+}
+
+/** The client's declarations. The workspace's aliases mean nothing to another project, so they become paths. */
+export function buildTypes() {
+  execFileSync('node_modules/.bin/tsc', ['-p', 'infra/tsconfig.types.json'], { stdio: ['ignore', 2, 2] });
+  for (const name of readdirSync('dist/types', { recursive: true }).filter((one) => one.endsWith('.d.ts'))) {
+    const file = join('dist/types', name);
+    const pathTo = (library) => `./${relative(dirname(file), `dist/types/${library}/src/index`)}`;
+    const text = readFileSync(file, 'utf8')
+      .replace(/(?<=(?:from |import\()['"])@billet\/([\w-]+)/g, (_, library) => pathTo(library))
+      .replace(/(?<=(?:from |import\()['"])\.[^'"]+/g, '$&.js');
+    writeFileSync(file, text);
+  }
 }

@@ -1,12 +1,20 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
-// --guests: QEMU has to be there. --tests: so does MongoDB. --peers: so do the benchmarks' peers.
+// --guests: QEMU has to be there. --tests: so do MongoDB and Chromium. --peers: so do the benchmarks' peers.
 // --stock: so does what builds a Debian disk image. --package: only build, for npm to pack.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { hasModule, IMAGE_TOOLS, installConda, installDebian, missing, PROGRAMS } from './system-packages.mjs';
+import {
+  hasModule,
+  IMAGE_TOOLS,
+  installConda,
+  installDebian,
+  missing,
+  PROGRAMS,
+  TEST_TOOLS,
+} from './system-packages.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -37,7 +45,11 @@ const toRun = (
     ? []
     : [
         installDebian([
-          ...missing({ ...PROGRAMS, ...(asked('--stock') && IMAGE_TOOLS) }),
+          ...missing({
+            ...PROGRAMS,
+            ...(asked('--stock') && IMAGE_TOOLS),
+            ...((asked('--tests') || asked('--peers')) && TEST_TOOLS),
+          }),
           ...(asked('--peers')
             ? ['nova', 'msgpack'].filter((one) => !hasModule(one)).map((one) => `python3-${one}`)
             : []),
@@ -78,10 +90,12 @@ await unlessDone('node_modules/.billet-installed', hashOf(['package-lock.json'])
 
 const sources = ['apps', 'libs', 'test/bench', 'test/support']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-  .filter((file) => file.endsWith('.ts') && !file.endsWith('.spec.ts'))
+  .filter((file) => /\.(tsx?|css|html|svg)$/.test(file) && !file.endsWith('.spec.ts'))
   .sort();
 const id = hashOf([...sources, 'infra/build.mjs', 'package-lock.json']);
 await unlessDone('dist/.built', id, async () => (await import('./build.mjs')).buildAll(id));
+if (asked('--package') || asked('--tests'))
+  await unlessDone('dist/.typed', id, async () => (await import('./build.mjs')).buildTypes());
 
 rmSync('node_modules/.bin/billet', { force: true });
 symlinkSync('../../dist/billet.js', 'node_modules/.bin/billet');

@@ -23,6 +23,8 @@ export const PROGRAMS = {
   openssl: 'openssl',
 };
 
+export const TEST_TOOLS = { chromium: 'chromium', jq: 'jq' };
+
 export const IMAGE_TOOLS = {
   mmdebstrap: 'mmdebstrap',
   syslinux: 'syslinux',

@@ -1,5 +1,6 @@
 import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
+import { dashboard } from './dashboard';
 import { names } from './names';
 import { novaDifferential } from './nova-differential';
 import { peers } from './peers';
@@ -16,6 +17,7 @@ const BENCHMARKS = new Map<string, () => unknown>(
     drains,
     consolidation,
     names,
+    dashboard,
     peers,
     scale,
     restart,
@@ -39,6 +41,7 @@ for (const name of process.argv.length > 2
       'scale',
       'restart',
       'idle-agent',
+      'dashboard',
     ]) {
   const run = BENCHMARKS.get(name);
   if (!run) throw new Error(`There is no benchmark ${name}. There are: ${[...BENCHMARKS.keys()].join(', ')}.`);

@@ -159,7 +159,7 @@ it('a viewer changes nothing, and no secret reaches it, a log, a diff or the eve
   const deployed = await cluster.ok('-n', 'deploy', cluster.write(secretive('-new')));
   const broken = await cluster.run('-n', 'deploy', cluster.write(`name: shop\nuser_data: "${SECRET}\n  - [`));
   const id = cluster.acknowledged[0];
-  const asked = { deployment: 'shop', group: 'web', id, hosts: ['z1-a'] };
+  const asked = { deployment: 'shop', group: 'web', id, hosts: ['z1-a'], revision: 1, count: 3 };
   const answers = await Promise.all(VIEWER_QUERIES.map((name) => bus.ask(name, asked)));
   const log = readFileSync(join(cluster.home, 'billet.log'), 'utf8');
   expect([deployed, seen.join(), log]).toEqual(

@@ -20,8 +20,10 @@ function meter(of: World) {
   const vms = [...of.state().vms.values()].filter(({ seen }) => seen === 'running');
   const share = Math.min(100, demand() / vms.filter(({ health }) => health === 'healthy').length);
   // A guest that boots uses all that it has.
-  const readings = vms.map(({ id, health }) => ({ vm: id, cpu: health === 'healthy' ? share : 100 }));
-  of.rehearsal.send({ kind: 'load', body: { host: 'any', deployment: 'shop', overMs: 5000, vms: readings } });
+  for (const { id, host, health } of vms) {
+    const reading = { vm: id, cpu: health === 'healthy' ? share : 100 };
+    of.rehearsal.send({ kind: 'load', body: { host: host!, deployment: 'shop', overMs: 5000, vms: [reading] } });
+  }
   of.rehearsal.clock.at(of.now + 5000, () => meter(of));
 }
 

@@ -232,6 +232,14 @@ it('ends the same wherever the conductor is killed', async () => {
   expect([...endings]).toEqual([JSON.stringify([['z1', 'z1', 'z2'].map((az) => [az, 'app/2', 'running']), 6])]);
 });
 
+it.each(['cordon', 'drain'] as const)('fails a %s of which the scheduler stored only the start', async (type) => {
+  world = await World.with();
+  world.fleetLog.crashAfter(1);
+  const [{ name }] = await world.hosts();
+  expect((await world.maintain({ type, hosts: [name] })).error).toContain('Run the command again.');
+  await done(world.maintain({ type, hosts: [name] }));
+});
+
 describe('a silent host', () => {
   const silence = async (index: number) => {
     const target = await hostOf(index);

@@ -6,6 +6,7 @@ import { DONE } from './operator';
 /** A cluster from `billet up`. */
 export class LocalCluster extends CliOperator {
   address = { url: '', user: '', password: '' };
+  api = '';
   backends: Record<string, string> = {};
   store = join(this.home, 'events.db');
 
@@ -17,8 +18,9 @@ export class LocalCluster extends CliOperator {
   }
 
   async up(...flags: string[]) {
-    const { nats, user, token, backends } = JSON.parse(await this.ok('--json', 'up', '--detach', ...flags));
+    const { nats, api, user, token, backends } = JSON.parse(await this.ok('--json', 'up', '--detach', ...flags));
     this.address = { url: nats, user, password: token };
+    this.api = api;
     this.backends = backends;
   }
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { completions } from './completion';
 import { buildProgram } from './program';
 
 // A reader that has had enough, such as `head`, is no error.
@@ -6,4 +7,10 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.
 
 // As a flag of the program, --version would take the place of upload-image's own.
 const args = process.argv.slice(2);
-await buildProgram().parseAsync(args.join() === '--version' ? ['version'] : args, { from: 'user' });
+if (args[0] === '__complete')
+  process.stdout.write(
+    completions(buildProgram(), args.slice(1))
+      .map((word) => `${word}\n`)
+      .join(''),
+  );
+else await buildProgram().parseAsync(args.join() === '--version' ? ['version'] : args, { from: 'user' });

@@ -1,15 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { type Problem, problemText } from '@billet/contracts';
+import { inert } from '@billet/narration';
 import colors from 'picocolors';
-
-/** Guests and hosts write much of what is shown. Their control characters are spelt out, so none reaches a terminal. */
-export const inert = (text: string): string =>
-  text
-    .replaceAll('\r\n', '\n')
-    .replace(
-      /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
-      (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, '0')}`,
-    );
 
 export type Tone = 'plain' | 'green' | 'red' | 'yellow' | 'dim' | 'bold';
 

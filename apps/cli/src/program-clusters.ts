@@ -37,6 +37,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     )
     .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
     .addOption(fenceOption(''))
+    .option('--port <PORT>', 'serve the dashboard and the API there (default: any free port)', wholeNumber(0, 65_535))
     .option('--detach', 'run in the background, and return once it is ready');
   add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
   add('demo', 'demo', 'Deploy on real VMs, and roll a good and a bad version under load', 'demo');
@@ -51,7 +52,14 @@ export function addClusterCommands(program: Command, add: Add): void {
     'serve balancer --name lb1 --haproxy /run/haproxy/admin.sock',
   )
     .addArgument(
-      new Argument('<SERVICE>').choices(['conductor', 'scheduler', 'health-signal', 'compute-agent', 'balancer']),
+      new Argument('<SERVICE>').choices([
+        'conductor',
+        'scheduler',
+        'health-signal',
+        'compute-agent',
+        'balancer',
+        'api',
+      ]),
     )
     .addOption(new Option('--listen <HOST:PORT>', 'serve /metrics, /livez and /readyz there').env('BILLET_LISTEN'))
     .addOption(
@@ -75,6 +83,10 @@ export function addClusterCommands(program: Command, add: Add): void {
       ]),
     )
     .addOption(fenceOption('scheduler: '))
+    .addOption(new Option('--http <HOST:PORT>', 'api: where it serves (default: 127.0.0.1:8080)').env('BILLET_HTTP'))
+    .addOption(
+      new Option('--tls <FILE>', 'api: serve HTTPS, with the key and certificate in this PEM file').env('BILLET_TLS'),
+    )
     .option('--haproxy <SOCKET>', "balancer: HAProxy's runtime API, as a path or HOST:PORT")
     .option('--server-options <TEXT>', 'balancer: added to each server, as in "check maxconn 100"')
     .option('--name <NAME>', "agent: the host's name; balancer: its own")
@@ -117,6 +129,13 @@ export function addClusterCommands(program: Command, add: Add): void {
     add('revoke-credentials', 'revokeCredentials', 'Take credentials back', 'revoke-credentials host h1 --fleet fleet'),
   );
   inFleet(add('credentials', 'credentials', 'List who has credentials', 'credentials --fleet fleet'));
+  add(
+    'token',
+    'token',
+    'Print your token for the dashboard and the HTTP API',
+    'token',
+    'token --credentials night-shift.json',
+  );
   add('doctor', 'doctor', 'Check the bus, the store, versions, clocks, KVM and disk space', 'doctor');
   add('parked', 'parked', 'List the commands that no service could take, or settle one', 'parked', 'parked retry 3')
     .addArgument(new Argument('[ACTION]').choices(['retry', 'discard']))

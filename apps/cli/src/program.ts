@@ -259,6 +259,18 @@ export function buildProgram(): Command {
   add('events', 'events', 'List events', 'events', '-d shop events --limit 50 --json').addOption(limit(10_000));
 
   program.commandsGroup('About:');
+  add(
+    'completion',
+    'completion',
+    'Print a script that completes commands in a shell',
+    'completion bash >> ~/.bashrc',
+  ).addArgument(new Argument('<SHELL>').choices(['bash', 'zsh', 'fish']));
+  add(
+    'schema',
+    'schema',
+    "Print a JSON Schema for editors, or an API's document",
+    'schema manifest > manifest.json',
+  ).addArgument(new Argument('<NAME>').choices(['manifest', 'cloud-config', 'openapi', 'asyncapi']));
   add('version', 'version', "Print Billet's version", 'version');
   return program.helpCommand('help [COMMAND]', 'Show the help of a command');
 }

@@ -1,4 +1,5 @@
-import { inert, plainConsole } from './output';
+import { inert } from '@billet/narration';
+import { plainConsole } from './output';
 import { parseTime } from './time';
 
 const NOW = Date.UTC(2031, 4, 4, 12);

@@ -1,12 +1,22 @@
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
 import { groupBy, QUERIES, type Query, type Reply } from '@billet/contracts';
-import { deploymentView, instanceViews, revisionViews, vmViews } from '@billet/deployment';
+import { deploymentView, instanceViews, placementsOf, revisionViews, vmViews } from '@billet/deployment';
 import { BUS, eventsOf, Replicas, taskReply, tasksOf } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
+import { healthSeriesOf } from './chronicles';
 import { type DeploymentOwner, Deployments } from './deployments';
 
 type ListName =
-  'deployments' | 'instances' | 'vms' | 'endpoints' | 'budgets' | 'history' | 'deploymentTasks' | 'deploymentEvents';
+  | 'deployments'
+  | 'instances'
+  | 'placements'
+  | 'healthSeries'
+  | 'vms'
+  | 'endpoints'
+  | 'budgets'
+  | 'history'
+  | 'deploymentTasks'
+  | 'deploymentEvents';
 type LookName = ListName | 'deploymentTask';
 type Found<Name extends LookName> = Name extends ListName ? Reply<Name> : NonNullable<Reply<Name>>[];
 
@@ -15,6 +25,10 @@ const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) 
   deployments: (owner) => owner.read((state) => (state.exists ? [deploymentView(state)] : [])),
   instances: async (owner, { at }) =>
     at === null ? owner.read(instanceViews) : instanceViews(await owner.stream.loadAt(at)),
+  placements: async (owner, { at }) => [
+    at === null ? await owner.read(placementsOf) : placementsOf(await owner.stream.loadAt(at)),
+  ],
+  healthSeries: healthSeriesOf,
   vms: (owner) => owner.read(vmViews),
   endpoints: (owner) => owner.read((_, core) => core().backends(Date.now())),
   budgets: (owner) => owner.read((_, core) => core().budgets()),

@@ -1,9 +1,28 @@
 import { randomUUID } from 'node:crypto';
 import { type Bus, patiently } from '@billet/bus';
-import type { DeploymentCommand, DrainPlan, Plan, Query, QueryDraft, Reply, Sources } from '@billet/contracts';
+import {
+  type Accepted,
+  type DeploymentCommand,
+  type DrainPlan,
+  hashOf,
+  type Plan,
+  type Query,
+  type QueryDraft,
+  Refused,
+  type Reply,
+  type Sources,
+} from '@billet/contracts';
 import { type Deployment, emptyDeployment, type IntentOf } from '@billet/deployment';
 import { blobKey, convoy, type EventStore, getBlob } from '@billet/event-store';
-import { type Document, loadDocument, type Manifest, manifestDiff, readManifest, resized } from '@billet/manifest';
+import {
+  type Document,
+  loadDocument,
+  type Manifest,
+  manifestDiff,
+  readManifest,
+  resized,
+  storedDiff,
+} from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
 import { type Forecast, forecast, forecastDrain } from '@billet/rehearsal';
 import { BUS, STORE } from '@billet/service';
@@ -12,6 +31,8 @@ import { Deployments } from './deployments';
 
 /** Long enough for the scheduler to restart. */
 const PATIENCE_MS = 10_000;
+
+const headOfPlan = (): Accepted => ({ id: `plan-${randomUUID()}`, actor: 'plan', digest: hashOf('plan') });
 
 /** Reads manifests, and rehearses them on a copy of the state. It changes nothing. */
 @Injectable()
@@ -32,16 +53,30 @@ export class Planner {
   }
 
   rehearse({ spec, hash }: Manifest, force: boolean): ReturnType<Planner['foresee']> {
-    const head = { id: `plan-${randomUUID()}`, actor: 'plan', digest: hash };
-    return this.foresee({ ...head, type: 'deploy', spec, manifest: hash, ifRevision: null, force, foreseen: null });
+    return this.foresee({
+      ...headOfPlan(),
+      type: 'deploy',
+      spec,
+      manifest: hash,
+      ifRevision: null,
+      force,
+      foreseen: null,
+    });
   }
 
-  async foresee(intent: IntentOf<'deploy' | 'resize'>): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'>> {
-    const { name } = intent.spec;
+  async foresee(
+    intent: Parameters<typeof forecast>[2],
+  ): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'> & { after: string | null }> {
+    const name = 'spec' in intent ? intent.spec.name : intent.deployment;
     const owner = await this.deployments.lookUp(name);
     const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
     const { revision, manifest } = state;
-    return { ...forecast(state, await this.ask('fleetCopy'), intent, Date.now()), revision, manifest };
+    return {
+      ...forecast(state, await this.ask('fleetCopy'), intent, Date.now()),
+      revision,
+      manifest,
+      after: state.manifest,
+    };
   }
 
   async resize({
@@ -77,7 +112,7 @@ export class Planner {
   async plan(sources: Sources, force: boolean): Promise<Plan> {
     const document = loadDocument(sources);
     const manifest = await this.read(document);
-    const { manifest: deployed, failure, ...outcome } = await this.rehearse(manifest, force);
+    const { manifest: deployed, after, failure, ...outcome } = await this.rehearse(manifest, force);
     return {
       deployment: manifest.spec.name,
       ...outcome,
@@ -88,6 +123,46 @@ export class Planner {
       notes: manifest.notes,
       warnings: manifest.warnings,
     };
+  }
+
+  async planScale(query: Query<'scalePlan'>): Promise<Plan> {
+    return this.planOf({ ...query, ...headOfPlan(), type: 'scale' });
+  }
+
+  async planRollback(query: Query<'rollbackPlan'>): Promise<Plan> {
+    const [{ images }, disks] = await Promise.all([this.catalog(null), this.bus.ask('disks', {})]);
+    return this.planOf({ ...query, ...headOfPlan(), type: 'rollback', images, disks });
+  }
+
+  async diff({ deployment, revision }: Query<'diff'>): Promise<string[]> {
+    const [before, after] = await (
+      await this.deployments.known(deployment)
+    ).read(({ history }) =>
+      [revision - 1, revision].map((wanted) => history.find((one) => one.revision === wanted)?.manifest),
+    );
+    if (after === undefined) throw new Refused(`${deployment} has no revision ${revision}.`);
+    return this.diffOf(before ?? null, after);
+  }
+
+  private async planOf(intent: IntentOf<'scale' | 'rollback'>): Promise<Plan> {
+    const { deployment } = intent;
+    await this.deployments.existing(deployment);
+    const { manifest, after, failure, ...outcome } = await this.foresee(intent);
+    const error = failure && describeFailure(failure);
+    return {
+      deployment,
+      ...outcome,
+      fits: !failure,
+      error,
+      failure,
+      diff: await this.diffOf(manifest, after),
+      notes: [],
+      warnings: [],
+    };
+  }
+
+  private async diffOf(before: string | null, after: string | null): Promise<string[]> {
+    return before === after ? [] : storedDiff(await this.textOf(before), await this.textOf(after));
   }
 
   private ask<Name extends 'catalog' | 'fleetCopy'>(name: Name): Promise<Reply<Name>> {

@@ -18,8 +18,8 @@ export class QueriesController {
   ) {}
 
   @OnQuery('deployments')
-  list(): Promise<Reply<'deployments'>> {
-    return this.looks.gather('deployments', {}, null);
+  list(query: Query<'deployments'>): Promise<Reply<'deployments'>> {
+    return this.looks.gather('deployments', query, query.deployment);
   }
 
   @OnQuery('instances')
@@ -57,6 +57,16 @@ export class QueriesController {
     return this.looks.gather('deploymentEvents', query, query.deployment);
   }
 
+  @OnQuery('placements')
+  placements(query: Query<'placements'>): Promise<Reply<'placements'>> {
+    return this.looks.gather('placements', query, query.deployment);
+  }
+
+  @OnQuery('healthSeries')
+  healthSeries(query: Query<'healthSeries'>): Promise<Reply<'healthSeries'>> {
+    return this.looks.gather('healthSeries', query, query.deployment);
+  }
+
   @OnQuery('deploymentTask')
   async task(query: Query<'deploymentTask'>): Promise<Reply<'deploymentTask'>> {
     return (await this.looks.gather('deploymentTask', query, query.deployment))[0] ?? null;
@@ -80,6 +90,21 @@ export class QueriesController {
   @OnQuery('plan')
   plan({ manifest, force }: Query<'plan'>): Promise<Reply<'plan'>> {
     return this.planner.plan(manifest, force);
+  }
+
+  @OnQuery('scalePlan')
+  scalePlan(query: Query<'scalePlan'>): Promise<Reply<'scalePlan'>> {
+    return this.planner.planScale(query);
+  }
+
+  @OnQuery('rollbackPlan')
+  rollbackPlan(query: Query<'rollbackPlan'>): Promise<Reply<'rollbackPlan'>> {
+    return this.planner.planRollback(query);
+  }
+
+  @OnQuery('diff')
+  diff(query: Query<'diff'>): Promise<Reply<'diff'>> {
+    return this.planner.diff(query);
   }
 
   @OnQuery('explain')

@@ -2,18 +2,20 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { ANY_HOST, Authority } from '@billet/authority';
+import { startApi } from '@billet/api';
+import { Authority } from '@billet/authority';
 import { startBalancer } from '@billet/balancer';
 import { Bus, type BusAddress } from '@billet/bus';
 import { addressWith, clusterFile, type LocalCluster } from '@billet/client';
 import { startComputeAgent } from '@billet/compute-agent';
 import { startConductor } from '@billet/conductor';
-import { bug, isoTime, type Role } from '@billet/contracts';
+import { ANY_HOST, bug, isoTime, type Role } from '@billet/contracts';
 import { eraOf, openStore } from '@billet/event-store';
 import { startHealthSignal } from '@billet/health-signal';
 import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
 import { createLog, type ServiceOptions } from '@billet/service';
+import { DASHBOARD } from './api';
 import { localHosts, simulatedHosts } from './hosts';
 import { LocalHaProxy } from './local-haproxy';
 import { NatsServer } from './nats-server';
@@ -92,13 +94,18 @@ export async function startLocalCluster(
     const names = agents.flat().map(({ name }) => name);
     await saveSettings(home, settings);
 
+    const options = asService();
+    const tokens = [{ token: credentials.token, role: 'operator', name: credentials.user }] as const;
+    const api = keep(
+      await startApi(options, { http: { host: '127.0.0.1', port: settings.port ?? 0 }, tokens, assets: DASHBOARD }),
+    );
     const cluster = {
       nats: nats.url,
+      api: api.url,
       ...credentials,
       backends: proxy?.urls ?? {},
       ...(markOf(process.pid) ?? bug('this process is not in /proc')),
     };
-    const options = asService();
     keep(
       await startScheduler(
         options,

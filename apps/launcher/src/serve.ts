@@ -4,6 +4,7 @@ import { type Credentials, type Listen, Refused, type Role } from '@billet/contr
 import { openStore } from '@billet/event-store';
 import { createLog, type RunningService, type ServiceOptions } from '@billet/service';
 import { type AgentRequest, type AgentSource, agentFrom, hostsFor } from './agent';
+import { type ApiRequest, apiSettings } from './api';
 import { untilSignalled } from './processes';
 import { readFleet } from './settings';
 import { storeOf } from './stores';
@@ -17,6 +18,7 @@ type Service =
       readonly fenceCommand?: string;
     }
   | { readonly service: 'health-signal' }
+  | ({ readonly service: 'api' } & ApiRequest)
   | ({ readonly service: 'balancer' } & BalancerSettings);
 
 interface Common {
@@ -43,6 +45,7 @@ function requireFitting({ role, name }: Credentials, request: Resolved): void {
 
 async function start(request: Resolved, options: ServiceOptions, credentials?: Credentials): Promise<RunningService> {
   if (request.service === 'health-signal') return (await import('@billet/health-signal')).startHealthSignal(options);
+  if (request.service === 'api') return (await import('@billet/api')).startApi(options, await apiSettings(request));
   if (request.service === 'balancer') return (await import('@billet/balancer')).startBalancer(options, request);
   if (request.service === 'compute-agent') {
     const hosts = await hostsFor(

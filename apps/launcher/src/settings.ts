@@ -12,6 +12,7 @@ export interface UpOptions {
   readonly mongodb?: string;
   readonly balance?: readonly string[];
   readonly fenceCommand?: string;
+  readonly port?: number;
 }
 
 const settingsSchema = z.object({
@@ -21,6 +22,8 @@ const settingsSchema = z.object({
   /** The backends of its own HAProxy. */
   balance: z.array(z.string()).default([]),
   fenceCommand: z.string().nullable().default(null),
+  /** Of the dashboard and the API. Absent or 0: any that is free. */
+  port: z.int().optional(),
 });
 
 /** What a local cluster was started with. A later `up` starts the same cluster, with or without the flags. */
@@ -48,7 +51,7 @@ export function requireMongoUrl(given: string | undefined): void {
 
 export async function settingsFor(
   home: string,
-  { simulate, mongodb, balance = [], fenceCommand }: UpOptions,
+  { simulate, mongodb, balance = [], fenceCommand, port }: UpOptions,
 ): Promise<Settings> {
   const saved = await savedSettings(home);
   const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
@@ -58,6 +61,7 @@ export async function settingsFor(
     mongodb: mongodb ?? saved?.mongodb ?? null,
     balance: [...new Set([...(saved?.balance ?? []), ...balance])],
     fenceCommand: (fenceCommand ?? saved?.fenceCommand) || null,
+    port: port ?? saved?.port,
   };
   const refuse = (has: string): never => {
     throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);

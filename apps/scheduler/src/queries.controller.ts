@@ -1,5 +1,5 @@
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
-import { QUERIES, type Query, type Reply } from '@billet/contracts';
+import { byName, QUERIES, type Query, type Reply } from '@billet/contracts';
 import { type EventStore, restoreStream } from '@billet/event-store';
 import { ChoiceFinder, copyOfFleet, diskViews, healingView, hostViews, planConsolidation } from '@billet/fleet';
 import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
@@ -30,8 +30,8 @@ export class QueriesController {
   }
 
   @OnQuery('hosts')
-  hosts(): Promise<Reply<'hosts'>> {
-    return this.fleet.read(hostViews);
+  async hosts({ at }: Query<'hosts'>): Promise<Reply<'hosts'>> {
+    return at === null ? this.fleet.read(hostViews) : hostViews(await this.fleet.stream.loadAt(at));
   }
 
   @OnQuery('stragglers')
@@ -83,6 +83,11 @@ export class QueriesController {
   @OnQuery('fleetEvents')
   events(query: Query<'fleetEvents'>): Promise<Reply<'fleetEvents'>> {
     return eventsOf(this.fleet, query);
+  }
+
+  @OnQuery('heads')
+  async heads(): Promise<Reply<'heads'>> {
+    return [...(await this.store.heads(false))].sort(([a], [b]) => byName(a, b));
   }
 
   @OnQuery('restoreEvents')

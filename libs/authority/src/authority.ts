@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Credentials, Refused, type Role, ROLES } from '@billet/contracts';
+import { type Credentials, inboxOf, Refused, type Role, ROLES } from '@billet/contracts';
 import { nkeys } from '@nats-io/transport-node';
 import { z } from 'zod';
 import { writeSecret } from './files';
-import { inboxOf, rightsOf } from './rights';
+import { rightsOf } from './rights';
 
 export const PORTS = { bus: 4222, routes: 6222, store: 27_017 } as const;
 

@@ -1,3 +1,3 @@
 export { Authority } from './authority';
 export { initFleet, readStoreSetup } from './fleet-folder';
-export { ANY_HOST, VIEWER_QUERIES } from './rights';
+export { VIEWER_QUERIES } from './rights';

@@ -1,7 +1,4 @@
-import { QUERIES, type QueryName, type Role, subjectFor, token } from '@billet/contracts';
-
-/** The name of an agent that stands for all of a simulated fleet's hosts. No real host can have it. */
-export const ANY_HOST = '*';
+import { inboxOf, QUERIES, type QueryName, type Role, subjectFor, token } from '@billet/contracts';
 
 /** A NATS user's permissions. */
 export interface Rights {
@@ -15,15 +12,12 @@ export const VIEWER_QUERIES: readonly QueryName[] = [
   ...(['deployments', 'instances', 'vms', 'endpoints', 'budgets', 'history', 'explain', 'drainPlan'] as const),
   ...(['catalog', 'hosts', 'disks', 'healing', 'stragglers', 'consolidation', 'status', 'restore'] as const),
   ...(['deploymentTasks', 'deploymentTask', 'fleetTasks', 'fleetTask'] as const),
-  ...(['deploymentEvents', 'fleetEvents', 'restoreEvents'] as const),
+  ...(['deploymentEvents', 'fleetEvents', 'restoreEvents', 'heads'] as const),
+  ...(['placements', 'healthSeries', 'diff', 'scalePlan', 'rollbackPlan'] as const),
 ];
 
 const subjectsOf = (...names: readonly QueryName[]): string[] =>
   names.map((name) => subjectFor(QUERIES[name].subject, {}));
-
-/** Operators have the usual one, so that any NATS client works as it comes. Replies to the others are out of their sight. */
-export const inboxOf = (role: Role, name: string): string =>
-  role === 'operator' ? '_INBOX' : `_INBOX_${role}.${name === ANY_HOST ? '_any' : token(name)}`;
 
 const FEEDS = ['billet.event.>', 'billet.endpoints.*'];
 

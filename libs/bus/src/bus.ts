@@ -17,6 +17,7 @@ import {
   connect,
   type NatsConnection,
   nkeyAuthenticator,
+  nkeys,
   NoRespondersError,
   PermissionViolationError,
   type Subscription,
@@ -41,8 +42,9 @@ export class Unanswered extends Error {
   constructor(
     subject: string,
     readonly timedOut: boolean,
+    message = timedOut ? `There was no answer in time on ${subject}.` : `No service is listening on ${subject}.`,
   ) {
-    super(timedOut ? `There was no answer in time on ${subject}.` : `No service is listening on ${subject}.`);
+    super(message);
   }
 }
 
@@ -61,6 +63,15 @@ export class Forbidden extends Refused {}
 
 const forbiddenOn = (subject: string): Forbidden =>
   new Forbidden(`These credentials do not allow that: they may not publish on ${subject}.`);
+
+function isSeed(seed: string): boolean {
+  try {
+    nkeys.fromSeed(Buffer.from(seed));
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 /** Typed notices and queries over one NATS connection. */
 export class Bus {
@@ -96,6 +107,7 @@ export class Bus {
       return new Bus(await connect({ ...options, ...patience }));
     } catch (error) {
       const where = url.replace(/\/\/[^/,]*@/g, '//');
+      if (seed !== undefined && !isSeed(seed)) throw new Forbidden('The key in these credentials is damaged.');
       if (error instanceof AuthorizationError)
         throw new Forbidden(
           `NATS at ${where} does not take these credentials. If they are new, its users.conf has to be copied to it and reloaded.`,

@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { Bus, type BusAddress, patiently, type Unanswered } from '@billet/bus';
+import { Bus, type BusAddress, patiently, Unanswered } from '@billet/bus';
 import {
   BadInput,
   byName,
@@ -56,6 +56,11 @@ export class BilletClient {
     return new BilletClient(await Bus.connect(address, 'client', 'client'));
   }
 
+  /** On a connection that its caller keeps. */
+  static over(bus: Bus): BilletClient {
+    return new BilletClient(bus);
+  }
+
   close(): Promise<void> {
     return this.bus.close();
   }
@@ -92,7 +97,9 @@ export class BilletClient {
     const [task] = answers;
     if (task instanceof Error) throw task;
     if (!task)
-      throw new Error(
+      throw new Unanswered(
+        subject,
+        true,
         `No service has taken the command yet. One still may, for ten minutes: "billet task ${command.id}" will show it.`,
       );
     if (task.state !== 'rejected') return task;
@@ -125,11 +132,35 @@ export class BilletClient {
     }
   }
 
-  /** The task with all of its log so far, whichever service has it. */
-  async task(id: string): Promise<NonNullable<Reply<'fleetTask'>>> {
+  /** As `follow`, with no log. If it is told to stop first, it gives the task as it last stood. */
+  async untilEnded(task: TaskView, stop?: AbortSignal): Promise<TaskView> {
+    const { id, deployment } = task;
+    const bell = new Bell();
+    const ring = (): void => bell.ring();
+    const subscription = this.bus.subscribe('task', { id }, ({ state }) => state === 'running' || ring());
+    stop?.addEventListener('abort', ring);
+    let latest = task;
+    try {
+      while (latest.state === 'running' && !stop?.aborted && !this.bus.connection.isClosed()) {
+        const query = { id, deployment, after: Number.MAX_SAFE_INTEGER };
+        const reply = await this.bus
+          .ask(deployment === null ? 'fleetTask' : 'deploymentTask', query, 5000)
+          .catch(() => null);
+        latest = reply?.task ?? latest;
+        if (latest.state === 'running') await bell.wait(POLL_MS);
+      }
+      return latest;
+    } finally {
+      subscription.unsubscribe();
+      stop?.removeEventListener('abort', ring);
+    }
+  }
+
+  /** The task with its log after a version, whichever service has it. */
+  async task(id: string, after = 0): Promise<NonNullable<Reply<'fleetTask'>>> {
     const answers = await Promise.allSettled([
-      this.bus.ask('deploymentTask', { id }),
-      this.bus.ask('fleetTask', { id }),
+      this.bus.ask('deploymentTask', { id, after }),
+      this.bus.ask('fleetTask', { id, after }),
     ]);
     for (const answer of answers) if (answer.status === 'fulfilled' && answer.value) return answer.value;
     const silence = answers.find((answer) => answer.status === 'rejected')?.reason as Unanswered | undefined;

@@ -11,6 +11,7 @@ export const clusterFile = (home: string): string => join(home, 'cluster.json');
 
 const clusterSchema = z.object({
   nats: z.string(),
+  api: z.string().nullable().default(null),
   user: z.string(),
   token: z.string(),
   /** The URL of each backend of its own HAProxy. */

@@ -1,6 +1,6 @@
 export { BilletClient, type Progress } from './client';
 export { readSource } from './files';
 export { addressOf, clusterFile, homeFolder, type LocalCluster, readLocalCluster } from './home';
-export { uploadImageBytes } from './upload';
+export { uploadImageBytes, uploadImageStream } from './upload';
 export { tunnelStream } from './tunnel';
 export { addressWith, findBus, readCredentials } from './credentials';

@@ -20,17 +20,18 @@ const shown = (source: string): string =>
 
 const isUrl = (source: string): boolean => /^https?:\/\//i.test(source);
 
-async function download(url: string, path: string): Promise<void> {
+async function* bounded(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  let bytes = 0;
+  for await (const chunk of chunks) {
+    if ((bytes += chunk.length) > LIMITS.imageBytes) throw new Error(TOO_LARGE);
+    yield chunk;
+  }
+}
+
+async function* download(url: string): AsyncIterable<Uint8Array> {
   const response = await fetch(url);
   if (!response.ok || !response.body) throw new Error(`the server answered ${response.status} ${response.statusText}`);
-  async function* bounded(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-    let bytes = 0;
-    for await (const chunk of chunks) {
-      if ((bytes += chunk.length) > LIMITS.imageBytes) throw new Error(TOO_LARGE);
-      yield chunk;
-    }
-  }
-  await pipeline(bounded(response.body), createWriteStream(path));
+  yield* response.body;
 }
 
 async function examine(path: string, expected: string | undefined): Promise<Uploaded> {
@@ -47,16 +48,28 @@ async function examine(path: string, expected: string | undefined): Promise<Uplo
 }
 
 /** Checks an image, and puts its bytes in the store. A `register-image` command then gives them a name. */
-export async function uploadImageBytes(
+export const uploadImageBytes = (
   bus: Bus,
   source: string,
   expected?: string,
   onProgress?: (share: number) => void,
+): Promise<Uploaded> => upload(bus, source, isUrl(source) ? download(source) : null, expected, onProgress);
+
+export const uploadImageStream = (bus: Bus, bytes: AsyncIterable<Uint8Array>, expected?: string): Promise<Uploaded> =>
+  upload(bus, 'the image', bytes, expected);
+
+/** Bytes that are not in a file yet go into one, since their checksum has to be known before the first is sent. */
+async function upload(
+  bus: Bus,
+  source: string,
+  incoming: AsyncIterable<Uint8Array> | null,
+  expected?: string,
+  onProgress?: (share: number) => void,
 ): Promise<Uploaded> {
-  const folder = isUrl(source) ? await mkdtemp(join(tmpdir(), 'billet-image-')) : null;
+  const folder = incoming && (await mkdtemp(join(tmpdir(), 'billet-image-')));
   const path = folder === null ? source : join(folder, 'image');
   try {
-    const image = await (folder === null ? Promise.resolve() : download(source, path))
+    const image = await (incoming ? pipeline(bounded(incoming), createWriteStream(path)) : Promise.resolve())
       .then(() => examine(path, expected))
       .catch((error: unknown) => {
         const cause = error instanceof TypeError && error.cause !== undefined ? error.cause : error;

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { nameSchema } from './names';
+import { token } from './subjects';
 
 export const ROLES = ['operator', 'viewer', 'service', 'host', 'balancer'] as const;
 export type Role = (typeof ROLES)[number];
@@ -22,3 +24,18 @@ export const credentialsSchema = z.object({
   offLimits: z.array(z.string()),
 });
 export type Credentials = z.infer<typeof credentialsSchema>;
+
+/** The name of an agent that stands for all of a simulated fleet's hosts. No real host can have it. */
+export const ANY_HOST = '*';
+
+/** Operators have the usual one, so that any NATS client works as it comes. Replies to the others are out of their sight. */
+export const inboxOf = (role: Role, name: string): string =>
+  role === 'operator' ? '_INBOX' : `_INBOX_${role}.${name === ANY_HOST ? '_any' : token(name)}`;
+
+/** The same credentials, as a bearer token for the HTTP API. */
+export const tokenFor = ({ role, name, seed }: Credentials): string => `${role}.${name}.${seed}`;
+
+export function readToken(text: string): { role: 'operator' | 'viewer'; name: string; seed: string } | null {
+  const [, role, name = '', seed = ''] = /^(operator|viewer)\.(.{1,128})\.(SU[A-Z2-7]{56})$/.exec(text) ?? [];
+  return nameSchema.safeParse(name).success ? { role: role as 'operator' | 'viewer', name, seed } : null;
+}

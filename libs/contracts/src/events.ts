@@ -18,7 +18,7 @@ import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
 export const EVENT_SCHEMA_VERSION = 1;
 
-const envelopeSchema = z.object({
+export const envelopeSchema = z.object({
   schema: z.literal(EVENT_SCHEMA_VERSION),
   /** Milliseconds since 1970. */
   at: countSchema,

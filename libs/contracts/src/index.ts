@@ -25,3 +25,4 @@ export * from './restores';
 export * from './version';
 export * from './credentials';
 export * from './listen';
+export * from './hashing';

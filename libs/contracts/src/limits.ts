@@ -22,6 +22,10 @@ export const LIMITS = {
   imageBytes: 64 * 1024 * MIB,
   /** In base64 it still fits the 1 MiB message that a stock NATS server takes. */
   chunkBytes: MIB / 2,
+  /** On one api replica. Requests are in ten seconds, for each good token, and for each address without one. */
+  eventStreams: 200,
+  callersRequests: 1000,
+  strangersRequests: 100,
   /** What the bus is set to carry. */
   messageBytes: 8 * MIB,
   /** Entries in one message between services. A longer list is split. */

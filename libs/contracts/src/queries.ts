@@ -18,9 +18,11 @@ import {
   eventViewSchema,
   explanationSchema,
   healingViewSchema,
+  healthSeriesSchema,
   hostViewSchema,
   instanceViewSchema,
   logLineSchema,
+  placementsSchema,
   planSchema,
   revisionViewSchema,
   taskViewSchema,
@@ -37,6 +39,9 @@ const base64 = z.string().max(Math.ceil(LIMITS.chunkBytes / 3) * 4);
 const chunkReply = z.object({ data: base64 });
 const digestReply = z.object({ sha256: hashSchema, bytes: countSchema });
 
+/** Milliseconds since 1970. Null: now. */
+const at = z.int().nullable().default(null);
+const force = z.boolean().default(false);
 const limit = countSchema.min(1).max(100_000).default(100);
 const taskQuery = z.object({ id: nameSchema, after: countSchema.default(0) });
 const taskReply = z
@@ -75,10 +80,14 @@ export type FleetCopy = z.infer<typeof fleetCopySchema>;
 
 /** Request and reply. Only those under `billet.admin` and `billet.upload` change anything. */
 export const QUERIES = {
-  deployments: { subject: 'billet.query.deployments', body: nothing, reply: z.array(deploymentViewSchema) },
+  deployments: {
+    subject: 'billet.query.deployments',
+    body: z.object({ deployment: anyDeployment }),
+    reply: z.array(deploymentViewSchema),
+  },
   instances: {
     subject: 'billet.query.instances',
-    body: z.object({ deployment: anyDeployment, at: z.int().nullable().default(null) }),
+    body: z.object({ deployment: anyDeployment, at }),
     reply: z.array(instanceViewSchema),
   },
   vms: { subject: 'billet.query.vms', body: z.object({ deployment: anyDeployment }), reply: z.array(vmViewSchema) },
@@ -94,10 +103,32 @@ export const QUERIES = {
   },
   drainPlan: { subject: 'billet.query.drain-plan', body: drainRequestSchema, reply: drainPlanSchema },
   history: { subject: 'billet.query.history', body: z.object({ deployment }), reply: z.array(revisionViewSchema) },
-  plan: {
-    subject: 'billet.query.plan',
-    body: z.object({ manifest: sourcesSchema, force: z.boolean().default(false) }),
+  plan: { subject: 'billet.query.plan', body: z.object({ manifest: sourcesSchema, force }), reply: planSchema },
+  scalePlan: {
+    subject: 'billet.query.scale-plan',
+    body: z.object({ deployment, group: nameSchema, count: countSchema.max(LIMITS.instancesPerDeployment), force }),
     reply: planSchema,
+  },
+  rollbackPlan: {
+    subject: 'billet.query.rollback-plan',
+    body: z.object({ deployment, revision: countSchema.nullable().default(null), force }),
+    reply: planSchema,
+  },
+  /** Against the revision before it. */
+  diff: {
+    subject: 'billet.query.diff',
+    body: z.object({ deployment, revision: countSchema }),
+    reply: z.array(z.string()),
+  },
+  placements: {
+    subject: 'billet.query.placements',
+    body: z.object({ deployment: anyDeployment, at }),
+    reply: z.array(placementsSchema),
+  },
+  healthSeries: {
+    subject: 'billet.query.health-series',
+    body: z.object({ deployment }),
+    reply: z.array(healthSeriesSchema),
   },
   explain: {
     subject: 'billet.query.explain',
@@ -121,7 +152,7 @@ export const QUERIES = {
   },
 
   catalog: { subject: 'billet.query.catalog', body: nothing, reply: catalogSchema },
-  hosts: { subject: 'billet.query.hosts', body: nothing, reply: z.array(hostViewSchema) },
+  hosts: { subject: 'billet.query.hosts', body: z.object({ at }), reply: z.array(hostViewSchema) },
   /** What a drain that is running has left to do. */
   stragglers: {
     subject: 'billet.query.stragglers',
@@ -145,6 +176,8 @@ export const QUERIES = {
   fleetTasks: { subject: 'billet.query.fleet-tasks', body: z.object({ limit }), reply: z.array(taskViewSchema) },
   fleetTask: { subject: 'billet.query.fleet-task', body: taskQuery, reply: taskReply },
   fleetEvents: { subject: 'billet.query.fleet-events', body: eventsQuery, reply: z.array(eventViewSchema) },
+  /** Each stream, with the version of its last event. */
+  heads: { subject: 'billet.query.heads', body: nothing, reply: z.array(z.tuple([z.string(), countSchema])) },
   restoreEvents: { subject: 'billet.query.restore-events', body: eventsQuery, reply: z.array(eventViewSchema) },
   uploadChunk: {
     subject: 'billet.upload.image',

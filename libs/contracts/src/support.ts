@@ -1,18 +1,8 @@
-import { createHash } from 'node:crypto';
-import { stringify } from 'safe-stable-stringify';
-
 export function bug(what: string): never {
   throw new Error(`Bug: ${what}`);
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
-
-export const sha256 = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex');
-
-/** JSON with sorted keys: equal values give equal text. */
-export const canonical = (value: unknown): string => stringify(value) ?? 'null';
-
-export const hashOf = (value: unknown): string => sha256(canonical(value));
 
 export function chunked<T>(items: readonly T[], size: number): T[][] {
   const chunks: T[][] = [];

@@ -84,6 +84,21 @@ export const vmViewSchema = instanceViewSchema
   .extend({ id: text, instance: text, host: text, cpu: number, ram: number });
 export type VmView = z.infer<typeof vmViewSchema>;
 
+/** One deployment's VMs in brief, for a map: host, GROUP/INDEX, state and image. */
+export const placementsSchema = z.object({
+  deployment: text,
+  vms: z.array(z.tuple([text, text, instanceViewSchema.shape.state, text])),
+});
+export type Placements = z.infer<typeof placementsSchema>;
+
+/** `at` is in milliseconds since 1970. Each point holds until the next. */
+export const healthSeriesSchema = z.object({
+  group: text,
+  points: z.array(z.object({ at: number, healthy: number, wanted: number, floor: number })),
+});
+export type HealthSeries = z.infer<typeof healthSeriesSchema>;
+export type HealthPoint = HealthSeries['points'][number];
+
 export const deploymentViewSchema = z.object({
   name: text,
   revision: number,

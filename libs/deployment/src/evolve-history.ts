@@ -14,6 +14,7 @@ export function noteRevision(state: Deployment, event: Recorded<EventOf<'Revisio
   state.history.push({
     revision,
     specRevision: declared ? revision : state.specRevision,
+    manifest: (declared ?? state).manifest,
     at,
     actor,
     task,

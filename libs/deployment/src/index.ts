@@ -14,8 +14,9 @@ export {
   type Vm,
 } from './state';
 export type { NewId } from './turn';
-export { deploymentView, faceOf, inListOrder, instanceViews, vmViews } from './views';
+export { deploymentView, faceOf, inListOrder, instanceViews, placementsOf, vmViews } from './views';
 export { accessGrant } from './access';
 export { revisionViews } from './history';
 export { clearingOrders, isInTheWay, vmDifferences } from './differences';
 export { dismissal } from './epoch';
+export { Chronicle } from './chronicle';

@@ -168,6 +168,7 @@ export interface Revision {
   readonly revision: number;
   /** The revision that brought its spec: itself, unless it only changed a count. */
   readonly specRevision: number;
+  readonly manifest: string | null;
   readonly at: number;
   readonly actor: string;
   readonly task: string | null;

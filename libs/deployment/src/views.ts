@@ -4,13 +4,14 @@ import {
   type DeploymentView,
   imageName,
   type InstanceView,
+  type Placements,
   type VmView,
 } from '@billet/contracts';
 import type { Backends } from './backends';
 import type { Balancers } from './balancers';
 import { isRolling } from './mandate';
 import { rollbackTarget } from './rollback';
-import { type Deployment, type Instance, isDeparting, isExclusive, isServing, serves, type Vm } from './state';
+import { type Deployment, type Instance, isDeparting, isExclusive, isServing, labelOf, serves, type Vm } from './state';
 
 type State = InstanceView['state'];
 
@@ -97,6 +98,18 @@ export const vmViews = (state: Deployment): VmView[] =>
       image: imageName(vm.launch.image),
       forwards: [...vm.forwards],
     }));
+
+export const placementsOf = ({ name, hosts }: Deployment): Placements => ({
+  deployment: name,
+  vms: [...hosts].flatMap(([host, vms]) =>
+    Array.from(vms, (vm): Placements['vms'][number] => [
+      host,
+      labelOf(vm.instance),
+      stateOfVm(vm),
+      imageName(vm.launch.image),
+    ]),
+  ),
+});
 
 type Use = DeploymentView['uses'][number];
 

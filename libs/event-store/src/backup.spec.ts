@@ -14,7 +14,8 @@ const newStore = () => openStore(join(folder, `${++stores}.db`));
 
 beforeAll(async () => {
   const store = await newStore();
-  for (const stream of ['fleet', 'deployment/shop']) for (const at of [0, 2]) await store.append(stream, at, [event, event]);
+  for (const stream of ['fleet', 'deployment/shop'])
+    for (const at of [0, 2]) await store.append(stream, at, [event, event]);
   for (const key of ['spec/a', 'snapshot/fleet']) await store.putChunk(key, 0, Buffer.from(key));
   // A service goes on writing while the backup is made.
   const read = store.read.bind(store);

@@ -67,7 +67,7 @@ async function* linesOf(store: EventStore, head: Head): AsyncIterable<string> {
 /** Every stream as it was at one moment, while the services go on writing. The file appears once it is whole. */
 export async function writeBackup(store: EventStore, file: string): Promise<BackupSummary> {
   await requireWhole(store);
-  const head = { billet_backup: FORMAT, id: randomUUID(), at: Date.now(), heads: [...(await store.heads())] };
+  const head = { billet_backup: FORMAT, id: randomUUID(), at: Date.now(), heads: [...(await store.heads(true))] };
   if (head.heads.length === 0) throw new Refused('The store is empty, so there is nothing to back up.');
   const draft = `${file}.${head.id}.part`;
   try {

@@ -21,8 +21,8 @@ export interface EventStore {
   /** The version of the stream's last event, or 0. */
   head(stream: string): Promise<number>;
   streams(): Promise<string[]>;
-  /** Every stream's head, all at one moment. */
-  heads(): Promise<Map<string, number>>;
+  /** Every stream's head. To have them all as of one moment, MongoDB has to be a replica set. */
+  heads(atOneMoment: boolean): Promise<Map<string, number>>;
 
   /** Numbered pieces of whatever is too large or too secret for an event: images, specs and snapshots. */
   putChunk(key: string, index: number, bytes: Uint8Array): Promise<void>;

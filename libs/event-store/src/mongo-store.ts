@@ -73,8 +73,8 @@ export class MongoStore implements EventStore {
     return (await this.commits.distinct('stream')).sort();
   }
 
-  heads(): Promise<Map<string, number>> {
-    return this.headsOf({}, 'snapshot');
+  heads(atOneMoment: boolean): Promise<Map<string, number>> {
+    return this.headsOf({}, atOneMoment ? 'snapshot' : 'majority');
   }
 
   putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {

@@ -6,9 +6,12 @@ import {
   type DiskRef,
   type Failure,
   type FleetCommand,
+  type FleetEvent,
   type Image,
   imageName,
+  type Ledger,
   refused,
+  type Task,
 } from '@billet/contracts';
 import type { Recorder } from './asks';
 import { describeMaintenance, hostsNamedBy, maintain } from './maintenance';
@@ -159,6 +162,17 @@ function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number)
 
 /** These end when a host or the deployments have done their part. */
 const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
+
+/** A long decision is stored in several commits, so a crash can leave a task with nothing that would ever end it. */
+export function endCutShort(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
+  const goesOn = ({ id, command, description, hosts }: Task): boolean =>
+    fleet.drains.has(id) ||
+    (command === 'forget-host' && fleet.hosts.get(hosts[0] ?? '')?.fate === 'forgotten') ||
+    (command === 'delete-disk' && [...fleet.deletingDisks].some((disk) => deletionOf(disk.id) === description));
+  const failure = refused('The scheduler stopped before it had stored all of this. Run the command again.');
+  for (const task of [...fleet.openTasks].filter((one) => !goesOn(one)))
+    ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);
+}
 
 export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): void {
   const { id, digest, type: command } = intent;

@@ -15,7 +15,7 @@ import {
 import { Allocator } from './allocator';
 import { answer } from './asks';
 import { bulletinOf } from './bulletin';
-import { carryOut, deletionOf, type FleetIntent } from './commands';
+import { carryOut, deletionOf, endCutShort, type FleetIntent } from './commands';
 import { DrainWatch } from './drains';
 import { evolveFleet } from './evolve';
 import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './silence';
@@ -101,6 +101,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     this.silence.review(fleet, ledger);
     endForgettings(fleet, ledger);
     const beat = this.beat.due(now);
+    if (beat) endCutShort(fleet, ledger);
     if (beat || ledger.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
     if (

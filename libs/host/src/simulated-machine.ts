@@ -7,6 +7,8 @@ export const GUEST_BEHAVIOURS = ['healthy', 'signals-failure', 'silent', 'unheal
 export interface GuestModel {
   readonly bootMs: number;
   readonly behaviour: (typeof GUEST_BEHAVIOURS)[number];
+  /** What it prints on its console, and gives as the reason if it signals failure. */
+  readonly says?: string;
 }
 
 const SIGNALS: Record<GuestModel['behaviour'], Signal | null> = {
@@ -15,6 +17,8 @@ const SIGNALS: Record<GuestModel['behaviour'], Signal | null> = {
   silent: null,
   unhealthy: null,
 };
+
+const KEPT_CONSOLES = 100;
 
 /** Set aside for documentation, so that it leads nowhere. */
 const NOWHERE = '192.0.2.1';
@@ -66,8 +70,14 @@ export class SimulatedMachine {
   /** When each guest that is still booting will be done. */
   private readonly booting = new Map<Guest, number>();
   private readonly disks = new Map<string, Subject>();
+  private readonly consoles = new Map<string, string>();
 
   constructor(private readonly options: MachineOptions) {}
+
+  /** The console of a guest that has said something, or that is not well. It outlasts the VM, as a real one does. */
+  saidBy(id: string): string | undefined {
+    return this.consoles.get(id);
+  }
 
   inventory(): VmState[] {
     return Array.from(this.guests.values(), ({ state }) => state);
@@ -169,11 +179,13 @@ export class SimulatedMachine {
 
   private finishBooting(guest: Guest, now: number): VmState {
     this.booting.delete(guest);
-    const { behaviour } = this.options.guestOf(guest.subject.image);
+    const { behaviour, says } = this.options.guestOf(guest.subject.image);
+    if (says !== undefined || behaviour !== 'healthy') this.consoles.set(guest.state.id, says ?? '');
+    if (this.consoles.size > KEPT_CONSOLES) this.consoles.delete(this.consoles.keys().next().value ?? '');
     const well = behaviour === 'healthy' || behaviour === 'silent';
     if (behaviour !== 'silent' || !guest.plan?.awaitsSignal)
       this.note(now, well ? 'ready' : 'unhealthy', guest.subject);
-    const signal = SIGNALS[behaviour];
+    const signal = behaviour === 'signals-failure' && says ? { success: false, reason: says } : SIGNALS[behaviour];
     // As with a real guest, only a health check or a signal can tell that it is unwell.
     guest.state =
       behaviour === 'unhealthy' && guest.plan?.launch.check

@@ -1,6 +1,7 @@
 import { bridgeSchema, ipSchema, type Listen, parseListen, type Problem, type Size } from '@billet/contracts';
 import type { Document } from './document/document';
-import { cores, field, label, listOrOne, maybe, mebibytes, name, oneOf, or, pairs, section } from './schema/fields';
+import { cores, field, label, listOrOne, maybe, mebibytes, name, oneOf, or, pairs } from './schema/fields';
+import { section } from './schema/sections';
 import { Reader } from './schema/reader';
 
 const path = field('a path', (value) => value.trim() || undefined);

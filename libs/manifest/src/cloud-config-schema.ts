@@ -17,8 +17,8 @@ import {
   or,
   pairs,
   ratio,
-  section,
 } from './schema/fields';
+import { section } from './schema/sections';
 
 const filterNames = FILTERS.map((filter) => filter.name);
 

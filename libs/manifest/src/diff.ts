@@ -117,11 +117,12 @@ function entryLines(
   ];
 }
 
+const stored = (text: string | null): Node | undefined =>
+  text === null ? undefined : parseYaml({ name: 'the deployed manifest', text }, Infinity);
+
 /** Each line starts with `+ `, `- ` or two spaces. */
 export const manifestDiff = (deployed: string | null, { root }: Document): string[] =>
-  mapLines(
-    deployed === null ? undefined : parseYaml({ name: 'the deployed manifest', text: deployed }, Infinity),
-    root,
-    MANIFEST,
-    '',
-  );
+  mapLines(stored(deployed), root, MANIFEST, '');
+
+export const storedDiff = (before: string | null, after: string | null): string[] =>
+  mapLines(stored(before), stored(after), MANIFEST, '');

@@ -3,6 +3,7 @@ import { GUEST_BEHAVIOURS, type GuestModel } from '@billet/host';
 import type { Document } from './document/document';
 import {
   cores,
+  field,
   integer,
   label,
   list,
@@ -12,9 +13,9 @@ import {
   name,
   oneOf,
   or,
-  section,
   text,
 } from './schema/fields';
+import { section } from './schema/sections';
 import { Reader } from './schema/reader';
 import { requireUnique } from './schema/references';
 
@@ -44,6 +45,7 @@ const fleetFileSchema = section({
         hypervisor: or(label, null),
         boot_ms: or(integer(0, 3_600_000), 0),
         guest: or(oneOf(GUEST_BEHAVIOURS), 'healthy' as const),
+        says: maybe(field('text of at most 500 characters', (said) => (said.length <= 500 ? said : undefined))),
       }),
     ),
     [],
@@ -77,9 +79,9 @@ export function readFleetFile(document: Document): SimulatedFleet {
     const names = count === undefined ? [host.name] : Array.from({ length: count }, (_, i) => `${host.name}-${i + 1}`);
     return names.map((one) => ({ position, facts: { name: one, ...kind }, failCreate: host.fail_create }));
   });
-  const images = written.images.map(({ boot_ms: bootMs, guest: behaviour, ...image }) => ({
+  const images = written.images.map(({ boot_ms: bootMs, guest: behaviour, says, ...image }) => ({
     image: { ...image, sha256: hashOf(['simulated', image.os, image.version]), bytes: 0, virtualSize: 0 },
-    guest: { bootMs, behaviour },
+    guest: { bootMs, behaviour, says },
   }));
   requireUnique(
     reader,

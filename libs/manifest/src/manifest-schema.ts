@@ -20,10 +20,11 @@ import {
   or,
   percentage,
   port,
-  section,
   text,
   watchTime,
 } from './schema/fields';
+import { outlined, outlineOf } from './schema/outlines';
+import { section } from './schema/sections';
 
 /** `false` lets one group do without the signal that the manifest's `update` asks for. */
 const signalTime = field('a time with its unit, such as 5m, from 100ms to 24h, or false', (value) =>
@@ -141,6 +142,10 @@ const group = z.unknown().transform((value, context): WrittenGroup | { name: str
   const result = service.safeParse(value);
   for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
   return result.success ? result.data : z.NEVER;
+});
+outlined(group, {
+  if: { properties: { lifecycle: { const: 'errand' } }, required: ['lifecycle'] },
+  else: outlineOf(service),
 });
 
 export const manifestFileSchema = section(

@@ -11,7 +11,8 @@ import {
 } from '@billet/contracts';
 import type { z } from 'zod';
 import { cidrField, ipField, merged, rangeField } from './ranges';
-import { dispensable, field, label, list, listOrOne, maybe, oneOf, or, section } from './schema/fields';
+import { dispensable, field, label, list, listOrOne, maybe, oneOf, or } from './schema/fields';
+import { section } from './schema/sections';
 import type { Path, Reader } from './schema/reader';
 import { requireZones } from './schema/references';
 

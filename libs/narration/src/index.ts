@@ -3,3 +3,4 @@ export { describeFailure, describeOutage, describeStraggler } from './failures';
 export { describeChoice, eventView, rejection, taskView } from './views';
 export { describeDifference } from './differences';
 export { diagnose } from './diagnosis';
+export { inert } from './inert';

@@ -8,19 +8,23 @@ export type Forecast = Pick<Plan, 'steps' | 'groups' | 'peak' | 'orphaned_disks'
   readonly failure: Failure | null;
 };
 
-/** What a deploy would do, found by doing it. It uses up the state that it is given, so give it a copy. */
+/** What a command would do, found by doing it. It uses up the state that it is given, so give it a copy. */
 export function forecast(
   state: Deployment,
   fleet: FleetCopy,
-  intent: IntentOf<'deploy' | 'resize'>,
+  intent: IntentOf<'deploy' | 'resize' | 'scale' | 'rollback'>,
   now: number,
 ): Forecast {
   const before = portraitOf(state);
-  const size = intent.spec.groups.reduce(
-    (sum, { instances, autoscale }) => sum + Math.max(instances, autoscale?.min ?? 0) + 1,
-    before.size,
-  );
+  const restorable = intent.type === 'rollback' ? [...state.restorable] : [];
+  const size = ('spec' in intent ? [intent] : restorable)
+    .flatMap(({ spec }) => spec.groups)
+    .reduce(
+      (sum, { instances, autoscale }) => sum + Math.max(instances, autoscale?.min ?? 0) + 1,
+      before.size + ('count' in intent ? intent.count : 0),
+    );
   const { rehearsal, events, opening, journal } = setStage([state], fleet, now, size);
+  state.restorable.push(...restorable);
   rehearsal.conductor(state.name).give({ kind: 'command', body: intent });
   const ended = rehearsal.clock.runUntil(() => state.tasks.get(intent.id)?.endedAt != null, Infinity);
   const task = state.tasks.get(intent.id) ?? bug('the rehearsal took no task');

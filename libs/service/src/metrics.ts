@@ -19,6 +19,12 @@ export class Metrics {
     labelNames: ['outcome'],
     registers: this.registers,
   });
+  readonly requests = new Counter({
+    name: 'billet_http_requests_total',
+    help: 'Requests to the HTTP API.',
+    labelNames: ['route', 'status'],
+    registers: this.registers,
+  });
   readonly tasks = new Counter({
     name: 'billet_tasks_total',
     help: 'Tasks that ended.',

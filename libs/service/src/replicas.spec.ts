@@ -38,7 +38,10 @@ describe('on a real bus', () => {
   async function start(lines: string[] = []) {
     const log = pino({}, { write: (line) => void lines.push(line) });
     const listen = { host: '127.0.0.1', port: 0 };
-    const service = await startService({ bus: nats, log, listen }, { service: 'test', module: TestModule, shared: true });
+    const service = await startService(
+      { bus: nats, log, listen },
+      { service: 'test', module: TestModule, shared: true },
+    );
     return { ...service, ...made.at(-1)! };
   }
 
@@ -71,7 +74,8 @@ describe('on a real bus', () => {
     const lines: string[] = [];
     const { replicas, vitals, close } = await start(lines);
     const { port } = lines.map((line) => JSON.parse(line)).find(({ address }) => address).address;
-    const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`).then(async (one) => `${one.status} ${await one.text()}`);
+    const get = (path: string) =>
+      fetch(`http://127.0.0.1:${port}${path}`).then(async (one) => `${one.status} ${await one.text()}`);
     expect(await get('/readyz')).toBe('200 ok\n');
     expect(await get('/metrics')).toMatch(/^billet_replicas 1$[^]*process_resident_memory_bytes/m);
     vitals.add('store', () => Promise.reject(new Error('no primary')));

@@ -6,7 +6,11 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 
 const PLANTS = {
-  'no-floor-check': ['libs/deployment/src/gate.ts', '> floorFor(state, board, group, wish.why).floor', '> 0'],
+  'no-floor-check': [
+    'libs/deployment/src/gate.ts',
+    "floorFor, isHopeless, whyNoSurge } from './budget';",
+    "isHopeless, whyNoSurge } from './budget'; const floorFor = () => ({ floor: 0 });",
+  ],
   'no-version-check-on-append': [
     'test/support/simulated-stream.ts',
     'after.version - events.length !== this.events.length',

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { isIPv4 } from 'node:net';
 import { homeFolder } from '@billet/client';
-import { counted, parseListen, VERSION } from '@billet/contracts';
+import { counted, type Listen, parseListen, VERSION } from '@billet/contracts';
 import type { AgentOptions, ServeRequest, Settings, Started } from '@billet/launcher';
 import { UsageError } from '../options';
 import { packageFile } from '../package-file';
@@ -12,6 +12,7 @@ interface UpFlags {
   readonly mongodb?: string;
   readonly balance?: string[];
   readonly fenceCommand?: string;
+  readonly port?: number;
   readonly detach?: boolean;
 }
 
@@ -47,10 +48,18 @@ export async function up(session: Session, flags: UpFlags): Promise<void> {
   out.say(
     `The bus is at ${cluster.nats}. ${flags.detach || already ? 'Stop it with "billet down"' : 'Ctrl-C stops it and its guests'}.`,
   );
+  if (cluster.api !== null)
+    out.say(`The dashboard and the API are at ${cluster.api}. "billet token" prints the token to sign in with.`);
   if (here && (await session.ask('restore', { compare: false })).frozen)
     out.say('It is frozen after a restore, until "billet confirm-restore".', 'yellow');
   for (const [backend, url] of Object.entries(cluster.backends)) out.say(`HAProxy serves backend ${backend} at ${url}`);
-  out.result({ nats: cluster.nats, api: null, user: cluster.user, token: cluster.token, backends: cluster.backends });
+  out.result({
+    nats: cluster.nats,
+    api: cluster.api,
+    user: cluster.user,
+    token: cluster.token,
+    backends: cluster.backends,
+  });
   await session.close();
   await ended;
 }
@@ -82,7 +91,15 @@ interface ServeFlags extends Partial<Omit<AgentOptions, 'networks'>> {
   readonly serverOptions?: string;
   readonly config?: string;
   readonly listen?: string;
+  readonly http?: string;
+  readonly tls?: string;
   readonly logLevel?: string;
+}
+
+function listenOn(flag: string, text: string): Listen {
+  const listen = parseListen(text);
+  if (!listen) throw new UsageError(`${flag} takes HOST:PORT, or a port.`);
+  return listen;
 }
 
 function requestOf(service: ServeRequest['service'], flags: ServeFlags, credentialed: boolean): ServeRequest {
@@ -93,6 +110,7 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
   };
   const { simulate, fenceCommand, serverOptions } = flags;
   if (service === 'health-signal') return { service };
+  if (service === 'api') return { service, http: listenOn('--http', flags.http || '8080'), tls: flags.tls };
   if (service === 'balancer')
     return { service, name: checkedName(need('name'), 'balancer'), socket: need('haproxy'), serverOptions };
   if (service !== 'compute-agent')
@@ -114,8 +132,7 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
 export async function serve({ globals }: Session, service: ServeRequest['service'], flags: ServeFlags): Promise<void> {
   const { credentials } = globals;
   if (flags.config !== undefined && service !== 'compute-agent') throw new UsageError('Only an agent takes --config.');
-  const listen = flags.listen ? parseListen(flags.listen) : undefined;
-  if (flags.listen && !listen) throw new UsageError('--listen takes HOST:PORT, or a port.');
+  const listen = flags.listen ? listenOn('--listen', flags.listen) : undefined;
   const request = { ...requestOf(service, flags, Boolean(credentials)), credentials, listen, logLevel: flags.logLevel };
   await (await import('@billet/launcher')).serve(request);
 }

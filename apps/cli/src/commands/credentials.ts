@@ -2,14 +2,16 @@ import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Authority } from '@billet/authority';
-import { homeFolder } from '@billet/client';
-import { Refused, type Role } from '@billet/contracts';
+import { homeFolder, readLocalCluster } from '@billet/client';
+import { Refused, type Role, tokenFor } from '@billet/contracts';
 import { UsageError } from '../options';
 import { checkedName, type Session } from '../session';
 
 interface FleetFlag {
   readonly fleet?: string;
 }
+
+const hasToken = (role: Role): boolean => role === 'operator' || role === 'viewer';
 
 export async function initFleet(
   { out }: Session,
@@ -75,7 +77,9 @@ export async function issueCredentials(
     await rm(file);
     throw error;
   });
-  out.result({ role, name, file }, () => out.say(`Wrote ${file} for the ${role} ${name}. ${next}`));
+  out.result({ role, name, file, token: hasToken(role) ? tokenFor(issued) : null }, () =>
+    out.say(`Wrote ${file} for the ${role} ${name}. ${next}`),
+  );
 }
 
 export async function revokeCredentials({ out }: Session, role: Role, name: string, flags: FleetFlag): Promise<void> {
@@ -95,4 +99,13 @@ export async function credentials({ out }: Session, flags: FleetFlag): Promise<v
     ],
     'None have been issued.',
   );
+}
+
+export function token({ out, credentials: given }: Session): void {
+  if (given && !hasToken(given.role))
+    throw new Refused(`Only operators and viewers have tokens, and these are a ${given.role}'s credentials.`);
+  const local = given?.url || process.env.BILLET_NATS_URL ? null : readLocalCluster(homeFolder());
+  const text = given ? tokenFor(given) : local?.token;
+  if (text === undefined) throw new Refused('No local cluster is running. For a fleet, give --credentials.');
+  out.result({ token: text, api: local?.api ?? null }, () => out.say(text));
 }

@@ -12,3 +12,4 @@ export * from './setup';
 export * from './backups';
 export * from './credentials';
 export * from './operations';
+export * from './documents';

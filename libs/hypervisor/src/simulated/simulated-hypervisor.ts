@@ -60,6 +60,8 @@ export class SimulatedHypervisor implements Hypervisor {
 
   console(id: string): Promise<string> {
     const state = this.machine.inventory().find((one) => one.id === id);
+    const said = this.machine.saidBy(id);
+    if (said || (said === '' && !state)) return Promise.resolve(said);
     if (!state) return Promise.reject(new Refused(`${this.facts.name} has no VM ${id}.`));
     return Promise.resolve(
       `${id} is a simulated guest, with no console. It is ${state.status}${state.detail === null ? '' : `: ${state.detail}`}.\n`,

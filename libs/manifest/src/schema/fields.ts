@@ -2,9 +2,9 @@ import { type Amount, labelSchema, nameSchema, thousands, type Watch } from '@bi
 import ms from 'ms';
 import { z } from 'zod';
 import { typed } from '../document/parse';
-import { dataOf, type MapNode } from '../document/tree';
-import { type Reader, sourceOf, Unset } from './reader';
-import { nearMiss } from './spelling';
+import { dataOf } from '../document/tree';
+import { anyOf, type Outline, outlined, outlineOf, SCALAR } from './outlines';
+import { sourceOf, Unset } from './reader';
 
 /* The kinds of value in users' files. Each takes the text that was typed. */
 
@@ -24,18 +24,21 @@ export const field = <T>(
   parse: (text: string) => T | undefined,
   advice?: (text: string) => string,
 ): z.ZodType<T> =>
-  z
-    .unknown()
-    .optional()
-    .transform((value, context) => {
-      const parsed = typeof value === 'string' ? parse(value) : undefined;
-      if (parsed !== undefined) return parsed;
-      const more = typeof value === 'string' ? advice?.(value) : '';
-      context.addIssue({ code: 'custom', message: misfit(value, expected) + (more ? `. ${more}` : '') });
-      return z.NEVER;
-    });
+  outlined(
+    z
+      .unknown()
+      .optional()
+      .transform((value, context) => {
+        const parsed = typeof value === 'string' ? parse(value) : undefined;
+        if (parsed !== undefined) return parsed;
+        const more = typeof value === 'string' ? advice?.(value) : '';
+        context.addIssue({ code: 'custom', message: misfit(value, expected) + (more ? `. ${more}` : '') });
+        return z.NEVER;
+      }),
+    { description: expected, ...SCALAR },
+  );
 
-const shaped = (expected: string, test: (value: unknown) => boolean): z.ZodType =>
+export const shaped = (expected: string, test: (value: unknown) => boolean): z.ZodType =>
   z
     .unknown()
     .optional()
@@ -45,20 +48,32 @@ const shaped = (expected: string, test: (value: unknown) => boolean): z.ZodType 
       if (!test(value)) context.addIssue({ code: 'custom', message: shown });
     });
 
+const orNothing = ({ description, ...form }: Outline): Outline => ({
+  description,
+  anyOf: [...((form.anyOf as Outline[] | undefined) ?? [form]), { type: 'null' }],
+});
+
+/** Narrows what an editor takes, and has it offer, for a field. */
+const narrowed = <T>(schema: z.ZodType<T>, ...forms: Outline[]): z.ZodType<T> =>
+  outlined(schema, { description: outlineOf(schema).description, ...anyOf(...forms) });
+
 /** An absent or empty value becomes the default. */
 export const or = <T, D extends T | null | undefined = T>(
   schema: z.ZodType<T>,
   fallback: D,
 ): z.ZodType<T | Extract<D, null | undefined>> =>
-  z
-    .unknown()
-    .optional()
-    .transform((value, context) => {
-      if (value === undefined) return fallback as T;
-      const result = schema.safeParse(value);
-      for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
-      return result.success ? result.data : z.NEVER;
-    });
+  outlined(
+    z
+      .unknown()
+      .optional()
+      .transform((value, context) => {
+        if (value === undefined) return fallback as T;
+        const result = schema.safeParse(value);
+        for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
+        return result.success ? result.data : z.NEVER;
+      }),
+    orNothing(outlineOf(schema)),
+  );
 
 export const maybe = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> => or(schema, undefined);
 
@@ -73,13 +88,20 @@ export const name = field(
   (value) => nameSchema.safeParse(value.trim()).data,
 );
 
-export const flag = field('true or false', (value) => {
-  const meaning = typed(value.trim());
-  return typeof meaning === 'boolean' ? meaning : undefined;
-});
+export const flag = narrowed(
+  field('true or false', (value) => {
+    const meaning = typed(value.trim());
+    return typeof meaning === 'boolean' ? meaning : undefined;
+  }),
+  { type: 'boolean' },
+  { enum: ['true', 'false', 'yes', 'no', 'on', 'off'] },
+);
 
 export const oneOf = <const T extends string>(choices: readonly T[]): z.ZodType<T> =>
-  field(`one of ${choices.join(', ')}`, (value) => choices.find((choice) => choice === value.trim().toLowerCase()));
+  narrowed(
+    field(`one of ${choices.join(', ')}`, (value) => choices.find((choice) => choice === value.trim().toLowerCase())),
+    { enum: choices },
+  );
 
 /** A leading zero is refused, because YAML 1.1 reads it as octal and people do not. */
 function wholeNumber(value: string, least: number, most: number): number | undefined {
@@ -88,7 +110,11 @@ function wholeNumber(value: string, least: number, most: number): number | undef
 }
 
 export const integer = (least: number, most: number, unit = ''): z.ZodType<number> =>
-  field(`a whole number${unit} from ${least} to ${thousands(most)}`, (value) => wholeNumber(value, least, most));
+  narrowed(
+    field(`a whole number${unit} from ${least} to ${thousands(most)}`, (value) => wholeNumber(value, least, most)),
+    { type: 'integer', minimum: least, maximum: most },
+    { type: 'string', pattern: '^[0-9_]+$' },
+  );
 
 export const mebibytes = (least: number): z.ZodType<number> => integer(least, 2 ** 32, ' of MiB');
 export const cores = integer(1, 4096);
@@ -133,89 +159,52 @@ export const watchTime = field('milliseconds as LOW-HIGH, such as 1000-30000', (
     : { lowMs, highMs };
 });
 
-export const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> => shaped('a list', Array.isArray).pipe(z.array(item));
+export const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
+  outlined(shaped('a list', Array.isArray).pipe(z.array(item)), anyOf({ type: 'array', items: outlineOf(item) }));
 
 /** One value, or a list of them. */
 export const listOrOne = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
-  z
-    .unknown()
-    .optional()
-    .transform((value) => (typeof value === 'string' ? [value] : value))
-    .pipe(list(item));
+  outlined(
+    z
+      .unknown()
+      .optional()
+      .transform((value) => (typeof value === 'string' ? [value] : value))
+      .pipe(list(item)),
+    anyOf({ type: 'array', items: outlineOf(item) }, outlineOf(item)),
+  );
 
 /** For what Billet can do without: a variable with no value is left out, with only a warning. */
 export const dispensable = <T>(schema: z.ZodType<T>): z.ZodType<T> =>
-  z
-    .unknown()
-    .optional()
-    .transform((value): unknown => {
-      if (Array.isArray(value)) return value.filter((item) => !(item instanceof Unset));
-      return value instanceof Unset ? undefined : value;
-    })
-    .pipe(schema);
+  outlined(
+    z
+      .unknown()
+      .optional()
+      .transform((value): unknown => {
+        if (Array.isArray(value)) return value.filter((item) => !(item instanceof Unset));
+        return value instanceof Unset ? undefined : value;
+      })
+      .pipe(schema),
+    outlineOf(schema),
+  );
 
-const isMap = (value: unknown): boolean => sourceOf(value)?.node.kind === 'map';
+export const isMap = (value: unknown): boolean => sourceOf(value)?.node.kind === 'map';
 
 /** A map whose keys are the user's own. */
-export const pairs: z.ZodType<[string, string][]> = shaped('a map', isMap).transform((value, context) =>
-  Object.entries(value as object).map(([key, one]: [string, unknown]): [string, string] => {
-    if (typeof one !== 'string') context.addIssue({ code: 'custom', path: [key], message: misfit(one, 'text') });
-    return [key, String(one)];
-  }),
+export const pairs: z.ZodType<[string, string][]> = outlined(
+  shaped('a map', isMap).transform((value, context) =>
+    Object.entries(value as object).map(([key, one]: [string, unknown]): [string, string] => {
+      if (typeof one !== 'string') context.addIssue({ code: 'custom', path: [key], message: misfit(one, 'text') });
+      return [key, String(one)];
+    }),
+  ),
+  anyOf({ type: 'object', additionalProperties: SCALAR }),
 );
 
 /** A list that is handed on as it is. */
-export const data: z.ZodType<unknown[]> = shaped('a list', Array.isArray).transform((value) => {
-  const node = sourceOf(value)?.node;
-  return node?.kind === 'list' ? node.items.map(dataOf) : [];
-});
-
-export interface OtherKeys {
-  /** What comes before a key in the list of ignored ones. */
-  readonly under?: string;
-  /** Keys that are known, and that Billet does not act on. `any`: the rest of the map is not Billet's business. */
-  readonly ignored?: readonly string[] | 'any';
-  /** Billet's own keys that have no effect. They get a warning, since the operator counts on them. */
-  readonly inert?: readonly string[];
-}
-
-function checkKeys(
-  node: MapNode,
-  reader: Reader,
-  used: readonly string[],
-  { under, ignored = [], inert = [] }: OtherKeys,
-): void {
-  if (ignored === 'any' || !reader.firstSight(node)) return;
-  for (const [key, entry] of node.entries) {
-    if (used.includes(key)) continue;
-    if (ignored.includes(key) || inert.includes(key)) {
-      reader.ignored.add(under === undefined ? key : `${under}.${key}`);
-      if (inert.includes(key))
-        reader.warnAt(entry, `${key} is accepted, but this version of Billet does not act on it`);
-      continue;
-    }
-    // People park anchors under keys such as `_defaults`, and BOSH lets them.
-    const guess = /^([_.]|x-)/.test(key) ? null : nearMiss(key, [...used, ...ignored, ...inert]);
-    const shown = key.length > 60 ? `${key.slice(0, 60)}…` : key;
-    if (guess?.sure) reader.failAt(entry, `${shown} is not a key. Did you mean ${guess.word}?`);
-    else
-      reader.warnAt(
-        entry,
-        `${shown} is neither BOSH's key nor Billet's, and is ignored${guess ? `. Did you mean ${guess.word}?` : ''}`,
-      );
-  }
-}
-
-/** A map with known keys. */
-export const section = <Shape extends z.ZodRawShape>(
-  shape: Shape,
-  others: OtherKeys = {},
-): z.ZodType<z.infer<z.ZodObject<Shape>>> =>
-  shaped('a map of keys and values', isMap)
-    .transform((value): object => {
-      const source = sourceOf(value);
-      if (source?.node.kind === 'map') checkKeys(source.node, source.reader, Object.keys(shape), others);
-      // Every key is present, so that a missing one gets its own field's message.
-      return { ...Object.fromEntries(Object.keys(shape).map((key) => [key, undefined])), ...(value as object) };
-    })
-    .pipe(z.object(shape) as z.ZodType<z.infer<z.ZodObject<Shape>>, object>);
+export const data: z.ZodType<unknown[]> = outlined(
+  shaped('a list', Array.isArray).transform((value) => {
+    const node = sourceOf(value)?.node;
+    return node?.kind === 'list' ? node.items.map(dataOf) : [];
+  }),
+  anyOf({ type: 'array' }),
+);

@@ -1,0 +1,97 @@
+import { Readable } from 'node:stream';
+import type { Bus } from '@billet/bus';
+import { uploadImageStream } from '@billet/client';
+import { Refused, type Sources, VERSION } from '@billet/contracts';
+import { dataOf, loadDocument } from '@billet/manifest';
+import { type Composite, type FleetMap, PAGE } from '@billet/routes';
+import { BUS } from '@billet/service';
+import { Inject, Injectable } from '@nestjs/common';
+import { nextLink } from './paging';
+import { HttpProblem } from './problems';
+import type { Answer, Call } from './requests';
+import { Tasks } from './tasks';
+
+/** The scheduler reads the whole image back to verify it before it answers. */
+const VERIFY_MS = 3_600_000;
+
+type Handlers = Record<Exclude<Composite, 'eventStream'>, (call: Call) => Answer | Promise<Answer>>;
+
+/** The routes that take more than one message on the bus, or none. Each input has been checked against its route. */
+@Injectable()
+export class Composites implements Handlers {
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(Tasks) private readonly desk: Tasks,
+  ) {}
+
+  session({ caller }: Call): Answer {
+    return { body: { ...caller, version: VERSION } };
+  }
+
+  async deployment({ input }: Call): Promise<Answer> {
+    const { deployment } = input as { deployment: string };
+    const [body] = await this.bus.ask('deployments', { deployment });
+    if (!body) throw new Refused(`There is no deployment ${deployment}.`);
+    return { body };
+  }
+
+  async fleet({ input }: Call): Promise<Answer> {
+    const { at } = input as { at: number | null };
+    const { bus } = this;
+    const [hosts, deployments, [first]] = await Promise.all([
+      bus.ask('hosts', { at }),
+      bus.ask('placements', { at }),
+      bus.ask('fleetEvents', { after: 0, limit: 1 }),
+    ]);
+    const now = Date.now();
+    return { body: { since: first ? Date.parse(first.time) : now, now, hosts, deployments } satisfies FleetMap };
+  }
+
+  async images(): Promise<Answer> {
+    return { body: (await this.bus.ask('catalog', {})).images };
+  }
+
+  async cloudConfig(): Promise<Answer> {
+    return { body: (await this.bus.ask('catalog', {})).cloudConfig };
+  }
+
+  async uploadImage(call: Call): Promise<Answer> {
+    const { sha256, ...image } = call.input as { sha256?: string };
+    const { body } = call.request;
+    if (!(body instanceof Readable)) throw new HttpProblem(415, 'Send the image as application/octet-stream.');
+    const uploaded = await uploadImageStream(this.bus, body, sha256);
+    return this.desk.start('register-image', { ...image, ...uploaded }, call, VERIFY_MS);
+  }
+
+  interpolate({ input }: Call): Answer {
+    return { body: dataOf(loadDocument(input.manifest as Sources).root) };
+  }
+
+  async tasks({ input }: Call): Promise<Answer> {
+    return { body: await this.desk.client.tasks(input.deployment as string | null, PAGE.largest) };
+  }
+
+  async task({ input }: Call): Promise<Answer> {
+    return { body: await this.desk.client.task(input.id as string, input.after as number) };
+  }
+
+  async events(call: Call): Promise<Answer> {
+    const query = call.input as { deployment: string | null; after: number; limit: number };
+    const body = await this.bus.ask(query.deployment === null ? 'fleetEvents' : 'deploymentEvents', query);
+    return { body, headers: body.length < query.limit ? {} : nextLink(call, 'after', String(body.at(-1)?.version)) };
+  }
+
+  async logs({ input }: Call): Promise<Answer> {
+    const { deployment, group, instance } = input as { deployment: string; group: string; instance: string };
+    const found = (await this.bus.ask('instances', { deployment })).find(
+      (one) => one.group === group && (String(one.index) === instance || one.name === `${group}/${instance}`),
+    );
+    if (!found) throw new Refused(`${deployment} has no instance ${group}/${instance}.`);
+    if (found.host === null || found.vm === null) throw new Refused(`${found.name} has no VM now.`);
+    return { body: await this.bus.ask('console', { host: found.host, vm: found.vm }, 10_000) };
+  }
+
+  async doctor(): Promise<Answer> {
+    return { body: await this.desk.client.diagnose() };
+  }
+}

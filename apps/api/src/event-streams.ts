@@ -1,0 +1,138 @@
+import { once } from 'node:events';
+import type { ServerResponse } from 'node:http';
+import { setTimeout } from 'node:timers/promises';
+import { type Bus, Unanswered } from '@billet/bus';
+import { DEPLOYMENT_STREAMS, deploymentStream, type EventView, FLEET_STREAM, LIMITS, STREAMS } from '@billet/contracts';
+import { BUS } from '@billet/service';
+import { Inject, Injectable } from '@nestjs/common';
+import { HttpProblem } from './problems';
+
+/** The last version that was sent of each stream. As an id it reads `fleet:12,deployment/shop:40`. */
+type Position = Map<string, number>;
+
+/** The feed only says when to look. It can lose messages, so the store is looked at this often in any case. */
+const LOOK_MS = 5000;
+const SHORTEST_GAP_MS = 100;
+/** With more, an id is long, and only the last event of a batch has one. */
+const FEW_STREAMS = 20;
+
+function positionIn(id: string): Position {
+  const parts = id === 'start' ? [] : id.split(',').map((part) => /^([\w./-]+):(\d{1,15})$/.exec(part));
+  if (parts.includes(null))
+    throw new HttpProblem(400, 'That is neither the id of an event of this stream, nor "start".');
+  return new Map(parts.map((part) => [part?.[1] ?? '', Number(part?.[2])]));
+}
+
+const idOf = (position: Position): string => Array.from(position, (part) => part.join(':')).join() || 'start';
+
+/** Server-sent events, read from the store, so that any replica can resume any stream without a gap. */
+@Injectable()
+export class EventStreams {
+  private readonly sleepers = new Set<AbortController>();
+  private published = 0;
+  private open = 0;
+  private feed: { unsubscribe(): void } | null = null;
+
+  constructor(@Inject(BUS) private readonly bus: Bus) {}
+
+  /** It throws before it calls `respond`, or not at all. It ends when its caller goes, or is no longer `allowed`. */
+  async serve(
+    deployment: string | null,
+    from: string | undefined,
+    allowed: () => Promise<boolean>,
+    respond: () => ServerResponse,
+  ): Promise<void> {
+    if (this.open >= LIMITS.eventStreams)
+      throw new HttpProblem(429, `${LIMITS.eventStreams} streams are open, which is the most that one replica takes.`, {
+        'retry-after': '10',
+      });
+    const heads = async (): Promise<Position> =>
+      new Map(
+        (await this.bus.ask('heads', {})).filter(
+          ([stream]) => deployment === null || stream === deploymentStream(deployment),
+        ),
+      );
+    const position = from === undefined ? await heads() : positionIn(from);
+    const response = respond();
+    const gone = new AbortController();
+    response.once('close', () => gone.abort());
+    response.writeHead(200, {
+      'content-type': 'text/event-stream',
+      'cache-control': 'no-store',
+      'x-accel-buffering': 'no',
+    });
+    response.write(`retry: 1000\nid: ${idOf(position)}\n\n`);
+    this.count(1);
+    try {
+      while (!response.destroyed && (await allowed())) {
+        const published = this.published;
+        await heads()
+          .then((now) => this.catchUp(position, now, response, gone.signal))
+          .catch((error: unknown) => {
+            if (!(error instanceof Unanswered)) throw error;
+          });
+        await setTimeout(SHORTEST_GAP_MS);
+        if (published === this.published && (await this.slept(gone.signal))) response.write(':\n\n');
+      }
+    } catch {
+      // Its client connects again, and is then told what is wrong.
+    }
+    this.count(-1);
+    response.end();
+  }
+
+  private async catchUp(
+    position: Position,
+    heads: Position,
+    response: ServerResponse,
+    signal: AbortSignal,
+  ): Promise<void> {
+    for (const [stream, head] of heads) {
+      // After a restore a stream is shorter than it was.
+      if ((position.get(stream) ?? 0) > head) position.set(stream, head);
+      while ((position.get(stream) ?? 0) < head && !signal.aborted) {
+        const events = await this.read(stream, position.get(stream) ?? 0);
+        if (events.length === 0) break;
+        const frames = events.map((event, at) => {
+          position.set(stream, event.version);
+          const id = position.size <= FEW_STREAMS || at === events.length - 1 ? `id: ${idOf(position)}\n` : '';
+          return `${id}data: ${JSON.stringify(event)}\n\n`;
+        });
+        if (!response.write(frames.join(''))) await once(response, 'drain', { signal });
+      }
+    }
+  }
+
+  private read(stream: string, after: number): Promise<EventView[]> {
+    const page = { after, limit: LIMITS.batch };
+    if (stream.startsWith(DEPLOYMENT_STREAMS))
+      return this.bus.ask('deploymentEvents', { ...page, deployment: stream.slice(DEPLOYMENT_STREAMS.length) });
+    return this.bus.ask(stream === FLEET_STREAM ? 'fleetEvents' : 'restoreEvents', page);
+  }
+
+  /** False if something was published first. */
+  private async slept(gone: AbortSignal): Promise<boolean> {
+    const woken = new AbortController();
+    const wake = (): void => woken.abort();
+    gone.addEventListener('abort', wake);
+    this.sleepers.add(woken);
+    const whole = await setTimeout(LOOK_MS, true, { signal: woken.signal, ref: false }).catch(() => false);
+    this.sleepers.delete(woken);
+    gone.removeEventListener('abort', wake);
+    return whole;
+  }
+
+  /** The feed is heavy in a large fleet, so it is listened to only while a stream is open. */
+  private count(change: number): void {
+    this.open += change;
+    const callback = (): void => {
+      this.published++;
+      for (const sleeper of this.sleepers) sleeper.abort();
+    };
+    if (this.open > 0) this.feed ??= this.bus.connection.subscribe(STREAMS.events.subjects, { callback });
+    else {
+      this.feed?.unsubscribe();
+      this.feed = null;
+    }
+  }
+}

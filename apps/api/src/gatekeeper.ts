@@ -1,0 +1,87 @@
+import { Bus, type BusAddress, Forbidden } from '@billet/bus';
+import { inboxOf, readToken, sha256 } from '@billet/contracts';
+import type { ApiRole } from '@billet/routes';
+import { BUS } from '@billet/service';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { API_SETTINGS, type ApiSettings, BUS_ADDRESS } from './settings';
+
+export interface Caller {
+  readonly role: ApiRole;
+  readonly name: string;
+}
+
+/** How long a revoked token may go on working. */
+const TRUSTED_MS = 5000;
+/** How long one that worked is spared the strangers' rate limit. */
+const FAMILIAR_MS = 600_000;
+
+/** Knows callers by their tokens. It keeps no list: a token holds credentials, and the bus says whether they are good. */
+@Injectable()
+export class Gatekeeper implements OnModuleDestroy {
+  /** By the token's hash, so that the time of a look-up says nothing of it. */
+  private readonly fixed: ReadonlyMap<string, Caller>;
+  private readonly seen = new Map<string, { caller: Promise<Caller | null>; at: number; good: boolean }>();
+  private readonly sweeper = setInterval(() => this.sweep(), TRUSTED_MS).unref();
+
+  constructor(
+    @Inject(API_SETTINGS) { tokens }: ApiSettings,
+    @Inject(BUS_ADDRESS) private readonly address: BusAddress,
+    @Inject(BUS) private readonly bus: Bus,
+  ) {
+    this.fixed = new Map(tokens.map(({ token, ...caller }) => [sha256(token), caller]));
+  }
+
+  /** A name for the rate limit, if the token has worked lately. */
+  familiar(token: string): string | undefined {
+    const key = sha256(token);
+    return this.fixed.has(key) || this.seen.get(key)?.good ? key : undefined;
+  }
+
+  async callerOf(token: string): Promise<Caller | null> {
+    const key = sha256(token);
+    let known = this.seen.get(key);
+    if (this.fixed.has(key)) return this.fixed.get(key) ?? null;
+    if (!known || Date.now() - known.at > TRUSTED_MS) {
+      known = { caller: this.vouchFor(token), at: Date.now(), good: known?.good ?? false };
+      this.seen.set(key, known);
+    }
+    const caller = await known.caller.catch((error: unknown) => {
+      known.at = 0;
+      throw error;
+    });
+    known.good = caller !== null;
+    return caller;
+  }
+
+  onModuleDestroy(): void {
+    clearInterval(this.sweeper);
+  }
+
+  /** Only the holder of that role and name may listen on their inbox. */
+  private async vouchFor(token: string): Promise<Caller | null> {
+    const claim = readToken(token);
+    // A bus that asks for no credentials would vouch for anyone.
+    if (!claim || !this.bus.connection.info?.auth_required) return null;
+    const { role, name, seed } = claim;
+    const { url, ca } = this.address;
+    const inbox = inboxOf(role, name);
+    const trial = await Bus.connect({ url, ca, seed, inbox }, 'api caller', 'client').catch((error: unknown) => {
+      if (error instanceof Forbidden) return null;
+      throw error;
+    });
+    if (!trial) return null;
+    try {
+      let refused = false;
+      trial.connection.subscribe(`${inbox}.trial`, { callback: (error) => void (refused ||= error !== null) });
+      await trial.connection.flush();
+      return (refused as boolean) ? null : { role, name };
+    } finally {
+      await trial.close();
+    }
+  }
+
+  private sweep(): void {
+    for (const [key, { at, good }] of this.seen)
+      if (Date.now() - at > (good ? FAMILIAR_MS : TRUSTED_MS)) this.seen.delete(key);
+  }
+}

@@ -1,0 +1,113 @@
+import type { AddressInfo } from 'node:net';
+import type { Bus } from '@billet/bus';
+import { bug, messageOf, Refused } from '@billet/contracts';
+import { type Route, ROUTES } from '@billet/routes';
+import { BUS, LOG, type Logger, Metrics } from '@billet/service';
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { Composites } from './composites';
+import { EventStreams } from './event-streams';
+import { type Caller, Gatekeeper } from './gatekeeper';
+import { pageOf } from './paging';
+import { HttpProblem } from './problems';
+import { type Answer, type Call, readRequest } from './requests';
+import { API_SETTINGS, type ApiSettings, LISTENING } from './settings';
+import { Tasks } from './tasks';
+import { createWeb, tokenOf } from './web';
+
+/** A plan makes every decision of its deploy, and a restore asks every host. */
+const SLOW_MS = 600_000;
+
+/** Serves the table of routes. */
+@Injectable()
+export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
+  private web: FastifyInstance | undefined;
+  private readonly callers = new WeakMap<FastifyRequest, Caller>();
+
+  constructor(
+    @Inject(API_SETTINGS) private readonly settings: ApiSettings,
+    @Inject(LISTENING) private readonly listening: { url: string },
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(LOG) private readonly log: Logger,
+    @Inject(Metrics) private readonly metrics: Metrics,
+    @Inject(Gatekeeper) private readonly gatekeeper: Gatekeeper,
+    @Inject(Tasks) private readonly tasks: Tasks,
+    @Inject(Composites) private readonly composites: Composites,
+    @Inject(EventStreams) private readonly streams: EventStreams,
+  ) {}
+
+  async onApplicationBootstrap(): Promise<void> {
+    const { http, tls } = this.settings;
+    const web = (this.web = await createWeb(this.settings, this.log, (token) => this.gatekeeper.familiar(token)));
+    web.addHook('onResponse', ({ method, routeOptions }, { statusCode }, done) => {
+      this.metrics.requests.inc({ route: `${method} ${routeOptions.url ?? 'unknown'}`, status: statusCode });
+      done();
+    });
+    for (const route of ROUTES) {
+      web.route({
+        method: route.method,
+        url: `/v1${route.path.replace(/\{(\w+)\}/g, ':$1')}`,
+        exposeHeadRoute: false,
+        // After the rate limit, and before the body is read.
+        preParsing: (request) => this.admit(route, request),
+        handler: (request, reply) => this.handle(route, request, reply),
+      });
+    }
+    await web.listen(http).catch((error: unknown) => {
+      throw new Refused(`Cannot listen on ${http.host}:${http.port}: ${messageOf(error)}.`);
+    });
+    this.listening.url = `${tls ? 'https' : 'http'}://${http.host}:${(web.server.address() as AddressInfo).port}`;
+    if (!tls && !/^(127\.|localhost$)/.test(http.host))
+      this.log.warn('tokens travel in the clear. Give it --tls, or put it behind a proxy that has TLS');
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.web?.close();
+  }
+
+  private async admit({ role }: Route, request: FastifyRequest): Promise<void> {
+    const token = tokenOf(request);
+    const caller = token === '' ? null : await this.gatekeeper.callerOf(token);
+    if (!caller) {
+      const why =
+        token === ''
+          ? 'Send a token, as "Authorization: Bearer TOKEN". "billet token" prints yours.'
+          : 'That token is not valid.';
+      throw new HttpProblem(401, why, { 'www-authenticate': 'Bearer' });
+    }
+    if (role === 'operator' && caller.role !== 'operator') throw new HttpProblem(403, 'A viewer may not do that.');
+    this.callers.set(request, caller);
+  }
+
+  private async handle(route: Route, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+    const caller = this.callers.get(request) ?? bug('a request got past the gate');
+    const call = { caller, request, ...readRequest(route, request) };
+    const answer = await this.answer(route, call, reply);
+    if (!answer) return reply;
+    const {
+      body,
+      status = 200,
+      headers = {},
+    } = route.order ? pageOf(answer.body as unknown[], route.order, call) : answer;
+    return reply.status(status).headers(headers).type('application/json').send(JSON.stringify(body));
+  }
+
+  private async answer({ action }: Route, call: Call, reply: FastifyReply): Promise<Answer | null> {
+    const { input, request, caller } = call;
+    if (action.kind === 'command') return this.tasks.start(action.type, input, call);
+    if (action.kind === 'query') {
+      const timeoutMs = /plan|restore|consolidation|explain/i.test(action.name) ? SLOW_MS : undefined;
+      return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs) };
+    }
+    if (action.name !== 'eventStream') return this.composites[action.name](call);
+    const { deployment, from } = input as { deployment: string | null; from?: string };
+    const allowed = async (): Promise<boolean> => (await this.gatekeeper.callerOf(tokenOf(request))) !== null;
+    await this.streams.serve(
+      deployment,
+      request.headers['last-event-id']?.toString() ?? from,
+      allowed,
+      () => reply.hijack().raw,
+    );
+    return null;
+  }
+}

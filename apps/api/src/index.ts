@@ -1,0 +1,30 @@
+import { type RunningService, type ServiceOptions, startService } from '@billet/service';
+import { Module } from '@nestjs/common';
+import { Composites } from './composites';
+import { EventStreams } from './event-streams';
+import { Gatekeeper } from './gatekeeper';
+import { HttpServer } from './http-server';
+import { API_SETTINGS, type ApiSettings, BUS_ADDRESS, LISTENING } from './settings';
+import { Tasks } from './tasks';
+
+export type { ApiSettings };
+
+@Module({ providers: [Gatekeeper, Tasks, Composites, EventStreams, HttpServer] })
+class ApiModule {}
+
+export async function startApi(
+  options: ServiceOptions,
+  settings: ApiSettings,
+): Promise<RunningService & { url: string }> {
+  const listening = { url: '' };
+  const service = await startService(options, {
+    service: 'api',
+    module: ApiModule,
+    providers: [
+      { provide: API_SETTINGS, useValue: settings },
+      { provide: BUS_ADDRESS, useValue: options.bus },
+      { provide: LISTENING, useValue: listening },
+    ],
+  });
+  return { ...service, ...listening };
+}

@@ -1,0 +1,60 @@
+import { randomBytes } from 'node:crypto';
+import type { Bus } from '@billet/bus';
+import { BilletClient } from '@billet/client';
+import { type Command, type CommandDraft, nameSchema, sha256, type Sources } from '@billet/contracts';
+import { loadDocument, manifestName } from '@billet/manifest';
+import { BUS } from '@billet/service';
+import { Inject, Injectable } from '@nestjs/common';
+import { failedTask, HttpProblem } from './problems';
+import type { Answer, Call, Fields } from './requests';
+
+const PATIENCE_MS = 30_000;
+/** An eviction that needs room for a successor is refused only once the scheduler has answered. */
+const EVICTION_MS = 1000;
+
+/** A key that could be a task's id is that id. */
+function idFor(key: string | string[] | undefined): string {
+  if (key === undefined) return randomBytes(6).toString('hex');
+  const text = String(key).replace(/^"(.*)"$/, '$1');
+  if (text === '') throw new HttpProblem(400, 'The Idempotency-Key is empty.');
+  return nameSchema.safeParse(text).data ?? sha256(text).slice(0, 32);
+}
+
+/** Turns requests into commands, and their tasks into answers. */
+@Injectable()
+export class Tasks {
+  readonly client: BilletClient;
+
+  constructor(@Inject(BUS) bus: Bus) {
+    this.client = BilletClient.over(bus);
+  }
+
+  async start(
+    type: Command['type'],
+    fields: Fields,
+    { caller, controls, request }: Call,
+    patienceMs = PATIENCE_MS,
+  ): Promise<Answer> {
+    const id = idFor(request.headers['idempotency-key']);
+    const named = type === 'deploy' &&
+      !fields.deployment && { deployment: manifestName(loadDocument(fields.manifest as Sources)) };
+    let task = await this.client.submit(
+      { ...fields, ...named, type, id, actor: caller.name } as CommandDraft,
+      patienceMs,
+    );
+    request.log.info({ task: id, actor: caller.name }, `${type} is accepted`);
+    const waitMs = Math.max((controls.wait ?? 0) * 1000, type === 'evict' ? EVICTION_MS : 0);
+    if (task.state === 'running' && waitMs > 0) {
+      const gone = new AbortController();
+      const leave = (): void => gone.abort();
+      const timer = setTimeout(leave, waitMs);
+      request.socket.once('close', leave);
+      task = await this.client.untilEnded(task, gone.signal).finally(() => {
+        clearTimeout(timer);
+        request.socket.off('close', leave);
+      });
+    }
+    if (task.failure) throw failedTask(task, task.failure);
+    return { status: task.state === 'running' ? 202 : 200, body: task, headers: { location: `/v1/tasks/${id}` } };
+  }
+}

@@ -1,0 +1,28 @@
+import { entry, type HealthSeries } from '@billet/contracts';
+import { Chronicle } from '@billet/deployment';
+import { convoy } from '@billet/event-store';
+import type { DeploymentOwner } from './deployments';
+
+const KEPT_MS = 60_000;
+
+interface Kept {
+  readonly read: (_: null) => Promise<HealthSeries[]>;
+  readonly expiry: NodeJS.Timeout;
+}
+
+const kept = new Map<DeploymentOwner, Kept>();
+
+/** The first look replays the stream. While someone keeps looking, each takes in only what is new. */
+export function healthSeriesOf(owner: DeploymentOwner): Promise<HealthSeries[]> {
+  const { read, expiry } = entry(kept, owner, () => {
+    const chronicle = new Chronicle(owner.stream.model.empty().name);
+    const catchUp = async (readers: null[]): Promise<HealthSeries[][]> => {
+      await owner.stream.each(chronicle.state.version, (event) => chronicle.take(event));
+      const series = chronicle.series();
+      return readers.map(() => series);
+    };
+    return { read: convoy(catchUp), expiry: setTimeout(() => kept.delete(owner), KEPT_MS).unref() };
+  });
+  expiry.refresh();
+  return read(null);
+}

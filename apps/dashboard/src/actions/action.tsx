@@ -1,0 +1,106 @@
+import type { TaskView } from '@billet/contracts';
+import type { ComponentChildren, VNode } from 'preact';
+import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { type ApiError, request } from '../api';
+import { Fault, Loading } from '../parts/states';
+import { SessionContext } from '../session';
+
+/** Typing "100" asks for one plan, and not three. */
+const TYPING_MS = 250;
+
+interface Props<Preview> {
+  readonly label: string;
+  readonly title: string;
+  /** The command. Null: the fields are not filled in. */
+  readonly where: string;
+  readonly body: object | null;
+  /** It is previewed at `where`/plan. Without this, `children` say all that it does. */
+  readonly preview?: (plan: Preview) => ComponentChildren;
+  readonly allows?: (plan: Preview) => boolean;
+  readonly children: ComponentChildren;
+}
+
+const newKey = (): string =>
+  Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, '0')).join('');
+
+function Dialog<Preview>({
+  title,
+  label,
+  where,
+  body,
+  preview,
+  allows,
+  children,
+  onClose,
+}: Props<Preview> & { onClose: () => void }): VNode {
+  const { announce, mayChange } = useContext(SessionContext);
+  const dialog = useRef<HTMLDialogElement>(null);
+  const asked = JSON.stringify(body);
+  // Pressing again after a lost answer does not do it twice.
+  const key = useMemo(newKey, [asked]);
+  const [result, setResult] = useState<{ asked?: string; plan?: Preview; fault?: string }>({});
+  const [sending, setSending] = useState(false);
+  const { plan, fault } = result.asked === asked ? result : { plan: undefined, fault: undefined };
+  const fail = (error: unknown): void => setResult({ asked, plan, fault: (error as ApiError).message });
+
+  useEffect(() => dialog.current?.showModal(), []);
+  useEffect(() => {
+    if (!preview || !body) return undefined;
+    const gone = new AbortController();
+    const ask = (): void =>
+      void request<Preview>(`${where}/plan`, { body, signal: gone.signal }).then(
+        (made) => setResult({ asked, plan: made }),
+        (error: unknown) => gone.signal.aborted || fail(error),
+      );
+    const timer = setTimeout(ask, TYPING_MS);
+    return () => {
+      clearTimeout(timer);
+      gone.abort();
+    };
+  }, [asked]);
+
+  const ready = mayChange && body && !sending && (!preview || (plan !== undefined && (allows?.(plan) ?? true)));
+  const confirm = (): void => {
+    setSending(true);
+    void request<TaskView>(where, { body: body ?? {}, key })
+      .then((task) => {
+        announce(task);
+        dialog.current?.close();
+      }, fail)
+      .finally(() => setSending(false));
+  };
+  return (
+    <dialog ref={dialog} onClose={onClose} aria-labelledby="dialog-title">
+      <h2 id="dialog-title">{title}</h2>
+      {children}
+      <div aria-live="polite">
+        {preview &&
+          body &&
+          (plan === undefined ? !fault && <Loading what="Working out what would happen" /> : preview(plan))}
+      </div>
+      {fault && <Fault text={fault} />}
+      <footer>
+        <button onClick={() => dialog.current?.close()}>Cancel</button>
+        <button class="primary" disabled={!ready} onClick={confirm}>
+          {label}
+        </button>
+      </footer>
+    </dialog>
+  );
+}
+
+/** A button that shows what a command would do, and sends it once that is confirmed. A viewer sees none. */
+export function Action<Preview>(props: Props<Preview>): VNode {
+  const { mayChange } = useContext(SessionContext);
+  const [open, setOpen] = useState(false);
+  return (
+    <>
+      {mayChange && (
+        <button aria-haspopup="dialog" onClick={() => setOpen(true)}>
+          {props.label}…
+        </button>
+      )}
+      {open && <Dialog {...props} onClose={() => setOpen(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,61 @@
+import { counted, type DiskPolicy, type DrainPlan } from '@billet/contracts';
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { Table } from '../parts/table';
+import { Stragglers } from '../tasks';
+import { Action } from './action';
+
+const DISKS: Readonly<Record<DiskPolicy, string>> = {
+  block: 'Stay, and block the drain',
+  move: 'Move, with their data',
+  'in-place': 'Stop, until the host is uncordoned',
+};
+
+const DrainPreview = ({ fits, moves, stragglers }: DrainPlan): VNode => (
+  <>
+    <p class={fits ? undefined : 'banner bad'}>
+      <b>{counted(moves.length, 'instance')} to move.</b>{' '}
+      {fits ? 'The host ends up drained.' : 'The drain would not finish.'}
+    </p>
+    <Stragglers of={stragglers} />
+    <Table
+      label="Moves"
+      rows={moves}
+      step={8}
+      columns={[
+        ['Instance', ({ instance }) => instance],
+        ['To', ({ to }) => to],
+      ]}
+    />
+  </>
+);
+
+export function Drain({ host }: { host: string }): VNode {
+  const [disks, setDisks] = useState('block');
+  return (
+    <Action
+      label="Drain"
+      title={`Drain ${host}`}
+      where="/drains"
+      body={{ hosts: [host], disks }}
+      preview={DrainPreview}
+    >
+      <label>
+        Instances with disks
+        <select value={disks} onChange={({ currentTarget }) => setDisks(currentTarget.value)}>
+          {Object.entries(DISKS).map(([value, label]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+      </label>
+    </Action>
+  );
+}
+
+export const Uncordon = ({ host }: { host: string }): VNode => (
+  <Action label="Uncordon" title={`Uncordon ${host}`} where="/uncordon" body={{ hosts: [host] }}>
+    <p>It takes new VMs again. A drain of it ends, and instances that were stopped in place start.</p>
+  </Action>
+);

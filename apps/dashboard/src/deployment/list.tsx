@@ -1,0 +1,40 @@
+import { type DeploymentView, thousands } from '@billet/contracts';
+import type { VNode } from 'preact';
+import { path } from '../api';
+import { useLive } from '../live';
+import { State } from '../parts/marks';
+import { Shown } from '../parts/states';
+import { Table } from '../parts/table';
+
+export function DeploymentList(): VNode {
+  return (
+    <>
+      <h1>Deployments</h1>
+      <section class="card">
+        <Shown live={useLive<DeploymentView[]>('/deployments?limit=100000')}>
+          {(all) => (
+            <Table
+              label="Deployments"
+              rows={all}
+              step={100}
+              keyOf={({ name }) => name}
+              none={
+                <>
+                  Nothing is deployed. <code>billet deploy FILE</code> makes a deployment.
+                </>
+              }
+              columns={[
+                ['Name', ({ name }) => <a href={path`#/deployments/${name}`}>{name}</a>],
+                ['Rollout', ({ rollout }) => <State is={rollout} />],
+                ['Running', ({ running, instances }) => `${thousands(running)} of ${thousands(instances)}`],
+                ['Revision', ({ revision }) => revision],
+                ['Groups', ({ groups }) => groups.join(', ')],
+                ['Images', ({ images }) => images.join(', ')],
+              ]}
+            />
+          )}
+        </Shown>
+      </section>
+    </>
+  );
+}

@@ -1,0 +1,19 @@
+import { inert } from '@billet/narration';
+import type { VNode } from 'preact';
+
+/** For text from a guest, a host or a file. */
+export const Verbatim = ({ label, text }: { label: string; text: string }): VNode => (
+  <pre role="group" aria-label={label} tabIndex={0}>
+    {inert(text)}
+  </pre>
+);
+
+const CHANGES: Readonly<Record<string, string>> = { '+': 'added', '-': 'removed' };
+
+export const Diff = ({ lines }: { lines: readonly string[] }): VNode => (
+  <pre role="group" aria-label="Changes to the manifest" tabIndex={0}>
+    {lines.map((line) => (
+      <span class={CHANGES[line.charAt(0)]}>{`${inert(line)}\n`}</span>
+    ))}
+  </pre>
+);

@@ -1,0 +1,19 @@
+import { thousands } from '@billet/contracts';
+
+const two = (number: number): string => String(number).padStart(2, '0');
+
+export const clockOf = (time: number | string): string => new Date(time).toTimeString().slice(0, 8);
+
+/** In the browser's time zone, and in the form that a datetime-local input takes. */
+export function localTime(time: number | string): string {
+  const date = new Date(time);
+  return `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())} ${clockOf(time)}`;
+}
+
+export const size = (mebibytes: number): string =>
+  mebibytes < 10_240 ? `${thousands(mebibytes)} MiB` : `${thousands(Math.round(mebibytes / 1024))} GiB`;
+
+const natural = new Intl.Collator('en', { numeric: true });
+
+/** As people order names: h2 comes before h10. */
+export const inOrder = (a: string, b: string): number => natural.compare(a, b);

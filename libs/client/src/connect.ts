@@ -1,0 +1,47 @@
+import { randomBytes } from 'node:crypto';
+import type { BusAddress } from '@billet/bus';
+import type { CommandDraft, QueryDraft, QueryName, Reply, TaskView } from '@billet/contracts';
+import { BilletClient, type Progress } from './client';
+import { findBus, readCredentials } from './credentials';
+import { uploadImageBytes } from './upload';
+
+type WithOptionalId<Draft> = Draft extends unknown ? Omit<Draft, 'id'> & { id?: string } : never;
+
+/** A command. Give it an `id` of your own, and it is carried out once however often it is sent. */
+export type Order = WithOptionalId<CommandDraft>;
+
+export interface Client {
+  ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs?: number): Promise<Reply<Name>>;
+  /** Resolves once its task is stored. A bad command throws BadInput or Refused. */
+  submit(order: Order): Promise<TaskView>;
+  /** Resolves once the task has ended, as `done` or `failed`. */
+  follow(task: Pick<TaskView, 'id' | 'deployment'>, onProgress?: (progress: Progress) => void): Promise<TaskView>;
+  /** `source` is a path or a URL. */
+  uploadImage(
+    source: string,
+    image: { os: string; version: string; architecture?: string; sha256?: string },
+  ): Promise<TaskView>;
+  close(): Promise<void>;
+}
+
+const VERIFY_MS = 3_600_000;
+
+/** With no options it finds the cluster as the CLI does. `credentials` is a file from `billet issue-credentials`. */
+export async function connect(options: { credentials?: string; address?: BusAddress } = {}): Promise<Client> {
+  const file = options.credentials ?? process.env.BILLET_CREDENTIALS;
+  const credentials = file ? readCredentials(file) : undefined;
+  const client = await BilletClient.connect(options.address ?? findBus(credentials));
+  const submit = (order: Order, patienceMs?: number): Promise<TaskView> =>
+    client.submit({ actor: credentials?.name, ...order, id: order.id ?? randomBytes(6).toString('hex') }, patienceMs);
+  return {
+    ask: (name, query, timeoutMs) => client.bus.ask(name, query, timeoutMs),
+    submit: (order) => submit(order),
+    follow: (task, onProgress) => client.follow(task, onProgress),
+    uploadImage: async (source, image) =>
+      submit(
+        { type: 'register-image', ...image, ...(await uploadImageBytes(client.bus, source, image.sha256)) },
+        VERIFY_MS,
+      ),
+    close: () => client.close(),
+  };
+}

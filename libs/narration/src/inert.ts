@@ -1,0 +1,8 @@
+/** Guests and hosts write much of what is shown. Their control characters are spelt out, so none acts on a screen. */
+export const inert = (text: string): string =>
+  text
+    .replaceAll('\r\n', '\n')
+    .replace(
+      /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
+      (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );

@@ -1,0 +1,48 @@
+import {
+  countSchema,
+  failureSchema,
+  hostViewSchema,
+  placementsSchema,
+  problemSchema,
+  taskViewSchema,
+} from '@billet/contracts';
+import { z } from 'zod';
+
+/* What the HTTP API says that the bus does not. */
+
+export const sessionSchema = z.object({ name: z.string(), role: z.enum(['viewer', 'operator']), version: z.string() });
+export type Session = z.infer<typeof sessionSchema>;
+
+export const fleetMapSchema = z.object({
+  /** The time of its first event, and the server's time now, in milliseconds since 1970. */
+  since: countSchema,
+  now: countSchema,
+  hosts: z.array(hostViewSchema),
+  deployments: z.array(placementsSchema),
+});
+export type FleetMap = z.infer<typeof fleetMapSchema>;
+
+/** RFC 9457. */
+export const problemDetailsSchema = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: countSchema,
+  detail: z.string(),
+  /** Faults in files that were sent. */
+  problems: z.array(problemSchema).optional(),
+  /** A task that failed, and why. */
+  task: taskViewSchema.optional(),
+  failure: failureSchema.optional(),
+});
+export type ProblemDetails = z.infer<typeof problemDetailsSchema>;
+
+export const PAGE = { usual: 1000, largest: 100_000 };
+
+export const pagingSchema = z.object({
+  limit: countSchema.min(1).max(PAGE.largest).default(PAGE.usual),
+  cursor: z.string().max(2000).optional().describe('From the Link header of the page before.'),
+});
+
+export const waitSchema = z.object({
+  wait: countSchema.max(3600).default(0).describe('Seconds to wait for the task to end.'),
+});

@@ -1,0 +1,37 @@
+import * as contracts from '@billet/contracts';
+import { z } from 'zod';
+import * as bodies from './bodies';
+
+export type JsonSchema = Record<string, unknown>;
+
+/** Every schema that the contracts export, under its own name: `taskViewSchema` is TaskView. */
+function namedSchemas(suffix: string): z.core.$ZodRegistry<{ id?: string }> {
+  const registry = z.registry<{ id?: string }>();
+  for (const [name, schema] of Object.entries({ ...contracts, ...bodies })) {
+    const isCompound = schema instanceof z.ZodObject || schema instanceof z.ZodUnion;
+    if (isCompound && !registry.has(schema))
+      registry.add(schema, { id: name.replace(/^./, (first) => first.toUpperCase()).replace(/Schema$/, suffix) });
+  }
+  return registry;
+}
+
+/** Turns zod schemas into JSON Schema, and gathers those that have names for a document's `components`. */
+export class Components {
+  readonly schemas: Record<string, unknown> = {};
+  // What is sent may leave out a field that has a default. What is received has it.
+  private readonly names = { input: namedSchemas('Input'), output: namedSchemas('') };
+
+  of(schema: z.ZodType, io: 'input' | 'output'): JsonSchema {
+    const made = z.toJSONSchema(z.array(schema), { io, metadata: this.names[io], unrepresentable: 'any' });
+    const tidy = (key: string, value: unknown): unknown => {
+      if (key === '$ref') return String(value).replace('#/$defs/', '#/components/schemas/');
+      if (Math.abs(value as number) === Number.MAX_SAFE_INTEGER) return undefined;
+      // Answers gain fields over time.
+      if (io === 'output' && key === 'additionalProperties' && value === false) return undefined;
+      return key === 'id' && typeof value === 'string' ? undefined : value;
+    };
+    const { items, $defs } = JSON.parse(JSON.stringify(made, tidy)) as { items: JsonSchema; $defs?: object };
+    Object.assign(this.schemas, $defs);
+    return items;
+  }
+}

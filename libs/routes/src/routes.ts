@@ -1,0 +1,175 @@
+import {
+  cloudConfigSchema,
+  countSchema,
+  deploymentViewSchema,
+  eventViewSchema,
+  findingSchema,
+  hashSchema,
+  imageSchema,
+  labelSchema,
+  logLineSchema,
+  nameSchema,
+  sourcesSchema,
+  taskViewSchema,
+} from '@billet/contracts';
+import { z } from 'zod';
+import { fleetMapSchema, PAGE, sessionSchema } from './bodies';
+import { command, composite, query, type Route } from './route';
+
+const deployment = nameSchema;
+const anyDeployment = deployment.nullable().default(null);
+const D = '/deployments/{deployment}';
+const G = `${D}/groups/{group}` as const;
+const I = `${G}/instances/{instance}` as const;
+const forViewers = { role: 'viewer' } as const;
+const forOperators = { role: 'operator' } as const;
+
+const deployments: Route[] = [
+  query('GET /deployments', 'deployments', 'List deployments', { order: ({ name }) => [name] }),
+  command('POST /deployments', 'deploy', 'Deploy a manifest', { yaml: 'manifest' }),
+  composite(`GET ${D}`, 'deployment', 'Show a deployment', { deployment }, deploymentViewSchema),
+  command(`PUT ${D}`, 'deploy', "Deploy a manifest, which has to be this deployment's", { yaml: 'manifest' }),
+  command(`DELETE ${D}`, 'delete-deployment', 'Delete its VMs, and orphan its disks'),
+  query('POST /plans', 'plan', 'Show what a deploy would do', { yaml: 'manifest' }),
+  composite(
+    'POST /interpolations',
+    'interpolate',
+    'Apply ops and variables to a file',
+    { manifest: sourcesSchema },
+    z.unknown(),
+    { yaml: 'manifest' },
+  ),
+  query(`GET ${D}/revisions`, 'history', 'List its revisions', { order: ({ revision }) => [revision] }),
+  query(`GET ${D}/revisions/{revision}/diff`, 'diff', "Show a revision's changes to the manifest, with secrets masked"),
+  query(`GET ${D}/placements`, 'placements', 'Give its VMs in brief, now or at a time'),
+  query(`GET ${D}/health`, 'healthSeries', "Give each group's healthy count and floor over time"),
+  command(`POST ${D}/rollback`, 'rollback', 'Return to an earlier revision'),
+  query(`POST ${D}/rollback/plan`, 'rollbackPlan', 'Show what a rollback would do', forViewers),
+  command(`POST ${D}/pause`, 'pause', 'Hold a rollout'),
+  command(`POST ${D}/resume`, 'resume', 'Go on with a rollout'),
+  command(`POST ${D}/cancel`, 'cancel', 'End a rollout where it stands'),
+  command(`DELETE ${D}/balancers/{balancer}`, 'forget-balancer', 'Stop waiting for a balancer that is gone'),
+];
+
+const instances: Route[] = [
+  ...(['GET /instances', `GET ${D}/instances`] as const).map((where) =>
+    query(where, 'instances', 'List instances, now or at a time', {
+      order: (one) => [one.deployment, one.group, one.index, one.name],
+    }),
+  ),
+  query('GET /vms', 'vms', 'List VMs', { order: (one) => [one.deployment, one.id] }),
+  query('GET /budgets', 'budgets', "List each group's floor", { order: (one) => [one.deployment, one.group] }),
+  query('GET /endpoints', 'endpoints', 'List what load balancers send traffic to', {
+    order: (one) => [one.deployment, one.backend],
+  }),
+  query(`GET ${G}/explanations`, 'explain', 'Say why instances are where they are, or nowhere'),
+  command(`POST ${G}/scale`, 'scale', "Change a group's count"),
+  query(`POST ${G}/scale/plan`, 'scalePlan', 'Show what a change of count would do', forViewers),
+  command(`POST ${G}/resize`, 'resize', "Change a group's VM type"),
+  command(`POST ${G}/stop`, 'stop', 'Power off a group, or one instance of it'),
+  command(`POST ${G}/start`, 'start', 'Start what was stopped'),
+  command(`POST ${G}/recreate`, 'recreate', 'Replace VMs with new ones like them'),
+  command(`POST ${I}/evict`, 'evict', 'Move an instance to another host, if its budget allows that now'),
+  command(`POST ${I}/attach-disk`, 'attach-disk', 'Give an instance an orphaned disk'),
+  composite(
+    `GET ${I}/logs`,
+    'logs',
+    "Give the end of a guest's console",
+    { deployment, group: nameSchema, instance: nameSchema },
+    z.object({ text: z.string() }),
+    forOperators,
+  ),
+  command(`POST ${I}/access`, 'access', 'Get leave to open one shell or console'),
+  query('POST /hosts/{host}/tunnels', 'tunnelOpen', 'Open it, with the task of that leave'),
+  query('POST /hosts/{host}/tunnels/{tunnel}/read', 'tunnelRead', 'Read from it'),
+  query('POST /hosts/{host}/tunnels/{tunnel}/write', 'tunnelWrite', 'Write to it, or close it'),
+  query(
+    'GET /hosts/{host}/vms/{vm}/console',
+    'console',
+    'Give the console of a VM, also of one that failed and is gone',
+    forOperators,
+  ),
+];
+
+const fleet: Route[] = [
+  composite(
+    'GET /fleet',
+    'fleet',
+    'Give every host and VM in brief, now or at a time',
+    { at: z.int().nullable().default(null) },
+    fleetMapSchema,
+  ),
+  query('GET /hosts', 'hosts', 'List hosts, now or at a time', { order: ({ name }) => [name] }),
+  command('DELETE /hosts/{host}', 'forget-host', 'Give up a silent host for good'),
+  command('POST /cordon', 'cordon', 'Place no new VMs on hosts'),
+  command('POST /uncordon', 'uncordon', 'Use them again'),
+  command('POST /drains', 'drain', 'Cordon hosts and empty them'),
+  query('POST /drains/plan', 'drainPlan', 'Show what a drain would do', forViewers),
+  query('GET /drains/{id}/stragglers', 'stragglers', 'List what a drain has left'),
+  query('GET /consolidations/plan', 'consolidation', 'Show which hosts could be emptied'),
+  command('POST /consolidations', 'consolidate', 'Carry out such a plan'),
+  query('GET /healing', 'healing', 'Show whether healing is on'),
+  command('PUT /healing', 'healing', 'Switch healing'),
+  composite('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable()),
+  command('PUT /cloud-config', 'update-cloud-config', 'Set the cloud config', { yaml: 'config' }),
+  composite('GET /images', 'images', 'List images', {}, z.array(imageSchema), {
+    order: ({ os, version }) => [os, version],
+  }),
+  composite(
+    'PUT /images/{os}/{version}',
+    'uploadImage',
+    'Add a qcow2 or raw disk image',
+    { os: labelSchema, version: labelSchema, architecture: labelSchema.optional(), sha256: hashSchema.optional() },
+    taskViewSchema,
+    { binary: true },
+  ),
+  command('DELETE /images/{os}/{version}', 'delete-image', 'Delete an image that nothing needs'),
+  query('GET /disks', 'disks', 'List persistent disks', { order: ({ id }) => [id] }),
+  command('DELETE /disks/{disk}', 'delete-disk', 'Delete an orphaned disk for good'),
+];
+
+const operations: Route[] = [
+  composite('GET /session', 'session', 'Say whose the token is', {}, sessionSchema),
+  composite(
+    'GET /tasks',
+    'tasks',
+    'List tasks, the newest first',
+    { deployment: anyDeployment },
+    z.array(taskViewSchema),
+    { order: ({ started_at: started, id }) => [-Date.parse(started), id] },
+  ),
+  composite(
+    'GET /tasks/{id}',
+    'task',
+    'Give a task and its log. Send `version` back as `after` for only the newer lines',
+    { id: nameSchema, after: countSchema.default(0) },
+    z.object({ task: taskViewSchema, log: z.array(logLineSchema), version: countSchema }),
+  ),
+  composite(
+    'GET /events',
+    'events',
+    "List one stream's events: a deployment's, or else the fleet's",
+    {
+      deployment: anyDeployment,
+      after: countSchema.default(0),
+      limit: countSchema.min(1).max(PAGE.largest).default(PAGE.usual),
+    },
+    z.array(eventViewSchema),
+  ),
+  composite(
+    'GET /events/stream',
+    'eventStream',
+    'Follow events as they are stored. Last-Event-ID, or `from`, resumes',
+    { deployment: anyDeployment, from: z.string().optional() },
+    eventViewSchema,
+  ),
+  query('GET /streams', 'heads', 'List the streams, each with the version of its last event'),
+  composite('GET /doctor', 'doctor', 'Have every process check itself', {}, z.array(findingSchema)),
+  query('GET /parked', 'parked', 'List the newest parked commands', forOperators),
+  query('POST /parked/{number}', 'settleParked', 'Retry or discard one'),
+  query('GET /restore', 'restore', 'Show how the hosts differ from a restored backup'),
+  query('POST /restore/confirm', 'confirmRestore', 'End the freeze. Repeat it until `frozen` is false'),
+];
+
+export const ROUTES_BY_TOPIC = { deployments, instances, fleet, operations };
+export const ROUTES: readonly Route[] = Object.values(ROUTES_BY_TOPIC).flat();
