@@ -27,6 +27,7 @@ export class BenchFleet {
     const billet = new Billet({ BILLET_NATS_URL: nats.url, BILLET_STORE: store });
     // As the systemd unit has it.
     billet.nodeFlags = ['--max-semi-space-size=32'];
+    // A folder for each service's CPU profile.
     if (process.env.PROFILE) billet.nodeFlags.push('--cpu-prof', `--cpu-prof-dir=${process.env.PROFILE}`);
     const images = ['1', '2'].map((version) => ({ os: 'app', version }));
     const simulate = ['--simulate', billet.write({ hosts: [{ name: 'h', count: simulated || 1, ...HOST }], images })];

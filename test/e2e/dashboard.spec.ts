@@ -133,11 +133,11 @@ it("watches a bad version roll back by itself, and shows its guest's words as te
 
 it('previews a scale, will not confirm one that cannot fit, and carries out one that can', async () => {
   await button('Scale…').click();
-  await page.getByLabel('Instances', { exact: true }).and(page.locator('input')).fill('900');
+  await page.getByLabel('New count').fill('900');
   await see(/Nearest: z\d-a has 0 MiB free/, dialog());
   expect(await button('Scale', dialog()).isDisabled()).toBe(true);
   await expectAccessible();
-  await dialog().locator('input').fill('6');
+  await page.getByLabel('New count').fill('6');
   await see('2 to create', dialog());
   expect(await cluster.instances()).toHaveLength(4);
   await confirm('Scale');

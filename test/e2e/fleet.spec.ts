@@ -23,6 +23,20 @@ it('the guide goes from empty machines to guests that answer', async () => {
   expect((await Promise.all(answers)).sort()).toEqual(['web-0\n', 'web-1\n']);
 });
 
+it("each server's api takes the operator's token, and no other", async () => {
+  const token = (await fleet.ok('token')).trim();
+  const ask = (given: string) =>
+    Promise.all(
+      fleet.servers.map((server) =>
+        server.run(
+          `curl -sS --retry 60 --retry-delay 1 --retry-connrefused -H 'Authorization: Bearer ${given}' 127.0.0.1:8080/v1/deployments/first`,
+        ),
+      ),
+    );
+  expect(await ask(token)).toEqual(Array(3).fill(expect.stringContaining('"running":2')));
+  expect(await ask(token.replace('.', '.x'))).toEqual(Array(3).fill(expect.stringContaining('"status":401')));
+});
+
 it('neither the bus nor the store takes a stranger, and a guest reaches neither', async () => {
   const stranger = (script: string) => fleet.workstation.run(`${script} 2>&1 || true`);
   expect(await stranger('BILLET_NATS_URL=nats://10.6.0.2:4222 billet hosts')).toMatch(/certificate/);

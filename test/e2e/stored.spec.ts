@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { QemuHypervisor, StampFiles } from '@billet/hypervisor';
 import { Billet } from '../support/billet';
@@ -31,6 +31,23 @@ describe.each(readdirSync('test/stored'))('%s', (format) => {
       await cluster.close();
     }
   });
+
+  if (existsSync(stored('backup.billet')))
+    it('has a backup that restores, and a register of credentials that still lists them', async () => {
+      const cluster = new LocalCluster();
+      cpSync(stored('home'), cluster.home, { recursive: true });
+      try {
+        await cluster.ok('-n', 'restore', stored('backup.billet'));
+        await cluster.up();
+        const names = (instances: object[]) => instances.map((one) => Reflect.get(one, 'name'));
+        expect(names(await cluster.instances())).toEqual(names(expected('instances.json')));
+        expect(await cluster.json('credentials')).toContainEqual(
+          expect.objectContaining({ role: 'viewer', name: 'night-shift' }),
+        );
+      } finally {
+        await cluster.close();
+      }
+    });
 
   it("has an agent's folder whose VM and stamp are adopted", async () => {
     const scratch = new Billet();

@@ -59,6 +59,16 @@ describe.each([
     expect(await commits('a')).toHaveLength(1);
   });
 
+  it('tells each of many appends at once its own outcome', async () => {
+    await store.append('taken', 0, [{}]);
+    const streams = ['a', 'taken', 'b', 'b', 'c'];
+    const results = await Promise.allSettled(streams.map((stream) => store.append(stream, 0, [{}, {}])));
+    const lost = results.flatMap((result, at) => (result.status === 'rejected' ? [[streams[at], result.reason]] : []));
+    expect(lost).toEqual(['taken', 'b'].map((stream) => [stream, expect.any(VersionConflict)]));
+    expect(await Promise.all(['c', 'none', 'taken'].map((stream) => store.head(stream)))).toEqual([2, 0, 1]);
+    expect(Object.fromEntries(await store.heads(true))).toEqual({ a: 2, b: 2, c: 2, taken: 1 });
+  });
+
   it("keeps users' text as text, and all of it across a restart", async () => {
     const event = { text: `'"; DROP $where \0 \u{1f600}`, big: 2 ** 53 - 1, ratio: 1.5, none: null, list: [[]] };
     await store.append("x'; --", 0, [event]);
@@ -80,6 +90,7 @@ describe.each([
     expect((await getBlob(store, 'image/a')).equals(bytes)).toBe(true);
     await store.deleteChunks('image/a');
     expect([await store.getChunk('image/a', 2), (await getBlob(store, 'image/b')).toString()]).toEqual([null, 'b']);
+    expect(await store.keys()).toEqual(['image/b']);
   });
 
   describe('under a typed stream', () => {

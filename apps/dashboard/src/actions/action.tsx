@@ -17,6 +17,7 @@ interface Props<Preview> {
   /** It is previewed at `where`/plan. Without this, `children` say all that it does. */
   readonly preview?: (plan: Preview) => ComponentChildren;
   readonly allows?: (plan: Preview) => boolean;
+  readonly onOpen?: () => void;
   readonly children: ComponentChildren;
 }
 
@@ -96,7 +97,13 @@ export function Action<Preview>(props: Props<Preview>): VNode {
   return (
     <>
       {mayChange && (
-        <button aria-haspopup="dialog" onClick={() => setOpen(true)}>
+        <button
+          aria-haspopup="dialog"
+          onClick={() => {
+            props.onOpen?.();
+            setOpen(true);
+          }}
+        >
           {props.label}…
         </button>
       )}

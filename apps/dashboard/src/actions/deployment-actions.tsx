@@ -7,20 +7,21 @@ import { PlanPreview } from './plan';
 
 const planned = { preview: (plan: Plan) => <PlanPreview plan={plan} />, allows: ({ fits }: Plan) => fits };
 
-export function Scale({ deployment, group, count }: { deployment: string; group: string; count: number }): VNode {
-  const [typed, setTyped] = useState<string>();
-  const text = typed ?? String(count);
+export function Scale({ deployment, group, wanted }: { deployment: string; group: string; wanted: number }): VNode {
+  const [text, setText] = useState('');
   return (
     <Action
       {...planned}
       label="Scale"
+      onOpen={() => setText('')}
       title={`Scale ${deployment}/${group}`}
       where={path`/deployments/${deployment}/groups/${group}/scale`}
       body={/^\d+$/.test(text) ? { count: Number(text) } : null}
     >
+      <p>It is to have {counted(wanted, 'instance')} running now. The count includes those that are stopped.</p>
       <label>
-        Instances
-        <input type="number" min={0} value={text} onInput={({ currentTarget }) => setTyped(currentTarget.value)} />
+        New count
+        <input type="number" min={0} value={text} onInput={({ currentTarget }) => setText(currentTarget.value)} />
       </label>
     </Action>
   );

@@ -36,7 +36,7 @@ export function GroupCard({
             {thousands(healthy)} of {thousands(wanted)} healthy · floor {thousands(floor)}, from {setting}
           </span>
         </h2>
-        <Scale deployment={deployment} group={group} count={wanted} />
+        <Scale deployment={deployment} group={group} wanted={wanted} />
       </header>
       {healthy < floor && <p class="banner bad">It has fewer healthy instances than its floor.</p>}
       {never && <p class="banner">Its budget can never allow a disruption.</p>}

@@ -3,9 +3,12 @@ import type { VNode } from 'preact';
 
 /** For text from a guest, a host or a file. */
 export const Verbatim = ({ label, text }: { label: string; text: string }): VNode => (
-  <pre role="group" aria-label={label} tabIndex={0}>
-    {inert(text)}
-  </pre>
+  <>
+    <h3>{label}</h3>
+    <pre role="group" aria-label={label} tabIndex={0}>
+      {inert(text)}
+    </pre>
+  </>
 );
 
 const CHANGES: Readonly<Record<string, string>> = { '+': 'added', '-': 'removed' };
