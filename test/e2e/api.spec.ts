@@ -80,9 +80,12 @@ it('lets a viewer change nothing', async () => {
 });
 
 it('takes no token that claims another role or name, and drops one that is revoked, in mid-stream too', async () => {
-  for (const forged of [viewer.token!.replace('viewer', 'operator'), viewer.token!.replace('night', 'day')])
-    expect((await new Caller(cluster.api, forged).call('GET /hosts')).status).toBe(401);
   const leaver = await callerAs('operator', 'leaver');
+  const seeds = [viewer, leaver].map(({ token }) => token!.split('.').at(-1));
+  for (const forged of ['operator.night-shift', 'operator.other', 'viewer.leaver', 'viewer.other'].flatMap((claim) =>
+    seeds.map((seed) => `${claim}.${seed}`),
+  ))
+    expect((await new Caller(cluster.api, forged).call('GET /hosts')).status).toBe(401);
   expect((await leaver.call('POST /uncordon', { zone: 'z3' })).body).toMatchObject({ actor: 'leaver', state: 'done' });
   const stream = await leaver.send('GET /events/stream');
   await cluster.ok('revoke-credentials', 'operator', 'leaver');
@@ -130,6 +133,19 @@ it('pages a list with no skip and no repeat, while it changes', async () => {
     await operator.call('POST /deployments/paged/groups/web/scale?wait=60', { count: 13 });
   }
   expect(seen).toEqual([...Array(13).keys()]);
+});
+
+it('pages tasks, the newest first, wherever the first page ends', async () => {
+  const all = await viewer.get('/tasks');
+  for (let limit = 1; limit <= all.length; limit++)
+    expect(await viewer.get(`/tasks?limit=${limit}`)).toEqual(all.slice(0, limit));
+  const seen = [];
+  for (let next: string | undefined = '/tasks?limit=2'; next;) {
+    const { body, headers } = await viewer.call(`GET ${next}`);
+    seen.push(...body);
+    next = /^<\/v1(.*)>/.exec(headers.link ?? '')?.[1];
+  }
+  expect([seen[0].deployment, seen]).toEqual(['paged', all]);
 });
 
 it('resumes a stream of events from its last id, with no gap', async () => {

@@ -85,7 +85,7 @@ it("types another project's use of the client", async () => {
     "export const wrong: number[] = (await billet.ask('hosts', {})).map(({ name }) => name);",
   ];
   billet.write(lines.join('\n'), 'project/use.mts');
-  const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext', 'use.mts'];
+  const flags = ['--noEmit', '--pretty', 'false', '--strict', '--skipLibCheck', '--module', 'nodenext', 'use.mts'];
   const { stdout } = await run('tsc', flags, project).catch((error: { stdout: string }) => error);
   expect(stdout.match(/^\S+(?=,\d+\): error)/gm)).toEqual(['use.mts(5', 'use.mts(6']);
 });

@@ -16,11 +16,11 @@ it('keeps all eight promises through random commands, crashes, rivals, partition
 
 it.each([
   ['no-floor-check', /promise 3: .* under its floor/],
-  ['no-version-check-on-append', /promise|it threw/],
+  ['no-version-check-on-append', /promise|it threw: Bug/],
   ['no-version-check-on-orders', /promise/],
   ['no-version-check-on-asks', /promise/],
   ['commands-not-idempotent', /promise 6: .* applied 2 times/],
-  ['claims-not-idempotent', /promise/],
+  ['claims-not-idempotent', /promise 7: .* has room booked/],
 ])('catches a planted bug, and its seed replays exactly: %s', async (plant, fault) => {
   const [, seed, digest, found] =
     /^seed (\d+): digest (\w+): (.*)/.exec(await simulate('--plant', plant, '--seeds', '300', '--bail')) ?? [];

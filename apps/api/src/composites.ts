@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Bus } from '@billet/bus';
 import { uploadImageStream } from '@billet/client';
-import { Refused, type Sources, VERSION } from '@billet/contracts';
+import { Refused, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { dataOf, loadDocument } from '@billet/manifest';
 import { type Composite, type FleetMap, PAGE } from '@billet/routes';
 import { BUS } from '@billet/service';
@@ -67,8 +67,14 @@ export class Composites implements Handlers {
     return { body: dataOf(loadDocument(input.manifest as Sources).root) };
   }
 
-  async tasks({ input }: Call): Promise<Answer> {
-    return { body: await this.desk.client.tasks(input.deployment as string | null, PAGE.largest) };
+  /** Tasks only ever grow in number, so a first page does not fetch them all. */
+  async tasks({ input, controls: { limit = PAGE.usual, cursor } }: Call): Promise<Answer> {
+    const newest = (most: number): Promise<TaskView[]> =>
+      this.desk.client.tasks(input.deployment as string | null, most);
+    const some = cursor === undefined && limit < PAGE.largest ? await newest(limit + 1) : null;
+    // The order of tasks that began at the same moment is known only once all of them are here.
+    const enough = some && (some.length <= limit || some.at(-1)?.started_at !== some.at(-2)?.started_at);
+    return enough ? { body: some, cutShort: some.length > limit } : { body: await newest(PAGE.largest) };
   }
 
   async task({ input }: Call): Promise<Answer> {

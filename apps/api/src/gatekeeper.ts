@@ -1,5 +1,5 @@
 import { Bus, type BusAddress, Forbidden } from '@billet/bus';
-import { inboxOf, readToken, sha256 } from '@billet/contracts';
+import { badgeOf, readToken, sha256 } from '@billet/contracts';
 import type { ApiRole } from '@billet/routes';
 import { BUS } from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
@@ -57,14 +57,14 @@ export class Gatekeeper implements OnModuleDestroy {
     clearInterval(this.sweeper);
   }
 
-  /** Only the holder of that role and name may listen on their inbox. */
+  /** Only the holder of that role and name may listen under their badge. */
   private async vouchFor(token: string): Promise<Caller | null> {
     const claim = readToken(token);
     // A bus that asks for no credentials would vouch for anyone.
     if (!claim || !this.bus.connection.info?.auth_required) return null;
     const { role, name, seed } = claim;
     const { url, ca } = this.address;
-    const inbox = inboxOf(role, name);
+    const inbox = badgeOf(role, name);
     const trial = await Bus.connect({ url, ca, seed, inbox }, 'api caller', 'client').catch((error: unknown) => {
       if (error instanceof Forbidden) return null;
       throw error;

@@ -84,11 +84,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     const call = { caller, request, ...readRequest(route, request) };
     const answer = await this.answer(route, call, reply);
     if (!answer) return reply;
-    const {
-      body,
-      status = 200,
-      headers = {},
-    } = route.order ? pageOf(answer.body as unknown[], route.order, call) : answer;
+    const { body, status = 200, headers = {} } = route.order ? pageOf(answer, route.order, call) : answer;
     return reply.status(status).headers(headers).type('application/json').send(JSON.stringify(body));
   }
 

@@ -30,7 +30,8 @@ export function nextLink({ request }: Call, name: string, value: string): Record
 }
 
 /** A cursor is the key of the last item, so items that come or go between pages make no other repeat or go missing. */
-export function pageOf(items: readonly unknown[], order: NonNullable<Route['order']>, call: Call): Answer {
+export function pageOf({ body, cutShort }: Answer, order: NonNullable<Route['order']>, call: Call): Answer {
+  const items = body as readonly unknown[];
   const { limit = PAGE.usual, cursor } = call.controls;
   const after = cursor === undefined ? null : keyIn(cursor);
   const rest = items
@@ -41,6 +42,9 @@ export function pageOf(items: readonly unknown[], order: NonNullable<Route['orde
   const last = rest.length > limit ? Buffer.from(JSON.stringify(page.at(-1)?.key)).toString('base64url') : null;
   return {
     body: page.map(({ item }) => item),
-    headers: { 'x-total-count': String(items.length), ...(last !== null && nextLink(call, 'cursor', last)) },
+    headers: {
+      ...(!cutShort && { 'x-total-count': String(items.length) }),
+      ...(last !== null && nextLink(call, 'cursor', last)),
+    },
   };
 }

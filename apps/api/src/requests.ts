@@ -17,6 +17,8 @@ export interface Call {
 /** What a handler gives back. */
 export interface Answer {
   readonly body: unknown;
+  /** It is a list of which there is more, so its total is not known. */
+  readonly cutShort?: boolean;
   readonly status?: number;
   readonly headers?: Record<string, string>;
 }

@@ -4,7 +4,7 @@ import { LIMITS } from '@billet/contracts';
 import { asyncApiDocument, openApiDocument } from '@billet/routes';
 import type { Logger } from '@billet/service';
 import rateLimit from '@fastify/rate-limit';
-import fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest, LogController } from 'fastify';
 import { detailsOf, HttpProblem, problemOf } from './problems';
 import { YamlBody } from './requests';
 import type { ApiSettings } from './settings';
@@ -45,7 +45,7 @@ export async function createWeb(
   const web = fastify({
     ...(tls === undefined ? { http: sizes } : { https: { key: tls, cert: tls, ...sizes } }),
     loggerInstance: log,
-    disableRequestLogging: true,
+    logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: LIMITS.messageBytes,
     routerOptions: { maxParamLength: 2000 },
     forceCloseConnections: true,

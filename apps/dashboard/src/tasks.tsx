@@ -1,13 +1,14 @@
 import { counted, type LogLine, type Straggler, type TaskView } from '@billet/contracts';
 import { describeStraggler, inert } from '@billet/narration';
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { path } from './api';
 import { useLive } from './live';
 import { FailureReport } from './parts/failure';
 import { Progress } from './parts/marks';
 import { Shown } from './parts/states';
 import { Table } from './parts/table';
+import { BeatContext } from './pulse';
 import { clockOf, localTime } from './words';
 
 const LOG_LINES = 2000;
@@ -94,11 +95,13 @@ function Log({ lines }: { lines: readonly LogLine[] }): VNode {
 /** A task as it goes on. Only the new lines of its log are fetched. */
 export function TaskDetail({ id, title }: { id: string; title: (task: TaskView) => VNode }): VNode {
   const [{ after, lines }, setLog] = useState({ after: 0, lines: [] as LogLine[] });
-  const where = path`/tasks/${id}?after=${after}`;
+  const rest = path`/tasks/${id}?after=${after}`;
+  // Once a beat, and not once an answer: in a busy task every answer has new lines.
+  const where = useMemo(() => rest, [useContext(BeatContext)]);
   const live = useLive<{ task: TaskView; log: LogLine[]; version: number }>(where);
   const { data } = live;
   useEffect(() => {
-    if (data?.log.length && live.of === where) setLog({ after: data.version, lines: lines.concat(data.log) });
+    if (data?.log.length && live.of === rest) setLog({ after: data.version, lines: lines.concat(data.log) });
   }, [data]);
   return (
     <Shown live={live}>

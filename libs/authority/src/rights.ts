@@ -1,4 +1,4 @@
-import { inboxOf, QUERIES, type QueryName, type Role, subjectFor, token } from '@billet/contracts';
+import { badgeOf, inboxOf, QUERIES, type QueryName, type Role, subjectFor, token } from '@billet/contracts';
 
 /** A NATS user's permissions. */
 export interface Rights {
@@ -41,7 +41,7 @@ export function rightsOf(role: Role, name: string): Rights {
           ...subjectsOf('status', 'console', 'tunnelOpen', 'tunnelRead', 'tunnelWrite'),
           '$JS.>',
         ],
-        [inbox, 'billet.task.*', ...FEEDS],
+        [inbox, `${badgeOf(role, name)}.>`, 'billet.task.*', ...FEEDS],
       );
     // Not tasks as they are published: the rejection of a command may quote its files.
     case 'viewer':

@@ -28,9 +28,12 @@ export type Credentials = z.infer<typeof credentialsSchema>;
 /** The name of an agent that stands for all of a simulated fleet's hosts. No real host can have it. */
 export const ANY_HOST = '*';
 
+/** A prefix on which no other holder may listen. Being allowed to shows whose credentials these are. */
+export const badgeOf = (role: Role, name: string): string =>
+  `_INBOX_${role}.${name === ANY_HOST ? '_any' : token(name)}`;
+
 /** Operators have the usual one, so that any NATS client works as it comes. Replies to the others are out of their sight. */
-export const inboxOf = (role: Role, name: string): string =>
-  role === 'operator' ? '_INBOX' : `_INBOX_${role}.${name === ANY_HOST ? '_any' : token(name)}`;
+export const inboxOf = (role: Role, name: string): string => (role === 'operator' ? '_INBOX' : badgeOf(role, name));
 
 /** The same credentials, as a bearer token for the HTTP API. */
 export const tokenFor = ({ role, name, seed }: Credentials): string => `${role}.${name}.${seed}`;

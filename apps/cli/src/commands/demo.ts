@@ -99,5 +99,7 @@ export async function demo(session: Session): Promise<void> {
   const whole = traffic.failures.length === 0;
   out.say(`\nIn all: ${traffic.summary}. HAProxy tried none of them twice.`, whole ? 'green' : 'red');
   process.exitCode = asExpected && whole ? 0 : 1;
+  if (cluster.api !== null)
+    out.say(`\nThe dashboard is at ${cluster.api}. "billet token" prints the token to sign in with.`);
   out.say(`\nThe cluster is still running, at ${url}. Try:\n${whatNext()}`);
 }

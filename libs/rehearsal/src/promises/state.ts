@@ -62,6 +62,11 @@ export function strays(evidence: Evidence): string[] {
     if (!owned.has(vm) && answers(host)) faults.push(`${vm} runs on ${host} for no instance`);
   for (const [vm, { grant }] of fleet.claims)
     if (!owned.has(vm) && answers(grant.host)) faults.push(`claim ${vm} is held for no instance`);
+  const claimed = new Map<string, number>();
+  for (const { grant, parked } of fleet.claims.values()) tally(claimed, grant.host, Number(!parked));
+  for (const { name, vms } of fleet.hosts.values())
+    if (vms !== (claimed.get(name) ?? 0))
+      faults.push(`${name} has room booked for ${vms} VMs, and claims for ${claimed.get(name) ?? 0}`);
   return faults;
 }
 

@@ -1,0 +1,27 @@
+import { Chronicle } from '@billet/deployment';
+import { isServing } from '../../libs/deployment/src/state';
+import { play } from './faults/play';
+import { scenarioOf } from './faults/scenario';
+
+it.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])(
+  "the chart's running counts equal a full count after each decision of seed %i",
+  async (seed) => {
+    const { world } = await play(scenarioOf(seed));
+    const [charted, counted] = [[] as object[], [] as object[]];
+    for (const [name, events] of world.deploymentEvents) {
+      const chronicle = new Chronicle(name);
+      for (const [at, event] of events.entries()) {
+        chronicle.take(event);
+        if (events[at + 1]?.at === event.at) continue;
+        const points = new Map(chronicle.series().map(({ group, points: all }) => [group, all.at(-1)!]));
+        for (const { group, wanted } of world.rehearsal.coreFor(structuredClone(chronicle.state)).budgets()) {
+          const healthy = [...chronicle.state.groups.get(group)!.instances].filter(isServing).length;
+          counted.push({ at, group, healthy, wanted });
+          charted.push({ at, group, healthy: points.get(group)?.healthy, wanted: points.get(group)?.wanted });
+        }
+      }
+    }
+    expect(counted).not.toEqual([]);
+    expect(charted).toEqual(counted);
+  },
+);
