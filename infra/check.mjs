@@ -9,15 +9,23 @@ const env = { ...process.env, NX_DAEMON: 'false', NX_NO_CLOUD: 'true' };
 const passes = async (program, ...args) =>
   (await once(spawn(program, args, { stdio: ['ignore', 'inherit', 'inherit'], env }), 'close'))[0] === 0;
 // Through Nx, because the rule on module boundaries needs its project graph.
-const nx = (...args) => passes('node_modules/.bin/nx', ...args);
+const NX = 'node_modules/.bin/nx';
 
 const folder = mkdtempSync(join(tmpdir(), 'billet-check-'));
 const report = join(folder, 'jest.json');
-const checks = await Promise.all([
-  nx('run-many', '-t', 'lint', 'typecheck', '--output-style=static'),
-  passes('bash', 'infra/guest/build.sh'),
-]);
-const tested = await nx('run', 'billet:test', '--', '--json', `--outputFile=${report}`, ...process.argv.slice(2));
+// Beside the tests, and only with the processor time that they leave while they wait.
+const checking = passes('nice', '-n', '19', NX, 'run-many', '-t', 'lint', 'typecheck', '--output-style=static');
+const built = await passes('bash', 'infra/guest/build.sh');
+const tested = await passes(
+  NX,
+  'run',
+  'billet:test',
+  '--',
+  '--json',
+  `--outputFile=${report}`,
+  ...process.argv.slice(2),
+);
+const checks = [built, await checking];
 const totals = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
 rmSync(folder, { recursive: true });
 
