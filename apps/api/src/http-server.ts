@@ -6,6 +6,7 @@ import { BUS, LOG, type Logger, Metrics } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Composites } from './composites';
+import { CostlyRequests, isCostly } from './costly';
 import { EventStreams } from './event-streams';
 import { type Caller, Gatekeeper } from './gatekeeper';
 import { pageOf } from './paging';
@@ -22,6 +23,7 @@ const SLOW_MS = 600_000;
 @Injectable()
 export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
   private web: FastifyInstance | undefined;
+  private readonly costly = new CostlyRequests();
   private readonly callers = new WeakMap<FastifyRequest, Caller>();
 
   constructor(
@@ -82,17 +84,19 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
   private async handle(route: Route, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const caller = this.callers.get(request) ?? bug('a request got past the gate');
     const call = { caller, request, ...readRequest(route, request) };
-    const answer = await this.answer(route, call, reply);
-    if (!answer) return reply;
+    const work = (): Promise<Answer | null> => this.answer(route, call, reply);
+    const answer = await (isCostly(route, call) ? this.costly.inTurn(call, work) : work());
+    if (!answer) return reply.hijack();
     const { body, status = 200, headers = {} } = route.order ? pageOf(answer, route.order, call) : answer;
     return reply.status(status).headers(headers).type('application/json').send(JSON.stringify(body));
   }
 
-  private async answer({ action }: Route, call: Call, reply: FastifyReply): Promise<Answer | null> {
+  private async answer(route: Route, call: Call, reply: FastifyReply): Promise<Answer | null> {
+    const { action } = route;
     const { input, request, caller } = call;
     if (action.kind === 'command') return this.tasks.start(action.type, input, call);
     if (action.kind === 'query') {
-      const timeoutMs = /plan|restore|consolidation|explain/i.test(action.name) ? SLOW_MS : undefined;
+      const timeoutMs = isCostly(route, call) || /restore/i.test(action.name) ? SLOW_MS : undefined;
       return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs) };
     }
     if (action.name !== 'eventStream') return this.composites[action.name](call);

@@ -26,6 +26,7 @@ export const LIMITS = {
   eventStreams: 200,
   callersRequests: 1000,
   strangersRequests: 100,
+  waitingRehearsals: 100,
   /** What the bus is set to carry. */
   messageBytes: 8 * MIB,
   /** Entries in one message between services. A longer list is split. */

@@ -1,0 +1,27 @@
+import { LIMITS } from '@billet/contracts';
+import type { Route } from '@billet/routes';
+import pLimit from 'p-limit';
+import { HttpProblem } from './problems';
+import type { Call } from './requests';
+
+const REHEARSALS = new Set<string>(['plan', 'scalePlan', 'rollbackPlan', 'drainPlan', 'consolidation', 'explain']);
+
+/** It has a service build a second state: by a rehearsal, or by replaying events up to a time. */
+export const isCostly = ({ action }: Route, { input }: Call): boolean =>
+  (action.kind === 'query' && REHEARSALS.has(action.name)) || typeof input.at === 'number';
+
+/** Keeps callers from filling a service's memory with such states. */
+export class CostlyRequests {
+  private readonly queue = pLimit(2);
+
+  /** Null: its caller left before its turn, as a page does whose form has changed. */
+  inTurn<T>({ request }: Call, work: () => Promise<T>): Promise<T | null> {
+    if (this.queue.pendingCount >= LIMITS.waitingRehearsals)
+      throw new HttpProblem(
+        429,
+        `${LIMITS.waitingRehearsals} plans and looks at the past are waiting, which is the limit.`,
+        { 'retry-after': '5' },
+      );
+    return this.queue(() => (request.socket.destroyed ? null : work()));
+  }
+}
