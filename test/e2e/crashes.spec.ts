@@ -6,6 +6,7 @@ import { brokenPromises } from '@billet/rehearsal';
 import { done } from '../cases/case';
 import { cloudConfig, fileOf, fleet as fleetOf, group, host, manifestOf } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';
+import { relayTo } from '../support/relay';
 import { SeparateServices } from '../support/separate-services';
 import { type Server, startMongo, startNats } from '../support/servers';
 import { eventually } from '../support/wait';
@@ -64,6 +65,25 @@ describe('separate services on MongoDB', () => {
       3 * won,
       3 * won,
     ]);
+  });
+
+  it('move the work of replicas that keep the bus and lose the store', async () => {
+    await start([host('h', 'z1', { count: 3 })], 3);
+    const services = ['scheduler', 'conductor'];
+    const relay = await relayTo(fleet.store);
+    await Promise.all(services.map((name) => fleet.serve(`cut-off ${name}`, name, '--store', relay.url)));
+    // Those two become the oldest, which commit and take commands.
+    await Promise.all(services.map((name) => fleet.kill(name).then(() => fleet.restart(name))));
+    const agree = (name: string) => fleet.replicasOf(name).join() === fleet.replicasOf(`cut-off ${name}`).join();
+    await eventually(() => services.every((name) => fleet.replicasOf(name).length === 2 && agree(name)));
+    await done(fleet.deploy(manifestOf([group({ instances: 2 })])));
+
+    relay.cut();
+    await eventually(() => services.every((name) => fleet.exitOf(`cut-off ${name}`) === 1));
+    expect(fleet.logOf('cut-off scheduler')).toMatch('cannot reach the store, and another can');
+    await eventually(() => services.every((name) => fleet.replicasOf(name).length === 1));
+    await done(fleet.change({ type: 'scale', group: 'web', count: 3 }));
+    expect([starts(fleet).length, ...services.map((name) => fleet.exitOf(name))]).toEqual([3, null, null]);
   });
 });
 

@@ -58,6 +58,20 @@ export class SeparateServices extends CliOperator {
     return this.processes.get(name)!.running.output.stderr;
   }
 
+  /** The replicas that it last said it shares work with. */
+  replicasOf(name: string) {
+    return (
+      this.logOf(name)
+        .match(/"replicas":\[[^\]]*\]/g)
+        ?.at(-1)
+        ?.match(/\w+-\w+/g) ?? []
+    );
+  }
+
+  exitOf(name: string) {
+    return this.processes.get(name)!.running.child.exitCode;
+  }
+
   signal(name: string, signal: NodeJS.Signals) {
     this.processes.get(name)!.running.child.kill(signal);
   }

@@ -77,7 +77,11 @@ export async function serve(asked: ServeRequest): Promise<void> {
   const credentials = request.credentials ? readCredentials(request.credentials) : undefined;
   if (credentials) requireFitting(credentials, request);
   const service = await start(request, { bus: findBus(credentials), log, listen: request.listen }, credentials);
-  const expelled = await Promise.race([signalled, service.expelled]);
+  // It does not close in good order, since that would wait for the store.
+  const stranded = service.stranded.then(() => {
+    throw new Refused('This replica cannot reach the store, and another can. It ends, so that its work moves there.');
+  });
+  const expelled = await Promise.race([signalled, service.expelled, stranded]);
   await service.close();
   if (expelled) throw new Refused(`The bus has turned this service away: ${expelled.message}`);
   log.info({ service: request.service }, 'stopped');

@@ -271,7 +271,11 @@ export const QUERIES = {
     reply: restoreViewSchema,
   },
 
-  replicaPing: { subject: 'billet.replica.{replica}.ping', body: z.object({ replica }), reply: nothing },
+  replicaPing: {
+    subject: 'billet.replica.{replica}.ping',
+    body: z.object({ replica }),
+    reply: z.object({ sees_store: z.boolean().optional() }),
+  },
   /** From the conductor that took it to the one that has its deployment. */
   replicaCommand: {
     subject: 'billet.replica.{replica}.command',

@@ -30,6 +30,8 @@ export interface EventStore {
   deleteChunks(key: string): Promise<void>;
   keys(): Promise<string[]>;
 
+  /** Whether a server that takes writes was there when last heard from. It asks nothing, so load does not sway it. */
+  readonly inSight: boolean;
   /** Whether it answers, and how safe what it holds is. */
   examine(): Promise<Finding[]>;
   close(): Promise<void>;

@@ -18,6 +18,7 @@ const DUPLICATE_KEY = 11_000;
 
 /** The store of a fleet. One document is one commit, so an append is atomic without a transaction. */
 export class MongoStore implements EventStore {
+  inSight = true;
   private readonly commits: Collection<CommitDocument>;
   private readonly chunks: Collection<ChunkDocument>;
   private unreached: readonly string[] = [];
@@ -25,6 +26,7 @@ export class MongoStore implements EventStore {
   private constructor(private readonly client: MongoClient) {
     client.on('topologyDescriptionChanged', ({ newDescription: { servers } }) => {
       this.unreached = [...servers.values()].flatMap(({ address, error }) => (error ? address : []));
+      this.inSight = [...servers.values()].some(({ isWritable }) => isWritable);
     });
     // The driver's own default is a database named "test".
     const db = client.db(client.options.dbName === 'test' ? 'billet' : undefined);

@@ -36,6 +36,7 @@ const STATEMENTS = {
 
 /** The store of a cluster on one machine. */
 export class SqliteStore implements EventStore {
+  readonly inSight = true;
   private readonly db: Database.Database;
   private readonly prepared = new Map<string, Database.Statement>();
 

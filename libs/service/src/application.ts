@@ -13,6 +13,7 @@ import { Metrics } from './metrics';
 import { serveProbes } from './probes';
 import { Replicas } from './replicas';
 import { ReplicaController, StatusController } from './status.controller';
+import { becomesStranded } from './stranded';
 import { BUS, HOSTS, LOG, STORE } from './tokens';
 import { Vitals } from './vitals';
 
@@ -26,6 +27,8 @@ export interface ServiceOptions {
 export interface RunningService {
   /** Resolves if the bus turns it away for good, as when its credentials are revoked. */
   readonly expelled: Promise<Error>;
+  /** Resolves if it cannot reach the store, and has work that another replica could do. */
+  readonly stranded: Promise<void>;
   close(): Promise<void>;
 }
 
@@ -111,7 +114,11 @@ export async function startService(
     const expelled = new Promise<Error>((resolve) => {
       void bus.connection.closed().then((error) => error && resolve(error));
     });
-    return { expelled, close };
+    const stranded = new Promise<void>((resolve) => {
+      const isOver = (): boolean => phase === 'stopping';
+      if (store) void becomesStranded({ store, replicas, bus, isOver }).then((is) => is && resolve());
+    });
+    return { expelled, stranded, close };
   } catch (error) {
     await close();
     throw error;

@@ -1,9 +1,10 @@
 import { hostname } from 'node:os';
 import { type Body, type Reply, VERSION } from '@billet/contracts';
-import { Controller, Inject } from '@nestjs/common';
+import type { EventStore } from '@billet/event-store';
+import { Controller, Inject, Optional } from '@nestjs/common';
 import { Replicas } from './replicas';
 import { OnNotice, OnQuery } from './routes';
-import { HOSTS } from './tokens';
+import { HOSTS, STORE } from './tokens';
 import { Vitals } from './vitals';
 
 /** Every service has one. */
@@ -26,11 +27,14 @@ export class StatusController {
 /** A service whose replicas share their work has this one too. */
 @Controller()
 export class ReplicaController {
-  constructor(@Inject(Replicas) private readonly replicas: Replicas) {}
+  constructor(
+    @Inject(Replicas) private readonly replicas: Replicas,
+    @Optional() @Inject(STORE) private readonly store?: EventStore,
+  ) {}
 
   @OnQuery('replicaPing')
   ping(): Reply<'replicaPing'> {
-    return {};
+    return { sees_store: this.store?.inSight };
   }
 
   @OnNotice('replicasChanged')
