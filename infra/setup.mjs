@@ -6,6 +6,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { unlinkTemporaryClone } from './global-install.mjs';
 import {
   hasModule,
   IMAGE_TOOLS,
@@ -99,3 +100,4 @@ if (asked('--package') || asked('--tests'))
 
 rmSync('node_modules/.bin/billet', { force: true });
 symlinkSync('../../dist/billet.js', 'node_modules/.bin/billet');
+if (asked('--package')) unlinkTemporaryClone();

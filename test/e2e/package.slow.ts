@@ -12,15 +12,15 @@ const packed = (folder: string) => {
 };
 
 it.each([
-  ['npm pack', packed],
-  ['a git URL', () => `git+file://${resolve('.')}`],
-])('installed from %s, outside the checkout, it runs the demo', (_, source) => {
+  ['npm pack', packed, ['--offline', '--cache', 'empty-cache']],
+  ['a git URL', () => `git+file://${resolve('.')}`, []],
+])('installed from %s, outside the checkout, it runs the demo', (_, source, flags) => {
   const { folder, env } = new Billet();
   const run = (program: string, ...args: string[]) =>
     execFileSync(program, args, { cwd: folder, env, encoding: 'utf8' });
   const billet = join(folder, 'global/bin/billet');
   try {
-    run('npm', 'install', '--global', '--prefix', join(folder, 'global'), source(folder));
+    run('npm', 'install', '--global', '--prefix', join(folder, 'global'), ...flags, source(folder));
     run('rm', '-rf', 'clone');
     expect(existsSync(join(folder, 'global/lib/node_modules/billet/infra/systemd/billet-agent.service'))).toBe(true);
     expect(run(billet, 'demo')).toMatch(/In all: [\d,]+ requests, 0 failed/);
