@@ -194,6 +194,7 @@ it.each([
   ['GET /deployments/a%20%3E/instances', undefined, {}, 400, 'deployment'],
   ['GET /deployments/%E0', undefined, {}, 400, 'not a valid url'],
   ['GET /hosts?limit=0', undefined, {}, 400, 'limit'],
+  ['GET /hosts?at=yesterday', undefined, {}, 400, 'a time such as'],
   ['GET /hosts?cursor=zz', undefined, {}, 400, 'cursor'],
   ['GET /hosts?limt=3', undefined, {}, 400, 'limt'],
   ['GET /tasks/none', undefined, {}, 404, 'no task none'],

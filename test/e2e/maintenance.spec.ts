@@ -80,6 +80,7 @@ it.each([
   [['drain', 'h-1', '--timeout', '30'], 2, 'with its unit'],
   [['drain', 'h-1', '--move-disks', '--in-place'], 2, 'cannot be used with'],
   [['drain', 'h-1', 'h-9'], 1, 'There is no host h-9'],
+  [['drain', 'z1'], 1, 'give --zone z1'],
   [['cordon', '--zone', 'z9'], 1, 'Zone z9 has no hosts'],
 ])('%j is refused, and cordons nothing', async (args, status, words) => {
   expect(await cluster.run(...args)).toMatchObject({ status, stderr: expect.stringMatching(words) });
@@ -95,4 +96,10 @@ it('keeps an image that a VM or a rollback needs, and refuses to return to a rev
   await cluster.ok('-n', 'delete-image', 'app/silent');
   expect(await cluster.ok('images')).not.toMatch('silent');
   expect(await stderrOf('-d', 'blog', 'rollback', '1')).toMatch('needs image app/silent, which has been deleted');
+});
+
+it("names the instance in each line of an eviction's log", async () => {
+  const lines = (await cluster.ok('-n', '-d', 'shop', 'evict', 'web/1')).trim().split('\n').slice(1, -1);
+  expect(lines[0]).toMatch('web/1: is to leave its host');
+  expect(lines.filter((line) => !line.includes('web/1'))).toEqual([]);
 });

@@ -40,7 +40,10 @@ const chunkReply = z.object({ data: base64 });
 const digestReply = z.object({ sha256: hashSchema, bytes: countSchema });
 
 /** Milliseconds since 1970. Null: now. */
-const at = z.int().nullable().default(null);
+const at = z
+  .int('must be milliseconds since 1970 or, in a URL, a time such as 2026-03-01T12:00:00Z')
+  .nullable()
+  .default(null);
 const force = z.boolean().default(false);
 const limit = countSchema.min(1).max(100_000).default(100);
 const taskQuery = z.object({ id: nameSchema, after: countSchema.default(0) });

@@ -120,7 +120,7 @@ export function carryOut(turn: Turn, intent: Intent): void {
     if (!isDriving(task) || superseded)
       turn.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
-  turn.record(event, intent);
+  turn.ledger.record(event, intent, evictee ? labelOf(evictee) : null);
   // Other tools may send evictions by the thousand, and one changes nothing for the rest.
   if (evictee && earlier.every(isDriving)) turn.agenda.touch(evictee);
   else turn.agenda.touchAll();

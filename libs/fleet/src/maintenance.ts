@@ -28,6 +28,8 @@ function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): stri
   if (zone !== null && hostsNamedBy(fleet, { hosts: [], zone }).length === 0)
     return `Zone ${zone} has no hosts. "billet hosts" lists them.`;
   const unknown = hosts.find((name) => !fleet.hosts.has(name));
+  if (unknown !== undefined && hostsNamedBy(fleet, { hosts: [], zone: unknown }).length > 0)
+    return `There is no host ${unknown}. For the zone of that name, give --zone ${unknown}.`;
   if (unknown !== undefined) return `There is no host ${unknown}. "billet hosts" lists them.`;
   return hosts.length === 0 ? 'Name a host or a zone.' : null;
 }
