@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import js from '@eslint/js';
 import nx from '@nx/eslint-plugin';
 import { defineConfig } from 'eslint/config';
@@ -7,32 +9,30 @@ const PURE_PACKAGES = ['zod', 'yaml', 'ipaddr.js', 'ms', 'tinyqueue', 'fastest-l
 
 const boundaries = {
   depConstraints: [
-    { sourceTag: 'pure', onlyDependOnLibsWithTags: ['pure'], allowedExternalImports: PURE_PACKAGES },
-    { sourceTag: 'port', onlyDependOnLibsWithTags: ['pure', 'port'], bannedExternalImports: ['@nestjs/*'] },
+    { sourceTag: 'pure', onlyDependOnLibsWithTags: ['pure'] },
+    { sourceTag: 'port', onlyDependOnLibsWithTags: ['pure', 'port'] },
     { sourceTag: 'shell', onlyDependOnLibsWithTags: ['pure', 'port'] },
     { sourceTag: 'service', onlyDependOnLibsWithTags: ['pure', 'port', 'shell'] },
-    { sourceTag: 'browser', onlyDependOnLibsWithTags: ['pure'], allowedExternalImports: ['preact', 'preact/*'] },
+    { sourceTag: 'browser', onlyDependOnLibsWithTags: ['pure'] },
     // The one project that may compose the services.
     { sourceTag: 'launcher', onlyDependOnLibsWithTags: ['pure', 'port', 'shell', 'service'] },
-    { sourceTag: 'cli', onlyDependOnLibsWithTags: ['pure', 'port', 'launcher'], bannedExternalImports: ['@nestjs/*'] },
+    { sourceTag: 'cli', onlyDependOnLibsWithTags: ['pure', 'port', 'launcher'] },
   ],
   // These are loaded late for a quick start, not to keep them out of a bundle.
   checkDynamicDependenciesExceptions: ['@billet/*'],
 };
 
-const PURE = [
-  'balancing',
-  'contracts',
-  'deployment',
-  'fleet',
-  'health',
-  'host',
-  'manifest',
-  'narration',
-  'placement',
-  'rehearsal',
-  'routes',
-];
+const filesTagged = (...tags) =>
+  ['apps', 'libs']
+    .flatMap((folder) => readdirSync(join(import.meta.dirname, folder)).map((name) => `${folder}/${name}`))
+    .filter((project) =>
+      tags.includes(JSON.parse(readFileSync(join(import.meta.dirname, project, 'project.json'), 'utf8')).tags[0]),
+    )
+    .map((project) => `${project}/**/*.{ts,tsx}`);
+
+/** Every package but these and the workspace's own. */
+const allBut = (packages) => ({ regex: `^(?![.]|@billet/|(${packages.join('|')})(/|$))` });
+
 const TESTS = ['**/*.spec.ts', 'test/{cases,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(
@@ -77,14 +77,27 @@ export default defineConfig(
     plugins: { '@nx': nx },
     rules: { '@nx/enforce-module-boundaries': ['error', boundaries] },
   },
+  // Nx does not see the packages that this one bundles, Node's own modules, or the clock.
   {
-    // Nx does not see Node's own modules, nor the clock.
-    files: PURE.map((name) => `libs/${name}/**/*.ts`),
+    files: filesTagged('port', 'cli'),
+    ignores: TESTS,
+    rules: { 'no-restricted-imports': ['error', { patterns: ['@nestjs/*'] }] },
+  },
+  {
+    files: filesTagged('browser'),
+    ignores: TESTS,
+    rules: { 'no-restricted-imports': ['error', { patterns: [allBut(['preact'])] }] },
+  },
+  {
+    files: filesTagged('pure'),
     ignores: TESTS,
     rules: {
       'no-restricted-imports': [
         'error',
-        { paths: [{ name: 'node:crypto', allowImportNames: ['createHash'] }], patterns: ['node:*', '!node:crypto'] },
+        {
+          paths: [{ name: 'node:crypto', allowImportNames: ['createHash'] }],
+          patterns: [allBut([...PURE_PACKAGES, 'node:crypto'])],
+        },
       ],
       'no-restricted-globals': [
         'error',

@@ -14,7 +14,8 @@ describe('module boundaries', () => {
   it.each([
     ['libs/fleet/src/index.ts', ['@billet/event-store', '@nestjs/common', 'node:fs']],
     ['apps/conductor/src/index.ts', ['@billet/scheduler']],
-    ['apps/cli/src/main.ts', ['@billet/conductor']],
+    ['apps/cli/src/main.ts', ['@billet/conductor', '@nestjs/core']],
+    ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
   ])('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
     const { stdout } = run(
