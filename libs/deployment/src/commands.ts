@@ -100,11 +100,7 @@ export function carryOut(turn: Turn, intent: Intent): void {
 
   if (intent.type === 'access') {
     const [instance = bug('access names no instance')] = chosenBy(state, intent);
-    turn.ledger.record(
-      { type: 'VmAccessed', vm: faceOf(instance)?.id ?? '', way: intent.way },
-      intent,
-      labelOf(instance),
-    );
+    turn.record({ type: 'VmAccessed', vm: faceOf(instance)?.id ?? '', way: intent.way }, intent, labelOf(instance));
     return turn.record({ type: 'TaskEnded', id, failure: null }, intent);
   }
   if (intent.type === 'cancel') {
@@ -120,7 +116,7 @@ export function carryOut(turn: Turn, intent: Intent): void {
     if (!isDriving(task) || superseded)
       turn.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
-  turn.ledger.record(event, intent, evictee ? labelOf(evictee) : null);
+  turn.record(event, intent, evictee ? labelOf(evictee) : null);
   // Other tools may send evictions by the thousand, and one changes nothing for the rest.
   if (evictee && earlier.every(isDriving)) turn.agenda.touch(evictee);
   else turn.agenda.touchAll();

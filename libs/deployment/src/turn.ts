@@ -28,8 +28,8 @@ export class Turn {
     this.ledger = new Ledger(now, 'conductor', (event) => evolveDeployment(state, event));
   }
 
-  record(event: DeploymentEvent, task?: Pick<Task, 'id' | 'actor'>): void {
-    this.ledger.record(event, task);
+  record(event: DeploymentEvent, task?: Pick<Task, 'id' | 'actor'>, about: string | null = null): void {
+    this.ledger.record(event, task, about);
   }
 
   recordOnGroup(group: Group, event: DeploymentEvent, about: string | null = null): void {
