@@ -1,10 +1,10 @@
-import { LIMITS } from '@billet/contracts';
+import { LIMITS, type QueryName } from '@billet/contracts';
 import type { Route } from '@billet/routes';
 import pLimit from 'p-limit';
 import { HttpProblem } from './problems';
 import type { Call } from './requests';
 
-const REHEARSALS = new Set<string>(['plan', 'scalePlan', 'rollbackPlan', 'drainPlan', 'consolidation', 'explain']);
+const REHEARSALS = new Set<QueryName>(['plan', 'scalePlan', 'rollbackPlan', 'drainPlan', 'consolidation', 'explain']);
 
 /** It has a service build a second state: by a rehearsal, or by replaying events up to a time. */
 export const isCostly = ({ action }: Route, { input }: Call): boolean =>
