@@ -33,7 +33,7 @@ const filesTagged = (...tags) =>
 /** Every package but these and the workspace's own. */
 const allBut = (packages) => ({ regex: `^(?![.]|@billet/|(${packages.join('|')})(/|$))` });
 
-const TESTS = ['**/*.spec.ts', 'test/{cases,support,simulation,e2e}/**/*.ts'];
+const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(
   { ignores: ['dist', '.nx', 'coverage'] },

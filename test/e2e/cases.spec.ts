@@ -1,4 +1,4 @@
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { CASES } from '../cases';
 import { EmbeddedCluster } from '../support/embedded-cluster';
 import { ALL_TESTS } from '../support/slow';

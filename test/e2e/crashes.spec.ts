@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { BilletClient } from '@billet/client';
 import type { TaskView } from '@billet/contracts';
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { done } from '../cases/case';
 import { cloudConfig, fileOf, fleet as fleetOf, group, host, manifestOf } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { Chaos, INSTANCES } from '../support/chaos';
 import { storedEvents } from '../support/evidence';
 import { guestsUnder } from '../support/guest-processes';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { type Bus, ParkedCommands } from '@billet/bus';
 import { BilletClient } from '@billet/client';
 import { COMMAND_QUEUES, LIMITS, NOTICES, QUERIES, subjectFor } from '@billet/contracts';
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { done } from '../cases/case';
 import { EmbeddedCluster } from '../support/embedded-cluster';
 import { manifest } from '../support/fixtures';

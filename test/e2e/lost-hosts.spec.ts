@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { done } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifestOf, ZONES } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';

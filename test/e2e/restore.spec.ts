@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { brokenSoFar } from '@billet/rehearsal';
+import { brokenSoFar } from '../checker';
 import { done } from '../cases/case';
 import { group, host, fleet as fleetOf, manifestOf, cloudConfig } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';

@@ -1,6 +1,6 @@
 import { describeEvent } from '@billet/narration';
-import { brokenPromises } from '@billet/rehearsal';
 import fc from 'fast-check';
+import { brokenPromises } from '../checker';
 import { done, refused } from '../cases/case';
 import { host, manifest } from '../support/fixtures';
 import { slowFleet } from '../support/happenings';

@@ -1,4 +1,4 @@
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { CASES } from '../cases';
 import { World } from '../support/world';
 

@@ -1,4 +1,4 @@
-import { brokenPromises, type Evidence } from '@billet/rehearsal';
+import { brokenPromises, type Evidence } from '../checker';
 import { group, manifestOf } from '../support/fixtures';
 import { World } from '../support/world';
 

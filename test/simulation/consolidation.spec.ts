@@ -1,6 +1,6 @@
 import { planConsolidation } from '@billet/fleet';
-import { brokenPromises } from '@billet/rehearsal';
 import fc from 'fast-check';
+import { brokenPromises } from '../checker';
 import { firstFitDecreasing, judge, randomFleet } from '../bench/random-fleet';
 import { done } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifestOf, vmType } from '../support/fixtures';

@@ -1,7 +1,8 @@
 import { copyOfFleet, healingView } from '@billet/fleet';
 import { describeEvent } from '@billet/narration';
-import { brokenPromises, forecastDrain } from '@billet/rehearsal';
+import { forecastDrain } from '@billet/rehearsal';
 import fc from 'fast-check';
+import { brokenPromises } from '../checker';
 import { actions, done, during, extremes, refused } from '../cases/case';
 import { cloudConfig, group, host, manifest, manifestOf } from '../support/fixtures';
 import { crashVm, powerOff, slowFleet, statesIn } from '../support/happenings';

@@ -1,4 +1,4 @@
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { actions, done, during, extremes, refused } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifest, manifestOf } from '../support/fixtures';
 import { crashVm, hostUnder, slowFleet, statesIn } from '../support/happenings';

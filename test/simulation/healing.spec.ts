@@ -1,5 +1,5 @@
 import { healingView } from '@billet/fleet';
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { actions, done, during, orphans, refused, seats } from '../cases/case';
 import { cloudConfig, fleet, host, manifest } from '../support/fixtures';
 import { crashVm, fence, powerOff, statesIn } from '../support/happenings';

@@ -1,4 +1,4 @@
-import { brokenPromises } from '@billet/rehearsal';
+import { brokenPromises } from '../checker';
 import { actions, done, during, extremes, orphans, refused } from '../cases/case';
 import { group, manifest, manifestOf } from '../support/fixtures';
 import { crashVm, hostUnder, slowFleet, statesIn } from '../support/happenings';

@@ -1,6 +1,6 @@
 import type { InstanceView } from '@billet/contracts';
-import { brokenPromises } from '@billet/rehearsal';
 import fc from 'fast-check';
+import { brokenPromises } from '../checker';
 import { done, during, extremes } from '../cases/case';
 import { manifest, ZONES } from '../support/fixtures';
 import { World } from '../support/world';

@@ -4,7 +4,7 @@ import type { Bus } from '@billet/bus';
 import { DEPLOYMENT_STREAMS, type EventReader, readDeploymentEvent, readFleetEvent } from '@billet/contracts';
 import { type EventStore, openStore } from '@billet/event-store';
 import type { JournalEntry } from '@billet/host';
-import type { Evidence } from '@billet/rehearsal';
+import type { Evidence } from '../checker';
 
 export function journalIn(folder: string): JournalEntry[] {
   const path = join(folder, 'simulated/journal.ndjson');

@@ -1,6 +1,6 @@
 import type { DiskView, HostView, InstanceView, Plan, RevisionView } from '@billet/contracts';
 import type { JournalEntry } from '@billet/host';
-import type { Evidence } from '@billet/rehearsal';
+import type { Evidence } from '../checker';
 
 export interface Outcome {
   readonly ok: boolean;

@@ -1,4 +1,3 @@
 export { type Forecast, forecast } from './forecast';
-export { brokenPromises, brokenSoFar, type Evidence } from './promises';
 export { type Conductor, Rehearsal, type RehearsalOptions, type Scheduler } from './rehearsal';
 export { forecastDrain } from './drain-forecast';

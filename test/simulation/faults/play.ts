@@ -1,5 +1,5 @@
 import { hashOf, messageOf, type Notice } from '@billet/contracts';
-import { brokenPromises, brokenSoFar } from '@billet/rehearsal';
+import { brokenPromises, brokenSoFar } from '../../checker';
 import { cloudConfig, vmType } from '../../support/fixtures';
 import { SimulatedBalancer } from '../../support/simulated-balancer';
 import { World } from '../../support/world';
