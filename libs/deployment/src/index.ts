@@ -9,8 +9,10 @@ export {
   findInstance,
   type Group,
   type Instance,
+  isRetiring,
   isServing,
   labelOf,
+  shouldRun,
   type Vm,
 } from './state';
 export type { NewId } from './turn';

@@ -299,6 +299,11 @@ export const serves = (vm: Vm | null): boolean =>
 
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
+export const isRetiring = ({ retiring }: Instance): boolean => retiring !== null;
+
+/** The instance is neither stopped nor on its way out. */
+export const shouldRun = ({ hold, retiring }: Instance): boolean => hold === 'none' && !retiring;
+
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 
 /** It is only waiting to be scaled in. */

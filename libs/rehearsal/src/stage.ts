@@ -1,15 +1,8 @@
 import { bug, type DeploymentEvent, type FleetCopy, type Pace, type Recorded } from '@billet/contracts';
-import { type Deployment, ordersFor, type Vm } from '@billet/deployment';
+import type { Deployment } from '@billet/deployment';
 import { fleetFromCopy } from '@billet/fleet';
-import {
-  entryOf,
-  type JournalEntry,
-  planOf,
-  SimulatedMachine,
-  subjectOf,
-  switchedOff,
-  type VmState,
-} from '@billet/host';
+import { type JournalEntry, SimulatedMachine } from '@billet/host';
+import { furnish, simplify } from './furnish';
 import { Rehearsal } from './rehearsal';
 
 /** Nothing is lost in a forecast, so nothing needs saying twice. */
@@ -21,35 +14,6 @@ export interface Stage {
   /** What ran at the start, and what the hypervisors have done since. */
   readonly opening: readonly JournalEntry[];
   readonly journal: readonly JournalEntry[];
-}
-
-function stateOf(vm: Vm, deployment: string): VmState {
-  const off = switchedOff(vm.id, deployment, vm.boots);
-  if (vm.seen === 'crashed') return { ...off, status: 'crashed', detail: vm.reason };
-  if (vm.seen !== 'running') return off;
-  if (vm.health === 'failed') return { ...off, status: 'running', guest: 'down', detail: vm.reason };
-  return { ...off, status: 'running', guest: vm.health === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
-}
-
-/** Gives the machine the VMs that the deployment believes are on the host. */
-function furnish(
-  machine: SimulatedMachine,
-  host: string,
-  state: Deployment,
-  now: number,
-  opening: JournalEntry[],
-): void {
-  const { launches, vms } = ordersFor(state, host);
-  for (const order of vms) {
-    const vm = state.vms.get(order.id);
-    const launch = launches[order.launch];
-    if (!vm || !launch || vm.seen === 'nothing') continue;
-    const subject = subjectOf(host, planOf(order, launch, state.name));
-    const local = stateOf(vm, state.name);
-    machine.install(subject, local);
-    if (local.status === 'running') opening.push(entryOf(now, 'start', subject));
-    if (local.guest === 'up') opening.push(entryOf(now, 'ready', subject));
-  }
 }
 
 /**
@@ -80,9 +44,7 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
     );
   }
   for (const state of states) {
-    // A forecast shows a failure, and not the rollback that would follow it. Its balancers never keep it waiting.
-    state.restorable.length = 0;
-    state.balancers.clear();
+    simplify(state);
     for (const name of state.hosts.keys()) {
       const host = rehearsal.hosts.get(name);
       if (host) furnish(host.machine, name, state, now, opening);

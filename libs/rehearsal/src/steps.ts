@@ -7,7 +7,7 @@ import {
   thousands,
   type Why,
 } from '@billet/contracts';
-import { type Deployment, faceOf, type Instance, labelOf } from '@billet/deployment';
+import { type Deployment, faceOf, type Instance, isRetiring, labelOf } from '@billet/deployment';
 
 /** An instance as it stood at one moment. */
 export interface Likeness {
@@ -104,7 +104,7 @@ export function stepsBetween(before: Portrait, state: Deployment, events: Parame
     const is = instance && likenessOf(instance);
     const from = was ? { instance: was.label, az: was.az, host: was.host } : null;
     if (relieved.has(id) || (!was && !is)) return [];
-    if (!relieves && (!is || instance.retiring))
+    if (!relieves && (!is || isRetiring(instance)))
       return { action: 'delete', instance: label, why, from, to: null, changes: [] };
     // When a deploy fails, the VM that could not be replaced is still there, and says nothing of its successor.
     const to = { az: az ?? instance?.az ?? '', host: is?.vm === was?.vm ? null : (is?.host ?? null) };

@@ -1,5 +1,5 @@
 import { type DeploymentEvent, entry, type Plan, tally } from '@billet/contracts';
-import { type Deployment, floorOf } from '@billet/deployment';
+import { type Deployment, floorOf, shouldRun } from '@billet/deployment';
 import type { JournalEntry } from '@billet/host';
 import type { Portrait } from './steps';
 
@@ -35,7 +35,7 @@ export function groupsOver(state: Deployment, opening: Journal, journal: Journal
   }
   return [...new Set([...state.spec.groups.map(({ name }) => name), ...before.keys()])].map((name) => {
     const group = state.groups.get(name);
-    const wanted = [...(group?.instances ?? [])].filter(({ hold, retiring }) => hold === 'none' && !retiring).length;
+    const wanted = [...(group?.instances ?? [])].filter(shouldRun).length;
     return {
       name,
       healthy_before: before.get(name) ?? 0,

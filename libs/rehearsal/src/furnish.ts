@@ -1,0 +1,45 @@
+import { type Deployment, ordersFor, type Vm } from '@billet/deployment';
+import {
+  entryOf,
+  type JournalEntry,
+  planOf,
+  type SimulatedMachine,
+  subjectOf,
+  switchedOff,
+  type VmState,
+} from '@billet/host';
+
+function stateOf(vm: Vm, deployment: string): VmState {
+  const off = switchedOff(vm.id, deployment, vm.boots);
+  if (vm.seen === 'crashed') return { ...off, status: 'crashed', detail: vm.reason };
+  if (vm.seen !== 'running') return off;
+  if (vm.health === 'failed') return { ...off, status: 'running', guest: 'down', detail: vm.reason };
+  return { ...off, status: 'running', guest: vm.health === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
+}
+
+/** Gives the machine the VMs that the deployment believes are on the host. */
+export function furnish(
+  machine: SimulatedMachine,
+  host: string,
+  state: Deployment,
+  now: number,
+  opening: JournalEntry[],
+): void {
+  const { launches, vms } = ordersFor(state, host);
+  for (const order of vms) {
+    const vm = state.vms.get(order.id);
+    const launch = launches[order.launch];
+    if (!vm || !launch || vm.seen === 'nothing') continue;
+    const subject = subjectOf(host, planOf(order, launch, state.name));
+    const local = stateOf(vm, state.name);
+    machine.install(subject, local);
+    if (local.status === 'running') opening.push(entryOf(now, 'start', subject));
+    if (local.guest === 'up') opening.push(entryOf(now, 'ready', subject));
+  }
+}
+
+/** A forecast shows a failure, and not the rollback that would follow it. Its balancers never keep it waiting. */
+export function simplify(state: Deployment): void {
+  state.restorable.length = 0;
+  state.balancers.clear();
+}
