@@ -2,8 +2,17 @@ import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure, Im
 
 type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'rollback' | 'recreate' | 'resize' }>;
 
+/** What the conductor found out before it handed a command to the core. */
+interface Preconditions {
+  /** The command is refused unless the deployment is still at this revision. */
+  readonly ifRevision?: number | null;
+  /** Why its rehearsal refuses the command, if it had one. */
+  readonly foreseen?: Failure | null;
+}
+
 /** A command whose files have been read and checked, and whose references have been looked up. */
 export type Intent = Accepted &
+  Preconditions &
   (
     | Plain
     | (Extract<DeploymentCommand, { type: 'rollback' | 'recreate' }> & {
@@ -16,17 +25,8 @@ export type Intent = Accepted &
         readonly manifest: string;
         /** The revision whose spec it was made from. */
         readonly basis: number;
-        readonly foreseen: Failure | null;
       })
-    | {
-        readonly type: 'deploy';
-        readonly spec: DeploymentSpec;
-        readonly manifest: string;
-        readonly ifRevision: number | null;
-        readonly force: boolean;
-        /** How its rehearsal failed, if it had one. */
-        readonly foreseen: Failure | null;
-      }
+    | { readonly type: 'deploy'; readonly spec: DeploymentSpec; readonly manifest: string; readonly force: boolean }
   );
 
 export type IntentOf<Type extends Intent['type']> = Extract<Intent, { type: Type }>;

@@ -79,10 +79,7 @@ function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, c
   ].join(' ');
 }
 
-function deployFault(state: Deployment, { spec, ifRevision, force }: IntentOf<'deploy'>): string | null {
-  if (ifRevision !== null && ifRevision !== state.revision) {
-    return `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`;
-  }
+function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): string | null {
   const countOf = (wanted: GroupSpec): number => {
     const group = state.groups.get(wanted.name);
     return withinLimits(wanted, group && keepsCount(group, wanted) ? group.count : wanted.instances);
@@ -177,7 +174,11 @@ function groupCommandFault(
 }
 
 export function refusalOf(state: Deployment, intent: Intent): Failure | null {
+  const { ifRevision = null, foreseen = null } = intent;
+  if (ifRevision !== null && ifRevision !== state.revision)
+    return refused(
+      `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`,
+    );
   const fault = faultOf(state, intent);
-  if (fault !== null) return refused(fault);
-  return 'foreseen' in intent ? intent.foreseen : null;
+  return fault === null ? foreseen : refused(fault);
 }
