@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { addressSchema } from './addresses';
 import { diskWishSchema } from './claims';
 import { sizeSchema } from './cloud-config';
-import { launchSchema } from './deployment-spec';
+import { healthCheckSchema, launchSchema } from './deployment-spec';
 import { LIMITS } from './limits';
-import { countSchema, labelSchema, nameSchema } from './names';
+import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
 export const hostFactsSchema = z.object({
   name: nameSchema,
@@ -46,11 +46,13 @@ export const vmOrderSchema = z.object({
   boots: countSchema,
   addresses: z.array(addressSchema),
   disk: diskWishSchema.nullable(),
-  /** It is not healthy until its guest has signalled success. */
+  /** It is not healthy until its guest has signalled success in this boot. */
   awaitsSignal: z.boolean().default(false),
   /** Its use of CPU is to be reported. */
   metered: z.boolean().default(false),
   farewell: farewellSchema.nullable().default(null),
+  /** A changed health check, to run beside the one in force. Its result has no bearing on the VM's health. */
+  trialCheck: healthCheckSchema.optional(),
 });
 export type VmOrder = z.infer<typeof vmOrderSchema>;
 
@@ -74,6 +76,10 @@ export type Forward = z.infer<typeof forwardSchema>;
 export const signalSchema = z.object({ success: z.boolean(), reason: z.string().max(LIMITS.signalBytes) });
 export type Signal = z.infer<typeof signalSchema>;
 
+/** How a VM does on its order's `trialCheck`. `check` is that check's hash, and `detail` says why it last missed. */
+const trialSchema = z.object({ check: hashSchema, passed: z.boolean(), detail: z.string().nullable() });
+export type Trial = z.infer<typeof trialSchema>;
+
 export const vmSightingSchema = z.object({
   id: nameSchema,
   /** `busy`: the hypervisor is working on it. `failed`: the hypervisor could not create or start it. */
@@ -88,6 +94,8 @@ export const vmSightingSchema = z.object({
     .union([z.literal('awaited'), signalSchema])
     .nullable()
     .default(null),
+  /** Present whenever the order has a `trialCheck`, unless the agent is too old to know of trials. */
+  trial: trialSchema.optional(),
 });
 export type VmSighting = z.infer<typeof vmSightingSchema>;
 

@@ -16,6 +16,7 @@ export * from './limits';
 export * from './names';
 export * from './notices';
 export * from './queries';
+export * from './simulation';
 export * from './subjects';
 export * from './support';
 export * from './tasks';

@@ -7,6 +7,7 @@ import { accessWaySchema, fateSchema, hostFactsSchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from './operations';
+import { SIMULATION_QUERIES } from './simulation';
 import {
   backendViewSchema,
   budgetViewSchema,
@@ -273,6 +274,7 @@ export const QUERIES = {
     body: z.object({ epoch: countSchema, actor: labelSchema.default('unknown') }),
     reply: restoreViewSchema,
   },
+  ...SIMULATION_QUERIES,
 
   replicaPing: {
     subject: 'billet.replica.{replica}.ping',
