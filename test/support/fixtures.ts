@@ -17,6 +17,7 @@ export const fleet = (hosts: object[] = twoPerZone()) => ({
   hosts,
   images: [
     ...['1', '2', '3'].map((version) => ({ os: 'app', version, boot_ms: 20 })),
+    { os: 'app', version: 'slow', boot_ms: 4000 },
     { os: 'app', version: 'sick', guest: 'unhealthy', boot_ms: 20 },
     { os: 'app', version: 'silent', guest: 'silent', boot_ms: 20 },
     { os: 'app', version: 'failing', guest: 'signals-failure', boot_ms: 20 },

@@ -10,6 +10,7 @@ import {
   PACE,
   readDeploymentEvent,
   readFleetEvent,
+  type SimulatedFault,
   type StreamState,
 } from '@billet/contracts';
 import {
@@ -35,11 +36,23 @@ import { loadDocument, readCloudConfig, readFleetFile, readManifest, resized } f
 import { describeFailure } from '@billet/narration';
 import { forecast, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
 import { cloudConfig, fileOf, fleet } from './fixtures';
-import type { Change, Maintenance, Operator, Outcome } from './operator';
+import type { Change, DeployOptions, Maintenance, Operator, Outcome, Started } from './operator';
 import { SimulatedStream } from './simulated-stream';
 
 const TEN_MINUTES = 600_000;
 const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
+
+const started = (outcome: () => Outcome): Started => ({ outcome: async () => outcome() });
+
+/** A command that is rejected before it reaches the core fails at once, with no task. */
+function unlessRejected(send: () => () => Outcome): () => Outcome {
+  try {
+    return send();
+  } catch (error) {
+    if (error instanceof BadInput || error instanceof Refused) return () => ({ ok: false, error: error.message });
+    throw error;
+  }
+}
 
 /** A whole cluster on the virtual clock. */
 export class World implements Operator {
@@ -155,10 +168,12 @@ export class World implements Operator {
     this.rehearsal.health.revive(new HealthCore(PACE));
   }
 
-  deployIntent(manifest: object, force = false) {
+  deployIntent(manifest: object, force = false, reattach = false) {
     const { spec, hash, texts } = readManifest(documentOf(manifest), this.catalog);
     this.texts.set(hash, texts.get(hash)!);
-    return { ...this.head(), type: 'deploy', spec, manifest: hash, ifRevision: null, force, foreseen: null } as const;
+    const orphans = reattach ? { reattach: diskViews(this.fleet) } : {};
+    const unchecked = { ifRevision: null, foreseen: null };
+    return { ...this.head(), type: 'deploy', spec, manifest: hash, force, ...unchecked, ...orphans } as const;
   }
 
   changeIntent(change: Change, deployment = 'shop'): Intent {
@@ -201,28 +216,63 @@ export class World implements Operator {
     return this.runOnFleet({ type: 'update-cloud-config', config, deployments });
   }
 
-  async plan(manifest: object) {
-    const intent = this.deployIntent(manifest);
+  async plan(manifest: object, { force, reattach }: DeployOptions = {}) {
+    const intent = this.deployIntent(manifest, force, reattach);
     const made = forecast(structuredClone(this.state(intent.spec.name)), copyOfFleet(this.fleet), intent, this.now);
     return { ...made, fits: made.failure === null };
   }
 
-  async deploy(manifest: object, { force = false } = {}): Promise<Outcome> {
-    try {
-      return this.send(this.deployIntent(manifest, force))();
-    } catch (error) {
-      if (error instanceof BadInput) return { ok: false, error: error.message };
-      throw error;
-    }
+  async deploy(manifest: object, options?: DeployOptions) {
+    return this.sendDeploy(manifest, options)();
   }
 
   async change(change: Change, deployment?: string) {
-    try {
-      return this.send(this.changeIntent(change, deployment))();
-    } catch (error) {
-      if (error instanceof Refused) return { ok: false, error: error.message };
-      throw error;
+    return this.sendChange(change, deployment)();
+  }
+
+  async startDeploy(manifest: object, options?: DeployOptions) {
+    return started(this.sendDeploy(manifest, options));
+  }
+
+  async startChange(change: Change, deployment?: string) {
+    return started(this.sendChange(change, deployment));
+  }
+
+  async startMaintenance(command: Maintenance) {
+    return started(this.begin(command));
+  }
+
+  async waitUntil(holds: () => boolean | Promise<boolean>) {
+    const happened = () =>
+      [...this.logs.values()].reduce((sum, { events }) => sum + events.length, this.entries.length);
+    for (const giveUpAt = this.now + TEN_MINUTES; !(await holds());) {
+      if (this.now > giveUpAt) throw new Error(`never came true: ${holds.toString()}`);
+      const before = happened();
+      this.rehearsal.clock.runUntil(() => happened() > before, this.now + 1000);
     }
+  }
+
+  async simulate(action: SimulatedFault['action'], target: string, deployment = 'shop') {
+    if (action !== 'crash') throw new Error(`the simulated hosts cannot do ${action}`);
+    const { host, vm } = instanceViews(this.state(deployment)).find(
+      ({ name, group, index }) => name === target || `${group}/${index}` === target,
+    )!;
+    this.rehearsal.hosts.get(host!)!.crashVm(vm!);
+  }
+
+  async endpoints(deployment = 'shop') {
+    return this.rehearsal
+      .conductor(deployment)
+      .core.backends(this.now)
+      .flatMap(({ endpoints }) => endpoints);
+  }
+
+  private sendDeploy(manifest: object, { force, reattach }: DeployOptions = {}) {
+    return unlessRejected(() => this.send(this.deployIntent(manifest, force, reattach)));
+  }
+
+  private sendChange(change: Change, deployment?: string) {
+    return unlessRejected(() => this.send(this.changeIntent(change, deployment)));
   }
 
   /** Hands the command over, and returns once its task is stored. */
