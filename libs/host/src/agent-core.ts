@@ -4,6 +4,8 @@ import {
   type Core,
   drain,
   entry,
+  hashOf,
+  type HealthCheck,
   type HostFacts,
   isOlder,
   type Launch,
@@ -12,6 +14,7 @@ import {
   type Orders,
   type Pace,
   type Stamp,
+  type Trial,
   type VmOrder,
   type VmSighting,
 } from '@billet/contracts';
@@ -27,20 +30,27 @@ export interface AgentOutcome {
   /** These go to disk before any job begins or any notice is sent. */
   readonly stamps: readonly (readonly [deployment: string, stamp: Stamp])[];
   readonly jobs: readonly Job[];
+  /** Jobs in progress that are no longer wanted. Each still has to be answered, as done or as failed. */
+  readonly abandoned: readonly Job[];
   readonly notices: readonly Notice[];
+}
+
+interface Order {
+  readonly vm: VmOrder;
+  readonly launch: Launch;
 }
 
 interface LocalVm {
   readonly id: string;
   readonly tenant: Tenant;
-  order: { readonly vm: VmOrder; readonly launch: Launch } | null;
+  order: Order | null;
   /** Null: the hypervisor does not have it. */
   state: VmState | null;
   job: Job | null;
   /** Why it could not be created or started. What it left behind still has to be destroyed. */
   error: string | null;
-  /** The health check and ports that the hypervisor is applying. */
-  watching: string | null;
+  /** The plan whose health checks and ports the hypervisor is applying. */
+  watching: VmPlan | null;
 }
 
 /** One deployment's part of the host. */
@@ -56,11 +66,45 @@ const watchKeys = new WeakMap<Launch, string>();
 
 function watchKey(launch: Launch): string {
   let key = watchKeys.get(launch);
-  if (key === undefined) watchKeys.set(launch, (key = canonical([launch.check, launch.ports])));
+  if (key === undefined) {
+    const { check, ports, balancing, drainHook, stopTimeoutMs } = launch;
+    watchKeys.set(launch, (key = canonical([check, ports, balancing?.port, drainHook?.port, stopTimeoutMs])));
+  }
   return key;
 }
 
-function partingFor({ vm: { farewell }, launch: { drainHook } }: NonNullable<LocalVm['order']>): Parting {
+const checkHashes = new WeakMap<HealthCheck, string>();
+
+function checkHash(check: HealthCheck | undefined): string | undefined {
+  if (check && !checkHashes.has(check)) checkHashes.set(check, hashOf(check));
+  return check && checkHashes.get(check);
+}
+
+/** Whether a running VM's order has changed in a way that the hypervisor has to be told of. */
+function needsWatch(applied: VmPlan | null, { vm, launch }: Order, { signal }: VmState): boolean {
+  return (
+    applied === null ||
+    watchKey(applied.launch) !== watchKey(launch) ||
+    checkHash(applied.trialCheck) !== checkHash(vm.trialCheck) ||
+    (signal === null && applied.awaitsSignal !== vm.awaitsSignal)
+  );
+}
+
+/** A create or a start may never finish, so one that the orders no longer ask for is not waited for. */
+function isUnwanted({ action }: Job, order: Order | null): boolean {
+  return action === 'start' ? order?.vm.power !== 'on' : action === 'create' && order === null;
+}
+
+/** A result for another check, or from a VM that has stopped since, says nothing of the check that is on trial. */
+function trialOf(order: Order | null, state: VmState | null): Trial | undefined {
+  const check = checkHash(order?.vm.trialCheck);
+  if (check === undefined) return undefined;
+  return state?.status === 'running' && state.trial?.check === check
+    ? state.trial
+    : { check, passed: false, detail: null };
+}
+
+function partingFor({ vm: { farewell }, launch: { drainHook } }: Order): Parting {
   const hook = drainHook && farewell?.reason ? { ...drainHook, reason: farewell.reason } : null;
   return { hook, keepConsole: farewell?.failed ?? false };
 }
@@ -70,7 +114,7 @@ function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | 
   let action: Job['action'] | null = null;
   if (order.vm.power === 'off' && state) action = state.status === 'off' ? null : 'stop';
   else if (!state || state.status === 'off') action = error !== null ? null : state ? 'start' : 'create';
-  else if (state.status === 'running' && watching !== watchKey(order.launch)) action = 'watch';
+  else if (state.status === 'running' && needsWatch(watching, order, state)) action = 'watch';
   if (action === null || action === 'stop') return action && { action, id, parting: partingFor(order) };
   return { action, id, plan: planOf(order.vm, order.launch, tenant.deployment) };
 }
@@ -78,8 +122,12 @@ function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | 
 function sightingOf({ id, state, job, error, order, tenant }: LocalVm): VmSighting {
   const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, tenant.deployment, order?.vm.boots ?? 0);
   const signal = state?.signal ?? (order?.vm.awaitsSignal ? 'awaited' : null);
-  if (job && job.action !== 'watch') return { id, status: 'busy', boots, guest, detail, forwards, signal };
-  return { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
+  const sighting: VmSighting =
+    job && job.action !== 'watch'
+      ? { id, status: 'busy', boots, guest, detail, forwards, signal }
+      : { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
+  const trial = trialOf(order, state);
+  return trial ? { ...sighting, trial } : sighting;
 }
 
 /** A compute-agent's logic: make the hypervisor match the newest orders, and say what is really there. */
@@ -90,6 +138,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private readonly dirty = new Set<LocalVm>();
   /** A stop or destroy failed, and is tried again on the next beat. */
   private readonly stuck = new Set<LocalVm>();
+  /** Jobs that have been abandoned, and not yet answered. */
+  private readonly abandoning = new Set<Job>();
   private readonly toReport = new Set<Tenant>();
   private readonly beat: Metronome;
   private readonly refresh: Metronome;
@@ -117,6 +167,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     const host = this.facts.name;
     const stamps = new Map<string, Stamp>();
     const jobs: Job[] = [];
+    const abandoned: Job[] = [];
     const notices: Notice[] = [];
     for (const input of inputs) {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
@@ -136,13 +187,17 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     if (this.refresh.due(now))
       for (const tenant of this.tenants.values()) if (tenant.vms.size > 0) this.toReport.add(tenant);
     for (const vm of drain(this.dirty)) {
+      if (vm.job && isUnwanted(vm.job, vm.order) && !this.abandoning.has(vm.job)) {
+        this.abandoning.add(vm.job);
+        abandoned.push(vm.job);
+      }
       if (vm.job || this.stuck.has(vm) || !vm.tenant.briefed) continue;
       vm.job = nextJob(vm);
       if (vm.job) jobs.push(vm.job);
       if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.tenant);
     }
     for (const tenant of drain(this.toReport)) if (tenant.briefed) notices.push(this.report(tenant));
-    return { stamps: [...stamps], jobs, notices };
+    return { stamps: [...stamps], jobs, abandoned, notices };
   }
 
   /** The VMs whose use of CPU is to be reported. */
@@ -194,7 +249,9 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       // A VM that failed to start again gets another chance once it has been told to be off.
       if (order.power === 'off' && vm.state?.boots) vm.error = null;
     }
-    const working = [...tenant.vms.values()].filter((vm) => nextJob(vm) !== null);
+    const working = [...tenant.vms.values()].filter(
+      (vm) => nextJob(vm) !== null || (vm.job && isUnwanted(vm.job, vm.order)),
+    );
     for (const vm of working) this.dirty.add(vm);
     // Orders that start work are answered when it is done. A repeat means that the sender is missing a report.
     if (repeat || working.length === 0) this.toReport.add(tenant);
@@ -212,13 +269,15 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     const vm = this.vms.get(job.id) ?? bug(`a job for unknown VM ${job.id}`);
     vm.job = null;
     this.dirty.add(vm);
+    const abandoned = this.abandoning.delete(job);
     if (result.kind === 'failed') {
+      if (abandoned) return;
       if (job.action === 'create' || job.action === 'start') vm.error = result.error;
       else this.stuck.add(vm);
       return;
     }
     vm.state = result.state;
-    if (job.action === 'start' || job.action === 'watch') vm.watching = watchKey(job.plan.launch);
+    if (job.action === 'start' || job.action === 'watch') vm.watching = job.plan;
     if (job.action !== 'destroy' || vm.order) return;
     for (const holder of [this.vms, vm.tenant.vms]) holder.delete(vm.id);
     this.dirty.delete(vm);

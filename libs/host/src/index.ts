@@ -1,9 +1,10 @@
 export { AgentCore, type AgentInput, type AgentOutcome } from './agent-core';
 export { type JournalEntry, journalEntrySchema } from './journal';
+export { GUEST_BEHAVIOURS, type GuestHealth, type GuestModel } from './simulated-guest';
 export {
   entryOf,
-  GUEST_BEHAVIOURS,
-  type GuestModel,
+  HANGING_JOBS,
+  type HangingJob,
   type MachineOptions,
   SimulatedMachine,
   subjectOf,

@@ -1,36 +1,19 @@
-import { bug, type Forward, imageName, type Signal } from '@billet/contracts';
+import { bug, imageName } from '@billet/contracts';
 import type { JournalEntry } from './journal';
+import { type GuestHealth, type GuestModel, SimulatedBoot } from './simulated-guest';
 import { type Job, switchedOff, type VmPlan, type VmState } from './vm';
-
-export const GUEST_BEHAVIOURS = ['healthy', 'signals-failure', 'silent', 'unhealthy'] as const;
-
-export interface GuestModel {
-  readonly bootMs: number;
-  readonly behaviour: (typeof GUEST_BEHAVIOURS)[number];
-  /** What it prints on its console, and gives as the reason if it signals failure. */
-  readonly says?: string;
-}
-
-const SIGNALS: Record<GuestModel['behaviour'], Signal | null> = {
-  healthy: { success: true, reason: '' },
-  'signals-failure': { success: false, reason: 'its simulated image is made to fail' },
-  silent: null,
-  unhealthy: null,
-};
 
 const KEPT_CONSOLES = 100;
 
-/** Set aside for documentation, so that it leads nowhere. */
-const NOWHERE = '192.0.2.1';
-
-/** Nothing listens in a simulated guest, so only what `billet endpoints` would show is given. */
-const forwardsOf = ({ launch: { balancing }, addresses }: VmPlan): Forward[] =>
-  balancing ? [{ guest: balancing.port, address: addresses[0]?.ip ?? NOWHERE, port: balancing.port }] : [];
+/** The jobs that a simulated host can be made to take and never finish. */
+export const HANGING_JOBS = ['create', 'start'] as const;
+export type HangingJob = (typeof HANGING_JOBS)[number];
 
 export interface MachineOptions {
   readonly host: string;
   /** The error with which it refuses every create. */
   readonly failCreate: string | null;
+  readonly hangsOn?: HangingJob | null;
   readonly guestOf: (image: string) => GuestModel;
   readonly journal: (entry: JournalEntry) => void;
 }
@@ -40,9 +23,13 @@ type Subject = Omit<JournalEntry, 'time' | 'action'>;
 interface Guest {
   subject: Subject;
   state: VmState;
-  /** Null until its orders have come. */
-  plan: VmPlan | null;
+  /** Null while it is not running. */
+  boot: SimulatedBoot | null;
+  /** What the journal last said of its health in this boot. */
+  standing: 'ready' | 'unhealthy' | null;
 }
+
+const STANDINGS = { booting: null, up: 'ready', down: 'unhealthy' } as const;
 
 export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   host,
@@ -67,12 +54,17 @@ export function entryOf(time: number, action: JournalEntry['action'], subject: S
 /** A hypervisor that only keeps a journal. It has no clock: the simulated driver and the rehearsal each bring theirs. */
 export class SimulatedMachine {
   private readonly guests = new Map<string, Guest>();
-  /** When each guest that is still booting will be done. */
-  private readonly booting = new Map<Guest, number>();
+  /** When each guest next changes by itself. */
+  private readonly alarms = new Map<Guest, number>();
   private readonly disks = new Map<string, Subject>();
   private readonly consoles = new Map<string, string>();
 
-  constructor(private readonly options: MachineOptions) {}
+  /** Whoever drives the machine holds such a job back, and does not `perform` it. */
+  hangsOn: HangingJob | null;
+
+  constructor(private readonly options: MachineOptions) {
+    this.hangsOn = options.hangsOn ?? null;
+  }
 
   /** The console of a guest that has said something, or that is not well. It outlasts the VM, as a real one does. */
   saidBy(id: string): string | undefined {
@@ -89,7 +81,8 @@ export class SimulatedMachine {
 
   /** Puts a VM in place with no journal entry, as one that was there before. */
   install(subject: Subject, state: VmState): void {
-    this.guests.set(state.id, { subject, state, plan: null });
+    const boot = state.status === 'running' ? new SimulatedBoot(this.options.guestOf(subject.image), 0) : null;
+    this.guests.set(state.id, { subject, state, boot, standing: STANDINGS[state.guest] });
   }
 
   installDisk(subject: Subject): void {
@@ -122,22 +115,35 @@ export class SimulatedMachine {
     }
   }
 
-  crash(id: string, now: number): VmState | null {
+  crash(id: string, now: number, detail = 'the simulated guest crashed'): VmState | null {
     const guest = this.guests.get(id);
     if (guest?.state.status !== 'running') return null;
     this.halt(guest, 'crash', now);
-    return (guest.state = { ...guest.state, status: 'crashed', detail: 'the simulated guest crashed' });
+    return (guest.state = { ...guest.state, status: 'crashed', detail });
+  }
+
+  /** Every running guest dies. */
+  losePower(now: number): void {
+    for (const id of this.guests.keys()) this.crash(id, now, 'its host lost power');
+  }
+
+  /** Holds until the guest's next boot. Null: no such guest is running. */
+  setHealth(id: string, health: GuestHealth, now: number): VmState | null {
+    const guest = this.guests.get(id);
+    if (!guest?.boot) return null;
+    guest.boot.force(health);
+    return this.observe(guest, now);
   }
 
   wakeAt(): number {
     let soonest = Infinity;
-    for (const at of this.booting.values()) soonest = Math.min(soonest, at);
+    for (const at of this.alarms.values()) soonest = Math.min(soonest, at);
     return soonest;
   }
 
-  /** The guests that have finished booting by now. */
+  /** The guests that have changed by themselves by now. */
   advance(now: number): VmState[] {
-    return [...this.booting].filter(([, at]) => at <= now).map(([guest]) => this.finishBooting(guest, now));
+    return [...this.alarms].filter(([, at]) => at <= now).map(([guest]) => this.observe(guest, now));
   }
 
   private note(time: number, action: JournalEntry['action'], subject: Subject): void {
@@ -159,45 +165,46 @@ export class SimulatedMachine {
   private start(guest: Guest, plan: VmPlan, now: number): VmState {
     if (guest.state.status === 'running') return guest.state;
     guest.subject = subjectOf(this.options.host, plan);
-    guest.plan = plan;
     this.installDisk(guest.subject);
     this.note(now, 'start', guest.subject);
-    this.booting.set(guest, now + this.options.guestOf(guest.subject.image).bootMs);
-    return (guest.state = {
-      ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1),
-      status: 'running',
-      forwards: forwardsOf(plan),
-    });
+    const model = this.options.guestOf(guest.subject.image);
+    guest.boot = new SimulatedBoot(model, now + model.bootMs);
+    guest.boot.follow(plan);
+    guest.state = { ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1), status: 'running' };
+    // Even a guest that boots in no time is first seen booting.
+    return this.observe(guest, now - 1);
   }
 
   private watch(guest: Guest, plan: VmPlan, now: number): VmState {
-    const { status, guest: condition } = guest.state;
-    if (!guest.plan && status === 'running' && condition === 'booting') this.booting.set(guest, now);
-    guest.plan = plan;
-    return (guest.state = status === 'running' ? { ...guest.state, forwards: forwardsOf(plan) } : guest.state);
+    guest.boot?.resume(plan, guest.state);
+    guest.boot?.follow(plan);
+    return this.observe(guest, now);
   }
 
-  private finishBooting(guest: Guest, now: number): VmState {
-    this.booting.delete(guest);
-    const { behaviour, says } = this.options.guestOf(guest.subject.image);
-    if (says !== undefined || behaviour !== 'healthy') this.consoles.set(guest.state.id, says ?? '');
-    if (this.consoles.size > KEPT_CONSOLES) this.consoles.delete(this.consoles.keys().next().value ?? '');
-    const well = behaviour === 'healthy' || behaviour === 'silent';
-    if (behaviour !== 'silent' || !guest.plan?.awaitsSignal)
-      this.note(now, well ? 'ready' : 'unhealthy', guest.subject);
-    const signal = behaviour === 'signals-failure' && says ? { success: false, reason: says } : SIGNALS[behaviour];
-    // As with a real guest, only a health check or a signal can tell that it is unwell.
-    guest.state =
-      behaviour === 'unhealthy' && guest.plan?.launch.check
-        ? { ...guest.state, detail: 'the simulated guest fails its health check' }
-        : { ...guest.state, guest: 'up', signal };
+  /** Brings a running guest's state, its alarm and the journal up to date. */
+  private observe(guest: Guest, now: number): VmState {
+    const { boot } = guest;
+    if (!boot) return guest.state;
+    guest.state = boot.observe(guest.state, now);
+    const standing = boot.standing(guest.state);
+    if (standing !== null && standing !== guest.standing) this.note(now, (guest.standing = standing), guest.subject);
+    if (now >= boot.upAt) this.keepConsole(guest.state.id, boot.model);
+    const at = boot.wakeAt(now);
+    if (at === Infinity) this.alarms.delete(guest);
+    else this.alarms.set(guest, at);
     return guest.state;
+  }
+
+  private keepConsole(id: string, { behaviour, says }: GuestModel): void {
+    if (says !== undefined || behaviour !== 'healthy') this.consoles.set(id, says ?? '');
+    if (this.consoles.size > KEPT_CONSOLES) this.consoles.delete(this.consoles.keys().next().value ?? '');
   }
 
   private halt(guest: Guest, action: 'stop' | 'crash', now: number): void {
     const { id, deployment, boots, status } = guest.state;
     if (status === 'running') this.note(now, action, guest.subject);
-    this.booting.delete(guest);
+    this.alarms.delete(guest);
+    guest.boot = guest.standing = null;
     guest.state = switchedOff(id, deployment, boots);
   }
 }

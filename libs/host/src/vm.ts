@@ -7,11 +7,11 @@ export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell' | 
 }
 
 export function planOf(
-  { id, group, instance, index, az, boots, addresses, disk, awaitsSignal }: VmOrder,
+  { id, group, instance, index, az, boots, addresses, disk, awaitsSignal, trialCheck }: VmOrder,
   launch: Launch,
   deployment: string,
 ): VmPlan {
-  return { id, deployment, group, instance, index, az, boots, addresses, disk, awaitsSignal, launch };
+  return { id, deployment, group, instance, index, az, boots, addresses, disk, awaitsSignal, trialCheck, launch };
 }
 
 /** What a hypervisor says of a VM that it has. */
@@ -27,7 +27,7 @@ export interface Parting {
   readonly keepConsole: boolean;
 }
 
-/** Work for the hypervisor. `watch` brings a running VM's health check and forwarded ports up to date. */
+/** Work for the hypervisor. `watch` brings a running VM's health checks and forwarded ports up to date. */
 export type Job =
   | { readonly action: 'create' | 'start' | 'watch'; readonly id: string; readonly plan: VmPlan }
   | { readonly action: 'stop'; readonly id: string; readonly parting?: Parting }

@@ -1,5 +1,5 @@
 import { hashOf, type HostFacts, type Image, imageName, LIMITS, type Problem, thousands } from '@billet/contracts';
-import { GUEST_BEHAVIOURS, type GuestModel } from '@billet/host';
+import { GUEST_BEHAVIOURS, type GuestModel, HANGING_JOBS, type HangingJob } from '@billet/host';
 import type { Document } from './document/document';
 import {
   cores,
@@ -13,11 +13,14 @@ import {
   name,
   oneOf,
   or,
+  port,
   text,
 } from './schema/fields';
 import { section } from './schema/sections';
 import { Reader } from './schema/reader';
 import { requireUnique } from './schema/references';
+
+const httpPath = field('a path that starts with /', (path) => (/^\/\S*$/.test(path) ? path : undefined));
 
 const fleetFileSchema = section({
   hosts: list(
@@ -33,6 +36,7 @@ const fleetFileSchema = section({
       architectures: or(listOrOne(label), ['x86_64']),
       hypervisor: or(label, 'qemu'),
       fail_create: or(text, null),
+      hangs_on: or(oneOf(HANGING_JOBS), null),
     }),
   ),
   images: or(
@@ -45,6 +49,8 @@ const fleetFileSchema = section({
         hypervisor: or(label, null),
         boot_ms: or(integer(0, 3_600_000), 0),
         guest: or(oneOf(GUEST_BEHAVIOURS), 'healthy' as const),
+        ports: maybe(listOrOne(port)),
+        http_paths: maybe(listOrOne(httpPath)),
         says: maybe(field('text of at most 500 characters', (said) => (said.length <= 500 ? said : undefined))),
       }),
     ),
@@ -53,7 +59,11 @@ const fleetFileSchema = section({
 });
 
 export interface SimulatedFleet {
-  readonly hosts: readonly { readonly facts: HostFacts; readonly failCreate: string | null }[];
+  readonly hosts: readonly {
+    readonly facts: HostFacts;
+    readonly failCreate: string | null;
+    readonly hangsOn: HangingJob | null;
+  }[];
   readonly images: readonly { readonly image: Image; readonly guest: GuestModel }[];
   readonly warnings: readonly Problem[];
 }
@@ -77,12 +87,19 @@ export function readFleetFile(document: Document): SimulatedFleet {
       accelerator: 'simulated' as const,
     };
     const names = count === undefined ? [host.name] : Array.from({ length: count }, (_, i) => `${host.name}-${i + 1}`);
-    return names.map((one) => ({ position, facts: { name: one, ...kind }, failCreate: host.fail_create }));
+    return names.map((one) => ({
+      position,
+      facts: { name: one, ...kind },
+      failCreate: host.fail_create,
+      hangsOn: host.hangs_on,
+    }));
   });
-  const images = written.images.map(({ boot_ms: bootMs, guest: behaviour, says, ...image }) => ({
-    image: { ...image, sha256: hashOf(['simulated', image.os, image.version]), bytes: 0, virtualSize: 0 },
-    guest: { bootMs, behaviour, says },
-  }));
+  const images = written.images.map(
+    ({ boot_ms: bootMs, guest: behaviour, says, ports, http_paths: paths, ...image }) => ({
+      image: { ...image, sha256: hashOf(['simulated', image.os, image.version]), bytes: 0, virtualSize: 0 },
+      guest: { bootMs, behaviour, says, ports, paths },
+    }),
+  );
   requireUnique(
     reader,
     hosts.map(({ facts }) => facts.name),

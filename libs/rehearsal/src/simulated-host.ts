@@ -1,5 +1,13 @@
-import { type HostFacts, messageOf, type Notice, type Pace, type Stamp } from '@billet/contracts';
-import { AgentCore, type AgentInput, type AgentOutcome, type Job, type SimulatedMachine } from '@billet/host';
+import { drain, type HostFacts, messageOf, type Notice, type Pace, type Stamp } from '@billet/contracts';
+import {
+  AgentCore,
+  type AgentInput,
+  type AgentOutcome,
+  type GuestHealth,
+  type HangingJob,
+  type Job,
+  type SimulatedMachine,
+} from '@billet/host';
 import { Actor } from './actor';
 import type { Clock } from './clock';
 
@@ -7,27 +15,53 @@ import type { Clock } from './clock';
 export class SimulatedHost {
   readonly agent: Actor<AgentInput, AgentOutcome, AgentCore>;
   private readonly stamps = new Map<string, Stamp>();
+  /** Jobs that the machine has taken, and does not finish. */
+  private readonly hung = new Set<Job>();
   private runs = 0;
   private bootAlarm = Infinity;
 
   constructor(
-    readonly facts: HostFacts,
+    public facts: HostFacts,
     readonly machine: SimulatedMachine,
     private readonly clock: Clock,
     private readonly pace: Pace,
     send: (notice: Notice) => void,
   ) {
-    this.agent = new Actor(clock, this.newCore(), ({ stamps, jobs, notices }: AgentOutcome) => {
+    this.agent = new Actor(clock, this.newCore(), ({ stamps, jobs, abandoned, notices }: AgentOutcome) => {
       for (const [deployment, stamp] of stamps) this.stamps.set(deployment, stamp);
       for (const job of jobs) this.perform(job);
+      for (const job of abandoned)
+        if (this.hung.delete(job)) this.agent.give({ kind: 'failed', job, error: 'abandoned' });
       notices.forEach(send);
       this.watchBoots();
     });
   }
 
-  restartAgent(): void {
+  /** Also brings back a host that lost power. With `facts`, it returns in another zone, or with another size. */
+  restartAgent(facts: Partial<Omit<HostFacts, 'name'>> = {}): void {
+    this.facts = { ...this.facts, ...facts };
+    this.hung.clear();
     this.agent.kill();
     this.agent.revive(this.newCore());
+  }
+
+  losePower(): void {
+    this.agent.kill();
+    this.hung.clear();
+    this.machine.losePower(this.clock.now);
+  }
+
+  /** From now on it never finishes such a job. Other jobs that it was hanging on are finished. */
+  hangOn(action: HangingJob | null): void {
+    this.machine.hangsOn = action;
+    for (const job of drain(this.hung)) if (this.agent.running) this.perform(job);
+    this.watchBoots();
+  }
+
+  setVmHealth(id: string, health: GuestHealth): void {
+    const state = this.machine.setHealth(id, health, this.clock.now);
+    if (state) this.agent.give({ kind: 'changed', state });
+    this.watchBoots();
   }
 
   crashVm(id: string): void {
@@ -40,6 +74,7 @@ export class SimulatedHost {
   }
 
   private perform(job: Job): void {
+    if (job.action === this.machine.hangsOn) return void this.hung.add(job);
     try {
       this.agent.give({ kind: 'done', job, state: this.machine.perform(job, this.clock.now) });
     } catch (error) {
