@@ -1,11 +1,13 @@
 import { type Bus, patiently } from '@billet/bus';
-import { type Accepted, BadInput, type DeploymentCommand, type Query, Refused, type Reply } from '@billet/contracts';
+import { type Accepted, type DeploymentCommand, type Query, type Reply } from '@billet/contracts';
 import type { Intent } from '@billet/deployment';
 import { blobKey, type EventStore, putBlob } from '@billet/event-store';
-import { loadDocument, type Manifest } from '@billet/manifest';
+import type { Manifest } from '@billet/manifest';
+import { refusalIfStale } from '@billet/rehearsal';
 import { BUS, Freeze, OnCommand, OnQuery, Replicas, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
+import { Intents } from './intents';
 import { Planner } from './planner';
 
 /** A large deploy is rehearsed before its task is stored. */
@@ -18,6 +20,7 @@ export class CommandsController {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Intents) private readonly intents: Intents,
     @Inject(Planner) private readonly planner: Planner,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Freeze) private readonly freeze: Freeze,
@@ -40,7 +43,6 @@ export class CommandsController {
     const known = await deployments.lookUp(command.deployment);
     await takeCommand(this.bus, command, known, async (accepted) => {
       await this.freeze.requireThawed();
-      if (command.type !== 'deploy') await deployments.existing(command.deployment);
       const intent = await this.intentOf(command, accepted);
       return { intent, owner: known ?? deployments.open(command.deployment, true) };
     });
@@ -48,52 +50,25 @@ export class CommandsController {
   }
 
   private async intentOf(command: DeploymentCommand, accepted: Accepted): Promise<Intent> {
-    if (command.type === 'deploy') return this.deployIntent(command, accepted);
-    if (command.type === 'resize') return this.resizeIntent(command, accepted);
-    if (command.type === 'rollback' || command.type === 'recreate') {
-      const images = command.type === 'rollback' ? (await this.bus.ask('catalog', {})).images : undefined;
-      const asks = command.type === 'rollback' || command.freshDisk;
-      return { ...command, ...accepted, disks: asks ? await this.bus.ask('disks', {}) : [], images };
-    }
-    if (command.type !== 'attach-disk') return { ...command, ...accepted };
-    const disk = (await this.bus.ask('disks', {})).find(({ id }) => id === command.disk);
-    if (!disk)
-      throw new Refused(
-        `There is no disk ${command.disk}. "billet disks --orphaned" lists those that can be attached.`,
-      );
-    return { ...command, ...accepted, disk };
+    const { intent, manifest } = await this.intents.prepare(command, accepted);
+    const checked = { ...intent, ...(await this.preconditionsOf(command, intent)) };
+    if (manifest && !checked.foreseen) await this.keepTexts(manifest);
+    return checked;
   }
 
-  private async deployIntent(
-    command: Extract<DeploymentCommand, { type: 'deploy' }>,
-    accepted: Accepted,
-  ): Promise<Intent> {
-    const { type, deployment, ifRevision, force, rehearse } = command;
-    const manifest = await this.planner.read(loadDocument(command.manifest));
-    const { spec, hash } = manifest;
-    if (spec.name !== deployment) {
-      throw new BadInput([
-        {
-          file: command.manifest.file.name,
-          line: null,
-          message: `it is the manifest of ${spec.name}, not of ${deployment}`,
-        },
-      ]);
-    }
-    const foreseen = rehearse ? (await this.planner.rehearse(manifest, force)).failure : null;
-    if (!foreseen) await this.keepTexts(manifest);
-    return { ...accepted, type, spec, manifest: hash, ifRevision, force, foreseen };
-  }
-
-  private async resizeIntent(
-    command: Extract<DeploymentCommand, { type: 'resize' }>,
-    accepted: Accepted,
-  ): Promise<Intent> {
-    const { manifest, basis } = await this.planner.resize(command);
-    const intent = { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis, foreseen: null };
-    const { failure } = await this.planner.foresee(intent);
-    if (!failure) await this.keepTexts(manifest);
-    return { ...intent, foreseen: failure };
+  /** Rehearses the command if it was confirmed, or is to be refused unless it fits. */
+  private async preconditionsOf(
+    command: DeploymentCommand,
+    intent: Intent,
+  ): Promise<Pick<Intent, 'foreseen' | 'ifRevision'>> {
+    const confirmation = 'confirmation' in command ? command.confirmation : undefined;
+    const mustFit = command.type === 'resize' || (command.type === 'deploy' && command.rehearse);
+    if (confirmation === undefined && !mustFit) return {};
+    const made = await this.planner.rehearse(intent);
+    const failure = mustFit || made.outcome === 'refused' ? made.failure : null;
+    if (confirmation === undefined) return { foreseen: failure };
+    // The core checks the revision, so that no other change slips in between this rehearsal and its decision.
+    return { foreseen: refusalIfStale(confirmation, made) ?? failure, ifRevision: intent.ifRevision ?? made.revision };
   }
 
   /** Before the event that names them, so that no event ever points at nothing. */

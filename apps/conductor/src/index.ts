@@ -4,6 +4,7 @@ import { Module } from '@nestjs/common';
 import { CommandsController } from './commands.controller';
 import { Deployments } from './deployments';
 import { Gauges } from './gauges';
+import { Intents } from './intents';
 import { Looks } from './looks';
 import { NoticesController } from './notices.controller';
 import { Planner } from './planner';
@@ -12,7 +13,7 @@ import { RestoreController } from './restore.controller';
 
 @Module({
   controllers: [CommandsController, NoticesController, QueriesController, RestoreController],
-  providers: [Deployments, Planner, Looks, Gauges],
+  providers: [Deployments, Intents, Planner, Looks, Gauges],
 })
 class ConductorModule {}
 

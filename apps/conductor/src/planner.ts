@@ -2,136 +2,80 @@ import { randomUUID } from 'node:crypto';
 import { type Bus, patiently } from '@billet/bus';
 import {
   type Accepted,
-  type DeploymentCommand,
-  type DrainPlan,
+  type ChangeCommand,
+  type FleetCopy,
+  type FleetPlan,
   hashOf,
   type Plan,
   type Query,
-  type QueryDraft,
   Refused,
-  type Reply,
-  type Sources,
 } from '@billet/contracts';
-import { type Deployment, emptyDeployment, type IntentOf } from '@billet/deployment';
-import { blobKey, convoy, type EventStore, getBlob } from '@billet/event-store';
-import {
-  type Document,
-  loadDocument,
-  type Manifest,
-  manifestDiff,
-  readManifest,
-  resized,
-  storedDiff,
-} from '@billet/manifest';
+import { type Deployment, emptyDeployment, type Intent } from '@billet/deployment';
+import { loadDocument, manifestDiff, storedDiff } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
-import { type Forecast, forecast, forecastDrain } from '@billet/rehearsal';
-import { BUS, STORE } from '@billet/service';
+import { confirmationOf, type Forecast, forecast, forecastDrain, isBeingDrained } from '@billet/rehearsal';
+import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
+import { Intents, PATIENCE_MS } from './intents';
 
-/** Long enough for the scheduler to restart. */
-const PATIENCE_MS = 10_000;
+export const headOfPlan = (): Accepted => ({ id: `plan-${randomUUID()}`, actor: 'plan', digest: hashOf('plan') });
 
-const headOfPlan = (): Accepted => ({ id: `plan-${randomUUID()}`, actor: 'plan', digest: hashOf('plan') });
+function planOf(made: Forecast, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>): Plan {
+  const { failure } = made;
+  const verdict = { fits: failure === null, error: failure && describeFailure(failure) };
+  const shown = { ...made, manifests: undefined, spec: undefined };
+  return { ...shown, ...verdict, ...words, confirmation: confirmationOf(made) };
+}
 
-/** Reads manifests, and rehearses them on a copy of the state. It changes nothing. */
+/** Rehearses commands on a copy of the state. It changes nothing. */
 @Injectable()
 export class Planner {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
-    @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Intents) private readonly intents: Intents,
   ) {}
 
-  private readonly catalog = convoy(async (askers: null[]) => {
-    const catalog = await this.ask('catalog');
-    return askers.map(() => catalog);
-  });
-
-  async read(document: Document): Promise<Manifest> {
-    return readManifest(document, await this.catalog(null));
-  }
-
-  rehearse({ spec, hash }: Manifest, force: boolean): ReturnType<Planner['foresee']> {
-    return this.foresee({
-      ...headOfPlan(),
-      type: 'deploy',
-      spec,
-      manifest: hash,
-      ifRevision: null,
-      force,
-      foreseen: null,
-    });
-  }
-
-  async foresee(
-    intent: Parameters<typeof forecast>[2],
-  ): Promise<Forecast & Pick<Deployment, 'revision' | 'manifest'> & { after: string | null }> {
-    const name = 'spec' in intent ? intent.spec.name : intent.deployment;
+  async rehearse(intent: Intent): Promise<Forecast> {
+    const name = intent.type === 'deploy' ? intent.spec.name : intent.deployment;
     const owner = await this.deployments.lookUp(name);
     const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
-    const { revision, manifest } = state;
-    return {
-      ...forecast(state, await this.ask('fleetCopy'), intent, Date.now()),
-      revision,
-      manifest,
-      after: state.manifest,
-    };
+    const fleet = await this.fleetCopy();
+    const neighbours = fleet.drains?.length
+      ? await this.copiesOf((other) => other.name !== name && isBeingDrained(other, fleet))
+      : [];
+    return forecast(state, fleet, intent, Date.now(), neighbours);
   }
 
-  async resize({
-    deployment,
-    group,
-    vmType,
-  }: Extract<DeploymentCommand, { type: 'resize' }>): Promise<{ manifest: Manifest; basis: number }> {
-    const { hash, spec, basis } = await this.deployments
-      .open(deployment)
-      .read((state) => ({ hash: state.manifest, spec: state.spec, basis: state.specRevision }));
-    return {
-      manifest: resized((await this.textOf(hash)) ?? '', spec, group, vmType, await this.ask('catalog')),
-      basis,
-    };
+  async planDeploy({ manifest: sources, ...flags }: Query<'plan'>): Promise<Plan> {
+    const document = loadDocument(sources);
+    const { intent, manifest } = await this.intents.deploy(document, { ...flags, ifRevision: null }, headOfPlan());
+    const made = await this.rehearse(intent);
+    const { before } = made.manifests;
+    const diff = before === manifest.hash ? [] : manifestDiff(await this.intents.textOf(before), document);
+    return planOf(made, { diff, notes: manifest.notes, warnings: manifest.warnings });
   }
 
-  async planDrain(request: Query<'drainPlan'>): Promise<DrainPlan> {
-    const fleet = await this.ask('fleetCopy');
+  async planChange(command: ChangeCommand): Promise<Plan> {
+    const { intent, manifest } = await this.intents.prepare(command, headOfPlan());
+    const made = await this.rehearse(intent);
+    const { before, after } = made.manifests;
+    // A deletion's diff would be the whole manifest.
+    const diff = after === null ? [] : await this.diffOf(before, after, manifest?.texts);
+    return planOf(made, { diff, notes: [], warnings: [] });
+  }
+
+  async planDrain(request: Query<'drainPlan'>): Promise<FleetPlan> {
+    const fleet = await this.fleetCopy();
     const named = new Set(request.hosts);
     const drained = fleet.hosts.flatMap(({ facts: { name, az } }) =>
       named.has(name) || az === request.zone ? name : [],
     );
-    const states = await Promise.all(
-      (await this.deployments.names()).map((name) =>
-        this.deployments
-          .open(name)
-          .read((live) => (drained.some((host) => live.hosts.has(host)) ? [structuredClone(live)] : [])),
-      ),
+    const states = await this.copiesOf(
+      (live) => drained.some((host) => live.hosts.has(host)) || isBeingDrained(live, fleet),
     );
-    return forecastDrain(states.flat(), fleet, request, Date.now());
-  }
-
-  async plan(sources: Sources, force: boolean): Promise<Plan> {
-    const document = loadDocument(sources);
-    const manifest = await this.read(document);
-    const { manifest: deployed, after, failure, ...outcome } = await this.rehearse(manifest, force);
-    return {
-      deployment: manifest.spec.name,
-      ...outcome,
-      fits: failure === null,
-      error: failure && describeFailure(failure),
-      failure,
-      diff: deployed === manifest.hash ? [] : manifestDiff(await this.textOf(deployed), document),
-      notes: manifest.notes,
-      warnings: manifest.warnings,
-    };
-  }
-
-  async planScale(query: Query<'scalePlan'>): Promise<Plan> {
-    return this.planOf({ ...query, ...headOfPlan(), type: 'scale' });
-  }
-
-  async planRollback(query: Query<'rollbackPlan'>): Promise<Plan> {
-    const [{ images }, disks] = await Promise.all([this.catalog(null), this.bus.ask('disks', {})]);
-    return this.planOf({ ...query, ...headOfPlan(), type: 'rollback', images, disks });
+    return forecastDrain(states, fleet, request, Date.now());
   }
 
   async diff({ deployment, revision }: Query<'diff'>): Promise<string[]> {
@@ -144,34 +88,23 @@ export class Planner {
     return this.diffOf(before ?? null, after);
   }
 
-  private async planOf(intent: IntentOf<'scale' | 'rollback'>): Promise<Plan> {
-    const { deployment } = intent;
-    await this.deployments.existing(deployment);
-    const { manifest, after, failure, ...outcome } = await this.foresee(intent);
-    const error = failure && describeFailure(failure);
-    return {
-      deployment,
-      ...outcome,
-      fits: !failure,
-      error,
-      failure,
-      diff: await this.diffOf(manifest, after),
-      notes: [],
-      warnings: [],
-    };
+  private async diffOf(
+    before: string | null,
+    after: string | null,
+    unstored?: ReadonlyMap<string | null, string>,
+  ): Promise<string[]> {
+    if (before === after) return [];
+    return storedDiff(await this.intents.textOf(before), unstored?.get(after) ?? (await this.intents.textOf(after)));
   }
 
-  private async diffOf(before: string | null, after: string | null): Promise<string[]> {
-    return before === after ? [] : storedDiff(await this.textOf(before), await this.textOf(after));
+  private async copiesOf(isWanted: (live: Deployment) => boolean): Promise<Deployment[]> {
+    const copies = (await this.deployments.names()).map((name) =>
+      this.deployments.open(name).read((live) => (isWanted(live) ? [structuredClone(live)] : [])),
+    );
+    return (await Promise.all(copies)).flat();
   }
 
-  private ask<Name extends 'catalog' | 'fleetCopy'>(name: Name): Promise<Reply<Name>> {
-    // A scheduler that hangs must not hold up a deploy for long. A copy of a large fleet does take its time.
-    const answerMs = name === 'catalog' ? 4000 : undefined;
-    return patiently(() => this.bus.ask(name, {} as QueryDraft<Name>, answerMs), PATIENCE_MS);
-  }
-
-  private async textOf(hash: string | null): Promise<string | null> {
-    return hash && (await getBlob(this.store, blobKey('spec', hash))).toString();
+  private fleetCopy(): Promise<FleetCopy> {
+    return patiently(() => this.bus.ask('fleetCopy', {}), PATIENCE_MS);
   }
 }

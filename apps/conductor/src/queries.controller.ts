@@ -6,7 +6,7 @@ import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { explain } from './explanations';
 import { Looks } from './looks';
-import { Planner } from './planner';
+import { headOfPlan, Planner } from './planner';
 
 @Controller()
 export class QueriesController {
@@ -88,18 +88,23 @@ export class QueriesController {
   }
 
   @OnQuery('plan')
-  plan({ manifest, force }: Query<'plan'>): Promise<Reply<'plan'>> {
-    return this.planner.plan(manifest, force);
+  plan(query: Query<'plan'>): Promise<Reply<'plan'>> {
+    return this.planner.planDeploy(query);
+  }
+
+  @OnQuery('changePlan')
+  changePlan({ command }: Query<'changePlan'>): Promise<Reply<'changePlan'>> {
+    return this.planner.planChange(command);
   }
 
   @OnQuery('scalePlan')
   scalePlan(query: Query<'scalePlan'>): Promise<Reply<'scalePlan'>> {
-    return this.planner.planScale(query);
+    return this.planner.planChange({ ...query, ...headOfPlan(), type: 'scale' });
   }
 
   @OnQuery('rollbackPlan')
   rollbackPlan(query: Query<'rollbackPlan'>): Promise<Reply<'rollbackPlan'>> {
-    return this.planner.planRollback(query);
+    return this.planner.planChange({ ...query, ...headOfPlan(), type: 'rollback' });
   }
 
   @OnQuery('diff')

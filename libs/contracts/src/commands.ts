@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { confirmationSchema } from './confirmation';
 import { diskPolicySchema, targetSchema } from './drains';
 import { accessWaySchema } from './hosts';
 import { LIMITS } from './limits';
@@ -31,9 +32,72 @@ const force = z.boolean().default(false);
 /** An id or an index. Null: the whole group. */
 const instance = nameSchema.nullable().default(null);
 
+/**
+ * From a plan of this command, which is then refused if it would do more than that plan showed. Like every field added
+ * since 0.2.0 it has no default, since a command's digest must not change.
+ */
+const confirmation = confirmationSchema.optional();
+const planned = { ...onDeployment, confirmation };
+
+/** The commands on a deployment, other than a deploy, that can stop a VM or let go of a disk. */
+export const changeCommandSchema = z.discriminatedUnion('type', [
+  z.strictObject({
+    ...planned,
+    type: z.literal('scale'),
+    group: nameSchema,
+    count: countSchema.max(LIMITS.instancesPerDeployment),
+    force,
+  }),
+  z.strictObject({ ...planned, type: z.literal('delete-deployment') }),
+  z.strictObject({
+    ...planned,
+    type: z.literal('rollback'),
+    /** Null: the last that succeeded. */
+    revision: countSchema.nullable().default(null),
+    force,
+  }),
+  z.strictObject({
+    ...planned,
+    type: z.literal('evict'),
+    group: nameSchema,
+    instance: nameSchema,
+    moveDisks: z.boolean().default(false),
+    force,
+  }),
+  z.strictObject({ ...planned, type: z.literal('resize'), group: nameSchema, vmType: labelSchema, force }),
+  z.strictObject({ ...planned, type: z.literal('resume'), force }),
+  z.strictObject({
+    ...planned,
+    type: z.literal('stop'),
+    group: nameSchema,
+    instance,
+    hard: z.boolean().default(false),
+    force,
+  }),
+  z.strictObject({ ...planned, type: z.literal('start'), group: nameSchema, instance }),
+  z.strictObject({
+    ...planned,
+    type: z.literal('recreate'),
+    group: nameSchema,
+    instance,
+    force,
+    /** Give an instance whose disk is lost an empty one. */
+    freshDisk: z.boolean().optional(),
+  }),
+  z.strictObject({
+    ...planned,
+    type: z.literal('attach-disk'),
+    group: nameSchema,
+    instance: nameSchema,
+    disk: nameSchema,
+    force,
+  }),
+]);
+export type ChangeCommand = z.infer<typeof changeCommandSchema>;
+
 export const deploymentCommandSchema = z.discriminatedUnion('type', [
   z.strictObject({
-    ...onDeployment,
+    ...planned,
     type: z.literal('deploy'),
     manifest: sourcesSchema,
     /** Refuse unless the deployment is still at this revision. */
@@ -42,30 +106,7 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
     rehearse: z.boolean().default(false),
     force,
   }),
-  z.strictObject({
-    ...onDeployment,
-    type: z.literal('scale'),
-    group: nameSchema,
-    count: countSchema.max(LIMITS.instancesPerDeployment),
-    force,
-  }),
-  z.strictObject({ ...onDeployment, type: z.literal('delete-deployment') }),
-  z.strictObject({
-    ...onDeployment,
-    type: z.literal('rollback'),
-    /** Null: the last that succeeded. */
-    revision: countSchema.nullable().default(null),
-    force,
-  }),
-  z.strictObject({
-    ...onDeployment,
-    type: z.literal('evict'),
-    group: nameSchema,
-    instance: nameSchema,
-    moveDisks: z.boolean().default(false),
-    force,
-  }),
-  z.strictObject({ ...onDeployment, type: z.literal('resize'), group: nameSchema, vmType: labelSchema, force }),
+  ...changeCommandSchema.options,
   z.strictObject({
     ...onDeployment,
     type: z.literal('access'),
@@ -74,35 +115,8 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
     way: accessWaySchema,
   }),
   z.strictObject({ ...onDeployment, type: z.literal('pause') }),
-  z.strictObject({ ...onDeployment, type: z.literal('resume'), force }),
   z.strictObject({ ...onDeployment, type: z.literal('cancel') }),
   z.strictObject({ ...onDeployment, type: z.literal('forget-balancer'), balancer: nameSchema }),
-  z.strictObject({
-    ...onDeployment,
-    type: z.literal('stop'),
-    group: nameSchema,
-    instance,
-    hard: z.boolean().default(false),
-    force,
-  }),
-  z.strictObject({ ...onDeployment, type: z.literal('start'), group: nameSchema, instance }),
-  z.strictObject({
-    ...onDeployment,
-    type: z.literal('recreate'),
-    group: nameSchema,
-    instance,
-    force,
-    /** Give an instance whose disk is lost an empty one. Left out rather than defaulted: a command's digest must not change. */
-    freshDisk: z.boolean().optional(),
-  }),
-  z.strictObject({
-    ...onDeployment,
-    type: z.literal('attach-disk'),
-    group: nameSchema,
-    instance: nameSchema,
-    disk: nameSchema,
-    force,
-  }),
 ]);
 export type DeploymentCommand = z.infer<typeof deploymentCommandSchema>;
 

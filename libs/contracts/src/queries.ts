@@ -1,19 +1,18 @@
 import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from './claims';
 import { catalogSchema, cloudConfigSchema } from './cloud-config';
-import { deploymentCommandSchema, drainRequestSchema, sourcesSchema } from './commands';
-import { stragglerSchema } from './drains';
-import { accessWaySchema, fateSchema, hostFactsSchema } from './hosts';
+import { changeCommandSchema, deploymentCommandSchema, drainRequestSchema, sourcesSchema } from './commands';
+import { diskPolicySchema, stragglerSchema, targetSchema } from './drains';
+import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from './operations';
+import { consolidationSchema, fleetPlanSchema, planSchema } from './plans';
 import { SIMULATION_QUERIES } from './simulation';
 import {
   backendViewSchema,
   budgetViewSchema,
   choiceSchema,
-  consolidationSchema,
-  drainPlanSchema,
   deploymentViewSchema,
   diskViewSchema,
   eventViewSchema,
@@ -24,7 +23,6 @@ import {
   instanceViewSchema,
   logLineSchema,
   placementsSchema,
-  planSchema,
   revisionViewSchema,
   taskViewSchema,
   vmViewSchema,
@@ -72,11 +70,29 @@ const fleetCopySchema = z.object({
       failing: z.boolean(),
       fate: fateSchema.nullable().default(null),
       cordoned: z.boolean().default(false),
+      drained: z.boolean().optional(),
     }),
   ),
   healing: z.boolean().default(true),
   /** Hosts on which VMs that were stopped in place stay stopped. */
   shelving: z.array(nameSchema).optional(),
+  outage: outageSchema.nullish(),
+  /** The drains and consolidations that are running. */
+  drains: z
+    .array(
+      z.object({
+        id: nameSchema,
+        command: z.string(),
+        description: z.string(),
+        actor: z.string(),
+        force: z.boolean(),
+        hosts: z.array(nameSchema),
+        disks: diskPolicySchema,
+        until: countSchema.nullable(),
+        targets: z.array(targetSchema),
+      }),
+    )
+    .optional(),
   disks: z.array(diskSchema),
   claims: z.array(z.object({ deployment, shape: shapeSchema, parked: z.boolean(), claims: z.array(claimSchema) })),
 });
@@ -105,9 +121,15 @@ export const QUERIES = {
     body: z.object({ deployment: anyDeployment }),
     reply: z.array(budgetViewSchema),
   },
-  drainPlan: { subject: 'billet.query.drain-plan', body: drainRequestSchema, reply: drainPlanSchema },
+  drainPlan: { subject: 'billet.query.drain-plan', body: drainRequestSchema, reply: fleetPlanSchema },
   history: { subject: 'billet.query.history', body: z.object({ deployment }), reply: z.array(revisionViewSchema) },
   plan: { subject: 'billet.query.plan', body: z.object({ manifest: sourcesSchema, force }), reply: planSchema },
+  /** The plan of a command, given as it would be posted. A deploy's is `plan`, which a viewer may not ask for. */
+  changePlan: {
+    subject: 'billet.query.change-plan',
+    body: z.object({ command: changeCommandSchema }),
+    reply: planSchema,
+  },
   scalePlan: {
     subject: 'billet.query.scale-plan',
     body: z.object({ deployment, group: nameSchema, count: countSchema.max(LIMITS.instancesPerDeployment), force }),

@@ -2,11 +2,13 @@ import { z } from 'zod';
 import { funnelSchema } from './claims';
 import { sizeSchema } from './cloud-config';
 import { problemSchema } from './commands';
-import { stragglerSchema } from './drains';
 import { endpointSchema } from './endpoints';
-import { whySchema } from './events';
 import { failureSchema, sequelSchema } from './failures';
 import { fateSchema, forwardSchema, outageSchema } from './hosts';
+
+export * from './confirmation';
+export * from './plans';
+export * from './staleness';
 
 /* What queries answer and `--json` prints. Times are ISO 8601, and sizes are MiB. */
 
@@ -159,27 +161,6 @@ export const budgetViewSchema = z.object({
 });
 export type BudgetView = z.infer<typeof budgetViewSchema>;
 
-/** `instance` is DEPLOYMENT/GROUP/INDEX. */
-const moveSchema = z.object({ instance: text, vm: text, from: text, to: text });
-
-export const drainPlanSchema = z.object({
-  hosts: z.array(text),
-  /** Whether it would finish. */
-  fits: z.boolean(),
-  moves: z.array(moveSchema),
-  stragglers: z.array(stragglerSchema),
-});
-export type DrainPlan = z.infer<typeof drainPlanSchema>;
-
-export const consolidationSchema = z.object({
-  hosts: z.array(text),
-  frees: sizeSchema,
-  moves: z.array(moveSchema),
-  /** Hosts that cannot be emptied, whatever room there is. */
-  pinned: z.array(z.object({ host: text, by: text, why: z.enum(['disk', 'affinity', 'budget', 'busy']) })),
-});
-export type Consolidation = z.infer<typeof consolidationSchema>;
-
 export const healingViewSchema = z.object({
   on: z.boolean(),
   /** Why it is holding back, if it is. */
@@ -220,38 +201,6 @@ export const diskViewSchema = z.object({
   lost: z.boolean(),
 });
 export type DiskView = z.infer<typeof diskViewSchema>;
-
-const placeSchema = z.object({ az: text, host: maybe });
-
-export const planStepSchema = z.object({
-  action: z.enum(['create', 'replace', 'move', 'delete']),
-  /** GROUP/INDEX. */
-  instance: text,
-  why: whySchema,
-  from: placeSchema.extend({ instance: text }).nullable(),
-  to: placeSchema.nullable(),
-  changes: z.array(text),
-});
-export type PlanStep = z.infer<typeof planStepSchema>;
-
-export const planSchema = z.object({
-  deployment: text,
-  /** The revision that it starts from. */
-  revision: number,
-  fits: z.boolean(),
-  error: maybe,
-  failure: failureSchema.nullable(),
-  diff: z.array(text),
-  notes: z.array(text),
-  warnings: z.array(problemSchema),
-  steps: z.array(planStepSchema),
-  groups: z.array(
-    z.object({ name: text, healthy_before: number, lowest_healthy: number, healthy_after: number, floor: number }),
-  ),
-  peak: sizeSchema.extend({ vms: number }),
-  orphaned_disks: z.array(z.object({ id: text, size: number, host: text, instance: text })),
-});
-export type Plan = z.infer<typeof planSchema>;
 
 /** How the scheduler saw the fleet when it chose a host. */
 export const choiceSchema = z.object({

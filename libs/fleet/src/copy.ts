@@ -1,6 +1,6 @@
-import type { FleetCopy } from '@billet/contracts';
+import { type FleetCopy, type FleetEvent, hashOf, Ledger } from '@billet/contracts';
 import { addClaim, setDisk } from './accounts';
-import { enrol, setFailing, setFate } from './evolve';
+import { enrol, evolveFleet, setFailing, setFate } from './evolve';
 import { emptyFleet, type Fleet, hostOf } from './state';
 
 export function copyOfFleet(fleet: Fleet): FleetCopy {
@@ -13,32 +13,54 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
   }
   return {
     config: fleet.config,
-    hosts: Array.from(fleet.hosts.values(), ({ facts, silent, failing, fate, cordoned }) => ({
+    hosts: Array.from(fleet.hosts.values(), ({ facts, silent, failing, fate, cordoned, drained }) => ({
       facts,
       silent,
       failing,
       fate,
       cordoned,
+      drained,
     })),
     healing: fleet.healing,
     shelving: [...fleet.shelving],
+    outage: fleet.outage,
+    drains: Array.from(fleet.drains.values(), ({ task, disks, until, targets }) => ({
+      id: task.id,
+      command: task.command,
+      description: task.description,
+      actor: task.actor,
+      force: task.force,
+      hosts: [...task.hosts],
+      disks,
+      until,
+      targets: Array.from(targets, ([vm, to]) => ({ vm, to })),
+    })),
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
     claims,
   };
+}
+
+function resumeDrain(fleet: Fleet, drain: NonNullable<FleetCopy['drains']>[number], now: number): void {
+  const { id, command, description, actor, force, hosts, disks, until, targets } = drain;
+  const ledger = new Ledger<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
+  const digest = hashOf(id);
+  ledger.record({ type: 'TaskAccepted', id, command, digest, description, group: null, force, hosts }, { id, actor });
+  ledger.record({ type: 'DrainBegan', id, disks, until, targets }, { id, actor });
 }
 
 export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
   const fleet = emptyFleet();
   fleet.config = copy.config;
   fleet.healing = copy.healing;
+  fleet.outage = copy.outage ?? null;
   for (const host of copy.shelving ?? []) fleet.shelving.add(host);
   enrol(
     fleet,
     copy.hosts.map(({ facts }) => facts),
   );
-  for (const { facts, silent, failing, fate, cordoned } of copy.hosts) {
+  for (const { facts, silent, failing, fate, cordoned, drained = false } of copy.hosts) {
     const host = hostOf(fleet, facts.name);
-    Object.assign(host, { silent, cordoned });
+    Object.assign(host, { silent, cordoned, drained });
     setFate(fleet, host, fate);
     if (failing) setFailing(fleet, host, now);
   }
@@ -46,5 +68,7 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
   for (const { deployment, shape, parked, claims } of copy.claims) {
     for (const grant of claims) addClaim(fleet, deployment, shape, grant, parked);
   }
+  // After the claims, from which a drain learns the deployments that it has to hear from.
+  for (const drain of copy.drains ?? []) resumeDrain(fleet, drain, now);
   return fleet;
 }

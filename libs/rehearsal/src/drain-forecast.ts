@@ -1,4 +1,4 @@
-import { bug, byName, type DrainPlan, type FleetCopy, hashOf, type Query, Refused } from '@billet/contracts';
+import { bug, byName, type FleetPlan, type FleetCopy, hashOf, type Query, Refused } from '@billet/contracts';
 import { type Deployment, labelOf } from '@billet/deployment';
 import { setStage } from './stage';
 
@@ -8,7 +8,7 @@ export function forecastDrain(
   fleet: FleetCopy,
   request: Query<'drainPlan'>,
   now: number,
-): DrainPlan {
+): FleetPlan {
   const before = states.flatMap((state) =>
     [...state.instances.values()].flatMap((instance) =>
       instance.vm?.host ? { state, instance, vm: instance.vm.id, from: instance.vm.host } : [],
@@ -42,5 +42,9 @@ export function forecastDrain(
     fits: endedAt !== null && !failure,
     moves: moves.sort(inOrder),
     stragglers: stragglers.sort(inOrder),
+    stops: [],
+    orphaned_disks: [],
+    lost_disks: [],
+    in_progress: [],
   };
 }

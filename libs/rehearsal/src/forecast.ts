@@ -1,39 +1,93 @@
-import { bug, type Failure, type FleetCopy, type Plan } from '@billet/contracts';
-import type { Deployment, IntentOf } from '@billet/deployment';
-import { setStage } from './stage';
-import { portraitOf, stepsBetween } from './steps';
-import { groupsOver, orphansOver, peakOver } from './tallies';
+import { bug, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
+import { type Deployment, deploymentView, type Intent } from '@billet/deployment';
+import { diskViews } from '@billet/fleet';
+import type { JournalEntry } from '@billet/host';
+import { newDisksOf, orphanedIn, orphanedLater } from './disk-changes';
+import { workInProgress } from './ongoing';
+import { isInScope, ownsDeployment } from './scope';
+import { isAtRest, runStage, setStage } from './stage';
+import { portraitOf, stepsOf } from './steps';
+import { storiesIn } from './stories';
+import { groupsOver, peakOver } from './tallies';
 
-export type Forecast = Pick<Plan, 'steps' | 'groups' | 'peak' | 'orphaned_disks'> & {
-  readonly failure: Failure | null;
+/** A plan, less what has to be read from manifests or put into words. */
+export type Forecast = Required<Omit<Plan, 'fits' | 'error' | 'diff' | 'notes' | 'warnings' | 'confirmation'>> & {
+  /** The hashes of the deployed manifest, before the command and after it. */
+  readonly manifests: { readonly before: string | null; readonly after: string | null };
+  /** A hash of the manifest and the launch specs that the deployment ends on. */
+  readonly spec: string;
 };
 
-/** What a command would do, found by doing it. It uses up the state that it is given, so give it a copy. */
-export function forecast(
-  state: Deployment,
-  fleet: FleetCopy,
-  intent: IntentOf<'deploy' | 'resize' | 'scale' | 'rollback'>,
-  now: number,
-): Forecast {
-  const before = portraitOf(state);
-  const restorable = intent.type === 'rollback' ? [...state.restorable] : [];
-  const size = ('spec' in intent ? [intent] : restorable)
+/** How many instances the rehearsal may touch. */
+function sizeOf(states: readonly Deployment[], intent: Intent, restorable: Deployment['restorable']): number {
+  return ('spec' in intent ? [intent] : restorable)
     .flatMap(({ spec }) => spec.groups)
     .reduce(
       (sum, { instances, autoscale }) => sum + Math.max(instances, autoscale?.min ?? 0) + 1,
-      before.size + ('count' in intent ? intent.count : 0),
+      states.reduce((sum, { instances }) => sum + instances.size, 'count' in intent ? intent.count : 0),
     );
-  const { rehearsal, events, opening, journal } = setStage([state], fleet, now, size);
+}
+
+function endingOf(state: Deployment, task: Task, intent: Intent): Pick<Forecast, 'outcome' | 'failure'> {
+  const { endedAt, failure, firstVersion, lastVersion } = task;
+  if (endedAt !== null && !failure) return { outcome: 'done', failure };
+  if (failure) return { outcome: lastVersion === firstVersion + 1 ? 'refused' : 'fails', failure };
+  const awaited =
+    deploymentView(state).rollout === 'paused'
+      ? 'the paused rollout to be resumed'
+      : 'a host that has stopped answering';
+  return { outcome: 'waits', failure: refused(`The ${intent.type} would wait for ${awaited}.`) };
+}
+
+/**
+ * What a command would do, found by doing it. `neighbours` are the other deployments that a running drain moves, and
+ * that so compete for room. It uses up the states that it is given, so give it copies.
+ */
+export function forecast(
+  state: Deployment,
+  fleet: FleetCopy,
+  intent: Intent,
+  now: number,
+  neighbours: readonly Deployment[] = [],
+): Forecast {
+  const { name, revision, manifest } = state;
+  const states = [state, ...neighbours];
+  const before = portraitOf(state);
+  const ongoing = workInProgress([state], fleet);
+  const restorable = intent.type === 'rollback' ? [...state.restorable] : [];
+  const stage = setStage(states, fleet, now, sizeOf(states, intent, restorable));
+  const { rehearsal } = stage;
+  const disks = diskViews(rehearsal.scheduler.core.state);
   state.restorable.push(...restorable);
-  rehearsal.conductor(state.name).give({ kind: 'command', body: intent });
-  const ended = rehearsal.clock.runUntil(() => state.tasks.get(intent.id)?.endedAt != null, Infinity);
-  const task = state.tasks.get(intent.id) ?? bug('the rehearsal took no task');
-  const stuck: Failure = { code: 'refused', message: 'The deploy would wait for a host that has stopped answering.' };
+
+  rehearsal.conductor(name).give({ kind: 'command', body: intent });
+  runStage(stage, () => state.tasks.get(intent.id)?.endedAt != null);
+  const ending = endingOf(state, state.tasks.get(intent.id) ?? bug('the rehearsal took no task'), intent);
+  // No task waits for a drain, and a plan that ended in the middle of one would count its instances as down.
+  if (ending.outcome === 'done' && fleet.drains?.length) runStage(stage, () => isAtRest(stage));
+
+  const events = ending.outcome === 'refused' ? [] : (stage.events.get(name) ?? []);
+  const stories = storiesIn(events).filter((story) => isInScope(intent, story));
+  const own = new Set(stories.map(({ id }) => id));
+  const ofThisOne = (entries: readonly JournalEntry[]): JournalEntry[] =>
+    entries.filter(({ deployment }) => deployment === name);
+  const [opening, journal] = [ofThisOne(stage.opening), ofThisOne(stage.journal)];
   return {
-    failure: ended ? task.failure : stuck,
-    steps: stepsBetween(before, state, events),
+    deployment: name,
+    command: intent.type,
+    revision,
+    ...ending,
+    steps: stepsOf(stories, before, state),
     groups: groupsOver(state, opening, journal),
     peak: peakOver(opening, journal),
-    orphaned_disks: orphansOver(before, events),
+    orphaned_disks: [
+      ...orphanedIn(events, before, disks, (id) => ownsDeployment(intent.type) || own.has(id)),
+      ...orphanedLater(stories, before, state),
+    ],
+    ...newDisksOf(stories, state),
+    reconfigured: [],
+    in_progress: ongoing,
+    manifests: { before: manifest, after: state.manifest },
+    spec: hashOf([state.manifest, state.spec.groups.map(({ launch }) => launch.hash)]),
   };
 }

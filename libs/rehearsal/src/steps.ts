@@ -1,13 +1,6 @@
-import {
-  type DeploymentEvent,
-  entry,
-  imageName,
-  type Launch,
-  type PlanStep,
-  thousands,
-  type Why,
-} from '@billet/contracts';
-import { type Deployment, faceOf, type Instance, isRetiring, labelOf } from '@billet/deployment';
+import { imageName, type Launch, type PlanStep, thousands } from '@billet/contracts';
+import { type Deployment, faceOf, type Instance, isRetiring, labelOf, shouldRun } from '@billet/deployment';
+import type { Story } from './stories';
 
 /** An instance as it stood at one moment. */
 export interface Likeness {
@@ -18,6 +11,7 @@ export interface Likeness {
   readonly launch: Launch | null;
   readonly ips: string;
   readonly disk: Instance['disk'];
+  readonly shouldRun: boolean;
 }
 
 export type Portrait = ReadonlyMap<string, Likeness>;
@@ -32,13 +26,14 @@ function likenessOf(instance: Instance): Likeness {
     launch: vm?.launch ?? null,
     ips: (vm?.staticIps ?? []).map(({ ip }) => ip).join(', '),
     disk: instance.disk,
+    shouldRun: shouldRun(instance),
   };
 }
 
 export const portraitOf = (state: Deployment): Portrait =>
   new Map(Array.from(state.instances, ([id, instance]) => [id, likenessOf(instance)]));
 
-function changesBetween(before: Likeness, after: Likeness, copied: boolean): string[] {
+function changesBetween(before: Likeness, after: Likeness, { disk, attaches }: Story): string[] {
   const changes: string[] = [];
   const compare = (what: string, of: (launch: Launch, one: Likeness) => string): void => {
     if (!before.launch || !after.launch) return;
@@ -55,61 +50,47 @@ function changesBetween(before: Likeness, after: Likeness, copied: boolean): str
     changes.push('user data or jobs');
   const [was, is] = [before.disk?.size ?? 0, after.disk?.size ?? 0];
   if (was !== is && after.launch) changes.push(`disk ${thousands(was)} -> ${thousands(is)} MiB`);
-  if (before.disk && after.disk && before.disk.id !== after.disk.id)
-    changes.push(copied ? 'disk copied' : 'new, empty disk');
+  if (attaches) changes.push(`takes ${attaches.id}`);
+  else if (disk && before.disk) changes.push(disk === 'copied' ? 'disk copied' : 'new, empty disk');
   return changes;
 }
 
-interface Story {
-  label: string;
-  az: string | null;
-  why: Why;
-  relieves: string | null;
-  copied: boolean;
+/** The step of an instance that is only powered off or on. */
+function powerStep({ hold }: Story, was: Likeness): PlanStep | [] {
+  const { label: instance, az, host } = was;
+  const from = { instance, az, host };
+  if (hold === null || !was.vm) return [];
+  if (hold === 'none')
+    return was.shouldRun ? [] : { action: 'start', instance, why: 'start', from, to: { az, host }, changes: [] };
+  if (hold === 'stopped' && !was.shouldRun) return [];
+  return {
+    action: 'stop',
+    instance,
+    why: 'stop',
+    from,
+    to: null,
+    changes: hold === 'detached' ? ['its VM is deleted'] : [],
+  };
 }
 
-/** What happened to each instance, in the order in which work on them began. */
-function storiesIn(events: readonly (DeploymentEvent & { about: string | null })[]): Map<string, Story> {
-  const stories = new Map<string, Story>();
-  for (const event of events) {
-    if (event.type !== 'InstanceAdded' && event.type !== 'InstanceRetired' && event.type !== 'VmRequested') continue;
-    const story = entry(stories, event.instance, (): Story => ({
-      label: event.about ?? '',
-      az: null,
-      why: 'new',
-      relieves: null,
-      copied: false,
-    }));
-    if (event.type === 'InstanceAdded') {
-      Object.assign(story, {
-        az: event.az,
-        relieves: event.relieves?.instance ?? null,
-        why: event.relieves?.why ?? 'new',
-      });
-    } else if (event.type === 'VmRequested') {
-      Object.assign(story, { why: event.why, copied: event.disk?.copyOf != null });
-      stories.delete(event.instance);
-      stories.set(event.instance, story);
-    } else if (event.why !== 'withdrawn') story.why = event.why;
-  }
-  return stories;
-}
-
-export function stepsBetween(before: Portrait, state: Deployment, events: Parameters<typeof storiesIn>[0]): PlanStep[] {
-  const stories = storiesIn(events);
-  const relieved = new Set(Array.from(stories.values(), ({ relieves }) => relieves));
-  return [...stories].flatMap(([id, { label, az, why, relieves, copied }]): PlanStep | [] => {
+export function stepsOf(stories: readonly Story[], before: Portrait, state: Deployment): PlanStep[] {
+  const relieved = new Set(stories.map(({ relieves }) => relieves));
+  return stories.flatMap((story): PlanStep | [] => {
+    const { id, az, why, relieves, hold, disk, attaches } = story;
     const instance = state.instances.get(id);
     const was = before.get(relieves ?? id);
     const is = instance && likenessOf(instance);
-    const from = was ? { instance: was.label, az: was.az, host: was.host } : null;
     if (relieved.has(id) || (!was && !is)) return [];
+    if (why === null || (hold ?? 'none') !== 'none') return was ? powerStep(story, was) : [];
+    const label = story.label ?? is?.label ?? '';
+    const from = was ? { instance: was.label, az: was.az, host: was.host } : null;
     if (!relieves && (!is || isRetiring(instance)))
       return { action: 'delete', instance: label, why, from, to: null, changes: [] };
     // When a deploy fails, the VM that could not be replaced is still there, and says nothing of its successor.
     const to = { az: az ?? instance?.az ?? '', host: is?.vm === was?.vm ? null : (is?.host ?? null) };
     if (!was || (!was.vm && !relieves)) return { action: 'create', instance: label, why, from: null, to, changes: [] };
-    const changes = is ? changesBetween(was, is, copied) : [];
-    return { action: copied || to.az !== was.az ? 'move' : 'replace', instance: label, why, from, to, changes };
+    const changes = is ? changesBetween(was, is, story) : [];
+    const moves = (disk === 'copied' && !attaches) || to.az !== was.az;
+    return { action: moves ? 'move' : 'replace', instance: label, why, from, to, changes };
   });
 }

@@ -1,7 +1,6 @@
-import { type DeploymentEvent, entry, type Plan, tally } from '@billet/contracts';
+import { entry, type Plan, tally } from '@billet/contracts';
 import { type Deployment, floorOf, shouldRun } from '@billet/deployment';
 import type { JournalEntry } from '@billet/host';
-import type { Portrait } from './steps';
 
 /* Figures for a plan, read off the hypervisors' journal. `opening` is what ran before the deploy. */
 
@@ -66,11 +65,3 @@ export function peakOver(opening: Journal, journal: Journal): Plan['peak'] {
   }
   return peak;
 }
-
-export const orphansOver = (before: Portrait, events: readonly DeploymentEvent[]): Plan['orphaned_disks'] =>
-  events
-    .filter((event) => event.type === 'DiskReturned')
-    .flatMap(({ instance, disk: id }) => {
-      const was = before.get(instance);
-      return was?.disk?.id === id ? { id, size: was.disk.size, host: was.disk.host, instance: was.label } : [];
-    });

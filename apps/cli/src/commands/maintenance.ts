@@ -3,7 +3,7 @@ import {
   type Consolidation,
   counted,
   type DiskPolicy,
-  type DrainPlan,
+  type FleetPlan,
   groupBy,
   type Straggler,
   thousands,
@@ -63,7 +63,7 @@ async function runDrain(session: Session, order: Order): Promise<void> {
   await watch(session, task).finally(() => over.abort());
 }
 
-function showMoves(out: Output, moves: DrainPlan['moves']): void {
+function showMoves(out: Output, moves: FleetPlan['moves']): void {
   out.table(
     moves,
     [

@@ -1,4 +1,4 @@
-import { counted, type DiskPolicy, type DrainPlan } from '@billet/contracts';
+import { counted, type DiskPolicy, type FleetPlan } from '@billet/contracts';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Table } from '../parts/table';
@@ -11,7 +11,7 @@ const DISKS: Readonly<Record<DiskPolicy, string>> = {
   'in-place': 'Stop, until the host is uncordoned',
 };
 
-const DrainPreview = ({ fits, moves, stragglers }: DrainPlan): VNode => (
+const DrainPreview = ({ fits, moves, stragglers }: FleetPlan): VNode => (
   <>
     <p class={fits ? undefined : 'banner bad'}>
       <b>{counted(moves.length, 'instance')} to move.</b>{' '}

@@ -1,0 +1,92 @@
+import { type Bus, patiently } from '@billet/bus';
+import { type Accepted, BadInput, type DeploymentCommand, Refused, type Reply } from '@billet/contracts';
+import type { Intent } from '@billet/deployment';
+import { blobKey, convoy, type EventStore, getBlob } from '@billet/event-store';
+import { type Document, loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
+import { BUS, STORE } from '@billet/service';
+import { Inject, Injectable } from '@nestjs/common';
+import { Deployments } from './deployments';
+
+/** Long enough for the scheduler to restart. */
+export const PATIENCE_MS = 10_000;
+/** A scheduler that hangs must not hold up a deploy for long. */
+const CATALOG_MS = 4000;
+
+type CommandOf<Type> = Extract<DeploymentCommand, { type: Type }>;
+
+export interface Prepared {
+  readonly intent: Intent;
+  /** The manifest that the command brings. Its texts are not stored yet. */
+  readonly manifest?: Manifest;
+}
+
+/** Reads a command's files and looks up what it names, in the same way for its plan as for its task. */
+@Injectable()
+export class Intents {
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(STORE) private readonly store: EventStore,
+    @Inject(Deployments) private readonly deployments: Deployments,
+  ) {}
+
+  private readonly catalog = convoy(async (askers: null[]): Promise<Reply<'catalog'>[]> => {
+    const catalog = await patiently(() => this.bus.ask('catalog', {}, CATALOG_MS), PATIENCE_MS);
+    return askers.map(() => catalog);
+  });
+
+  async prepare(command: DeploymentCommand, accepted: Accepted): Promise<Prepared> {
+    if (command.type === 'deploy') return this.deployNamed(command, accepted);
+    await this.deployments.existing(command.deployment);
+    switch (command.type) {
+      case 'resize':
+        return this.resize(command, accepted);
+      case 'rollback': {
+        const [{ images }, disks] = await Promise.all([this.catalog(null), this.bus.ask('disks', {})]);
+        return { intent: { ...command, ...accepted, disks, images } };
+      }
+      case 'recreate':
+        return { intent: { ...command, ...accepted, disks: command.freshDisk ? await this.bus.ask('disks', {}) : [] } };
+      case 'attach-disk':
+        return this.attachDisk(command, accepted);
+      default:
+        return { intent: { ...command, ...accepted } };
+    }
+  }
+
+  async deploy(
+    document: Document,
+    { force, ifRevision }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision'>,
+    accepted: Accepted,
+  ): Promise<Required<Prepared>> {
+    const manifest = readManifest(document, await this.catalog(null));
+    const { spec, hash } = manifest;
+    return { manifest, intent: { ...accepted, type: 'deploy', spec, manifest: hash, ifRevision, force } };
+  }
+
+  async textOf(hash: string | null): Promise<string | null> {
+    return hash && (await getBlob(this.store, blobKey('spec', hash))).toString();
+  }
+
+  private async deployNamed(command: CommandOf<'deploy'>, accepted: Accepted): Promise<Prepared> {
+    const prepared = await this.deploy(loadDocument(command.manifest), command, accepted);
+    const { name } = prepared.manifest.spec;
+    if (name === command.deployment) return prepared;
+    const message = `it is the manifest of ${name}, not of ${command.deployment}`;
+    throw new BadInput([{ file: command.manifest.file.name, line: null, message }]);
+  }
+
+  private async resize(command: CommandOf<'resize'>, accepted: Accepted): Promise<Prepared> {
+    const { deployment, group, vmType } = command;
+    const { hash, spec, basis } = await this.deployments
+      .open(deployment)
+      .read((state) => ({ hash: state.manifest, spec: state.spec, basis: state.specRevision }));
+    const manifest = resized((await this.textOf(hash)) ?? '', spec, group, vmType, await this.catalog(null));
+    return { manifest, intent: { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis } };
+  }
+
+  private async attachDisk(command: CommandOf<'attach-disk'>, accepted: Accepted): Promise<Prepared> {
+    const disk = (await this.bus.ask('disks', {})).find(({ id }) => id === command.disk);
+    if (disk) return { intent: { ...command, ...accepted, disk } };
+    throw new Refused(`There is no disk ${command.disk}. "billet disks --orphaned" lists those that can be attached.`);
+  }
+}

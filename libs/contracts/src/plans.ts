@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { sizeSchema } from './cloud-config';
+import { problemSchema } from './commands';
+import { stragglerSchema } from './drains';
+import { whySchema } from './events';
+import { failureSchema } from './failures';
+
+/* What a command would do. Sizes are MiB. A field added since 0.2.0 has a default, for the replies of older services. */
+
+const text = z.string();
+const maybe = text.nullable();
+const number = z.number();
+
+const placeSchema = z.object({ az: text, host: maybe });
+
+export const planStepSchema = z.object({
+  /** Only the plans of `stop` and `start` have steps of those names. */
+  action: z.enum(['create', 'replace', 'move', 'delete', 'stop', 'start']),
+  /** GROUP/INDEX. */
+  instance: text,
+  why: whySchema,
+  from: placeSchema.extend({ instance: text }).nullable(),
+  to: placeSchema.nullable(),
+  changes: z.array(text),
+});
+export type PlanStep = z.infer<typeof planStepSchema>;
+
+const diskSchema = z.object({ id: text, size: number, host: text });
+const instanceDiskSchema = diskSchema.extend({ instance: text });
+
+/** Work that is already under way, and that a plan takes into account. */
+const ongoingSchema = z.object({ task: maybe, description: text });
+
+const confirmation = text
+  .optional()
+  .describe('Send it with the command, which is then refused if it would do more than this plan shows.');
+
+export const planSchema = z.object({
+  deployment: text,
+  /** The type of the command. */
+  command: text.default('deploy'),
+  /** The revision that it starts from. */
+  revision: number,
+  fits: z.boolean(),
+  /** `refused`: at once, with nothing changed. `fails`: part of the way. `waits`: for a silent host or a paused rollout. */
+  outcome: z.enum(['done', 'refused', 'fails', 'waits']).optional(),
+  error: maybe,
+  failure: failureSchema.nullable(),
+  diff: z.array(text),
+  notes: z.array(text),
+  warnings: z.array(problemSchema),
+  steps: z.array(planStepSchema),
+  groups: z.array(
+    z.object({ name: text, healthy_before: number, lowest_healthy: number, healthy_after: number, floor: number }),
+  ),
+  peak: sizeSchema.extend({ vms: number }),
+  orphaned_disks: z.array(instanceDiskSchema),
+  /** Instances that start on an empty disk, each with the orphan that its group and index last had. */
+  empty_disks: z.array(z.object({ instance: text, orphan: diskSchema.nullable() })).default([]),
+  /** Orphans that instances take. */
+  attached_disks: z.array(instanceDiskSchema).default([]),
+  /** Instances that get a new health check or load balancer setting, and keep their VMs. */
+  reconfigured: z.array(text).default([]),
+  in_progress: z.array(ongoingSchema).default([]),
+  confirmation,
+});
+export type Plan = z.infer<typeof planSchema>;
+
+/** `instance` is DEPLOYMENT/GROUP/INDEX. */
+const moveSchema = z.object({ instance: text, vm: text, from: text, to: text });
+
+/** What a drain, a `forget-host` or a `delete-disk` would do. */
+export const fleetPlanSchema = z.object({
+  hosts: z.array(text),
+  /** Whether it would finish. */
+  fits: z.boolean(),
+  moves: z.array(moveSchema),
+  stragglers: z.array(stragglerSchema),
+  /** Instances whose VM stops, with no successor on another host. */
+  stops: z.array(z.object({ instance: text, host: text })).default([]),
+  /** Disks that are copied to another host, and stay behind as orphans. */
+  orphaned_disks: z.array(instanceDiskSchema).default([]),
+  /** Disks that are deleted, or given up with their host. */
+  lost_disks: z.array(instanceDiskSchema).default([]),
+  in_progress: z.array(ongoingSchema).default([]),
+  confirmation,
+});
+export type FleetPlan = z.infer<typeof fleetPlanSchema>;
+
+export const consolidationSchema = z.object({
+  hosts: z.array(text),
+  frees: sizeSchema,
+  moves: z.array(moveSchema),
+  /** Hosts that cannot be emptied, whatever room there is. */
+  pinned: z.array(z.object({ host: text, by: text, why: z.enum(['disk', 'affinity', 'budget', 'busy']) })),
+  confirmation,
+});
+export type Consolidation = z.infer<typeof consolidationSchema>;
