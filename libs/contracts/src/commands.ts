@@ -120,10 +120,11 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
 ]);
 export type DeploymentCommand = z.infer<typeof deploymentCommandSchema>;
 
-/** These hosts, and all of the zone's. */
+/** These hosts, and all of those in `zone` and in `zones`. */
 const someHosts = {
   hosts: z.array(nameSchema).max(LIMITS.hosts).default([]),
   zone: labelSchema.nullable().default(null),
+  zones: z.array(labelSchema).max(LIMITS.hosts).optional(),
 };
 const timeoutMs = countSchema.min(1).nullable().default(null);
 
@@ -142,13 +143,13 @@ export const fleetCommandSchema = z.discriminatedUnion('type', [
     hypervisor: labelSchema.nullable().default(null),
   }),
   z.strictObject({ ...common, type: z.literal('delete-image'), os: labelSchema, version: labelSchema }),
-  z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema }),
+  z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema, confirmation }),
   /** `force`, with `on`: heal the hosts that are silent now, however many they are. */
   z.strictObject({ ...common, type: z.literal('healing'), on: z.boolean(), force }),
-  z.strictObject({ ...common, type: z.literal('forget-host'), host: nameSchema }),
+  z.strictObject({ ...common, type: z.literal('forget-host'), host: nameSchema, confirmation }),
   z.strictObject({ ...common, type: z.literal('cordon'), ...someHosts }),
   z.strictObject({ ...common, type: z.literal('uncordon'), ...someHosts }),
-  z.strictObject({ ...common, type: z.literal('drain'), ...drainRequestSchema.shape, timeoutMs }),
+  z.strictObject({ ...common, type: z.literal('drain'), ...drainRequestSchema.shape, timeoutMs, confirmation }),
   /** The hosts and moves of a plan from the `consolidation` query. */
   z.strictObject({
     ...common,
@@ -156,6 +157,7 @@ export const fleetCommandSchema = z.discriminatedUnion('type', [
     hosts: someHosts.hosts,
     moves: z.array(targetSchema),
     timeoutMs,
+    confirmation,
   }),
 ]);
 export type FleetCommand = z.infer<typeof fleetCommandSchema>;

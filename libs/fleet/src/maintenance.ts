@@ -6,29 +6,35 @@ import { type Fleet, hostOf } from './state';
 
 type Command = Extract<FleetCommand, { type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>;
 
-export function hostsNamedBy(
-  fleet: Fleet,
-  { hosts, zone }: { hosts: readonly string[]; zone?: string | null },
-): string[] {
-  const inZone = zone
-    ? [...fleet.hosts.values()].filter(({ facts, fate }) => facts.az === zone && fate !== 'forgotten')
-    : [];
-  return [...new Set([...hosts, ...inZone.map(({ name }) => name)])].sort(byName);
+interface SomeHosts {
+  readonly hosts: readonly string[];
+  readonly zone?: string | null;
+  readonly zones?: readonly string[];
+}
+
+const zonesOf = ({ zone, zones = [] }: SomeHosts): Set<string> => new Set(zone ? [zone, ...zones] : zones);
+
+export function hostsNamedBy(fleet: Fleet, some: SomeHosts): string[] {
+  const zones = zonesOf(some);
+  const inZones = [...fleet.hosts.values()].filter(({ facts, fate }) => zones.has(facts.az) && fate !== 'forgotten');
+  return [...new Set([...some.hosts, ...inZones.map(({ name }) => name)])].sort(byName);
 }
 
 export function describeMaintenance(command: Command): string {
   const { type, hosts } = command;
   if (type === 'consolidate') return `consolidate, to free ${counted(hosts.length, 'host')}`;
-  const named = hosts.length > 3 ? [counted(hosts.length, 'host')] : hosts;
-  return `${type} ${[...named, ...(command.zone === null ? [] : [`zone ${command.zone}`])].join(', ')}`;
+  const brief = (names: readonly string[], noun: string): readonly string[] =>
+    names.length > 3 ? [counted(names.length, noun)] : names;
+  const zones = Array.from(zonesOf(command), (zone) => `zone ${zone}`);
+  return `${type} ${[...brief(hosts, 'host'), ...brief(zones, 'zone')].join(', ')}`;
 }
 
 function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): string | null {
-  const zone = 'zone' in command ? command.zone : null;
-  if (zone !== null && hostsNamedBy(fleet, { hosts: [], zone }).length === 0)
-    return `Zone ${zone} has no hosts. "billet hosts" lists them.`;
+  const hasHosts = (zone: string): boolean => hostsNamedBy(fleet, { hosts: [], zone }).length > 0;
+  const empty = [...zonesOf(command)].find((zone) => !hasHosts(zone));
+  if (empty !== undefined) return `Zone ${empty} has no hosts. "billet hosts" lists them.`;
   const unknown = hosts.find((name) => !fleet.hosts.has(name));
-  if (unknown !== undefined && hostsNamedBy(fleet, { hosts: [], zone: unknown }).length > 0)
+  if (unknown !== undefined && hasHosts(unknown))
     return `There is no host ${unknown}. For the zone of that name, give --zone ${unknown}.`;
   if (unknown !== undefined) return `There is no host ${unknown}. "billet hosts" lists them.`;
   return hosts.length === 0 ? 'Name a host or a zone.' : null;
