@@ -322,5 +322,8 @@ export type QueryDraft<Name extends QueryName> = z.input<(typeof QUERIES)[Name][
 export type Query<Name extends QueryName> = z.infer<(typeof QUERIES)[Name]['body']>;
 export type Reply<Name extends QueryName> = z.infer<(typeof QUERIES)[Name]['reply']>;
 
-/** A question with no answer, such as one about a deployment that does not exist. */
+/** A question or a command that is turned down as things stand. */
 export class Refused extends Error {}
+
+/** What it names does not exist. */
+export class NotFound extends Refused {}

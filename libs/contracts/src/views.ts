@@ -34,6 +34,8 @@ export const taskViewSchema = z.object({
   failure: failureSchema.nullable(),
   sequel: sequelSchema.nullable().default(null),
   problems: z.array(problemSchema),
+  /** Of the command, so that its sender can tell its task from another's under the same id. */
+  digest: text.optional(),
 });
 export type TaskView = z.infer<typeof taskViewSchema>;
 
@@ -118,6 +120,8 @@ export const deploymentViewSchema = z.object({
   uses: z.array(
     z.object({ kind: z.enum(['zone', 'network', 'VM type', 'disk type', 'affinity group']), name: text, group: text }),
   ),
+  /** Why its stream cannot be read. Only `name` is then known, and the other fields are empty. */
+  unreadable: text.optional(),
 });
 export type DeploymentView = z.infer<typeof deploymentViewSchema>;
 
