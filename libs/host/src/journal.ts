@@ -15,7 +15,9 @@ export const journalEntrySchema = z.object({
   disk: z.string().nullable(),
   root_disk: z.number(),
   disk_size: z.number(),
+  /** On a `start` whose orders ask for `disk` as a copy: the disk that it is copied from. */
+  copy_of: z.string().optional(),
 });
 
-/** One thing that a simulated hypervisor really did. */
+/** One thing that a hypervisor really did. */
 export type JournalEntry = z.infer<typeof journalEntrySchema>;

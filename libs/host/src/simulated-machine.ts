@@ -43,12 +43,14 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   disk: plan.disk?.id ?? null,
   root_disk: plan.launch.size.disk,
   disk_size: plan.disk?.size ?? 0,
+  copy_of: plan.disk?.copyOf?.id,
 });
 
 /** Spelt out, because a plan makes several for each VM, and a spread costs many times as much. */
 export function entryOf(time: number, action: JournalEntry['action'], subject: Subject): JournalEntry {
-  const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size } = subject;
-  return { time, action, host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size };
+  const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size, copy_of } = subject;
+  const line = { time, action, host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size };
+  return action === 'start' && copy_of !== undefined ? { ...line, copy_of } : line;
 }
 
 /** A hypervisor that only keeps a journal. It has no clock: the simulated driver and the rehearsal each bring theirs. */

@@ -1,6 +1,8 @@
 import { open, readdir, rename } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { type Finding, messageOf } from '@billet/contracts';
 import writeFileAtomic from 'write-file-atomic';
+import type { z } from 'zod';
 
 /** Turns "there is no such thing" into a value, and leaves every other error an error. */
 export async function orIfAbsent<T, Fallback>(work: Promise<T>, fallback: Fallback): Promise<T | Fallback> {
@@ -13,6 +15,22 @@ export async function orIfAbsent<T, Fallback>(work: Promise<T>, fallback: Fallba
 }
 
 export const namesIn = (folder: string): Promise<string[]> => orIfAbsent(readdir(folder), []);
+
+/** The error never quotes the text, which may hold a token. */
+export function parseJson<T>(text: string, schema: z.ZodType<T>): T {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch (error) {
+    throw new Error('its contents are damaged', { cause: error });
+  }
+}
+
+/** For `doctor`. `outlook` says what follows from it, and what to do. */
+export const unreadable = (path: string, error: unknown, outlook: string): Finding => ({
+  check: 'disk',
+  level: 'fail',
+  text: `cannot read ${path}: ${messageOf(error)}. ${outlook}`.slice(0, 2000),
+});
 
 async function sync(path: string): Promise<void> {
   const handle = await open(path, 'r');

@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { once } from 'node:events';
-import { canonical, type HostFacts, type Launch, LIMITS, sha256 } from '@billet/contracts';
-import type { VmPlan, VmState } from '@billet/host';
+import { canonical, hashOf, type HostFacts, type Launch, LIMITS, sha256 } from '@billet/contracts';
+import { journalEntrySchema, type VmPlan, type VmState } from '@billet/host';
 import { guestsUnder } from '@billet/testing/guest-processes';
 import { fromGuest, serving, tinyGuest } from '@billet/testing/tiny-guest';
 import { eventually } from '@billet/testing/wait';
@@ -110,10 +110,11 @@ const qemu = async (name = 'h1') =>
   );
 
 async function simulated() {
-  const rack = await openSimulatedRack(folder, [{ facts: { name: 'h1' } as HostFacts, failCreate: null }], () => ({
-    bootMs: 10,
-    behaviour: 'healthy',
-  }));
+  const rack = await openSimulatedRack(
+    dataOf('h1'),
+    [{ facts: { name: 'h1' } as HostFacts, failCreate: null }],
+    () => ({ bootMs: 10, behaviour: 'healthy', ports: [8080, 8081], paths: ['/'] }),
+  );
   return adopted(rack.hosts[0]!.hypervisor);
 }
 
@@ -123,6 +124,18 @@ const reported = (id: string, wanted: Partial<VmState>) =>
       (state) => state.id === id && Object.entries(wanted).every(([key, value]) => Reflect.get(state, key) === value),
     ),
   );
+
+const journalled = () =>
+  readFileSync(join(dataOf('h1'), 'journal.ndjson'), 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => journalEntrySchema.parse(JSON.parse(line)));
+
+const stateWhen = (hypervisor: Hypervisor, test: (state: VmState) => unknown) =>
+  eventually(() => hypervisor.inventory().find(test));
+
+const faultsOf = async (hypervisor: Hypervisor) =>
+  (await hypervisor.examine()).map(({ text }) => text).filter((text) => text.startsWith('cannot'));
 
 async function booted(hypervisor: Hypervisor, plan: VmPlan) {
   await hypervisor.create(plan);
@@ -168,6 +181,68 @@ describe.each([
     expect([hypervisor.inventory(), await hypervisor.stop('vm-a'), guestsUnder(folder).size]).toEqual([[], null, 0]);
     await expect(hypervisor.console('vm-a')).rejects.toThrow('h1 has no VM vm-a');
     await twice(() => hypervisor.deleteDisk('disk-none'));
+    expect(
+      journalled()
+        .map(({ action }) => action)
+        .join(' '),
+    ).toMatch(/^start ready stop start (ready )?stop$/);
+  });
+
+  it('tries a changed check beside the one in force, and takes one signal in each boot', async () => {
+    const script = `httpd -p 8081 -h /www; echo hello >/www/index.html
+      wget -qO- --post-data="$(cat /proc/sys/kernel/random/boot_id)" "$(cat /run/billet/signal-url)/success"`;
+    const disk = { id: 'disk-a', size: 16, fresh: true, copyOf: null };
+    const plan = (check = HTTP_CHECK, trialCheck?: typeof HTTP_CHECK) =>
+      planOf(
+        'vm-a',
+        script,
+        { check, ports: [...new Set([8080, check.port])] },
+        { trialCheck, awaitsSignal: true, disk },
+      );
+    let hypervisor = await open();
+    const { forwards, signal } = await booted(hypervisor, plan());
+    expect(signal).toMatchObject({ success: true });
+
+    changes = [];
+    const mistyped = { ...HTTP_CHECK, path: '/helth' };
+    await hypervisor.watch(plan(HTTP_CHECK, mistyped));
+    expect(await stateWhen(hypervisor, ({ trial }) => trial?.detail)).toMatchObject({
+      guest: 'up',
+      trial: { check: hashOf(mistyped), passed: false, detail: 'its health check on port 8080 answers 404' },
+    });
+    const moved = { ...HTTP_CHECK, port: 8081, healthyAfter: 2, unhealthyAfter: 1 };
+    expect((await hypervisor.watch(plan(HTTP_CHECK, moved)))!.trial?.passed).not.toBe(true);
+    expect(await stateWhen(hypervisor, ({ trial }) => trial?.passed)).toMatchObject({
+      forwards,
+      trial: { check: hashOf(moved), detail: null },
+    });
+    expect(await hypervisor.watch(plan(moved))).toMatchObject({
+      guest: 'up',
+      trial: undefined,
+      forwards: expect.arrayContaining(forwards),
+    });
+    expect(new Set(changes.map(({ guest }) => guest))).toEqual(new Set(['up']));
+
+    await hypervisor.watch(plan(mistyped));
+    await stateWhen(hypervisor, ({ guest }) => guest === 'down');
+    await hypervisor.watch(plan());
+    await stateWhen(hypervisor, ({ guest }) => guest === 'up');
+
+    await hypervisor.stop('vm-a');
+    expect(await hypervisor.start(plan())).toMatchObject({ boots: 2, signal: null });
+    const second = await stateWhen(hypervisor, ({ guest }) => guest === 'up');
+    expect(second).toMatchObject({ boots: 2, signal: { success: true } });
+    await hypervisor.close();
+    hypervisor = await open();
+    expect(hypervisor.inventory()).toMatchObject([{ boots: 2, signal: second.signal }]);
+
+    await hypervisor.destroy('vm-a');
+    await hypervisor.deleteDisk('disk-a');
+    expect(journalled()).toMatchObject(
+      'start ready unhealthy ready stop start ready stop delete-disk'
+        .split(' ')
+        .map((action) => ({ action, host: 'h1', vm: 'vm-a', instance: 'web/i', image: 'tiny/1', disk: 'disk-a' })),
+    );
   });
 });
 
@@ -289,6 +364,112 @@ END
     process.kill(guestsUnder(folder).get('vm-b')!, 'SIGKILL');
     await eventually(() => guestsUnder(folder).size === 0);
     expect((await qemu()).inventory()).toMatchObject([{ status: 'crashed' }, { status: 'crashed' }]);
+    await qemu();
+    expect(journalled().flatMap(({ action, vm }) => (action === 'crash' ? vm : []))).toEqual(['vm-a', 'vm-b']);
+  });
+
+  it('does not hand a signal that was still on its way to the next boot', async () => {
+    // Its first boot signals while the agent is away, and the relay is still trying when the guest is killed.
+    const script = `[ -f /var/vcap/store/booted ] && word=second || word=first; touch /var/vcap/store/booted; sync
+      [ $word = first ] || sleep 2
+      (sleep 1; echo "signalling $word") &
+      wget -qO- --post-data=$word "$(cat /run/billet/signal-url)/success"`;
+    const plan = planOf('vm-a', script, {}, { disk: { id: 'disk-a', size: 16, fresh: true, copyOf: null } });
+    let hypervisor = await qemu();
+    await hypervisor.create(plan).then(() => hypervisor.start(plan));
+    await hypervisor.close();
+    await eventually(async () => (await hypervisor.console('vm-a')).includes('signalling first'));
+    process.kill(guestsUnder(folder).get('vm-a')!, 'SIGKILL');
+    await eventually(() => guestsUnder(folder).size === 0);
+    hypervisor = await qemu();
+    await hypervisor.start(plan);
+    expect(await stateWhen(hypervisor, ({ signal }) => signal)).toMatchObject({
+      boots: 2,
+      signal: { reason: 'second' },
+    });
+  });
+
+  it('goes on checking a guest whose record cannot be read, leaves its files alone, and gives no other VM its disk', async () => {
+    const disk = { id: 'disk-a', size: 16, fresh: true, copyOf: null };
+    const [plan, rival] = [planOf('vm-a', '', {}, { disk }), planOf('vm-b', '', {}, { disk })];
+    let hypervisor = await qemu();
+    const { forwards } = await booted(hypervisor, plan);
+    await hypervisor.create(rival);
+    await hypervisor.close();
+    const record = join(dataOf('h1'), 'vms/vm-a/vm.json');
+    writeFileSync(record, '{"format": 1, "token": "sec');
+
+    hypervisor = await qemu();
+    expect(await faultsOf(hypervisor)).toEqual([
+      expect.stringContaining(`cannot read ${record}: its contents are damaged. vm-a still runs`),
+    ]);
+    await expect(hypervisor.start(rival)).rejects.toThrow('disk disk-a is open in a running VM, vm-a');
+    await expect(hypervisor.deleteDisk('disk-a')).rejects.toThrow('open in a running VM');
+    changes = [];
+    expect(await hypervisor.create({ ...plan, boots: 1 })).toMatchObject({ status: 'running', boots: 1, forwards });
+    await reported('vm-a', { guest: 'up', deployment: 'shop' });
+
+    await hypervisor.stop('vm-a');
+    await expect(hypervisor.start(plan)).rejects.toThrow(`cannot read ${record}`);
+    await hypervisor.destroy('vm-a');
+    expect(readFileSync(record, 'utf8')).toBe('{"format": 1, "token": "sec');
+    expect(await hypervisor.start(rival)).toMatchObject({ status: 'running' });
+    rmSync(join(record, '..'), { recursive: true });
+    expect(await faultsOf(hypervisor)).toEqual([]);
+  });
+
+  it('names a damaged disk, image and key, and serves the rest', async () => {
+    const earlier = (await qemu()) as QemuHypervisor;
+    await earlier.create(planOf('vm-a'));
+    for (const id of ['bad', 'good']) await earlier.disks.prepare({ id, size: 16, fresh: true, copyOf: null });
+    const [image, key] = [join(dataOf('h1'), 'images', sha256(IMAGE)), join(dataOf('h1'), 'ssh/authority')];
+    writeFileSync(earlier.disks.pathOf('bad'), 'not a disk');
+    writeFileSync(image, Buffer.alloc(IMAGE.length));
+    writeFileSync(key, 'not a key');
+
+    const hypervisor = await qemu();
+    expect(await hypervisor.listDisks()).toEqual([
+      { id: 'bad', size: 0 },
+      { id: 'good', size: 16 },
+    ]);
+    expect(await faultsOf(hypervisor)).toEqual([expect.stringContaining('bad.qcow2'), expect.stringContaining(key)]);
+    rmSync(key);
+    blobs.delete(sha256(IMAGE));
+    await expect(hypervisor.create(planOf('vm-b')).finally(() => blobs.set(sha256(IMAGE), IMAGE))).rejects.toThrow(
+      'cannot fetch image tiny/1',
+    );
+    expect(await faultsOf(hypervisor)).toContainEqual(expect.stringContaining(image));
+    await hypervisor.create(planOf('vm-c'));
+    expect([sha256(readFileSync(image)), await faultsOf(hypervisor)]).toEqual([
+      sha256(IMAGE),
+      [expect.stringContaining('bad.qcow2')],
+    ]);
+  });
+
+  it('abandons a create whose image never comes, and a start whose QEMU hangs, and leaves nothing of them', async () => {
+    const hypervisor = await qemu();
+    const { chunk } = supplies;
+    const [creating, starting] = [new AbortController(), new AbortController()];
+    const asked = new Promise((resolve) => {
+      supplies.chunk = (kind, ...rest) => (kind === 'image' ? new Promise(resolve) : chunk(kind, ...rest));
+    });
+    const create = hypervisor.create(planOf('vm-a'), creating.signal);
+    await asked;
+    supplies.chunk = chunk;
+    creating.abort();
+    await expect(create).rejects.toThrow('aborted');
+    await hypervisor.destroy('vm-a');
+
+    await hypervisor.create(planOf('vm-b'));
+    // QEMU waits for ever to open a pipe that nobody reads.
+    execFileSync('mkfifo', [join(dataOf('h1'), 'vms/vm-b/console.log')]);
+    const start = hypervisor.start(planOf('vm-b'), starting.signal);
+    await eventually(() => readdirSync(join(dataOf('h1'), 'vms/vm-b')).includes('qemu.pid'));
+    starting.abort();
+    await expect(start).rejects.toThrow('aborted');
+    expect([hypervisor.inventory(), guestsUnder(folder).size]).toMatchObject([[{ status: 'off', boots: 0 }], 0]);
+    await hypervisor.destroy('vm-b');
+    expect(readdirSync(join(dataOf('h1'), 'vms'))).toEqual([]);
   });
 
   it('never stands an empty disk in for a missing one, nor formats one that is not blank', async () => {

@@ -1,5 +1,13 @@
 export { orIfAbsent, writeJson } from './files';
-export { type DiskExport, type Hypervisor, perform, type StampBook, stopAll, type Supplies } from './hypervisor';
+export {
+  type DiskExport,
+  type Hypervisor,
+  perform,
+  type Simulation,
+  type StampBook,
+  stopAll,
+  type Supplies,
+} from './hypervisor';
 export { type Accelerator, bestAccelerator, runsGuests } from './qemu/accelerator';
 export { discoverCapacity } from './qemu/capacity';
 export { requirePrograms } from './qemu/programs';

@@ -1,12 +1,14 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { type Stamp, stampSchema } from '@billet/contracts';
-import { namesIn, writeJson } from './files';
+import { type Finding, messageOf, type Stamp, stampSchema } from '@billet/contracts';
+import { namesIn, parseJson, unreadable, writeJson } from './files';
 import type { StampBook } from './hypervisor';
 
 /** One small file for each deployment. */
 export class StampFiles implements StampBook {
   private readonly folder: string;
+  /** By deployment, until its file has been written again. */
+  private readonly faults = new Map<string, Finding>();
 
   constructor(dataFolder: string) {
     this.folder = join(dataFolder, 'stamps');
@@ -16,15 +18,29 @@ export class StampFiles implements StampBook {
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     const stamps: [string, Stamp][] = [];
     for (const name of (await namesIn(this.folder)).filter((one) => one.endsWith('.json'))) {
-      stamps.push([
-        basename(name, '.json'),
-        stampSchema.parse(JSON.parse(await readFile(join(this.folder, name), 'utf8'))),
-      ]);
+      const [deployment, path] = [basename(name, '.json'), join(this.folder, name)];
+      try {
+        stamps.push([deployment, parseJson(await readFile(path, 'utf8'), stampSchema)]);
+      } catch (error) {
+        this.faults.set(deployment, unreadable(path, error, `The next orders from ${deployment} replace it.`));
+      }
     }
     return stamps;
   }
 
-  write(deployment: string, stamp: Stamp): Promise<void> {
-    return writeJson(join(this.folder, `${deployment}.json`), stamp);
+  async write(deployment: string, stamp: Stamp): Promise<void> {
+    const path = join(this.folder, `${deployment}.json`);
+    try {
+      await writeJson(path, stamp);
+      this.faults.delete(deployment);
+    } catch (error) {
+      const text = `cannot write ${path}: ${messageOf(error)}. No VM of ${deployment} starts here meanwhile.`;
+      this.faults.set(deployment, { check: 'disk', level: 'fail', text });
+      throw error;
+    }
+  }
+
+  examine(): Finding[] {
+    return [...this.faults.values()];
   }
 }

@@ -28,7 +28,7 @@ export const qemuArguments = (
   plan: VmPlan,
   accelerator: Accelerator,
   diskPath: string | null,
-  { linked, taps }: { linked: boolean; taps: readonly Tap[] },
+  { signalSocket, taps }: { signalSocket: string | null; taps: readonly Tap[] },
 ): string[] => [
   ...['-name', processName(plan.id), '-daemonize', '-pidfile', PID_FILE],
   ...['-accel', accelerator, '-cpu', accelerator === 'kvm' ? 'host' : 'Nehalem'],
@@ -46,6 +46,6 @@ export const qemuArguments = (
   ...cardsOf(plan).flatMap((card, position) =>
     card.tap === null ? userModeArguments(card, position) : tapArguments({ ...card, name: card.tap }),
   ),
-  ...(linked ? linkArguments() : []),
+  ...(signalSocket === null ? [] : linkArguments(signalSocket)),
   ...taps.filter(({ to }) => 'resolver' in to).flatMap(tapArguments),
 ];

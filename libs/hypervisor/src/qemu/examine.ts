@@ -1,6 +1,11 @@
+import { existsSync } from 'node:fs';
 import { statfs } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Finding } from '@billet/contracts';
+import { unreadable } from '../files';
 import type { Accelerator } from './accelerator';
+import type { Guest } from './guest';
+import { RECORD_FILE } from './guest-record';
 
 const GIB = 2 ** 30;
 
@@ -20,4 +25,14 @@ export async function examineHost(dataFolder: string, accelerator: Accelerator):
         level === 'ok' ? 'over a tenth of the disk is free' : `only ${free.toFixed(1)} GiB are free in ${dataFolder}`,
     },
   ];
+}
+
+export function examineGuests(guests: Iterable<Guest>): Finding[] {
+  return [...guests].flatMap(({ id, folder, damage, running }) => {
+    if (damage === null || !existsSync(folder)) return [];
+    const outlook = running
+      ? `${id} still runs, and cannot be started again. Restore the file and restart the agent, or recreate its instance.`
+      : `${id} does not run, and cannot be started. Its folder is kept until you remove it.`;
+    return unreadable(join(folder, RECORD_FILE), damage, outlook);
+  });
 }

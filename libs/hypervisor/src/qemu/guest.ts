@@ -1,90 +1,87 @@
+import { randomBytes } from 'node:crypto';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { type Forward, type HealthCheck, signalSchema, vmSightingSchema } from '@billet/contracts';
-import { type Parting, switchedOff, type VmState } from '@billet/host';
-import { z } from 'zod';
-import { orIfAbsent, writeJson } from '../files';
-import { PID_FILE, processName } from './command-line';
+import { type Forward, hashOf, type HealthCheck, messageOf, type Signal, type Trial } from '@billet/contracts';
+import { type Parting, switchedOff, type VmPlan, type VmState } from '@billet/host';
+import { namesIn, writeJson } from '../files';
+import { CheckRunner } from './check-runner';
+import { PID_FILE, processName, ROOT_FILE } from './command-line';
 import { callDrainHook } from './drain-hook';
-import { keepChecking } from './health-check';
-import { findProcess } from './processes';
+import { BOOTING, type Condition, type GuestRecord, newRecord, readRecord, RECORD_FILE } from './guest-record';
+import type { HostJournal } from './host-journal';
+import { lockOf, signalSocketOf } from './private-link';
+import { findProcess, hasArgumentWith } from './processes';
 import { QEMU, run } from './programs';
 import { qmp } from './qmp';
 import { SignalDesk } from './signal-desk';
 
-const RECORD_FILE = 'vm.json';
-
-type Condition = Pick<VmState, 'guest' | 'detail' | 'forwards'>;
-const BOOTING: Condition = { guest: 'booting', detail: null, forwards: [] };
-
-/** Written before each step, so that an agent that was killed can tell a crash from a stop. */
-const recordSchema = z.object({
-  format: z.literal(1),
-  deployment: z.string(),
-  phase: z.enum(['creating', 'off', 'starting', 'running', 'stopping']),
-  boots: z.number(),
-  disk: z.string().nullable(),
-  stopTimeoutMs: z.number(),
-  /** Null for a VM that was made with no link to its agent. */
-  token: z.string().nullable().default(null),
-  signal: signalSchema.nullable().default(null),
-  startedAt: z.number().default(0),
-  keepConsole: z.boolean().default(false),
-  /** So that an agent that restarts does not take a healthy guest out of its load balancer. */
-  condition: vmSightingSchema.pick({ guest: true, detail: true, forwards: true }).default(BOOTING),
-  taps: z
-    .array(
-      z.object({
-        name: z.string(),
-        mac: z.string(),
-        ip: z.string(),
-        to: z.union([z.object({ bridge: z.string() }), z.object({ resolver: z.string() })]),
-      }),
-    )
-    .default([]),
-});
-type GuestRecord = z.infer<typeof recordSchema>;
-
 const ASK_AGAIN_MS = 2000;
 const QUIT_MS = 5000;
+/** For a guest whose own stop timeout is not known. */
+const DEFAULT_STOP_MS = 60_000;
+
+const newToken = (): string => randomBytes(16).toString('hex');
+
+/** The host's side of a guest. `changed` is told what happens to the guest by itself. */
+export interface GuestHost {
+  readonly journal: HostJournal;
+  readonly changed: (state: VmState) => void;
+}
 
 /** One VM's folder, and the QEMU process that may be running in it. */
 export class Guest {
   private pid: number | null = null;
-  private checking = new AbortController();
+  /** Null until its orders have come. */
+  private plan: VmPlan | null = null;
+  private readonly check = new CheckRunner();
+  private readonly trialCheck = new CheckRunner();
+  private trial: Trial | undefined;
   private noting: Promise<void> = Promise.resolve();
   private desk: SignalDesk | null = null;
 
   private constructor(
     readonly id: string,
     readonly folder: string,
+    private readonly host: GuestHost,
     public record: GuestRecord,
+    /** Why its record cannot be read. `record` is then a stand-in, which is never written over the file. */
+    readonly damage: string | null = null,
   ) {}
 
-  static async begin(
-    id: string,
-    folder: string,
-    record: Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'stopTimeoutMs' | 'token' | 'taps'>,
-  ): Promise<Guest> {
-    const guest = new Guest(id, folder, recordSchema.parse({ format: 1, phase: 'creating', ...record }));
+  static async begin(plan: VmPlan, folder: string, host: GuestHost, taps: GuestRecord['taps']): Promise<Guest> {
+    const record = newRecord({ phase: 'creating', token: newToken(), taps, ...Guest.basicsOf(plan) });
+    const guest = new Guest(plan.id, folder, host, record);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await guest.note({});
     return guest;
   }
 
   /** Null for a folder that was never finished, which is cleared away. */
-  static async adopt(id: string, folder: string): Promise<Guest | null> {
-    const text = await orIfAbsent(readFile(join(folder, RECORD_FILE), 'utf8'), null);
-    const record = text === null ? null : recordSchema.parse(JSON.parse(text));
+  static async adopt(id: string, folder: string, host: GuestHost): Promise<Guest | null> {
+    let record: GuestRecord | null;
+    try {
+      record = await readRecord(folder);
+      if (!record && (await namesIn(folder)).includes(ROOT_FILE)) throw new Error('it is missing');
+    } catch (error) {
+      const unknown = { deployment: '', boots: 0, disk: null, stopTimeoutMs: DEFAULT_STOP_MS };
+      const standIn = newRecord({ phase: 'running', token: newToken(), ...unknown });
+      return new Guest(id, folder, host, standIn, messageOf(error)).withProcess();
+    }
     if (!record || record.phase === 'creating') {
-      if (record) await rm(folder, { recursive: true });
+      if (record) await rm(folder, { recursive: true }).catch(() => undefined);
       return null;
     }
-    const guest = new Guest(id, folder, record);
-    await guest.findProcess();
-    if (record.phase === 'starting' && guest.running) await guest.note({ phase: 'running', boots: record.boots + 1 });
+    const guest = await new Guest(id, folder, host, record).withProcess();
+    if (record.phase === 'starting' && guest.running) guest.noteSoon({ phase: 'running', boots: record.boots + 1 });
+    guest.keepJournal();
+    await guest.noting;
     return guest;
+  }
+
+  private static basicsOf(plan: VmPlan): Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'stopTimeoutMs'> {
+    const { deployment, boots, disk, launch } = plan;
+    return { deployment, boots, disk: disk?.id ?? null, stopTimeoutMs: launch.stopTimeoutMs };
   }
 
   get running(): boolean {
@@ -92,54 +89,73 @@ export class Guest {
   }
 
   get state(): VmState {
-    const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.record.signal };
-    if (this.running) return { ...off, status: 'running', ...this.record.condition };
+    const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.signal };
+    if (this.running) return { ...off, status: 'running', ...this.record.condition, trial: this.trial };
     return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
+  }
+
+  private get signal(): Signal | null {
+    return this.record.signalBoot === this.record.boots ? this.record.signal : null;
+  }
+
+  /** Its orders say enough to go on checking a guest whose record cannot be read, and to stop it. */
+  identify(plan: VmPlan): void {
+    this.noteSoon(Guest.basicsOf(plan));
+  }
+
+  /** The process is asked, since the record may be a stand-in. */
+  async hasOpen(path: string): Promise<boolean> {
+    return this.pid !== null && hasArgumentWith(this.pid, JSON.stringify(path));
   }
 
   async note(change: Partial<GuestRecord>): Promise<void> {
     this.record = { ...this.record, ...change };
-    await writeJson(join(this.folder, RECORD_FILE), this.record);
+    if (this.damage === null) await writeJson(join(this.folder, RECORD_FILE), this.record);
   }
 
-  async launch(args: readonly string[]): Promise<void> {
-    await this.note({ phase: 'starting', startedAt: Date.now(), condition: BOOTING });
+  async launch(plan: VmPlan, argumentsFor: (signalSocket: string) => string[], abandon?: AbortSignal): Promise<void> {
+    await this.close();
+    const { boots, signalSocket: lastSocket } = this.record;
+    const signalSocket = signalSocketOf(boots + 1);
+    for (const name of [lastSocket, lockOf(lastSocket)]) await rm(join(this.folder, name), { force: true });
+    await this.note({ phase: 'starting', startedAt: Date.now(), condition: BOOTING, signal: null, signalSocket });
     // An agent that was killed may have left a QEMU starting. It holds the pid file, so this one fails, and that one counts.
-    const failure = await run(QEMU, args, this.folder).then(
+    const failure = await run(QEMU, argumentsFor(signalSocket), this.folder, abandon).then(
       () => null,
       (error: unknown) => error,
     );
-    await this.findProcess();
+    await this.withProcess();
+    if (failure !== null && abandon?.aborted) await this.kill();
     if (failure instanceof Error && !this.running) throw failure;
-    await this.note({ phase: 'running', boots: this.record.boots + 1 });
+    this.plan = plan;
+    await this.note({ phase: 'running', boots: boots + 1 }).finally(() => this.keepJournal());
   }
 
-  /** `forwards` are how others reach the guest, and `probes` how its agent does. */
-  watch(check: HealthCheck | null, forwards: Forward[], probes: readonly Forward[], changed: () => void): void {
-    this.unwatch();
-    const forward = probes.find(({ guest }) => guest === check?.port);
-    this.noteCondition(check ? { ...this.record.condition, forwards } : { guest: 'up', detail: null, forwards });
-    if (!check || !forward) return;
-    void keepChecking(
-      check,
-      { forward, folder: this.folder, guest: this.record.condition.guest, startedAt: this.record.startedAt },
-      this.checking.signal,
-      (condition) => {
-        this.noteCondition({ ...condition, forwards });
-        changed();
-      },
-    );
-  }
-
-  /** Takes the guest's signal, and keeps it on disk before the guest is answered. */
-  async listen(changed: () => void): Promise<void> {
-    const { token } = this.record;
-    if (token === null) return;
-    this.desk ??= await SignalDesk.open(this.folder, token, async (signal) => {
-      if (this.record.signal) return false;
-      await this.note({ signal }).finally(changed);
-      return true;
-    });
+  /** `connect` gives the `forwards` by which others reach the guest, and the `probes` by which its agent does. */
+  async watch(plan: VmPlan, connect: () => Promise<{ forwards: Forward[]; probes: Forward[] }>): Promise<void> {
+    const { check, stopTimeoutMs } = plan.launch;
+    const { trialCheck } = plan;
+    this.plan = plan;
+    // First, because an old check would miss once its port is no longer forwarded.
+    this.check.stopUnless(check);
+    this.trialCheck.stopUnless(trialCheck);
+    if (!trialCheck || this.trial?.check !== hashOf(trialCheck)) this.trial = undefined;
+    await this.listen();
+    const { forwards, probes } = await connect();
+    if (!this.running) return;
+    const condition: Condition = check
+      ? { ...this.record.condition, forwards }
+      : { guest: 'up', detail: null, forwards };
+    this.noteSoon({ condition, stopTimeoutMs });
+    this.keepJournal();
+    if (check)
+      this.runCheck(this.check, check, probes, condition.guest, (result) =>
+        this.noteSoon({ condition: { ...this.record.condition, ...result } }),
+      );
+    if (trialCheck)
+      this.runCheck(this.trialCheck, trialCheck, probes, 'down', ({ guest, detail }) => {
+        this.trial = { check: hashOf(trialCheck), passed: guest === 'up', detail };
+      });
   }
 
   /** Lets go of it. If it runs, it runs on. */
@@ -147,17 +163,55 @@ export class Guest {
     const { desk } = this;
     this.desk = null;
     this.unwatch();
-    await Promise.all([desk?.close(), this.noting]);
+    await desk?.close();
+    await this.noting;
   }
 
-  /** It holds at once, whether or not it can be stored. */
-  private noteCondition(condition: Condition): void {
-    this.noting = this.note({ condition }).catch(() => undefined);
+  private runCheck(
+    runner: CheckRunner,
+    check: HealthCheck,
+    probes: readonly Forward[],
+    guest: VmState['guest'],
+    take: (result: Pick<VmState, 'guest' | 'detail'>) => void,
+  ): void {
+    const forward = probes.find((one) => one.guest === check.port);
+    if (!forward) return;
+    runner.run(check, { forward, folder: this.folder, guest, startedAt: this.record.startedAt }, (result) => {
+      take(result);
+      this.announce();
+    });
+  }
+
+  /** Takes this boot's signal, and keeps it on disk before the guest is answered. */
+  private async listen(): Promise<void> {
+    const { token, signalSocket, boots } = this.record;
+    if (token === null || this.damage !== null) return;
+    this.desk ??= await SignalDesk.open(this.folder, signalSocket, token, async (signal) => {
+      if (this.signal) return false;
+      await this.note({ signal, signalBoot: boots }).finally(() => this.announce());
+      return true;
+    });
+  }
+
+  /** The change holds at once, whether or not it can be stored. */
+  private noteSoon(change: Partial<GuestRecord>): void {
+    this.noting = this.note(change).catch(() => undefined);
+  }
+
+  private keepJournal(): void {
+    const journalled = this.host.journal.catchUp(this.record.journalled, this.state, this.plan);
+    if (journalled !== this.record.journalled) this.noteSoon({ journalled });
+  }
+
+  announce(): void {
+    this.keepJournal();
+    this.host.changed(this.state);
   }
 
   private unwatch(): void {
-    this.checking.abort();
-    this.checking = new AbortController();
+    this.check.stop();
+    this.trialCheck.stop();
+    this.trial = undefined;
   }
 
   async cpuMs(): Promise<number | null> {
@@ -173,6 +227,7 @@ export class Guest {
     if (pid === null || (await findProcess(pid, processName(this.id))) !== null || this.pid !== pid) return false;
     this.pid = null;
     this.unwatch();
+    this.keepJournal();
     return true;
   }
 
@@ -195,8 +250,15 @@ export class Guest {
 
   /** Ends QEMU without asking the guest. `quit` comes first, because it lets QEMU write out its disks' metadata. */
   async end(): Promise<void> {
-    if (this.running) await qmp(this.folder, 'quit').catch(() => undefined);
+    if (!this.running) return;
+    this.noteSoon({ phase: 'stopping' });
+    await qmp(this.folder, 'quit').catch(() => undefined);
     await this.waitForExit(QUIT_MS);
+    await this.kill();
+  }
+
+  private async kill(): Promise<void> {
+    await this.exited();
     if (this.pid !== null) process.kill(this.pid, 'SIGKILL');
     await this.waitForExit(QUIT_MS);
     if (this.running) throw new Error(`the QEMU process of ${this.id} does not end`);
@@ -207,8 +269,9 @@ export class Guest {
       await setTimeout(25);
   }
 
-  private async findProcess(): Promise<void> {
-    const pid = Number(await orIfAbsent(readFile(join(this.folder, PID_FILE), 'utf8'), '0'));
+  private async withProcess(): Promise<this> {
+    const pid = Number(await readFile(join(this.folder, PID_FILE), 'utf8').catch(() => '0'));
     this.pid = await findProcess(pid, processName(this.id));
+    return this;
   }
 }

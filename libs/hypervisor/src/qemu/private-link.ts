@@ -4,7 +4,10 @@ const PREFIX = '169.254.77';
 export const LINK_CARD = { mac: '52:54:00:b1:11:e7', ip: `${PREFIX}.15`, prefix: 24 };
 /** Where the agent's connections seem to come from. */
 export const LINK_HOST = `${PREFIX}.2`;
-export const SIGNAL_SOCKET = 'signal.sock';
+
+/** Each boot has its own socket, since a relay can outlive its QEMU, and would hand its signal to the next boot. */
+export const signalSocketOf = (boot: number): string => `signal-${boot}.sock`;
+export const lockOf = (socket: string): string => socket.replace(/sock$/, 'lock');
 
 export const signalUrl = (token: string): string => `http://${PREFIX}.1/signal/${token}`;
 
@@ -12,10 +15,11 @@ export const signalUrl = (token: string): string => `http://${PREFIX}.1/signal/$
  * QEMU runs this for each connection. It keeps trying while the agent restarts, and the lock keeps a guest from filling
  * its host with relays. The folder comes by the environment, so that no path is ever part of a command.
  */
-const RELAY = `sh -c 'cd "$VM_FOLDER" && exec flock -w 2 signal.lock socat -t 5 -T 10 - UNIX-CONNECT:${SIGNAL_SOCKET},retry=600,interval=0.5 2>/dev/null'`;
+const relayTo = (socket: string): string =>
+  `sh -c 'cd "$VM_FOLDER" && exec flock -w 2 ${lockOf(socket)} socat -t 5 -T 10 - UNIX-CONNECT:${socket},retry=600,interval=0.5 2>/dev/null'`;
 
-export const linkArguments = (): string[] => [
+export const linkArguments = (signalSocket: string): string[] => [
   '-netdev',
-  `user,id=link,restrict=on,ipv6=off,net=${PREFIX}.0/24,guestfwd=tcp:${PREFIX}.1:80-cmd:${RELAY.replaceAll(',', ',,')}`,
+  `user,id=link,restrict=on,ipv6=off,net=${PREFIX}.0/24,guestfwd=tcp:${PREFIX}.1:80-cmd:${relayTo(signalSocket).replaceAll(',', ',,')}`,
   ...['-device', `virtio-net-pci,netdev=link,mac=${LINK_CARD.mac},romfile=`],
 ];

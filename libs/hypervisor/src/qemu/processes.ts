@@ -1,8 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { orIfAbsent } from '../files';
 
+const argumentsOf = async (pid: number): Promise<string[]> =>
+  pid > 0 ? (await orIfAbsent(readFile(`/proc/${pid}/cmdline`, 'utf8'), '')).split('\0') : [];
+
 /** After a reboot the number may be some other program's, so the process has to have the argument. One that has ended has none. */
-export async function findProcess(pid: number, argument: string): Promise<number | null> {
-  const commandLine = pid > 0 ? await orIfAbsent(readFile(`/proc/${pid}/cmdline`, 'utf8'), '') : '';
-  return commandLine.split('\0').includes(argument) ? pid : null;
-}
+export const findProcess = async (pid: number, argument: string): Promise<number | null> =>
+  (await argumentsOf(pid)).includes(argument) ? pid : null;
+
+export const hasArgumentWith = async (pid: number, text: string): Promise<boolean> =>
+  (await argumentsOf(pid)).some((argument) => argument.includes(text));

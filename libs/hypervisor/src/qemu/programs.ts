@@ -15,11 +15,17 @@ const PACKAGES = {
 };
 
 /** Runs a program with no shell. If it fails, the error is the program's own words. */
-export async function run(program: keyof typeof PACKAGES, args: readonly string[], cwd?: string): Promise<string> {
+export async function run(
+  program: keyof typeof PACKAGES,
+  args: readonly string[],
+  cwd?: string,
+  signal?: AbortSignal,
+): Promise<string> {
+  signal?.throwIfAborted();
   try {
     // The agent's environment may hold the bus's password, and QEMU is what a guest could break into.
     const env = { PATH: `${process.env.PATH ?? ''}:/usr/sbin`, LC_ALL: 'C', VM_FOLDER: cwd };
-    return (await promisify(execFile)(program, args, { cwd, env, timeout: 120_000 })).stdout;
+    return (await promisify(execFile)(program, args, { cwd, env, signal, timeout: 120_000 })).stdout;
   } catch (error) {
     const { code, stderr, message } = error as NodeJS.ErrnoException & { stderr?: string };
     const missing = `${program} is not installed. On Debian, run: sudo apt-get install ${PACKAGES[program]}`;

@@ -1,19 +1,21 @@
-import { randomBytes } from 'node:crypto';
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, Refused } from '@billet/contracts';
 import type { Parting, VmPlan, VmState } from '@billet/host';
-import pLimit from 'p-limit';
+import { abortable } from '../abortable';
 import { namesIn, orIfAbsent } from '../files';
 import type { Access, Hypervisor, Supplies } from '../hypervisor';
 import type { Accelerator } from './accelerator';
 import { accessTo } from './access';
 import { bootHook } from './boot-hook';
+import { BuildSlots } from './build-slots';
 import { qemuArguments, ROOT_FILE } from './command-line';
 import { keepConsole, readConsole, trimConsole } from './console-log';
 import { DiskShelf } from './disk-shelf';
-import { examineHost } from './examine';
-import { Guest } from './guest';
+import { examineGuests, examineHost } from './examine';
+import { Guest, type GuestHost } from './guest';
+import { RECORD_FILE } from './guest-record';
+import { HostJournal } from './host-journal';
 import { fetchGuestData, ImageCache } from './image-cache';
 import { run } from './programs';
 import { writeSeed } from './seed';
@@ -26,13 +28,16 @@ export interface QemuOptions extends Pick<HostFacts, 'name' | 'az' | 'capacity' 
 }
 
 const POLL_MS = 500;
-/** A burst of creates must not starve the guests that are running. */
-const BUILDS_AT_ONCE = 4;
+
+function refuseDamaged({ folder, damage }: Guest): void {
+  if (damage !== null) throw new Error(`cannot read ${join(folder, RECORD_FILE)}: ${damage}`);
+}
 
 export class QemuHypervisor implements Hypervisor {
   readonly facts: HostFacts;
   readonly disks: DiskShelf;
   readonly access: Access;
+  readonly simulation = null;
   private readonly authority: SshAuthority;
   private readonly wiring: Wiring;
   /** VMs that are being made. */
@@ -41,7 +46,8 @@ export class QemuHypervisor implements Hypervisor {
   private readonly vmsFolder: string;
   private readonly consolesFolder: string;
   private readonly guests = new Map<string, Guest>();
-  private readonly building = pLimit(BUILDS_AT_ONCE);
+  private readonly building = new BuildSlots();
+  private readonly host: GuestHost;
   private changed: (state: VmState) => void = () => undefined;
   private poller: NodeJS.Timeout | undefined;
 
@@ -67,20 +73,19 @@ export class QemuHypervisor implements Hypervisor {
     this.access = accessTo((id) => this.guests.get(id), this.authority);
     this.wiring = new Wiring(name, data, options, this.guests);
     this.images = new ImageCache(join(data, 'images'), supplies);
-    this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) =>
-      [...this.guests.values()].some((one) => one.running && one.record.disk === disk),
-    );
+    this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) => this.holderOf(disk));
+    this.host = { journal: new HostJournal(name, data), changed: (state) => this.changed(state) };
   }
 
   async adopt(changed: (state: VmState) => void): Promise<VmState[]> {
     for (const id of await namesIn(this.vmsFolder)) {
-      const guest = await Guest.adopt(id, join(this.vmsFolder, id));
+      const guest = await Guest.adopt(id, join(this.vmsFolder, id), this.host);
       if (guest) this.guests.set(id, guest);
     }
     for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
     this.changed = changed;
     this.poller = setInterval(() => void this.poll(), POLL_MS);
-    return this.inventory();
+    return this.inventory().filter(({ deployment }) => deployment !== '');
   }
 
   inventory(): VmState[] {
@@ -91,84 +96,101 @@ export class QemuHypervisor implements Hypervisor {
     return this.disks.list();
   }
 
-  examine(): Promise<Finding[]> {
-    return examineHost(this.options.dataFolder, this.options.accelerator);
+  async examine(): Promise<Finding[]> {
+    const findings = await Promise.all([
+      examineHost(this.options.dataFolder, this.options.accelerator),
+      this.disks.examine(),
+      this.authority.examine(),
+    ]);
+    return [
+      ...findings.flat(),
+      ...examineGuests(this.guests.values()),
+      ...this.images.examine(),
+      ...this.host.journal.examine(),
+    ];
   }
 
-  async create(plan: VmPlan): Promise<VmState> {
+  async create(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
     const known = this.guests.get(plan.id);
-    if (known) return known.state;
+    if (known?.damage && known.running) {
+      known.identify(plan);
+      return this.watchStarted(known, plan);
+    }
+    if (known) {
+      refuseDamaged(known);
+      return known.state;
+    }
     this.making.set(plan.id, plan);
-    return this.make(plan).finally(() => this.making.delete(plan.id));
+    try {
+      return await this.make(plan, abandon);
+    } catch (error) {
+      if (!abandon?.aborted) this.host.journal.failed(plan);
+      throw error;
+    } finally {
+      this.making.delete(plan.id);
+    }
   }
 
-  private async make(plan: VmPlan): Promise<VmState> {
-    const { id, deployment, boots, disk, launch } = plan;
+  private async make(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
+    const { id, launch } = plan;
     const taps = await this.wiring.design(plan);
     const folder = join(this.vmsFolder, id);
-    const token = randomBytes(16).toString('hex');
-    const guest = await Guest.begin(id, folder, {
-      token,
-      taps,
-      deployment,
-      boots,
-      disk: disk?.id ?? null,
-      stopTimeoutMs: launch.stopTimeoutMs,
-    });
-    const [base, guestData] = await Promise.all([
-      this.images.pathOf(launch.image),
-      fetchGuestData(this.supplies, launch.guestData),
+    const guest = await Guest.begin(plan, folder, this.host, taps);
+    const [base, guestData, authority] = await Promise.all([
+      this.images.pathOf(launch.image, abandon),
+      abortable(fetchGuestData(this.supplies, launch.guestData), abandon),
+      abortable(this.authority.publicKey(), abandon),
     ]);
-    await this.building(async () => {
+    await this.building.run(async () => {
       // The overlay is as large as the VM type says, which is how the root disk grows past the image.
       await run(
         'qemu-img',
         ['create', '-q', '-f', 'qcow2', '-F', launch.image.format, '-b', base, ROOT_FILE, `${launch.size.disk}M`],
         folder,
+        abandon,
       );
-      const hook = bootHook(plan, token, await this.authority.publicKey());
-      await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps });
-    });
+      const hook = bootHook(plan, guest.record.token ?? bug('a new VM has no token'), authority);
+      await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps }, abandon);
+    }, abandon);
     await guest.note({ phase: 'off' });
     this.guests.set(id, guest);
     return guest.state;
   }
 
-  async start(plan: VmPlan): Promise<VmState> {
+  async start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
     const guest = this.guests.get(plan.id) ?? bug(`no VM ${plan.id} to start`);
     const { disk } = plan;
     if (!guest.running) {
-      const made = disk !== null && (await this.disks.prepare(disk));
+      refuseDamaged(guest);
+      const made = disk !== null && (await this.disks.prepare(disk, abandon));
+      const { token, taps } = guest.record;
+      const argumentsFor = (signalSocket: string): string[] =>
+        qemuArguments(plan, this.options.accelerator, disk && this.disks.pathOf(disk.id), {
+          signalSocket: token === null ? null : signalSocket,
+          taps,
+        });
       try {
-        await this.building(() =>
-          guest.launch(
-            qemuArguments(plan, this.options.accelerator, disk && this.disks.pathOf(disk.id), {
-              linked: guest.record.token !== null,
-              taps: guest.record.taps,
-            }),
-          ),
-        );
+        await this.building.run(() => guest.launch(plan, argumentsFor, abandon), abandon);
       } catch (error) {
         // No guest has seen this file, and the scheduler is about to forget it.
         if (made && guest.state.status !== 'running') await this.disks.remove(disk.id);
         throw error;
       }
     }
-    // It has started, and has to be reported so. Without its network it is never healthy, and goes the ordinary way.
+    return this.watchStarted(guest, plan);
+  }
+
+  /** The VM runs, and has to be reported so. Without its network it is never healthy, and goes the ordinary way. */
+  private async watchStarted(guest: Guest, plan: VmPlan): Promise<VmState> {
     return (
       (await this.watch(plan).catch((error: unknown) => ({ ...guest.state, detail: messageOf(error) }))) ?? guest.state
     );
   }
 
   async watch(plan: VmPlan): Promise<VmState | null> {
-    const { id, launch } = plan;
-    const guest = this.guests.get(id);
-    if (!guest?.running) return guest?.state ?? null;
-    if (guest.record.stopTimeoutMs !== launch.stopTimeoutMs) await guest.note({ stopTimeoutMs: launch.stopTimeoutMs });
-    await guest.listen(() => this.changed(guest.state));
-    const { forwards, probes } = await this.wiring.connect(guest, plan);
-    guest.watch(launch.check, forwards, probes, () => this.changed(guest.state));
-    return guest.state;
+    const guest = this.guests.get(plan.id);
+    if (guest?.running) await guest.watch(plan, () => this.wiring.connect(guest, plan));
+    return guest?.state ?? null;
   }
 
   async stop(id: string, parting?: Parting): Promise<VmState | null> {
@@ -188,6 +210,8 @@ export class QemuHypervisor implements Hypervisor {
     if (guest) await this.wiring.tidy(guest);
     this.wiring.forget(id);
     if (guest?.record.disk) await this.disks.discardDraft(guest.record.disk);
+    // The folder of a VM whose record cannot be read is left for an operator to look at.
+    if (guest?.damage) return guest.note({ deployment: '' });
     await orIfAbsent(rm(join(this.vmsFolder, id), { recursive: true }), undefined);
     this.guests.delete(id);
   }
@@ -213,8 +237,8 @@ export class QemuHypervisor implements Hypervisor {
     });
   }
 
-  deleteDisk(id: string): Promise<void> {
-    return this.disks.remove(id);
+  async deleteDisk(id: string): Promise<void> {
+    if (await this.disks.remove(id)) await this.host.journal.diskDeleted(id);
   }
 
   async console(id: string): Promise<string> {
@@ -231,12 +255,20 @@ export class QemuHypervisor implements Hypervisor {
     await Promise.all(Array.from(this.guests.values(), (guest) => guest.close()));
   }
 
+  private async holderOf(disk: string): Promise<string | null> {
+    for (const guest of this.guests.values()) {
+      const { id, running, record, damage } = guest;
+      if (damage === null ? running && record.disk === disk : await guest.hasOpen(this.disks.pathOf(disk))) return id;
+    }
+    return null;
+  }
+
   private async poll(): Promise<void> {
     void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
       // A fault here is one of the moment, such as a folder that is being removed. The next poll looks again.
       if (await guest.exited().catch(() => false)) {
-        this.changed(guest.state);
+        guest.announce();
         await this.wiring.tidy(guest).catch(() => undefined);
       }
       if (guest.running) await trimConsole(guest.folder).catch(() => undefined);

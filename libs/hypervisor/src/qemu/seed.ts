@@ -72,6 +72,7 @@ export async function writeSeed(
   folder: string,
   plan: VmPlan,
   { host, userData, jobs, bootHook, taps }: SeedParts,
+  abandon?: AbortSignal,
 ): Promise<void> {
   const files = {
     'meta-data': metaData(plan, host),
@@ -86,6 +87,7 @@ export async function writeSeed(
     'xorriso',
     ['-as', 'mkisofs', '-quiet', '-volid', 'cidata', '-joliet', '-rational-rock', '-o', SEED_FILE, 'seed'],
     folder,
+    abandon,
   );
   await rm(join(folder, 'seed'), { recursive: true });
 }

@@ -5,9 +5,8 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LIMITS, sha256, type Signal } from '@billet/contracts';
-import { SIGNAL_SOCKET } from './private-link';
 
-/** Says whether this was the guest's first signal. */
+/** Says whether this was the guest's first signal in this boot. */
 type Take = (signal: Signal) => Promise<boolean>;
 
 /** A guest may well send the end of a log. More than this is refused, and less is cut to the limit of a reason. */
@@ -27,7 +26,7 @@ async function answer(request: IncomingMessage, token: string, take: Take): Prom
     200,
     (await take({ success: outcome === 'success', reason }))
       ? 'Recorded.'
-      : 'This VM has already signalled. Nothing changed.',
+      : 'This VM has already signalled in this boot. Nothing changed.',
   ];
 }
 
@@ -38,7 +37,7 @@ export class SignalDesk {
     private readonly folder: FileHandle,
   ) {}
 
-  static async open(folder: string, token: string, take: Take): Promise<SignalDesk> {
+  static async open(folder: string, socket: string, token: string, take: Take): Promise<SignalDesk> {
     const server = createServer(
       { requestTimeout: 10_000, headersTimeout: 10_000, connectionsCheckingInterval: 5000 },
       (request, response) => {
@@ -49,11 +48,11 @@ export class SignalDesk {
           );
       },
     );
-    await rm(join(folder, SIGNAL_SOCKET), { force: true });
+    await rm(join(folder, socket), { force: true });
     // As for QMP, the open folder makes the path short enough for a socket.
     const handle = await open(folder, 'r');
     try {
-      await once(server.listen(`/proc/self/fd/${handle.fd}/${SIGNAL_SOCKET}`), 'listening');
+      await once(server.listen(`/proc/self/fd/${handle.fd}/${socket}`), 'listening');
     } catch (error) {
       await handle.close();
       throw error;

@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { commitFile, orIfAbsent } from '../files';
+import type { Finding } from '@billet/contracts';
+import { commitFile, orIfAbsent, unreadable } from '../files';
 import { run } from './programs';
 
 export const SSH_PORT = 22;
@@ -16,6 +18,16 @@ export class SshAuthority {
       this.making = undefined;
       throw error;
     }));
+  }
+
+  async examine(): Promise<Finding[]> {
+    const path = join(this.folder, 'authority');
+    try {
+      if (existsSync(path)) await this.publicKey();
+      return [];
+    } catch (error) {
+      return [unreadable(path, error, 'No VM can be created here until it is restored or removed.')];
+    }
   }
 
   /** Good for one VM, and for long enough to log in, also where the guest's clock is a little off. */

@@ -58,12 +58,14 @@ export class Wiring {
     const ip = first?.tap ? first.address?.ip : undefined;
     await plugIn(folder, record.taps, this.options.offLimits ?? []);
     await this.keepResolver();
-    const own = ip === undefined ? [] : [check, drainHook].flatMap((use) => use?.port ?? []);
+    // A trial check reaches the guest as it will once it is in force, so that its result holds then.
+    const checked = [check, plan.trialCheck].flatMap((use) => use?.port ?? []);
+    const own = ip === undefined ? [] : [...checked, ...(drainHook ? [drainHook.port] : [])];
     const linked = record.token === null ? [] : await forwardPorts(folder, 'link', [SSH_PORT, ...own], '127.0.0.1');
     if (ip !== undefined)
       return { forwards: ports.map((port) => ({ guest: port, address: ip, port })), probes: linked };
-    const forwards = await forwardPorts(folder, 'net0', ports, this.options.forwardAddress);
-    return { forwards, probes: forwards };
+    const probes = await forwardPorts(folder, 'net0', [...ports, ...checked], this.options.forwardAddress);
+    return { forwards: probes.filter(({ guest }) => ports.includes(guest)), probes };
   }
 
   /** For a guest whose process has ended. Its taps went with that. */

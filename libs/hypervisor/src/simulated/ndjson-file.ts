@@ -1,26 +1,40 @@
-import { appendFileSync, closeSync, createReadStream, existsSync, openSync, truncateSync } from 'node:fs';
+import { appendFileSync, closeSync, createReadStream, openSync, statSync, truncateSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { counted, type Finding } from '@billet/contracts';
 import type { z } from 'zod';
+import { parseJson } from '../files';
 
 /** An append-only file of JSON lines. Each line is written before `append` returns, so a kill loses none. */
 export class NdjsonFile<T> {
   private fd: number | null = null;
+  private damagedLines = 0;
 
   constructor(
     private readonly path: string,
     private readonly schema: z.ZodType<T>,
   ) {}
 
-  /** Reads what is there, and drops a last line that a full disk or a power cut left unfinished. */
+  /** Reads what is there. It passes over a damaged line, and drops a last one that a full disk or a power cut left unfinished. */
   async open(take: (value: T) => void): Promise<void> {
-    let whole = 0;
-    for await (const line of existsSync(this.path) ? createInterface({ input: createReadStream(this.path) }) : []) {
-      if (!line.endsWith('}')) break;
-      take(this.schema.parse(JSON.parse(line)));
-      whole += Buffer.byteLength(line) + 1;
-    }
     this.fd = openSync(this.path, 'a');
+    const { size } = statSync(this.path);
+    let whole = 0;
+    // One character a byte, so that a line's length is right even if it is not text.
+    for await (const line of createInterface({ input: createReadStream(this.path, 'latin1') })) {
+      if (whole + line.length >= size) break;
+      whole += line.length + 1;
+      try {
+        take(parseJson(Buffer.from(line, 'latin1').toString(), this.schema));
+      } catch {
+        this.damagedLines++;
+      }
+    }
     truncateSync(this.path, whole);
+  }
+
+  examine(): Finding[] {
+    const text = `passed over ${counted(this.damagedLines, 'damaged line')} in ${this.path}`;
+    return this.damagedLines === 0 ? [] : [{ check: 'disk', level: 'warn', text }];
   }
 
   append(value: T): void {

@@ -1,6 +1,7 @@
 import { bug, type HostFacts, type Inventory, Refused } from '@billet/contracts';
 import type { Job, SimulatedMachine, VmPlan, VmState } from '@billet/host';
-import type { Hypervisor } from '../hypervisor';
+import { abortable } from '../abortable';
+import type { Hypervisor, Simulation } from '../hypervisor';
 
 /** A simulated machine on the real clock. */
 export class SimulatedHypervisor implements Hypervisor {
@@ -8,6 +9,11 @@ export class SimulatedHypervisor implements Hypervisor {
   readonly disks = null;
   readonly cpuMs = null;
   readonly access = null;
+  readonly simulation: Simulation = {
+    crash: (id) => this.announce(this.machine.crash(id, Date.now())),
+    setHealth: (id, health) => this.announce(this.machine.setHealth(id, health, Date.now())),
+    losePower: () => this.machine.losePower(Date.now()),
+  };
   private changed: (state: VmState) => void = () => undefined;
   private timer: NodeJS.Timeout | undefined;
 
@@ -34,12 +40,12 @@ export class SimulatedHypervisor implements Hypervisor {
     return Promise.resolve([]);
   }
 
-  async create(plan: VmPlan): Promise<VmState> {
-    return (await this.perform({ action: 'create', id: plan.id, plan })) ?? bug('no VM after a create');
+  async create(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
+    return (await this.perform({ action: 'create', id: plan.id, plan }, abandon)) ?? bug('no VM after a create');
   }
 
-  async start(plan: VmPlan): Promise<VmState> {
-    return (await this.perform({ action: 'start', id: plan.id, plan })) ?? bug('no VM after a start');
+  async start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
+    return (await this.perform({ action: 'start', id: plan.id, plan }, abandon)) ?? bug('no VM after a start');
   }
 
   watch(plan: VmPlan): Promise<VmState | null> {
@@ -77,7 +83,14 @@ export class SimulatedHypervisor implements Hypervisor {
     return Promise.resolve();
   }
 
-  private perform(job: Job): Promise<VmState | null> {
+  private announce(state: VmState | null): boolean {
+    if (state) this.changed(state);
+    this.setTimer();
+    return state !== null;
+  }
+
+  private perform(job: Job, abandon?: AbortSignal): Promise<VmState | null> {
+    if (job.action === this.machine.hangsOn) return abortable(new Promise<never>(() => undefined), abandon);
     return new Promise((resolve) => {
       resolve(this.machine.perform(job, Date.now()));
       this.setTimer();

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { entry, type HostFacts, type Stamp, stampSchema } from '@billet/contracts';
 import {
   type GuestModel,
+  type HangingJob,
   type JournalEntry,
   journalEntrySchema,
   SimulatedMachine,
@@ -17,6 +18,7 @@ import { SimulatedHypervisor } from './simulated-hypervisor';
 export interface SimulatedHostSpec {
   readonly facts: HostFacts;
   readonly failCreate: string | null;
+  readonly hangsOn?: HangingJob | null;
 }
 
 export interface SimulatedRack {
@@ -41,7 +43,7 @@ async function restore(
     if (action === 'start') disks.set(disk, last);
     if (action === 'start')
       set({ status: 'running', guest: 'booting', detail: null, signal: null, boots: state.boots + 1 });
-    else if (action === 'ready') set({ guest: 'up', signal: { success: true, reason: '' } });
+    else if (action === 'ready') set({ guest: 'up', detail: null, signal: { success: true, reason: '' } });
     else if (action === 'unhealthy') set({ guest: 'down', detail: 'the simulated guest is unhealthy' });
     else set({ status: 'off' });
   });
@@ -59,18 +61,32 @@ export async function openSimulatedRack(
 ): Promise<SimulatedRack> {
   await mkdir(folder, { recursive: true });
   const journal = new NdjsonFile(join(folder, 'journal.ndjson'), journalEntrySchema);
-  const built = specs.map(({ facts, failCreate }) => ({
+  const built = specs.map(({ facts, failCreate, hangsOn }) => ({
     facts,
-    machine: new SimulatedMachine({ host: facts.name, failCreate, guestOf, journal: (one) => journal.append(one) }),
+    machine: new SimulatedMachine({
+      host: facts.name,
+      failCreate,
+      hangsOn,
+      guestOf,
+      journal: (one) => journal.append(one),
+    }),
   }));
   await restore(journal, new Map(built.map(({ facts, machine }) => [facts.name, machine])));
 
   const stampFile = new NdjsonFile(join(folder, 'stamps.ndjson'), stampLineSchema);
   const stamps = new Map<string, Map<string, Stamp>>();
-  await stampFile.open(({ host, deployment, stamp }) => entry(stamps, host, () => new Map()).set(deployment, stamp));
+  const keep = ({ host, deployment, stamp }: z.infer<typeof stampLineSchema>): unknown =>
+    entry(stamps, host, () => new Map()).set(deployment, stamp);
+  await stampFile.open(keep);
   const bookOf = (host: string): StampBook => ({
     read: () => Promise.resolve([...(stamps.get(host) ?? [])]),
-    write: (deployment, stamp) => Promise.resolve(stampFile.append({ host, deployment, stamp })),
+    write: (deployment, stamp) => {
+      stampFile.append({ host, deployment, stamp });
+      keep({ host, deployment, stamp });
+      return Promise.resolve();
+    },
+    // The files are shared, so one host speaks for all.
+    examine: () => (host === specs[0]?.facts.name ? [...journal.examine(), ...stampFile.examine()] : []),
   });
   return {
     hosts: built.map(({ facts, machine }) => ({
