@@ -10,12 +10,12 @@ export class AgentController {
 
   @OnNotice('orders')
   orders(body: Body<'orders'>): void {
-    this.agents.get(body.host).give({ kind: 'orders', body });
+    this.agents.deliver({ kind: 'orders', body });
   }
 
   @OnNotice('deleteDisk')
   deleteDisk(body: Body<'deleteDisk'>): void {
-    this.agents.get(body.host).give({ kind: 'deleteDisk', body });
+    this.agents.deliver({ kind: 'deleteDisk', body });
   }
 
   @OnNotice('names')
@@ -30,14 +30,15 @@ export class AgentController {
 
   @OnQuery('console')
   async console({ host, vm }: Query<'console'>): Promise<Reply<'console'>> {
-    return { text: await this.agents.get(host).equipment.hypervisor.console(vm) };
+    return { text: await this.agents.hypervisorOf(host).console(vm) };
   }
 
   @OnQuery('inventory')
   async inventory({ host }: Query<'inventory'>): Promise<Reply<'inventory'>> {
-    const { hypervisor } = this.agents.get(host).equipment;
+    const hypervisor = this.agents.hypervisorOf(host);
     const vms = hypervisor
       .inventory()
+      .filter(({ deployment }) => deployment !== '')
       .map(({ id, deployment, status }) => ({ id, deployment, running: status === 'running' }));
     return { vms, disks: await hypervisor.listDisks() };
   }
@@ -53,7 +54,7 @@ export class AgentController {
   }
 
   private disksOf(host: string): DiskExport {
-    const { disks } = this.agents.get(host).equipment.hypervisor;
+    const { disks } = this.agents.hypervisorOf(host);
     if (!disks) throw new Refused(`${host} is simulated, and its disks have no contents.`);
     return disks;
   }

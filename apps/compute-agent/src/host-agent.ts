@@ -13,13 +13,15 @@ export interface HostEquipment {
 
 /** The shell around one host's core: store the stamps, then do the jobs and send the notices. */
 export class HostAgent {
+  /** Only a simulated host is ever `cut` from the bus, or `off`. */
+  condition: 'on' | 'cut' | 'off' = 'on';
   private core: AgentCore | null = null;
   private meter: LoadMeter | null = null;
   private readonly inbox: AgentInput[] = [];
   private readonly unsaved = new Map<string, Stamp>();
   /** By deployment, the task of its newest orders. */
   private readonly tasks = new Map<string, string | undefined>();
-  private readonly jobs = new Set<Promise<void>>();
+  private readonly jobs = new Map<Job, { readonly work: Promise<void>; readonly abandon: AbortController }>();
   private readonly pump = new Pump(() => this.turn());
 
   constructor(
@@ -44,12 +46,19 @@ export class HostAgent {
     this.pump.nudge();
   }
 
+  /** Ends the agent without a word to anyone, as a power cut would. */
+  async switchOff(): Promise<void> {
+    this.condition = 'off';
+    await this.close('keep');
+    await this.abandonJobs();
+  }
+
   /** Guests keep running, unless told otherwise. They then start again when the agent next has orders. */
   async close(guests: 'keep' | 'shut down'): Promise<void> {
     const { hypervisor } = this.equipment;
     await Promise.all([this.pump.stop(), this.meter?.pump.stop()]);
     if (guests === 'shut down') {
-      await Promise.all(this.jobs);
+      await this.abandonJobs();
       await stopAll(hypervisor);
       this.bus.publish({
         kind: 'heartbeat',
@@ -61,23 +70,36 @@ export class HostAgent {
 
   private async turn(): Promise<number> {
     if (!this.core) return Infinity;
-    const { stamps, jobs, notices } = this.core.decide(this.inbox.splice(0), Date.now());
+    const { stamps, jobs, abandoned, notices } = this.core.decide(this.inbox.splice(0), Date.now());
     for (const [deployment, stamp] of stamps) this.unsaved.set(deployment, stamp);
-    const fault = await this.saveStamps().then(() => null, messageOf);
+    for (const job of abandoned) this.jobs.get(job)?.abandon.abort();
+    const faults = await this.saveStamps();
     for (const job of jobs) {
       // With no stamp on disk nothing new is begun. Removing goes on, since that is what frees a full disk.
-      if (fault === null || !('plan' in job) || job.action === 'watch') this.begin(job);
+      const fault = job.action === 'create' || job.action === 'start' ? faults.get(job.plan.deployment) : undefined;
+      if (fault === undefined) this.begin(job);
       else this.give({ kind: 'failed', job, error: `cannot record its orders: ${fault}` });
     }
-    for (const notice of notices) this.bus.publish(notice);
+    if (this.condition === 'on') for (const notice of notices) this.bus.publish(notice);
     return this.core.wakeAt();
   }
 
-  private async saveStamps(): Promise<void> {
+  /** Returns, by deployment, why its stamp could not be saved. */
+  private async saveStamps(): Promise<Map<string, string>> {
+    const faults = new Map<string, string>();
     for (const [deployment, stamp] of this.unsaved) {
-      await this.equipment.stamps.write(deployment, stamp);
-      this.unsaved.delete(deployment);
+      await this.equipment.stamps.write(deployment, stamp).then(
+        () => this.unsaved.delete(deployment),
+        (error: unknown) => faults.set(deployment, messageOf(error)),
+      );
     }
+    return faults;
+  }
+
+  /** A create or a start may never finish by itself. The other jobs are waited for. */
+  private async abandonJobs(): Promise<void> {
+    for (const { abandon } of this.jobs.values()) abandon.abort();
+    await Promise.all(Array.from(this.jobs.values(), ({ work }) => work));
   }
 
   private begin(job: Job): void {
@@ -86,18 +108,20 @@ export class HostAgent {
     const about = { deployment, task: this.tasks.get(deployment ?? '') };
     // A simulated host has its journal.
     const level = hypervisor.facts.accelerator === 'simulated' || job.action === 'watch' ? 'debug' : 'info';
-    const work = perform(hypervisor, job)
+    const abandon = new AbortController();
+    const work = perform(hypervisor, job, abandon.signal)
       .then(
         (state) => {
           this.log[level](about, `${job.action} ${job.id}: done`);
           this.give({ kind: 'done', job, state });
         },
         (error: unknown) => {
-          this.log.warn(about, `cannot ${job.action} ${job.id}: ${messageOf(error)}`);
+          if (abandon.signal.aborted) this.log.info(about, `${job.action} ${job.id}: abandoned`);
+          else this.log.warn(about, `cannot ${job.action} ${job.id}: ${messageOf(error)}`);
           this.give({ kind: 'failed', job, error: messageOf(error).slice(0, 2000) });
         },
       )
-      .finally(() => this.jobs.delete(work));
-    this.jobs.add(work);
+      .finally(() => this.jobs.delete(job));
+    this.jobs.set(job, { work, abandon });
   }
 }

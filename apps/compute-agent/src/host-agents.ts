@@ -1,5 +1,5 @@
 import type { Bus } from '@billet/bus';
-import { bug, PACE } from '@billet/contracts';
+import { bug, type Finding, type Notice, PACE, type Pace, Refused } from '@billet/contracts';
 import type { Hypervisor, Supplies } from '@billet/hypervisor';
 import { BUS, LOG, type Logger, Metrics, Vitals } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
@@ -16,25 +16,26 @@ export interface AgentSettings {
 
 /** Heartbeats a second that one process sends, however many hosts it simulates. */
 const HEARTBEAT_RATE = 1000;
+/** As many as an answer to a roll call can hold, with room for the service's own. */
+const MOST_FINDINGS = 90;
 
 @Injectable()
 export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly agents: ReadonlyMap<string, HostAgent>;
+  private readonly agents: Map<string, HostAgent>;
+  private readonly pace: Pace;
 
   constructor(
-    @Inject(BUS) bus: Bus,
-    @Inject(LOG) log: Logger,
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(LOG) private readonly log: Logger,
     @Inject(Vitals) vitals: Vitals,
     @Inject(Metrics) metrics: Metrics,
     @Inject(AGENT_SETTINGS) private readonly settings: AgentSettings,
   ) {
     this.agents = new Map(
-      settings.hosts.map(({ name, equip }) => [
-        name,
-        new HostAgent(equip(suppliesOver(bus, name)), bus, log.child({ host: name })),
-      ]),
+      settings.hosts.map(({ name, equip }) => [name, this.agentFor(name, equip(suppliesOver(bus, name)))]),
     );
-    vitals.add('disk', async () => (await Promise.all(this.hypervisors.map((one) => one.examine()))).flat());
+    this.pace = { ...PACE, heartbeatMs: PACE.heartbeatMs * Math.max(1, this.agents.size / HEARTBEAT_RATE) };
+    vitals.add('disk', () => this.examine());
     metrics.gauge('billet_vms', "VMs on this agent's host.", ['status'], () =>
       this.hypervisors.flatMap((one) => one.inventory().map(({ status }) => [{ status }, 1] as const)),
     );
@@ -48,12 +49,43 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
     return this.agents.get(host) ?? bug(`a message for ${host} reached another agent`);
   }
 
+  /** For a question from the bus, which a host that is off or cut off would never hear. */
+  hypervisorOf(host: string): Hypervisor {
+    const { condition, equipment } = this.get(host);
+    if (condition !== 'on') throw new Refused(`${host} cannot be reached, until "billet simulate host-on ${host}".`);
+    return equipment.hypervisor;
+  }
+
+  /** A host that is off or cut off misses it. */
+  deliver(notice: Notice<'orders' | 'deleteDisk'>): void {
+    const agent = this.get(notice.body.host);
+    if (agent.condition === 'on') agent.give(notice);
+  }
+
+  /** Gives a host that was switched off a new agent, as its boot would. */
+  async restart(host: string): Promise<void> {
+    const agent = this.agentFor(host, this.get(host).equipment);
+    this.agents.set(host, agent);
+    await agent.start(this.pace);
+  }
+
   async onApplicationBootstrap(): Promise<void> {
-    const heartbeatMs = PACE.heartbeatMs * Math.max(1, this.agents.size / HEARTBEAT_RATE);
-    await Promise.all(Array.from(this.agents.values(), (agent) => agent.start({ ...PACE, heartbeatMs })));
+    await Promise.all(Array.from(this.agents.values(), (agent) => agent.start(this.pace)));
   }
 
   async onModuleDestroy(): Promise<void> {
     await Promise.all(Array.from(this.agents.values(), (agent) => agent.close(this.settings.guestsOnExit)));
+  }
+
+  private agentFor(host: string, equipment: HostEquipment): HostAgent {
+    return new HostAgent(equipment, this.bus, this.log.child({ host }));
+  }
+
+  private async examine(): Promise<Finding[]> {
+    const findings = Array.from(this.agents.values(), async ({ equipment: { hypervisor, stamps } }) => [
+      ...(await hypervisor.examine()),
+      ...stamps.examine(),
+    ]);
+    return (await Promise.all(findings)).flat().slice(0, MOST_FINDINGS);
   }
 }

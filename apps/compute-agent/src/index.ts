@@ -3,10 +3,11 @@ import { Module } from '@nestjs/common';
 import { AccessController } from './access.controller';
 import { AgentController } from './agent.controller';
 import { AGENT_SETTINGS, type AgentSettings, HostAgents } from './host-agents';
+import { SimulationController } from './simulation.controller';
 
 export type { AgentSettings };
 
-@Module({ controllers: [AgentController, AccessController], providers: [HostAgents] })
+@Module({ controllers: [AgentController, AccessController, SimulationController], providers: [HostAgents] })
 class ComputeAgentModule {}
 
 export const startComputeAgent = (options: ServiceOptions, settings: AgentSettings): Promise<RunningService> =>

@@ -1,9 +1,12 @@
 import { z } from 'zod';
 import { nameSchema } from './names';
 
+export const SIMULATED_VM_ACTIONS = ['crash', 'unhealthy', 'healthy'] as const;
+export const SIMULATED_HOST_ACTIONS = ['host-off', 'host-cut', 'host-on'] as const;
+
 /** What `billet simulate` can do to a simulated VM or host. */
 export const simulatedFaultSchema = z.object({
-  action: z.enum(['crash', 'unhealthy', 'healthy', 'host-off', 'host-cut', 'host-on']),
+  action: z.enum([...SIMULATED_VM_ACTIONS, ...SIMULATED_HOST_ACTIONS]),
   host: nameSchema,
   /** Null for the actions on a host. */
   vm: nameSchema.nullable().default(null),
@@ -11,5 +14,8 @@ export const simulatedFaultSchema = z.object({
 export type SimulatedFault = z.infer<typeof simulatedFaultSchema>;
 
 export const SIMULATION_QUERIES = {
-  simulate: { subject: 'billet.admin.simulate', body: simulatedFaultSchema, reply: z.object({}) },
+  /** The reply comes once it has happened on the host, which may be before Billet has noticed. */
+  simulate: { subject: 'billet.admin.simulate', body: simulatedFaultSchema, reply: simulatedFaultSchema },
+  /** The same, from the scheduler to the host's agent. */
+  simulateOnHost: { subject: 'billet.host.{host}.simulate', body: simulatedFaultSchema, reply: simulatedFaultSchema },
 } as const;
