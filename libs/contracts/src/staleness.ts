@@ -1,8 +1,6 @@
 import { type Effect, unconfirmed } from './confirmation';
 import type { Failure } from './failures';
-import { counted, groupBy, thousands } from './support';
-
-const NAMED = 5;
+import { counted, firstFew, groupBy } from './support';
 
 const PHRASES: Record<Exclude<Effect['kind'], 'start'>, (subjects: string) => string> = {
   stop: (instances) => `stop ${instances}`,
@@ -23,12 +21,7 @@ function phrasesOf(effects: readonly Effect[]): string[] {
   return [
     ...Array.from(
       groupBy(named, ({ kind }) => kind),
-      ([kind, some]) => {
-        const subjects = some.slice(0, NAMED).map(({ subject }) => subject);
-        return PHRASES[kind](
-          subjects.join(', ') + (some.length > NAMED ? ` and ${thousands(some.length - NAMED)} more` : ''),
-        );
-      },
+      ([kind, some]) => PHRASES[kind](firstFew(some.map(({ subject }) => subject))),
     ),
     ...effects.flatMap((effect) => (effect.kind === 'start' ? `start ${counted(effect.count, 'VM')} in all` : [])),
   ];

@@ -44,3 +44,8 @@ export function drain<T>(set: Set<T>): T[] {
 export const thousands = (count: number): string => count.toLocaleString('en-US');
 
 export const counted = (count: number, noun: string): string => `${thousands(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+/** As in "a, b, c, d, e and 7 more". */
+export function firstFew(names: readonly string[], most = 5): string {
+  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${thousands(names.length - most)} more` : '');
+}

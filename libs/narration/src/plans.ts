@@ -1,0 +1,51 @@
+import { counted, firstFew, type FleetPlan, groupBy, type Plan, thousands } from '@billet/contracts';
+
+/* The words of a plan that the CLI and the dashboard share. */
+
+type PlannedDisk = Plan['orphaned_disks'][number];
+
+const sizeAndPlace = ({ size, host }: Pick<PlannedDisk, 'size' | 'host'>): string =>
+  `${thousands(size)} MiB on ${host}`;
+
+export const describeDisk = (disk: PlannedDisk): string => `${disk.id} of ${disk.instance}, ${sizeAndPlace(disk)}`;
+
+/** As in "2 to create, 1 to delete". */
+export function describeCounts({ steps, reconfigured }: Plan): string {
+  const counts = Array.from(
+    groupBy(steps, ({ action }) => action),
+    ([action, { length }]) => `${thousands(length)} to ${action}`,
+  );
+  if (reconfigured.length > 0) counts.push(`${thousands(reconfigured.length)} to reconfigure`);
+  return counts.join(', ') || 'No VM changes';
+}
+
+/** One line for each instance that would start empty although its data is still there. */
+export function describeIgnoredOrphans({ command, empty_disks: empty }: Plan): string[] {
+  const reattach = command === 'deploy' ? 'Deploy with --reattach to take it back, or later' : 'To take it back';
+  return empty.flatMap(({ instance, orphan }) =>
+    orphan
+      ? `${instance} starts on an empty disk. The one that it last had is an orphan: ${orphan.id}, ${sizeAndPlace(orphan)}. ${reattach}: billet attach-disk ${instance} ${orphan.id}`
+      : [],
+  );
+}
+
+export const describeWorkInProgress = ({ in_progress: ongoing }: Plan | FleetPlan): string[] =>
+  ongoing.length === 0
+    ? []
+    : [
+        `The plan counts what is going on: ${firstFew(
+          ongoing.map(({ task, description }) => (task === null ? description : `${description} (task ${task})`)),
+        )}.`,
+      ];
+
+/** What a plan does beside its steps, and that costs no data. */
+export function describeSideEffects({ attached_disks: attached, empty_disks: empty, reconfigured }: Plan): string[] {
+  const fresh = empty.filter(({ orphan }) => orphan === null).map(({ instance }) => instance);
+  return [
+    ...attached.map((disk) => `${disk.instance} takes the orphaned disk ${disk.id}, ${sizeAndPlace(disk)}.`),
+    ...(fresh.length > 0 ? [`${counted(fresh.length, 'new, empty disk')}: ${firstFew(fresh)}.`] : []),
+    ...(reconfigured.length > 0
+      ? [`A new health check or load balancer setting, with no VM replaced: ${firstFew(reconfigured)}.`]
+      : []),
+  ];
+}
