@@ -13,3 +13,4 @@ export * from './backups';
 export * from './credentials';
 export * from './operations';
 export * from './documents';
+export * from './simulate';
