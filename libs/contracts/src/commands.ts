@@ -130,6 +130,13 @@ const timeoutMs = countSchema.min(1).nullable().default(null);
 
 export const drainRequestSchema = z.object({ ...someHosts, disks: diskPolicySchema.default('block'), force });
 
+/** The commands on hosts and disks that can stop a VM or let go of a disk, other than a consolidation. */
+export const removalCommandSchema = z.discriminatedUnion('type', [
+  z.strictObject({ ...common, type: z.literal('drain'), ...drainRequestSchema.shape, timeoutMs, confirmation }),
+  z.strictObject({ ...common, type: z.literal('forget-host'), host: nameSchema, confirmation }),
+  z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema, confirmation }),
+]);
+
 export const fleetCommandSchema = z.discriminatedUnion('type', [
   z.strictObject({ ...common, type: z.literal('update-cloud-config'), config: sourcesSchema }),
   z.strictObject({
@@ -143,13 +150,11 @@ export const fleetCommandSchema = z.discriminatedUnion('type', [
     hypervisor: labelSchema.nullable().default(null),
   }),
   z.strictObject({ ...common, type: z.literal('delete-image'), os: labelSchema, version: labelSchema }),
-  z.strictObject({ ...common, type: z.literal('delete-disk'), disk: nameSchema, confirmation }),
   /** `force`, with `on`: heal the hosts that are silent now, however many they are. */
   z.strictObject({ ...common, type: z.literal('healing'), on: z.boolean(), force }),
-  z.strictObject({ ...common, type: z.literal('forget-host'), host: nameSchema, confirmation }),
   z.strictObject({ ...common, type: z.literal('cordon'), ...someHosts }),
   z.strictObject({ ...common, type: z.literal('uncordon'), ...someHosts }),
-  z.strictObject({ ...common, type: z.literal('drain'), ...drainRequestSchema.shape, timeoutMs, confirmation }),
+  ...removalCommandSchema.options,
   /** The hosts and moves of a plan from the `consolidation` query. */
   z.strictObject({
     ...common,

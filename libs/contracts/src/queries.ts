@@ -1,7 +1,13 @@
 import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from './claims';
 import { catalogSchema, cloudConfigSchema } from './cloud-config';
-import { changeCommandSchema, deploymentCommandSchema, drainRequestSchema, sourcesSchema } from './commands';
+import {
+  changeCommandSchema,
+  deploymentCommandSchema,
+  drainRequestSchema,
+  removalCommandSchema,
+  sourcesSchema,
+} from './commands';
 import { diskPolicySchema, stragglerSchema, targetSchema } from './drains';
 import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema } from './hosts';
 import { LIMITS } from './limits';
@@ -129,6 +135,12 @@ export const QUERIES = {
     subject: 'billet.query.change-plan',
     body: z.object({ command: changeCommandSchema }),
     reply: planSchema,
+  },
+  /** The same for a drain, a `forget-host` or a `delete-disk`. */
+  fleetPlan: {
+    subject: 'billet.query.fleet-plan',
+    body: z.object({ command: removalCommandSchema }),
+    reply: fleetPlanSchema,
   },
   scalePlan: {
     subject: 'billet.query.scale-plan',
