@@ -10,6 +10,7 @@ import { ImagesController } from './images.controller';
 import { NoticesController } from './notices.controller';
 import { OperationsController } from './operations.controller';
 import { QueriesController } from './queries.controller';
+import { SimulationController } from './simulation.controller';
 
 @Module({
   controllers: [
@@ -20,6 +21,7 @@ import { QueriesController } from './queries.controller';
     FenceController,
     DisksController,
     OperationsController,
+    SimulationController,
   ],
   providers: [FleetOwner],
 })
