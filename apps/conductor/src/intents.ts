@@ -1,5 +1,5 @@
 import { type Bus, patiently } from '@billet/bus';
-import { type Accepted, BadInput, type DeploymentCommand, Refused, type Reply } from '@billet/contracts';
+import { type Accepted, BadInput, type DeploymentCommand, NotFound, type Reply } from '@billet/contracts';
 import type { Intent } from '@billet/deployment';
 import { blobKey, convoy, type EventStore, getBlob } from '@billet/event-store';
 import { type Document, loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
@@ -87,6 +87,6 @@ export class Intents {
   private async attachDisk(command: CommandOf<'attach-disk'>, accepted: Accepted): Promise<Prepared> {
     const disk = (await this.bus.ask('disks', {})).find(({ id }) => id === command.disk);
     if (disk) return { intent: { ...command, ...accepted, disk } };
-    throw new Refused(`There is no disk ${command.disk}. "billet disks --orphaned" lists those that can be attached.`);
+    throw new NotFound(`There is no disk ${command.disk}. "billet disks --orphaned" lists those that can be attached.`);
   }
 }

@@ -6,14 +6,14 @@ import {
   type FleetCopy,
   type FleetPlan,
   hashOf,
+  NotFound,
   type Plan,
   type Query,
-  Refused,
 } from '@billet/contracts';
 import { type Deployment, emptyDeployment, type Intent } from '@billet/deployment';
 import { loadDocument, manifestDiff, storedDiff } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
-import { confirmationOf, type Forecast, forecast, forecastDrain, isBeingDrained } from '@billet/rehearsal';
+import { confirmationOf, deploymentsConcerned, type Forecast, forecast, forecastFleet } from '@billet/rehearsal';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
@@ -26,6 +26,12 @@ function planOf(made: Forecast, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>
   const verdict = { fits: failure === null, error: failure && describeFailure(failure) };
   const shown = { ...made, manifests: undefined, spec: undefined };
   return { ...shown, ...verdict, ...words, confirmation: confirmationOf(made) };
+}
+
+function hostsOf(command: Query<'fleetPlan'>['command'], { hosts }: FleetCopy): string[] {
+  if (command.type !== 'drain') return command.type === 'forget-host' ? [command.host] : [];
+  const zones = new Set([command.zone, ...(command.zones ?? [])]);
+  return [...command.hosts, ...hosts.flatMap(({ facts }) => (zones.has(facts.az) ? facts.name : []))];
 }
 
 /** Rehearses commands on a copy of the state. It changes nothing. */
@@ -42,9 +48,7 @@ export class Planner {
     const owner = await this.deployments.lookUp(name);
     const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
     const fleet = await this.fleetCopy();
-    const neighbours = fleet.drains?.length
-      ? await this.copiesOf((other) => other.name !== name && isBeingDrained(other, fleet))
-      : [];
+    const neighbours = await this.copiesOf([...deploymentsConcerned(fleet)].filter((other) => other !== name));
     return forecast(state, fleet, intent, Date.now(), neighbours);
   }
 
@@ -66,16 +70,10 @@ export class Planner {
     return planOf(made, { diff, notes: [], warnings: [] });
   }
 
-  async planDrain(request: Query<'drainPlan'>): Promise<FleetPlan> {
+  async planOnFleet(command: Query<'fleetPlan'>['command']): Promise<FleetPlan> {
     const fleet = await this.fleetCopy();
-    const named = new Set(request.hosts);
-    const drained = fleet.hosts.flatMap(({ facts: { name, az } }) =>
-      named.has(name) || az === request.zone ? name : [],
-    );
-    const states = await this.copiesOf(
-      (live) => drained.some((host) => live.hosts.has(host)) || isBeingDrained(live, fleet),
-    );
-    return forecastDrain(states, fleet, request, Date.now());
+    const states = await this.copiesOf([...deploymentsConcerned(fleet, hostsOf(command, fleet))]);
+    return forecastFleet(states, fleet, command, Date.now());
   }
 
   async diff({ deployment, revision }: Query<'diff'>): Promise<string[]> {
@@ -84,7 +82,7 @@ export class Planner {
     ).read(({ history }) =>
       [revision - 1, revision].map((wanted) => history.find((one) => one.revision === wanted)?.manifest),
     );
-    if (after === undefined) throw new Refused(`${deployment} has no revision ${revision}.`);
+    if (after === undefined) throw new NotFound(`${deployment} has no revision ${revision}.`);
     return this.diffOf(before ?? null, after);
   }
 
@@ -97,11 +95,8 @@ export class Planner {
     return storedDiff(await this.intents.textOf(before), unstored?.get(after) ?? (await this.intents.textOf(after)));
   }
 
-  private async copiesOf(isWanted: (live: Deployment) => boolean): Promise<Deployment[]> {
-    const copies = (await this.deployments.names()).map((name) =>
-      this.deployments.open(name).read((live) => (isWanted(live) ? [structuredClone(live)] : [])),
-    );
-    return (await Promise.all(copies)).flat();
+  private copiesOf(names: readonly string[]): Promise<Deployment[]> {
+    return Promise.all(names.map((name) => this.deployments.open(name).read((live) => structuredClone(live))));
   }
 
   private fleetCopy(): Promise<FleetCopy> {

@@ -79,7 +79,12 @@ export class QueriesController {
 
   @OnQuery('drainPlan')
   drainPlan(request: Query<'drainPlan'>): Promise<Reply<'drainPlan'>> {
-    return this.planner.planDrain(request);
+    return this.planner.planOnFleet({ ...request, ...headOfPlan(), type: 'drain', timeoutMs: null });
+  }
+
+  @OnQuery('fleetPlan')
+  fleetPlan({ command }: Query<'fleetPlan'>): Promise<Reply<'fleetPlan'>> {
+    return this.planner.planOnFleet(command);
   }
 
   @OnQuery('accessGrant')

@@ -1,7 +1,15 @@
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
 import { byName, QUERIES, type Query, type Reply } from '@billet/contracts';
 import { type EventStore, restoreStream } from '@billet/event-store';
-import { ChoiceFinder, copyOfFleet, diskViews, healingView, hostViews, planConsolidation } from '@billet/fleet';
+import {
+  ChoiceFinder,
+  copyOfFleet,
+  diskViews,
+  fleetConfirmation,
+  healingView,
+  hostViews,
+  planConsolidation,
+} from '@billet/fleet';
 import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
@@ -42,7 +50,10 @@ export class QueriesController {
   @OnQuery('consolidation')
   async consolidation({ spare }: Query<'consolidation'>): Promise<Reply<'consolidation'>> {
     const immovable = (await this.bus.ask('budgets', {})).filter(({ never }) => never);
-    return this.fleet.read((fleet) => planConsolidation(fleet, immovable, spare));
+    return this.fleet.read((fleet) => {
+      const plan = planConsolidation(fleet, immovable, spare);
+      return { ...plan, confirmation: fleetConfirmation(fleet, { type: 'consolidate', ...plan }) };
+    });
   }
 
   @OnQuery('healing')

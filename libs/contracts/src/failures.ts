@@ -63,7 +63,7 @@ export const failureSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('uncordoned'), host: nameSchema, by: nameSchema }),
   z.object({ code: z.literal('cancelled'), by: nameSchema }),
   z.object({ code: z.literal('superseded'), by: nameSchema }),
-  z.object({ code: z.literal('refused'), message: z.string() }),
+  z.object({ code: z.literal('refused'), message: z.string(), stale: z.literal(true).optional() }),
 ]);
 export type Failure = z.infer<typeof failureSchema>;
 

@@ -14,6 +14,7 @@ import {
   type Task,
 } from '@billet/contracts';
 import type { Recorder } from './asks';
+import { refusalIfStale } from './effects';
 import { describeMaintenance, hostsNamedBy, maintain } from './maintenance';
 import { unaccounted } from './silence';
 import type { Fleet } from './state';
@@ -181,6 +182,6 @@ export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder, no
   const hosts =
     'hosts' in intent ? { hosts: hostsNamedBy(fleet, intent) } : 'host' in intent && { hosts: [intent.host] };
   record({ type: 'TaskAccepted', id, command, digest, description: describe(intent), group: null, force, ...hosts });
-  const failure = begin(fleet, intent, record, now);
+  const failure = refusalIfStale(fleet, intent) ?? begin(fleet, intent, record, now);
   if (failure || !LASTING.has(command)) record({ type: 'TaskEnded', id, failure });
 }

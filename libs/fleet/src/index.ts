@@ -8,3 +8,4 @@ export { emptyFleet, type Fleet } from './state';
 export { diskViews, healingView, hostViews } from './views';
 export { planConsolidation } from './consolidation';
 export { hostsNamedBy } from './maintenance';
+export { type ConfirmableCommand, fleetConfirmation } from './effects';

@@ -4,3 +4,4 @@ export { describeChoice, eventView, rejection, taskView } from './views';
 export { describeDifference } from './differences';
 export { diagnose } from './diagnosis';
 export { inert } from './inert';
+export * from './plans';

@@ -1,5 +1,5 @@
 export { type Forecast, forecast } from './forecast';
 export { type Conductor, Rehearsal, type RehearsalOptions, type Scheduler } from './rehearsal';
-export { forecastDrain } from './drain-forecast';
+export { forecastDrain, forecastFleet } from './fleet-forecast';
 export { confirmationOf, refusalIfStale } from './confirmations';
-export { isBeingDrained } from './ongoing';
+export { deploymentsConcerned, isBeingDrained } from './ongoing';

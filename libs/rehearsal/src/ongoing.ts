@@ -1,18 +1,22 @@
-import type { FleetCopy, Plan } from '@billet/contracts';
+import { firstFew, type FleetCopy, type Plan } from '@billet/contracts';
 import { type Deployment, deploymentView } from '@billet/deployment';
 
-const SILENT_NAMED = 3;
+/** The deployments with a VM on one of the hosts, or with one that a running drain or consolidation is to move. */
+export function deploymentsConcerned({ claims, drains = [] }: FleetCopy, hosts: readonly string[] = []): Set<string> {
+  const emptied = new Set([...hosts, ...drains.flatMap((drain) => drain.hosts)]);
+  const shifted = new Set(drains.flatMap(({ targets }) => targets.map(({ vm }) => vm)));
+  const concerned = claims.filter((run) => run.claims.some(({ vm, host }) => emptied.has(host) || shifted.has(vm)));
+  return new Set(concerned.map(({ deployment }) => deployment));
+}
 
-/** Whether the deployment has a VM that a running drain or consolidation is to move. */
-export const isBeingDrained = ({ hosts, vms }: Deployment, { drains = [] }: FleetCopy): boolean =>
-  drains.some((drain) => drain.hosts.some((host) => hosts.has(host)) || drain.targets.some(({ vm }) => vms.has(vm)));
+export const isBeingDrained = ({ name }: Deployment, fleet: FleetCopy): boolean =>
+  deploymentsConcerned(fleet).has(name);
 
 function hostsOutOfUse({ hosts, outage }: FleetCopy): Plan['in_progress'] {
   const silent = hosts.filter(({ silent, drained, fate }) => silent && !drained && fate !== 'forgotten');
   if (silent.length === 0) return [];
-  const names = silent.slice(0, SILENT_NAMED).map(({ facts }) => facts.name);
-  const more = silent.length > SILENT_NAMED ? ` and ${silent.length - SILENT_NAMED} more` : '';
-  const description = `no answer from ${names.join(', ')}${more}${outage ? ', and healing holds back' : ''}`;
+  const names = firstFew(silent.map(({ facts }) => facts.name));
+  const description = `no answer from ${names}${outage ? ', and healing holds back' : ''}`;
   return [{ task: null, description }];
 }
 
@@ -21,7 +25,7 @@ export function workInProgress(states: readonly Deployment[], fleet: FleetCopy):
   return [
     ...states.flatMap((state) => {
       if (state.openTasks.size === 0) return [];
-      const note = deploymentView(state).rollout === 'paused' ? ' (the rollout is paused)' : '';
+      const note = deploymentView(state).rollout === 'paused' ? ', in a paused rollout' : '';
       return Array.from(state.openTasks, ({ id, description }) => ({ task: id, description: description + note }));
     }),
     ...(fleet.drains ?? []).map(({ id, description }) => ({ task: id, description })),

@@ -1,0 +1,90 @@
+import {
+  bug,
+  byName,
+  type DiskView,
+  type FleetCopy,
+  type FleetPlan,
+  hashOf,
+  type Query,
+  Refused,
+} from '@billet/contracts';
+import { type Deployment, labelOf } from '@billet/deployment';
+import { diskViews, fleetConfirmation } from '@billet/fleet';
+import { workInProgress } from './ongoing';
+import { isAtRest, runStage, setStage } from './stage';
+
+export type FleetRequest = Query<'fleetPlan'>['command'];
+
+const inOrder = (a: { instance: string }, b: { instance: string }): number => byName(a.instance, b.instance);
+
+const listed = (disks: readonly DiskView[]): FleetPlan['lost_disks'] =>
+  disks.map(({ id, size, host, deployment, instance }) => ({ id, size, host, instance: `${deployment}/${instance}` }));
+
+const isLostBy = (command: FleetRequest, { id, host }: DiskView): boolean =>
+  (command.type === 'delete-disk' && id === command.disk) || (command.type === 'forget-host' && host === command.host);
+
+/** What a command on hosts or disks would do, found by doing it. It uses up the states that it is given, so give it copies. */
+export function forecastFleet(
+  states: readonly Deployment[],
+  fleet: FleetCopy,
+  command: FleetRequest,
+  now: number,
+): FleetPlan {
+  const before = states.flatMap((state) =>
+    [...state.instances.values()].flatMap((instance) =>
+      instance.vm?.host
+        ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: instance.vm.id, from: instance.vm.host }
+        : [],
+    ),
+  );
+  const ongoing = workInProgress(states, fleet);
+  const stage = setStage(states, fleet, now, before.length);
+  const { rehearsal } = stage;
+  const { state } = rehearsal.scheduler.core;
+  const disks = diskViews(state);
+  const confirmation = fleetConfirmation(state, command);
+
+  const id = 'dry-run';
+  const head = { id, actor: 'plan', digest: hashOf(id) };
+  const body = command.type === 'drain' ? { ...command, ...head, timeoutMs: null } : { ...command, ...head };
+  rehearsal.scheduler.give({ kind: 'command', body });
+  // A host is forgotten as soon as its claims are released, and its instances are healed after that.
+  runStage(stage, () => isAtRest(stage) || (command.type === 'drain' && state.tasks.get(id)?.endedAt !== null));
+
+  const { hosts, failure, endedAt } = state.tasks.get(id) ?? bug('the rehearsal took no task');
+  if (failure?.code === 'refused' && !state.disks.get(command.type === 'delete-disk' ? command.disk : '')?.deleting)
+    throw new Refused(failure.message);
+  const named = new Set(hosts);
+  const stopped = new Set(stage.journal.flatMap(({ action, vm }) => (action === 'stop' ? vm : [])));
+  const moves: FleetPlan['moves'] = [];
+  const stops: FleetPlan['stops'] = [];
+  for (const { instance, label, vm, from } of before.filter((one) => named.has(one.from))) {
+    const to = (instance.vm ?? instance.next)?.host;
+    if (to && to !== from) moves.push({ instance: label, vm, from, to });
+    else if (stopped.has(vm) || command.type === 'forget-host') stops.push({ instance: label, host: from });
+  }
+  const isLeftBehind = ({ id: disk, host, orphaned_at: orphanedAt }: DiskView): boolean =>
+    named.has(host) && orphanedAt === null && state.disks.get(disk)?.orphanedAt != null;
+  return {
+    hosts: [...hosts],
+    fits: endedAt !== null && !failure,
+    moves: moves.sort(inOrder),
+    stragglers: [...rehearsal.drainStatuses.values()]
+      .flatMap((status) => status.stragglers)
+      .filter(({ host }) => named.has(host))
+      .sort(inOrder),
+    stops: stops.sort(inOrder),
+    orphaned_disks: listed(disks.filter(isLeftBehind)),
+    lost_disks: listed(disks.filter((disk) => isLostBy(command, disk))),
+    in_progress: ongoing,
+    confirmation,
+  };
+}
+
+export const forecastDrain = (
+  states: readonly Deployment[],
+  fleet: FleetCopy,
+  request: Query<'drainPlan'>,
+  now: number,
+): FleetPlan =>
+  forecastFleet(states, fleet, { ...request, type: 'drain', id: 'plan', actor: 'plan', timeoutMs: null }, now);
