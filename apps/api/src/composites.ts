@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Bus } from '@billet/bus';
 import { uploadImageStream } from '@billet/client';
-import { Refused, type Sources, type TaskView, VERSION } from '@billet/contracts';
+import { NotFound, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { dataOf, loadDocument } from '@billet/manifest';
 import { type Composite, type FleetMap, PAGE } from '@billet/routes';
 import { BUS } from '@billet/service';
@@ -31,7 +31,7 @@ export class Composites implements Handlers {
   async deployment({ input }: Call): Promise<Answer> {
     const { deployment } = input as { deployment: string };
     const [body] = await this.bus.ask('deployments', { deployment });
-    if (!body) throw new Refused(`There is no deployment ${deployment}.`);
+    if (!body) throw new NotFound(`There is no deployment ${deployment}.`);
     return { body };
   }
 
@@ -78,7 +78,8 @@ export class Composites implements Handlers {
   }
 
   async task({ input }: Call): Promise<Answer> {
-    return { body: await this.desk.client.task(input.id as string, input.after as number) };
+    const { id, after, deployment } = input as { id: string; after: number; deployment: string | null };
+    return { body: await this.desk.client.task(id, after, deployment) };
   }
 
   async events(call: Call): Promise<Answer> {
@@ -92,8 +93,8 @@ export class Composites implements Handlers {
     const found = (await this.bus.ask('instances', { deployment })).find(
       (one) => one.group === group && (String(one.index) === instance || one.name === `${group}/${instance}`),
     );
-    if (!found) throw new Refused(`${deployment} has no instance ${group}/${instance}.`);
-    if (found.host === null || found.vm === null) throw new Refused(`${found.name} has no VM now.`);
+    if (!found) throw new NotFound(`${deployment} has no instance ${group}/${instance}.`);
+    if (found.host === null || found.vm === null) throw new NotFound(`${found.name} has no VM now.`);
     return { body: await this.bus.ask('console', { host: found.host, vm: found.vm }, 10_000) };
   }
 

@@ -4,11 +4,11 @@ import pLimit from 'p-limit';
 import { HttpProblem } from './problems';
 import type { Call } from './requests';
 
-const REHEARSALS = new Set<QueryName>(['plan', 'scalePlan', 'rollbackPlan', 'drainPlan', 'consolidation', 'explain']);
+const REHEARSALS = new Set<QueryName>(['plan', 'consolidation', 'explain']);
 
 /** It has a service build a second state: by a rehearsal, or by replaying events up to a time. */
 export const isCostly = ({ action }: Route, { input }: Call): boolean =>
-  (action.kind === 'query' && REHEARSALS.has(action.name)) || typeof input.at === 'number';
+  action.kind === 'plan' || (action.kind === 'query' && REHEARSALS.has(action.name)) || typeof input.at === 'number';
 
 /** Keeps callers from filling a service's memory with such states. */
 export class CostlyRequests {

@@ -95,6 +95,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     const { action } = route;
     const { input, request, caller } = call;
     if (action.kind === 'command') return this.tasks.start(action.type, input, call);
+    if (action.kind === 'plan') return { body: await this.tasks.plan(action.type, input) };
     if (action.kind === 'query') {
       const timeoutMs = isCostly(route, call) || /restore/i.test(action.name) ? SLOW_MS : undefined;
       return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs) };

@@ -26,11 +26,11 @@ function retryAfter(failure: Failure): number | null {
   return ['unplaced', 'host-silent', 'balancer-silent'].includes(failure.code) ? SOON_SECONDS : null;
 }
 
-export function failedTask(task: TaskView, failure: Failure): HttpProblem {
+export function failedTask(task: TaskView, failure: Failure, plan?: ProblemDetails['plan']): HttpProblem {
   const seconds = task.command === 'evict' ? retryAfter(failure) : null;
   const detail = task.error ?? '';
   return seconds === null
-    ? new HttpProblem(failure.code === 'refused' ? refusalStatus(detail) : 409, detail, {}, { task, failure })
+    ? new HttpProblem(failure.code === 'refused' ? refusalStatus(detail) : 409, detail, {}, { task, failure, plan })
     : new HttpProblem(429, detail, { 'retry-after': String(seconds) }, { task, failure });
 }
 

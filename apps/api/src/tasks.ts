@@ -1,7 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import type { Bus } from '@billet/bus';
-import { BilletClient } from '@billet/client';
-import { type Command, type CommandDraft, nameSchema, sha256, type Sources } from '@billet/contracts';
+import { BilletClient, type PlannedOrder, planOf } from '@billet/client';
+import {
+  type Command,
+  type CommandDraft,
+  type FleetPlan,
+  isStale,
+  nameSchema,
+  type Plan,
+  sha256,
+  type Sources,
+} from '@billet/contracts';
 import { loadDocument, manifestName } from '@billet/manifest';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
@@ -29,6 +38,10 @@ export class Tasks {
     this.client = BilletClient.over(bus);
   }
 
+  plan(type: Command['type'], fields: Fields): Promise<Plan | FleetPlan> {
+    return planOf(this.client.bus, { ...fields, type } as PlannedOrder);
+  }
+
   async start(
     type: Command['type'],
     fields: Fields,
@@ -54,7 +67,11 @@ export class Tasks {
         request.socket.off('close', leave);
       });
     }
-    if (task.failure) throw failedTask(task, task.failure);
+    if (task.failure) {
+      // A consolidation's plan is made before its command, and not from it.
+      const plan = isStale(task.failure) && type !== 'consolidate' ? await this.plan(type, fields) : undefined;
+      throw failedTask(task, task.failure, plan);
+    }
     return { status: task.state === 'running' ? 202 : 200, body: task, headers: { location: `/v1/tasks/${id}` } };
   }
 }

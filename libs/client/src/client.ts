@@ -6,7 +6,9 @@ import {
   COMMAND_QUEUES,
   type CommandDraft,
   type Finding,
+  hashOf,
   type LogLine,
+  NotFound,
   Refused,
   type Reply,
   subjectFor,
@@ -14,6 +16,7 @@ import {
   VERSION,
 } from '@billet/contracts';
 import { diagnose } from '@billet/narration';
+import { PLAN_MS } from './plans';
 
 export interface Progress {
   readonly task: TaskView;
@@ -66,9 +69,12 @@ export class BilletClient {
   }
 
   /** Sends the command, with the same id, until its task is stored. A rejected one throws BadInput or Refused. */
-  async submit(command: CommandDraft, patienceMs = 120_000): Promise<TaskView> {
+  async submit(command: CommandDraft, usualPatienceMs = 120_000): Promise<TaskView> {
     const { connection } = this.bus;
-    const subject = subjectFor(COMMAND_QUEUES['deployment' in command ? 'conductor' : 'scheduler'].subject, command);
+    const queue = COMMAND_QUEUES['deployment' in command ? 'conductor' : 'scheduler'];
+    const subject = subjectFor(queue.subject, command);
+    // A confirmed command is rehearsed again before its task is stored.
+    const patienceMs = 'confirmation' in command && command.confirmation ? PLAN_MS : usualPatienceMs;
     const payload = Buffer.from(JSON.stringify(command));
     const limit = connection.info?.max_payload ?? Infinity;
     if (payload.length > limit)
@@ -82,7 +88,12 @@ export class BilletClient {
       answers.push(answer);
       bell.ring();
     };
-    const subscription = this.bus.subscribe('task', command, hear);
+    // Another sender may have picked the same id, and its updates come on the same subject.
+    const { data: checked } = queue.body.safeParse(command);
+    const digest = checked && hashOf({ ...checked, actor: null });
+    const subscription = this.bus.subscribe('task', command, (update) => {
+      if (update.digest === undefined || update.digest === digest) hear(update);
+    });
     const unwatch = this.bus.onForbidden(subject, hear);
     for (
       let waitMs = 1000, giveUpAt = Date.now() + patienceMs;
@@ -121,7 +132,7 @@ export class BilletClient {
           () => this.bus.ask(deployment === null ? 'fleetTask' : 'deploymentTask', { id, after, deployment }, 10_000),
           600_000,
         );
-        if (!reply) throw new Refused(`There is no task ${id}.`);
+        if (!reply) throw new NotFound(`There is no task ${id}.`);
         after = reply.version;
         onProgress?.(reply);
         if (reply.task.state !== 'running') return reply.task;
@@ -156,15 +167,17 @@ export class BilletClient {
     }
   }
 
-  /** The task with its log after a version, whichever service has it. */
-  async task(id: string, after = 0): Promise<NonNullable<Reply<'fleetTask'>>> {
+  /** The task with its log after a version, whichever service has it. 0.2.0 let several deployments use one id. */
+  async task(id: string, after = 0, deployment: string | null = null): Promise<NonNullable<Reply<'fleetTask'>>> {
     const answers = await Promise.allSettled([
-      this.bus.ask('deploymentTask', { id, after }),
-      this.bus.ask('fleetTask', { id, after }),
+      this.bus.ask('deploymentTask', { id, after, deployment }),
+      deployment === null ? this.bus.ask('fleetTask', { id, after }) : null,
     ]);
+    const errors = answers.flatMap((answer) => (answer.status === 'rejected' ? (answer.reason as Error) : []));
+    const refusal = errors.find((error) => error instanceof Refused);
+    if (refusal) throw refusal;
     for (const answer of answers) if (answer.status === 'fulfilled' && answer.value) return answer.value;
-    const silence = answers.find((answer) => answer.status === 'rejected')?.reason as Unanswered | undefined;
-    throw silence ?? new Refused(`There is no task ${id}. "billet tasks" lists them.`);
+    throw errors[0] ?? new NotFound(`There is no task ${id}. "billet tasks" lists them.`);
   }
 
   /** Has every process check itself, and compares their versions and clocks with this one's. */

@@ -3,15 +3,16 @@ import type { BusAddress } from '@billet/bus';
 import type { CommandDraft, QueryDraft, QueryName, Reply, TaskView } from '@billet/contracts';
 import { BilletClient, type Progress } from './client';
 import { findBus, readCredentials } from './credentials';
+import { type PlannedOrder, type PlanOf, planOf, type WithOptionalId } from './plans';
 import { uploadImageBytes } from './upload';
-
-type WithOptionalId<Draft> = Draft extends unknown ? Omit<Draft, 'id'> & { id?: string } : never;
 
 /** A command. Give it an `id` of your own, and it is carried out once however often it is sent. */
 export type Order = WithOptionalId<CommandDraft>;
 
 export interface Client {
   ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs?: number): Promise<Reply<Name>>;
+  /** What the command would do. Submit it with the plan's `confirmation`, and it does no more than that. */
+  plan<Planned extends PlannedOrder>(order: Planned): Promise<PlanOf<Planned>>;
   /** Resolves once its task is stored. A bad command throws BadInput or Refused. */
   submit(order: Order): Promise<TaskView>;
   /** Resolves once the task has ended, as `done` or `failed`. */
@@ -35,6 +36,7 @@ export async function connect(options: { credentials?: string; address?: BusAddr
     client.submit({ actor: credentials?.name, ...order, id: order.id ?? randomBytes(6).toString('hex') }, patienceMs);
   return {
     ask: (name, query, timeoutMs) => client.bus.ask(name, query, timeoutMs),
+    plan: (order) => planOf(client.bus, order),
     submit: (order) => submit(order),
     follow: (task, onProgress) => client.follow(task, onProgress),
     uploadImage: async (source, image) =>

@@ -4,3 +4,4 @@ export { addressOf, clusterFile, homeFolder, type LocalCluster, readLocalCluster
 export { uploadImageBytes, uploadImageStream } from './upload';
 export { tunnelStream } from './tunnel';
 export { addressWith, findBus, readCredentials } from './credentials';
+export { PLAN_MS, type PlannedOrder, planOf } from './plans';

@@ -9,8 +9,10 @@ export {
   type DiskView,
   type EventView,
   type Failure,
+  type FleetPlan,
   type HostView,
   type InstanceView,
+  isStale,
   type Plan,
   type Problem,
   type QueryName,
@@ -22,3 +24,4 @@ export {
 } from '@billet/contracts';
 export type { Progress } from './client';
 export { type Client, connect, type Order } from './connect';
+export type { PlannedOrder } from './plans';

@@ -1,8 +1,10 @@
 import {
   countSchema,
   failureSchema,
+  fleetPlanSchema,
   hostViewSchema,
   placementsSchema,
+  planSchema,
   problemSchema,
   taskViewSchema,
 } from '@billet/contracts';
@@ -33,6 +35,8 @@ export const problemDetailsSchema = z.object({
   /** A task that failed, and why. */
   task: taskViewSchema.optional(),
   failure: failureSchema.optional(),
+  /** After a stale confirmation: what the command would do now. */
+  plan: z.union([planSchema, fleetPlanSchema]).optional(),
 });
 export type ProblemDetails = z.infer<typeof problemDetailsSchema>;
 

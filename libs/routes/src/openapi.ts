@@ -5,7 +5,8 @@ import { Components } from './components';
 import { hasBody, paramsOf, type Route } from './route';
 import { ROUTES_BY_TOPIC } from './routes';
 
-export const startsTask = ({ action }: Route): boolean => action.kind === 'command' || action.name === 'uploadImage';
+export const startsTask = ({ action }: Route): boolean =>
+  action.kind === 'command' || (action.kind === 'composite' && action.name === 'uploadImage');
 
 /** What the query string may have beside the route's own input. */
 export const controlsOf = (route: Route): z.ZodRawShape => ({

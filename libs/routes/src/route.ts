@@ -2,7 +2,9 @@ import {
   type Command,
   deploymentCommandSchema,
   fleetCommandSchema,
+  fleetPlanSchema,
   bug,
+  planSchema,
   QUERIES,
   type QueryName,
   type Reply,
@@ -32,6 +34,8 @@ export type Composite =
 export type Action =
   | { readonly kind: 'query'; readonly name: QueryName }
   | { readonly kind: 'command'; readonly type: Command['type'] }
+  /** The plan of a command, from the same input. */
+  | { readonly kind: 'plan'; readonly type: Command['type'] }
   | { readonly kind: 'composite'; readonly name: Composite };
 
 /** One route. The server and the OpenAPI document are both made from these. */
@@ -100,6 +104,20 @@ export function command(where: Where, type: Command['type'], summary: string, mo
   const implied = where.includes('{deployment}') ? [] : ['deployment'];
   const input = without(schema, 'id', 'actor', 'type', ...implied);
   return { ...at(where), summary, input, output: taskViewSchema, action: { kind: 'command', type }, ...more };
+}
+
+/** A command that can stop a VM or let go of a disk, and beside it the route that gives its plan. */
+export function planned(where: `POST /${string}`, type: Command['type'], summary: string): Route[] {
+  const route = command(where, type, summary);
+  const plan: Route = {
+    ...at(`${where}/plan`),
+    role: 'viewer',
+    summary: `Show what ${type} would do`,
+    input: without(route.input, 'confirmation'),
+    output: 'deployment' in route.input.shape ? planSchema : fleetPlanSchema,
+    action: { kind: 'plan', type },
+  };
+  return [route, plan];
 }
 
 export const composite = <Output extends z.ZodType>(

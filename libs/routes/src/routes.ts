@@ -14,14 +14,13 @@ import {
 } from '@billet/contracts';
 import { z } from 'zod';
 import { fleetMapSchema, PAGE, sessionSchema } from './bodies';
-import { command, composite, query, type Route } from './route';
+import { command, composite, planned, query, type Route } from './route';
 
 const deployment = nameSchema;
 const anyDeployment = deployment.nullable().default(null);
 const D = '/deployments/{deployment}';
 const G = `${D}/groups/{group}` as const;
 const I = `${G}/instances/{instance}` as const;
-const forViewers = { role: 'viewer' } as const;
 const forOperators = { role: 'operator' } as const;
 
 const deployments: Route[] = [
@@ -30,6 +29,7 @@ const deployments: Route[] = [
   composite(`GET ${D}`, 'deployment', 'Show a deployment', { deployment }, deploymentViewSchema),
   command(`PUT ${D}`, 'deploy', "Deploy a manifest, which has to be this deployment's", { yaml: 'manifest' }),
   command(`DELETE ${D}`, 'delete-deployment', 'Delete its VMs, and orphan its disks'),
+  ...planned(`POST ${D}/delete`, 'delete-deployment', 'The same, with a body for a long confirmation'),
   query('POST /plans', 'plan', 'Show what a deploy would do', { yaml: 'manifest' }),
   composite(
     'POST /interpolations',
@@ -43,10 +43,9 @@ const deployments: Route[] = [
   query(`GET ${D}/revisions/{revision}/diff`, 'diff', "Show a revision's changes to the manifest, with secrets masked"),
   query(`GET ${D}/placements`, 'placements', 'Give its VMs in brief, now or at a time'),
   query(`GET ${D}/health`, 'healthSeries', "Give each group's healthy count and floor over time"),
-  command(`POST ${D}/rollback`, 'rollback', 'Return to an earlier revision'),
-  query(`POST ${D}/rollback/plan`, 'rollbackPlan', 'Show what a rollback would do', forViewers),
+  ...planned(`POST ${D}/rollback`, 'rollback', 'Return to an earlier revision'),
   command(`POST ${D}/pause`, 'pause', 'Hold a rollout'),
-  command(`POST ${D}/resume`, 'resume', 'Go on with a rollout'),
+  ...planned(`POST ${D}/resume`, 'resume', 'Go on with a rollout'),
   command(`POST ${D}/cancel`, 'cancel', 'End a rollout where it stands'),
   command(`DELETE ${D}/balancers/{balancer}`, 'forget-balancer', 'Stop waiting for a balancer that is gone'),
 ];
@@ -63,14 +62,13 @@ const instances: Route[] = [
     order: (one) => [one.deployment, one.backend],
   }),
   query(`GET ${G}/explanations`, 'explain', 'Say why instances are where they are, or nowhere'),
-  command(`POST ${G}/scale`, 'scale', "Change a group's count"),
-  query(`POST ${G}/scale/plan`, 'scalePlan', 'Show what a change of count would do', forViewers),
-  command(`POST ${G}/resize`, 'resize', "Change a group's VM type"),
-  command(`POST ${G}/stop`, 'stop', 'Power off a group, or one instance of it'),
-  command(`POST ${G}/start`, 'start', 'Start what was stopped'),
-  command(`POST ${G}/recreate`, 'recreate', 'Replace VMs with new ones like them'),
-  command(`POST ${I}/evict`, 'evict', 'Move an instance to another host, if its budget allows that now'),
-  command(`POST ${I}/attach-disk`, 'attach-disk', 'Give an instance an orphaned disk'),
+  ...planned(`POST ${G}/scale`, 'scale', "Change a group's count"),
+  ...planned(`POST ${G}/resize`, 'resize', "Change a group's VM type"),
+  ...planned(`POST ${G}/stop`, 'stop', 'Power off a group, or one instance of it'),
+  ...planned(`POST ${G}/start`, 'start', 'Start what was stopped'),
+  ...planned(`POST ${G}/recreate`, 'recreate', 'Replace VMs with new ones like them'),
+  ...planned(`POST ${I}/evict`, 'evict', 'Move an instance to another host, if its budget allows that now'),
+  ...planned(`POST ${I}/attach-disk`, 'attach-disk', 'Give an instance an orphaned disk'),
   composite(
     `GET ${I}/logs`,
     'logs',
@@ -101,13 +99,14 @@ const fleet: Route[] = [
   ),
   query('GET /hosts', 'hosts', 'List hosts, now or at a time', { order: ({ name }) => [name] }),
   command('DELETE /hosts/{host}', 'forget-host', 'Give up a silent host for good'),
+  ...planned('POST /hosts/{host}/forget', 'forget-host', 'The same, with a body for a long confirmation'),
   command('POST /cordon', 'cordon', 'Place no new VMs on hosts'),
   command('POST /uncordon', 'uncordon', 'Use them again'),
-  command('POST /drains', 'drain', 'Cordon hosts and empty them'),
-  query('POST /drains/plan', 'drainPlan', 'Show what a drain would do', forViewers),
+  ...planned('POST /drains', 'drain', 'Cordon hosts and empty them'),
   query('GET /drains/{id}/stragglers', 'stragglers', 'List what a drain has left'),
   query('GET /consolidations/plan', 'consolidation', 'Show which hosts could be emptied'),
   command('POST /consolidations', 'consolidate', 'Carry out such a plan'),
+  query('POST /simulate', 'simulate', 'On a simulated fleet, do a fault to a VM or a host'),
   query('GET /healing', 'healing', 'Show whether healing is on'),
   command('PUT /healing', 'healing', 'Switch healing'),
   composite('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable()),
@@ -126,6 +125,7 @@ const fleet: Route[] = [
   command('DELETE /images/{os}/{version}', 'delete-image', 'Delete an image that nothing needs'),
   query('GET /disks', 'disks', 'List persistent disks', { order: ({ id }) => [id] }),
   command('DELETE /disks/{disk}', 'delete-disk', 'Delete an orphaned disk for good'),
+  ...planned('POST /disks/{disk}/delete', 'delete-disk', 'The same, with a body'),
 ];
 
 const operations: Route[] = [
@@ -142,7 +142,7 @@ const operations: Route[] = [
     'GET /tasks/{id}',
     'task',
     'Give a task and its log. Send `version` back as `after` for only the newer lines',
-    { id: nameSchema, after: countSchema.default(0) },
+    { id: nameSchema, after: countSchema.default(0), deployment: anyDeployment },
     z.object({ task: taskViewSchema, log: z.array(logLineSchema), version: countSchema }),
   ),
   composite(

@@ -1,0 +1,27 @@
+import type { Bus } from '@billet/bus';
+import type { CommandDraft, FleetPlan, Plan, Query } from '@billet/contracts';
+
+/** A rehearsal makes every decision that its command would. */
+export const PLAN_MS = 600_000;
+
+type ChangeType = Query<'changePlan'>['command']['type'];
+type RemovalType = Query<'fleetPlan'>['command']['type'];
+type PlannedType = 'deploy' | ChangeType | RemovalType;
+
+export type WithOptionalId<Draft> = Draft extends unknown ? Omit<Draft, 'id'> & { id?: string } : never;
+
+/** A command that can stop a VM or let go of a disk. */
+export type PlannedOrder = WithOptionalId<Extract<CommandDraft, { type: PlannedType }>>;
+export type PlanOf<Order extends PlannedOrder> = Order extends { type: RemovalType } ? FleetPlan : Plan;
+
+function ask(bus: Bus, order: PlannedOrder): Promise<Plan | FleetPlan> {
+  if (order.type === 'deploy') return bus.ask('plan', { manifest: order.manifest, force: order.force }, PLAN_MS);
+  const command = { ...order, id: 'plan', confirmation: undefined };
+  return 'deployment' in command
+    ? bus.ask('changePlan', { command }, PLAN_MS)
+    : bus.ask('fleetPlan', { command }, PLAN_MS);
+}
+
+/** What the command would do now. */
+export const planOf = <Order extends PlannedOrder>(bus: Bus, order: Order): Promise<PlanOf<Order>> =>
+  ask(bus, order) as Promise<PlanOf<Order>>;
