@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 
 /** Flags that every command takes. */
 export interface Globals {
@@ -21,10 +21,27 @@ export interface ForceFlag {
   readonly force?: boolean;
 }
 
+export interface PlanFlags {
+  readonly dryRun?: boolean;
+}
+
 /** Bad usage, found after the command line was parsed. */
 export class UsageError extends Error {}
 
+/** The parser of a flag that may be repeated. */
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Commander keeps only the last of a repeated flag. From here on, one that does not collect its values is bad usage. */
+export function refuseRepeatedFlags(command: Command): void {
+  for (const option of command.options.filter(({ parseArg }) => parseArg !== collect)) {
+    let given = false;
+    command.on(`option:${option.name()}`, () => {
+      if (given) command.error(`error: option '${option.flags}' may be given only once`);
+      given = true;
+    });
+  }
+  command.commands.forEach(refuseRepeatedFlags);
+}
 
 export const wholeNumber =
   (least: number, most: number) =>

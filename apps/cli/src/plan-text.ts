@@ -1,5 +1,13 @@
-import { counted, groupBy, type Plan, type PlanStep, thousands } from '@billet/contracts';
-import { REASONS } from '@billet/narration';
+import { counted, type FleetPlan, type Plan, type PlanStep, thousands } from '@billet/contracts';
+import {
+  describeCounts,
+  describeDisk,
+  describeIgnoredOrphans,
+  describeSideEffects,
+  describeStraggler,
+  describeWorkInProgress,
+  REASONS,
+} from '@billet/narration';
 import type { Output } from './output';
 
 const place = (where: PlanStep['to']): string =>
@@ -8,7 +16,9 @@ const place = (where: PlanStep['to']): string =>
 function whereOf({ action, instance, from, to }: PlanStep): string {
   if (!from || !to) return place(from ?? to);
   const origin = from.instance === instance ? place(from) : `${from.instance} in ${place(from)}`;
-  return action === 'replace' && (to.host === null || to.host === from.host) ? origin : `${origin} -> ${place(to)}`;
+  return (action === 'replace' || action === 'start') && (to.host === null || to.host === from.host)
+    ? origin
+    : `${origin} -> ${place(to)}`;
 }
 
 function showSteps(out: Output, { steps, groups, peak }: Plan): void {
@@ -44,7 +54,8 @@ function showSteps(out: Output, { steps, groups, peak }: Plan): void {
 }
 
 export function showPlan(out: Output, plan: Plan): void {
-  const { deployment, revision, diff, notes, steps, fits } = plan;
+  const { deployment, revision, command, diff, steps, outcome, fits } = plan;
+  const notes = [...plan.notes, ...describeWorkInProgress(plan)];
   out.say(`Plan for ${deployment}${revision === 0 ? '' : `, from revision ${revision}`}`, 'bold');
   if (diff.length > 0) {
     const lines = diff.map((line) =>
@@ -54,17 +65,48 @@ export function showPlan(out: Output, plan: Plan): void {
   }
   if (notes.length > 0) out.say(`\n${notes.join('\n')}`);
   out.say();
-  if (!fits) return out.say('This deploy cannot be carried out.', 'red');
-  if (steps.length > 0) showSteps(out, plan);
-  for (const { id, size, host, instance } of plan.orphaned_disks) {
-    out.say(
-      `!! DISK WILL BE ORPHANED: ${id} of ${instance}, ${thousands(size)} MiB on ${host}. It is kept, and no VM will have its data.`,
-      'red',
-    );
+  if (!fits) {
+    // A deploy that does not fit is never begun. Another command gets as far as its plan shows.
+    const begins = outcome !== 'refused' && command !== 'deploy' && command !== 'resize';
+    out.say(`This ${command} ${begins ? 'would not finish' : 'cannot be carried out'}.`, 'red');
+    if (!begins) return;
+    out.say();
   }
-  const counts = Array.from(
-    groupBy(steps, ({ action }) => action),
-    ([action, { length }]) => `${thousands(length)} to ${action}`,
+  if (steps.length > 0) showSteps(out, plan);
+  for (const line of describeSideEffects(plan)) out.say(line);
+  for (const disk of plan.orphaned_disks)
+    out.say(`!! DISK WILL BE ORPHANED: ${describeDisk(disk)}. It is kept, and no VM will have its data.`, 'red');
+  for (const line of describeIgnoredOrphans(plan)) out.say(`!! EMPTY DISK: ${line}`, 'red');
+  out.say(`${describeCounts(plan)}.`, 'bold');
+}
+
+export function showMoves(out: Output, moves: FleetPlan['moves']): void {
+  out.table(
+    moves,
+    [
+      ['Instance', (row) => row.instance],
+      ['From', (row) => row.from],
+      ['To', (row) => row.to],
+    ],
+    'No instance moves.',
   );
-  out.say(counts.length > 0 ? `${counts.join(', ')}.` : 'No VM changes.', 'bold');
+}
+
+export function showFleetPlan(out: Output, command: 'drain' | 'forget-host' | 'delete-disk', plan: FleetPlan): void {
+  const { hosts, fits, moves, stops, stragglers } = plan;
+  if (command !== 'delete-disk') {
+    for (const line of describeWorkInProgress(plan)) out.say(`${line}\n`);
+    showMoves(out, moves);
+  }
+  const stopping = new Set(stops.map(({ instance }) => instance));
+  for (const { instance, host } of stops)
+    out.say(`${instance} on ${host} ${command === 'drain' ? 'stops' : 'is given up, and gets no new VM'}.`, 'yellow');
+  for (const one of stragglers.filter(({ instance }) => !stopping.has(instance)))
+    out.say(`\n${describeStraggler(one)}`, one.state === 'resting' ? 'plain' : 'red');
+  for (const disk of plan.orphaned_disks) out.say(`Copied, and left behind as an orphan: ${describeDisk(disk)}.`);
+  for (const disk of plan.lost_disks)
+    out.say(`!! DISK WILL BE ${command === 'delete-disk' ? 'DELETED' : 'LOST'}: ${describeDisk(disk)}.`, 'red');
+  if (command === 'drain')
+    out.say(`\nThe drain of ${counted(hosts.length, 'host')} would ${fits ? '' : 'not '}finish.`, 'bold');
+  else if (!fits) out.say('It would wait for a host that has stopped answering.', 'red');
 }

@@ -1,5 +1,5 @@
 import { Argument, Command, Option } from 'commander';
-import { collect, type Globals, limit, wholeNumber } from './options';
+import { collect, type Globals, limit, refuseRepeatedFlags, wholeNumber } from './options';
 import { type Add, addClusterCommands } from './program-clusters';
 import type { Session } from './session';
 
@@ -26,6 +26,11 @@ const withDocument = (command: Command): Command =>
 
 const withForce = (command: Command): Command =>
   command.option('--force', 'ignore the floor, for as long as this task runs');
+
+const withDryRun = (command: Command): Command => command.option('--dry-run', 'show the plan, and change nothing');
+
+/** It can take VMs down. */
+const disruptive = (command: Command): Command => withDryRun(withForce(command));
 
 export function buildProgram(): Command {
   const program = new Command('billet')
@@ -90,7 +95,7 @@ export function buildProgram(): Command {
       ),
     ),
   );
-  withForce(
+  disruptive(
     withDocument(
       add(
         'deploy <FILE>',
@@ -109,18 +114,18 @@ export function buildProgram(): Command {
       'interpolate shop.yml -o scale.yml -v web=5',
     ),
   ).option('--var-errs', 'fail if a variable has no value');
-  withForce(
+  disruptive(
     add('rollback', 'rollback', 'Return to an earlier revision', '-d shop rollback', '-d shop rollback 4'),
   ).argument('[REVISION]', 'one that succeeded (default: the last)', wholeNumber(1, 2 ** 31));
   add('pause', 'pause', 'Hold a rollout, once what is in flight has finished', '-d shop pause');
-  withForce(add('resume', 'resume', 'Go on with a rollout that is paused, cancelled or failed', '-d shop resume'));
+  disruptive(add('resume', 'resume', 'Go on with a rollout that is paused, cancelled or failed', '-d shop resume'));
   add('cancel', 'cancel', 'End a rollout where it stands, with no rollback', '-d shop cancel');
-  withForce(add('scale <GROUP>', 'scale', "Change a group's count", '-d shop scale web 5')).argument(
+  disruptive(add('scale <GROUP>', 'scale', "Change a group's count", '-d shop scale web 5')).argument(
     '<N>',
     'the new count',
     wholeNumber(0, 100_000),
   );
-  withForce(
+  disruptive(
     add(
       'resize <GROUP> <VM_TYPE>',
       'resize',
@@ -128,7 +133,7 @@ export function buildProgram(): Command {
       '-d shop resize web large',
     ),
   );
-  withForce(
+  disruptive(
     add(
       'evict <GROUP/ID>',
       'evict',
@@ -136,11 +141,11 @@ export function buildProgram(): Command {
       '-d shop evict web/0',
     ),
   ).option('--move-disks', 'move its disk too, and do not restart it where the disk is');
-  withForce(
+  disruptive(
     add('stop <GROUP[/ID]>', 'stop', 'Power off, until "start"', '-d shop stop web/0', '-d shop stop web --hard'),
   ).option('--hard', 'delete the VM too, and keep the instance, its address and its disk');
-  add('start <GROUP[/ID]>', 'start', 'Start what was stopped', '-d shop start web/0');
-  withForce(
+  withDryRun(add('start <GROUP[/ID]>', 'start', 'Start what was stopped', '-d shop start web/0'));
+  disruptive(
     add(
       'recreate <GROUP[/ID]>',
       'recreate',
@@ -149,7 +154,7 @@ export function buildProgram(): Command {
       '-d shop recreate web',
     ),
   ).option('--fresh-disk', 'accept an empty disk in place of one that was lost with its host');
-  withForce(
+  disruptive(
     add(
       'attach-disk <GROUP/ID> <DISK>',
       'attachDisk',
@@ -157,24 +162,27 @@ export function buildProgram(): Command {
       '-d shop attach-disk db/0 disk-3f2a9c1d5e7b80',
     ),
   );
-  add('delete-disk <DISK>', 'deleteDisk', 'Delete an orphaned disk for good', 'delete-disk disk-3f2a9c1d5e7b80');
-  add(
-    'delete-deployment',
-    'deleteDeployment',
-    'Delete all of its VMs, and orphan its disks',
-    '-d shop delete-deployment',
+  withDryRun(
+    add('delete-disk <DISK>', 'deleteDisk', 'Delete an orphaned disk for good', 'delete-disk disk-3f2a9c1d5e7b80'),
+  );
+  withDryRun(
+    add(
+      'delete-deployment',
+      'deleteDeployment',
+      'Delete all of its VMs, and orphan its disks',
+      '-d shop delete-deployment',
+    ),
   );
 
   program.commandsGroup('Hosts and healing:');
   const onHosts = (name: 'cordon' | 'uncordon' | 'drain', summary: string, ...more: string[]): Command =>
     add(`${name} [HOST...]`, name, summary, `${name} h1`, `${name} --zone z2`, ...more).option(
       '--zone <ZONE>',
-      'all hosts of this zone',
+      'all hosts of this zone; may be repeated',
+      collect,
     );
   const emptying = (command: Command): Command =>
-    command
-      .option('--dry-run', 'show what it would do, and do nothing')
-      .option('--timeout <TIME>', 'evict nothing more after this long, as in 30s or 2h');
+    withDryRun(command).option('--timeout <TIME>', 'evict nothing more after this long, as in 30s or 2h');
   onHosts('cordon', 'Place no new VMs on hosts');
   onHosts('uncordon', 'Use them again, and end their drains');
   withForce(
@@ -205,7 +213,9 @@ export function buildProgram(): Command {
   )
     .addArgument(new Argument('[SETTING]').choices(['on', 'off']))
     .option('--force', 'heal the hosts that are silent now, however many they are');
-  add('forget-host <HOST>', 'forgetHost', 'Give up a silent host for good, with its VMs and disks', 'forget-host h3');
+  withDryRun(
+    add('forget-host <HOST>', 'forgetHost', 'Give up a silent host for good, with its VMs and disks', 'forget-host h3'),
+  );
   add('forget-balancer <NAME>', 'forgetBalancer', 'Stop waiting for a balancer that is gone', 'forget-balancer lb2');
 
   program.commandsGroup('Looking:');
@@ -272,5 +282,6 @@ export function buildProgram(): Command {
     'schema manifest > manifest.json',
   ).addArgument(new Argument('<NAME>').choices(['manifest', 'cloud-config', 'openapi', 'asyncapi']));
   add('version', 'version', "Print Billet's version", 'version');
+  refuseRepeatedFlags(program);
   return program.helpCommand('help [COMMAND]', 'Show the help of a command');
 }

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline';
+import { isatty } from 'node:tty';
 import { BusUnreachable, Malformed, Unanswered } from '@billet/bus';
 import { BilletClient, findBus, readCredentials } from '@billet/client';
 import {
@@ -25,6 +26,8 @@ export class Session {
   readonly out: Output;
   /** Something to keep in view while a task is followed. */
   aside: (() => string) | null = null;
+  /** A person is there to read a plan and answer. With its input or its output redirected, it is a script. */
+  readonly onTerminal = isatty(0) && isatty(1) && isatty(2);
   private connecting: Promise<BilletClient> | undefined;
 
   constructor(readonly globals: Globals) {

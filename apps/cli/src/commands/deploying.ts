@@ -1,14 +1,15 @@
+import { PLAN_MS } from '@billet/client';
 import { BadInput, type Plan, type Sources } from '@billet/contracts';
 import { runTask } from '../following';
-import { type DocumentFlags, type ForceFlag, UsageError } from '../options';
-import { showPlan } from '../plan-text';
+import { type DocumentFlags, type ForceFlag, type PlanFlags, UsageError } from '../options';
+import { previewOf, report, type Sendable, sendConfirmed } from '../planning';
 import type { Session } from '../session';
 import { sourcesOf } from '../sources';
 
-const PLAN_MS = 600_000;
+type DeployFlags = DocumentFlags & ForceFlag & PlanFlags;
 
 /** A broken file is reported even with no cluster to ask. */
-async function planFor(session: Session, manifest: Sources, force: boolean | undefined): Promise<Plan> {
+async function planFor(session: Session, manifest: Sources, { force }: DeployFlags): Promise<Plan> {
   const { loadDocument, manifestName } = await import('@billet/manifest');
   const name = manifestName(loadDocument(manifest));
   const named = session.anyDeployment;
@@ -19,21 +20,18 @@ async function planFor(session: Session, manifest: Sources, force: boolean | und
   return made;
 }
 
-export async function plan(session: Session, path: string, flags: DocumentFlags & ForceFlag): Promise<void> {
-  const { out } = session;
-  const made = await planFor(session, await sourcesOf(path, flags), flags.force);
-  out.result(made, () => showPlan(out, made));
-  if (made.error === null) return;
-  out.complain(made.error);
-  process.exitCode = 1;
+export async function plan(session: Session, path: string, flags: DeployFlags): Promise<void> {
+  report(session, previewOf(await planFor(session, await sourcesOf(path, flags), flags)));
 }
 
-export async function deploy(session: Session, path: string, flags: DocumentFlags & ForceFlag): Promise<void> {
+/** Unlike the other commands it is planned in a script too, and is not begun unless it fits. */
+export async function deploy(session: Session, path: string, flags: DeployFlags): Promise<void> {
+  if (flags.dryRun) return plan(session, path, flags);
   const { out, globals } = session;
-  const { force } = flags;
   const manifest = await sourcesOf(path, flags);
-  const made = await planFor(session, manifest, force);
-  if (!out.json || !globals.nonInteractive) showPlan(out, made);
+  const made = await planFor(session, manifest, flags);
+  const shown = previewOf(made);
+  if (!out.json || !globals.nonInteractive) shown.show(out);
   if (!made.fits && !globals.nonInteractive) {
     out.complain(made.error ?? '');
     out.result({ error: made.error, problems: [] });
@@ -41,17 +39,19 @@ export async function deploy(session: Session, path: string, flags: DocumentFlag
     return;
   }
   await session.confirm('Deploy?');
-  if (!out.json) out.say();
-  // What was confirmed is this plan. A deploy that cannot fit is sent all the same, so that its refusal is on record.
-  const ifRevision = globals.nonInteractive ? null : made.revision;
-  await runTask(session, {
+  // A deploy that cannot fit is sent all the same, so that its refusal is on record.
+  const order = {
     type: 'deploy',
     deployment: made.deployment,
     manifest,
-    force,
-    ifRevision,
+    force: flags.force,
     rehearse: !made.fits,
-  });
+  } as const;
+  const planned: Sendable = {
+    preview: async () => previewOf(await planFor(session, manifest, flags)),
+    send: (confirmation) => runTask(session, { ...order, confirmation }),
+  };
+  await sendConfirmed(session, planned, shown);
 }
 
 export async function interpolate(

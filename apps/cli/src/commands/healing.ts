@@ -1,8 +1,9 @@
 import type { HealingView } from '@billet/contracts';
 import { describeOutage } from '@billet/narration';
 import { runTask } from '../following';
-import { type ForceFlag, UsageError } from '../options';
+import { type ForceFlag, type PlanFlags, UsageError } from '../options';
 import type { Output } from '../output';
+import { runOnFleet } from '../planning';
 import { checkedName, type Session } from '../session';
 
 const FATES = {
@@ -35,11 +36,8 @@ export async function healing(
   });
 }
 
-export async function forgetHost(session: Session, name: string): Promise<void> {
+export async function forgetHost(session: Session, name: string, flags: PlanFlags): Promise<void> {
   const host = checkedName(name, 'host');
-  await session.client();
-  await session.confirm(
-    `Is ${host} powered off, or gone for good? Its addresses will be used again, and its disks count as lost.`,
-  );
-  await runTask(session, { type: 'forget-host', host });
+  const question = `Is ${host} powered off, or gone for good? Its addresses will be used again, and its disks count as lost.`;
+  await runOnFleet(session, { type: 'forget-host', host }, flags, { question, alwaysAsks: true });
 }

@@ -1,4 +1,4 @@
-import { byName } from '@billet/contracts';
+import { byName, NotFound } from '@billet/contracts';
 import { watch } from '../following';
 import { plainConsole } from '../output';
 import { checkedName, type Session } from '../session';
@@ -24,7 +24,14 @@ export async function tasks(session: Session, { limit }: LimitFlag): Promise<voi
 }
 
 export async function task(session: Session, id: string): Promise<void> {
-  const found = await (await session.client()).task(checkedName(id, 'task'));
+  const client = await session.client();
+  const find = (deployment: string | null): ReturnType<typeof client.task> =>
+    client.task(checkedName(id, 'task'), 0, deployment);
+  // -d settles which task is meant where there are several. It hides none, as it may come from the environment.
+  const found = await find(null).catch((error: unknown) => {
+    if (session.anyDeployment === null || error instanceof NotFound) throw error;
+    return find(session.anyDeployment);
+  });
   await watch(session, found.task, found.log);
 }
 

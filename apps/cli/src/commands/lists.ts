@@ -15,18 +15,20 @@ const filled = <Row>(rows: readonly Row[], columns: readonly Column<Row>[]): Col
   columns.filter(([, cell]) => rows.some((row) => (cell(row) ?? '') !== ''));
 
 export async function deployments(session: Session): Promise<void> {
+  const rows = await session.ask('deployments', {});
   session.out.list(
-    await session.ask('deployments', {}),
+    rows,
     [
       ['Name', (row) => row.name],
-      ['Revision', (row) => row.revision],
-      ['Running', (row) => `${row.running}/${row.instances}`],
-      ['Rollout', (row) => row.rollout],
+      ['Revision', (row) => (row.unreadable ? null : row.revision)],
+      ['Running', (row) => (row.unreadable ? null : `${row.running}/${row.instances}`)],
+      ['Rollout', (row) => (row.unreadable ? 'unknown' : row.rollout)],
       ['Images', (row) => row.images.join(' ')],
       ['Tasks in progress', (row) => row.tasks.join(' ')],
     ],
     'No deployments.',
   );
+  for (const { unreadable } of rows) if (unreadable) session.out.complain(`Warning: ${unreadable}`);
 }
 
 export async function instances(session: Session, { at }: { at?: string }): Promise<void> {

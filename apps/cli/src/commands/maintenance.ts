@@ -1,35 +1,37 @@
 import { setTimeout } from 'node:timers/promises';
+import { PLAN_MS } from '@billet/client';
 import {
   type Consolidation,
   counted,
   type DiskPolicy,
-  type FleetPlan,
+  firstFew,
   groupBy,
   type Straggler,
+  type TaskView,
   thousands,
 } from '@billet/contracts';
 import { describeStraggler } from '@billet/narration';
 import { type Order, runTask, submit, watch } from '../following';
-import { type ForceFlag, UsageError } from '../options';
+import { type ForceFlag, type PlanFlags, UsageError } from '../options';
 import type { Output } from '../output';
+import { showMoves } from '../plan-text';
+import { type Preview, report, runOnFleet, type Sendable, sendConfirmed } from '../planning';
 import { checkedName, type Session } from '../session';
 import { parseDuration } from '../time';
 
 interface HostFlags {
-  readonly zone?: string;
+  readonly zone?: string[];
 }
 
-interface DrainFlags {
+interface DrainFlags extends PlanFlags {
   readonly timeout?: string;
-  readonly dryRun?: boolean;
 }
 
-const PLAN_MS = 600_000;
 const SHOWN_LIVE = 8;
 
-function hostsOf(names: readonly string[], { zone }: HostFlags): { hosts: string[]; zone: string | null } {
-  if (names.length === 0 && !zone) throw new UsageError('Name a host, or a zone with --zone.');
-  return { hosts: names.map((name) => checkedName(name, 'host')), zone: zone ?? null };
+function hostsOf(names: readonly string[], { zone: zones = [] }: HostFlags): { hosts: string[]; zones?: string[] } {
+  if (names.length + zones.length === 0) throw new UsageError('Name a host, or a zone with --zone.');
+  return { hosts: names.map((name) => checkedName(name, 'host')), ...(zones.length > 0 && { zones }) };
 }
 
 export async function cordon(session: Session, names: string[], flags: HostFlags): Promise<void> {
@@ -50,7 +52,7 @@ function liveText(stragglers: readonly Straggler[]): string {
 }
 
 /** The log says each thing once. On a terminal, what is left stays in view below it. */
-async function runDrain(session: Session, order: Order): Promise<void> {
+async function runDrain(session: Session, order: Order): Promise<TaskView> {
   const over = new AbortController();
   const keepInView = async (id: string): Promise<void> => {
     while (session.out.live && (await setTimeout(500, true, over).catch(() => false))) {
@@ -60,19 +62,7 @@ async function runDrain(session: Session, order: Order): Promise<void> {
   };
   const task = await submit(session, order);
   void keepInView(task.id);
-  await watch(session, task).finally(() => over.abort());
-}
-
-function showMoves(out: Output, moves: FleetPlan['moves']): void {
-  out.table(
-    moves,
-    [
-      ['Instance', (row) => row.instance],
-      ['From', (row) => row.from],
-      ['To', (row) => row.to],
-    ],
-    'No instance moves.',
-  );
+  return watch(session, task).finally(() => over.abort());
 }
 
 export async function drain(
@@ -80,22 +70,10 @@ export async function drain(
   names: string[],
   flags: HostFlags & DrainFlags & ForceFlag & { moveDisks?: boolean; inPlace?: boolean },
 ): Promise<void> {
-  const { out } = session;
   const disks: DiskPolicy = flags.moveDisks ? 'move' : flags.inPlace ? 'in-place' : 'block';
-  const request = { ...hostsOf(names, flags), disks, force: flags.force };
   const timeoutMs = flags.timeout === undefined ? null : parseDuration(flags.timeout);
-  if (!flags.dryRun) return runDrain(session, { type: 'drain', ...request, timeoutMs });
-  const plan = await session.ask('drainPlan', request, PLAN_MS);
-  out.result(plan, () => {
-    showMoves(out, plan.moves);
-    for (const one of plan.stragglers)
-      out.say(`\n${describeStraggler(one)}`, one.state === 'resting' ? 'plain' : 'red');
-    out.say(
-      `\nThe drain of ${counted(plan.hosts.length, 'host')} would ${plan.fits ? '' : 'not '}finish. Nothing was done.`,
-      'bold',
-    );
-  });
-  if (!plan.fits) process.exitCode = 1;
+  const order = { type: 'drain', ...hostsOf(names, flags), disks, force: flags.force, timeoutMs } as const;
+  await runOnFleet(session, order, flags, { run: runDrain });
 }
 
 const PINS = {
@@ -107,12 +85,8 @@ const PINS = {
 
 function showConsolidation(out: Output, { hosts, frees, moves, pinned }: Consolidation): void {
   if (hosts.length > 0) showMoves(out, moves);
-  for (const [why, some] of groupBy(pinned, (one) => one.why)) {
-    const named = some.slice(0, 5).map(({ host, by }) => `${host} (${by})`);
-    out.say(
-      `Held by ${PINS[why]}: ${named.join(', ')}${some.length > 5 ? ` and ${thousands(some.length - 5)} more` : ''}.`,
-    );
-  }
+  for (const [why, some] of groupBy(pinned, (one) => one.why))
+    out.say(`Held by ${PINS[why]}: ${firstFew(some.map(({ host, by }) => `${host} (${by})`))}.`);
   if (hosts.length === 0) return out.say('No host can be emptied.', 'bold');
   out.say(`\nTo be left cordoned: ${hosts.join(', ')}.`);
   const room = `${thousands(frees.cpu)} cores and ${thousands(frees.ram)} MiB of RAM`;
@@ -125,16 +99,19 @@ export async function consolidate(
 ): Promise<void> {
   const { out, globals } = session;
   const timeoutMs = timeout === undefined ? null : parseDuration(timeout);
-  const plan = await session.ask('consolidation', { spare }, PLAN_MS);
-  if (dryRun || plan.hosts.length === 0) return out.result(plan, () => showConsolidation(out, plan));
-  if (!out.json || !globals.nonInteractive) showConsolidation(out, plan);
+  const preview = async (): Promise<Preview & { plan: Consolidation }> => {
+    const plan = await session.ask('consolidation', { spare }, PLAN_MS);
+    return { plan, fits: true, error: null, needsConsent: true, show: () => showConsolidation(out, plan) };
+  };
+  const shown = await preview();
+  const { hosts } = shown.plan;
+  if (dryRun || hosts.length === 0) return report(session, shown);
+  if (!out.json || !globals.nonInteractive) shown.show(out);
   await session.confirm('Consolidate?');
-  await runDrain(session, {
-    type: 'consolidate',
-    hosts: plan.hosts,
-    moves: plan.moves.map(({ vm, to }) => ({ vm, to })),
-    timeoutMs,
-  });
+  const moves = shown.plan.moves.map(({ vm, to }) => ({ vm, to }));
+  const send: Sendable['send'] = (confirmation) =>
+    runDrain(session, { type: 'consolidate', hosts, moves, timeoutMs, confirmation });
+  await sendConfirmed(session, { preview, send }, shown);
 }
 
 export async function budgets(session: Session): Promise<void> {

@@ -1,18 +1,27 @@
 import { Refused } from '@billet/contracts';
 import { runTask } from '../following';
-import type { ForceFlag } from '../options';
+import type { ForceFlag, PlanFlags } from '../options';
+import { runChange } from '../planning';
 import { checkedName, type Session } from '../session';
 
-export async function rollback(session: Session, revision: number | undefined, { force }: ForceFlag): Promise<void> {
-  await runTask(session, { type: 'rollback', revision, force, deployment: await session.deployment() });
+export async function rollback(
+  session: Session,
+  revision: number | undefined,
+  flags: ForceFlag & PlanFlags,
+): Promise<void> {
+  await runChange(
+    session,
+    { type: 'rollback', revision, force: flags.force, deployment: await session.deployment() },
+    flags,
+  );
 }
 
 export async function pause(session: Session): Promise<void> {
   await runTask(session, { type: 'pause', deployment: await session.deployment() });
 }
 
-export async function resume(session: Session, { force }: ForceFlag): Promise<void> {
-  await runTask(session, { type: 'resume', force, deployment: await session.deployment() });
+export async function resume(session: Session, flags: ForceFlag & PlanFlags): Promise<void> {
+  await runChange(session, { type: 'resume', force: flags.force, deployment: await session.deployment() }, flags);
 }
 
 export async function cancel(session: Session): Promise<void> {

@@ -1,0 +1,124 @@
+import { planOf } from '@billet/client';
+import { type FleetPlan, isStale, type Plan, type Query, type TaskView } from '@billet/contracts';
+import { type Order, runTask } from './following';
+import type { PlanFlags } from './options';
+import type { Output } from './output';
+import { showFleetPlan, showPlan } from './plan-text';
+import type { Session } from './session';
+
+/* Every command that can stop a VM or let go of a disk takes this one way: plan, ask, and send what was confirmed. */
+
+/** A plan, as far as deciding whether to go ahead needs it. */
+export interface Preview {
+  /** What --dry-run --json prints. */
+  readonly plan: { readonly confirmation?: string };
+  readonly fits: boolean;
+  /** Why it does not fit, unless `show` says so. */
+  readonly error: string | null;
+  /** Something would stop or be orphaned, or the plan could not tell. */
+  readonly needsConsent: boolean;
+  readonly show: (out: Output) => void;
+}
+
+export interface Sendable {
+  readonly preview: () => Promise<Preview>;
+  readonly send: (confirmation: string | undefined) => Promise<TaskView>;
+}
+
+interface Planned extends Sendable {
+  readonly question: string;
+  /** It asks in a script too, and whatever the plan shows. */
+  readonly alwaysAsks?: boolean;
+}
+
+export const previewOf = (plan: Plan): Preview => ({
+  plan,
+  fits: plan.fits,
+  error: plan.error,
+  needsConsent:
+    plan.outcome === 'waits' ||
+    plan.steps.some(({ action }) => action !== 'create' && action !== 'start') ||
+    plan.orphaned_disks.length > 0 ||
+    plan.empty_disks.some(({ orphan }) => orphan !== null),
+  show: (out) => showPlan(out, plan),
+});
+
+const previewOfFleet = (type: FleetOrder['type'], plan: FleetPlan): Preview => ({
+  plan,
+  fits: plan.fits,
+  error: null,
+  // An instance that waits for room or for its floor is evicted as soon as it can be.
+  needsConsent: plan.moves.length + plan.stops.length > 0 || plan.stragglers.some(({ state }) => state !== 'stuck'),
+  show: (out) => showFleetPlan(out, type, plan),
+});
+
+/** What `plan` and --dry-run print, with their exit status. */
+export function report({ out }: Session, { plan, fits, error, show }: Preview): void {
+  out.result(plan, () => show(out));
+  if (error !== null) out.complain(error);
+  if (!fits) process.exitCode = 1;
+}
+
+/** Sends the command. If the service refuses it for doing more than was shown, shows what it would do now. */
+export async function sendConfirmed(session: Session, { preview, send }: Sendable, shown: Preview): Promise<void> {
+  const { out, globals } = session;
+  if (!out.json) out.say();
+  const { failure } = await send(globals.nonInteractive ? undefined : shown.plan.confirmation);
+  if (!isStale(failure)) return;
+  out.say();
+  (await preview()).show(out);
+  out.say('\nThat is what it would do now. Run the command again to go ahead with it.', 'yellow');
+}
+
+async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFlags): Promise<void> {
+  const { out, globals, onTerminal } = session;
+  const { preview, question, alwaysAsks = false, send } = planned;
+  if (dryRun) {
+    report(session, await preview());
+    if (!out.json) out.say('Nothing was done.');
+    return;
+  }
+  // A rehearsal costs as much as the decisions of the real thing, so none is made that nobody would read.
+  const isRead = globals.nonInteractive ? onTerminal && !out.json : onTerminal || alwaysAsks;
+  if (!isRead) return void (await send(undefined));
+  const shown = await preview();
+  shown.show(out);
+  if (alwaysAsks || shown.needsConsent) {
+    if (shown.error !== null) out.complain(shown.error);
+    await session.confirm(question);
+  }
+  await sendConfirmed(session, planned, shown);
+}
+
+type FleetOrder = Extract<Order, { type: 'drain' | 'forget-host' | 'delete-disk' }>;
+type ChangeOrder = Extract<Order, { type: Query<'changePlan'>['command']['type'] }>;
+type Asking = Partial<Pick<Planned, 'question' | 'alwaysAsks'>>;
+
+const QUESTION = 'Go ahead?';
+
+/** A command on a deployment. */
+export function runChange(session: Session, order: ChangeOrder, flags: PlanFlags, asking: Asking = {}): Promise<void> {
+  const planned: Planned = {
+    question: QUESTION,
+    ...asking,
+    preview: async () => previewOf(await planOf((await session.client()).bus, order)),
+    send: (confirmation) => runTask(session, { ...order, confirmation }),
+  };
+  return runPlanned(session, planned, flags);
+}
+
+/** A command on hosts or disks. `run` sends it, and follows its task. */
+export function runOnFleet(
+  session: Session,
+  order: FleetOrder,
+  flags: PlanFlags,
+  { run = runTask, ...asking }: Asking & { run?: (session: Session, order: Order) => Promise<TaskView> },
+): Promise<void> {
+  const planned: Planned = {
+    question: QUESTION,
+    ...asking,
+    preview: async () => previewOfFleet(order.type, await planOf((await session.client()).bus, order)),
+    send: (confirmation) => run(session, { ...order, confirmation }),
+  };
+  return runPlanned(session, planned, flags);
+}
