@@ -13,7 +13,7 @@ export const token = {
 
 /** Status 0: there was no answer. */
 export class ApiError extends Error {
-  constructor(readonly problem: Pick<ProblemDetails, 'status' | 'detail' | 'failure'>) {
+  constructor(readonly problem: Pick<ProblemDetails, 'status' | 'detail' | 'failure' | 'plan'>) {
     super(problem.detail);
   }
 }

@@ -1,4 +1,5 @@
 import type { TaskView } from '@billet/contracts';
+import { inert } from '@billet/narration';
 import type { ComponentChildren, VNode } from 'preact';
 import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { type ApiError, request } from '../api';
@@ -7,6 +8,10 @@ import { SessionContext } from '../session';
 
 /** Typing "100" asks for one plan, and not three. */
 const TYPING_MS = 250;
+
+interface Confirmable {
+  readonly confirmation?: string;
+}
 
 interface Props<Preview> {
   readonly label: string;
@@ -24,7 +29,7 @@ interface Props<Preview> {
 const newKey = (): string =>
   Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, '0')).join('');
 
-function Dialog<Preview>({
+function Dialog<Preview extends Confirmable>({
   title,
   label,
   where,
@@ -37,12 +42,20 @@ function Dialog<Preview>({
   const { announce, mayChange } = useContext(SessionContext);
   const dialog = useRef<HTMLDialogElement>(null);
   const asked = JSON.stringify(body);
-  // Pressing again after a lost answer does not do it twice.
-  const key = useMemo(newKey, [asked]);
-  const [result, setResult] = useState<{ asked?: string; plan?: Preview; fault?: string }>({});
+  const [result, setResult] = useState<{ asked?: string; plan?: Preview; fault?: string; refusal?: string }>({});
   const [sending, setSending] = useState(false);
-  const { plan, fault } = result.asked === asked ? result : { plan: undefined, fault: undefined };
-  const fail = (error: unknown): void => setResult({ asked, plan, fault: (error as ApiError).message });
+  const { plan, fault, refusal } =
+    result.asked === asked ? result : { plan: undefined, fault: undefined, refusal: undefined };
+  // Pressing again after a lost answer does not do it twice. Confirming a new plan is a new command.
+  const key = useMemo(newKey, [asked, plan]);
+  const fail = (error: unknown): void => {
+    const { message, problem } = error as ApiError;
+    setResult(
+      problem.plan
+        ? { asked, plan: problem.plan as Confirmable as Preview, refusal: message }
+        : { asked, plan, fault: message },
+    );
+  };
 
   useEffect(() => dialog.current?.showModal(), []);
   useEffect(() => {
@@ -63,7 +76,7 @@ function Dialog<Preview>({
   const ready = mayChange && body && !sending && (!preview || (plan !== undefined && (allows?.(plan) ?? true)));
   const confirm = (): void => {
     setSending(true);
-    void request<TaskView>(where, { body: body ?? {}, key })
+    void request<TaskView>(where, { body: { ...body, confirmation: plan?.confirmation }, key })
       .then((task) => {
         announce(task);
         dialog.current?.close();
@@ -74,6 +87,13 @@ function Dialog<Preview>({
     <dialog ref={dialog} onClose={onClose} aria-labelledby="dialog-title">
       <h2 id="dialog-title">{title}</h2>
       {children}
+      {refusal && (
+        <p role="alert" class="banner bad lines">
+          {inert(refusal)}
+          {'\n'}
+          <b>This is the new plan. Read it before you confirm again.</b>
+        </p>
+      )}
       <div aria-live="polite">
         {preview &&
           body &&
@@ -91,7 +111,7 @@ function Dialog<Preview>({
 }
 
 /** A button that shows what a command would do, and sends it once that is confirmed. A viewer sees none. */
-export function Action<Preview>(props: Props<Preview>): VNode {
+export function Action<Preview extends Confirmable>(props: Props<Preview>): VNode {
   const { mayChange } = useContext(SessionContext);
   const [open, setOpen] = useState(false);
   return (

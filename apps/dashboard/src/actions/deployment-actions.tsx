@@ -50,7 +50,15 @@ export function PauseOrResume({
   const standing = `Revision ${revision} has ${running} of ${counted(instances, 'instance')} running.`;
   if (rollout === 'complete') return null;
   return rollout === 'paused' || rollout === 'halted' ? (
-    <Action key="resume" label="Resume" title={`Resume ${name}`} where={path`/deployments/${name}/resume`} body={{}}>
+    <Action
+      {...planned}
+      allows={({ outcome }) => outcome !== 'refused'}
+      key="resume"
+      label="Resume"
+      title={`Resume ${name}`}
+      where={path`/deployments/${name}/resume`}
+      body={{}}
+    >
       <p>{standing} Its rollout goes on from where it stands.</p>
     </Action>
   ) : (

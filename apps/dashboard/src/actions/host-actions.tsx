@@ -1,4 +1,5 @@
-import { counted, type DiskPolicy, type FleetPlan } from '@billet/contracts';
+import { counted, type DiskPolicy, type FleetPlan, thousands } from '@billet/contracts';
+import { describeWorkInProgress, inert } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Table } from '../parts/table';
@@ -11,16 +12,24 @@ const DISKS: Readonly<Record<DiskPolicy, string>> = {
   'in-place': 'Stop, until the host is uncordoned',
 };
 
-const DrainPreview = ({ fits, moves, stragglers }: FleetPlan): VNode => (
+const DrainPreview = (plan: FleetPlan): VNode => (
   <>
-    <p class={fits ? undefined : 'banner bad'}>
-      <b>{counted(moves.length, 'instance')} to move.</b>{' '}
-      {fits ? 'The host ends up drained.' : 'The drain would not finish.'}
+    <p class={plan.fits ? undefined : 'banner bad'}>
+      <b>
+        {counted(plan.moves.length, 'instance')} to move
+        {plan.stops.length > 0 && `, ${thousands(plan.stops.length)} to stop`}.
+      </b>{' '}
+      {plan.fits ? 'The host ends up drained.' : 'The drain would not finish.'}
+      {plan.orphaned_disks.length > 0 &&
+        ` ${counted(plan.orphaned_disks.length, 'disk')} to copy, each leaving an orphan behind.`}
     </p>
-    <Stragglers of={stragglers} />
+    {describeWorkInProgress(plan).map((line) => (
+      <p key={line}>{inert(line)}</p>
+    ))}
+    <Stragglers of={plan.stragglers} />
     <Table
       label="Moves"
-      rows={moves}
+      rows={plan.moves}
       step={8}
       columns={[
         ['Instance', ({ instance }) => instance],

@@ -1,5 +1,12 @@
-import { counted, groupBy, type Plan, type PlanStep, thousands } from '@billet/contracts';
-import { inert, REASONS } from '@billet/narration';
+import { counted, type Plan, type PlanStep } from '@billet/contracts';
+import {
+  describeCounts,
+  describeIgnoredOrphans,
+  describeSideEffects,
+  describeWorkInProgress,
+  inert,
+  REASONS,
+} from '@billet/narration';
 import type { VNode } from 'preact';
 import { FailureReport } from '../parts/failure';
 import { Table } from '../parts/table';
@@ -8,26 +15,42 @@ import { size } from '../words';
 
 const place = (where: PlanStep['to']): string => where?.host ?? where?.az ?? '';
 
-export function PlanPreview({ plan }: { plan: Plan }): VNode {
-  const { diff, notes, steps, groups, peak } = plan;
-  if (!plan.fits) return <FailureReport text={plan.error ?? ''} failure={plan.failure} />;
-  const counts = Array.from(
-    groupBy(steps, ({ action }) => action),
-    ([action, { length }]) => `${thousands(length)} to ${action}`,
+const WARNINGS_SHOWN = 4;
+
+function Warnings({ lines }: { lines: readonly string[] }): VNode | null {
+  if (lines.length === 0) return null;
+  const rest = lines.slice(WARNINGS_SHOWN);
+  return (
+    <div class="banner bad lines">
+      {inert(lines.slice(0, WARNINGS_SHOWN).join('\n'))}
+      {rest.length > 0 && (
+        <details>
+          <summary>{counted(rest.length, 'more disk')}</summary>
+          {inert(rest.join('\n'))}
+        </details>
+      )}
+    </div>
   );
+}
+
+export function PlanPreview({ plan }: { plan: Plan }): VNode {
+  const { diff, steps, groups, peak } = plan;
+  if (!plan.fits) return <FailureReport text={plan.error ?? ''} failure={plan.failure} />;
+  const notes = [...plan.notes, ...describeWorkInProgress(plan), ...describeSideEffects(plan)];
   const touched = new Set(steps.map(({ instance }) => instance.split('/')[0]));
   return (
     <>
       <p>
-        <b>{counts.join(', ') || 'No VM changes'}.</b> At most {counted(peak.vms, 'VM')} at once, with {size(peak.ram)}{' '}
-        of RAM.
+        <b>{describeCounts(plan)}.</b> At most {counted(peak.vms, 'VM')} at once, with {size(peak.ram)} of RAM.
       </p>
       {notes.length > 0 && <p class="lines">{inert(notes.join('\n'))}</p>}
-      {plan.orphaned_disks.map(({ id, instance, host }) => (
-        <p key={id} class="banner bad">
-          Disk {id} of {instance}, on {host}, will be orphaned. It is kept, and no VM will have its data.
-        </p>
-      ))}
+      <Warnings
+        lines={plan.orphaned_disks.map(
+          ({ id, instance, host }) =>
+            `Disk ${id} of ${instance}, on ${host}, will be orphaned. It is kept, and no VM will have its data.`,
+        )}
+      />
+      <Warnings lines={describeIgnoredOrphans(plan)} />
       {diff.length > 0 && <Diff lines={diff} />}
       <Table
         label="Healthy instances"

@@ -25,9 +25,13 @@ export function DeploymentList(): VNode {
               }
               columns={[
                 ['Name', ({ name }) => <a href={path`#/deployments/${name}`}>{name}</a>],
-                ['Rollout', ({ rollout }) => <State is={rollout} />],
-                ['Running', ({ running, instances }) => `${thousands(running)} of ${thousands(instances)}`],
-                ['Revision', ({ revision }) => revision],
+                ['Rollout', ({ rollout, unreadable }) => <State is={unreadable ? 'unknown' : rollout} />],
+                [
+                  'Running',
+                  ({ running, instances, unreadable }) =>
+                    unreadable ?? `${thousands(running)} of ${thousands(instances)}`,
+                ],
+                ['Revision', ({ revision, unreadable }) => (unreadable ? '' : revision)],
                 ['Groups', ({ groups }) => groups.join(', ')],
                 ['Images', ({ images }) => images.join(', ')],
               ]}
