@@ -63,7 +63,14 @@ export const failureSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('uncordoned'), host: nameSchema, by: nameSchema }),
   z.object({ code: z.literal('cancelled'), by: nameSchema }),
   z.object({ code: z.literal('superseded'), by: nameSchema }),
-  z.object({ code: z.literal('refused'), message: z.string(), stale: z.literal(true).optional() }),
+  z.object({
+    code: z.literal('refused'),
+    message: z.string(),
+    /** Something that the command names does not exist. */
+    missing: z.literal(true).optional(),
+    /** It would do more than its confirmation allows, or the deployment has left the revision that it asked for. */
+    stale: z.literal(true).optional(),
+  }),
 ]);
 export type Failure = z.infer<typeof failureSchema>;
 
@@ -76,3 +83,10 @@ export const sequelSchema = z.discriminatedUnion('step', [
 export type Sequel = z.infer<typeof sequelSchema>;
 
 export const refused = (message: string): Failure => ({ code: 'refused', message });
+export const refusedAsMissing = (message: string): Failure => ({ code: 'refused', message, missing: true });
+export const refusedAsStale = (message: string): Failure => ({ code: 'refused', message, stale: true });
+
+export const isMissing = (failure: Failure | null): boolean => failure?.code === 'refused' && failure.missing === true;
+
+/** Whether a new plan, once confirmed, may go ahead where this command was refused. */
+export const isStale = (failure: Failure | null): boolean => failure?.code === 'refused' && failure.stale === true;

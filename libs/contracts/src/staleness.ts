@@ -1,5 +1,5 @@
 import { type Effect, unconfirmed } from './confirmation';
-import type { Failure } from './failures';
+import { type Failure, refusedAsStale } from './failures';
 import { counted, firstFew, groupBy } from './support';
 
 const PHRASES: Record<Exclude<Effect['kind'], 'start'>, (subjects: string) => string> = {
@@ -35,9 +35,5 @@ export function staleRefusal(what: string, effects: readonly Effect[], confirmat
     `${what} has changed since the plan was made, so nothing was done. The command would now also:`,
     ...phrasesOf(excess),
   ].join('\n  ');
-  const refusal = { code: 'refused', message, stale: true } as const;
-  return refusal;
+  return refusedAsStale(message);
 }
-
-/** Whether a new plan, once confirmed, may go ahead where this command was refused. */
-export const isStale = (failure: Failure | null): boolean => failure !== null && 'stale' in failure;

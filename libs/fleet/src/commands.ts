@@ -11,6 +11,7 @@ import {
   imageName,
   type Ledger,
   refused,
+  refusedAsMissing,
   type Task,
 } from '@billet/contracts';
 import type { Recorder } from './asks';
@@ -97,7 +98,7 @@ function registerImage(fleet: Fleet, { image }: Intent<'register-image'>, record
 function deleteImage(fleet: Fleet, intent: Intent<'delete-image'>, record: Recorder): Failure | null {
   const name = imageName(intent);
   const image = fleet.images.find(({ os, version }) => os === intent.os && version === intent.version);
-  if (!image) return refused(`There is no image ${name}. "billet images" lists them.`);
+  if (!image) return refusedAsMissing(`There is no image ${name}. "billet images" lists them.`);
   const users = intent.deployments.flatMap(({ name: deployment, needs_images: needs }) =>
     needs
       .filter((need) => need.image === name)
@@ -110,7 +111,8 @@ function deleteImage(fleet: Fleet, intent: Intent<'delete-image'>, record: Recor
 
 function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: Recorder): Failure | null {
   const disk = fleet.disks.get(id);
-  if (!disk) return refused(`There is no disk ${id}. "billet disks --orphaned" lists those that can be deleted.`);
+  if (!disk)
+    return refusedAsMissing(`There is no disk ${id}. "billet disks --orphaned" lists those that can be deleted.`);
   if (disk.orphanedAt === null || fleet.holders.has(id)) {
     return refused(
       `Disk ${id} is in use by ${disk.deployment}/${disk.group}/${disk.instance}. Only an orphan can be deleted.`,
@@ -129,7 +131,7 @@ function switchHealing(fleet: Fleet, { on, force }: Intent<'healing'>, record: R
 
 function forgetHost(fleet: Fleet, { host: name }: Intent<'forget-host'>, record: Recorder): Failure | null {
   const host = fleet.hosts.get(name);
-  if (!host) return refused(`There is no host ${name}. "billet hosts" lists them.`);
+  if (!host) return refusedAsMissing(`There is no host ${name}. "billet hosts" lists them.`);
   if (!host.silent)
     return refused(`${name} still answers. Only a silent host can be forgotten: stop its agent and its VMs first.`);
   if (host.fate !== 'forgotten') record({ type: 'HostsWrittenOff', hosts: [name], fate: 'forgotten' });

@@ -1,4 +1,4 @@
-import { byName, counted, type Failure, type FleetCommand, refused } from '@billet/contracts';
+import { byName, counted, type Failure, type FleetCommand, refused, refusedAsMissing } from '@billet/contracts';
 import type { Recorder } from './asks';
 import { type Fleet, hostOf } from './state';
 
@@ -29,22 +29,22 @@ export function describeMaintenance(command: Command): string {
   return `${type} ${[...brief(hosts, 'host'), ...brief(zones, 'zone')].join(', ')}`;
 }
 
-function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): string | null {
+function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): Failure | null {
   const hasHosts = (zone: string): boolean => hostsNamedBy(fleet, { hosts: [], zone }).length > 0;
   const empty = [...zonesOf(command)].find((zone) => !hasHosts(zone));
-  if (empty !== undefined) return `Zone ${empty} has no hosts. "billet hosts" lists them.`;
+  if (empty !== undefined) return refused(`Zone ${empty} has no hosts. "billet hosts" lists them.`);
   const unknown = hosts.find((name) => !fleet.hosts.has(name));
   if (unknown !== undefined && hasHosts(unknown))
-    return `There is no host ${unknown}. For the zone of that name, give --zone ${unknown}.`;
-  if (unknown !== undefined) return `There is no host ${unknown}. "billet hosts" lists them.`;
-  return hosts.length === 0 ? 'Name a host or a zone.' : null;
+    return refusedAsMissing(`There is no host ${unknown}. For the zone of that name, give --zone ${unknown}.`);
+  if (unknown !== undefined) return refusedAsMissing(`There is no host ${unknown}. "billet hosts" lists them.`);
+  return hosts.length === 0 ? refused('Name a host or a zone.') : null;
 }
 
 export function maintain(fleet: Fleet, command: Command, record: Recorder, now: number): Failure | null {
   const { id } = command;
   const hosts = hostsNamedBy(fleet, command);
   const fault = faultOf(fleet, command, hosts);
-  if (fault !== null) return refused(fault);
+  if (fault !== null) return fault;
   if (command.type === 'drain' || command.type === 'consolidate') {
     const until = command.timeoutMs === null ? null : now + command.timeoutMs;
     const terms =
