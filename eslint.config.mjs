@@ -33,6 +33,17 @@ const filesTagged = (...tags) =>
 /** Every package but these and the workspace's own. */
 const allBut = (packages) => ({ regex: `^(?![.]|@billet/|(${packages.join('|')})(/|$))` });
 
+/** The checker runs none of the product's code, or it would share its mistakes. `outside` leads out of its folder. */
+const independent = (outside) => ({
+  '@typescript-eslint/no-restricted-imports': [
+    'error',
+    {
+      paths: [{ name: '@billet/contracts', allowTypeImports: true }],
+      patterns: [{ regex: `^(@billet/(?!contracts$)|${outside.replaceAll('.', '[.]')})` }],
+    },
+  ],
+});
+
 const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(
@@ -71,6 +82,8 @@ export default defineConfig(
       ],
     },
   },
+  { files: ['test/checker/*.ts'], rules: independent('../') },
+  { files: ['test/checker/*/*.ts'], rules: independent('../../') },
   {
     files: ['{apps,libs}/**/*.{ts,tsx}'],
     ignores: TESTS,

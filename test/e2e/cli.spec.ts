@@ -316,10 +316,7 @@ it('deploys the simulated example as the docs do, and comes back from a snapshot
     await eventually(
       async () => (await cluster.instances()).filter(({ state }) => state === 'running').length === 1004,
     );
-    // `down` stops every guest, which is the one thing that does not go through the gate.
-    expect(
-      brokenPromises(await cluster.evidence()).filter((fault) => !fault.endsWith('without passing the gate')),
-    ).toEqual([]);
+    expect(brokenPromises(await cluster.evidence())).toEqual([]);
   } finally {
     await cluster.close();
   }

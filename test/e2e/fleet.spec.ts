@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { brokenPromises } from '../checker';
 import { Chaos, INSTANCES } from '../support/chaos';
-import { storedEvents } from '../support/evidence';
+import { REAL_LAG_MS, storedIn } from '../support/evidence';
 import { guestsUnder } from '../support/guest-processes';
 import { GuideFleet } from '../support/guide-fleet';
 import { ALL_TESTS } from '../support/slow';
@@ -89,18 +89,12 @@ it("a rollout goes on through the loss of each service, the primary, the leader 
   // The test cannot reach the store itself, so the checker reads a backup of it.
   await fleet.ok('backup', 'chaos.billet', '--credentials', fleet.serviceCredentials);
   await fleet.ok('-n', 'restore', 'chaos.billet', '--store', 'copy.db');
-  const [instances, hosts, disks] = await Promise.all(['instances', 'hosts', 'disks'].map((list) => fleet.json(list)));
-  const events = await storedEvents(join(fleet.folder, 'copy.db'));
-  const { acknowledged } = chaos;
-  expect(
-    brokenPromises({
-      ...events,
-      journal: chaos.journal(),
-      acknowledged,
-      live: { instances, hosts, disks },
-      blindMs: 0,
-    }),
-  ).toEqual([]);
+  const [instances, hosts, disks, backends] = await Promise.all(
+    ['instances', 'hosts', 'disks', 'endpoints'].map((list) => fleet.json(list)),
+  );
+  const live = { instances, hosts, disks, backends };
+  const seen = { live, journal: chaos.journal(), now: Date.now(), lagMs: REAL_LAG_MS };
+  expect(brokenPromises(chaos.logbook.evidence(await storedIn(join(fleet.folder, 'copy.db')), seen))).toEqual([]);
 
   const { store } = JSON.parse(readFileSync(fleet.serviceCredentials, 'utf8'));
   const logs = JSON.stringify(

@@ -40,20 +40,10 @@ afterEach(async () => {
 const filesOf = (host: string, folder: string) =>
   existsSync(join(fleet.dataOf(host), folder)) ? readdirSync(join(fleet.dataOf(host), folder)) : [];
 
-/** Real hosts keep no journal. What is running at the end stands in for it. */
 async function expectPromisesKept() {
-  const running = guestsUnder(fleet.folder);
   const vms = await fleet.onBus((bus) => bus.ask('vms', {}));
-  expect(vms.map(({ id }) => id).sort()).toEqual([...running.keys()].sort());
-  const journal = vms.map((vm) => ({
-    ...vm,
-    time: Date.now(),
-    action: 'start' as const,
-    vm: vm.id,
-    root_disk: 0,
-    disk_size: 0,
-  }));
-  expect(brokenPromises({ ...(await fleet.evidence()), journal })).toEqual([]);
+  expect(vms.map(({ id }) => id).sort()).toEqual([...guestsUnder(fleet.folder).keys()].sort());
+  expect(brokenPromises(await fleet.evidence())).toEqual([]);
 }
 
 it('boots guests across zones that know who they are, and deletes them without a trace', async () => {

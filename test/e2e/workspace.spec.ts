@@ -16,6 +16,8 @@ describe('module boundaries', () => {
     ['apps/conductor/src/index.ts', ['@billet/scheduler']],
     ['apps/cli/src/main.ts', ['@billet/conductor', '@nestjs/core']],
     ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
+    ['test/checker/index.ts', ['@billet/deployment', '@billet/contracts', '../support/world']],
+    ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/deployment/src/floor']],
   ])('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
     const { stdout } = run(

@@ -17,12 +17,13 @@ const web = (more: object = {}, version = '1') =>
 const counts = () => world.events().flatMap((event) => (event.type === 'GroupScaled' ? event.count : []));
 
 function meter(of: World) {
-  const vms = [...of.state().vms.values()].filter(({ seen }) => seen === 'running');
-  const share = Math.min(100, demand() / vms.filter(({ health }) => health === 'healthy').length);
+  const running = new Map(of.entries.map((one) => [one.vm, one]));
+  const vms = [...running.values()].filter(({ action }) => ['start', 'ready', 'unhealthy'].includes(action));
+  const share = Math.min(100, demand() / vms.filter(({ action }) => action === 'ready').length);
   // A guest that boots uses all that it has.
-  for (const { id, host, health } of vms) {
-    const reading = { vm: id, cpu: health === 'healthy' ? share : 100 };
-    of.rehearsal.send({ kind: 'load', body: { host: host!, deployment: 'shop', overMs: 5000, vms: [reading] } });
+  for (const { vm, host, action } of vms) {
+    const reading = { vm, cpu: action === 'ready' ? share : 100 };
+    of.rehearsal.send({ kind: 'load', body: { host, deployment: 'shop', overMs: 5000, vms: [reading] } });
   }
   of.rehearsal.clock.at(of.now + 5000, () => meter(of));
 }
@@ -73,7 +74,7 @@ it('settles under any steady load with noise, and then writes nothing', async ()
         (count, i, all) => i > 1 && (count - all[i - 1]!) * (all[i - 1]! - all[i - 2]!) < 0,
       );
       expect([turns.length <= 1, world.events().length - events < 30]).toEqual([true, true]);
-      expect(level / world.state().instances.size).toBeLessThanOrEqual(Math.max(60, level / 10));
+      expect(level / (await world.instances()).length).toBeLessThanOrEqual(Math.max(60, level / 10));
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 10 });

@@ -300,6 +300,6 @@ describe('a silent host', () => {
     await refused(world.change({ type: 'delete-deployment' }), 'z1-a');
     target.restartAgent();
     world.pass(2000);
-    expect([world.state().exists, world.fleet.claims.size]).toEqual([false, 0]);
+    expect([world.exists('shop'), world.fleet.claims.size]).toEqual([false, 0]);
   });
 });

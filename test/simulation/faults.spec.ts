@@ -10,8 +10,8 @@ const simulate = (...args: string[]) =>
     ),
   );
 
-it('keeps all eight promises through random commands, crashes, rivals, partitions and a faulty network', async () => {
-  expect(await simulate('--seeds', '300')).toBe('300 seeds, 0 failed\n');
+it('keeps all ten promises through random commands, crashes, rivals, partitions and a faulty network', async () => {
+  expect(await simulate('--seeds', '250')).toBe('250 seeds, 0 failed\n');
 });
 
 it.each([

@@ -5,6 +5,7 @@ import { ownersAmong, partitionOf } from '../../libs/service/src/replicas';
 import { journalIn } from './evidence';
 import { cloudConfig, fleet as fleetFile, group, host, manifestOf, vmType } from './fixtures';
 import type { GuideFleet } from './guide-fleet';
+import { Logbook } from './logbook';
 import type { Machine } from './machine';
 import { eventually } from './wait';
 
@@ -31,7 +32,7 @@ const shop = (version: string, update: object): object =>
 
 /** A rollout on simulated hosts that joins the guide's fleet, and the faults to do to it. */
 export class Chaos {
-  readonly acknowledged: string[] = [];
+  readonly logbook = new Logbook();
   private readonly simulate: string[];
   private count = 0;
 
@@ -102,6 +103,7 @@ export class Chaos {
   /** Seconds from the fault until a new command is stored, and until the rollout starts a VM that it asked for since. */
   async suffer(name: string): Promise<{ command: number; rollout: number }> {
     await this.untilWhole();
+    this.logbook.disturb('unreachable', null, Date.now());
     const undo = await (this.faults[name] ?? bug(name))();
     const struck = Date.now();
     // It may be turned away at first, as a user's would be. It sets a count, so a second try is harmless.
@@ -110,6 +112,7 @@ export class Chaos {
     // The first may have been on its way already.
     const resumed = await eventually(() => this.starts('shop').filter((time) => time > struck)[1]);
     await undo();
+    this.logbook.restore('unreachable', null, Date.now());
     return { command: (Date.parse(task.started_at) - struck) / 1000, rollout: (resumed - struck) / 1000 };
   }
 
@@ -123,7 +126,7 @@ export class Chaos {
 
   private async command(...args: string[]): Promise<TaskView> {
     const task = await this.fleet.json<TaskView>('-n', ...args);
-    this.acknowledged.push(task.id);
+    this.logbook.acknowledged.push(task.id);
     return task;
   }
 

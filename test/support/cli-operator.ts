@@ -1,7 +1,9 @@
 import { Bus, type BusAddress } from '@billet/bus';
 import type { SimulatedFault } from '@billet/contracts';
 import { Billet } from './billet';
-import { evidenceOf, journalIn } from './evidence';
+import type { Request, WrittenManifest } from '../checker';
+import { journalIn, liveViews, REAL_LAG_MS, storedIn } from './evidence';
+import { Logbook } from './logbook';
 import type { Change, DeployOptions, Maintenance, Operator, Outcome, Started } from './operator';
 import { eventually } from './wait';
 
@@ -15,6 +17,12 @@ const SWITCHES = {
 
 const switchesOf = (fields: object) =>
   Object.entries(SWITCHES).flatMap(([key, flag]) => (Reflect.get(fields, key) ? flag : []));
+
+const deployRequest = (manifest: object, options: DeployOptions): Request => ({
+  ...options,
+  type: 'deploy',
+  manifest: manifest as WrittenManifest,
+});
 
 function changeWords(change: Change, deployment: string) {
   const target =
@@ -39,12 +47,13 @@ function maintenanceWords({ type, hosts = [], zone, disks, timeoutMs, force }: M
 
 /** An operator at the command line. */
 export abstract class CliOperator extends Billet implements Operator {
-  readonly acknowledged: string[] = [];
+  readonly logbook = new Logbook();
+  readonly acknowledged = this.logbook.acknowledged;
   abstract readonly address: BusAddress;
   abstract readonly store: string;
 
   configure(config: object) {
-    return this.task('update-cloud-config', this.write(config));
+    return this.task({ type: 'update-cloud-config', config }, 'update-cloud-config', this.write(config));
   }
 
   async plan(manifest: object, options: DeployOptions = {}) {
@@ -55,27 +64,27 @@ export abstract class CliOperator extends Billet implements Operator {
   }
 
   deploy(manifest: object, options: DeployOptions = {}) {
-    return this.task('deploy', this.write(manifest), ...switchesOf(options));
+    return this.task(deployRequest(manifest, options), 'deploy', this.write(manifest), ...switchesOf(options));
   }
 
   change(change: Change, deployment = 'shop') {
-    return this.task(...changeWords(change, deployment));
+    return this.task(change, ...changeWords(change, deployment));
   }
 
   maintain(command: Maintenance) {
-    return this.task(...maintenanceWords(command));
+    return this.task(command, ...maintenanceWords(command));
   }
 
   startDeploy(manifest: object, options: DeployOptions = {}) {
-    return this.startTask('deploy', this.write(manifest), ...switchesOf(options));
+    return this.startTask(deployRequest(manifest, options), 'deploy', this.write(manifest), ...switchesOf(options));
   }
 
   startChange(change: Change, deployment = 'shop') {
-    return this.startTask(...changeWords(change, deployment));
+    return this.startTask(change, ...changeWords(change, deployment));
   }
 
   startMaintenance(command: Maintenance) {
-    return this.startTask(...maintenanceWords(command));
+    return this.startTask(command, ...maintenanceWords(command));
   }
 
   async waitUntil(holds: () => boolean | Promise<boolean>) {
@@ -87,7 +96,7 @@ export abstract class CliOperator extends Billet implements Operator {
   }
 
   deleteDisk(disk: string) {
-    return this.task('delete-disk', disk);
+    return this.task({ type: 'delete-disk', disk }, 'delete-disk', disk);
   }
 
   /* Changes go through the command. Looks go straight to the bus, as the command's do: a process for each doubles the time. */
@@ -121,20 +130,39 @@ export abstract class CliOperator extends Billet implements Operator {
     return use(bus).finally(() => bus.close());
   }
 
-  evidence(store = this.store) {
-    return this.onBus((bus) => evidenceOf(bus, store, this.journal(), this.acknowledged));
+  async evidence(store = this.store) {
+    const live = await this.onBus(liveViews);
+    const seen = { live, journal: this.journal(), now: Date.now(), lagMs: REAL_LAG_MS };
+    return this.logbook.evidence(await storedIn(store), seen);
   }
 
-  private async task(...args: string[]): Promise<Outcome> {
+  /** Tells the checker of the commands that are faults, however a test comes to run them. */
+  override async run(...args: string[]) {
+    const from = Date.now();
+    const ended = await super.run(...args);
+    const [action, target = ''] = args.includes('simulate') ? args.slice(args.indexOf('simulate') + 1) : [];
+    if (args.includes('down')) this.logbook.disturb('shutdown', null, from, Date.now());
+    else if (action === 'unhealthy') this.logbook.disturb('sickness', null, from, Date.now());
+    else if (action === 'host-off' || action === 'host-cut') this.logbook.disturb('unreachable', target, from);
+    else if (action === 'host-on') this.logbook.restore('unreachable', target, Date.now());
+    return ended;
+  }
+
+  private async task(request: Request, ...args: string[]): Promise<Outcome> {
     const { id, outcome } = await this.taskAfter(args);
-    if (id) this.acknowledged.push(id);
+    if (id) this.note(id, request);
     return outcome;
   }
 
-  private async startTask(...args: string[]): Promise<Started> {
+  private async startTask(request: Request, ...args: string[]): Promise<Started> {
     const { id, outcome } = await this.taskAfter(['--no-wait', ...args]);
-    if (id) this.acknowledged.push(id);
+    if (id) this.note(id, request);
     return { outcome: async () => (outcome.ok ? (await this.taskAfter(['task', id])).outcome : outcome) };
+  }
+
+  private note(id: string, request: Request) {
+    this.acknowledged.push(id);
+    this.logbook.sent.set(id, structuredClone(request));
   }
 
   private async taskAfter(args: string[]) {

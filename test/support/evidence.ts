@@ -1,13 +1,29 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Bus } from '@billet/bus';
-import { DEPLOYMENT_STREAMS, type EventReader, readDeploymentEvent, readFleetEvent } from '@billet/contracts';
-import { type EventStore, openStore } from '@billet/event-store';
+import {
+  DEPLOYMENT_STREAMS,
+  type DeploymentEvent,
+  type EventReader,
+  readDeploymentEvent,
+  readFleetEvent,
+  type Recorded,
+} from '@billet/contracts';
+import { blobKey, type EventStore, getBlob, openStore } from '@billet/event-store';
 import type { JournalEntry } from '@billet/host';
 import type { Evidence } from '../checker';
+import type { Stored } from './task-records';
 
-export function journalIn(folder: string): JournalEntry[] {
-  const path = join(folder, 'simulated/journal.ndjson');
+/** On a loaded machine, how long real services may take to hear of something, or to have an order carried out. */
+export const REAL_LAG_MS = 10_000;
+
+export const journalIn = (home: string) => journalAt(join(home, 'simulated/journal.ndjson'));
+
+/** The journals of real hosts, which share this machine's clock, as one. */
+export const journalOfHosts = (dataFolders: readonly string[]) =>
+  dataFolders.flatMap((folder) => journalAt(join(folder, 'journal.ndjson'))).sort((a, b) => a.time - b.time);
+
+function journalAt(path: string): JournalEntry[] {
   return existsSync(path)
     ? readFileSync(path, 'utf8')
         .split('\n')
@@ -22,34 +38,27 @@ async function eventsIn<E>(store: EventStore, stream: string, read: EventReader<
   return events;
 }
 
-export async function storedEvents(location: string): Promise<Pick<Evidence, 'fleetEvents' | 'deploymentEvents'>> {
+export async function storedIn(location: string): Promise<Stored> {
   const store = await openStore(location);
-  const deploymentEvents = new Map();
+  const deploymentEvents = new Map<string, Recorded<DeploymentEvent>[]>();
   for (const stream of (await store.streams()).filter((name) => name.startsWith(DEPLOYMENT_STREAMS))) {
     deploymentEvents.set(stream.slice(DEPLOYMENT_STREAMS.length), await eventsIn(store, stream, readDeploymentEvent));
   }
+  const manifests = new Map<string, string>();
+  for (const event of [...deploymentEvents.values()].flat())
+    if (event.type === 'RevisionDeclared' && event.manifest !== null)
+      manifests.set(event.manifest, (await getBlob(store, blobKey('spec', event.manifest))).toString());
   const fleetEvents = await eventsIn(store, 'fleet', readFleetEvent);
   await store.close();
-  return { fleetEvents, deploymentEvents };
+  return { fleetEvents, deploymentEvents, manifests };
 }
 
-/** For the checker of the eight promises, from running services. */
-export async function evidenceOf(
-  bus: Bus,
-  storeLocation: string,
-  journal: JournalEntry[],
-  acknowledged: string[],
-): Promise<Evidence> {
-  const [instances, hosts, disks] = await Promise.all([
+export async function liveViews(bus: Bus): Promise<Evidence['live']> {
+  const [instances, hosts, disks, backends] = await Promise.all([
     bus.ask('instances', {}),
     bus.ask('hosts', {}),
     bus.ask('disks', {}),
+    bus.ask('endpoints', {}),
   ]);
-  return {
-    journal,
-    ...(await storedEvents(storeLocation)),
-    acknowledged,
-    live: { instances, hosts, disks },
-    blindMs: 0,
-  };
+  return { instances, hosts, disks, backends };
 }

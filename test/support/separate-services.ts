@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Running } from './billet';
 import { CliOperator } from './cli-operator';
+import { journalOfHosts } from './evidence';
 import { guestsUnder } from './guest-processes';
 import { eventually } from './wait';
 
@@ -19,6 +20,10 @@ export class SeparateServices extends CliOperator {
 
   dataOf(host: string) {
     return join(this.folder, 'hosts', host);
+  }
+
+  override journal() {
+    return [...super.journal(), ...journalOfHosts([...this.processes.keys()].map((name) => this.dataOf(name)))];
   }
 
   async serve(name: string, ...args: string[]) {
@@ -77,12 +82,14 @@ export class SeparateServices extends CliOperator {
   }
 
   async kill(name: string) {
+    this.logbook.disturb('unreachable', null, Date.now());
     this.signal(name, 'SIGKILL');
     await this.processes.get(name)!.running.ended;
   }
 
-  restart(name: string) {
-    return this.serve(name, ...this.processes.get(name)!.args);
+  async restart(name: string) {
+    await this.serve(name, ...this.processes.get(name)!.args);
+    this.logbook.restore('unreachable', null, Date.now());
   }
 
   async close() {

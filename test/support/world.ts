@@ -6,6 +6,7 @@ import {
   deploymentCommandSchema,
   entry,
   hashOf,
+  type HostFacts,
   imageName,
   PACE,
   readDeploymentEvent,
@@ -34,13 +35,19 @@ import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
 import { loadDocument, readCloudConfig, readFleetFile, readManifest, resized } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
-import { forecast, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
+import { forecast, isBeingDrained, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
+import type { Request, WrittenManifest } from '../checker';
 import { cloudConfig, fileOf, fleet } from './fixtures';
+import { Logbook } from './logbook';
 import type { Change, DeployOptions, Maintenance, Operator, Outcome, Started } from './operator';
 import { SimulatedStream } from './simulated-stream';
 
 const TEN_MINUTES = 600_000;
+/** How long the others take to tell a restarted service what it missed. */
+const CATCH_UP_MS = 3 * PACE.resendMs;
 const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
+
+const deploymentOf = (intent: Intent) => (intent.type === 'deploy' ? intent.spec.name : intent.deployment);
 
 const started = (outcome: () => Outcome): Started => ({ outcome: async () => outcome() });
 
@@ -60,7 +67,9 @@ export class World implements Operator {
   readonly entries: JournalEntry[] = [];
   readonly fleetLog = new SimulatedStream('fleet', readFleetEvent);
   private readonly logs = new Map<string, SimulatedStream<DeploymentEvent>>();
-  readonly acknowledged: string[] = [];
+  readonly logbook = new Logbook();
+  /** Hosts that have lost their network. */
+  private readonly cutOff = new Set<string>();
   private readonly texts = new Map<string | null, string>();
   private commands = 0;
 
@@ -75,17 +84,16 @@ export class World implements Operator {
       pace: PACE,
       fleet: emptyFleet(),
       network: options.network,
-      isCutOff: options.isCutOff,
+      isCutOff: (node) => this.cutOff.has(node) || (options.isCutOff?.(node) ?? false),
       onFleetEvents: (events, by) => this.fleetLog.append(by.core.state, events) || this.restartScheduler(by),
       onDeploymentEvents: (name, events, by) =>
         this.log(name).append(by.core.state, events) || this.restartConductor(name, by),
     });
     const guestOf = (name: string) => images.find(({ image }) => imageName(image) === name)!.guest;
-    for (const { facts, failCreate } of hosts) {
-      this.rehearsal.addHost(
-        facts,
-        new SimulatedMachine({ host: facts.name, failCreate, guestOf, journal: (one) => this.entries.push(one) }),
-      );
+    const journal = (one: JournalEntry) => this.entries.push(one);
+    for (const { facts, failCreate, hangsOn } of hosts) {
+      this.rehearsal.addHost(facts, new SimulatedMachine({ host: facts.name, failCreate, hangsOn, guestOf, journal }));
+      if (hangsOn) this.logbook.disturb('hanging', facts.name, this.now);
     }
     for (const { image } of images)
       this.rehearsal.scheduler.give({ kind: 'command', body: { ...this.head(), type: 'register-image', image } });
@@ -113,6 +121,11 @@ export class World implements Operator {
 
   state(name = 'shop') {
     return this.rehearsal.conductor(name).core.state;
+  }
+
+  exists(name: string) {
+    const last = this.events(name).findLast(({ type }) => type === 'RevisionDeclared' || type === 'DeploymentDeleted');
+    return last?.type === 'RevisionDeclared';
   }
 
   log(name: string) {
@@ -149,6 +162,7 @@ export class World implements Operator {
   }
 
   restartConductor(name = 'shop', conductor = this.rehearsal.conductor(name)) {
+    this.logbook.disturb('unreachable', null, this.now, this.now + CATCH_UP_MS);
     conductor.kill();
     conductor.revive(this.rehearsal.coreFor(this.storedState(name)));
   }
@@ -164,6 +178,8 @@ export class World implements Operator {
   }
 
   restartHealthSignal() {
+    // It calls no host silent until it has listened for a whole timeout.
+    this.logbook.disturb('unreachable', null, this.now, this.now + this.fleet.config!.hostTimeoutMs + CATCH_UP_MS);
     this.rehearsal.health.kill();
     this.rehearsal.health.revive(new HealthCore(PACE));
   }
@@ -173,12 +189,15 @@ export class World implements Operator {
     this.texts.set(hash, texts.get(hash)!);
     const orphans = reattach ? { reattach: diskViews(this.fleet) } : {};
     const unchecked = { ifRevision: null, foreseen: null };
-    return { ...this.head(), type: 'deploy', spec, manifest: hash, force, ...unchecked, ...orphans } as const;
+    const head = this.head();
+    this.logbook.sent.set(head.id, { type: 'deploy', manifest: manifest as WrittenManifest, force, reattach });
+    return { ...head, type: 'deploy', spec, manifest: hash, force, ...unchecked, ...orphans } as const;
   }
 
   changeIntent(change: Change, deployment = 'shop'): Intent {
     const head = this.head();
     const command = deploymentCommandSchema.parse({ ...change, deployment, id: head.id });
+    this.logbook.sent.set(head.id, change);
     if (command.type === 'resize') {
       const state = this.state(deployment);
       const { spec, hash, texts } = resized(
@@ -190,18 +209,24 @@ export class World implements Operator {
       );
       this.texts.set(hash, texts.get(hash)!);
       const intent = { ...command, ...head, spec, manifest: hash, basis: state.specRevision, foreseen: null };
-      return {
-        ...intent,
-        foreseen: forecast(structuredClone(state), copyOfFleet(this.fleet), intent, this.now).failure,
-      };
+      return { ...intent, foreseen: this.forecast(intent).failure };
     }
     const disk = 'disk' in change ? { disk: diskViews(this.fleet).find(({ id }) => id === change.disk) } : {};
     return { ...command, ...head, ...disk, disks: diskViews(this.fleet) } as Intent;
   }
 
+  /** The plan of any command to a deployment, as the conductor makes it. */
+  forecast(intent: Intent) {
+    const [name, copy] = [deploymentOf(intent), copyOfFleet(this.fleet)];
+    const neighbours = Array.from(this.rehearsal.conductors.values(), ({ core }) => core.state).filter(
+      (other) => other.name !== name && isBeingDrained(other, copy),
+    );
+    return forecast(structuredClone(this.state(name)), copy, intent, this.now, structuredClone(neighbours));
+  }
+
   /** Hands the command over, and returns once its task is stored. */
   send(intent: Intent) {
-    const name = intent.type === 'deploy' ? intent.spec.name : intent.deployment;
+    const name = deploymentOf(intent);
     this.post(
       intent.id,
       () => this.state(name),
@@ -211,14 +236,20 @@ export class World implements Operator {
   }
 
   async configure(written: object) {
+    return this.sendConfig(written)();
+  }
+
+  sendConfig(written: object) {
     const { config } = readCloudConfig(documentOf(written));
     const deployments = [...this.rehearsal.conductors.values()].map(({ core }) => deploymentView(core.state));
-    return this.runOnFleet({ type: 'update-cloud-config', config, deployments });
+    return this.sendToFleet(
+      { type: 'update-cloud-config', config, deployments },
+      { type: 'update-cloud-config', config: written },
+    );
   }
 
   async plan(manifest: object, { force, reattach }: DeployOptions = {}) {
-    const intent = this.deployIntent(manifest, force, reattach);
-    const made = forecast(structuredClone(this.state(intent.spec.name)), copyOfFleet(this.fleet), intent, this.now);
+    const made = this.forecast(this.deployIntent(manifest, force, reattach));
     return { ...made, fits: made.failure === null };
   }
 
@@ -253,11 +284,32 @@ export class World implements Operator {
   }
 
   async simulate(action: SimulatedFault['action'], target: string, deployment = 'shop') {
-    if (action !== 'crash') throw new Error(`the simulated hosts cannot do ${action}`);
+    if (action === 'host-off' || action === 'host-cut') return this.loseHost(target, action);
+    if (action === 'host-on') return this.restoreHost(target);
     const { host, vm } = instanceViews(this.state(deployment)).find(
       ({ name, group, index }) => name === target || `${group}/${index}` === target,
     )!;
-    this.rehearsal.hosts.get(host!)!.crashVm(vm!);
+    this.afflictVm(host!, vm!, action);
+  }
+
+  afflictVm(host: string, vm: string, action: 'crash' | 'unhealthy' | 'healthy') {
+    if (action === 'unhealthy') this.logbook.disturb('sickness', null, this.now, this.now);
+    if (action === 'crash') this.rehearsal.hosts.get(host)!.crashVm(vm);
+    else this.rehearsal.hosts.get(host)!.setVmHealth(vm, action);
+  }
+
+  loseHost(name: string, how: 'host-off' | 'host-cut') {
+    this.logbook.disturb('unreachable', name, this.now);
+    if (how === 'host-cut') this.cutOff.add(name);
+    else this.rehearsal.hosts.get(name)!.losePower();
+  }
+
+  /** With `facts`, it comes back in another zone, or with another size. */
+  restoreHost(name: string, facts?: Partial<HostFacts>) {
+    const host = this.rehearsal.hosts.get(name)!;
+    this.logbook.restore('unreachable', name, this.now + CATCH_UP_MS);
+    this.cutOff.delete(name);
+    if (facts || !host.agent.running) host.restartAgent(facts);
   }
 
   async endpoints(deployment = 'shop') {
@@ -323,10 +375,16 @@ export class World implements Operator {
     if (this.fleet.version !== this.fleetEvents.length) this.restartScheduler();
     for (const name of this.rehearsal.conductors.keys())
       if (this.state(name).version !== this.events(name).length) this.restartConductor(name);
-    const instances = [...this.rehearsal.conductors.values()].flatMap(({ core }) => instanceViews(core.state));
-    const { entries: journal, fleetEvents, deploymentEvents, acknowledged } = this;
-    const live = { instances, hosts: await this.hosts(), disks: await this.disks() };
-    return { journal, fleetEvents, deploymentEvents, acknowledged, live, blindMs: this.options.blindMs ?? 0 };
+    const cores = Array.from(this.rehearsal.conductors.values(), ({ core }) => core);
+    const { entries: journal, fleetEvents, deploymentEvents, texts: manifests, now } = this;
+    const live = {
+      instances: cores.flatMap(({ state }) => instanceViews(state)),
+      backends: cores.flatMap((core) => core.backends(now)),
+      hosts: await this.hosts(),
+      disks: await this.disks(),
+    };
+    const lagMs = this.options.blindMs ?? 0;
+    return this.logbook.evidence({ fleetEvents, deploymentEvents, manifests }, { journal, live, now, lagMs });
   }
 
   private head() {
@@ -338,8 +396,9 @@ export class World implements Operator {
     return this.sendToFleet(command)();
   }
 
-  sendToFleet(command: object) {
+  sendToFleet(command: object, asWritten = command as Request) {
     const body = { ...('id' in command ? {} : this.head()), ...command } as { id: string };
+    this.logbook.sent.set(body.id, asWritten);
     this.post(
       body.id,
       () => this.fleet,
@@ -352,7 +411,7 @@ export class World implements Operator {
   private post(id: string, state: () => StreamState, give: () => void) {
     do give();
     while (!this.rehearsal.clock.runUntil(() => state().tasks.has(id), this.now + 1000));
-    this.acknowledged.push(id);
+    this.logbook.acknowledged.push(id);
   }
 
   private outcomeOf(state: () => StreamState, id: string): Outcome {

@@ -1,4 +1,5 @@
 import { hashOf, messageOf, type Notice } from '@billet/contracts';
+import { deploymentView, instanceViews } from '@billet/deployment';
 import { brokenPromises, brokenSoFar } from '../../checker';
 import { cloudConfig, vmType } from '../../support/fixtures';
 import { SimulatedBalancer } from '../../support/simulated-balancer';
@@ -17,16 +18,15 @@ const CONFIG = cloudConfig({ vm_types: [vmType('small', 512), vmType('medium', 1
 /** Once faults stop. Most are at rest long before their ten minutes are up. */
 async function settle(world: World, leaveDead: boolean) {
   for (const name of DEPLOYMENTS)
-    if (world.storedState(name).paused) world.send(world.changeIntent({ type: 'resume' }, name));
+    if (deploymentView(world.storedState(name)).rollout === 'paused')
+      world.send(world.changeIntent({ type: 'resume' }, name));
   for (const one of world.rehearsal.hosts.values()) if (!one.agent.running && !leaveDead) one.restartAgent();
   world.pass(BLIND_MS / 2);
   if (brokenPromises(await world.evidence()).length === 0) return [];
   world.pass(600_000 - BLIND_MS / 2);
   // An instance that cannot be healed is tried for ever. Judge it between two tries.
   const resting = (name: string) =>
-    [...world.state(name).instances.values()].every(
-      ({ next, leaving }) => !next && leaving.every(({ parked, stranded }) => parked || stranded),
-    );
+    instanceViews(world.state(name)).every(({ state }) => state !== 'starting' && state !== 'stopping');
   world.rehearsal.clock.runUntil(() => DEPLOYMENTS.every(resting), world.now + 60_000);
   return brokenPromises(await world.evidence());
 }

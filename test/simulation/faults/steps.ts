@@ -38,7 +38,7 @@ export interface Run {
 
 export function take({ world, cutOffUntil, sent }: Run, next: Step) {
   const send = (intent: Intent) => (sent.push(intent), world.send(intent));
-  const exists = 'name' in next && world.state(next.name).exists;
+  const exists = 'name' in next && world.exists(next.name);
   if (next.step === 'deploy') {
     const wanted = [groupFrom('web', next.web), ...(next.db ? [groupFrom('db', next.db)] : [])];
     send(world.deployIntent(manifestOf(wanted, { name: next.name, version: next.version })));

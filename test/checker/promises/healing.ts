@@ -1,0 +1,96 @@
+import type { HostView, InstanceView } from '@billet/contracts';
+import { type Boot, idIn } from '../boots';
+import { groupedBy, type History } from '../history';
+import { type Group, matches, staticIpsOf } from '../written';
+import { limitOf } from './sharing';
+
+/* Whether an instance that is down at the end could have been healed. Part of promise 7. */
+
+export const TEN_MINUTES = 600_000;
+
+/** Healing holds back while a whole zone of several hosts, or more than half of all hosts, is silent. */
+function isOutage(hosts: readonly HostView[]) {
+  const silent = (some: readonly HostView[]) => some.filter(({ state }) => state === 'silent').length;
+  const zones = [...groupedBy(hosts, ({ az }) => az).values()];
+  return silent(hosts) > hosts.length / 2 || zones.some((zone) => zone.length > 1 && silent(zone) === zone.length);
+}
+
+/** Whether some host would take the VM beyond doubt. The rules that this does not work through count as a no. */
+function hasRoomFor(history: History, view: InstanceView, group: Group, last: Boot) {
+  const { live, now, journal } = history.evidence;
+  const config = history.configAt(now);
+  const isStrict = (name: string) => config.affinity_groups?.find((one) => one.name === name)?.strict;
+  const hasQuota = config.quotas?.some(({ deployment }) => deployment === view.deployment);
+  if (hasQuota || config.aggregates?.length || group.affinity_groups?.some(isStrict) || staticIpsOf(group).length > 0)
+    return false;
+  const needs = {
+    cpu: last.cpu,
+    ram: Math.max(last.ram, group.ram ?? Infinity),
+    disk: last.root_disk + last.disk_size,
+  };
+  const home = live.disks.find(({ id }) => id === view.disk)?.host;
+  return live.hosts.some(
+    ({ name, az, state, maintenance, used, capacity }) =>
+      state === 'up' &&
+      (home ? name === home : maintenance === null) &&
+      az === view.az &&
+      needs.ram <= capacity.ram &&
+      !journal.some(({ action, host }) => action === 'fail' && host === name) &&
+      (['cpu', 'ram', 'disk'] as const).every((one) => used[one] + needs[one] <= limitOf(history, name, one, now, now)),
+  );
+}
+
+/** Its failed VM still has its claim, on a host that may take a successor of that size. */
+function holdsRoom(history: History, view: InstanceView, group: Group, last: Boot) {
+  const { live, claims } = history.evidence;
+  const host = live.hosts.find(({ name }) => name === last.host);
+  return (
+    claims.some(({ vm, holdsRoom }) => vm === last.vm && holdsRoom) &&
+    host?.state === 'up' &&
+    host.az === view.az &&
+    last.ram <= host.capacity.ram &&
+    (host.maintenance === null || last.disk !== null) &&
+    matches(group, last) &&
+    (group.persistent_disk ?? 0) <= last.disk_size &&
+    // A manifest that moves it, or changes its address, needs more than it holds.
+    group.azs.includes(host.az) &&
+    staticIpsOf(group).length ===
+      staticIpsOf(history.declaredIn(history.timelineOf(last).between(last.time, last.time)[0]!, last) ?? group)
+        .length &&
+    !group.affinity_groups?.length
+  );
+}
+
+/** Billet is still trying, and it is the guest that does not come up. */
+const keepsFailingToBoot = ({ evidence }: History, last: Boot) =>
+  last.healthy.length === 0 && last.time > evidence.now - TEN_MINUTES - evidence.lagMs;
+
+export function couldBeHealed(history: History, view: InstanceView): boolean {
+  const { live } = history.evidence;
+  const boots = history.bootsOf(idIn({ instance: view.name }));
+  const last = boots.at(-1);
+  // One that never worked has nothing to be healed back to, and waits for the next command.
+  if (!last || !boots.some(({ healthy }) => healthy.length > 0)) return false;
+  const period = history.timelineOf(view).last;
+  const declared = history.declaredIn(period, last);
+  const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;
+  if (!declared || switchedOff || keepsFailingToBoot(history, last)) return false;
+  const groups = [declared, history.releasedIn(period, last) ?? declared];
+  if (groups.some(({ heal }) => heal === false)) return false;
+  // `on_failure: pause` keeps the VM that failed, to be looked at.
+  const isKept = declared.update.on_failure === 'pause' && period.rollout === 'halted' && last.healthy.length === 0;
+  if (isKept || live.disks.some(({ id, lost }) => id === view.disk && lost)) return false;
+
+  const host = live.hosts.find(({ name }) => name === view.host);
+  if (host?.state === 'silent') {
+    const waitsForHost = last.disk !== null || groups.some((one) => one.heal === 'after-fence');
+    const hadStaticIp = history
+      .timelineOf(view)
+      .between(history.requestedAfter(last), last.time)
+      .some((one) =>
+        [history.declaredIn(one, last), history.releasedIn(one, last)].some((it) => it && staticIpsOf(it).length > 0),
+      );
+    if (waitsForHost || hadStaticIp || host.maintenance !== null || isOutage(live.hosts)) return false;
+  }
+  return groups.every((group) => holdsRoom(history, view, group, last) || hasRoomFor(history, view, group, last));
+}

@@ -1,0 +1,114 @@
+import type { InstanceView } from '@billet/contracts';
+import { idIn } from '../boots';
+import { groupedBy, type History } from '../history';
+import { isRollout } from '../timeline';
+import { matches } from '../written';
+import { couldBeHealed, TEN_MINUTES } from './healing';
+
+/* Promises 7 and 8, about where it all comes to rest. */
+
+const idOf = ({ name }: InstanceView) => idIn({ instance: name });
+
+const answers = ({ evidence }: History, host: string | null) =>
+  host === null || evidence.live.hosts.some(({ name, state }) => name === host && state === 'up');
+
+/** Whether Billet has had its ten minutes since the last command or fault. */
+function hasHadTime({ commands, evidence: { disturbances, now } }: History) {
+  const ends = disturbances.map(({ from, until }) => (until === Infinity ? from : until));
+  return [...commands.map(({ at }) => at), ...ends].every((time) => time <= now - TEN_MINUTES);
+}
+
+const openTasks = (history: History) =>
+  history.commands
+    .filter(
+      (one) => one.outcome === 'running' && !(isRollout(one) && history.timelineOf(one).last.rollout === 'paused'),
+    )
+    .map(({ type, id }) => `${type} ${id} has not ended`);
+
+function unsettledInstances(history: History): string[] {
+  const { live, claims } = history.evidence;
+  const running = new Map(history.boots.filter(({ endedBy }) => endedBy === null).map((boot) => [boot.vm, boot]));
+  const claimed = new Set(claims.map(({ vm }) => vm));
+  const overdue = hasHadTime(history);
+  return live.instances.flatMap((view) => {
+    const { state, vm, host } = view;
+    const name = `${view.deployment}/${view.name}`;
+    const { stopped, rollout } = history.timelineOf(view).last;
+    const boot = running.get(vm ?? '');
+    if (state !== 'running' && state !== 'stopped')
+      return overdue && !stopped.has(idOf(view)) && couldBeHealed(history, view)
+        ? `${name} is ${state}, and could be healed`
+        : state === 'stopping' && answers(history, host) && rollout === 'complete' && boot
+          ? `${name} is still stopping`
+          : [];
+    if (!answers(history, host)) return [];
+    if (vm !== null && !claimed.has(vm)) return `${vm} has no claim`;
+    if (state === 'running') return boot ? [] : `${name} is said to run, and does not`;
+    if (boot) return `${name} is said to be stopped, and runs`;
+    const inMaintenance = live.hosts.some((one) => one.name === host && one.maintenance !== null);
+    return stopped.has(idOf(view)) || inMaintenance || !overdue ? [] : `${name} is stopped, and nobody asked for that`;
+  });
+}
+
+function strays(history: History): string[] {
+  const { live, claims } = history.evidence;
+  const listed = new Map(live.instances.map((view) => [idOf(view), view]));
+  // A paused blue/green rollout keeps its second set, and an instance that is being healed may have a successor.
+  const isOwned = (vm: string, id: string) => {
+    const view = listed.get(id);
+    return view && (view.vm === vm || view.state !== 'running' || history.timelineOf(view).last.rollout === 'paused');
+  };
+  const rooms = groupedBy(
+    claims.filter(({ holdsRoom }) => holdsRoom),
+    ({ host }) => host,
+  );
+  return [
+    ...history.boots
+      .filter(({ vm, id, host, endedBy }) => endedBy === null && !isOwned(vm, id) && answers(history, host))
+      .map(({ vm, host }) => `${vm} runs on ${host} for no instance`),
+    ...claims
+      .filter(({ vm, instance, host }) => !isOwned(vm, instance) && answers(history, host))
+      .map(({ vm }) => `claim ${vm} is held for no instance`),
+    ...live.hosts
+      .filter(({ name, vms }) => vms > (rooms.get(name)?.length ?? 0))
+      .map(({ name, vms }) => `${name} has room booked for ${vms} VMs, and claims for ${rooms.get(name)?.length ?? 0}`),
+  ];
+}
+
+/** After a rollout that completed, what runs is what the manifest says, where it says, and behind its balancer. */
+function departuresFromManifest(history: History): string[] {
+  const { live } = history.evidence;
+  const endpoints = new Map(live.backends.flatMap(({ endpoints: all }) => all.map((one) => [one.vm, one])));
+  const boots = new Map(history.boots.map((boot) => [boot.vm, boot]));
+  return live.instances.flatMap((view) => {
+    const { rollout, declared, declaredAt, declaredBy } = history.timelineOf(view).last;
+    const [group, boot] = [declared.get(view.group), boots.get(view.vm ?? '')];
+    if (rollout !== 'complete' || view.state !== 'running' || !boot) return [];
+    const name = `${view.deployment}/${view.name}`;
+    if (!group) return `${name} runs, and its group is not in the manifest`;
+    if (!matches(group, boot) && (group.update.min_successful_percent ?? 100) === 100)
+      return `${name} runs ${boot.image} with ${boot.ram} MiB, which is not what its manifest says`;
+    if (group.load_balancer && !endpoints.has(boot.vm)) return `${name} is healthy, and not in its balancer`;
+    const zones = history.factsBetween(boot.host, history.lagBefore(declaredAt), Infinity).map(({ az }) => az);
+    return declaredBy?.type === 'deploy' && declaredBy.outcome === 'done' && !zones.includes(view.az)
+      ? `${name} is listed in ${view.az}, and its host is in ${zones.at(-1)}`
+      : [];
+  });
+}
+
+export const restlessness = (history: History) =>
+  [openTasks, unsettledInstances, strays, departuresFromManifest].flatMap((check) => check(history));
+
+const inOrder = (_: string, value: unknown) =>
+  value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value;
+
+export function unrebuildable({ evidence: { live, rebuilt } }: History): string[] {
+  const textOf = (views: readonly object[]) =>
+    views
+      .map((view) => JSON.stringify(view, inOrder))
+      .sort()
+      .join();
+  return (['instances', 'hosts', 'disks'] as const)
+    .filter((kind) => textOf(rebuilt[kind]) !== textOf(live[kind]))
+    .map((kind) => `the ${kind} rebuilt from events differ from the live ones`);
+}

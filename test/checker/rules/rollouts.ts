@@ -1,0 +1,112 @@
+import type { Boot } from '../boots';
+import { type History, overlaps } from '../history';
+import { decidedAfter, wasServing } from '../promises/floor';
+import type { Period } from '../timeline';
+import { bootMsOf, matches, staticIpsOf } from '../written';
+
+/* What docs/updates.md says of rollouts, beyond the promises. */
+
+/** The specs that a VM asked for in this period may have: any, if the group has no released one. */
+function mayHave(history: History, period: Period, boot: Boot) {
+  const [declared, released] = [history.declaredIn(period, boot), history.releasedIn(period, boot)];
+  if (!declared || !released || matches(released, boot)) return true;
+  if (period.rollout === 'running' && matches(declared, boot)) return true;
+  // An instance that has been healthy on a newer spec keeps it.
+  return history
+    .bootsOf(boot.id)
+    .some(
+      (one) => one.began < boot.began && one.healthy.length > 0 && one.image === boot.image && one.ram === boot.ram,
+    );
+}
+
+/** Outside a running rollout, a new VM gets the released spec. */
+export function unreleasedSpecs(history: History): string[] {
+  return history.boots
+    .filter((boot) => {
+      if (boot.createdAt !== boot.time) return false;
+      // What is in flight at a pause finishes, on another host if need be.
+      const previous = history.bootsOf(boot.id).findLast(({ began }) => began < boot.began);
+      const attempts = history.listingOf(boot.id)?.attempts ?? [];
+      const first = attempts.find((at) => at >= (previous?.time ?? -Infinity) && at <= boot.time) ?? boot.time;
+      const timeline = history.timelineOf(boot);
+      const last = history.requestedAfter(boot);
+      const inFlight = timeline.between(last, last).some(({ rollout }) => rollout === 'paused');
+      return !timeline.between(inFlight ? first : last, boot.time).some((period) => mayHave(history, period, boot));
+    })
+    .map(({ vm, instance, image }) => `${vm} of ${instance} got ${image} outside its rollout`);
+}
+
+/** Until a blue/green swap, which needs a whole new set, no VM of the old set goes for the rollout's sake. */
+export function earlySwaps(history: History): string[] {
+  return history.boots.flatMap((boot) => {
+    if (boot.disk !== null || !wasServing(history, boot)) return [];
+    const timeline = history.timelineOf(boot);
+    const { declaredAt, declaredBy } = timeline.between(boot.endedAt, boot.endedAt)[0]!;
+    const periods = timeline.between(declaredAt - 1, boot.endedAt);
+    const before = periods.shift()!;
+    const period = periods.at(-1);
+    const [old, group] = [history.declaredIn(before, boot), period && history.declaredIn(period, boot)];
+    if (!period || !old || group?.update.strategy !== 'blue-green' || matches(group, boot)) return [];
+    const isAlone = !history.commands.some(
+      (one) =>
+        one !== declaredBy &&
+        (one.deployment ?? boot.deployment) === boot.deployment &&
+        !['pause', 'resume'].includes(one.type) &&
+        overlaps(one, declaredAt, boot.endedAt),
+    );
+    const isFirstTry = declaredBy?.type === 'deploy' && period.declaredAt === declaredBy.at;
+    if (before.rollout !== 'complete' || !isFirstTry || !isAlone || staticIpsOf(old).length > 0) return [];
+    if (decidedAfter(history, boot) < declaredAt && history.settledBefore(boot.deployment, declaredAt) < before.from)
+      return [];
+    const ready = history.boots.filter(
+      (one) =>
+        one.deployment === boot.deployment &&
+        history.groupAt(one.id, boot.endedAt) === group.name &&
+        matches(group, one) &&
+        one.healthy.some(({ began }) => began < boot.ended),
+    );
+    const share = parseFloat(String(group.update.min_successful_percent ?? 100)) / 100;
+    const needed = Math.ceil(history.wantedIn(period, group.name, declaredAt) * share);
+    return ready.length < needed
+      ? `${boot.vm} of the old set went with ${ready.length} of the ${needed} new VMs healthy`
+      : [];
+  });
+}
+
+const checksOver = (history: History, boot: Boot, until: number) =>
+  new Set(
+    history
+      .timelineOf(boot)
+      .between(history.requestedAfter(boot), until)
+      .flatMap((period) => history.declaredIn(period, boot) ?? [])
+      .map(({ health_check: check }) => JSON.stringify(check)),
+  );
+
+/** A changed health check is tried beside the old one, so it takes no healthy VM out of service. */
+export function harmfulChecks(history: History): string[] {
+  return history.boots.flatMap((boot) =>
+    boot.healthy
+      .filter(({ endedBy, until }) => endedBy === 'unhealthy' && checksOver(history, boot, until).size > 1)
+      .filter(({ until }) => !history.disturbed(until, until, ({ kind }) => kind === 'sickness'))
+      .map(() => `a changed health check made ${boot.vm} of ${boot.instance} unhealthy`),
+  );
+}
+
+/** A VM that was healthy in time, and stayed so, fails no task, whether or not anybody was watching. */
+export function misjudgedVms(history: History): string[] {
+  return history.commands.flatMap(({ failure, log, type, id }) => {
+    const boot = failure?.code === 'unhealthy' && history.boots.findLast(({ vm }) => vm === failure.vm);
+    const failedAt = log.find(({ step }) => step === 'failed')?.at;
+    if (!boot || failedAt === undefined || boot.createdAt !== boot.time) return [];
+    const groups = history
+      .timelineOf(boot)
+      .between(history.requestedAfter(boot), failedAt)
+      .flatMap((period) => [history.declaredIn(period, boot) ?? [], history.releasedIn(period, boot) ?? []].flat());
+    const { from = Infinity, until = 0 } = boot.healthy.at(0) ?? {};
+    const inTime = from + history.evidence.lagMs < boot.time + Math.min(...groups.map(bootMsOf));
+    const isSound = inTime && until > failedAt && checksOver(history, boot, failedAt).size === 1;
+    return isSound && !history.disturbed(boot.time, failedAt, ({ host }) => host === boot.host)
+      ? `${type} ${id} failed on ${boot.vm}, which was healthy in time`
+      : [];
+  });
+}
