@@ -1,4 +1,4 @@
-import { Chronicle } from '@billet/deployment';
+import { Chronicle, instanceViews } from '@billet/deployment';
 import { play } from './faults/play';
 import { scenarioOf } from './faults/scenario';
 
@@ -13,7 +13,10 @@ it.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])(
         chronicle.take(event);
         if (events[at + 1]?.at === event.at) continue;
         const points = new Map(chronicle.series().map(({ group, points: all }) => [group, all.at(-1)!]));
-        for (const { group, healthy, wanted } of world.rehearsal.coreFor(structuredClone(chronicle.state)).budgets()) {
+        for (const { group, wanted } of world.rehearsal.coreFor(structuredClone(chronicle.state)).budgets()) {
+          const healthy = instanceViews(chronicle.state).filter(
+            (one) => one.group === group && one.state === 'running',
+          ).length;
           counted.push({ at, group, healthy, wanted });
           charted.push({ at, group, healthy: points.get(group)?.healthy, wanted: points.get(group)?.wanted });
         }
