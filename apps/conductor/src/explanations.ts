@@ -1,6 +1,6 @@
 import type { Bus } from '@billet/bus';
 import { type Explanation, type Failure, LIMITS, type Query, Refused } from '@billet/contracts';
-import { type Deployment, faceOf, findInstance, inListOrder, labelOf } from '@billet/deployment';
+import { type Deployment, faceOf, findInstance, inListOrder, isStopped, labelOf } from '@billet/deployment';
 import { describeChoice, describeFailure } from '@billet/narration';
 import type { DeploymentOwner } from './deployments';
 
@@ -23,7 +23,7 @@ function subjectsOf(state: Deployment, { group: name, instance: wanted }: Query<
     wanted === null ? [...(group?.instances ?? [])].sort(inListOrder).slice(0, LIMITS.batch) : named ? [named] : [];
   const subjects = instances.map((instance): Subject => {
     const vm = faceOf(instance);
-    const otherwise = instance.hold === 'none' ? 'has no VM yet' : 'is stopped, and has no VM';
+    const otherwise = isStopped(instance) ? 'is stopped, and has no VM' : 'has no VM yet';
     return {
       instance: labelOf(instance),
       vm: vm?.host ? vm.id : null,

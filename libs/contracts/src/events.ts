@@ -115,6 +115,8 @@ const deploymentEvents = [
     /** Null: the deployment is being deleted. */
     manifest: hashSchema.nullable(),
     spec: deploymentSpecSchema,
+    /** Each group's count from now on. Formats 1 and 2 left it out. */
+    counts: z.array(z.tuple([nameSchema, countSchema])).optional(),
     restores: restorationSchema.optional(),
   }),
   event('RolloutPaused', {}),
@@ -135,7 +137,11 @@ const deploymentEvents = [
   event('DrainJoined', { hosts: z.array(nameSchema), terms: drainTermsSchema }),
   event('DrainLeft', { hosts: z.array(nameSchema) }),
   /** Its instances now match its count, zones and static IPs. */
-  event('GroupSeated', { group: nameSchema }),
+  event('GroupSeated', {
+    group: nameSchema,
+    /** The indexes of those whose VMs a new revision has to change. Formats 1 and 2 left it out. */
+    outdated: z.array(countSchema).optional(),
+  }),
   event('GroupRemoved', { group: nameSchema }),
 
   event('InstanceAdded', {
@@ -186,6 +192,8 @@ const deploymentEvents = [
     canary: z.boolean(),
     /** It gets no traffic until its group swaps. */
     green: z.boolean().optional(),
+    /** The host that its instance is being evicted from. */
+    leaves: nameSchema.optional(),
     disk: diskWishSchema.nullable(),
   }),
   event('VmPlaced', grantSchema.shape),

@@ -1,8 +1,5 @@
 import { type Query, Refused, type Reply } from '@billet/contracts';
-import type { Deployment } from './state';
-
-/** How long after its task a shell or console may be opened. */
-export const ACCESS_MS = 120_000;
+import { ACCESS_MS, type Deployment } from './state';
 
 export function accessGrant(
   { accesses, tasks }: Deployment,

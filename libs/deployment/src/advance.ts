@@ -1,14 +1,31 @@
 import { toggle } from '@billet/contracts';
+import { healAt } from './backoff';
 import { countGreen, goesGreen } from './blue-green';
 import { isShelved } from './evictions';
-import { advanceExit, isStopping } from './exits';
+import { advanceExit } from './exits';
 import { laneFor } from './gate';
+import { isRetiring, isStopped, shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
-import { fail } from './setbacks';
 import { awaitsOrphan, reclaimOwnDisk } from './rollback';
-import { type Instance, isAffiliated, isDeparting, isExclusive, labelOf, serves, type Vm, vmsOf } from './state';
+import { fail } from './setbacks';
+import { type Instance, isAffiliated, labelOf, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';
 import type { Turn } from './turn';
+import {
+  createFailed,
+  everOrderedOn,
+  isDown,
+  isExclusive,
+  isGone,
+  isGreen,
+  isOrderedOn,
+  isProven,
+  isStopping,
+  isStranded,
+  serves,
+  type Vm,
+  wasHealthy,
+} from './vm';
 import {
   awaitsHeir,
   changeFor,
@@ -25,16 +42,16 @@ import {
 
 type Step = (turn: Turn, instance: Instance) => Progress | null;
 
-const mayBeFailingToCreate = ({ why, host, seen, error, stranded }: Vm): boolean =>
-  why === 'new' && host !== null && !stranded && (seen === 'nothing' || error !== null);
+const mayBeFailingToCreate = (vm: Vm): boolean =>
+  vm.why === 'new' && vm.host !== null && !isStranded(vm) && (createFailed(vm) || (vm.boots === 0 && !isDown(vm)));
 
 function keepDeadline(turn: Turn, vm: Vm | null): boolean {
   if (!vm) return false;
   if (isStopping(vm)) return advanceExit(turn, vm);
-  if (vm.order !== 'on' || vm.health !== 'starting' || !turn.overdue(vm)) return false;
-  const limit = vm.signalMs === null || vm.wasHealthy ? 'its watch time' : 'the time that wait_for_signal gives';
-  const reason = `it was not healthy within ${limit}${vm.reason === null ? '' : ` (${vm.reason})`}`;
-  const { id, boots, verdictOrder: order } = vm;
+  const { id, boots, verdictOrder: order, health } = vm;
+  if (!isOrderedOn(vm) || health.status !== 'starting' || !turn.overdue(vm.instance, health.deadline)) return false;
+  const limit = vm.signalMs === null || wasHealthy(vm) ? 'its watch time' : 'the time that wait_for_signal gives';
+  const reason = `it was not healthy within ${limit}${health.reason === null ? '' : ` (${health.reason})`}`;
   turn.recordOnVm(vm, { type: 'VmJudged', vm: id, boots, order, health: 'failed', reason, deadline: null });
   return true;
 }
@@ -47,9 +64,7 @@ const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next)
 /** A move whose task has failed is called off, and the instance stays where it was. */
 const callOffMove: Step = (turn, instance) => {
   const { vm, relieves, id } = instance;
-  const moving = vm
-    ? !inItsSeat(vm) && instance.hold === 'none' && instance.summoned !== 'start'
-    : relieves && instance.hold === 'none';
+  const moving = !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : relieves);
   if (!moving || mayGrow(turn.state, instance.group)) return null;
   if (vm) {
     turn.recordOn(instance, {
@@ -68,7 +83,7 @@ const callOffMove: Step = (turn, instance) => {
 
 const retry: Step = (turn, instance) => {
   // With no good launch spec to go back to, it has its next try after the rollout.
-  if (!instance.provenLaunch && isSetAside(turn.state, instance)) return null;
+  if (!instance.proven && isSetAside(turn.state, instance)) return null;
   if (instance.retryAt === null || !turn.reached(instance, instance.retryAt)) return null;
   turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
   return 'acted';
@@ -86,16 +101,16 @@ const power: Step = (turn, instance) => {
   const { vm } = instance;
   if (!vm) return null;
   if (isStopping(vm)) return 'busy';
-  if (instance.hold !== 'none' || instance.retiring) return null;
-  if (vm.order === 'off') {
-    if (vm.seen !== 'off' || instance.failure || changeFor(turn.state, vm)) return null;
+  if (!shouldRun(instance)) return null;
+  if (!isOrderedOn(vm)) {
+    if (!isDown(vm) || instance.failure || changeFor(turn.state, vm)) return null;
     if (isShelved(turn.state, vm) || evictionWish(turn.state, vm)) return null;
     turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: vm.id });
     return 'acted';
   }
   // A VM that is still booting gets its time.
-  if (vm.health === 'starting') return 'busy';
-  if (vm.proven || !serves(vm) || (vm.launch.hash !== launchFor(turn.state, instance).hash && instance.provenLaunch))
+  if (vm.health.status === 'starting') return 'busy';
+  if (isProven(vm) || !serves(vm) || (vm.launch.hash !== launchFor(turn.state, instance).hash && instance.proven))
     return null;
   turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
   return 'acted';
@@ -103,13 +118,13 @@ const power: Step = (turn, instance) => {
 
 /** Nothing new is asked for until the scheduler has what the last VM held. */
 const tidying: Step = (turn, instance) =>
-  instance.leaving.some(isDeparting) || turn.outbox.hasAsk(instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
+  instance.leaving.some(isStopping) || turn.outbox.hasAsk(instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
 
 const reclaim: Step = (turn, instance) => (reclaimOwnDisk(turn, instance) ? 'acted' : null);
 
 const removal: Step = (turn, instance) => {
-  const { id, disk, retiring, vm, leaving } = instance;
-  if (!retiring || vm || leaving.length > 0 || awaitsHeir(instance)) return null;
+  const { id, disk, vm, leaving } = instance;
+  if (!isRetiring(instance) || vm || leaving.length > 0 || awaitsHeir(instance)) return null;
   turn.recordOn(
     instance,
     disk ? { type: 'DiskDetached', instance: id, disk: disk.id } : { type: 'InstanceRemoved', instance: id },
@@ -119,9 +134,8 @@ const removal: Step = (turn, instance) => {
 
 /** The deploy that drops a disk warns of it, so a stopped instance gives its disk up then, and not at `start`. */
 const dropDisk: Step = (turn, instance) => {
-  const { id, disk, vm, hold, leaving } = instance;
-  if (hold === 'none' || !disk || vm || diskFor(turn.state, instance) || leaving.some(({ seen }) => seen !== 'gone'))
-    return null;
+  const { id, disk, vm, leaving } = instance;
+  if (!isStopped(instance) || !disk || vm || diskFor(turn.state, instance) || !leaving.every(isGone)) return null;
   turn.recordOn(instance, { type: 'DiskDetached', instance: id, disk: disk.id });
   return 'acted';
 };
@@ -134,12 +148,12 @@ const wish: Step = (turn, instance) => {
     turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
     return 'acted';
   }
-  const stranded = instance.leaving.find((vm) => vm.stranded && vm.everOrderedOn && isExclusive(vm));
+  const stranded = instance.leaving.find((vm) => isStranded(vm) && everOrderedOn(vm) && isExclusive(vm));
   if (stranded && wished.kind === 'create') {
     fail(turn, instance, { code: 'host-silent', instance: labelOf(instance), host: stranded.host ?? '' });
     return 'acted';
   }
-  if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, instance.healAt)) return 'busy';
+  if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, healAt(instance))) return 'busy';
   const regroups = instance.attempts.length > 0 && isAffiliated(instance);
   const green = (wished.kind === 'create' || wished.kind === 'replace') && goesGreen(turn, instance);
   if ((wished.why !== 'new' && !green) || (agenda.phase.cleared && (agenda.phase.regrouped || !regroups))) {
@@ -182,13 +196,14 @@ export function advance(turn: Turn, instance: Instance): void {
   while (progress === 'acted' && state.instances.has(instance.id)) progress = step(turn, instance);
   if (!state.instances.has(instance.id)) return turn.outbox.forget(instance);
 
-  const { next, vm, retiring, relieves, provenLaunch, attempts } = instance;
+  const { next, vm, relieves, proven, attempts } = instance;
+  const retiring = isRetiring(instance);
   const board = agenda.board(instance.group);
   // A drain may wait for the floor for ever. No other task is held up by that.
   const unsettled = progress !== null && board.laneOf(instance) !== 'drain';
   const first = next
-    ? (next.why === 'new' || next.green) && next.host === null
-    : progress === 'waiting' && ((!vm && !retiring && !relieves && !provenLaunch) || goesGreen(turn, instance));
+    ? (next.why === 'new' || isGreen(next)) && next.host === null
+    : progress === 'waiting' && ((!vm && !retiring && !relieves && !proven) || goesGreen(turn, instance));
   countGreen(turn, instance, unsettled);
   toggle(board.busy, instance, progress === 'busy');
   toggle(board.unsettled, instance, unsettled);

@@ -2,7 +2,7 @@ import { drain, entry } from '@billet/contracts';
 import TinyQueue from 'tinyqueue';
 import { Backends } from './backends';
 import { Board } from './board';
-import { isRollout } from './mandate';
+import { isRollout } from './rollout-state';
 import type { Deployment, Group, Instance } from './state';
 
 /**

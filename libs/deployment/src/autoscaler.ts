@@ -1,7 +1,11 @@
 import { type Autoscale, type Body, drain, hashOf, type Task } from '@billet/contracts';
-import { AUTOSCALER, isRolling, taskOn } from './mandate';
-import { type Deployment, type Group, serves, type Vm, withinLimits } from './state';
+import { withinLimits } from './counts';
+import { isHeld } from './instance-intent';
+import { taskOn } from './mandate';
+import { isHalted, isPaused, isRolling } from './rollout-state';
+import { AUTOSCALER, type Deployment, type Group } from './state';
 import type { Turn } from './turn';
+import { serves, type Vm } from './vm';
 
 /* Target tracking. Readings are not stored, so a restarted conductor watches for a whole wait again before it shrinks. */
 
@@ -32,11 +36,10 @@ interface Watch {
 
 /** A new instance would carry a launch spec past its canaries, or past a failure. */
 function mayAdd(state: Deployment, group: Group): boolean {
-  if (![...group.instances].some(({ provenLaunch }) => provenLaunch && provenLaunch.hash !== group.spec.launch.hash))
-    return true;
+  if (![...group.instances].some(({ proven }) => proven && proven.launch.hash !== group.spec.launch.hash)) return true;
   return (
-    !state.stalled &&
-    !state.paused &&
+    !isHalted(state) &&
+    !isPaused(state) &&
     (group.canariesPassed > 0 || group.spec.update.canaries.value === 0 || state.restoring !== null)
   );
 }
@@ -69,9 +72,10 @@ export class Autoscaler {
 
   private measure(group: Group, now: number): { total: number; vms: number; held: number } {
     const sums = { total: 0, vms: 0, held: 0 };
-    for (const { vm, hold, retiring } of group.instances) {
+    for (const instance of group.instances) {
+      const { vm } = instance;
       const reading = vm && serves(vm) ? this.readings.get(vm) : undefined;
-      if (hold !== 'none' && !retiring) sums.held++;
+      if (isHeld(instance)) sums.held++;
       if (reading?.cpu == null || now - reading.at > STALE_MS) continue;
       sums.total += reading.cpu;
       sums.vms++;

@@ -1,5 +1,7 @@
 import { type Endpoint, type Endpoints, entry, type Notice } from '@billet/contracts';
-import { type Deployment, type Instance, labelOf, serves, type Vm, vmsOf } from './state';
+import { type Deployment, type Instance, labelOf, vmsOf } from './state';
+import { isOrderedOn, isUnknown, serves, type Vm, wasHealthy } from './vm';
+import { exitOf } from './vm-life';
 
 interface Listing {
   readonly backend: string;
@@ -13,8 +15,8 @@ interface Listing {
 function listingOf(vm: Vm, since: number): Listing | null {
   const { balancing } = vm.launch;
   const forward = balancing && vm.forwards.find(({ guest }) => guest === balancing.port);
-  if (!forward || vm.cleared || vm.green || vm.superseded) return null;
-  const doubtful = vm.health === 'unknown' && vm.wasHealthy && vm.order === 'on' && !vm.drain;
+  if (!forward || exitOf(vm.life) || vm.traffic !== 'live') return null;
+  const doubtful = isUnknown(vm) && wasHealthy(vm) && isOrderedOn(vm);
   if (!serves(vm) && !doubtful) return null;
   const endpoint = { vm: vm.id, instance: labelOf(vm.instance), address: forward.address, port: forward.port };
   return { backend: balancing.backend, endpoint, doubtful, since };

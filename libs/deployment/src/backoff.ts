@@ -7,8 +7,14 @@ const FORGOTTEN_MS = 15 * 60_000;
 
 export const backoffMs = (setbacks: number): number => Math.min(FIRST_WAIT_MS * 2 ** (setbacks - 1), LONGEST_WAIT_MS);
 
-export function noteSetback(instance: Instance, at: number): void {
-  instance.setbacks = at - instance.setbackAt > FORGOTTEN_MS ? 1 : instance.setbacks + 1;
-  instance.setbackAt = at;
-  instance.healAt = at + backoffMs(instance.setbacks);
+/** How many heals and failures the instance has had in a row. */
+export function setbacksOf({ setbacks }: Instance): number {
+  const first = setbacks.findLastIndex((at, position) => at - (setbacks[position - 1] ?? -Infinity) > FORGOTTEN_MS);
+  return setbacks.length - Math.max(0, first);
+}
+
+/** When the instance may be healed again. A retry since its last setback has already waited that long. */
+export function healAt(instance: Instance): number {
+  const last = instance.setbacks.at(-1);
+  return last === undefined || instance.retried ? 0 : last + backoffMs(setbacksOf(instance));
 }

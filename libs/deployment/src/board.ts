@@ -1,6 +1,8 @@
 import { byName, entry, toggle } from '@billet/contracts';
 import TinyQueue from 'tinyqueue';
-import { type Instance, isDeparting, isServing, serves } from './state';
+import { isHeld, isRetiring } from './instance-intent';
+import { type Instance, isServing } from './state';
+import { isStopping, serves } from './vm';
 import type { Wish } from './wishes';
 
 /** The gate serves its lanes in this order. Within a lane, one that has to wait holds up those behind it. */
@@ -44,16 +46,16 @@ export class Board {
   private readonly lanes = new Map<Lane, TinyQueue<Ticket>>();
 
   count(instance: Instance): void {
-    const { turn, vm, heir, retiring } = instance;
-    const departing = instance.leaving.some(isDeparting);
+    const { turn, vm, heir } = instance;
+    const departing = instance.leaving.some(isStopping);
     const relieved = heir?.vm != null && !instance.failure && (vm !== null || departing);
     toggle(this.serving, instance, isServing(instance));
-    toggle(this.held, instance, instance.hold !== 'none' && !retiring);
+    toggle(this.held, instance, isHeld(instance));
     toggle(this.promised, instance, turn?.oldFirst === true && serves(vm));
-    toggle(this.inFlight, instance, turn !== null || (retiring ? relieved : departing));
+    toggle(this.inFlight, instance, turn !== null || (isRetiring(instance) ? relieved : departing));
     toggle(this.canaries, instance, turn?.canary === true);
     const { launch, update } = instance.group.spec;
-    const outdated = update.strategy === 'blue-green' && vm?.launch.hash !== launch.hash && !vm?.superseded;
+    const outdated = update.strategy === 'blue-green' && vm?.launch.hash !== launch.hash && vm?.traffic === 'live';
     toggle(this.blue, instance, outdated && serves(vm));
   }
 

@@ -3,7 +3,7 @@ import type { Agenda } from './agenda';
 import type { Board } from './board';
 import { isEviction } from './evictions';
 import { type Floor, floorOf } from './floor';
-import { isRolling } from './mandate';
+import { isRolling } from './rollout-state';
 import { type Deployment, type Group, type Instance, labelOf } from './state';
 import { diskFor, type Wish } from './wishes';
 

@@ -8,7 +8,8 @@ import {
 } from '@billet/contracts';
 import { evolveDeployment } from './evolve';
 import { floorOf } from './floor';
-import { isRolling } from './mandate';
+import { isHeld } from './instance-intent';
+import { isRolling } from './rollout-state';
 import { type Deployment, emptyDeployment, type Instance, isServing } from './state';
 
 const MOST_POINTS = 1000;
@@ -62,8 +63,8 @@ export class Chronicle {
   }
 
   private count(instance: Instance): void {
-    const { group, hold, retiring, id } = instance;
-    const now = { group: group.name, healthy: Number(isServing(instance)), held: Number(hold !== 'none' && !retiring) };
+    const { group, id } = instance;
+    const now = { group: group.name, healthy: Number(isServing(instance)), held: Number(isHeld(instance)) };
     const stays = this.state.instances.has(id);
     for (const [one, sign] of [[this.counted.get(instance), -1] as const, [stays && now, 1] as const]) {
       if (!one) continue;

@@ -1,8 +1,10 @@
 import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
+import { countsFor } from './counts';
+import { isStopped, shouldRun } from './instance-intent';
 import { describeIntent, type Intent } from './intents';
-import { rolloutsOf, isDriving } from './mandate';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from './rollback';
+import { isDriving, isPaused, rolloutsOf } from './rollout-state';
 import { chosenBy, type Deployment, emptySpec, groupOf, type Instance, labelOf } from './state';
 import type { Turn } from './turn';
 import { faceOf } from './views';
@@ -16,11 +18,17 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
     case 'resize': {
       const { manifest, spec } = intent;
       const same = manifest === state.manifest && canonical(spec) === canonical(state.spec);
-      return { type: 'RevisionDeclared', revision: state.revision + (same ? 0 : 1), manifest, spec };
+      return {
+        type: 'RevisionDeclared',
+        revision: state.revision + (same ? 0 : 1),
+        manifest,
+        spec,
+        counts: countsFor(state, spec),
+      };
     }
     case 'delete-deployment': {
       const revision = state.revision + (state.manifest === null ? 0 : 1);
-      return { type: 'RevisionDeclared', revision, manifest: null, spec: emptySpec(state.name) };
+      return { type: 'RevisionDeclared', revision, manifest: null, spec: emptySpec(state.name), counts: [] };
     }
     case 'rollback': {
       const target = rollbackTarget(state, intent.revision);
@@ -31,8 +39,10 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
     case 'pause':
       return { type: 'RolloutPaused' };
     case 'resume': {
-      const { revision, manifest, spec, paused } = state;
-      return paused ? { type: 'RolloutResumed' } : { type: 'RevisionDeclared', revision, manifest, spec };
+      const { revision, manifest, spec } = state;
+      return isPaused(state)
+        ? { type: 'RolloutResumed' }
+        : { type: 'RevisionDeclared', revision, manifest, spec, counts: countsFor(state, spec) };
     }
     case 'forget-balancer':
       return { type: 'BalancerLeft', backend: null, balancer: intent.balancer };
@@ -40,11 +50,11 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
       return { type: 'GroupScaled', group: intent.group, count: intent.count };
     case 'stop': {
       // One that has already given up its VM does not get one back by a plain stop.
-      const instances = chosenBy(state, intent).filter(({ hold }) => hold !== 'detached');
+      const instances = chosenBy(state, intent).filter((one) => one.intent.kind !== 'detach');
       return { type: 'InstancesHeld', instances: ids(instances), hold: intent.hard ? 'detached' : 'stopped' };
     }
     case 'start': {
-      const instances = chosenBy(state, intent).filter(({ hold, vm }) => hold !== 'none' || !vm);
+      const instances = chosenBy(state, intent).filter((one) => isStopped(one) || !one.vm);
       return { type: 'InstancesHeld', instances: ids(instances), hold: 'none' };
     }
     case 'recreate':
@@ -52,10 +62,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
         const instances = ids(withLostDisks(state, intent));
         return { type: 'RecreateRequested', instances, freshDisks: instances };
       }
-      return {
-        type: 'RecreateRequested',
-        instances: ids(chosenBy(state, intent).filter(({ hold }) => hold === 'none')),
-      };
+      return { type: 'RecreateRequested', instances: ids(chosenBy(state, intent).filter(shouldRun)) };
     case 'attach-disk': {
       const instance = chosenBy(state, intent)[0] ?? bug('attach-disk names no instance');
       const { id, host, size, az } = intent.disk;

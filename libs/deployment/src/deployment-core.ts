@@ -25,7 +25,7 @@ import { NameBook } from './name-book';
 import { takeAnswer, takeHostVerdicts, takeReport, takeVerdicts } from './observations';
 import { Outbox } from './outbox';
 import { endFinishedTasks, remainingFor } from './outcomes';
-import { beginRollback, owesRollback } from './rollback';
+import { beginRollback } from './rollback';
 import { seatGroups } from './seating';
 import type { Deployment } from './state';
 import { type NewId, Turn } from './turn';
@@ -65,9 +65,9 @@ function reconcile(turn: Turn): void {
   const { state, agenda } = turn;
   turn.ledger.cause = 'next step';
   agenda.ringAlarms(turn.now);
-  const changedCourse = (): boolean => state.unseated.size > 0 || owesRollback(state);
+  const changedCourse = (): boolean => state.unseated.size > 0 || state.rollout.phase === 'failed';
   for (;;) {
-    if (owesRollback(state)) beginRollback(turn);
+    if (state.rollout.phase === 'failed') beginRollback(turn, state.rollout.task);
     if (state.unseated.size > 0) seatGroups(turn);
     for (const instance of agenda.dirty) {
       if (changedCourse()) break;

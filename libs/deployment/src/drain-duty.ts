@@ -8,9 +8,10 @@ import {
   type Straggler,
 } from '@billet/contracts';
 import { floorFailure } from './budget';
-import { isStopping } from './exits';
-import { labelOf, serves, type Vm } from './state';
+import { isRetiring, isStopped, shouldRun } from './instance-intent';
+import { labelOf } from './state';
 import type { Turn } from './turn';
+import { isOrderedOn, isStopping, isStranded, serves, type Vm } from './vm';
 import { changeFor, evictionWish } from './wishes';
 
 type Standing = Pick<Straggler, 'state' | 'failure'>;
@@ -22,13 +23,13 @@ function standingOf({ state, agenda }: Turn, vm: Vm, host: string, { disks }: Dr
   const { instance } = vm;
   const { failure, evictionBlock: block } = instance;
   const facts = { instance: labelOf(instance), host };
-  if (vm.stranded) return heldUp({ code: 'host-silent', ...facts }, true);
+  if (isStranded(vm)) return heldUp({ code: 'host-silent', ...facts }, true);
   if (vm !== instance.vm || instance.next || isStopping(vm)) return MOVING;
-  const off = vm.order === 'off';
+  const off = !isOrderedOn(vm);
   if (vm.disk && off && disks === 'in-place') return { state: 'resting', failure: null };
   if (failure) return heldUp(failure, instance.retryAt === null);
-  if (instance.retiring) return MOVING;
-  const stopped = instance.hold !== 'none';
+  if (isRetiring(instance)) return MOVING;
+  const stopped = isStopped(instance);
   if (vm.disk && (disks === 'block' || (stopped && off))) return heldUp({ code: 'has-disk', ...facts, stopped }, true);
   if (block) {
     const { failure: why } = block;
@@ -49,8 +50,8 @@ function stragglersOf(turn: Turn): Straggler[] {
     stragglers.set(`${label} ${host}`, { instance: `${state.name}/${label}`, host, ...standing });
   // A drain is not over until what it moved is healthy again.
   for (const instance of agenda.displaced) {
-    const { displacedFrom: host, failure, hold, retiring } = instance;
-    if (!host || !state.drains.get(host)?.task || hold !== 'none' || retiring) continue;
+    const { displacedFrom: host, failure } = instance;
+    if (!host || !state.drains.get(host)?.task || !shouldRun(instance)) continue;
     if (failure) note(labelOf(instance), host, heldUp(failure, true));
     else if (agenda.board(instance.group).unsettled.has(instance)) note(labelOf(instance), host, MOVING);
   }

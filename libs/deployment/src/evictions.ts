@@ -1,6 +1,7 @@
 import type { DeploymentEvent, DiskPolicy, Task, Why } from '@billet/contracts';
 import { taskOnOne } from './mandate';
-import type { Deployment, Instance, Vm } from './state';
+import type { Deployment, Instance } from './state';
+import { isOffForDrain, removalOf, type Vm } from './vm';
 
 /* Who wants an instance off its host: an `evict` command, or a drain of that host. */
 
@@ -28,7 +29,7 @@ export function evictionOf(state: Deployment, instance: Instance): Eviction | nu
 }
 
 /** It stays off until its host is uncordoned. */
-export const isShelved = ({ drains }: Deployment, { shelved, host }: Vm): boolean => shelved && drains.has(host ?? '');
+export const isShelved = ({ drains }: Deployment, vm: Vm): boolean => isOffForDrain(vm) && drains.has(vm.host ?? '');
 
 /** The drain on whose behalf the event is recorded, if it is one's. */
 export function drainBehind(
@@ -38,7 +39,7 @@ export function drainBehind(
 ): Pick<Task, 'id' | 'actor'> | undefined {
   if (drains.size === 0) return undefined;
   const { turn, vm, leaving, displacedFrom } = instance;
-  const left = leaving.find(({ cleared }) => cleared === 'drain');
+  const left = leaving.find((one) => removalOf(one)?.why === 'drain');
   const why =
     ('why' in event && event.why !== 'withdrawn' ? event.why : turn?.why) ??
     (left || event.type === 'EvictionBlocked' ? 'drain' : null);

@@ -1,5 +1,4 @@
-import { type EventOf, imageName, LIMITS, type Recorded, type Task } from '@billet/contracts';
-import { isRollout } from './mandate';
+import { type EventOf, imageName, LIMITS, type Recorded } from '@billet/contracts';
 import type { Deployment, Revision } from './state';
 
 const currentSpec = ({ history, specRevision }: Deployment): Revision | undefined =>
@@ -33,9 +32,9 @@ export function noteRevision(state: Deployment, event: Recorded<EventOf<'Revisio
 }
 
 /** A rollout that ends well makes its revision one to return to. */
-export function noteOutcome(state: Deployment, task: Task): void {
+export function noteSuccess(state: Deployment): void {
   const { specRevision: revision, manifest, spec, restorable, orphans } = state;
-  const current = isRollout(task) && (!task.failure || task.sequel?.step === 'rolled-back') && currentSpec(state);
+  const current = currentSpec(state);
   if (!current || current.succeeded || manifest === null) return;
   current.succeeded = true;
   restorable.push({ revision, manifest, spec, counts: new Map() });

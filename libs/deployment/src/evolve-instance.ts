@@ -1,6 +1,7 @@
 import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
-import { noteSetback } from './backoff';
-import { type Deployment, groupOf, type Instance, instanceOf, serves, vmsOf } from './state';
+import { intentAfter, isDismissed, isRetiring, isStopped, retired, RUN } from './instance-intent';
+import { type Deployment, groupOf, type Instance, instanceOf, vmsOf } from './state';
+import { serves } from './vm';
 
 type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
 
@@ -9,8 +10,17 @@ export function forgive(instance: Instance): void {
   if (instance.failure) instance.attempts = [];
   instance.failure = instance.evictionBlock = null;
   instance.retryAt = null;
-  instance.setbacks = instance.healAt = instance.evictionTries = 0;
+  instance.setbacks = [];
+  instance.evictionTries = 0;
   if (!instance.next) instance.fallback = null;
+}
+
+/** More than it takes for the wait between tries to reach its longest. */
+const KEPT_SETBACKS = 10;
+
+export function noteSetback(instance: Instance, at: number): void {
+  instance.setbacks = [...instance.setbacks, at].slice(-KEPT_SETBACKS);
+  instance.retried = false;
 }
 
 export function giveBack(state: Deployment, instance: Instance, disk: string, unused: boolean): void {
@@ -19,14 +29,14 @@ export function giveBack(state: Deployment, instance: Instance, disk: string, un
 
 /** Remembers a disk that a deploy takes away, so that a rollback can give it back. */
 export function noteOrphan(state: Deployment, instance: Instance, specRevision: number): void {
-  const { id, disk, group, index, staticIps, attach, retiring, dismissed } = instance;
-  if (!disk || (retiring ? !dismissed : attach)) return;
+  const { id, disk, group, index, staticIps, attach } = instance;
+  if (!disk || (isRetiring(instance) ? !isDismissed(instance) : attach)) return;
   const { az, ...ref } = disk;
   state.orphans.set(disk.id, { disk: ref, az, instance: id, group: group.name, index, staticIps, specRevision });
 }
 
 function retire(instance: Instance, why: Why | null): void {
-  Object.assign(instance, { retiring: why, dismissed: false });
+  instance.intent = retired(instance.intent, why);
   instance.group.inUpdate?.delete(instance);
   instance.group.tolerated.delete(instance);
 }
@@ -51,7 +61,7 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
     vm: null,
     next: null,
     leaving: [],
-    provenLaunch: null,
+    proven: null,
     lastAddresses: [],
     disk: null,
     attach: event.reclaims ? { disk: event.reclaims, copy: false } : null,
@@ -60,14 +70,11 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
     origins: [],
     lostOn: null,
     // What was stopped stays stopped, in whichever zone.
-    hold: relieves && relieves.hold !== 'none' ? 'detached' : 'none',
-    summoned: null,
+    intent: relieves && isStopped(relieves) ? { kind: 'detach', task: null } : RUN,
     evicted: null,
     evictionBlock: null,
     evictionTries: 0,
     displacedFrom: null,
-    retiring: null,
-    dismissed: false,
     heir: null,
     relieves: null,
     turn: null,
@@ -75,9 +82,8 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
     attempts: [],
     failure: null,
     retryAt: null,
-    setbacks: 0,
-    setbackAt: 0,
-    healAt: 0,
+    setbacks: [],
+    retried: false,
   };
   if (relieves) {
     unlink(relieves);
@@ -128,13 +134,13 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
     case 'InstanceFailed':
       Object.assign(instance, { failure: event.failure, retryAt: event.retryAt });
       // What an operator asked for is called off with the task, and never happens later by surprise.
-      Object.assign(instance, { turn: null, fallback: null, summoned: null, attach: null });
-      if (serves(instance.vm)) instance.hold = 'none';
+      Object.assign(instance, { turn: null, fallback: null, attach: null });
+      instance.intent = intentAfter(instance.intent, serves(instance.vm) ? 'stop-failed' : 'failed');
       if (event.tolerated) instance.group.tolerated.add(instance);
       noteSetback(instance, event.at);
       break;
     case 'InstanceRetried':
-      Object.assign(instance, { failure: null, retryAt: null, attempts: [], healAt: 0 });
+      Object.assign(instance, { failure: null, retryAt: null, attempts: [], retried: true });
       break;
     case 'EvictionRequested': {
       const { vm } = instance;

@@ -1,18 +1,25 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
-import { ACCESS_MS } from './access';
-import { noteSetback } from './backoff';
-import { evictionOf } from './evictions';
-import { giveBack, noteOrphan } from './evolve-instance';
-import { AUTOSCALER } from './mandate';
-import { type Deployment, instanceOf, type Vm } from './state';
+import { giveBack, noteOrphan, noteSetback } from './evolve-instance';
+import { legacyLeaves } from './evolve-legacy';
+import { intentAfter } from './instance-intent';
+import { isPaused } from './rollout-state';
+import { ACCESS_MS, AUTOSCALER, type Deployment, type Instance, instanceOf } from './state';
+import { createFailed, everOrderedOn, isGone, isLost, removalOf, type Vm, type VmHealth, type VmSpec } from './vm';
+import { lifeAfter, orderOf } from './vm-life';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
+const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null };
+
+function specFor({ group, proven }: Instance, { launch }: EventOf<'VmRequested'>): VmSpec {
+  if (launch === group.spec.launch.hash) return { launch: group.spec.launch, signalMs: group.spec.update.signalMs };
+  return { launch: proven?.launch ?? bug('unknown launch spec'), signalMs: null };
+}
+
 function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): void {
   const instance = instanceOf(state, event.instance);
-  const { spec } = instance.group;
   const { why, replaces, canary } = event;
-  const current = event.launch === spec.launch.hash;
+  const { launch, signalMs } = specFor(instance, event);
   const vm: Vm = {
     id: event.vm,
     instance,
@@ -24,58 +31,31 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     disk: event.disk,
     replaces,
     canary,
-    leaves: evictionOf(state, instance)?.host ?? null,
+    leaves: event.leaves ?? legacyLeaves(instance, event),
     autoscaled: why === 'new' && event.actor === AUTOSCALER,
-    green: event.green ?? false,
-    superseded: false,
-    // An older launch spec may know nothing of signals.
-    signalMs: current ? spec.update.signalMs : null,
-    launch: current ? spec.launch : (instance.provenLaunch ?? bug('unknown launch spec')),
-    rules: spec.rules,
+    launch,
+    signalMs,
+    rules: instance.group.spec.rules,
     misplaced: null,
+    life: { phase: 'requested' },
+    orderedAt: 0,
     host: null,
     addresses: [],
-    refusal: null,
-    error: null,
-    order: 'off',
-    orderedAt: 0,
-    seen: 'nothing',
-    everOrderedOn: false,
     boots: 0,
     forwards: [],
-    health: 'starting',
-    reason: null,
+    health: NOT_STARTED,
     verdictOrder: 0,
-    wasHealthy: false,
-    proven: false,
+    reached: 'nothing',
     provenAt: 0,
-    deadline: null,
-    lost: false,
-    shelved: false,
-    cleared: null,
-    drain: null,
-    stranded: false,
-    parked: false,
+    traffic: event.green ? 'green' : 'live',
   };
   state.vms.set(vm.id, vm);
   instance.next = vm;
   instance.lostOn = null;
   if (why === 'placement') instance.group.inUpdate?.add(instance);
-  const inPause = instance.turn?.inPause ?? state.paused;
+  const inPause = instance.turn?.inPause ?? isPaused(state);
   if (why === 'heal' && !instance.turn) noteSetback(instance, event.at);
   if (why !== 'new') instance.turn = { why, canary, oldFirst: replaces?.oldFirst ?? false, inPause };
-}
-
-function order(state: Deployment, vm: Vm, what: Vm['order'], deadline: number | null): void {
-  vm.order = what;
-  vm.orderedAt = state.version;
-  vm.deadline = deadline;
-  vm.drain = null;
-}
-
-function beginStop(state: Deployment, vm: Vm, { drain, deadline }: EventOf<'VmCleared' | 'VmPowerOffOrdered'>): void {
-  if (drain) Object.assign(vm, { drain: { ...drain, since: state.version }, deadline: null });
-  else order(state, vm, vm.seen === 'running' || !vm.cleared ? 'off' : 'gone', deadline);
 }
 
 /** The instance's disk changes only once a VM has really started with the new one. Until then the old one is safe. */
@@ -92,9 +72,8 @@ function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevisio
 
 function vanish(state: Deployment, vm: Vm): void {
   const { instance, disk, host } = vm;
-  Object.assign(vm, { seen: 'gone', deadline: null, drain: null });
   if (disk && vm.boots === 0 && disk.id !== instance.disk?.id) {
-    giveBack(state, instance, disk.id, disk.fresh && (!vm.everOrderedOn || vm.error !== null));
+    giveBack(state, instance, disk.id, disk.fresh && (!everOrderedOn(vm) || createFailed(vm)));
   }
   if (host === null) return;
   const onHost = state.hosts.get(host);
@@ -102,91 +81,91 @@ function vanish(state: Deployment, vm: Vm): void {
   if (onHost?.size === 0) state.hosts.delete(host);
 }
 
-function clear(state: Deployment, vm: Vm, event: EventOf<'VmCleared'>): void {
+function clear(state: Deployment, vm: Vm): void {
   const { instance } = vm;
   // A swap is undone for the one instance whose successor did not last.
   const old = instance.next === vm ? (instance.vm ?? instance.relieves?.vm) : null;
-  if (old) old.superseded = false;
+  if (old?.traffic === 'superseded') old.traffic = 'live';
   if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;
   if (instance.vm === vm) Object.assign(instance, { vm: null, evictionBlock: null, evictionTries: 0 });
   if (instance.next === vm) instance.next = null;
   instance.leaving = [...instance.leaving, vm];
-  vm.cleared = event.why;
-  beginStop(state, vm, event);
-  if (vm.host === null) vanish(state, vm);
+  if (isGone(vm)) vanish(state, vm);
 }
 
 function seat(vm: Vm, proven: boolean): void {
   const { instance } = vm;
   if (instance.next === vm) {
-    Object.assign(instance, { vm, next: null, turn: null, fallback: null, attempts: [], summoned: null });
+    Object.assign(instance, { vm, next: null, turn: null, fallback: null, attempts: [] });
+    instance.intent = intentAfter(instance.intent, 'vm-replaced');
     if (proven && vm.canary) instance.group.canariesPassed++;
     if (vm.az !== vm.seatAz && instance.az === vm.seatAz) {
       instance.az = vm.seatAz = vm.az;
       instance.group.spilt = true;
     }
-    vm.green = false;
+    vm.traffic = 'live';
   }
   if (!proven) return;
   if (vm.launch.hash === instance.group.spec.launch.hash) instance.group.tolerated.delete(instance);
-  vm.proven = true;
-  Object.assign(instance, { provenLaunch: vm.launch, failure: null, retryAt: null, displacedFrom: null });
-  if (instance.summoned === 'start') instance.summoned = null;
+  vm.reached = 'proven';
+  Object.assign(instance, { failure: null, retryAt: null, displacedFrom: null });
+  instance.proven = { launch: vm.launch, signalMs: vm.signalMs };
+  instance.intent = intentAfter(instance.intent, 'vm-proven');
+}
+
+function healthAfter(vm: Vm, { health: status, reason, deadline }: EventOf<'VmJudged'>): VmHealth {
+  if (status === 'starting') return { status, reason, deadline };
+  return status === 'unknown' ? { status, reason, host: isLost(vm) ? 'lost' : 'silent' } : { status, reason };
 }
 
 export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
   if (event.type === 'VmRequested') return request(state, event);
   const vm = state.vms.get(event.vm) ?? bug(`${event.type} names unknown VM ${event.vm}`);
   const { instance } = vm;
+  const order = orderOf(vm);
+  vm.life = lifeAfter(vm.life, event, state.version);
+  if (event.type === 'VmPlaced' || orderOf(vm) !== order) vm.orderedAt = state.version;
   switch (event.type) {
     case 'VmPlaced':
       vm.host = event.host;
       vm.az = event.az ?? vm.az;
       vm.addresses = event.addresses;
       state.bridged ||= event.addresses.some(({ bridge }) => bridge);
-      order(state, vm, 'off', null);
       entry(state.hosts, event.host, () => new Set()).add(vm);
       break;
-    case 'VmRefused':
-      vm.refusal = event.refusal;
-      break;
-    case 'VmCreated':
-      vm.seen = 'off';
-      break;
     case 'VmCreateFailed':
-      vm.error = event.error;
       instance.attempts = [...instance.attempts, { host: event.host, error: event.error }];
       break;
     case 'VmStartOrdered':
-      vm.everOrderedOn = true;
-      vm.proven = vm.shelved = false;
-      order(state, vm, 'on', null);
+      if (vm.reached === 'nothing') vm.reached = 'start';
+      else if (vm.reached === 'proven') vm.reached = 'healthy';
       break;
     case 'VmStarted':
       if (vm.boots === 0) takeOverDisk(state, vm);
       instance.lastAddresses = vm.addresses;
-      Object.assign(vm, { seen: 'running', health: 'starting', reason: null, boots: event.boots });
-      Object.assign(vm, { forwards: event.forwards, provenAt: event.provenAt, deadline: event.deadline });
+      vm.health = { status: 'starting', reason: null, deadline: event.deadline };
+      vm.boots = event.boots;
+      vm.forwards = event.forwards;
+      vm.provenAt = event.provenAt;
       break;
     case 'VmCrashed':
-      Object.assign(vm, { seen: 'crashed', health: 'failed', reason: event.detail, deadline: null });
+      vm.health = { status: 'failed', reason: event.detail };
       break;
     case 'VmForwarded':
       vm.forwards = event.forwards;
       break;
     case 'VmJudged':
-      Object.assign(vm, { health: event.health, reason: event.reason, verdictOrder: event.order });
-      vm.deadline = event.deadline;
-      vm.wasHealthy ||= event.health === 'healthy';
-      vm.lost &&= event.health === 'unknown';
+      vm.health = healthAfter(vm, event);
+      vm.verdictOrder = event.order;
+      if (event.health === 'healthy' && vm.reached === 'start') vm.reached = 'healthy';
       break;
     case 'VmAccessed':
       for (const [task, { at }] of state.accesses) if (event.at - at > ACCESS_MS) state.accesses.delete(task);
       state.accesses.set(event.task ?? '', { vm: vm.id, host: vm.host, way: event.way, at: event.at });
       break;
     case 'VmLost':
-      vm.lost = true;
-      if (event.fate !== 'lost' && !vm.cleared) instance.lostOn = vm.host;
+      vm.health = { status: 'unknown', reason: vm.health.reason, host: 'lost' };
+      if (event.fate !== 'lost' && !removalOf(vm)) instance.lostOn = vm.host;
       break;
     case 'VmReviewed':
       vm.rules = event.rules;
@@ -195,39 +174,26 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
     case 'VmSeated':
       seat(vm, event.proven);
       break;
-    case 'VmPowerOffOrdered':
-      vm.shelved = event.why === 'drain';
-      beginStop(state, vm, event);
-      break;
-    case 'VmDrained':
-      order(state, vm, vm.seen === 'running' || !vm.cleared ? 'off' : 'gone', event.deadline);
-      break;
     case 'VmCleared':
-      clear(state, vm, event);
+      clear(state, vm);
       break;
     case 'VmStopped':
-      Object.assign(vm, {
-        seen: 'off',
-        health: 'starting',
-        reason: null,
-        forwards: [],
-        deadline: null,
-        stranded: false,
-      });
-      if (vm.cleared) order(state, vm, 'gone', event.deadline);
+      vm.health = NOT_STARTED;
+      vm.forwards = [];
       break;
     case 'VmGone':
       vanish(state, vm);
       break;
-    case 'VmStranded':
-      vm.stranded = true;
-      vm.deadline = null;
-      break;
     case 'VmReleased':
-      vm.parked = event.keepAddresses;
-      if (vm.parked) break;
+      if (event.keepAddresses) break;
       instance.leaving = instance.leaving.filter((one) => one !== vm);
       state.vms.delete(vm.id);
+      break;
+    case 'VmRefused':
+    case 'VmCreated':
+    case 'VmPowerOffOrdered':
+    case 'VmDrained':
+    case 'VmStranded':
       break;
   }
 }

@@ -1,19 +1,11 @@
-import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded } from '@billet/contracts';
-import { noteOutcome, noteRevision } from './evolve-history';
+import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, type Task } from '@billet/contracts';
+import { noteRevision, noteSuccess } from './evolve-history';
 import { evolveInstance, forgive, giveBack } from './evolve-instance';
+import { legacyCount, legacyOutdated } from './evolve-legacy';
 import { evolveVm } from './evolve-vm';
-import { isRollout } from './mandate';
-import {
-  type Deployment,
-  type Group,
-  groupOf,
-  type Instance,
-  instanceOf,
-  keepsCount,
-  vmsOf,
-  withinLimits,
-} from './state';
-import { changeFor } from './wishes';
+import { intentAfter, shouldRun } from './instance-intent';
+import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
+import { type Deployment, type Group, groupOf, type Instance, instanceOf, vmsOf } from './state';
 
 function reopen(state: Deployment, group: Group): void {
   state.unseated.add(group);
@@ -26,9 +18,10 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
   if (!state.exists) state.balancers.clear();
   if (revision !== state.revision)
     Object.assign(state, { specRevision: revision, restoring: restores?.revision ?? null });
-  Object.assign(state, { exists: true, revision, manifest, spec, stalled: false, paused: false });
+  Object.assign(state, { exists: true, revision, manifest, spec });
+  state.rollout = rolloutAfter(state.rollout, manifest === null ? 'delete' : 'declare');
   for (const disk of restores?.goneDisks ?? []) state.orphans.delete(disk);
-  const counts = new Map(restores?.counts);
+  const counts = new Map(event.counts ?? spec.groups.map((one) => [one.name, legacyCount(state, event, one)]));
   const kept = new Set<Group>();
   let stage = 0;
   spec.groups.forEach((groupSpec, position) => {
@@ -47,15 +40,16 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
       inUpdate: null,
       tolerated: new Set(),
     }));
-    const count = counts.get(name) ?? (keepsCount(group, groupSpec) ? group.count : null);
-    if (count !== group.count) Object.assign(group, { count: count ?? instances, scaled: null });
-    group.count = withinLimits(groupSpec, group.count);
+    const count = counts.get(name) ?? instances;
+    // A count from the manifest ends what `scale` set, even where the two are equal.
+    const restated = !restores && (group.dropped || group.spec.instances !== instances);
+    if (count !== group.count || restated) Object.assign(group, { count, scaled: null });
     if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilt = false;
     Object.assign(group, { spec: groupSpec, dropped: false, stage, canariesPassed: 0 });
     for (const instance of group.instances) {
       for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;
-      if (instance.vm) instance.vm.superseded = false;
-      if (instance.provenLaunch?.hash === launch.hash) instance.provenLaunch = launch;
+      if (instance.vm) instance.vm.traffic = 'live';
+      if (instance.proven?.launch.hash === launch.hash) instance.proven = { ...instance.proven, launch };
       if (groupSpec.persistentDisk === 0) instance.attach = null;
     }
     kept.add(group);
@@ -69,23 +63,36 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
 }
 
 /** The first seating after a new spec shows what the rollout has to do. */
-function seated(state: Deployment, group: Group): void {
+function seated(state: Deployment, event: EventOf<'GroupSeated'>): void {
+  const group = groupOf(state, event.group);
   state.unseated.delete(group);
   if (group.inUpdate) return;
+  const outdated = new Set(event.outdated ?? legacyOutdated(group));
   group.inUpdate = new Set();
   for (const instance of group.instances) {
-    const { vm, retiring, hold } = instance;
-    if (retiring) instance.dismissed = true;
-    else if (hold === 'none' && (!vm || changeFor(state, vm))) group.inUpdate.add(instance);
+    const { vm, intent, index } = instance;
+    if (intent.kind === 'retire') instance.intent = { ...intent, by: 'deploy' };
+    else if (shouldRun(instance) && (!vm || outdated.has(index))) group.inUpdate.add(instance);
   }
 }
 
 function swap({ instances, spec }: Group): void {
   for (const { vm, next } of instances) {
-    if (next) next.green = false;
-    if (vm && vm.launch.hash !== spec.launch.hash) vm.superseded = true;
+    if (next) next.traffic = 'live';
+    if (vm && vm.launch.hash !== spec.launch.hash) vm.traffic = 'superseded';
   }
 }
+
+/** A rollout ends with its task: well if that succeeded, or has rolled back. */
+function endRollout(state: Deployment, task: Task): void {
+  if (!isRollout(task)) return;
+  if (!task.failure || task.sequel?.step === 'rolled-back') {
+    if (state.rollout.phase === 'rolling') noteSuccess(state);
+    state.rollout = rolloutAfter(state.rollout, 'succeed');
+  } else if (rolloutsOf(state).length === 0) state.rollout = rolloutAfter(state.rollout, 'halt');
+}
+
+const COMMAND_FOR = { none: 'start', stopped: 'stop', detached: 'detach' } as const;
 
 function giveUpLostDisk(state: Deployment, instance: Instance): void {
   if (!instance.disk) return;
@@ -102,14 +109,15 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       evolveTasks(state, event);
       break;
     case 'TaskEnded':
-      noteOutcome(state, evolveTasks(state, event));
+      endRollout(state, evolveTasks(state, event));
       break;
     case 'TaskFaltered':
-      if (isRollout(evolveTasks(state, event))) Object.assign(state, { stalled: true, paused: false });
+      if (isRollout(evolveTasks(state, event)))
+        state.rollout = rolloutAfter(state.rollout, event.sequel?.step === 'rolling-back' ? 'fail' : 'halt', event.id);
       break;
     case 'RolloutPaused':
     case 'RolloutResumed':
-      state.paused = event.type === 'RolloutPaused';
+      state.rollout = rolloutAfter(state.rollout, event.type === 'RolloutPaused' ? 'pause' : 'resume');
       break;
     case 'DrainJoined':
     case 'DrainLeft':
@@ -138,6 +146,7 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       break;
     case 'DeploymentDeleted':
       state.exists = false;
+      state.rollout = rolloutAfter(state.rollout, 'deleted');
       break;
     case 'GroupScaled': {
       const group = groupOf(state, event.group);
@@ -153,7 +162,7 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       break;
     }
     case 'GroupSeated':
-      seated(state, groupOf(state, event.group));
+      seated(state, event);
       break;
     case 'GroupRemoved':
       state.groups.delete(event.group);
@@ -164,8 +173,8 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
         giveUpLostDisk(state, instanceOf(state, id));
       for (const instance of event.instances.map((id) => instanceOf(state, id))) {
         forgive(instance);
-        if (event.type === 'RecreateRequested') instance.summoned = 'recreate';
-        else Object.assign(instance, { hold: event.hold, summoned: event.hold === 'none' ? 'start' : null });
+        const command = event.type === 'RecreateRequested' ? 'recreate' : COMMAND_FOR[event.hold];
+        instance.intent = intentAfter(instance.intent, command, event.task);
       }
       break;
   }

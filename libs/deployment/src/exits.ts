@@ -1,8 +1,10 @@
 import type { EventOf, Setback } from '@billet/contracts';
 import { isForced } from './mandate';
 import { fail } from './setbacks';
-import { isDeparting, labelOf, type Vm } from './state';
+import { labelOf } from './state';
 import type { Turn } from './turn';
+import { isGreen, isUnknown, type Vm, wasHealthy } from './vm';
+import type { LifeIn } from './vm-life';
 
 /* A VM's way out, once the gate has let it go: drained, stopped, gone. Each step has a stored deadline. */
 
@@ -12,10 +14,6 @@ export const CONFIRM_MS = 60_000;
 export const stopDeadline = ({ now }: Turn, { launch }: Vm): number =>
   now + (launch.drainHook?.timeoutMs ?? 0) + launch.stopTimeoutMs + CONFIRM_MS;
 
-export const isStopping = (vm: Vm): boolean =>
-  vm.drain !== null ||
-  (vm.cleared ? isDeparting(vm) : vm.order === 'off' && vm.boots > 0 && vm.seen !== 'off' && !vm.stranded);
-
 const balancersOf = ({ state }: Turn, { launch }: Vm): string[] => [
   ...(state.balancers.get(launch.balancing?.backend ?? '') ?? []),
 ];
@@ -23,8 +21,8 @@ const balancersOf = ({ state }: Turn, { launch }: Vm): string[] => [
 /** For a VM that may have requests to finish. */
 export function drainFor(turn: Turn, vm: Vm): Pick<EventOf<'VmCleared'>, 'drain'> {
   const { balancing } = vm.launch;
-  if (!balancing?.drainTimeoutMs || !vm.wasHealthy || vm.green || vm.order !== 'on') return {};
-  if (vm.seen !== 'running' || vm.health === 'unknown') return {};
+  if (!balancing?.drainTimeoutMs || !wasHealthy(vm) || isGreen(vm)) return {};
+  if (vm.life.phase !== 'running' || isUnknown(vm)) return {};
   if (balancing.drainDelayMs === 0 && balancersOf(turn, vm).length === 0) return {};
   return { drain: { notBefore: turn.now + balancing.drainDelayMs, until: turn.now + balancing.drainTimeoutMs } };
 }
@@ -42,26 +40,30 @@ export function waitForBalancers(turn: Turn, vm: Vm, version: number): Setback |
   return { code: 'balancer-silent', instance: labelOf(instance), backend, balancer: behind[0] ?? '' };
 }
 
-function advanceDrain(turn: Turn, vm: Vm, { since, notBefore, until }: NonNullable<Vm['drain']>): boolean {
+export function endDrain(turn: Turn, vm: Vm, late: boolean): void {
+  turn.recordOnVm(vm, { type: 'VmDrained', vm: vm.id, late, deadline: stopDeadline(turn, vm) });
+}
+
+function advanceDrain(turn: Turn, vm: Vm, { since, notBefore, until }: LifeIn<'draining'>): boolean {
   const { instance } = vm;
   const busy = balancersOf(turn, vm).filter((name) => !turn.balancers.hasDrained(name, vm.id, since));
   const over =
-    vm.seen !== 'running' ||
-    vm.health === 'unknown' ||
-    turn.overdue({ instance, deadline: until }) ||
+    isUnknown(vm) ||
+    turn.overdue(instance, until) ||
     (turn.reached(instance, notBefore) && busy.every((name) => turn.reached(instance, turn.balancers.givenUpAt(name))));
-  if (over)
-    turn.recordOnVm(vm, { type: 'VmDrained', vm: vm.id, late: busy.length > 0, deadline: stopDeadline(turn, vm) });
+  if (over) endDrain(turn, vm, busy.length > 0);
   else turn.agenda.waitingForBalancers.add(instance);
   return over;
 }
 
 /** Returns whether it recorded anything. */
 export function advanceExit(turn: Turn, vm: Vm): boolean {
-  if (vm.drain) return advanceDrain(turn, vm, vm.drain);
-  if (vm.health !== 'unknown' && !turn.overdue(vm)) return false;
+  const { life, instance } = vm;
+  if (life.phase === 'draining') return advanceDrain(turn, vm, life);
+  if (life.phase !== 'stopping' && life.phase !== 'deleting') return false;
+  if (!isUnknown(vm) && !turn.overdue(instance, life.deadline)) return false;
   turn.recordOnVm(vm, { type: 'VmStranded', vm: vm.id });
-  if (!vm.cleared)
-    fail(turn, vm.instance, { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host ?? '' });
+  if (life.exit.kind === 'power-off')
+    fail(turn, instance, { code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' });
   return true;
 }

@@ -1,18 +1,19 @@
 import type { Body, Fate } from '@billet/contracts';
 import { letGo } from './gate';
-import type { Vm } from './state';
 import type { Turn } from './turn';
+import { isLost, isUnknown, removalOf, type Vm } from './vm';
 
 /** A bulletin that calls a host dead may have crossed with that host's return. */
 const CROSSING_MS = 5000;
 
 function writeOff(turn: Turn, vm: Vm, fate: Fate): void {
-  if (vm.health !== 'unknown') return;
+  if (!isUnknown(vm)) return;
+  const cleared = removalOf(vm) !== null;
   // A VM with a disk waits for its host, since no other host can run it.
-  const dead = fate === 'forgotten' || (fate === 'fenced' && (vm.cleared !== null || !vm.disk));
-  if (dead || (!vm.lost && !vm.cleared)) turn.recordOnVm(vm, { type: 'VmLost', vm: vm.id, fate: dead ? fate : 'lost' });
+  const dead = fate === 'forgotten' || (fate === 'fenced' && (cleared || !vm.disk));
+  if (dead || (!isLost(vm) && !cleared)) turn.recordOnVm(vm, { type: 'VmLost', vm: vm.id, fate: dead ? fate : 'lost' });
   if (!dead) return;
-  if (!vm.cleared) letGo(turn, vm, 'heal');
+  if (!cleared) letGo(turn, vm, 'heal');
   turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
 }
 

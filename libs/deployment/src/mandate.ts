@@ -1,7 +1,6 @@
 import type { Task } from '@billet/contracts';
+import { isDriving, isRollout } from './rollout-state';
 import type { Deployment, Group, Instance } from './state';
-
-export const AUTOSCALER = 'autoscaler';
 
 export const covers = (task: Task, group: Group): boolean => task.group === null || task.group === group.name;
 
@@ -11,19 +10,6 @@ export function taskOn(state: Deployment, group: Group, test: (task: Task) => bo
   for (const task of state.openTasks) if (covers(task, group) && test(task)) newest = task;
   return newest;
 }
-
-const ROLLOUTS = new Set(['deploy', 'rollback', 'resume', 'resize']);
-
-/** It brings the whole deployment to a spec. */
-export const isRollout = ({ command }: Task): boolean => ROLLOUTS.has(command);
-
-/** A task that has failed only winds up, unless it has a rollback to see through. */
-export const isDriving = ({ failure, sequel }: Task): boolean => !failure || sequel?.step === 'rolling-back';
-
-export const rolloutsOf = (state: Deployment): Task[] =>
-  [...state.openTasks].filter((task) => isRollout(task) && isDriving(task));
-
-export const isRolling = (state: Deployment): boolean => !state.stalled && rolloutsOf(state).length > 0;
 
 const resizes = (task: Task): boolean => isDriving(task) && (isRollout(task) || task.command === 'scale');
 

@@ -9,7 +9,10 @@ import {
   type VmOrder,
 } from '@billet/contracts';
 import { isEviction } from './evictions';
-import type { Deployment, Instance, Vm } from './state';
+import { isRetiring } from './instance-intent';
+import type { Deployment, Instance } from './state';
+import { createFailed, hasFailed, isGone, isParked, removalOf, type Vm, wasHealthy } from './vm';
+import { exitOf, orderOf } from './vm-life';
 import { needsReview } from './wishes';
 
 /* What the state has to say to the scheduler and to hosts. Saying it twice does no harm. */
@@ -50,17 +53,18 @@ function requestOf(vm: Vm): ClaimRequest {
   };
 }
 
-export const isUnanswered = (vm: Vm | null): vm is Vm => vm !== null && vm.host === null && vm.refusal === null;
+export const isUnanswered = (vm: Vm | null): vm is Vm => vm?.life.phase === 'requested';
 
 /** A hard-stopped instance keeps its addresses, until a new VM has taken them over. */
-function keepsAddresses({ instance, cleared, addresses }: Vm): boolean {
-  return cleared === 'stop' && addresses.length > 0 && !instance.retiring && !instance.vm;
+function keepsAddresses(vm: Vm): boolean {
+  const { instance, addresses } = vm;
+  return removalOf(vm)?.why === 'stop' && addresses.length > 0 && !isRetiring(instance) && !instance.vm;
 }
 
 export const releasesOf = ({ leaving }: Instance): Release[] =>
   leaving
-    .filter((vm) => vm.seen === 'gone' && !(vm.parked && keepsAddresses(vm)))
-    .map((vm) => ({ vm: vm.id, failed: vm.error !== null, keepAddresses: keepsAddresses(vm) }));
+    .filter((vm) => isGone(vm) && !(isParked(vm) && keepsAddresses(vm)))
+    .map((vm) => ({ vm: vm.id, failed: createFailed(vm), keepAddresses: keepsAddresses(vm) }));
 
 const newestTask = ({ openTasks }: Deployment): string | undefined => [...openTasks].at(-1)?.id;
 
@@ -93,8 +97,10 @@ export function ordersFor(state: Deployment, host: string): Orders {
   const launches = new Map<Launch, number>();
   const vms: VmOrder[] = [];
   for (const vm of state.hosts.get(host) ?? []) {
-    const { id, instance, az, order, disk } = vm;
+    const { id, instance, az, disk } = vm;
+    const order = orderOf(vm);
     if (order === 'gone') continue;
+    const exit = exitOf(vm.life);
     vms.push({
       id,
       group: instance.group.name,
@@ -107,15 +113,9 @@ export function ordersFor(state: Deployment, host: string): Orders {
       addresses: vm.addresses as VmOrder['addresses'],
       // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
       disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
-      awaitsSignal: vm.signalMs !== null && !vm.wasHealthy,
+      awaitsSignal: vm.signalMs !== null && !wasHealthy(vm),
       metered: instance.group.spec.autoscale !== null,
-      farewell:
-        order === 'off' && vm.everOrderedOn
-          ? {
-              reason: vm.wasHealthy ? (vm.cleared ?? (vm.shelved ? 'drain' : 'stop')) : null,
-              failed: vm.health === 'failed',
-            }
-          : null,
+      farewell: exit && order === 'off' ? { reason: wasHealthy(vm) ? exit.why : null, failed: hasFailed(vm) } : null,
     });
   }
   return {

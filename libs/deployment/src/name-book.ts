@@ -1,16 +1,17 @@
 import type { Names, Notice, Pace } from '@billet/contracts';
-import { type Deployment, type Instance, serves, type Vm, vmsOf } from './state';
+import { type Deployment, type Instance, vmsOf } from './state';
+import { serves, type Vm } from './vm';
 
 /** Every agent hears every deployment's names, so they are said no more often than this. */
 const SPACING_MS = 400;
 
 const addressOf = (vm: Vm | undefined): string | undefined => vm?.addresses.find(({ bridge }) => bridge)?.ip;
 
-const takesTraffic = (vm: Vm): boolean => serves(vm) && !vm.cleared && !vm.green && !vm.superseded;
+const takesTraffic = (vm: Vm): boolean => serves(vm) && vm.traffic === 'live';
 
 /** Its own name holds whether or not it is healthy, so that a new cluster's members can find each other. */
 function memberOf(instance: Instance): Names['groups'][number]['members'] {
-  const vms = vmsOf(instance).filter((vm) => vm.host !== null && (vm.seen !== 'gone' || vm.parked));
+  const vms = vmsOf(instance).filter((vm) => vm.host !== null && vm.life.phase !== 'gone');
   const serving = vms.find(takesTraffic);
   const ip = addressOf(serving ?? vms[0]);
   return ip === undefined ? [] : [{ index: instance.index, ip, healthy: serving !== undefined }];

@@ -1,21 +1,34 @@
-import { type Body, type Notice, type Report, type Verdict, type VmSighting, type Watch } from '@billet/contracts';
-import { CONFIRM_MS } from './exits';
+import type { Body, Notice, Report, Verdict, VmSighting, Watch } from '@billet/contracts';
+import { CONFIRM_MS, endDrain } from './exits';
 import { isUnanswered } from './messages';
-import type { Vm } from './state';
 import type { Turn } from './turn';
+import {
+  createFailed,
+  everOrderedOn,
+  hasFailed,
+  isDown,
+  isOrderedOn,
+  isParked,
+  isUnknown,
+  removalOf,
+  type Vm,
+  wasHealthy,
+} from './vm';
+import { orderOf } from './vm-life';
 
 /* Turns what other services say into events. Any of it may come twice, late or out of order. */
 
-function watchOf({ canary, instance, signalMs, wasHealthy, launch }: Vm): Watch {
+function watchOf(vm: Vm): Watch {
+  const { canary, instance, signalMs, launch } = vm;
   const { lowMs, highMs } = instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
-  return { lowMs, highMs: Math.max((wasHealthy ? null : signalMs) ?? highMs, launch.check?.graceMs ?? 0) };
+  return { lowMs, highMs: Math.max((wasHealthy(vm) ? null : signalMs) ?? highMs, launch.check?.graceMs ?? 0) };
 }
 
 export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   const { vms, instances } = turn.state;
   const unanswered = (id: string): Vm | undefined => {
     const vm = vms.get(id) ?? null;
-    return isUnanswered(vm) && !vm.cleared ? vm : undefined;
+    return isUnanswered(vm) ? vm : undefined;
   };
   for (const { vm: id, host, addresses, az } of answer.granted) {
     const vm = unanswered(id);
@@ -40,7 +53,7 @@ export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   }
   for (const { vm: id, keepAddresses } of answer.released) {
     const vm = vms.get(id);
-    if (vm && !(keepAddresses && vm.parked)) turn.recordOnVm(vm, { type: 'VmReleased', vm: id, keepAddresses });
+    if (vm && !(keepAddresses && isParked(vm))) turn.recordOnVm(vm, { type: 'VmReleased', vm: id, keepAddresses });
   }
   for (const { disk, instance: id, asOf } of answer.disks) {
     const instance = instances.get(id);
@@ -59,7 +72,7 @@ function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, cu
   const { id } = vm;
   const { status, boots, forwards } = sighting;
   const detail = sighting.detail ?? 'no reason was given';
-  if (vm.order === 'on' && boots > vm.boots && status !== 'busy') {
+  if (isOrderedOn(vm) && boots > vm.boots && status !== 'busy') {
     const { lowMs, highMs } = watchOf(vm);
     turn.recordOnVm(vm, {
       type: 'VmStarted',
@@ -70,20 +83,23 @@ function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, cu
       deadline: turn.now + highMs,
     });
   }
-  if (!current || vm.order === 'gone' || vm.error !== null || boots < vm.boots) return;
+  if (!current || boots < vm.boots || orderOf(vm) === 'gone' || createFailed(vm)) return;
   if (status === 'running') {
-    if (vm.order === 'on' && !sameForwards(forwards, vm.forwards))
+    if (isOrderedOn(vm) && !sameForwards(forwards, vm.forwards))
       turn.recordOnVm(vm, { type: 'VmForwarded', vm: id, forwards });
   } else if (status === 'failed' && vm === vm.instance.next && vm.boots === 0) {
     turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: id, host, error: detail });
-  } else if (vm.order === 'off') {
-    if (status === 'busy' || vm.seen === 'off') return;
+  } else if (!isOrderedOn(vm)) {
+    if (status === 'busy' || isDown(vm)) return;
     turn.recordOnVm(
       vm,
-      vm.everOrderedOn ? { type: 'VmStopped', vm: id, deadline: turn.now + CONFIRM_MS } : { type: 'VmCreated', vm: id },
+      everOrderedOn(vm)
+        ? { type: 'VmStopped', vm: id, deadline: turn.now + CONFIRM_MS }
+        : { type: 'VmCreated', vm: id },
     );
-  } else if ((status === 'crashed' || status === 'failed') && vm.seen !== 'crashed') {
+  } else if ((status === 'crashed' || status === 'failed') && vm.life.phase !== 'crashed') {
     turn.recordOnVm(vm, { type: 'VmCrashed', vm: id, detail });
+    if (vm.life.phase === 'draining') endDrain(turn, vm, false);
   }
 }
 
@@ -97,24 +113,25 @@ export function takeReport(turn: Turn, { host, stamp, vms }: Report): void {
     sightings.delete(vm.id);
     if (sighting) takeSighting(turn, vm, host, sighting, current);
     // The agent ignores older orders, so nothing can bring it back.
-    else if (current && vm.order === 'gone') turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
+    else if (current && orderOf(vm) === 'gone') turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
   }
   if (sightings.size > 0 && stamp.version < state.version) turn.outbox.order(host);
 }
 
 function judge(turn: Turn, vm: Vm, { health, reason, order }: Pick<Verdict, 'health' | 'reason' | 'order'>): void {
-  const booting = health === 'starting' && vm.seen === 'running';
-  const deadline = vm.order === 'on' ? (booting ? (vm.deadline ?? turn.now + watchOf(vm).highMs) : null) : vm.deadline;
+  const booting = health === 'starting' && vm.life.phase === 'running';
+  const running = vm.health.status === 'starting' ? vm.health.deadline : null;
+  const deadline = booting ? (running ?? turn.now + watchOf(vm).highMs) : null;
   turn.recordOnVm(vm, { type: 'VmJudged', vm: vm.id, boots: vm.boots, health, reason, order, deadline });
 }
 
 /** A guest that ran out of time gets no more by saying again that it is starting, or by a late signal. A crash is final. */
 const changesNothing = (vm: Vm, { health, boots }: Verdict): boolean =>
   boots < vm.boots ||
-  vm.cleared !== null ||
-  (vm.health === 'failed' &&
-    (health === 'starting' || vm.seen === 'crashed' || (vm.signalMs !== null && !vm.wasHealthy))) ||
-  (vm.seen === 'off' && vm.health !== 'unknown');
+  removalOf(vm) !== null ||
+  (hasFailed(vm) &&
+    (health === 'starting' || vm.life.phase === 'crashed' || (vm.signalMs !== null && !wasHealthy(vm)))) ||
+  (isDown(vm) && !isUnknown(vm));
 
 export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {
   const recorded: Body<'verdictsRecorded'>['vms'] = [];
@@ -123,7 +140,7 @@ export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdict
     // A host has no say in the health of a VM that is not its own.
     const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
     // Its start has not been reported here yet. The verdict will come again.
-    if (vm && !vm.cleared && verdict.boots > vm.boots) continue;
+    if (vm && !removalOf(vm) && verdict.boots > vm.boots) continue;
     const counts = vm !== undefined && !changesNothing(vm, verdict);
     if (counts && verdict.order > vm.verdictOrder) judge(turn, vm, verdict);
     recorded.push({ vm: verdict.vm, order: counts ? vm.verdictOrder : verdict.order });
@@ -135,7 +152,7 @@ export function takeHostVerdicts(turn: Turn, { heard, silent }: Body<'hostVerdic
   const { hosts } = turn.state;
   for (const { name, order } of silent) {
     for (const vm of hosts.get(name) ?? []) {
-      if (vm.health === 'unknown' || order <= vm.verdictOrder) continue;
+      if (isUnknown(vm) || order <= vm.verdictOrder) continue;
       judge(turn, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats`, order });
     }
   }

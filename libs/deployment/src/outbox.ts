@@ -2,10 +2,11 @@ import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } fro
 import type { Backends } from './backends';
 import { askFor, isUnanswered, ordersFor, releasesOf } from './messages';
 import { type Deployment, type Instance, isAffiliated, vmsOf } from './state';
+import { isGone, isGreen } from './vm';
 import { needsReview } from './wishes';
 
 const isFirstAsk = ({ next, attempts }: Instance): boolean =>
-  isUnanswered(next) && (next.why === 'new' || next.green) && attempts.length === 0;
+  isUnanswered(next) && (next.why === 'new' || isGreen(next)) && attempts.length === 0;
 
 /** Busy instances that the other services get through in a beat, at worst. Repeating sooner would only put them further behind. */
 const BACKLOG_PER_BEAT = 4000;
@@ -112,7 +113,7 @@ export class Outbox {
       repeated = true;
       if (this.hasAsk(instance)) this.asks.add(instance);
       // An agent answers orders with a report, so this also recovers a report that was lost.
-      for (const { host, seen } of vmsOf(instance)) if (host !== null && seen !== 'gone') this.hosts.add(host);
+      for (const vm of vmsOf(instance)) if (vm.host !== null && !isGone(vm)) this.hosts.add(vm.host);
     }
     if (repeated && this.state.balancers.size > 0) this.backends.repeat();
   }

@@ -1,8 +1,10 @@
 import type { Failure, Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
-import { covers, isRollout } from './mandate';
-import { type Deployment, isDeparting, labelOf } from './state';
+import { covers } from './mandate';
+import { isPaused, isRollout } from './rollout-state';
+import { type Deployment, labelOf } from './state';
 import type { Turn } from './turn';
+import { isStopping } from './vm';
 
 /** These have done their work once they are stored. */
 const AT_ONCE = new Set(['pause', 'forget-balancer', 'access']);
@@ -15,7 +17,7 @@ export function remainingFor(state: Deployment, agenda: Agenda, task: Task): num
     // A refusal is an answer, and does not wait for whatever else the instance is about.
     return Number(
       instance !== undefined &&
-        !(task.failure && instance.vm && !instance.leaving.some(isDeparting)) &&
+        !(task.failure && instance.vm && !instance.leaving.some(isStopping)) &&
         agenda.board(instance.group).unsettled.has(instance),
     );
   }
@@ -36,7 +38,7 @@ export function endFinishedTasks(turn: Turn): boolean {
     turn.record({ type: 'DeploymentDeleted' }, [...state.openTasks].at(-1));
   }
   const finished = [...state.openTasks].filter(
-    (task) => !(state.paused && isRollout(task)) && remainingFor(state, agenda, task) === 0,
+    (task) => !(isPaused(state) && isRollout(task)) && remainingFor(state, agenda, task) === 0,
   );
   for (const task of finished) {
     const failure = task.failure ?? (task.command === 'delete-deployment' ? leftBehind(state) : null);

@@ -8,21 +8,15 @@ import {
   refused,
   thousands,
 } from '@billet/contracts';
+import { countFor, withinLimits } from './counts';
 import { roundedUp } from './floor';
+import { isRetiring, isStopped } from './instance-intent';
 import type { Intent, IntentOf } from './intents';
-import { isRolling } from './mandate';
 import { rollbackTarget } from './rollback';
-import {
-  chosenBy,
-  type Deployment,
-  findInstance,
-  type Group,
-  type Instance,
-  keepsCount,
-  labelOf,
-  withinLimits,
-} from './state';
+import { isHalted, isPaused, isRolling } from './rollout-state';
+import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from './state';
 import { faceOf } from './views';
+import { isOffForDrain, isUp } from './vm';
 
 /* Reasons to turn a command down before it changes anything. */
 
@@ -52,7 +46,7 @@ function groupFault(state: Deployment, spec: GroupSpec): string | null {
     const group = state.groups.get(name);
     const shrinks = spec.persistentDisk > 0 && spec.persistentDisk < (group?.spec.persistentDisk ?? 0);
     for (const instance of group?.instances ?? []) {
-      const size = instance.retiring ? 0 : (instance.disk?.size ?? 0);
+      const size = isRetiring(instance) ? 0 : (instance.disk?.size ?? 0);
       if (shrinks && size > spec.persistentDisk) {
         return `The disk of ${labelOf(instance)} is ${thousands(size)} MiB, and a disk cannot shrink to ${thousands(spec.persistentDisk)}. Keep its size, or copy the data to a new group.`;
       }
@@ -80,10 +74,7 @@ function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, c
 }
 
 function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): string | null {
-  const countOf = (wanted: GroupSpec): number => {
-    const group = state.groups.get(wanted.name);
-    return withinLimits(wanted, group && keepsCount(group, wanted) ? group.count : wanted.instances);
-  };
+  const countOf = (wanted: GroupSpec): number => countFor(state, wanted);
   const faults = spec.groups.map(
     (group) =>
       groupFault(state, group) ?? (force ? null : deadlockIn(group, Math.max(group.instances, countOf(group)))),
@@ -106,7 +97,7 @@ function scaleFault(state: Deployment, group: Group, count: number): string | nu
 
 export function withLostDisks(state: Deployment, intent: IntentOf<'recreate'>): Instance[] {
   const lost = new Set(intent.disks.filter((disk) => disk.lost).map(({ id }) => id));
-  return chosenBy(state, intent).filter(({ disk, vm, hold }) => disk && lost.has(disk.id) && !vm && hold === 'none');
+  return chosenBy(state, intent).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
 }
 
 function faultOf(state: Deployment, intent: Intent): string | null {
@@ -116,7 +107,7 @@ function faultOf(state: Deployment, intent: Intent): string | null {
     case 'delete-deployment':
       return null;
     case 'resize':
-      if (isRolling(state) || state.stalled || intent.basis !== state.specRevision)
+      if (isRolling(state) || isHalted(state) || intent.basis !== state.specRevision)
         return `${state.name} has a rollout that is not complete. Let it finish, resume it or roll it back, and then resize.`;
       return overLimits(intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
     case 'rollback': {
@@ -133,7 +124,7 @@ function faultOf(state: Deployment, intent: Intent): string | null {
     case 'cancel':
       return isRolling(state) ? null : `${state.name} has no rollout in progress.`;
     case 'resume':
-      return state.paused || state.stalled ? null : `${state.name} has no rollout that is paused or has failed.`;
+      return isPaused(state) || isHalted(state) ? null : `${state.name} has no rollout that is paused or has failed.`;
     case 'forget-balancer':
       return [...state.balancers.values()].some((names) => names.has(intent.balancer))
         ? null
@@ -160,11 +151,11 @@ function groupCommandFault(
   if (!instance) return null;
 
   const label = labelOf(instance);
-  if (intent.type === 'access') return faceOf(instance)?.seen === 'running' ? null : `${label} has no running VM.`;
-  if (instance.retiring) return `${label} is being removed.`;
-  if (intent.type === 'recreate' && instance.hold !== 'none')
+  if (intent.type === 'access') return isUp(faceOf(instance)) ? null : `${label} has no running VM.`;
+  if (isRetiring(instance)) return `${label} is being removed.`;
+  if (intent.type === 'recreate' && isStopped(instance))
     return `${label} is stopped. Start it with "billet start ${label}".`;
-  if (intent.type === 'evict' && (instance.hold !== 'none' || !instance.vm || instance.vm.shelved))
+  if (intent.type === 'evict' && (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm)))
     return `${label} has no running VM to evict.`;
   if (intent.type !== 'attach-disk') return null;
   if (group.spec.persistentDisk === 0)

@@ -3,12 +3,14 @@ import {
   canonical,
   type DiskView,
   type EventOf,
-  type GroupSpec,
   groupBy,
+  type GroupSpec,
   LIMITS,
   type StaticIp,
 } from '@billet/contracts';
-import { isRolling, rolloutsOf } from './mandate';
+import { withinLimits } from './counts';
+import { isDismissed, isRetiring } from './instance-intent';
+import { isHalted, isRolling } from './rollout-state';
 import type { Deployment, Group, Instance, Orphan, Restorable } from './state';
 import type { Turn } from './turn';
 import { diskFor } from './wishes';
@@ -19,7 +21,7 @@ import { diskFor } from './wishes';
 export function rollbackTarget(state: Deployment, wanted: number | null): Restorable | string {
   const { name, restorable, history } = state;
   if (wanted === null) {
-    const settled = !state.stalled && restorable.at(-1)?.revision === state.specRevision;
+    const settled = !isHalted(state) && restorable.at(-1)?.revision === state.specRevision;
     const differs = ({ manifest, spec }: Restorable): boolean =>
       manifest !== state.manifest ||
       canonical(spec.groups.map(({ launch }) => launch)) !== canonical(state.spec.groups.map(({ launch }) => launch));
@@ -59,26 +61,27 @@ export function restoration(
       ? { ...spec, update: { ...spec.update, moveDisks: true } }
       : spec,
   );
+  const counts = groups.map((spec): [string, number] => [
+    spec.name,
+    withinLimits(spec, countAfter(state, target, spec)),
+  ]);
   return {
     type: 'RevisionDeclared',
     revision: state.revision + 1,
     manifest: target.manifest,
     spec: { ...target.spec, groups },
+    counts,
     restores: {
       revision: target.revision,
-      counts: groups.map((spec) => [spec.name, countAfter(state, target, spec)]),
+      counts,
       goneDisks: disks ? [...state.orphans.values()].filter((one) => !isThere(one)).map(({ disk }) => disk.id) : [],
     },
   };
 }
 
-/** A rollout has failed and is to be undone, and the revision that does so is not declared yet. */
-export const owesRollback = (state: Deployment): boolean =>
-  state.stalled && rolloutsOf(state).some(({ sequel }) => sequel);
-
-export function beginRollback(turn: Turn): void {
+export function beginRollback(turn: Turn, task: string): void {
   const { state } = turn;
-  turn.record(restoration(state, state.restorable.at(-1) ?? bug('nothing to roll back to')), rolloutsOf(state).at(-1));
+  turn.record(restoration(state, state.restorable.at(-1) ?? bug('nothing to roll back to')), state.tasks.get(task));
   turn.agenda.touchAll();
   turn.outbox.orderAll();
 }
@@ -94,7 +97,7 @@ export const isNewcomer = ({ restoring, specRevision }: Deployment, instance: In
 export function callBackDisks(turn: Turn, group: Group): void {
   if (turn.state.restoring === null || group.inUpdate || group.dropped) return;
   for (const instance of group.instances) {
-    if (instance.dismissed && instance.disk && group.spec.azs.includes(instance.az))
+    if (isDismissed(instance) && instance.disk && group.spec.azs.includes(instance.az))
       turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
   }
 }
@@ -115,7 +118,7 @@ export class OrphanStock {
       inUpdate || spec.persistentDisk === 0 ? [] : orphanedSince(state).filter(({ group }) => group === name);
     this.byOwner = groupBy(orphans, ({ instance }) => instance);
     this.spare = orphans
-      .filter(({ instance }) => state.instances.get(instance)?.retiring !== null)
+      .filter(({ instance }) => (state.instances.get(instance)?.intent.kind ?? 'retire') === 'retire')
       .sort((a, b) => b.index - a.index);
     for (const orphan of this.spare) for (const { ip } of orphan.staticIps) this.byIp.set(ip, orphan);
   }
@@ -141,7 +144,7 @@ export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
   if (
     state.restoring === null ||
     state.orphans.size === 0 ||
-    instance.retiring ||
+    isRetiring(instance) ||
     instance.failure ||
     !isRolling(state)
   )

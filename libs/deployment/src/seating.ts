@@ -1,9 +1,11 @@
 import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contracts';
+import { isRetiring, isStopped, shouldRun, whyRetiring } from './instance-intent';
 import { migrate } from './migration';
 import { callBackDisks, isNewcomer, OrphanStock } from './rollback';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isServing, type Orphan } from './state';
 import type { Turn } from './turn';
-import { sameIps } from './wishes';
+import { everOrderedOn } from './vm';
+import { changeFor, sameIps } from './wishes';
 import { chooseRemovals, type Member, spread } from './zones';
 
 /* Decides which instances a group should have, and in which zones. */
@@ -16,15 +18,17 @@ interface Place extends Member {
 
 const hasDisk = ({ disk, next }: Instance): boolean => disk !== null || next?.disk != null;
 
+const hasStartedNext = ({ next }: Instance): boolean => next !== null && everOrderedOn(next);
+
 function tierOf(state: Deployment, instance: Instance): number {
   const { spec } = instance.group;
-  if (instance.retiring || !spec.azs.includes(instance.az)) return 0;
+  if (isRetiring(instance) || !spec.azs.includes(instance.az)) return 0;
   // One that never came to be has nothing to lose, so it goes even before a stopped one.
-  if (!instance.provenLaunch && !instance.disk && !instance.vm && !instance.next?.everOrderedOn) return 1;
+  if (!instance.proven && !instance.disk && !instance.vm && !hasStartedNext(instance)) return 1;
   if (isNewcomer(state, instance)) return 1;
-  if (instance.hold !== 'none') return 2;
+  if (isStopped(instance)) return 2;
   // One that is in the middle of its update is not unwell, and is ahead of those that have yet to begin.
-  const updating = instance.turn?.why === 'update' && instance.next?.health === 'starting';
+  const updating = instance.turn?.why === 'update' && instance.next?.health.status === 'starting';
   if (!isServing(instance) && !instance.disk && !updating) return 3;
   return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 5 : 4;
 }
@@ -35,7 +39,10 @@ const placeFor = (instance: Instance | null, { azs: allowed, ips: staticIps }: S
   staticIps,
   az: instance?.az ?? null,
   movable:
-    instance?.hold === 'none' && !instance.group.spilt && (!hasDisk(instance) || instance.group.spec.update.moveDisks),
+    instance !== null &&
+    !isStopped(instance) &&
+    !instance.group.spilt &&
+    (!hasDisk(instance) || instance.group.spec.update.moveDisks),
 });
 
 function keepAtMost(state: Deployment, instances: readonly Instance[], count: number): Instance[] {
@@ -81,7 +88,7 @@ function staticPlaces(state: Deployment, { spec }: Group, instances: readonly In
 
 function* freeIndexes(group: Group): Generator<number, never> {
   const held = new Set(
-    [...group.instances].filter(({ retiring }) => retiring !== 'withdrawn').map(({ index }) => index),
+    [...group.instances].filter((one) => whyRetiring(one) !== 'withdrawn').map(({ index }) => index),
   );
   for (let index = 0; ; index++) if (!held.has(index)) yield index;
 }
@@ -89,9 +96,8 @@ function* freeIndexes(group: Group): Generator<number, never> {
 /** A move that has not started is planned afresh, since it may no longer be needed. */
 function dissolveUnstartedMoves(turn: Turn, group: Group): void {
   for (const heir of group.instances) {
-    const { relieves, next } = heir;
-    if (!relieves || heir.vm || heir.hold !== 'none' || (next?.everOrderedOn && group.spec.azs.includes(heir.az)))
-      continue;
+    const { relieves } = heir;
+    if (!relieves || heir.vm || isStopped(heir) || (hasStartedNext(heir) && group.spec.azs.includes(heir.az))) continue;
     turn.recordOn(relieves, { type: 'InstanceReinstated', instance: relieves.id });
     turn.recordOn(heir, { type: 'InstanceRetired', instance: heir.id, why: 'withdrawn' });
   }
@@ -100,10 +106,10 @@ function dissolveUnstartedMoves(turn: Turn, group: Group): void {
 /** These cannot have a second instance beside them, so the one instance moves, old VM first. */
 function movesInPlace(instance: Instance, place: Place): boolean {
   const { spec, count } = instance.group;
-  const untouched = !instance.vm && !instance.next?.everOrderedOn && !instance.disk;
+  const untouched = !instance.vm && !hasStartedNext(instance) && !instance.disk;
   const carriesDisk = hasDisk(instance) && spec.update.moveDisks;
   // One that is stopped goes now, so that its disk is orphaned by the deploy that warned of it, and not by `start`.
-  if (instance.hold !== 'none') return untouched || carriesDisk;
+  if (isStopped(instance)) return untouched || carriesDisk;
   return untouched || carriesDisk || place.staticIps.length > 0 || (count === 1 && !spec.surge);
 }
 
@@ -111,7 +117,7 @@ function seat(turn: Turn, group: Group): void {
   dissolveUnstartedMoves(turn, group);
   callBackDisks(turn, group);
   const candidates = [...group.instances]
-    .filter((one) => !one.retiring || canBeCalledBack(one))
+    .filter((one) => !isRetiring(one) || canBeCalledBack(one))
     .sort((a, b) => a.index - b.index);
   const places =
     group.spec.seats.length > 0 && !group.dropped
@@ -131,7 +137,7 @@ function seat(turn: Turn, group: Group): void {
 
   const kept = new Set(places.map(({ instance }) => instance));
   for (const instance of candidates) {
-    if (kept.has(instance) || instance.retiring) continue;
+    if (kept.has(instance) || isRetiring(instance)) continue;
     turn.recordOn(instance, {
       type: 'InstanceRetired',
       instance: instance.id,
@@ -142,7 +148,8 @@ function seat(turn: Turn, group: Group): void {
     const { instance } = place;
     const az = zones.get(place) ?? bug('a place with no zone');
     const staticIps = [...place.staticIps];
-    if (instance?.retiring) turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
+    if (instance && isRetiring(instance))
+      turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
     const reclaims = reclaimed.get(place)?.disk;
     if (instance && reclaims && (instance.az === az || movesInPlace(instance, place)))
       turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: reclaims, copy: false });
@@ -169,12 +176,16 @@ function seat(turn: Turn, group: Group): void {
   }
 }
 
+const outdatedIn = (state: Deployment, { instances }: Group): number[] =>
+  [...instances].filter((one) => shouldRun(one) && one.vm && changeFor(state, one.vm)).map(({ index }) => index);
+
 export function seatGroups(turn: Turn): void {
   const { unseated } = turn.state;
   for (const group of unseated) migrate(turn, group);
   for (const group of unseated) {
     seat(turn, group);
-    turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name });
+    const outdated = group.inUpdate ? [] : outdatedIn(turn.state, group);
+    turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name, outdated });
     turn.agenda.board(group).changed.clear();
   }
 }

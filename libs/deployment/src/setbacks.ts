@@ -1,10 +1,13 @@
 import type { Failure, Sequel, Setback, Task, Why } from '@billet/contracts';
-import { backoffMs } from './backoff';
+import { backoffMs, setbacksOf } from './backoff';
 import { isEviction } from './evictions';
 import { roundedUp } from './floor';
-import { isRolling, isRollout, rolloutsOf, taskOn } from './mandate';
+import { isDismissed, isRetiring } from './instance-intent';
+import { taskOn } from './mandate';
+import { isHalted, isRolling, isRollout, rolloutsOf } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance } from './state';
 import type { Turn } from './turn';
+import { hasFailed, isOrderedOn, isProven } from './vm';
 
 /* What follows when something goes wrong for an instance: for it, and for the tasks that needed it. */
 
@@ -14,10 +17,10 @@ function undoScale(turn: Turn, group: Group, task: Task): void {
   const { from, since } = group.scaled;
   // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
   for (const one of group.instances) {
-    if (one.since < since || one.relieves || one.retiring || group.count <= from) continue;
+    if (one.since < since || one.relieves || isRetiring(one) || group.count <= from) continue;
     turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
   }
-  const standing = [...group.instances].filter((one) => !one.retiring || canBeCalledBack(one));
+  const standing = [...group.instances].filter((one) => !isRetiring(one) || canBeCalledBack(one));
   const count = Math.min(from, standing.length);
   if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
 }
@@ -32,7 +35,7 @@ function tolerates(state: Deployment, instance: Instance, { code }: Failure): bo
 
 /** An instance that the rollout does not touch fails it too, unless that would only get in the way. */
 function failsRollout(state: Deployment, instance: Instance, { code }: Failure): boolean {
-  if (instance.group.inUpdate?.has(instance) || instance.dismissed) return true;
+  if (instance.group.inUpdate?.has(instance) || isDismissed(instance)) return true;
   const othersWork =
     taskOn(
       state,
@@ -52,21 +55,21 @@ function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failu
 }
 
 function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): number | null {
-  const { group, provenLaunch, setbacks, vm } = instance;
+  const { group, proven, vm } = instance;
   // The rollout may need it back on its old launch spec, to stay above the floor.
   if (tolerated && !group.tolerated.has(instance)) return now;
   const kept =
-    group.spec.update.onFailure === 'pause' && state.restoring === null && (isRolling(state) || state.stalled);
-  if (kept && !tolerated && vm?.health === 'failed' && !vm.proven && vm.why !== 'heal') return null;
+    group.spec.update.onFailure === 'pause' && state.restoring === null && (isRolling(state) || isHalted(state));
+  if (kept && !tolerated && vm && hasFailed(vm) && !isProven(vm) && vm.why !== 'heal') return null;
   // One that never worked has nothing to be healed back to. It waits for the next command.
-  return provenLaunch || group.tolerated.has(instance) ? now + backoffMs(setbacks + 1) : null;
+  return proven || group.tolerated.has(instance) ? now + backoffMs(setbacksOf(instance) + 1) : null;
 }
 
 /** Marks the tasks that needed the instance as failed, and returns them. */
 function falter(turn: Turn, instance: Instance, failure: Failure): Task[] {
   const { state } = turn;
   const { group } = instance;
-  const rollouts = !state.stalled && failsRollout(state, instance, failure) ? rolloutsOf(state) : [];
+  const rollouts = !isHalted(state) && failsRollout(state, instance, failure) ? rolloutsOf(state) : [];
   const undone = rollouts.some((task) => sequelTo(state, task, group, failure)?.step === 'rolling-back');
   // An eviction that a rollout overtook is carried out after the rollback.
   const needsIt = ({ only, group: name }: Task): boolean =>
@@ -108,8 +111,7 @@ export function fail(
   failure: Setback,
   { why = instance.turn?.why, dispose }: Circumstances = {},
 ): void {
-  if (why && isEviction(why) && instance.vm && instance.vm.order === 'on')
-    return blockEviction(turn, instance, failure, dispose);
+  if (why && isEviction(why) && isOrderedOn(instance.vm)) return blockEviction(turn, instance, failure, dispose);
   const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure);
   const tasks = tolerated ? [] : falter(turn, instance, failure);
   dispose?.();

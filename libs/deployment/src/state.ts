@@ -5,82 +5,23 @@ import {
   bug,
   type DeploymentSpec,
   type DiskRef,
-  type DiskWish,
   type DrainTerms,
   type Fallback,
-  type Forward,
   type GroupSpec,
-  type Health,
-  type Hold,
-  type Launch,
-  type Refusal,
   type Setback,
   type StaticIp,
   type StreamState,
   type Why,
 } from '@billet/contracts';
+import { type InstanceIntent, isRetiring, whyRetiring } from './instance-intent';
+import type { Rollout } from './rollout-state';
+import { serves, type Vm, type VmSpec } from './vm';
 
-export interface Vm {
-  readonly id: string;
-  readonly instance: Instance;
-  readonly why: Why;
-  readonly specRevision: number;
-  /** Where it is, and where its instance belonged when it was asked for. They differ if it had to spill. */
-  az: string;
-  seatAz: string;
-  readonly staticIps: readonly StaticIp[];
-  readonly disk: DiskWish | null;
-  readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;
-  readonly canary: boolean;
-  /** The host that its instance is being evicted from, and whether the autoscaler asked for it. */
-  readonly leaves: string | null;
-  readonly autoscaled: boolean;
-  /** Blue/green: it gets no traffic until the swap, or it has had none since. */
-  green: boolean;
-  superseded: boolean;
-  /** How long it has to signal success. Null: it need not. */
-  readonly signalMs: number | null;
-  launch: Launch;
-  /** The placement rules that its claim was last checked against, and how it breaks them. */
-  rules: string;
-  misplaced: string | null;
+/** The actor of the tasks that the autoscaler begins. */
+export const AUTOSCALER = 'autoscaler';
 
-  host: string | null;
-  addresses: readonly Address[];
-  refusal: Refusal | null;
-  /** Why its host could not create it. */
-  error: string | null;
-
-  /** What its host is told, since which version, and what the host last reported. */
-  order: 'off' | 'on' | 'gone';
-  orderedAt: number;
-  seen: 'nothing' | 'off' | 'running' | 'crashed' | 'gone';
-  everOrderedOn: boolean;
-  boots: number;
-  forwards: readonly Forward[];
-
-  health: Health;
-  reason: string | null;
-  verdictOrder: number;
-  wasHealthy: boolean;
-  /** It has been healthy past the low end of its watch time. */
-  proven: boolean;
-  provenAt: number;
-  /** For the step that it is in: turning healthy, stopping or going. */
-  deadline: number | null;
-
-  /** Its silent host has been written off. */
-  lost: boolean;
-
-  /** A drain stopped it in place. */
-  shelved: boolean;
-  cleared: Why | null;
-  /** It has left its backend, as of this version, and runs on until its open requests have finished. */
-  drain: { readonly since: number; readonly notBefore: number; readonly until: number } | null;
-  stranded: boolean;
-  /** Its claim now holds only its addresses. */
-  parked: boolean;
-}
+/** How long after its task a shell or console may be opened. */
+export const ACCESS_MS = 120_000;
 
 export interface Instance {
   readonly id: string;
@@ -99,8 +40,8 @@ export interface Instance {
   next: Vm | null;
   /** VMs that were cleared to go, until their claims are released. */
   leaving: readonly Vm[];
-  /** The launch spec and addresses of the last VM that proved itself. */
-  provenLaunch: Launch | null;
+  /** The spec of the last VM that proved itself, and the addresses of the last that started. */
+  proven: VmSpec | null;
   lastAddresses: readonly Address[];
 
   disk: (DiskRef & { readonly az: string }) | null;
@@ -114,9 +55,7 @@ export interface Instance {
   /** The host that took its last VM with it. */
   lostOn: string | null;
 
-  hold: Hold;
-  /** An operator asked for a VM for this one instance. */
-  summoned: 'start' | 'recreate' | null;
+  intent: InstanceIntent;
   /** The VM that the last `evict` named. That counts for as long as its task runs. */
   evicted: { readonly vm: string; readonly host: string; readonly moveDisk: boolean } | null;
   /** Why its VM could not be evicted, and how many times in a row. */
@@ -124,9 +63,6 @@ export interface Instance {
   evictionTries: number;
   /** The draining host that it has left, until it is healthy again. */
   displacedFrom: string | null;
-  retiring: Why | null;
-  /** A deploy retired it, and not a `scale`. */
-  dismissed: boolean;
   /** The two ends of a move to another zone. */
   heir: Instance | null;
   relieves: Instance | null;
@@ -137,10 +73,9 @@ export interface Instance {
   attempts: readonly Attempt[];
   failure: Setback | null;
   retryAt: number | null;
-  /** Recent heals and failures, which lengthen the wait before the next try. */
-  setbacks: number;
-  setbackAt: number;
-  healAt: number;
+  /** When its last few heals and failures were, and whether it has been retried since. */
+  setbacks: readonly number[];
+  retried: boolean;
 }
 
 export interface Group {
@@ -209,9 +144,7 @@ export interface Deployment extends StreamState {
   /** The manifest's hash. Null once the deployment is being deleted. */
   manifest: string | null;
   spec: DeploymentSpec;
-  /** The last deploy failed, so nothing more is changed to match it. */
-  stalled: boolean;
-  paused: boolean;
+  rollout: Rollout;
   /** The revision that the current one returns to, if it is a rollback. */
   restoring: number | null;
   healing: boolean;
@@ -255,8 +188,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   specRevision: 0,
   manifest: null,
   spec: emptySpec(name),
-  stalled: false,
-  paused: false,
+  rollout: { phase: 'complete' },
   restoring: null,
   healing: true,
   bridged: false,
@@ -279,13 +211,6 @@ export const groupOf = (state: Deployment, name: string): Group =>
 export const instanceOf = (state: Deployment, id: string): Instance =>
   state.instances.get(id) ?? bug(`unknown instance ${id}`);
 
-/** A count set by `scale` survives a deploy, unless the manifest has something new to say about it. */
-export const keepsCount = (group: Group, { instances, seats }: GroupSpec): boolean =>
-  !group.dropped && group.spec.instances === instances && seats.length === 0;
-
-export const withinLimits = ({ autoscale }: GroupSpec, count: number): number =>
-  autoscale ? Math.min(Math.max(count, autoscale.min), autoscale.max) : count;
-
 export const labelOf = (instance: Instance): string => `${instance.group.name}/${instance.index}`;
 
 export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [
@@ -294,37 +219,22 @@ export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [
   ...leaving,
 ];
 
-export const serves = (vm: Vm | null): boolean =>
-  vm !== null && vm.health === 'healthy' && vm.order === 'on' && vm.seen === 'running' && !vm.drain;
-
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
-
-export const isRetiring = ({ retiring }: Instance): boolean => retiring !== null;
-
-/** The instance is neither stopped nor on its way out. */
-export const shouldRun = ({ hold, retiring }: Instance): boolean => hold === 'none' && !retiring;
 
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 
 /** It is only waiting to be scaled in. */
-export const canBeCalledBack = ({ retiring, heir, vm }: Instance): boolean =>
-  retiring !== 'withdrawn' && !heir && vm !== null;
-
-/** On its way out, on a host that answers. */
-export const isDeparting = (vm: Vm): boolean => vm.seen !== 'gone' && !vm.stranded;
-
-/** No other VM may take its place until it is known to have stopped. */
-export const isExclusive = ({ disk, staticIps, instance }: Vm): boolean =>
-  disk !== null || staticIps.length > 0 || instance.group.spec.heal === 'after-fence';
+export const canBeCalledBack = (instance: Instance): boolean =>
+  whyRetiring(instance) !== 'withdrawn' && !instance.heir && instance.vm !== null;
 
 export const findInstance = (group: Group, idOrIndex: string): Instance | undefined => {
   const matches = [...group.instances].filter(({ id, index }) => id === idOrIndex || String(index) === idOrIndex);
-  return matches.find(({ retiring }) => retiring === null) ?? matches[0];
+  return matches.find((one) => !isRetiring(one)) ?? matches[0];
 };
 
 /** The instances that a command names. */
 export function chosenBy(state: Deployment, target: { group: string; instance: string | null }): Instance[] {
   const group = groupOf(state, target.group);
-  if (target.instance === null) return [...group.instances].filter(({ retiring }) => !retiring);
+  if (target.instance === null) return [...group.instances].filter((one) => !isRetiring(one));
   return [findInstance(group, target.instance) ?? bug(`unknown instance ${target.instance}`)];
 }

@@ -1,11 +1,27 @@
-import type { Setback, Fallback } from '@billet/contracts';
+import type { Fallback, Refusal, Setback } from '@billet/contracts';
 import { isEviction } from './evictions';
 import { waitForBalancers } from './exits';
 import { letGo } from './gate';
-import { isRolling, mayGrow } from './mandate';
+import { shouldRun, summonsOf } from './instance-intent';
+import { mayGrow } from './mandate';
+import { isPaused, isRolling } from './rollout-state';
 import { fail } from './setbacks';
-import { isExclusive, labelOf, serves, type Vm } from './state';
+import { labelOf } from './state';
 import type { Turn } from './turn';
+import {
+  createFailed,
+  everOrderedOn,
+  hasFailed,
+  isDown,
+  isExclusive,
+  isGreen,
+  isStranded,
+  isUnknown,
+  isUp,
+  removalOf,
+  serves,
+  type Vm,
+} from './vm';
 import { callFor, changeFor, diskFor, evictionWish, inItsSeat, launchFor } from './wishes';
 
 /* A new VM's way from its request to its seat: placed, created, started, healthy. */
@@ -28,20 +44,20 @@ function abandon(turn: Turn, vm: Vm, failure: Setback): Progress {
 
 const facts = ({ instance }: Vm): { instance: string; oldVmRunning: boolean } => ({
   instance: labelOf(instance),
-  oldVmRunning: (instance.vm ?? instance.relieves?.vm)?.seen === 'running',
+  oldVmRunning: isUp(instance.vm ?? instance.relieves?.vm),
 });
 
 /** It is no longer the VM that its instance would ask for. */
 function isObsolete({ state }: Turn, vm: Vm): boolean {
   const { instance } = vm;
-  if (instance.retiring || instance.hold !== 'none' || !inItsSeat(vm)) return true;
+  if (!shouldRun(instance) || !inItsSeat(vm)) return true;
   if (vm.launch.hash !== launchFor(state, instance).hash) return true;
-  if (vm.green && (!isRolling(state) || instance.group.spec.update.strategy !== 'blue-green')) return true;
+  if (isGreen(vm) && (!isRolling(state) || instance.group.spec.update.strategy !== 'blue-green')) return true;
   const evicting = instance.vm !== null && evictionWish(state, instance.vm) !== null;
   // Once a drain has ended, nothing more is evicted for it.
-  if (isEviction(vm.why) && instance.vm && !evicting && instance.vm.health !== 'failed') return true;
-  if (vm.everOrderedOn) return false;
-  if (vm.green && state.paused) return true;
+  if (isEviction(vm.why) && instance.vm && !evicting && !hasFailed(instance.vm)) return true;
+  if (everOrderedOn(vm)) return false;
+  if (isGreen(vm) && isPaused(state)) return true;
   const disk = diskFor(state, instance);
   if (
     disk?.size !== vm.disk?.size ||
@@ -50,19 +66,19 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
     return true;
   }
   if (!instance.vm) return callFor(state, instance) === null;
-  const moving = !inItsSeat(instance.vm) && instance.summoned !== 'start';
+  const moving = !inItsSeat(instance.vm) && summonsOf(instance) !== 'start';
   return (
     serves(instance.vm) &&
     ((changeFor(state, instance.vm) === null && !evicting) || (moving && !mayGrow(state, instance.group)))
   );
 }
 
-function afterRefusal(turn: Turn, vm: Vm, refusal: NonNullable<Vm['refusal']>): Progress {
+function afterRefusal(turn: Turn, vm: Vm, refusal: Refusal): Progress {
   const { instance } = vm;
   const { group } = instance;
   // The room that an evicted VM would free is on the host that it has to leave.
   const freesRoom = !(isEviction(vm.why) && (refusal.code === 'no-host' || refusal.code === 'room-being-made'));
-  if (serves(instance.vm) && vm.replaces?.oldFirst === false && !vm.green && freesRoom) {
+  if (serves(instance.vm) && vm.replaces?.oldFirst === false && !isGreen(vm) && freesRoom) {
     return defer(turn, vm, turn.agenda.board(group).inFlight.size > 1 ? 'old-first-or-later' : 'old-first');
   }
   if (
@@ -79,7 +95,7 @@ function afterRefusal(turn: Turn, vm: Vm, refusal: NonNullable<Vm['refusal']>): 
     ...facts(vm),
     refusal,
     attempts: [...instance.attempts],
-    blueGreen: vm.green,
+    blueGreen: isGreen(vm),
   });
 }
 
@@ -95,15 +111,15 @@ function afterCreateFailed(turn: Turn, vm: Vm): Progress {
 function beforeStart(turn: Turn, vm: Vm): Progress {
   const { instance, replaces } = vm;
   const old = replaces ? turn.state.vms.get(replaces.vm) : undefined;
-  if (vm.green && !turn.agenda.mayStart(instance.group)) return 'waiting';
-  const beside = vm.green || instance.group.spec.surge;
-  if (old && old === instance.vm && (replaces?.oldFirst || old.health === 'unknown' || !beside)) {
+  if (isGreen(vm) && !turn.agenda.mayStart(instance.group)) return 'waiting';
+  const beside = isGreen(vm) || instance.group.spec.surge;
+  if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !beside)) {
     // Room first: the old VM is not touched until this one's image is on its host.
-    if (vm.seen !== 'off') return 'busy';
+    if (vm.life.phase !== 'created') return 'busy';
     return letGo(turn, old, vm.why) ? 'acted' : defer(turn, vm, instance.fallback);
   }
-  if (old?.cleared && old.seen !== 'off' && old.seen !== 'gone') {
-    if (!old.stranded) return 'busy';
+  if (old && removalOf(old) && !isDown(old)) {
+    if (!isStranded(old)) return 'busy';
     if (isExclusive(old))
       return abandon(turn, vm, { code: 'host-silent', instance: labelOf(instance), host: old.host ?? '' });
     // This claim shares the old VM's room and address. The next one will not.
@@ -117,10 +133,9 @@ function beforeStart(turn: Turn, vm: Vm): Progress {
 function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
   const host = vm.host ?? '';
-  const failure: Setback =
-    vm.health === 'unknown'
-      ? { code: 'host-silent', instance: labelOf(instance), host }
-      : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.reason ?? 'no reason was given' };
+  const failure: Setback = isUnknown(vm)
+    ? { code: 'host-silent', instance: labelOf(instance), host }
+    : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.health.reason ?? 'no reason was given' };
   // With nothing else in its seat it is kept, so that an operator can read its console.
   const dispose = (): unknown =>
     instance.vm || instance.relieves
@@ -133,22 +148,22 @@ function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
 
 function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
-  if (vm.health === 'failed' || vm.health === 'unknown') return afterFailing(turn, vm, obsolete);
+  if (hasFailed(vm) || isUnknown(vm)) return afterFailing(turn, vm, obsolete);
   if (obsolete && vm.boots > 0) {
     // A rollback does not wait for the VM that it is getting away from, unless that one is at work on a disk.
-    const unwanted = vm.green || (turn.state.restoring !== null && !vm.disk && !serves(vm));
+    const unwanted = isGreen(vm) || (turn.state.restoring !== null && !vm.disk && !serves(vm));
     if ((instance.vm || unwanted) && withdraw(turn, vm)) {
       turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
       return 'acted';
     }
     // Nobody waits for it to prove itself. It goes through the gate like any other VM.
-    if (!instance.vm && (instance.retiring || instance.hold !== 'none' || serves(vm))) {
+    if (!instance.vm && (!shouldRun(instance) || serves(vm))) {
       turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
       return 'acted';
     }
   }
   if (!serves(vm) || !turn.reached(instance, vm.provenAt)) return 'busy';
-  if (vm.green && !obsolete) return 'waiting';
+  if (isGreen(vm) && !obsolete) return 'waiting';
   const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm));
   if (balancers === 'waiting') return 'busy';
   if (balancers && serves(instance.vm)) return abandon(turn, vm, balancers);
@@ -160,13 +175,13 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
 
 export function advanceSuccessor(turn: Turn, vm: Vm): Progress {
   const obsolete = isObsolete(turn, vm);
-  if (obsolete && (!vm.everOrderedOn || vm.error !== null)) return defer(turn, vm, null);
-  if (vm.refusal) return afterRefusal(turn, vm, vm.refusal);
+  if (obsolete && (!everOrderedOn(vm) || createFailed(vm))) return defer(turn, vm, null);
+  if (vm.life.phase === 'refused') return afterRefusal(turn, vm, vm.life.refusal);
   if (vm.host === null) return 'busy';
-  if (vm.error !== null) return afterCreateFailed(turn, vm);
-  if (vm.health === 'unknown' && !(vm.everOrderedOn && isExclusive(vm))) {
+  if (createFailed(vm)) return afterCreateFailed(turn, vm);
+  if (isUnknown(vm) && !(everOrderedOn(vm) && isExclusive(vm))) {
     turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: vm.id, host: vm.host, error: 'the host stopped answering' });
     return 'acted';
   }
-  return vm.everOrderedOn ? afterStart(turn, vm, obsolete) : beforeStart(turn, vm);
+  return everOrderedOn(vm) ? afterStart(turn, vm, obsolete) : beforeStart(turn, vm);
 }

@@ -1,11 +1,13 @@
-import { type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
+import { bug, type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
 import type { Balancers } from './balancers';
 import { drainBehind } from './evictions';
 import { evolveDeployment } from './evolve';
 import { taskOn, taskOnOne } from './mandate';
 import type { Outbox } from './outbox';
-import { type Deployment, type Group, type Instance, instanceOf, labelOf, type Vm } from './state';
+import { type Deployment, type Group, type Instance, instanceOf, labelOf } from './state';
+import type { Vm } from './vm';
+import { allows } from './vm-life';
 
 export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task') => string;
 
@@ -59,7 +61,8 @@ export class Turn {
   }
 
   recordOnVm(vm: Vm, event: VmEvent): void {
-    const { orderedAt } = vm;
+    const { orderedAt, life } = vm;
+    if (!allows(life, event.type)) bug(`${event.type} cannot happen to ${vm.id}, which is ${life.phase}`);
     this.recordOn(vm.instance, event);
     if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.order(vm.host);
   }
@@ -70,7 +73,7 @@ export class Turn {
     return this.now >= at;
   }
 
-  overdue({ instance, deadline }: Pick<Vm, 'instance' | 'deadline'>): boolean {
+  overdue(instance: Instance, deadline: number | null): boolean {
     return deadline !== null && this.reached(instance, Math.max(deadline, this.listenedUntil));
   }
 

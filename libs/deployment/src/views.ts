@@ -9,41 +9,57 @@ import {
 } from '@billet/contracts';
 import type { Backends } from './backends';
 import type { Balancers } from './balancers';
-import { isRolling } from './mandate';
+import { isRetiring, isStopped } from './instance-intent';
 import { rollbackTarget } from './rollback';
-import { type Deployment, type Instance, isDeparting, isExclusive, isServing, labelOf, serves, type Vm } from './state';
+import { isHalted, isPaused, isRolling } from './rollout-state';
+import { type Deployment, type Instance, isServing, labelOf } from './state';
+import {
+  everOrderedOn,
+  hasFailed,
+  isExclusive,
+  isGone,
+  isLost,
+  isOffForDrain,
+  isParked,
+  isStopping,
+  isStranded,
+  isUnknown,
+  serves,
+  type Vm,
+} from './vm';
+import { exitOf } from './vm-life';
 
 type State = InstanceView['state'];
 
 function stateOfVm(vm: Vm): State {
   if (vm.host === null) return 'pending';
-  if (vm.shelved && vm.seen === 'off') return 'stopped';
-  if (vm.health === 'unknown' || vm.stranded) return 'unknown';
-  if (vm.cleared || vm.drain) return 'stopping';
-  if (vm.order === 'off' && vm.boots > 0) return vm.seen === 'off' ? 'stopped' : 'stopping';
-  if (vm.health === 'failed') return 'failing';
+  if (vm.life.phase === 'stopped' && (isOffForDrain(vm) || !isUnknown(vm))) return 'stopped';
+  if (isUnknown(vm) || isStranded(vm)) return 'unknown';
+  if (exitOf(vm.life)) return 'stopping';
+  if (hasFailed(vm)) return 'failing';
   return serves(vm) ? 'running' : 'starting';
 }
 
 /** The VM that best stands for the instance. */
-export function faceOf({ vm, next, leaving, retiring }: Instance): Vm | undefined {
+export function faceOf(instance: Instance): Vm | undefined {
+  const { vm, next, leaving } = instance;
   if (vm) return serves(next) && !serves(vm) ? (next ?? vm) : vm;
-  if (next?.everOrderedOn) return next;
-  return leaving.find(({ seen, boots }) => seen !== 'gone' && (boots > 0 || retiring)) ?? next ?? undefined;
+  if (next && everOrderedOn(next)) return next;
+  return leaving.find((one) => !isGone(one) && (one.boots > 0 || isRetiring(instance))) ?? next ?? undefined;
 }
 
 function stateOf(instance: Instance, vm: Vm | undefined): State {
   if (vm) return stateOfVm(vm);
-  if (instance.retiring || instance.leaving.some(isDeparting)) return 'stopping';
-  if (instance.hold !== 'none') return 'stopped';
+  if (isRetiring(instance) || instance.leaving.some(isStopping)) return 'stopping';
+  if (isStopped(instance)) return 'stopped';
   return instance.failure || instance.lostOn !== null ? 'failed' : 'pending';
 }
 
 function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
   if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
-  if (vm.shelved) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
-  if (!vm.lost || !isExclusive(vm)) return vm.reason;
-  return `${vm.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
+  if (isOffForDrain(vm)) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
+  if (!isLost(vm) || !isExclusive(vm)) return vm.health.reason;
+  return `${vm.health.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
 }
 
 const nameOf = ({ group, id }: Instance): string => `${group.name}/${id}`;
@@ -54,9 +70,7 @@ export const inListOrder = (a: Instance, b: Instance): number =>
 export function instanceView(state: Deployment, instance: Instance): InstanceView {
   const vm = faceOf(instance);
   const launch = vm?.launch ?? instance.group.spec.launch;
-  const addresses = vm?.host
-    ? vm.addresses
-    : (instance.leaving.find(({ parked }) => parked)?.addresses ?? instance.staticIps);
+  const addresses = vm?.host ? vm.addresses : (instance.leaving.find(isParked)?.addresses ?? instance.staticIps);
   return {
     name: nameOf(instance),
     group: instance.group.name,
@@ -123,15 +137,15 @@ function neededImages(state: Deployment): DeploymentView['needs_images'] {
       needs.set(imageName(launch.image), 'rollback');
   // An instance may be healed on its last good launch spec.
   const launches = new Set([...state.spec.groups, ...state.vms.values()].map(({ launch }) => launch));
-  for (const { provenLaunch } of state.instances.values()) if (provenLaunch) launches.add(provenLaunch);
+  for (const { proven } of state.instances.values()) if (proven) launches.add(proven.launch);
   for (const { image } of launches) needs.set(imageName(image), 'vms');
   return Array.from(needs, ([image, purpose]) => ({ image, for: purpose }));
 }
 
 function rolloutOf(state: Deployment): DeploymentView['rollout'] {
-  if (state.paused) return 'paused';
+  if (isPaused(state)) return 'paused';
   if (isRolling(state)) return state.restoring === null ? 'rolling' : 'rolling-back';
-  return state.stalled ? 'halted' : 'complete';
+  return isHalted(state) ? 'halted' : 'complete';
 }
 
 export function deploymentView(state: Deployment): DeploymentView {

@@ -1,7 +1,10 @@
 import { type DiskWish, type Launch, offered, type StaticIp, type Why } from '@billet/contracts';
 import { evictionOf, isEviction, isShelved } from './evictions';
-import { isRolling, mayGrow } from './mandate';
-import { type Deployment, type Instance, isExclusive, type Vm } from './state';
+import { isDismissed, isRetiring, isStopped, summonsOf, whyRetiring } from './instance-intent';
+import { mayGrow } from './mandate';
+import { isHalted, isPaused, isRolling } from './rollout-state';
+import type { Deployment, Instance } from './state';
+import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
 
 /* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
 
@@ -13,7 +16,7 @@ export interface Wish {
 }
 
 /** What was in flight when the pause came is finished. */
-const isPaused = (state: Deployment, { turn }: Instance): boolean => state.paused && (turn?.inPause ?? true);
+const isOnPause = (state: Deployment, { turn }: Instance): boolean => isPaused(state) && (turn?.inPause ?? true);
 
 /** It failed, and the rollout goes on without it. */
 export const isSetAside = (state: Deployment, instance: Instance): boolean =>
@@ -21,11 +24,11 @@ export const isSetAside = (state: Deployment, instance: Instance): boolean =>
 
 /** For now it is not brought up to date, and only kept going. */
 export const isFrozen = (state: Deployment, instance: Instance): boolean =>
-  state.stalled || isPaused(state, instance) || isSetAside(state, instance);
+  isHalted(state) || isOnPause(state, instance) || isSetAside(state, instance);
 
 /** A frozen instance that needs a VM gets one like its last good one. */
 export const launchFor = (state: Deployment, instance: Instance): Launch =>
-  (isFrozen(state, instance) ? instance.provenLaunch : null) ?? instance.group.spec.launch;
+  (isFrozen(state, instance) ? instance.proven?.launch : null) ?? instance.group.spec.launch;
 
 function evictsDisk(state: Deployment, instance: Instance): boolean {
   const { turn, vm, disk } = instance;
@@ -38,9 +41,7 @@ function evictsDisk(state: Deployment, instance: Instance): boolean {
 export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
   const size =
-    instance.provenLaunch && isFrozen(state, instance)
-      ? (disk?.size ?? instance.lostDiskSize)
-      : group.spec.persistentDisk;
+    instance.proven && isFrozen(state, instance) ? (disk?.size ?? instance.lostDiskSize) : group.spec.persistentDisk;
   if (size === 0 && !attach) return null;
   const source = attach?.disk ?? disk;
   const leavesZone = !attach && disk?.az !== instance.az;
@@ -79,7 +80,7 @@ function addressesHold(state: Deployment, vm: Vm): boolean {
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
   const { spec } = instance.group;
-  if (!inItsSeat(vm) && !isPaused(state, instance)) return instance.reseated;
+  if (!inItsSeat(vm) && !isOnPause(state, instance)) return instance.reseated;
   if (!isFrozen(state, instance)) {
     if (vm.launch.hash !== spec.launch.hash) return state.restoring === null ? 'update' : 'rollback';
     const diskSize = vm.disk?.size ?? 0;
@@ -88,32 +89,36 @@ export function changeFor(state: Deployment, vm: Vm): Why | null {
     if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
   }
   if (instance.attach) return 'disk';
-  return instance.summoned === 'recreate' ? 'recreate' : null;
+  return summonsOf(instance) === 'recreate' ? 'recreate' : null;
 }
 
 /** Its launch spec stays, and the rules for its place have changed. */
-export const needsReview = (state: Deployment, { vm, retiring, group }: Instance): boolean =>
-  vm !== null &&
-  vm.rules !== group.spec.rules &&
-  vm.launch.hash === group.spec.launch.hash &&
-  !retiring &&
-  !state.stalled;
+export function needsReview(state: Deployment, instance: Instance): boolean {
+  const { vm, group } = instance;
+  return (
+    vm !== null &&
+    vm.rules !== group.spec.rules &&
+    vm.launch.hash === group.spec.launch.hash &&
+    !isRetiring(instance) &&
+    !isHalted(state)
+  );
+}
 
 const heals = (state: Deployment, { group }: Instance): boolean => state.healing && group.spec.heal !== 'never';
 
 /** Why an instance with no VM should get one, if it should. */
 export function callFor(state: Deployment, instance: Instance): Why | null {
-  const { turn, summoned, relieves, provenLaunch, group } = instance;
+  const { turn, relieves, proven, group } = instance;
+  const summoned = summonsOf(instance);
   if (summoned) return turn?.why ?? summoned;
   if (instance.attach) return 'disk';
-  const growing = mayGrow(state, group) && !(isPaused(state, instance) && group.inUpdate?.has(instance));
-  if (provenLaunch || group.tolerated.has(instance))
-    return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
-  return growing ? (turn?.why ?? relieves?.retiring ?? 'new') : null;
+  const growing = mayGrow(state, group) && !(isOnPause(state, instance) && group.inUpdate?.has(instance));
+  if (proven || group.tolerated.has(instance)) return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
+  return growing ? (turn?.why ?? (relieves && whyRetiring(relieves)) ?? 'new') : null;
 }
 
 /** A move's old end goes only once its new end stands. */
-export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && heir.hold === 'none' && !heir.vm?.proven;
+export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && !isStopped(heir) && !isProven(heir.vm);
 
 export function evictionWish(state: Deployment, vm: Vm): Wish | null {
   const eviction = vm.instance.evictionBlock ? null : evictionOf(state, vm.instance);
@@ -121,26 +126,33 @@ export function evictionWish(state: Deployment, vm: Vm): Wish | null {
   const { why, disks } = eviction;
   // An eviction restarts a VM on the host that has its disk. A drain has nothing to gain by that.
   if (!vm.disk || disks === 'move' || why === 'evict') return { kind: 'replace', why };
-  return disks === 'in-place' && vm.order === 'on' ? { kind: 'power-off', why } : null;
+  return disks === 'in-place' && isOrderedOn(vm) ? { kind: 'power-off', why } : null;
+}
+
+function stopWish(state: Deployment, vm: Vm): Wish | null {
+  if (vm.disk && !diskFor(state, vm.instance)) return { kind: 'remove', why: 'stop' };
+  if (isOrderedOn(vm)) return { kind: 'power-off', why: 'stop' };
+  // A VM that is off needs no successor to leave its host. `start` makes one.
+  return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
 }
 
 export function wishFor(state: Deployment, instance: Instance): Wish | null {
-  const { vm, retiring, hold } = instance;
+  const { vm, intent } = instance;
   if (instance.failure || awaitsHeir(instance)) return null;
-  if (retiring && state.paused && instance.dismissed && !instance.heir) return null;
-  if (retiring) return vm && { kind: 'remove', why: retiring };
-  const losesDisk = hold === 'stopped' && vm?.disk != null && !diskFor(state, instance);
-  if (hold === 'detached' || losesDisk) return vm && { kind: 'remove', why: 'stop' };
-  if (hold === 'stopped' && vm?.order === 'on') return { kind: 'power-off', why: 'stop' };
-  // A VM that is off needs no successor to leave its host. `start` makes one.
-  if (hold === 'stopped') return vm && !vm.disk && evictionOf(state, instance) ? { kind: 'remove', why: 'stop' } : null;
+  if (intent.kind === 'retire')
+    return isPaused(state) && isDismissed(instance) && !instance.heir
+      ? null
+      : vm && { kind: 'remove', why: intent.why };
+  if (intent.kind === 'detach') return vm && { kind: 'remove', why: 'stop' };
+  if (intent.kind === 'stop') return vm && stopWish(state, vm);
   if (!vm) {
     const why = callFor(state, instance);
     return why && { kind: 'create', why };
   }
-  const broken = vm.order === 'on' && (vm.health === 'failed' || (vm.lost && !isExclusive(vm)));
+  const broken = isOrderedOn(vm) && (hasFailed(vm) || (isLost(vm) && !isExclusive(vm)));
   const mended =
-    broken && (heals(state, instance) || instance.summoned !== null || (!vm.proven && mayGrow(state, instance.group)));
+    broken &&
+    (heals(state, instance) || summonsOf(instance) !== null || (!isProven(vm) && mayGrow(state, instance.group)));
   // A rollout takes it off the host as well, and an eviction must not carry a new launch spec past the canaries.
   const why = changeFor(state, vm);
   if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);

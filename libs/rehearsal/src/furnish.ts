@@ -1,4 +1,4 @@
-import { type Deployment, ordersFor, type Vm } from '@billet/deployment';
+import { type Deployment, isDown, isUp, ordersFor, type Vm } from '@billet/deployment';
 import {
   entryOf,
   type JournalEntry,
@@ -11,10 +11,11 @@ import {
 
 function stateOf(vm: Vm, deployment: string): VmState {
   const off = switchedOff(vm.id, deployment, vm.boots);
-  if (vm.seen === 'crashed') return { ...off, status: 'crashed', detail: vm.reason };
-  if (vm.seen !== 'running') return off;
-  if (vm.health === 'failed') return { ...off, status: 'running', guest: 'down', detail: vm.reason };
-  return { ...off, status: 'running', guest: vm.health === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
+  const { status, reason } = vm.health;
+  if (vm.life.phase === 'crashed') return { ...off, status: 'crashed', detail: reason };
+  if (!isUp(vm)) return off;
+  if (status === 'failed') return { ...off, status: 'running', guest: 'down', detail: reason };
+  return { ...off, status: 'running', guest: status === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
 }
 
 /** Gives the machine the VMs that the deployment believes are on the host. */
@@ -29,7 +30,7 @@ export function furnish(
   for (const order of vms) {
     const vm = state.vms.get(order.id);
     const launch = launches[order.launch];
-    if (!vm || !launch || vm.seen === 'nothing') continue;
+    if (!vm || !launch || (vm.boots === 0 && !isDown(vm))) continue;
     const subject = subjectOf(host, planOf(order, launch, state.name));
     const local = stateOf(vm, state.name);
     machine.install(subject, local);

@@ -1,0 +1,75 @@
+import type { Why } from '@billet/contracts';
+
+/* What is wanted of an instance, and the one table of how that may change. */
+
+type Standing =
+  | { readonly kind: 'run' }
+  /** `stop` keeps the VM, powered off. `detach` keeps only the instance, its addresses and its disk. */
+  | { readonly kind: 'start' | 'recreate' | 'stop' | 'detach'; readonly task: string | null };
+
+export type InstanceIntent =
+  | Standing
+  /** The instance is to be removed. It goes back to `before` if it is needed after all. */
+  | { readonly kind: 'retire'; readonly why: Why; readonly by: 'deploy' | 'other'; readonly before: Standing };
+
+type Command = Exclude<Standing['kind'], 'run'>;
+
+/** `stop-failed`: the instance failed while its VM was still serving. */
+export type Trigger = Command | 'vm-replaced' | 'vm-proven' | 'failed' | 'stop-failed';
+
+const COMMANDS = { start: 'start', recreate: 'recreate', stop: 'stop', detach: 'detach' } as const;
+
+/** What an operator asked for is called off when it fails, so that it never happens later by surprise. */
+const CALLED_OFF = { failed: 'run', 'stop-failed': 'run' } as const;
+
+const TRANSITIONS: Readonly<Record<Standing['kind'], Partial<Record<Trigger, Standing['kind']>>>> = {
+  run: COMMANDS,
+  start: { ...COMMANDS, ...CALLED_OFF, 'vm-replaced': 'run', 'vm-proven': 'run' },
+  recreate: { ...COMMANDS, ...CALLED_OFF, 'vm-replaced': 'run' },
+  stop: { start: 'start', stop: 'stop', detach: 'detach', 'stop-failed': 'run' },
+  detach: { start: 'start', detach: 'detach', 'stop-failed': 'run' },
+};
+
+export const RUN: Standing = { kind: 'run' };
+
+const standingOf = (intent: InstanceIntent): Standing => (intent.kind === 'retire' ? intent.before : intent);
+
+export function intentAfter(intent: InstanceIntent, trigger: Trigger, task: string | null = null): InstanceIntent {
+  const kind = TRANSITIONS[standingOf(intent).kind][trigger];
+  if (kind === undefined) return intent;
+  const standing = kind === 'run' ? RUN : { kind, task };
+  return intent.kind === 'retire' ? { ...intent, before: standing } : standing;
+}
+
+/** A null `why` takes the retirement back. */
+export const retired = (intent: InstanceIntent, why: Why | null): InstanceIntent =>
+  why === null ? standingOf(intent) : { kind: 'retire', why, by: 'other', before: standingOf(intent) };
+
+interface HasIntent {
+  readonly intent: InstanceIntent;
+}
+
+export const isRetiring = ({ intent }: HasIntent): boolean => intent.kind === 'retire';
+
+export const whyRetiring = ({ intent }: HasIntent): Why | null => (intent.kind === 'retire' ? intent.why : null);
+
+/** A deploy retired the instance, and not a `scale`. */
+export const isDismissed = ({ intent }: HasIntent): boolean => intent.kind === 'retire' && intent.by === 'deploy';
+
+/** An operator has stopped the instance, hard or not. */
+export function isStopped({ intent }: HasIntent): boolean {
+  const { kind } = standingOf(intent);
+  return kind === 'stop' || kind === 'detach';
+}
+
+/** The instance is neither stopped nor on its way out. */
+export const shouldRun = (instance: HasIntent): boolean => !isStopped(instance) && !isRetiring(instance);
+
+/** The instance is stopped, and still counts toward its group's size. */
+export const isHeld = (instance: HasIntent): boolean => isStopped(instance) && !isRetiring(instance);
+
+/** The command by which an operator has asked for a VM for this one instance. */
+export function summonsOf({ intent }: HasIntent): 'start' | 'recreate' | null {
+  const { kind } = standingOf(intent);
+  return kind === 'start' || kind === 'recreate' ? kind : null;
+}
