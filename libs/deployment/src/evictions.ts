@@ -9,22 +9,20 @@ export interface Eviction {
   readonly why: 'evict' | 'drain';
   readonly host: string;
   readonly disks: DiskPolicy;
+  readonly force: boolean;
 }
 
 export const isEviction = (why: Why): boolean => why === 'evict' || why === 'drain';
 
 export function evictionOf(state: Deployment, instance: Instance): Eviction | null {
   const { evicted, vm, disk } = instance;
-  if (
-    evicted &&
-    (vm?.id ?? evicted.vm) === evicted.vm &&
-    taskOnOne(state, instance, ({ only, failure }) => only !== null && !failure)
-  )
-    return { why: 'evict', host: evicted.host, disks: evicted.moveDisk ? 'move' : 'block' };
+  const named = evicted && (vm?.id ?? evicted.vm) === evicted.vm;
+  const task = named && taskOnOne(state, instance, ({ only, failure }) => only !== null && !failure);
+  if (task) return { why: 'evict', host: evicted.host, disks: evicted.moveDisk ? 'move' : 'block', force: task.force };
   const host = (vm ?? disk)?.host ?? '';
   const terms = state.drains.get(host);
   return terms?.task && (terms.only?.includes(vm?.id ?? '') ?? true)
-    ? { why: 'drain', host, disks: terms.disks }
+    ? { why: 'drain', host, disks: terms.disks, force: terms.force }
     : null;
 }
 

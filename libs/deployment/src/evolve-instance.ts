@@ -47,7 +47,7 @@ function unlink(instance: Instance): void {
   instance.heir = instance.relieves = null;
 }
 
-function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
+function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void {
   const relieves = event.relieves && instanceOf(state, event.relieves.instance);
   const instance: Instance = {
     id: event.instance,
@@ -64,7 +64,7 @@ function add(state: Deployment, event: EventOf<'InstanceAdded'>): void {
     proven: null,
     lastAddresses: [],
     disk: null,
-    attach: event.reclaims ? { disk: event.reclaims, copy: false } : null,
+    attach: event.reclaims ? { disk: event.reclaims, copy: false, task: event.task } : null,
     returning: [],
     lostDiskSize: 0,
     origins: [],
@@ -124,7 +124,7 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       break;
     case 'DiskAttachRequested':
       forgive(instance);
-      instance.attach = { disk: event.disk, copy: event.copy };
+      instance.attach = { disk: event.disk, copy: event.copy, task: event.task };
       state.orphans.delete(event.disk.id);
       break;
     case 'ReplacementDeferred':

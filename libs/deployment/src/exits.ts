@@ -1,5 +1,5 @@
-import type { EventOf, Setback } from '@billet/contracts';
-import { isForced } from './mandate';
+import type { EventOf, Setback, Why } from '@billet/contracts';
+import { isForced } from './force';
 import { fail } from './setbacks';
 import { labelOf } from './state';
 import type { Turn } from './turn';
@@ -28,7 +28,7 @@ export function drainFor(turn: Turn, vm: Vm): Pick<EventOf<'VmCleared'>, 'drain'
 }
 
 /** Null once every balancer of the VM's backend is alive and has applied the version. A failure if one never will. */
-export function waitForBalancers(turn: Turn, vm: Vm, version: number): Setback | 'waiting' | null {
+export function waitForBalancers(turn: Turn, vm: Vm, version: number, why: Why): Setback | 'waiting' | null {
   const { instance, launch } = vm;
   if (!launch.balancing) return null;
   const { backend } = launch.balancing;
@@ -36,7 +36,7 @@ export function waitForBalancers(turn: Turn, vm: Vm, version: number): Setback |
   if (behind.length === 0) return null;
   turn.agenda.waitingForBalancers.add(instance);
   if (!behind.every((name) => turn.reached(instance, turn.balancers.givenUpAt(name)))) return 'waiting';
-  if (isForced(turn.state, instance)) return null;
+  if (isForced(turn.state, instance, why)) return null;
   return { code: 'balancer-silent', instance: labelOf(instance), backend, balancer: behind[0] ?? '' };
 }
 

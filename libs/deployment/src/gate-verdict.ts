@@ -3,7 +3,7 @@ import type { Board, Ticket } from './board';
 import { floorFailure, floorFor, isHopeless, whyNoSurge } from './budget';
 import { waitForBalancers } from './exits';
 import { share } from './floor';
-import { isForced } from './mandate';
+import { isForced } from './force';
 import { labelOf } from './state';
 import type { Turn } from './turn';
 import { isExclusive, isUnknown, serves, type Vm } from './vm';
@@ -78,7 +78,7 @@ export function verdictOn(turn: Turn, board: Board, ticket: Ticket): Verdict {
   if (!vm) return request(false, canary);
 
   // A VM that a balancer cannot be told to let go of would take requests down with it.
-  const balancers = serves(vm) && wish.why !== 'group-removed' ? waitForBalancers(turn, vm, 0) : null;
+  const balancers = serves(vm) && wish.why !== 'group-removed' ? waitForBalancers(turn, vm, 0, wish.why) : null;
   if (balancers) return balancers === 'waiting' ? wait('balancers') : refuse(balancers);
   if (wish.green) return request(false, canary);
 
@@ -89,7 +89,7 @@ export function verdictOn(turn: Turn, board: Board, ticket: Ticket): Verdict {
       : request(false, canary);
   if (wish.kind === 'replace' && serves(vm) && whyNoSurge(state, instance) === null) return request(false, canary);
 
-  if (serves(vm) && !floorAllows(turn, board, ticket) && !isForced(state, instance))
+  if (serves(vm) && !floorAllows(turn, board, ticket) && !isForced(state, instance, wish.why))
     return atTheFloor(turn, board, ticket, canary);
   return wish.kind === 'remove' || wish.kind === 'power-off'
     ? { kind: 'go', step: wish.kind, vm }

@@ -3,8 +3,8 @@ import { type Board, type Lane, LANES, type Ticket } from './board';
 import { floorFor } from './budget';
 import { evictionOf } from './evictions';
 import { drainFor, stopDeadline } from './exits';
+import { isForced } from './force';
 import { type Go, verdictOn } from './gate-verdict';
-import { isForced } from './mandate';
 import { fail } from './setbacks';
 import type { Deployment, Group, Instance } from './state';
 import type { Turn } from './turn';
@@ -26,7 +26,7 @@ function exitEvent(turn: Turn, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'ty
 /** Lets the VM go if the group can spare it now. */
 export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
   const exit = exitEvent(turn, vm, why);
-  if (exit.forced && !isForced(turn.state, vm.instance)) return false;
+  if (exit.forced && !isForced(turn.state, vm.instance, why)) return false;
   turn.recordOnVm(vm, { type: 'VmCleared', ...exit });
   return true;
 }
@@ -35,7 +35,7 @@ export function laneFor(state: Deployment, instance: Instance, { kind, why, gree
   const { vm, relieves, turn } = instance;
   // An eviction is granted or refused at once. A drain waits, but only for the floor.
   if (green || why === 'evict') return 'free';
-  if (why === 'drain' && serves(vm)) return turn || isForced(state, instance) ? 'free' : 'drain';
+  if (why === 'drain' && serves(vm)) return turn || isForced(state, instance, why) ? 'free' : 'drain';
   if (kind === 'create') return relieves && !turn ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
   if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';

@@ -22,7 +22,3 @@ export const taskOnOne = (
   { id, group }: Instance,
   test: (task: Task) => boolean = () => true,
 ): Task | undefined => taskOn(state, group, (task) => (task.only ?? id) === id && test(task));
-
-export const isForced = (state: Deployment, instance: Instance): boolean =>
-  taskOnOne(state, instance, (task) => task.force && isDriving(task)) !== undefined ||
-  (state.drains.get(instance.vm?.host ?? '')?.force ?? false);

@@ -45,7 +45,8 @@ export interface Instance {
   lastAddresses: readonly Address[];
 
   disk: (DiskRef & { readonly az: string }) | null;
-  attach: { readonly disk: DiskRef; readonly copy: boolean } | null;
+  /** An orphan that its next VM is to get, and the task that asked for that. */
+  attach: { readonly disk: DiskRef; readonly copy: boolean; readonly task: string | null } | null;
   /** Disks that it no longer has, until the scheduler confirms that. */
   returning: readonly { readonly disk: string; readonly unused: boolean; readonly since: number }[];
   /** The size of a lost disk for which an operator has accepted an empty one. */

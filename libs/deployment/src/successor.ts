@@ -164,7 +164,7 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   }
   if (!serves(vm) || !turn.reached(instance, vm.provenAt)) return 'busy';
   if (isGreen(vm) && !obsolete) return 'waiting';
-  const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm));
+  const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm), vm.why);
   if (balancers === 'waiting') return 'busy';
   if (balancers && serves(instance.vm)) return abandon(turn, vm, balancers);
   if (instance.vm) letGo(turn, instance.vm, vm.why);
