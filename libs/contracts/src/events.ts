@@ -88,6 +88,10 @@ export const fallbackSchema = z.enum(['old-first', 'old-first-or-later', 'move-d
 /** How to try a replacement again that found no room. `or-later`: others in flight may have had that room. */
 export type Fallback = z.infer<typeof fallbackSchema>;
 
+const specSourceSchema = z.enum(['current', 'released', 'proven']);
+/** Where a VM's spec comes from: the newest revision, the last that passed its rollout, or its instance's last good VM. */
+export type SpecSource = z.infer<typeof specSourceSchema>;
+
 /** What makes a revision a rollback. */
 const restorationSchema = z.object({
   revision: countSchema,
@@ -186,6 +190,8 @@ const deploymentEvents = [
     vm,
     instance,
     launch: hashSchema,
+    /** Left out for `current`. */
+    source: specSourceSchema.optional(),
     why: whySchema,
     /** The VM that it replaces, and whether that one goes first. */
     replaces: z.object({ vm, oldFirst: z.boolean() }).nullable(),

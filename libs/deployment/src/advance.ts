@@ -6,6 +6,7 @@ import { advanceExit } from './exits';
 import { laneFor } from './gate';
 import { isRetiring, isStopped, shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
+import { isSetAside, sourceFor, specFor } from './released-spec';
 import { awaitsOrphan, reclaimOwnDisk } from './rollback';
 import { fail } from './setbacks';
 import { type Instance, isAffiliated, labelOf, vmsOf } from './state';
@@ -26,17 +27,7 @@ import {
   type Vm,
   wasHealthy,
 } from './vm';
-import {
-  awaitsHeir,
-  changeFor,
-  diskFor,
-  evictionWish,
-  inItsSeat,
-  isSetAside,
-  launchFor,
-  needsReview,
-  wishFor,
-} from './wishes';
+import { awaitsHeir, changeFor, diskFor, evictionWish, inItsSeat, needsReview, wishFor } from './wishes';
 
 /* One instance's next step. Each function says what it did, or what it waits for, or null if it has nothing to say. */
 
@@ -83,7 +74,7 @@ const callOffMove: Step = (turn, instance) => {
 
 const retry: Step = (turn, instance) => {
   // With no good launch spec to go back to, it has its next try after the rollout.
-  if (!instance.proven && isSetAside(turn.state, instance)) return null;
+  if (isSetAside(turn.state, instance) && sourceFor(turn.state, instance) === 'current') return null;
   if (instance.retryAt === null || !turn.reached(instance, instance.retryAt)) return null;
   turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
   return 'acted';
@@ -110,7 +101,7 @@ const power: Step = (turn, instance) => {
   }
   // A VM that is still booting gets its time.
   if (vm.health.status === 'starting') return 'busy';
-  if (isProven(vm) || !serves(vm) || (vm.launch.hash !== launchFor(turn.state, instance).hash && instance.proven))
+  if (isProven(vm) || !serves(vm) || (vm.launch.hash !== specFor(turn.state, instance).launch.hash && instance.proven))
     return null;
   turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
   return 'acted';

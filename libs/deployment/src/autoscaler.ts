@@ -2,7 +2,7 @@ import { type Autoscale, type Body, drain, hashOf, type Task } from '@billet/con
 import { withinLimits } from './counts';
 import { isHeld } from './instance-intent';
 import { taskOn } from './mandate';
-import { isHalted, isPaused, isRolling } from './rollout-state';
+import { isRolling } from './rollout-state';
 import { AUTOSCALER, type Deployment, type Group } from './state';
 import type { Turn } from './turn';
 import { serves, type Vm } from './vm';
@@ -34,14 +34,10 @@ interface Watch {
   lastTask: Task | undefined;
 }
 
-/** A new instance would carry a launch spec past its canaries, or past a failure. */
-function mayAdd(state: Deployment, group: Group): boolean {
-  if (![...group.instances].some(({ proven }) => proven && proven.launch.hash !== group.spec.launch.hash)) return true;
-  return (
-    !isHalted(state) &&
-    !isPaused(state) &&
-    (group.canariesPassed > 0 || group.spec.update.canaries.value === 0 || state.restoring !== null)
-  );
+/** In a running rollout, a new instance would carry a launch spec past its canaries. */
+function mayAdd(state: Deployment, { spec, released, canariesPassed }: Group): boolean {
+  if (state.rollout.phase !== 'rolling' || (released ?? spec).launch.hash === spec.launch.hash) return true;
+  return canariesPassed > 0 || spec.update.canaries.value === 0 || state.restoring !== null;
 }
 
 export class Autoscaler {

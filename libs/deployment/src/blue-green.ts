@@ -1,10 +1,10 @@
 import { toggle } from '@billet/contracts';
 import { shouldRun } from './instance-intent';
+import { isFrozen } from './released-spec';
 import { isRolling } from './rollout-state';
 import type { Group, Instance } from './state';
 import type { Turn } from './turn';
 import { isGreen, serves } from './vm';
-import { isFrozen } from './wishes';
 
 /** Whether the instance's next VM is one of a set that takes over all at once. */
 export function goesGreen({ state, agenda }: Turn, instance: Instance): boolean {

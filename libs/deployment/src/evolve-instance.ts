@@ -100,6 +100,7 @@ function migrate(state: Deployment, instance: Instance, event: EventOf<'Instance
   const group = groupOf(state, event.group);
   const origin = { group: instance.group.name, index: instance.index, specRevision: state.specRevision };
   instance.origins = [...instance.origins, origin];
+  group.released ??= instance.group.released;
   instance.group.instances.delete(instance);
   group.instances.add(instance);
   Object.assign(instance, { group, index: event.index });

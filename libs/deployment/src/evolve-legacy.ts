@@ -1,6 +1,7 @@
 import type { EventOf, GroupSpec } from '@billet/contracts';
 import { isHeld } from './instance-intent';
 import type { Deployment, Group, Instance } from './state';
+import { type VmSpec, vmSpecOf } from './vm';
 
 /*
  * Events of formats 1 and 2 left some decisions unsaid, which today's events record. These are the rules by which those
@@ -37,3 +38,7 @@ export const legacyOutdated = ({ instances, spec }: Group): number[] =>
 /** The host that a VmRequested without `leaves` had to avoid. */
 export const legacyLeaves = ({ vm, disk }: Instance, { why }: EventOf<'VmRequested'>): string | null =>
   why === 'evict' || why === 'drain' ? ((vm ?? disk)?.host ?? null) : null;
+
+/** The spec of a VmRequested without `source`. One that was not the current one awaited no signal. */
+export const legacySpec = ({ group, proven }: Instance, { launch }: EventOf<'VmRequested'>): VmSpec | null =>
+  launch === group.spec.launch.hash ? vmSpecOf(group.spec) : proven && { launch: proven.launch, signalMs: null };

@@ -1,25 +1,21 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
 import { giveBack, noteOrphan, noteSetback } from './evolve-instance';
-import { legacyLeaves } from './evolve-legacy';
+import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
-import { ACCESS_MS, AUTOSCALER, type Deployment, type Instance, instanceOf } from './state';
-import { createFailed, everOrderedOn, isGone, isLost, removalOf, type Vm, type VmHealth, type VmSpec } from './vm';
+import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf } from './state';
+import { createFailed, everOrderedOn, isGone, isLost, removalOf, specFrom, type Vm, type VmHealth } from './vm';
 import { lifeAfter, orderOf } from './vm-life';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
 const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null };
 
-function specFor({ group, proven }: Instance, { launch }: EventOf<'VmRequested'>): VmSpec {
-  if (launch === group.spec.launch.hash) return { launch: group.spec.launch, signalMs: group.spec.update.signalMs };
-  return { launch: proven?.launch ?? bug('unknown launch spec'), signalMs: null };
-}
-
 function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): void {
   const instance = instanceOf(state, event.instance);
   const { why, replaces, canary } = event;
-  const { launch, signalMs } = specFor(instance, event);
+  const { launch, signalMs } =
+    (event.source ? specFrom(instance, event.source) : legacySpec(instance, event)) ?? bug('unknown launch spec');
   const vm: Vm = {
     id: event.vm,
     instance,

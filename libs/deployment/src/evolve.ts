@@ -6,6 +6,7 @@ import { evolveVm } from './evolve-vm';
 import { intentAfter, shouldRun } from './instance-intent';
 import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
 import { type Deployment, type Group, groupOf, type Instance, instanceOf, vmsOf } from './state';
+import { vmSpecOf } from './vm';
 
 function reopen(state: Deployment, group: Group): void {
   state.unseated.add(group);
@@ -30,6 +31,7 @@ function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>
     const group = entry(state.groups, name, (): Group => ({
       name,
       spec: groupSpec,
+      released: null,
       count: instances,
       scaled: null,
       dropped: false,
@@ -83,11 +85,21 @@ function swap({ instances, spec }: Group): void {
   }
 }
 
+/** Stopped instances get the released spec too, though none of their VMs has run it. */
+function release(state: Deployment): void {
+  noteSuccess(state);
+  for (const group of state.groups.values()) {
+    group.released = group.spec;
+    const released = vmSpecOf(group.spec);
+    for (const instance of group.instances) instance.proven &&= released;
+  }
+}
+
 /** A rollout ends with its task: well if that succeeded, or has rolled back. */
 function endRollout(state: Deployment, task: Task): void {
   if (!isRollout(task)) return;
   if (!task.failure || task.sequel?.step === 'rolled-back') {
-    if (state.rollout.phase === 'rolling') noteSuccess(state);
+    if (state.rollout.phase === 'rolling') release(state);
     state.rollout = rolloutAfter(state.rollout, 'succeed');
   } else if (rolloutsOf(state).length === 0) state.rollout = rolloutAfter(state.rollout, 'halt');
 }

@@ -5,11 +5,12 @@ import { evictionOf } from './evictions';
 import { drainFor, stopDeadline } from './exits';
 import { isForced } from './force';
 import { type Go, verdictOn } from './gate-verdict';
+import { sourceFor, specFor } from './released-spec';
 import { fail } from './setbacks';
 import type { Deployment, Group, Instance } from './state';
 import type { Turn } from './turn';
 import { isLost, isParked, isUp, serves, type Vm, wasHealthy } from './vm';
-import { diskFor, launchFor, type Wish } from './wishes';
+import { diskFor, type Wish } from './wishes';
 
 /* The one gate. Features say only that a VM should go, and why. Nothing outside this file clears or stops one. */
 
@@ -46,6 +47,7 @@ export function laneFor(state: Deployment, instance: Instance, { kind, why, gree
 function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst: boolean, canary: boolean): void {
   const { state, newId } = turn;
   const disk = diskFor(state, instance);
+  const source = sourceFor(state, instance);
   const leaves = evictionOf(state, instance)?.host;
   // With no VM, its addresses may still be held by one that was stopped for good.
   const before = instance.vm ?? instance.leaving.find(isParked);
@@ -53,7 +55,8 @@ function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst:
     type: 'VmRequested',
     vm: newId('vm'),
     instance: instance.id,
-    launch: launchFor(state, instance).hash,
+    launch: specFor(state, instance).launch.hash,
+    ...(source !== 'current' && { source }),
     why,
     replaces: before ? { vm: before.id, oldFirst: oldFirst || isParked(before) } : null,
     canary,

@@ -16,6 +16,9 @@ const resizes = (task: Task): boolean => isDriving(task) && (isRollout(task) || 
 /** First VMs and moves need a task behind them. Once it fails, they stop. */
 export const mayGrow = (state: Deployment, group: Group): boolean => taskOn(state, group, resizes) !== undefined;
 
+export const isScaling = (state: Deployment, group: Group): boolean =>
+  taskOn(state, group, (task) => task.command === 'scale' && isDriving(task)) !== undefined;
+
 /** The newest open task that works on the instance and passes the test. */
 export const taskOnOne = (
   state: Deployment,

@@ -2,6 +2,7 @@ import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contra
 import { isRetiring, isStopped, shouldRun, whyRetiring } from './instance-intent';
 import { migrate } from './migration';
 import { callBackDisks, isNewcomer, OrphanStock } from './rollback';
+import { isHalted, isRolling } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isServing, type Orphan } from './state';
 import type { Turn } from './turn';
 import { everOrderedOn } from './vm';
@@ -22,7 +23,7 @@ const hasStartedNext = ({ next }: Instance): boolean => next !== null && everOrd
 
 function tierOf(state: Deployment, instance: Instance): number {
   const { spec } = instance.group;
-  if (isRetiring(instance) || !spec.azs.includes(instance.az)) return 0;
+  if (isRetiring(instance) || (!spec.azs.includes(instance.az) && !staysPut(state, instance))) return 0;
   // One that never came to be has nothing to lose, so it goes even before a stopped one.
   if (!instance.proven && !instance.disk && !instance.vm && !hasStartedNext(instance)) return 1;
   if (isNewcomer(state, instance)) return 1;
@@ -33,9 +34,13 @@ function tierOf(state: Deployment, instance: Instance): number {
   return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 5 : 4;
 }
 
-const placeFor = (instance: Instance | null, { azs: allowed, ips: staticIps }: Seat): Place => ({
+/** Only a rollout takes an instance out of a zone that its group no longer has. A `scale` would orphan its disk unasked. */
+const staysPut = (state: Deployment, { az, group }: Instance): boolean =>
+  isHalted(state) || (!isRolling(state) && !group.spec.azs.includes(az));
+
+const placeFor = (state: Deployment, instance: Instance | null, { azs, ips: staticIps }: Seat): Place => ({
   instance,
-  allowed,
+  allowed: instance && staysPut(state, instance) ? [instance.az] : azs,
   staticIps,
   az: instance?.az ?? null,
   movable:
@@ -59,7 +64,7 @@ function keepAtMost(state: Deployment, instances: readonly Instance[], count: nu
 function countedPlaces(state: Deployment, { spec, count }: Group, instances: readonly Instance[]): Place[] {
   const kept = keepAtMost(state, instances, count);
   const anywhere = { azs: spec.azs, ips: [] };
-  return Array.from({ length: count }, (_, position) => placeFor(kept[position] ?? null, anywhere));
+  return Array.from({ length: count }, (_, position) => placeFor(state, kept[position] ?? null, anywhere));
 }
 
 /** An instance follows its static IP. One whose IP is gone takes a spare IP, in its own zone if there is one. */
@@ -83,7 +88,7 @@ function staticPlaces(state: Deployment, { spec }: Group, instances: readonly In
   });
   const left = spare();
   for (const one of keepAtMost(state, displaced, left.length)) sit(one, left.pop());
-  return spec.seats.map((seat) => placeFor(sitters.get(seat) ?? null, seat));
+  return spec.seats.map((seat) => placeFor(state, sitters.get(seat) ?? null, seat));
 }
 
 function* freeIndexes(group: Group): Generator<number, never> {
@@ -183,7 +188,8 @@ export function seatGroups(turn: Turn): void {
   const { unseated } = turn.state;
   for (const group of unseated) migrate(turn, group);
   for (const group of unseated) {
-    seat(turn, group);
+    // Static IPs fix a group's count, so only a rollout has anything to change there.
+    if (group.spec.seats.length === 0 || !group.inUpdate) seat(turn, group);
     const outdated = group.inUpdate ? [] : outdatedIn(turn.state, group);
     turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name, outdated });
     turn.agenda.board(group).changed.clear();

@@ -40,8 +40,9 @@ export interface Instance {
   next: Vm | null;
   /** VMs that were cleared to go, until their claims are released. */
   leaving: readonly Vm[];
-  /** The spec of the last VM that proved itself, and the addresses of the last that started. */
+  /** Null until a VM has proved itself. Then that VM's spec, or the released one if that is newer. */
   proven: VmSpec | null;
+  /** Those of its last VM to start. */
   lastAddresses: readonly Address[];
 
   disk: (DiskRef & { readonly az: string }) | null;
@@ -82,6 +83,8 @@ export interface Instance {
 export interface Group {
   readonly name: string;
   spec: GroupSpec;
+  /** The last spec that passed its rollout. */
+  released: GroupSpec | null;
   count: number;
   /** Set once `scale` has changed its count: the newest such task, and the count and version that a failure goes back to. */
   scaled: { readonly task: string | null; readonly from: number; readonly since: number } | null;

@@ -4,6 +4,7 @@ import { waitForBalancers } from './exits';
 import { letGo } from './gate';
 import { shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
+import { specFor } from './released-spec';
 import { isPaused, isRolling } from './rollout-state';
 import { fail } from './setbacks';
 import { labelOf } from './state';
@@ -22,7 +23,7 @@ import {
   serves,
   type Vm,
 } from './vm';
-import { callFor, changeFor, diskFor, evictionWish, inItsSeat, launchFor } from './wishes';
+import { callFor, changeFor, diskFor, evictionWish, inItsSeat } from './wishes';
 
 /* A new VM's way from its request to its seat: placed, created, started, healthy. */
 
@@ -51,7 +52,9 @@ const facts = ({ instance }: Vm): { instance: string; oldVmRunning: boolean } =>
 function isObsolete({ state }: Turn, vm: Vm): boolean {
   const { instance } = vm;
   if (!shouldRun(instance) || !inItsSeat(vm)) return true;
-  if (vm.launch.hash !== launchFor(state, instance).hash) return true;
+  // A pause lets a VM that has been started finish.
+  const finishes = isPaused(state) && everOrderedOn(vm) && vm.launch.hash === instance.group.spec.launch.hash;
+  if (!finishes && vm.launch.hash !== specFor(state, instance).launch.hash) return true;
   if (isGreen(vm) && (!isRolling(state) || instance.group.spec.update.strategy !== 'blue-green')) return true;
   const evicting = instance.vm !== null && evictionWish(state, instance.vm) !== null;
   // Once a drain has ended, nothing more is evicted for it.

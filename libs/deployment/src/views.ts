@@ -138,6 +138,7 @@ function neededImages(state: Deployment): DeploymentView['needs_images'] {
   // An instance may be healed on its last good launch spec.
   const launches = new Set([...state.spec.groups, ...state.vms.values()].map(({ launch }) => launch));
   for (const { proven } of state.instances.values()) if (proven) launches.add(proven.launch);
+  for (const { released } of state.groups.values()) if (released) launches.add(released.launch);
   for (const { image } of launches) needs.set(imageName(image), 'vms');
   return Array.from(needs, ([image, purpose]) => ({ image, for: purpose }));
 }
@@ -150,8 +151,12 @@ function rolloutOf(state: Deployment): DeploymentView['rollout'] {
 
 export function deploymentView(state: Deployment): DeploymentView {
   const instances = [...state.instances.values()];
-  const uses = [...state.groups.values()].flatMap(({ name: group, spec, instances: members }) => {
-    const launches = [spec.launch, ...Array.from(members).flatMap(({ vm }) => vm?.launch ?? [])];
+  const uses = [...state.groups.values()].flatMap(({ name: group, spec, released, instances: members }) => {
+    const launches = [
+      spec.launch,
+      (released ?? spec).launch,
+      ...Array.from(members).flatMap(({ vm }) => vm?.launch ?? []),
+    ];
     return [
       ...usesOf(group, 'zone', [...spec.azs, ...Array.from(members, ({ az }) => az)]),
       ...usesOf(

@@ -1,4 +1,4 @@
-import type { Address, DiskWish, Forward, Launch, StaticIp, Why } from '@billet/contracts';
+import type { Address, DiskWish, Forward, GroupSpec, Launch, SpecSource, StaticIp, Why } from '@billet/contracts';
 import type { Instance } from './state';
 import { exitOf, orderOf, type Removal, type VmLife } from './vm-life';
 
@@ -52,6 +52,14 @@ export interface Vm {
   provenAt: number;
   /** In a blue/green update, a `green` VM gets no traffic until the swap, and a `superseded` one has had none since. */
   traffic: 'live' | 'green' | 'superseded';
+}
+
+export const vmSpecOf = ({ launch, update }: GroupSpec): VmSpec => ({ launch, signalMs: update.signalMs });
+
+export function specFrom({ group, proven }: Instance, source: SpecSource): VmSpec | null {
+  if (source === 'proven') return proven;
+  const spec = source === 'current' ? group.spec : group.released;
+  return spec && vmSpecOf(spec);
 }
 
 export const everOrderedOn = ({ reached }: Vm): boolean => reached !== 'nothing';

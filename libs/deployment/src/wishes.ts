@@ -1,8 +1,9 @@
-import { type DiskWish, type Launch, offered, type StaticIp, type Why } from '@billet/contracts';
+import { type DiskWish, offered, type StaticIp, type Why } from '@billet/contracts';
 import { evictionOf, isEviction, isShelved } from './evictions';
 import { isDismissed, isRetiring, isStopped, summonsOf, whyRetiring } from './instance-intent';
-import { mayGrow } from './mandate';
-import { isHalted, isPaused, isRolling } from './rollout-state';
+import { isScaling, mayGrow } from './mandate';
+import { diskSizeFor, isFrozen, isOnPause, specFor } from './released-spec';
+import { isHalted, isPaused } from './rollout-state';
 import type { Deployment, Instance } from './state';
 import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
 
@@ -15,21 +16,6 @@ export interface Wish {
   readonly green?: boolean;
 }
 
-/** What was in flight when the pause came is finished. */
-const isOnPause = (state: Deployment, { turn }: Instance): boolean => isPaused(state) && (turn?.inPause ?? true);
-
-/** It failed, and the rollout goes on without it. */
-export const isSetAside = (state: Deployment, instance: Instance): boolean =>
-  instance.group.tolerated.has(instance) && isRolling(state);
-
-/** For now it is not brought up to date, and only kept going. */
-export const isFrozen = (state: Deployment, instance: Instance): boolean =>
-  isHalted(state) || isOnPause(state, instance) || isSetAside(state, instance);
-
-/** A frozen instance that needs a VM gets one like its last good one. */
-export const launchFor = (state: Deployment, instance: Instance): Launch =>
-  (isFrozen(state, instance) ? instance.proven?.launch : null) ?? instance.group.spec.launch;
-
 function evictsDisk(state: Deployment, instance: Instance): boolean {
   const { turn, vm, disk } = instance;
   const eviction = evictionOf(state, instance);
@@ -40,8 +26,7 @@ function evictsDisk(state: Deployment, instance: Instance): boolean {
 /** The disk that the instance's next VM should have. A fresh one has no id yet. */
 export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
-  const size =
-    instance.proven && isFrozen(state, instance) ? (disk?.size ?? instance.lostDiskSize) : group.spec.persistentDisk;
+  const size = diskSizeFor(state, instance);
   if (size === 0 && !attach) return null;
   const source = attach?.disk ?? disk;
   const leavesZone = !attach && disk?.az !== instance.az;
@@ -87,7 +72,7 @@ export function changeFor(state: Deployment, vm: Vm): Why | null {
     if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
     if (!addressesHold(state, vm)) return 'address';
     if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
-  }
+  } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
   if (instance.attach) return 'disk';
   return summonsOf(instance) === 'recreate' ? 'recreate' : null;
 }
@@ -106,13 +91,19 @@ export function needsReview(state: Deployment, instance: Instance): boolean {
 
 const heals = (state: Deployment, { group }: Instance): boolean => state.healing && group.spec.heal !== 'never';
 
+/** A `scale` brings its group to its count on the released spec. Moves, and a spec not yet released, wait for `resume`. */
+const growsInPause = (state: Deployment, instance: Instance): boolean =>
+  isScaling(state, instance.group) &&
+  !instance.relieves &&
+  (instance.group.released !== null || !instance.group.inUpdate?.has(instance));
+
 /** Why an instance with no VM should get one, if it should. */
 export function callFor(state: Deployment, instance: Instance): Why | null {
   const { turn, relieves, proven, group } = instance;
   const summoned = summonsOf(instance);
   if (summoned) return turn?.why ?? summoned;
   if (instance.attach) return 'disk';
-  const growing = mayGrow(state, group) && !(isOnPause(state, instance) && group.inUpdate?.has(instance));
+  const growing = mayGrow(state, group) && (!isOnPause(state, instance) || growsInPause(state, instance));
   if (proven || group.tolerated.has(instance)) return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
   return growing ? (turn?.why ?? (relieves && whyRetiring(relieves)) ?? 'new') : null;
 }

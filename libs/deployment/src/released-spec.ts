@@ -1,0 +1,39 @@
+import { bug, type SpecSource } from '@billet/contracts';
+import { isHalted, isPaused, isRolling } from './rollout-state';
+import type { Deployment, Instance } from './state';
+import { specFrom, type VmSpec } from './vm';
+
+/*
+ * Which spec a new VM gets. Only a running rollout hands out one that has not been released. Say that a deploy of image 2
+ * halts after web/0 has been healthy on it. From then on web/0 is healed with image 2, and every other VM, for a
+ * `scale`, a heal, a drain or a `start`, gets image 1.
+ */
+
+/** What was in flight when the pause came is finished. */
+export const isOnPause = (state: Deployment, { turn }: Instance): boolean => isPaused(state) && (turn?.inPause ?? true);
+
+/** The instance failed, and the rollout goes on without it. */
+export const isSetAside = (state: Deployment, instance: Instance): boolean =>
+  instance.group.tolerated.has(instance) && isRolling(state);
+
+/** For now the instance is not brought up to date, and only kept going. */
+export const isFrozen = (state: Deployment, instance: Instance): boolean =>
+  isHalted(state) || isOnPause(state, instance) || isSetAside(state, instance);
+
+export function sourceFor(state: Deployment, instance: Instance): SpecSource {
+  if (!isFrozen(state, instance)) return 'current';
+  if (instance.proven) return 'proven';
+  // A group that has never passed a rollout has only the one spec.
+  return instance.group.released ? 'released' : 'current';
+}
+
+export const specFor = (state: Deployment, instance: Instance): VmSpec =>
+  specFrom(instance, sourceFor(state, instance)) ?? bug('no such spec');
+
+/** The size of the disk that goes with that spec, in MiB. 0: none. */
+export function diskSizeFor(state: Deployment, instance: Instance): number {
+  const { disk, lostDiskSize, group } = instance;
+  const source = sourceFor(state, instance);
+  if (source === 'current') return group.spec.persistentDisk;
+  return disk?.size ?? (source === 'proven' ? lostDiskSize : (group.released?.persistentDisk ?? 0));
+}
