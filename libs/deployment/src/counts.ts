@@ -1,16 +1,22 @@
 import type { DeploymentSpec, GroupSpec } from '@billet/contracts';
-import type { Deployment } from './state';
+import type { Deployment, Group } from './state';
 
 /* How many instances a revision gives each group. */
 
 export const withinLimits = ({ autoscale }: GroupSpec, count: number): number =>
   autoscale ? Math.min(Math.max(count, autoscale.min), autoscale.max) : count;
 
-/** A count set by `scale` survives a deploy, unless the manifest has something new to say about it. */
+/** The groups whose instances the spec's group will have: itself, and those that it names in `migrated_from`. */
+export const predecessorsOf = ({ groups }: Deployment, { name, migratedFrom }: GroupSpec): Group[] =>
+  [...new Set([name, ...migratedFrom.map((one) => one.name)])].flatMap((one) => groups.get(one) ?? []);
+
+/** A count set by `scale` survives a deploy and a rename, unless the manifest has something new to say about it. */
 export function countFor(state: Deployment, spec: GroupSpec): number {
-  const group = state.groups.get(spec.name);
-  const kept = group && !group.dropped && group.spec.instances === spec.instances && spec.seats.length === 0;
-  return withinLimits(spec, kept ? group.count : spec.instances);
+  const groups = predecessorsOf(state, spec).filter(({ dropped }) => !dropped);
+  const total = (of: (group: Group) => number): number => groups.reduce((sum, group) => sum + of(group), 0);
+  const kept =
+    groups.length > 0 && total((group) => group.spec.instances) === spec.instances && spec.seats.length === 0;
+  return withinLimits(spec, kept ? total(({ count }) => count) : spec.instances);
 }
 
 export const countsFor = (state: Deployment, { groups }: DeploymentSpec): [string, number][] =>

@@ -1,68 +1,13 @@
 import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, type Task } from '@billet/contracts';
 import { noteRevision, noteSuccess } from './evolve-history';
 import { evolveInstance, forgive, giveBack } from './evolve-instance';
-import { legacyCount, legacyOutdated } from './evolve-legacy';
+import { legacyOutdated } from './evolve-legacy';
+import { declare, reopen } from './evolve-revision';
 import { evolveVm } from './evolve-vm';
 import { intentAfter, shouldRun } from './instance-intent';
 import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
-import { type Deployment, type Group, groupOf, type Instance, instanceOf, vmsOf } from './state';
+import { type Deployment, type Group, groupOf, type Instance, instanceOf } from './state';
 import { vmSpecOf } from './vm';
-
-function reopen(state: Deployment, group: Group): void {
-  state.unseated.add(group);
-  group.instances.forEach(forgive);
-}
-
-function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>): void {
-  const { revision, manifest, spec, restores } = event;
-  noteRevision(state, event);
-  if (!state.exists) state.balancers.clear();
-  if (revision !== state.revision)
-    Object.assign(state, { specRevision: revision, restoring: restores?.revision ?? null });
-  Object.assign(state, { exists: true, revision, manifest, spec });
-  state.rollout = rolloutAfter(state.rollout, manifest === null ? 'delete' : 'declare');
-  for (const disk of restores?.goneDisks ?? []) state.orphans.delete(disk);
-  const counts = new Map(event.counts ?? spec.groups.map((one) => [one.name, legacyCount(state, event, one)]));
-  const kept = new Set<Group>();
-  let stage = 0;
-  spec.groups.forEach((groupSpec, position) => {
-    const { name, instances, update, launch } = groupSpec;
-    if (update.serial || spec.groups[position - 1]?.update.serial) stage++;
-    const group = entry(state.groups, name, (): Group => ({
-      name,
-      spec: groupSpec,
-      released: null,
-      count: instances,
-      scaled: null,
-      dropped: false,
-      stage,
-      canariesPassed: 0,
-      spilt: false,
-      instances: new Set(),
-      inUpdate: null,
-      tolerated: new Set(),
-    }));
-    const count = counts.get(name) ?? instances;
-    // A count from the manifest ends what `scale` set, even where the two are equal.
-    const restated = !restores && (group.dropped || group.spec.instances !== instances);
-    if (count !== group.count || restated) Object.assign(group, { count, scaled: null });
-    if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilt = false;
-    Object.assign(group, { spec: groupSpec, dropped: false, stage, canariesPassed: 0 });
-    for (const instance of group.instances) {
-      for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;
-      if (instance.vm) instance.vm.traffic = 'live';
-      if (instance.proven?.launch.hash === launch.hash) instance.proven = { ...instance.proven, launch };
-      if (groupSpec.persistentDisk === 0) instance.attach = null;
-    }
-    kept.add(group);
-  });
-  for (const group of state.groups.values()) {
-    if (!kept.has(group)) Object.assign(group, { dropped: true, count: 0, scaled: null, stage: 0 });
-    group.inUpdate = null;
-    group.tolerated.clear();
-    reopen(state, group);
-  }
-}
 
 /** The first seating after a new spec shows what the rollout has to do. */
 function seated(state: Deployment, event: EventOf<'GroupSeated'>): void {

@@ -36,11 +36,19 @@ export function rollbackTarget(state: Deployment, wanted: number | null): Restor
   );
 }
 
+/** A group that was renamed since is the same group, unless it was merged with another. */
+function isOrWasCalled({ spec }: Group, name: string, target: Restorable): boolean {
+  const names = new Set([spec.name, ...spec.migratedFrom.map((one) => one.name)]);
+  return (
+    spec.name === name || (names.has(name) && target.spec.groups.filter((one) => names.has(one.name)).length === 1)
+  );
+}
+
 /** An operator's own count stands. One that a later manifest brought goes with that manifest. */
 function countAfter(state: Deployment, target: Restorable, { name, instances, seats }: GroupSpec): number {
-  const group = state.groups.get(name);
   if (seats.length > 0) return instances;
-  if (group && !group.dropped && (group.scaled !== null || target.revision === state.specRevision)) return group.count;
+  const group = [...state.groups.values()].find((one) => !one.dropped && isOrWasCalled(one, name, target));
+  if (group && (group.scaled !== null || target.revision === state.specRevision)) return group.count;
   return target.counts.get(name) ?? instances;
 }
 
