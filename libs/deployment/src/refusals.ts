@@ -44,7 +44,9 @@ function overLimits(spec: DeploymentSpec, countOf: (group: GroupSpec) => number)
 function groupFault(state: Deployment, spec: GroupSpec): string | null {
   for (const { name, az } of [{ name: spec.name, az: null }, ...spec.migratedFrom]) {
     const group = state.groups.get(name);
-    const shrinks = spec.persistentDisk > 0 && spec.persistentDisk < (group?.spec.persistentDisk ?? 0);
+    // A larger size that never passed its rollout binds nobody. The disks that it grew stay large.
+    const settledSize = group ? Math.min(group.spec.persistentDisk, (group.released ?? group.spec).persistentDisk) : 0;
+    const shrinks = spec.persistentDisk > 0 && spec.persistentDisk < settledSize;
     for (const instance of group?.instances ?? []) {
       const size = isRetiring(instance) ? 0 : (instance.disk?.size ?? 0);
       if (shrinks && size > spec.persistentDisk) {
