@@ -96,6 +96,8 @@ export const groupSpecSchema = z.object({
   /** MiB. 0: none. */
   persistentDisk: countSchema,
   diskType: labelSchema.nullable(),
+  /** Left out when false, so that a spec from before the setting still equals today's. */
+  protectDisks: z.literal(true).optional(),
   /** Empty unless the group has static IPs. */
   seats: z.array(seatSchema),
   update: updateSchema,

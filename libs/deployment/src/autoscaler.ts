@@ -3,7 +3,7 @@ import { withinLimits } from './counts';
 import { isHeld } from './instance-intent';
 import { taskOn } from './mandate';
 import { isRolling } from './rollout-state';
-import { AUTOSCALER, type Deployment, type Group } from './state';
+import { AUTOSCALER, type Deployment, type Group, isProtected } from './state';
 import type { Turn } from './turn';
 import { serves, type Vm } from './vm';
 
@@ -112,7 +112,7 @@ export class Autoscaler {
     // New instances start all or none. After a step that did not fit, one more still may.
     if (watch.high && now - watch.high.since >= GROW_AFTER_MS && mayAdd(state, group))
       count = failedAt === null ? watch.high.needs : count + 1;
-    else if (now - (watch.recent[0]?.at ?? now) >= shrinkAfterMs)
+    else if (now - (watch.recent[0]?.at ?? now) >= shrinkAfterMs && ![...group.instances].some(isProtected))
       count = Math.min(
         count,
         watch.recent.reduce((most, { needs }) => Math.max(most, needs), 0),

@@ -1,5 +1,6 @@
 import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
 import { countsFor } from './counts';
+import { protectionAgainst } from './disk-protection';
 import { isStopped, shouldRun } from './instance-intent';
 import { describeIntent, type Intent } from './intents';
 import { refusalOf, withLostDisks } from './refusals';
@@ -117,6 +118,8 @@ export function carryOut(turn: Turn, intent: Intent): void {
   }
 
   const event = eventFor(state, intent);
+  const protection = protectionAgainst(turn, event, intent);
+  if (protection) return turn.record({ type: 'TaskEnded', id, failure: protection }, intent);
   for (const task of earlier) {
     // One that is only winding up keeps its own reason, and must not wait for the work that follows.
     const superseded = isOvertaken(state, task, event) ? ({ code: 'superseded', by: id } as const) : null;
@@ -128,4 +131,22 @@ export function carryOut(turn: Turn, intent: Intent): void {
   if (evictee && earlier.every(isDriving)) turn.agenda.touch(evictee);
   else turn.agenda.touchAll();
   if (event.type === 'RevisionDeclared') turn.outbox.orderAll();
+}
+
+/** The rollback that follows a failed update. One that would cost a protected disk halts instead. */
+export function beginRollback(turn: Turn, id: string): void {
+  const { state } = turn;
+  const target = state.restorable.at(-1) ?? bug('nothing to roll back to');
+  const task = state.tasks.get(id) ?? bug(`unknown task ${id}`);
+  const event = restoration(state, target);
+  const protection = protectionAgainst(turn, event, task);
+  if (protection) {
+    const sequel = { step: 'rollback-failed', revision: target.revision, failure: protection } as const;
+    for (const one of rolloutsOf(state))
+      turn.record({ type: 'TaskFaltered', id: one.id, failure: one.failure ?? protection, sequel }, one);
+  } else {
+    turn.record(event, task);
+    turn.outbox.orderAll();
+  }
+  turn.agenda.touchAll();
 }

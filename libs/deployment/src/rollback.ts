@@ -1,5 +1,4 @@
 import {
-  bug,
   canonical,
   type DiskView,
   type EventOf,
@@ -85,13 +84,6 @@ export function restoration(
       goneDisks: disks ? [...state.orphans.values()].filter((one) => !isThere(one)).map(({ disk }) => disk.id) : [],
     },
   };
-}
-
-export function beginRollback(turn: Turn, task: string): void {
-  const { state } = turn;
-  turn.record(restoration(state, state.restorable.at(-1) ?? bug('nothing to roll back to')), state.tasks.get(task));
-  turn.agenda.touchAll();
-  turn.outbox.orderAll();
 }
 
 const orphanedSince = ({ restoring, specRevision, orphans }: Deployment): Orphan[] =>

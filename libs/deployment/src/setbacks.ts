@@ -5,7 +5,7 @@ import { roundedUp } from './floor';
 import { isDismissed, isRetiring } from './instance-intent';
 import { taskOn } from './mandate';
 import { isHalted, isRolling, isRollout, rolloutsOf } from './rollout-state';
-import { canBeCalledBack, type Deployment, type Group, type Instance } from './state';
+import { canBeCalledBack, type Deployment, type Group, type Instance, isProtected } from './state';
 import type { Turn } from './turn';
 import { hasFailed, isOrderedOn, isProven } from './vm';
 
@@ -15,13 +15,13 @@ import { hasFailed, isOrderedOn, isProven } from './vm';
 function undoScale(turn: Turn, group: Group, task: Task): void {
   if (!group.scaled) return;
   const { from, since } = group.scaled;
+  const added = [...group.instances].filter((one) => one.since >= since && !one.relieves && !isRetiring(one));
   // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
-  for (const one of group.instances) {
-    if (one.since < since || one.relieves || isRetiring(one) || group.count <= from) continue;
-    turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
-  }
+  for (const one of group.count > from ? added : [])
+    if (!isProtected(one)) turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
   const standing = [...group.instances].filter((one) => !isRetiring(one) || canBeCalledBack(one));
-  const count = Math.min(from, standing.length);
+  const kept = standing.filter((one) => !isRetiring(one));
+  const count = Math.max(Math.min(from, standing.length), kept.some(isProtected) ? kept.length : 0);
   if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
 }
 

@@ -15,7 +15,7 @@ import {
 } from '@billet/contracts';
 import { type InstanceIntent, isRetiring, whyRetiring } from './instance-intent';
 import type { Rollout } from './rollout-state';
-import { serves, type Vm, type VmSpec } from './vm';
+import { everOrderedOn, serves, type Vm, type VmSpec } from './vm';
 
 /** The actor of the tasks that the autoscaler begins. */
 export const AUTOSCALER = 'autoscaler';
@@ -225,11 +225,18 @@ export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [
 
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
+/** The disk that may hold the instance's data. A first VM may write to its disk before its start is reported. */
+export const dataDiskOf = ({ disk, next }: Instance): string | undefined =>
+  disk?.id ?? (next && everOrderedOn(next) ? next.disk?.id : undefined);
+
+export const isProtected = (instance: Instance): boolean =>
+  instance.group.spec.protectDisks === true && dataDiskOf(instance) !== undefined;
+
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 
-/** It is only waiting to be scaled in. */
+/** The instance is being scaled in, and still has its VM or its disk. */
 export const canBeCalledBack = (instance: Instance): boolean =>
-  whyRetiring(instance) !== 'withdrawn' && !instance.heir && instance.vm !== null;
+  whyRetiring(instance) !== 'withdrawn' && !instance.heir && (instance.vm !== null || instance.disk !== null);
 
 export const findInstance = (group: Group, idOrIndex: string): Instance | undefined => {
   const matches = [...group.instances].filter(({ id, index }) => id === idOrIndex || String(index) === idOrIndex);

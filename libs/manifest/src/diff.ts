@@ -21,6 +21,7 @@ const MANIFEST: Shown = {
     ...all(
       'persistent_disk',
       'persistent_disk_type',
+      'protect_disks',
       'migrated_from',
       'update',
       'health_check',

@@ -52,7 +52,8 @@ export function autoscaleOf(reader: Reader, path: Path, group: WrittenGroup, has
   if (targetCpu < 1 || targetCpu > 90) reader.fail([...at, 'target_cpu'], 'must be from 1% to 90%, as in 60%');
   if (group.networks.some(({ static_ips: ips }) => ips?.length))
     reader.fail(at, 'cannot change the count of a group with static IPs');
-  if (hasDisk) reader.warn(at, 'orphans a persistent disk each time that it shrinks the group');
+  if (hasDisk && group.protect_disks) reader.warn(at, 'will never shrink the group, since it has protect_disks');
+  else if (hasDisk) reader.warn(at, 'orphans a persistent disk each time that it shrinks the group');
   return { min, max, targetCpu, shrinkAfterMs };
 }
 

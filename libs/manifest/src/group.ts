@@ -160,6 +160,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     },
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,
+    ...(group.protect_disks && { protectDisks: true }),
     seats: attachments.length > 0 ? seatsFor(reader, group, attachments, around.ipOwners) : [],
     update: updateOf(around.update, group.update),
     budget,

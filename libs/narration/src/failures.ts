@@ -179,7 +179,9 @@ function sequelLines(sequel: Sequel): string[] {
       return [`Rolled back to revision ${sequel.revision}.`];
     case 'rollback-failed':
       return [
-        `The rollback to revision ${sequel.revision} failed too. "billet resume" tries it again.`,
+        sequel.failure.code === 'refused'
+          ? `The rollout has halted, and is not rolled back to revision ${sequel.revision}.`
+          : `The rollback to revision ${sequel.revision} failed too. "billet resume" tries it again.`,
         ...linesOf(sequel.failure),
       ];
   }
