@@ -122,6 +122,10 @@ const deploymentEvents = [
     /** Each group's count from now on. Formats 1 and 2 left it out. */
     counts: z.array(z.tuple([nameSchema, countSchema])).optional(),
     restores: restorationSchema.optional(),
+    /** The orphans that `--reattach` gives to whichever instance of that group and index would get an empty disk. */
+    reattach: z
+      .array(z.object({ group: nameSchema, index: countSchema, disk: diskRefSchema, az: labelSchema }))
+      .optional(),
   }),
   event('RolloutPaused', {}),
   event('RolloutResumed', {}),
@@ -176,6 +180,8 @@ const deploymentEvents = [
     failure: setbackSchema,
     retryAt: deadline.nullable(),
     tolerated: z.boolean().optional(),
+    /** The orphan that it was to get is still meant for it. */
+    keepsAttach: z.boolean().optional(),
   }),
   event('InstanceRetried', { instance }),
   event('EvictionRequested', { instance, moveDisk: z.boolean() }),

@@ -3,6 +3,7 @@ import { countsFor } from './counts';
 import { protectionAgainst } from './disk-protection';
 import { isStopped, shouldRun } from './instance-intent';
 import { describeIntent, type Intent } from './intents';
+import { reattachments } from './reattach';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from './rollback';
 import { isDriving, isPaused, rolloutsOf } from './rollout-state';
@@ -19,12 +20,14 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
     case 'resize': {
       const { manifest, spec } = intent;
       const same = manifest === state.manifest && canonical(spec) === canonical(state.spec);
+      const reattach = intent.type === 'deploy' ? reattachments(state, spec, intent.reattach ?? []) : [];
       return {
         type: 'RevisionDeclared',
         revision: state.revision + (same ? 0 : 1),
         manifest,
         spec,
         counts: countsFor(state, spec),
+        ...(reattach.length > 0 && { reattach }),
       };
     }
     case 'delete-deployment': {

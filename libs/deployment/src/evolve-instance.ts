@@ -1,6 +1,6 @@
 import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
 import { intentAfter, isDismissed, isRetiring, isStopped, retired, RUN } from './instance-intent';
-import { type Deployment, groupOf, type Instance, instanceOf, vmsOf } from './state';
+import { type Deployment, groupOf, type Instance, instanceOf, labelOf, vmsOf } from './state';
 import { serves } from './vm';
 
 type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
@@ -25,6 +25,15 @@ export function noteSetback(instance: Instance, at: number): void {
 
 export function giveBack(state: Deployment, instance: Instance, disk: string, unused: boolean): void {
   instance.returning = [...instance.returning, { disk, unused, since: state.version }];
+}
+
+const KEPT_FORMER_DISKS = 5;
+
+/** The instance's own disk becomes an orphan. */
+export function giveUpDisk(state: Deployment, instance: Instance, disk: string): void {
+  const others = (state.formerDisks.get(labelOf(instance)) ?? []).filter((one) => one !== disk);
+  state.formerDisks.set(labelOf(instance), [...others, disk].slice(-KEPT_FORMER_DISKS));
+  giveBack(state, instance, disk, false);
 }
 
 /** Remembers a disk that a deploy takes away, so that a rollback can give it back. */
@@ -135,7 +144,7 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
     case 'InstanceFailed':
       Object.assign(instance, { failure: event.failure, retryAt: event.retryAt });
       // What an operator asked for is called off with the task, and never happens later by surprise.
-      Object.assign(instance, { turn: null, fallback: null, attach: null });
+      Object.assign(instance, { turn: null, fallback: null, attach: event.keepsAttach ? instance.attach : null });
       instance.intent = intentAfter(instance.intent, serves(instance.vm) ? 'stop-failed' : 'failed');
       if (event.tolerated) instance.group.tolerated.add(instance);
       noteSetback(instance, event.at);
@@ -164,7 +173,7 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
     case 'DiskDetached':
       noteOrphan(state, instance, state.specRevision);
       instance.disk = null;
-      giveBack(state, instance, event.disk, false);
+      giveUpDisk(state, instance, event.disk);
       break;
     case 'DiskReturned':
       instance.returning = instance.returning.filter(({ disk }) => disk !== event.disk);

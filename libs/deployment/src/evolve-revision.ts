@@ -3,7 +3,7 @@ import { noteRevision } from './evolve-history';
 import { forgive } from './evolve-instance';
 import { legacyCount } from './evolve-legacy';
 import { rolloutAfter } from './rollout-state';
-import { type Deployment, type Group, type Instance, vmsOf } from './state';
+import { type Deployment, type Group, groupOf, type Instance, vmsOf } from './state';
 
 export function reopen(state: Deployment, group: Group): void {
   state.unseated.add(group);
@@ -23,6 +23,7 @@ const newGroup = (spec: GroupSpec): Group => ({
   instances: new Set(),
   inUpdate: null,
   tolerated: new Set(),
+  reattach: new Map(),
 });
 
 const names = ({ migratedFrom }: GroupSpec, name: string): boolean => migratedFrom.some((one) => one.name === name);
@@ -71,6 +72,9 @@ export function declare(state: Deployment, event: Recorded<EventOf<'RevisionDecl
     if (!kept.has(group)) Object.assign(group, { dropped: true, count: 0, scaled: null, stage: 0 });
     group.inUpdate = null;
     group.tolerated.clear();
+    group.reattach.clear();
     reopen(state, group);
   }
+  for (const { group, index, disk, az } of event.reattach ?? [])
+    groupOf(state, group).reattach.set(index, { disk, az });
 }

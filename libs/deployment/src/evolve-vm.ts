@@ -1,5 +1,5 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
-import { giveBack, noteOrphan, noteSetback } from './evolve-instance';
+import { giveBack, giveUpDisk, noteOrphan, noteSetback } from './evolve-instance';
 import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
@@ -58,7 +58,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
 function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevision }: Vm): void {
   if (instance.disk && instance.disk.id !== disk?.id) {
     if (!disk?.copyOf) noteOrphan(state, instance, specRevision);
-    giveBack(state, instance, instance.disk.id, false);
+    giveUpDisk(state, instance, instance.disk.id);
   }
   instance.disk = disk && host !== null ? { id: disk.id, size: disk.size, host, az } : null;
   instance.lostDiskSize = 0;

@@ -1,6 +1,6 @@
 import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, type Task } from '@billet/contracts';
 import { noteRevision, noteSuccess } from './evolve-history';
-import { evolveInstance, forgive, giveBack } from './evolve-instance';
+import { evolveInstance, forgive, giveUpDisk } from './evolve-instance';
 import { legacyOutdated } from './evolve-legacy';
 import { declare, reopen } from './evolve-revision';
 import { evolveVm } from './evolve-vm';
@@ -53,7 +53,7 @@ const COMMAND_FOR = { none: 'start', stopped: 'stop', detached: 'detach' } as co
 
 function giveUpLostDisk(state: Deployment, instance: Instance): void {
   if (!instance.disk) return;
-  giveBack(state, instance, instance.disk.id, false);
+  giveUpDisk(state, instance, instance.disk.id);
   Object.assign(instance, { lostDiskSize: instance.disk.size, disk: null });
 }
 

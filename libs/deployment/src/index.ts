@@ -13,3 +13,4 @@ export { revisionViews } from './history';
 export { clearingOrders, isInTheWay, vmDifferences } from './differences';
 export { dismissal } from './epoch';
 export { Chronicle } from './chronicle';
+export { lastOrphansOf } from './reattach';

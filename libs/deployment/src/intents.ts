@@ -26,7 +26,14 @@ export type Intent = Accepted &
         /** The revision whose spec it was made from. */
         readonly basis: number;
       })
-    | { readonly type: 'deploy'; readonly spec: DeploymentSpec; readonly manifest: string; readonly force: boolean }
+    | {
+        readonly type: 'deploy';
+        readonly spec: DeploymentSpec;
+        readonly manifest: string;
+        readonly force: boolean;
+        /** The fleet's disks, if the deploy is to reattach orphans. */
+        readonly reattach?: readonly DiskView[];
+      }
   );
 
 export type IntentOf<Type extends Intent['type']> = Extract<Intent, { type: Type }>;

@@ -1,6 +1,7 @@
 import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contracts';
 import { isRetiring, isStopped, shouldRun, whyRetiring } from './instance-intent';
 import { migrate } from './migration';
+import { reattach } from './reattach';
 import { callBackDisks, isNewcomer, OrphanStock } from './rollback';
 import { isHalted, isRolling } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isServing, type Orphan } from './state';
@@ -118,6 +119,23 @@ function movesInPlace(instance: Instance, place: Place): boolean {
   return untouched || carriesDisk || place.staticIps.length > 0 || (count === 1 && !spec.surge);
 }
 
+/** Gives each new instance its index ahead of its zone, so that one with an orphan to reattach goes where that is. */
+function goToOrphans(
+  { reattach, inUpdate }: Group,
+  places: readonly Place[],
+  indexes: Iterator<number, never>,
+): Map<Place, number> {
+  const reserved = new Map<Place, number>();
+  if (reattach.size === 0 || inUpdate) return reserved;
+  for (const place of places.filter(({ instance }) => instance === null)) {
+    const index = indexes.next().value;
+    const az = reattach.get(index)?.az;
+    if (az !== undefined && place.allowed.includes(az)) place.allowed = [az];
+    reserved.set(place, index);
+  }
+  return reserved;
+}
+
 function seat(turn: Turn, group: Group): void {
   dissolveUnstartedMoves(turn, group);
   callBackDisks(turn, group);
@@ -137,8 +155,9 @@ function seat(turn: Turn, group: Group): void {
     reclaimed.set(place, orphan);
     place.allowed = [orphan.az];
   }
-  const zones = spread(places);
   const indexes = freeIndexes(group);
+  const reserved = goToOrphans(group, places, indexes);
+  const zones = spread(places);
 
   const kept = new Set(places.map(({ instance }) => instance));
   for (const instance of candidates) {
@@ -166,7 +185,7 @@ function seat(turn: Turn, group: Group): void {
       turn.recordOn(instance, { type: 'InstanceReseated', instance: instance.id, az, staticIps, why });
     } else {
       const relieves = instance && { instance: instance.id, why };
-      const index = indexes.next().value;
+      const index = reserved.get(place) ?? indexes.next().value;
       turn.add(group, {
         type: 'InstanceAdded',
         instance: turn.newId('instance'),
@@ -190,6 +209,7 @@ export function seatGroups(turn: Turn): void {
   for (const group of unseated) {
     // Static IPs fix a group's count, so only a rollout has anything to change there.
     if (group.spec.seats.length === 0 || !group.inUpdate) seat(turn, group);
+    reattach(turn, group);
     const outdated = group.inUpdate ? [] : outdatedIn(turn.state, group);
     turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name, outdated });
     turn.agenda.board(group).changed.clear();

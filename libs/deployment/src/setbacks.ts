@@ -4,6 +4,7 @@ import { isEviction } from './evictions';
 import { roundedUp } from './floor';
 import { isDismissed, isRetiring } from './instance-intent';
 import { taskOn } from './mandate';
+import { keepsAttach } from './reattach';
 import { isHalted, isRolling, isRollout, rolloutsOf } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isProtected } from './state';
 import type { Turn } from './turn';
@@ -117,7 +118,14 @@ export function fail(
   dispose?.();
   const retryAt = nextTry(turn, instance, tolerated);
   const { id, group } = instance;
-  turn.recordOn(instance, { type: 'InstanceFailed', instance: id, failure, retryAt, ...(tolerated && { tolerated }) });
+  turn.recordOn(instance, {
+    type: 'InstanceFailed',
+    instance: id,
+    failure,
+    retryAt,
+    ...(tolerated && { tolerated }),
+    ...(keepsAttach(turn.state, instance, failure) && { keepsAttach: true }),
+  });
   for (const task of tasks) if (task.command === 'scale') undoScale(turn, group, task);
   if (tasks.length > 0) turn.agenda.touchAll();
 }

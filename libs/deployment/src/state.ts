@@ -100,6 +100,8 @@ export interface Group {
   inUpdate: Set<Instance> | null;
   /** Those of them that failed, and that it went on without. */
   readonly tolerated: Set<Instance>;
+  /** By index, the orphans that the newest deploy was asked to reattach. */
+  readonly reattach: Map<number, { readonly disk: DiskRef; readonly az: string }>;
 }
 
 /** One line of a deployment's history. */
@@ -164,6 +166,8 @@ export interface Deployment extends StreamState {
   readonly history: Revision[];
   readonly restorable: Restorable[];
   readonly orphans: Map<string, Orphan>;
+  /** By GROUP/INDEX, the last few disks that instances there gave up, oldest first. It outlasts a deletion. */
+  readonly formerDisks: Map<string, readonly string[]>;
   /** By backend, the balancers that have been seen to serve it. */
   readonly balancers: Map<string, Set<string>>;
   readonly groups: Map<string, Group>;
@@ -201,6 +205,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   history: [],
   restorable: [],
   orphans: new Map(),
+  formerDisks: new Map(),
   balancers: new Map(),
   groups: new Map(),
   unseated: new Set(),
@@ -231,6 +236,10 @@ export const dataDiskOf = ({ disk, next }: Instance): string | undefined =>
 
 export const isProtected = (instance: Instance): boolean =>
   instance.group.spec.protectDisks === true && dataDiskOf(instance) !== undefined;
+
+/** `attach-disk` asked for the instance's orphan, and not a rollout. */
+export const isAttachedByHand = ({ tasks }: Deployment, { attach }: Instance): boolean =>
+  tasks.get(attach?.task ?? '')?.command === 'attach-disk';
 
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 

@@ -4,7 +4,7 @@ import { isDismissed, isRetiring, isStopped, summonsOf, whyRetiring } from './in
 import { isScaling, mayGrow } from './mandate';
 import { diskSizeFor, isFrozen, isOnPause, specFor } from './released-spec';
 import { isHalted, isPaused } from './rollout-state';
-import type { Deployment, Instance } from './state';
+import { type Deployment, type Instance, isAttachedByHand } from './state';
 import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
 
 /* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
@@ -73,7 +73,7 @@ export function changeFor(state: Deployment, vm: Vm): Why | null {
     if (!addressesHold(state, vm)) return 'address';
     if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
   } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
-  if (instance.attach) return 'disk';
+  if (instance.attach && (isAttachedByHand(state, instance) || !isFrozen(state, instance))) return 'disk';
   return summonsOf(instance) === 'recreate' ? 'recreate' : null;
 }
 
@@ -102,7 +102,7 @@ export function callFor(state: Deployment, instance: Instance): Why | null {
   const { turn, relieves, proven, group } = instance;
   const summoned = summonsOf(instance);
   if (summoned) return turn?.why ?? summoned;
-  if (instance.attach) return 'disk';
+  if (instance.attach && (proven || isAttachedByHand(state, instance))) return 'disk';
   const growing = mayGrow(state, group) && (!isOnPause(state, instance) || growsInPause(state, instance));
   if (proven || group.tolerated.has(instance)) return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
   return growing ? (turn?.why ?? (relieves && whyRetiring(relieves)) ?? 'new') : null;
