@@ -36,7 +36,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
     }
     case 'rollback': {
       const target = rollbackTarget(state, intent.revision);
-      return typeof target === 'string' ? bug(target) : restoration(state, target, intent.disks);
+      return 'code' in target ? bug('no revision to return to') : restoration(state, target, intent.disks);
     }
     case 'evict':
       return { type: 'EvictionRequested', instance: chosenBy(state, intent)[0]?.id ?? '', moveDisk: intent.moveDisks };

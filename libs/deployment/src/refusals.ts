@@ -6,6 +6,8 @@ import {
   imageName,
   LIMITS,
   refused,
+  refusedAsMissing,
+  refusedAsStale,
   thousands,
 } from '@billet/contracts';
 import { countFor, withinLimits } from './counts';
@@ -102,7 +104,10 @@ export function withLostDisks(state: Deployment, intent: IntentOf<'recreate'>): 
   return chosenBy(state, intent).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
 }
 
-function faultOf(state: Deployment, intent: Intent): string | null {
+/** A string is the message of a plain refusal. */
+type Fault = Failure | string | null;
+
+function faultOf(state: Deployment, intent: Intent): Fault {
   switch (intent.type) {
     case 'deploy':
       return deployFault(state, intent);
@@ -114,7 +119,7 @@ function faultOf(state: Deployment, intent: Intent): string | null {
       return overLimits(intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
     case 'rollback': {
       const target = rollbackTarget(state, intent.revision);
-      if (typeof target === 'string') return target;
+      if ('code' in target) return target;
       const gone = target.spec.groups.find(({ launch }) =>
         intent.images?.every(({ sha256 }) => sha256 !== launch.image.sha256),
       );
@@ -139,15 +144,16 @@ function faultOf(state: Deployment, intent: Intent): string | null {
 function groupCommandFault(
   state: Deployment,
   intent: Exclude<Extract<Intent, { group: string }>, { type: 'resize' }>,
-): string | null {
+): Fault {
   const group = state.groups.get(intent.group);
   if (!group || group.dropped) {
-    return `${state.name} has no group ${intent.group}. Its groups are: ${state.spec.groups.map(({ name }) => name).join(', ')}.`;
+    const names = state.spec.groups.map(({ name }) => name).join(', ');
+    return refusedAsMissing(`${state.name} has no group ${intent.group}. Its groups are: ${names}.`);
   }
   if (intent.type === 'scale') return scaleFault(state, group, intent.count);
   const instance = intent.instance === null ? null : findInstance(group, intent.instance);
   if (instance === undefined)
-    return `${group.name} has no instance ${intent.instance ?? ''}. "billet instances" lists them.`;
+    return refusedAsMissing(`${group.name} has no instance ${intent.instance ?? ''}. "billet instances" lists them.`);
   if (intent.type === 'recreate' && intent.freshDisk && withLostDisks(state, intent).length === 0)
     return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
   if (!instance) return null;
@@ -169,9 +175,9 @@ function groupCommandFault(
 export function refusalOf(state: Deployment, intent: Intent): Failure | null {
   const { ifRevision = null, foreseen = null } = intent;
   if (ifRevision !== null && ifRevision !== state.revision)
-    return refused(
+    return refusedAsStale(
       `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`,
     );
   const fault = faultOf(state, intent);
-  return fault === null ? foreseen : refused(fault);
+  return typeof fault === 'string' ? refused(fault) : (fault ?? foreseen);
 }

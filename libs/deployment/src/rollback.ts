@@ -2,9 +2,12 @@ import {
   canonical,
   type DiskView,
   type EventOf,
+  type Failure,
   groupBy,
   type GroupSpec,
   LIMITS,
+  refused,
+  refusedAsMissing,
   type StaticIp,
 } from '@billet/contracts';
 import { withinLimits } from './counts';
@@ -17,7 +20,7 @@ import { diskFor } from './wishes';
 /* A rollback is one more revision, with an earlier one's spec. What is particular to it is what it gives back. */
 
 /** The revision to return to, or why there is none. */
-export function rollbackTarget(state: Deployment, wanted: number | null): Restorable | string {
+export function rollbackTarget(state: Deployment, wanted: number | null): Restorable | Failure {
   const { name, restorable, history } = state;
   if (wanted === null) {
     const settled = !isHalted(state) && restorable.at(-1)?.revision === state.specRevision;
@@ -25,13 +28,15 @@ export function rollbackTarget(state: Deployment, wanted: number | null): Restor
       manifest !== state.manifest ||
       canonical(spec.groups.map(({ launch }) => launch)) !== canonical(state.spec.groups.map(({ launch }) => launch));
     const target = settled ? restorable.findLast(differs) : restorable.at(-1);
-    return target ?? `${name} has no earlier revision that succeeded, so there is nothing to return to.`;
+    return target ?? refused(`${name} has no earlier revision that succeeded, so there is nothing to return to.`);
   }
   const line = history.find(({ revision }) => revision === wanted);
-  if (!line) return `${name} has no revision ${wanted}. "billet history" lists them.`;
+  if (!line) return refusedAsMissing(`${name} has no revision ${wanted}. "billet history" lists them.`);
   return (
     restorable.find(({ revision }) => revision === line.specRevision) ??
-    `Revision ${wanted} cannot be returned to. Only the last ${LIMITS.keptRevisions} that succeeded can, and none from before a deletion. "billet history" marks them.`
+    refused(
+      `Revision ${wanted} cannot be returned to. Only the last ${LIMITS.keptRevisions} that succeeded can, and none from before a deletion. "billet history" marks them.`,
+    )
   );
 }
 

@@ -133,7 +133,7 @@ const usesOf = (group: string, kind: Use['kind'], names: readonly (string | null
 function neededImages(state: Deployment): DeploymentView['needs_images'] {
   const needs = new Map<string, 'vms' | 'rollback'>();
   for (const target of [rollbackTarget(state, null), state.restorable.at(-1)])
-    for (const { launch } of typeof target === 'object' ? target.spec.groups : [])
+    for (const { launch } of target && 'spec' in target ? target.spec.groups : [])
       needs.set(imageName(launch.image), 'rollback');
   // An instance may be healed on its last good launch spec.
   const launches = new Set([...state.spec.groups, ...state.vms.values()].map(({ launch }) => launch));
