@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { confirmationFor } from '@billet/contracts';
 import { brokenSoFar } from '../checker';
 import { done } from '../cases/case';
 import { group, host, fleet as fleetOf, manifestOf, cloudConfig } from '../support/fixtures';
@@ -40,16 +41,21 @@ it('a restore is frozen, lists how the hosts differ, and then brings them back t
     await Promise.all(['conductor', 'scheduler'].map((name) => fleet.restart(name)));
 
     expect((await fleet.run('scale', 'web', '1')).stderr).toMatch('frozen after a restore');
-    const { differences } = await fleet.json('confirm-restore', '--dry-run');
+    const { differences, epoch } = await fleet.json('confirm-restore', '--dry-run');
     expect(differences.map(({ kind, deployment }) => `${kind} ${deployment}`).sort()).toEqual([
       'missing-vm shop',
       'unknown-disk null',
       'unknown-vm blog',
       'unknown-vm shop',
     ]);
+    // As if the hosts had not answered when the differences were shown.
+    const unseen = fleet.onBus((bus) => bus.ask('confirmRestore', { epoch, confirmation: confirmationFor([]) }));
+    await expect(unseen).rejects.toThrow('were not shown');
     expect([await fleet.instances(), fleet.journal().length]).toEqual([instances, before]);
 
-    expect(await fleet.ok('-n', 'confirm-restore')).toMatch(/no longer has vm-\w+ of shop\/web\/0[^]*confirmed/);
+    const asked = fleet.start('confirm-restore');
+    asked.child.stdin.end('y\n');
+    expect((await asked.ended).stdout).toMatch(/no longer has vm-\w+ of shop\/web\/0[^]*confirmed/);
     await eventually(() => fleet.journal().length === before + 4);
     expect(
       fleet

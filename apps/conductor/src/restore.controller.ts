@@ -1,14 +1,18 @@
 import { type Bus, Unanswered } from '@billet/bus';
 import {
   byName,
+  confirmationFor,
   type Difference,
   type DiskRef,
+  type Effect,
   groupBy,
   type Inventory,
   isoTime,
+  type Notice,
   type Query,
   Refused,
   type RestoreView,
+  unconfirmed,
 } from '@billet/contracts';
 import { clearingOrders, dismissal, emptyDeployment, isInTheWay, vmDifferences } from '@billet/deployment';
 import { describeDifference } from '@billet/narration';
@@ -29,6 +33,15 @@ const onHost = (kind: Difference['kind'], host: string, more: Partial<Difference
   ...more,
 });
 
+const effectsOf = (differences: readonly Difference[]): Effect[] =>
+  differences.filter(isInTheWay).map(({ id }) => ({ kind: 'stop-vm', subject: id ?? '' }));
+
+interface Comparison {
+  readonly differences: Difference[];
+  /** The orders that remove what is in the way. */
+  readonly clearing: Notice[];
+}
+
 /** Compares the hosts with a restored store, and ends its freeze. */
 @Controller()
 export class RestoreController {
@@ -41,16 +54,21 @@ export class RestoreController {
   @OnQuery('restore')
   async status({ compare }: Query<'restore'>): Promise<RestoreView> {
     await this.freeze.look();
-    return this.view(this.freeze.era.frozen && compare ? (await this.compare(false)).differences : []);
+    return this.view(this.freeze.era.frozen && compare ? (await this.compare()).differences : []);
   }
 
   /** What is in the way goes before anything starts, so that no address or disk is ever on two VMs. */
   @OnQuery('confirmRestore')
-  async confirm({ epoch, actor }: Query<'confirmRestore'>): Promise<RestoreView> {
+  async confirm({ epoch, actor, confirmation }: Query<'confirmRestore'>): Promise<RestoreView> {
     await this.freeze.look();
     if (epoch !== this.freeze.era.epoch) throw new Refused('That is not the epoch of the last restore.');
     if (!this.freeze.era.frozen) return this.view([]);
-    const { differences, found } = await this.compare(true);
+    const { differences, clearing, found } = await this.compare();
+    if (confirmation !== undefined && unconfirmed(effectsOf(differences), confirmation).length > 0)
+      throw new Refused(
+        'The hosts have VMs in the way that were not shown. Those still run, and the cluster is still frozen. Run "billet confirm-restore" again to see them.',
+      );
+    for (const notice of clearing) this.bus.publish(notice);
     const inTheWay = differences.filter(isInTheWay);
     if (inTheWay.length === 0) await this.freeze.thaw(actor, found);
     return this.view(inTheWay);
@@ -63,10 +81,11 @@ export class RestoreController {
       frozen,
       backup_at: backupAt === null ? null : isoTime(backupAt),
       differences: differences.map((one) => ({ ...one, text: describeDifference(one) })),
+      confirmation: confirmationFor(effectsOf(differences)),
     };
   }
 
-  private async compare(clear: boolean): Promise<{ differences: Difference[]; found: DiskRef[] }> {
+  private async compare(): Promise<Comparison & { found: DiskRef[] }> {
     const { bus } = this;
     const [hosts, disks, answers] = await Promise.all([
       bus.ask('hosts', {}),
@@ -86,6 +105,7 @@ export class RestoreController {
     const found = [...inventories].flatMap(([host, { disks: there }]) =>
       there.flatMap((disk) => (listed.has(`${host} ${disk.id}`) ? [] : { ...disk, host })),
     );
+    const vms = await this.compareVms(inventories);
     const differences = [
       ...names.flatMap((host) => (inventories.has(host) ? [] : onHost('silent-host', host))),
       ...names.flatMap((host) => (known.has(host) ? [] : onHost('unknown-host', host))),
@@ -95,31 +115,32 @@ export class RestoreController {
           : [],
       ),
       ...found.map(({ host, id }) => onHost('unknown-disk', host, { id })),
-      ...(await this.compareVms(inventories, clear)),
+      ...vms.differences,
     ];
-    return { differences: differences.sort((a, b) => byName(a.host, b.host)), found };
+    return { differences: differences.sort((a, b) => byName(a.host, b.host)), clearing: vms.clearing, found };
   }
 
-  private async compareVms(inventories: ReadonlyMap<string, Inventory>, clear: boolean): Promise<Difference[]> {
+  private async compareVms(inventories: ReadonlyMap<string, Inventory>): Promise<Comparison> {
     const { epoch } = this.freeze.era;
     const stored = new Set(await this.deployments.names());
     const vms = [...inventories].flatMap(([host, { vms: some }]) =>
       some.map(({ deployment }) => ({ host, deployment })),
     );
     const sighted = groupBy(vms, ({ deployment }) => deployment);
+    const clearing: Notice[] = [];
     const lists = Array.from(new Set([...stored, ...sighted.keys()]), async (name) => {
       const state = stored.has(name) ? await this.deployments.open(name).read((all) => all) : emptyDeployment(name);
       const hosts = new Set([...state.hosts.keys(), ...(sighted.get(name) ?? []).map(({ host }) => host)]);
       return [...hosts].flatMap((host) => {
         const inventory = inventories.get(host);
         const differences = inventory ? vmDifferences(state, host, inventory) : [];
-        if (clear && inventory && differences.some(isInTheWay)) {
+        if (inventory && differences.some(isInTheWay)) {
           const orders = { kind: 'orders', body: clearingOrders(state, epoch, host, inventory) } as const;
-          for (const notice of stored.has(name) ? [orders] : dismissal(epoch, name, host)) this.bus.publish(notice);
+          clearing.push(...(stored.has(name) ? [orders] : dismissal(epoch, name, host)));
         }
         return differences;
       });
     });
-    return (await Promise.all(lists)).flat();
+    return { differences: (await Promise.all(lists)).flat(), clearing };
   }
 }

@@ -20,8 +20,11 @@ const LONGEST = 2_000_000;
 export type Effect =
   /** `subject` is GROUP/INDEX, or DEPLOYMENT/GROUP/INDEX. */
   | { readonly kind: (typeof INSTANCE_EFFECTS)[number]; readonly subject: string }
-  /** `subject` is the id of a disk, the name of a host, or the hash of a spec or a manifest. */
-  | { readonly kind: 'orphan' | 'attach' | 'lose-disk' | 'cordon' | 'roll-out' | 'override'; readonly subject: string }
+  /** `subject` is the id of a disk or a VM, the name of a host, or the hash of a spec or a manifest. */
+  | {
+      readonly kind: 'orphan' | 'attach' | 'lose-disk' | 'stop-vm' | 'cordon' | 'roll-out' | 'override';
+      readonly subject: string;
+    }
   | { readonly kind: 'start'; readonly count: number };
 
 type InstanceEffect = Extract<Effect, { kind: (typeof INSTANCE_EFFECTS)[number] }>;

@@ -70,5 +70,7 @@ export const restoreViewSchema = z.object({
   backup_at: z.string().nullable(),
   /** Only while it is frozen. */
   differences: z.array(differenceSchema.extend({ text: z.string() })),
+  /** Send it with `confirm-restore`, which is then refused if it would stop a VM that is not listed here. */
+  confirmation: z.string().optional(),
 });
 export type RestoreView = z.infer<typeof restoreViewSchema>;

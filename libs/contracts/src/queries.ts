@@ -8,6 +8,7 @@ import {
   removalCommandSchema,
   sourcesSchema,
 } from './commands';
+import { confirmationSchema } from './confirmation';
 import { diskPolicySchema, stragglerSchema, targetSchema } from './drains';
 import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema } from './hosts';
 import { LIMITS } from './limits';
@@ -305,7 +306,11 @@ export const QUERIES = {
   /** Clears what is in the way, and ends the freeze once nothing is. Ask until `frozen` is false. */
   confirmRestore: {
     subject: 'billet.admin.confirm-restore',
-    body: z.object({ epoch: countSchema, actor: labelSchema.default('unknown') }),
+    body: z.object({
+      epoch: countSchema,
+      actor: labelSchema.default('unknown'),
+      confirmation: confirmationSchema.optional(),
+    }),
     reply: restoreViewSchema,
   },
   ...SIMULATION_QUERIES,

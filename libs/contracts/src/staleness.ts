@@ -11,6 +11,7 @@ const PHRASES: Record<Exclude<Effect['kind'], 'start'>, (subjects: string) => st
   orphan: (disks) => `orphan ${disks}`,
   attach: (disks) => `attach ${disks}`,
   'lose-disk': () => 'give up data that the plan did not show',
+  'stop-vm': (vms) => `stop ${vms}`,
   cordon: (hosts) => `cordon ${hosts}`,
   'roll-out': () => 'roll out another spec',
   override: () => 'replace a manifest that was deployed in the meantime',

@@ -67,7 +67,8 @@ export async function confirmRestore(session: Session, { dryRun }: { dryRun?: bo
   show(session, before);
   if (dryRun) return out.result(before);
   await session.confirm('Make the hosts match the backup, and carry on from there?');
-  const request = { epoch: before.epoch, actor: actor() };
+  const confirmation = session.globals.nonInteractive ? undefined : before.confirmation;
+  const request = { epoch: before.epoch, actor: actor(), confirmation };
   for (let left = 0, giveUpAt = Date.now() + CLEARING_MS; ; await setTimeout(200)) {
     const { frozen, differences } = await session.ask('confirmRestore', request, COMPARING_MS);
     if (!frozen) break;
