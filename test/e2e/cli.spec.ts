@@ -34,6 +34,8 @@ describe('with no cluster', () => {
     [['frobnicate'], 'unknown command'],
     [['scale', 'web', '-1'], 'whole number'],
     [['-d', 'a.>', 'instances'], 'must be at most 128 letters'],
+    [['-d', 'shop', 'instances', '-d', 'blog'], "'-d, --deployment <NAME>' may be given only once"],
+    [['drain', 'a', '--timeout', '1s', '--timeout=2s'], 'only once'],
     [['delete-deployment'], '-d NAME'],
     [['deploy', 'absent.yml'], 'absent.yml: there is no such file'],
     [['serve', 'conductor'], 'needs --store'],

@@ -31,13 +31,12 @@ export class UsageError extends Error {}
 /** The parser of a flag that may be repeated. */
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** Commander keeps only the last of a repeated flag. From here on, one that does not collect its values is bad usage. */
+/** Commander keeps only the last value of a repeated flag. From here on, a value that would be dropped is bad usage. */
 export function refuseRepeatedFlags(command: Command): void {
   for (const option of command.options.filter(({ parseArg }) => parseArg !== collect)) {
-    let given = false;
-    command.on(`option:${option.name()}`, () => {
-      if (given) command.error(`error: option '${option.flags}' may be given only once`);
-      given = true;
+    const values = new Set<unknown>();
+    command.on(`option:${option.name()}`, (value: unknown) => {
+      if (values.add(value).size > 1) command.error(`error: option '${option.flags}' may be given only once`);
     });
   }
   command.commands.forEach(refuseRepeatedFlags);
