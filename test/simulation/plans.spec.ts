@@ -302,7 +302,7 @@ describe('the plan of a command on hosts', () => {
     });
     expect(planOnFleet(world, { hosts: [name], disks: 'move' })).toMatchObject({
       stops: [],
-      orphaned_disks: [{ id: disk }],
+      orphaned_disks: [{ id: disk, instance: 'shop/db/0' }],
     });
   });
 

@@ -17,8 +17,16 @@ export type FleetRequest = Query<'fleetPlan'>['command'];
 
 const inOrder = (a: { instance: string }, b: { instance: string }): number => byName(a.instance, b.instance);
 
-const listed = (disks: readonly DiskView[]): FleetPlan['lost_disks'] =>
-  disks.map(({ id, size, host, deployment, instance }) => ({ id, size, host, instance: `${deployment}/${instance}` }));
+/** `owners` has DEPLOYMENT/GROUP/INDEX by disk. An orphan is known only by the id of the instance that it left. */
+const listed = (disks: readonly DiskView[], owners: ReadonlyMap<string | undefined, string>): FleetPlan['lost_disks'] =>
+  disks
+    .map(({ id, size, host, deployment, instance }) => ({
+      id,
+      size,
+      host,
+      instance: owners.get(id) ?? `${deployment}/${instance}`,
+    }))
+    .sort(inOrder);
 
 const isLostBy = (command: FleetRequest, { id, host }: DiskView): boolean =>
   (command.type === 'delete-disk' && id === command.disk) || (command.type === 'forget-host' && host === command.host);
@@ -37,6 +45,7 @@ export function forecastFleet(
         : [],
     ),
   );
+  const owners = new Map(before.map(({ instance, label }) => [instance.disk?.id, label]));
   const ongoing = workInProgress(states, fleet);
   const stage = setStage(states, fleet, now, before.length);
   const { rehearsal } = stage;
@@ -74,8 +83,11 @@ export function forecastFleet(
       .filter(({ host }) => named.has(host))
       .sort(inOrder),
     stops: stops.sort(inOrder),
-    orphaned_disks: listed(disks.filter(isLeftBehind)),
-    lost_disks: listed(disks.filter((disk) => isLostBy(command, disk))),
+    orphaned_disks: listed(disks.filter(isLeftBehind), owners),
+    lost_disks: listed(
+      disks.filter((disk) => isLostBy(command, disk)),
+      owners,
+    ),
     in_progress: ongoing,
     confirmation,
   };

@@ -1,4 +1,4 @@
-import { bug, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
+import { bug, byName, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
 import { type Deployment, deploymentView, type Intent } from '@billet/deployment';
 import { diskViews } from '@billet/fleet';
 import type { JournalEntry } from '@billet/host';
@@ -83,7 +83,7 @@ export function forecast(
     orphaned_disks: [
       ...orphanedIn(events, before, disks, (id) => ownsDeployment(intent.type) || own.has(id)),
       ...orphanedLater(stories, before, state),
-    ],
+    ].sort((a, b) => byName(a.instance, b.instance)),
     ...newDisksOf(stories, state),
     reconfigured: [],
     in_progress: ongoing,
