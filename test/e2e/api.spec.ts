@@ -72,8 +72,8 @@ it('lets a viewer change nothing', async () => {
   const before = await viewer.get('/streams');
   const allowed = [];
   for (const route of ROUTES.filter(({ method }) => method !== 'GET'))
-    if ((await viewer.call(whereOf(route), { count: 1 })).status !== 403) allowed.push(route.path.split('/').at(-1));
-  expect(allowed).toEqual(['plan', 'plan', 'plan']);
+    if ((await viewer.call(whereOf(route), { count: 1 })).status !== 403) allowed.push(route);
+  expect(allowed).toEqual(ROUTES.filter(({ action }) => action.kind === 'plan'));
   expect((await viewer.call('GET /deployments/shop/groups/web/instances/0/logs')).status).toBe(403);
   expect((await viewer.call('POST /deployments/shop/groups/web/scale/plan', { count: 7 })).body.steps).toHaveLength(2);
   expect(await viewer.get('/streams')).toEqual(before);
@@ -107,6 +107,30 @@ it('carries a command out once under one key, and refuses another under it', asy
     status: 409,
     body: { detail: expect.stringContaining('already used') },
   });
+});
+
+it('refuses a stale confirmation with the new plan, and carries out the confirmation of that one', async () => {
+  await done(cluster.deploy(named('stale', { instances: 2, persistent_disk: 1024 })));
+  const where = 'POST /deployments/stale/groups/web/scale';
+  const { confirmation } = (await viewer.call(`${where}/plan`, { count: 3 })).body;
+  await done(cluster.change({ type: 'scale', group: 'web', count: 4 }, 'stale'));
+  const { status, body } = await operator.call(where, { count: 3, confirmation });
+  expect([status, body]).toMatchObject([
+    409,
+    { failure: { stale: true }, plan: { steps: [{ action: 'delete' }], orphaned_disks: [{ instance: 'web/3' }] } },
+  ]);
+  expect(await cluster.instances('stale')).toHaveLength(4);
+  const again = await operator.call(`${where}?wait=60`, { count: 3, confirmation: body.plan.confirmation });
+  expect([again.status, (await cluster.instances('stale')).length]).toEqual([200, 3]);
+  await done(cluster.change({ type: 'delete-deployment' }, 'stale'));
+});
+
+it('passes a simulated fault on to its host', async () => {
+  await done(cluster.deploy(named('faulty', { heal: false })));
+  const [{ host, vm }] = await cluster.instances('faulty');
+  expect((await operator.call('POST /simulate', { action: 'crash', host, vm })).status).toBe(200);
+  await eventually(() => cluster.journal().some((line) => line.action === 'crash' && line.vm === vm));
+  await done(cluster.change({ type: 'delete-deployment' }, 'faulty'));
 });
 
 it('refuses an eviction with 429, Retry-After and the budget that blocks', async () => {
@@ -200,6 +224,17 @@ it.each([
   ['GET /tasks/none', undefined, {}, 404, 'no task none'],
   ['GET /events/stream?from=yesterday', undefined, {}, 400, 'neither'],
   ['POST /deployments/shop/groups/none/scale', { count: 1 }, {}, 404, 'no group none'],
+  ['POST /deployments/none/groups/web/scale', { count: 1 }, {}, 404, 'no deployment none'],
+  ['POST /deployments/none/rollback/plan', {}, {}, 404, 'no deployment none'],
+  ['POST /deployments/shop/rollback', { revision: 99 }, {}, 404, 'no revision 99'],
+  ['POST /deployments/shop/groups/web/stop', { instance: '99' }, {}, 404, 'no instance 99'],
+  ['POST /deployments/shop/groups/none/resize', { vmType: '4g' }, {}, 404, 'no group none'],
+  ['GET /deployments/shop/groups/web/explanations?instance=99', undefined, {}, 404, 'no instance web/99'],
+  ['POST /drains', { hosts: ['none'] }, {}, 404, 'no host none'],
+  ['POST /drains/plan', { hosts: ['none'] }, {}, 404, 'no host none'],
+  ['POST /simulate', { action: 'host-off', host: 'none' }, {}, 404, 'no host none'],
+  ['POST /deployments/shop/resume', {}, {}, 409, 'no rollout'],
+  ['POST /deployments/shop/rollback', { confirmation: 'yes' }, {}, 400, "a plan's confirmation"],
   ['POST /deployments/shop/groups/web/scale', { count: -1 }, {}, 400, 'count'],
   ['POST /deployments/shop/groups/web/scale', { count: 1, actor: 'someone' }, {}, 400, 'actor'],
   ['POST /deployments/shop/groups/web/scale', { count: 1, deployment: 'lone' }, {}, 400, 'in the URL'],

@@ -47,7 +47,7 @@ beforeAll(async () => {
   const { hosts, images } = fleet();
   const more = [
     { os: 'app', version: 'hostile', guest: 'signals-failure', says: HOSTILE },
-    { os: 'app', version: 'slow', boot_ms: 3_600_000 },
+    { os: 'app', version: 'endless', boot_ms: 3_600_000 },
   ];
   [cluster, browser] = await Promise.all([
     LocalCluster.simulating({ hosts, images: [...images, ...more] }),
@@ -94,11 +94,11 @@ it('watches a rollout, pauses it, and rolls it back', async () => {
     '-n',
     '--no-wait',
     'deploy',
-    cluster.write(shop('slow', { update: { canary_watch_time: '0-3000000' } })),
+    cluster.write(shop('endless', { update: { canary_watch_time: '0-3000000' } })),
   );
   const web = page.getByRole('region', { name: 'Group web' });
   await see(/starting\s+1/, web);
-  await see(/^\+ +version: .?slow/);
+  await see(/^\+ +version: .?endless/);
   await see('rolling');
   await expectAccessible();
 
@@ -111,7 +111,7 @@ it('watches a rollout, pauses it, and rolls it back', async () => {
   await confirm('Roll back');
   await see('complete');
   await see('back to revision 1');
-  await web.getByRole('heading', { name: 'app/slow' }).waitFor({ state: 'detached' });
+  await web.getByRole('heading', { name: 'app/endless' }).waitFor({ state: 'detached' });
   expect((await cluster.instances()).map(({ image }) => image)).toEqual(Array(4).fill('app/1'));
 });
 
@@ -172,6 +172,47 @@ it('drains a host by keyboard alone, and then goes back in time to see it full',
   await button('Live').click();
   await page.getByRole('button', { name: /^z1-b drained/ }).waitFor();
   expect(await page.locator('.host .cell').count()).toBe(6);
+});
+
+it('refuses a preview that has gone stale, shows the new one, and carries that out', async () => {
+  const scale = (count: number) => done(cluster.change({ type: 'scale', group: 'web', count }));
+  /** The first press is refused, and changes no VM. */
+  async function confirmStale(
+    name: string,
+    meanwhile: () => Promise<unknown>,
+    refusal: RegExp,
+    preview: string | RegExp,
+  ) {
+    await button(name, dialog()).and(page.locator(':enabled')).waitFor();
+    await meanwhile();
+    const before = cluster.journal();
+    await button(name, dialog()).click();
+    await see(refusal, dialog().getByRole('alert'));
+    await see(preview, dialog());
+    await eventually(() => errors.length > 0);
+    expect([errors.splice(0), cluster.journal()]).toEqual([[expect.stringContaining('409')], before]);
+  }
+
+  await open('deployments/shop');
+  await button('Scale…').click();
+  await page.getByLabel('New count').fill('7');
+  await see('1 to create', dialog());
+  await confirmStale('Scale', () => scale(10), /delete web\/\d/, '3 to delete');
+  await expectAccessible();
+  await confirm('Scale');
+  await see('7 of 7 healthy');
+
+  await done(cluster.deploy(shop('2')));
+  await button('Roll back…').click();
+  await confirmStale('Roll back', () => done(cluster.deploy(shop('3'))), /another spec/, /^\+ +version: .?2/);
+  await button('Cancel', dialog()).click();
+
+  await open('fleet');
+  await page.locator('[data-host=z1-a]').click();
+  await button('Drain…').click();
+  await confirmStale('Drain', () => scale(9), /replace shop\/web/, '5 instances to move');
+  await button('Cancel', dialog()).click();
+  await scale(6);
 });
 
 it('reads a refusal and a placement as funnels', async () => {

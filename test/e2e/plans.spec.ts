@@ -1,0 +1,102 @@
+import { isStale, type Plan, planSchema } from '@billet/contracts';
+import { connect } from '../../libs/client/src/connect';
+import { done, orphans } from '../cases/case';
+import { EmbeddedCluster } from '../support/embedded-cluster';
+import { group, manifest, manifestOf } from '../support/fixtures';
+import { onTerminal } from '../support/terminal';
+
+/* Plans, questions and confirmations, through the command. test/simulation/plans.spec.ts has what a plan shows. */
+
+const DB = { name: 'db', instances: 2, persistent_disk: 1024 };
+const withDb = (db: object = {}) => manifestOf([group({ instances: 2 }), group({ ...DB, ...db })]);
+
+let cluster: EmbeddedCluster;
+
+beforeEach(async () => {
+  cluster = await EmbeddedCluster.simulating();
+  await done(cluster.deploy(manifest({ instances: 2 })));
+  await done(cluster.deploy(withDb()));
+});
+
+afterEach(() => cluster.close());
+
+const scale = (name: string, count: number) => done(cluster.change({ type: 'scale', group: name, count }));
+const heads = () => cluster.onBus((bus) => bus.ask('heads', {}));
+
+it('--dry-run gives what plan gives, for every command, and stores no event', async () => {
+  await scale('db', 1);
+  const [{ id: spare }] = await orphans(cluster);
+  const before = await heads();
+  const plans = Object.entries({
+    'scale db 0': ['delete db/0'],
+    'resize web 4g': ['replace web/0', 'replace web/1'],
+    'rollback 1': ['delete db/0'],
+    'stop web/1': ['stop web/1'],
+    'recreate db': ['replace db/0'],
+    'evict web/0': ['replace web/0'],
+    [`attach-disk db/0 ${spare}`]: ['replace db/0'],
+    'delete-deployment': ['delete db/0', 'delete web/0', 'delete web/1'],
+  }).map(async ([words, steps]) => {
+    const plan = await cluster.json<Plan>('-d', 'shop', ...words.split(' '), '--dry-run');
+    expect(planSchema.parse(plan)).toEqual(plan);
+    expect(plan.steps.map(({ action, instance }) => `${action} ${instance}`).sort()).toEqual(steps);
+  });
+  await Promise.all(plans);
+  expect(await cluster.ok('delete-disk', spare, '--dry-run')).toMatch(`DISK WILL BE DELETED: ${spare}`);
+  expect(await cluster.run('scale', 'web', '900', '--dry-run')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('Cannot place'),
+  });
+  expect(await heads()).toEqual(before);
+});
+
+it('asks on a terminal before it lets go of data, and never in a script', async () => {
+  const declined = onTerminal(cluster, 'rollback');
+  expect(await declined.asked()).toMatch(/DISK WILL BE ORPHANED: disk-\w+ of db\/0[^]*Go ahead\? \[y\/N\]/);
+  expect(await declined.answer('')).toMatchObject({ status: 1, screen: expect.stringContaining('Nothing was done') });
+  expect(await orphans(cluster)).toEqual([]);
+
+  const harmless = onTerminal(cluster, 'scale', 'web', '3');
+  expect(await harmless.asked()).toMatch(/1 to create[^]*done in/);
+  const accepted = onTerminal(cluster, 'scale', 'db', '1');
+  await accepted.asked();
+  expect((await accepted.answer('y')).status).toBe(0);
+  expect(await orphans(cluster)).toHaveLength(1);
+
+  expect(await onTerminal(cluster, '-n', 'stop', 'web/0').asked()).toMatch(/1 to stop[^]*done in/);
+  expect(await cluster.ok('scale', 'db', '0')).not.toMatch('Plan for');
+  expect(await orphans(cluster)).toHaveLength(2);
+});
+
+it.each([
+  [['scale', 'db', '1'], /orphan disk-[^]*3 to delete/],
+  [['drain', '--zone', 'z1', '--in-place'], /stop shop\/db\/[23][^]*shop\/db\/\d on z1-. stops/],
+])('refuses a yes to %j once it would do more, and shows the new plan', async (words, shown) => {
+  const terminal = onTerminal(cluster, ...words);
+  await terminal.asked();
+  await scale('db', 4);
+  const before = cluster.journal();
+  const { status, screen } = await terminal.answer('y');
+  expect([status, screen.split('has changed since the plan was made')[1]]).toEqual([1, expect.stringMatching(shown)]);
+  expect(cluster.journal()).toEqual(before);
+});
+
+it('the typed client plans a command, and is held to that plan', async () => {
+  const client = await connect({ address: cluster.address });
+  try {
+    const order = { type: 'stop', deployment: 'shop', group: 'web' } as const;
+    const { confirmation } = await client.plan(order);
+    await scale('web', 3);
+    expect(isStale((await client.submit({ ...order, confirmation })).failure)).toBe(true);
+    await scale('web', 1);
+    expect(await client.follow(await client.submit({ ...order, confirmation }))).toMatchObject({ state: 'done' });
+  } finally {
+    await client.close();
+  }
+});
+
+it('counts every --zone, and takes a flag that is repeated with the same value', async () => {
+  await cluster.ok('-n', '-n', '-d', 'shop', 'cordon', '--zone', 'z1', '--zone', 'z3', '-d', 'shop');
+  const cordoned = (await cluster.hosts()).flatMap(({ name, maintenance }) => (maintenance ? name : []));
+  expect(cordoned).toEqual(['z1-a', 'z1-b', 'z3-a', 'z3-b']);
+});
