@@ -1,4 +1,4 @@
-import type { BackendView, DiskView, Failure, HostFacts, HostView, InstanceView, Plan } from '@billet/contracts';
+import type { BackendView, DiskView, Failure, HostFacts, HostView, InstanceView } from '@billet/contracts';
 import type { WrittenConfig, WrittenManifest } from './written';
 
 /* All that the checker is given. Times are milliseconds since 1970. */
@@ -38,8 +38,8 @@ export interface Request {
   readonly hosts?: readonly string[];
   readonly zone?: string | null;
   readonly on?: boolean;
-  /** The plan that the operator was shown, and confirmed. */
-  readonly confirmed?: Pick<Plan, 'steps' | 'orphaned_disks'>;
+  /** From the plan that the operator confirmed: how many VMs were to stop, and which disks to be orphaned. */
+  readonly confirmed?: { readonly stops: number; readonly orphans: readonly string[] };
 }
 
 /** A line of a task's log. `order` sorts the lines of one deployment, of which many may share a time. */

@@ -1,7 +1,7 @@
 import { type Boot, bootsIn } from './boots';
 import type { Command, Disturbance, Evidence, Listing } from './evidence';
 import { isRollout, type Period, Timeline } from './timeline';
-import { durationOf, type WrittenConfig } from './written';
+import { durationOf, formerNamesOf, type WrittenConfig } from './written';
 
 export function groupedBy<T>(items: Iterable<T>, keysOf: (item: T) => string | readonly string[]) {
   const groups = new Map<string, T[]>();
@@ -78,7 +78,12 @@ export class History {
 
   /** The group's settings in a period, if that period's manifest has it. */
   declaredIn(period: Period, boot: Boot) {
-    return this.timelineOf(boot).groupIn(period.declared, this.groupAt(boot.id, period.until - 1));
+    const name = this.groupAt(boot.id, period.until - 1);
+    const later = this.listingOf(boot.id)?.names.find(({ since }) => since >= period.until)?.group;
+    // A rename may wait for its group's turn.
+    const heir = () =>
+      [...period.declared.values()].find((one) => one.name === later || formerNamesOf(one).includes(name));
+    return period.declared.get(name) ?? heir();
   }
 
   releasedIn(period: Period, boot: Boot) {

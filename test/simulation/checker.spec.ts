@@ -81,7 +81,7 @@ it.each<[string, string, (evidence: Forgery) => unknown]>([
   [
     'promise 10',
     'a deploy that stops more than its plan showed',
-    ({ commands }) => (commands.at(-1)!.confirmed = { steps: [], orphaned_disks: [] }),
+    ({ commands }) => (commands.at(-1)!.confirmed = { stops: 0, orphans: [] }),
   ],
 ])('%s catches %s', (check, _, forge) => {
   const evidence = structuredClone(honest) as Forgery;

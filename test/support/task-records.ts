@@ -111,6 +111,14 @@ function recordsOf(
     if (event.type === 'TaskAccepted') {
       commands.push(accept(event, order));
       byId.set(event.id, commands.at(-1)!);
+    } else if (event.type === 'InstanceAdded' && event.relieves) {
+      // An instance that moves to another zone gets a new id, and stays stopped if it was.
+      const { instance: former } = event.relieves;
+      const last = commands.findLast(
+        ({ type, instances, outcome }) =>
+          (type === 'stop' || type === 'start') && outcome !== 'refused' && instances.includes(former),
+      );
+      if (last?.type === 'stop') last.instances.push(event.instance);
     } else if (event.type === 'RevisionDeclared') {
       const [revision, restores] = [event.revision, event.restores?.revision ?? null];
       byId.get(event.task)!.log.push({ at, order, step: 'revision', revision, restores });

@@ -1,6 +1,8 @@
 import {
   BadInput,
   fleetCommandSchema,
+  type FleetPlan,
+  removalCommandSchema,
   Refused,
   type DeploymentEvent,
   deploymentCommandSchema,
@@ -35,7 +37,16 @@ import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
 import { loadDocument, readCloudConfig, readFleetFile, readManifest, resized } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
-import { forecast, isBeingDrained, Rehearsal, type RehearsalOptions } from '@billet/rehearsal';
+import {
+  confirmationOf,
+  type Forecast,
+  forecast,
+  forecastFleet,
+  isBeingDrained,
+  refusalIfStale,
+  Rehearsal,
+  type RehearsalOptions,
+} from '@billet/rehearsal';
 import type { Request, WrittenManifest } from '../checker';
 import { cloudConfig, fileOf, fleet } from './fixtures';
 import { Logbook } from './logbook';
@@ -44,7 +55,7 @@ import { SimulatedStream } from './simulated-stream';
 
 const TEN_MINUTES = 600_000;
 /** How long the others take to tell a restarted service what it missed. */
-const CATCH_UP_MS = 3 * PACE.resendMs;
+export const CATCH_UP_MS = 3 * PACE.resendMs;
 const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
 
 const deploymentOf = (intent: Intent) => (intent.type === 'deploy' ? intent.spec.name : intent.deployment);
@@ -173,6 +184,7 @@ export class World implements Operator {
   }
 
   restartScheduler(scheduler = this.rehearsal.scheduler) {
+    this.logbook.disturb('unreachable', null, this.now, this.now + CATCH_UP_MS);
     scheduler.kill();
     scheduler.revive(new FleetCore(this.storedFleet(), PACE));
   }
@@ -222,6 +234,26 @@ export class World implements Operator {
       (other) => other.name !== name && isBeingDrained(other, copy),
     );
     return forecast(structuredClone(this.state(name)), copy, intent, this.now, structuredClone(neighbours));
+  }
+
+  forecastDrain(command: Maintenance) {
+    const states = Array.from(this.rehearsal.conductors.values(), ({ core }) => structuredClone(core.state));
+    return forecastFleet(
+      states,
+      copyOfFleet(this.fleet),
+      removalCommandSchema.parse({ ...command, id: 'plan' }),
+      this.now,
+    );
+  }
+
+  /** The command as the conductor hands it on, once an operator has confirmed the plan that was `shown`. */
+  confirmed(intent: Intent, shown: Forecast): Intent {
+    const made = this.forecast(intent);
+    const refusal = refusalIfStale(confirmationOf(shown), made) ?? (made.outcome === 'refused' ? made.failure : null);
+    const stops = shown.steps.filter(({ from }) => from !== null).length;
+    const confirmed = { stops, orphans: shown.orphaned_disks.map(({ id }) => id) };
+    this.logbook.sent.set(intent.id, { ...this.logbook.sent.get(intent.id)!, confirmed });
+    return { ...intent, foreseen: refusal ?? intent.foreseen, ifRevision: made.revision };
   }
 
   /** Hands the command over, and returns once its task is stored. */
@@ -307,7 +339,8 @@ export class World implements Operator {
   /** With `facts`, it comes back in another zone, or with another size. */
   restoreHost(name: string, facts?: Partial<HostFacts>) {
     const host = this.rehearsal.hosts.get(name)!;
-    this.logbook.restore('unreachable', name, this.now + CATCH_UP_MS);
+    // Orders that went unanswered are sent again ever more seldom.
+    this.logbook.restore('unreachable', name, this.now + PACE.refreshMs);
     this.cutOff.delete(name);
     if (facts || !host.agent.running) host.restartAgent(facts);
   }
@@ -328,7 +361,7 @@ export class World implements Operator {
   }
 
   /** Hands the command over, and returns once its task is stored. */
-  begin(command: Maintenance) {
+  begin(command: Maintenance, shown?: FleetPlan) {
     const head = this.head();
     const never = [...this.rehearsal.conductors.values()].flatMap(({ core }) =>
       core.budgets().filter((budget) => budget.never),
@@ -338,8 +371,13 @@ export class World implements Operator {
       ...command,
       id: head.id,
       ...(plan && { hosts: plan.hosts, moves: plan.moves }),
+      ...(shown && { confirmation: shown.confirmation }),
     });
-    return this.sendToFleet({ ...parsed, ...head });
+    const confirmed = shown && {
+      stops: shown.moves.length + shown.stops.length + shown.stragglers.length,
+      orphans: shown.orphaned_disks.map(({ id }) => id),
+    };
+    return this.sendToFleet({ ...parsed, ...head }, { ...(parsed as Request), confirmed });
   }
 
   async maintain(command: Maintenance) {

@@ -42,7 +42,10 @@ function aloneUntil(history: History, command: Command) {
   const others = history.commands.filter(
     (one) =>
       one !== command &&
-      (one.deployment === command.deployment || one.type === 'drain' || one.type === 'consolidate') &&
+      (command.deployment === null ||
+        one.deployment === command.deployment ||
+        one.type === 'drain' ||
+        one.type === 'consolidate') &&
       overlaps(one, command.at, command.endedAt),
   );
   const failedAt = command.log.find(({ step }) => step === 'failed')?.at ?? Infinity;
@@ -60,21 +63,22 @@ export function unconfirmedWork(history: History): string[] {
     );
     const stopped = history.boots.filter(
       (boot) =>
-        boot.deployment === deployment &&
+        (deployment === null ? command.hosts?.includes(boot.host) : boot.deployment === deployment) &&
         boot.healthy.length === 1 &&
         boot.healthy[0]!.endedBy === 'stop' &&
         boot.healthy[0]!.from < history.seenBefore(at, boot.host) &&
         during(boot.endedAt) &&
         !history.disturbed(boot.time, boot.endedAt, ({ host }) => host === boot.host),
     );
-    const shownToStop = confirmed.steps.filter(({ action }) => action !== 'create').length;
     const orphans = removed.flatMap((one) => {
       const last = history.bootsOf(one.id).at(-1)!;
-      const isShown = confirmed.orphaned_disks.some((disk) => disk.id === last.disk);
+      const isShown = confirmed.orphans.includes(last.disk ?? '');
       return last.disk !== null && last.time < at && !isShown && last.endedAt >= at ? last.disk : [];
     });
     return [
-      ...(stopped.length > shownToStop ? [`stopped ${stopped.length} VMs, and its plan showed ${shownToStop}`] : []),
+      ...(stopped.length > confirmed.stops
+        ? [`stopped ${stopped.length} VMs, and its plan showed ${confirmed.stops}`]
+        : []),
       ...orphans.map((disk) => `orphaned ${disk}, which its plan did not show`),
     ].map((excess) => `${type} ${id} ${excess}`);
   });

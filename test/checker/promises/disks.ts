@@ -76,7 +76,7 @@ export function lostData(history: History): string[] {
     const rollouts = history
       .commandsTo(after.deployment)
       .filter((one) => isRollout(one) && one.at <= after.time && one.endedAt >= before.time);
-    const wasShown = rollouts.some(({ confirmed }) => confirmed?.orphaned_disks.some(({ id }) => id === before.disk));
+    const wasShown = rollouts.some(({ confirmed }) => confirmed?.orphans.includes(before.disk!));
     return wasShown || isRecovery(history, change) || isAskedByManifest(history, change)
       ? []
       : `${after.instance} had its data on ${before.disk}, and ${after.vm} started on ${after.disk ?? 'no disk'} unasked`;

@@ -75,6 +75,12 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   const declared = history.declaredIn(period, last);
   const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;
   if (!declared || switchedOff || keepsFailingToBoot(history, last)) return false;
+  // One that is on its way out is not missed.
+  const others = live.instances.filter(
+    ({ deployment, group, state }) =>
+      deployment === view.deployment && group === view.group && (state === 'running' || state === 'stopped'),
+  );
+  if (others.length >= (period.counts.get(declared.name)?.least ?? 0)) return false;
   const groups = [declared, history.releasedIn(period, last) ?? declared];
   if (groups.some(({ heal }) => heal === false)) return false;
   // `on_failure: pause` keeps the VM that failed, to be looked at.

@@ -108,7 +108,10 @@ export function unrebuildable({ evidence: { live, rebuilt } }: History): string[
       .map((view) => JSON.stringify(view, inOrder))
       .sort()
       .join();
+  // Most often they are the same to the letter, which is much quicker to see.
+  const differs = (a: readonly object[], b: readonly object[]) =>
+    JSON.stringify(a) !== JSON.stringify(b) && textOf(a) !== textOf(b);
   return (['instances', 'hosts', 'disks'] as const)
-    .filter((kind) => textOf(rebuilt[kind]) !== textOf(live[kind]))
+    .filter((kind) => differs(rebuilt[kind], live[kind]))
     .map((kind) => `the ${kind} rebuilt from events differ from the live ones`);
 }

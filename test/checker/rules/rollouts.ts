@@ -11,6 +11,12 @@ function mayHave(history: History, period: Period, boot: Boot) {
   const [declared, released] = [history.declaredIn(period, boot), history.releasedIn(period, boot)];
   if (!declared || !released || matches(released, boot)) return true;
   if (period.rollout === 'running' && matches(declared, boot)) return true;
+  // A group that left the manifest, and whose name came back, is a new one.
+  const since = history.timelineOf(boot).periods.filter((one) => one.released === period.released);
+  if (
+    since.some((one) => one.from <= period.from && !one.declared.has(released.name) && declared.name === released.name)
+  )
+    return true;
   // An instance that has been healthy on a newer spec keeps it.
   return history
     .bootsOf(boot.id)

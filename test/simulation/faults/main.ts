@@ -1,44 +1,36 @@
+import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
-import { describeEvent } from '@billet/narration';
-import { play } from './play';
-import { scenarioOf } from './scenario';
+import { parentPort } from 'node:worker_threads';
+import { replay } from './replay';
+import { type Scenario, scenarioOf } from './scenario';
+import { shrink } from './shrink';
+import { serve, sweep } from './sweep';
 
-const { values } = parseArgs({
-  options: {
-    seeds: { type: 'string', default: '10000' },
-    from: { type: 'string', default: '1' },
-    seed: { type: 'string' },
-    bail: { type: 'boolean' },
-  },
-});
-
-/** Everything that happened under one seed, in order. */
-async function replay(seed: number) {
-  const scenario = scenarioOf(seed);
-  const { world, faults, digest } = await play(scenario);
-  const lines = [
-    ...world.entries.map(({ time, action, vm, host }) => ({ at: time, text: `${host}: ${action} ${vm}` })),
-    ...[...world.deploymentEvents, ['fleet', world.fleetEvents] as const].flatMap(([name, events]) =>
-      events.map((event) => ({ at: event.at, text: `${name}: ${event.type}: ${describeEvent(event)}` })),
-    ),
-  ].sort((a, b) => a.at - b.at);
-  console.log(JSON.stringify(scenario));
-  for (const { at, text } of lines) console.log(`${new Date(at).toISOString().slice(11, 23)} ${text}`);
-  console.log([...faults, `seed ${seed}: digest ${digest()}`].join('\n'));
-  return faults.length === 0;
-}
-
-async function sweep(from: number, count: number) {
-  let [run, failed] = [0, 0];
-  for (; run < count && !(values.bail && failed > 0); run++) {
-    const { faults, digest } = await play(scenarioOf(from + run));
-    if (faults.length === 0) continue;
-    failed++;
-    console.log(`seed ${from + run}: digest ${digest()}: ${faults[0]}`);
+async function main() {
+  const { values } = parseArgs({
+    options: {
+      seeds: { type: 'string', default: '10000' },
+      from: { type: 'string', default: '1' },
+      jobs: { type: 'string', default: String(availableParallelism()) },
+      bail: { type: 'boolean', default: false },
+      overlaps: { type: 'boolean', default: false },
+      seed: { type: 'string' },
+      scenario: { type: 'string' },
+      shrink: { type: 'boolean', default: false },
+    },
+  });
+  const numberIn = (option: 'seeds' | 'from' | 'jobs' | 'seed') => {
+    if (/^[1-9]\d*$/.test(values[option] ?? '')) return Number(values[option]);
+    console.error(`--${option} takes a whole number above 0, not "${values[option]}".`);
+    return process.exit(2);
+  };
+  if (values.seed !== undefined || values.scenario !== undefined) {
+    const scenario = values.scenario ? (JSON.parse(values.scenario) as Scenario) : scenarioOf(numberIn('seed'));
+    return replay(values.shrink ? await shrink(scenario) : scenario);
   }
-  console.log(`${run} seeds, ${failed} failed${failed > 0 ? '. Replay one with: npm run simulate -- --seed N' : ''}`);
-  return failed === 0;
+  const [from, seeds, jobs] = [numberIn('from'), numberIn('seeds'), numberIn('jobs')];
+  return sweep(new URL(import.meta.url), { ...values, from, seeds, jobs });
 }
 
-const kept = await (values.seed ? replay(Number(values.seed)) : sweep(Number(values.from), Number(values.seeds)));
-process.exitCode = kept ? 0 : 1;
+if (parentPort) serve(parentPort);
+else process.exitCode = (await main()) ? 0 : 1;

@@ -7,9 +7,9 @@ import { build } from 'esbuild';
 
 const PLANTS = {
   'no-floor-check': [
-    'libs/deployment/src/gate.ts',
-    "floorFor, isHopeless, whyNoSurge } from './budget';",
-    "isHopeless, whyNoSurge } from './budget'; const floorFor = () => ({ floor: 0 });",
+    'libs/deployment/src/budget.ts',
+    'export function floorFor',
+    'export const floorFor = () => ({ floor: 0 }); function unused',
   ],
   'no-version-check-on-append': [
     'test/support/simulated-stream.ts',

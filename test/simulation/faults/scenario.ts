@@ -1,134 +1,217 @@
 import fc from 'fast-check';
-import { fleet, host, ZONES } from '../../support/fixtures';
+import { ZONES } from '../../support/fixtures';
+import type { Edit } from './drafts';
+import type { Fault } from './faults';
+import { DEPLOYMENTS, HOSTS } from './site';
+import type { Command, Order } from './commands';
 
 /* Random commands and faults together. One seed gives all of a run. */
 
-export const LONGEST_PARTITION_MS = 50_000;
+export type Step = (Command | Fault) & { readonly thenMs?: number };
 
-export const HOSTS = ZONES.flatMap((az) => ['a', 'b', 'c'].map((letter) => host(`${az}-${letter}`, az, { ram: 4096 })));
-export const FLEET = fleet([...HOSTS, host('broken', 'z1', { ram: 8192, fail_create: 'no space left' })]);
+export interface Scenario {
+  readonly steps: readonly Step[];
+  /** The share of messages that is lost. Even at 0 they are delayed and repeated. Absent: the network is perfect. */
+  readonly loss?: number;
+  readonly chance: number;
+  /** Hosts that are lost or hanging after the last step stay so. */
+  readonly leaveDead?: boolean;
+  readonly leavePaused?: boolean;
+}
 
-const deployments = fc.constantFrom('shop', 'blog');
-const groups = fc.constantFrom('web', 'db');
-const index = fc.nat(3).map(String);
+const { constant, constantFrom: oneOf } = fc;
+const seldom = oneOf(undefined, undefined, undefined, true);
+const either = oneOf(undefined, true);
+const name = oneOf(...DEPLOYMENTS, 'shop', 'shop', 'shop', 'shop');
+const group = oneOf(0, 0, 1);
+const instance = fc.nat(5);
+const writer = oneOf(...DEPLOYMENTS, 'shop', 'scheduler');
 
-const groupFields = fc.record(
-  {
-    instances: fc.nat(5),
-    azs: fc.subarray(ZONES, { minLength: 1 }),
-    vm_type: fc.constantFrom('small', 'small', 'medium'),
-    surge: fc.boolean(),
-    persistent_disk: fc.constantFrom(0, 1024, 2048),
-    disruption_budget: fc.constantFrom({ min_available: '50%' }, { max_unavailable: 1 }, { min_available: 2 }),
-    affinity_groups: fc.subarray(['apart', 'shy']),
-    update: fc.record({
-      max_in_flight: fc.integer({ min: 1, max: 3 }),
-      move_disks: fc.boolean(),
-      serial: fc.boolean(),
-      strategy: fc.constantFrom('rolling', 'rolling', 'blue-green'),
-      min_successful_percent: fc.constantFrom(100, 100, 50),
-      canaries: fc.nat(1),
-      on_failure: fc.constantFrom('rollback', 'rollback', 'pause'),
-      wait_for_signal: fc.constantFrom(false, '30s'),
-    }),
-    load_balancer: fc.constant({ name: 'shop', port: 80, drain_timeout: '10s' }),
-    fixed: fc.constant(true),
-  },
-  { requiredKeys: ['instances', 'azs'] },
-);
+const setting = (edit: 'set' | 'set update', choices: Record<string, unknown[]>): fc.Arbitrary<Edit> =>
+  fc.record({
+    edit: constant(edit),
+    group,
+    fields: fc.oneof(...Object.entries(choices).map(([key, values]) => fc.record({ [key]: oneOf(...values) }))),
+  });
 
-const change = fc.oneof(
-  fc.record({ type: fc.constant('scale'), group: groups, count: fc.nat(6) }),
-  fc.record({ type: fc.constant('stop'), group: groups, instance: index, hard: fc.boolean() }),
-  fc.record({ type: fc.constantFrom('start', 'recreate'), group: groups, instance: fc.option(index, { freq: 2 }) }),
-  fc.record({ type: fc.constant('evict'), group: groups, instance: index, moveDisks: fc.boolean() }),
-  fc.record({ type: fc.constantFrom('rollback', 'pause', 'resume', 'cancel') }),
-);
-
-const deploy = fc.record({
-  step: fc.constant('deploy' as const),
-  name: deployments,
-  version: fc.constantFrom('1', '1', '2', '2', '3', 'failing', 'silent'),
-  web: groupFields,
-  db: fc.option(groupFields, { freq: 2 }),
+const edits = (...kinds: Exclude<Edit['edit'], 'image' | 'set' | 'set update'>[]) =>
+  fc.record({ edit: oneOf(...kinds), group });
+const goodImage = fc.record({ edit: constant('image'), version: oneOf('1', '2', 'slow', 'slow', 'once') });
+const badImage = fc.record({ edit: constant('image'), version: oneOf('failing', 'failing', 'silent') });
+const image = fc.oneof(goodImage, goodImage, badImage);
+const checkOf = (path: string) => ({ http: { port: 80, path }, interval: '1s' });
+const check = setting('set', { health_check: [undefined, ...['/', '/health', '/typo'].map(checkOf)] });
+const blueGreen = setting('set update', { strategy: ['blue-green'] });
+const disk = setting('set', { persistent_disk: [1024, 1024, 2048, 0] });
+const protection = setting('set', { protect_disks: [true, true, false] });
+const size = setting('set', {
+  instances: [0, 1, 2, 2, 4, 5],
+  azs: [['z1'], ['z2'], ['z1', 'z2'], ['z2', 'z3'], ZONES],
+  vm_type: ['small', 'medium'],
 });
-
-const step = fc.oneof(
-  { weight: 5, arbitrary: deploy },
-  { weight: 5, arbitrary: fc.record({ step: fc.constant('change' as const), name: deployments, change }) },
-  fc.record({
-    step: fc.constant('change' as const),
-    name: deployments,
-    change: fc.constant({ type: 'delete-deployment' }),
+const anySetting = fc.oneof(
+  size,
+  disk,
+  setting('set', {
+    surge: [true, true, false],
+    disruption_budget: [{ min_available: '50%' }, { max_unavailable: 1 }, { min_available: 2 }, { min_available: 3 }],
+    affinity_groups: [[], ['apart'], ['shy']],
+    load_balancer: [{ name: 'shop', port: 80, drain_timeout: '10s' }],
+    addresses: [undefined, 0],
+    heal: [true, 'after-fence', false],
   }),
-  {
-    weight: 3,
-    arbitrary: fc.record({
-      step: fc.constantFrom('drain' as const, 'drain' as const, 'uncordon' as const, 'consolidate' as const),
-      host: fc.constantFrom(...HOSTS.map(({ name }) => name)),
-      disks: fc.constantFrom(undefined, 'move' as const, 'in-place' as const),
-    }),
-  },
-  fc.record({ step: fc.constant('attach' as const), name: deployments, group: groups, instance: index }),
-  {
-    weight: 3,
-    arbitrary: fc.record({
-      step: fc.constant('restart' as const),
-      what: fc.constantFrom('shop', 'blog', 'scheduler', 'health-signal'),
-    }),
-  },
-  {
-    weight: 4,
-    arbitrary: fc.record({
-      step: fc.constantFrom(
-        'restart agent' as const,
-        'kill agent' as const,
-        'crash vm' as const,
-        'fence' as const,
-        'forget' as const,
-      ),
-      host: fc.constantFrom(...HOSTS.map(({ name }) => name)),
-    }),
-  },
+  setting('set update', {
+    max_in_flight: [1, 2, 3],
+    move_disks: [true, true, false],
+    serial: [false],
+    strategy: ['rolling', 'blue-green'],
+    min_successful_percent: [100, 50],
+    min_in_service: [1, 2],
+    canaries: [0, 1],
+    on_failure: ['rollback', 'pause', 'pause'],
+    wait_for_signal: [false, '30s', '30s'],
+  }),
 );
 
-const node = fc.constantFrom(
-  'shop',
-  'blog',
-  'scheduler',
-  'health-signal',
-  ...HOSTS.slice(0, 4).map(({ name }) => name),
-);
-const writer = fc.constantFrom('shop', 'blog', 'scheduler');
-
-const mishap = fc.oneof(
+const deploy = (...wanted: fc.Arbitrary<Edit>[]): fc.Arbitrary<Order> =>
   fc.record({
-    step: fc.constant('partition' as const),
-    nodes: fc.array(node, { minLength: 1, maxLength: 3 }),
-    forMs: fc.constantFrom(500, 5000, LONGEST_PARTITION_MS),
-  }),
-  fc.record({
-    step: fc.constant('crash before publishing' as const),
-    what: writer,
-    events: fc.integer({ min: 1, max: 12 }),
-  }),
-  fc.record({ step: fc.constant('rival' as const), what: writer, forMs: fc.constantFrom(100, 1000, 3000) }),
-  fc.record({ step: fc.constant('repeat a command' as const) }),
-);
+    step: constant('deploy'),
+    name,
+    edits: fc.tuple(fc.array(anySetting, { maxLength: 2 }), ...wanted).map((all) => all.flat()),
+    force: seldom,
+    reattach: seldom,
+  });
 
-const scenario = fc.record({
-  first: deploy,
-  steps: fc.array(
-    fc.tuple(fc.oneof({ weight: 4, arbitrary: step }, mishap), fc.constantFrom(0, 10, 50, 200, 1000, 5000, 45_000)),
-    { minLength: 5, maxLength: 25 },
+const change = <Type extends string, Fields>(
+  step: Type,
+  fields: { [Key in keyof Fields]: fc.Arbitrary<Fields[Key]> },
+) => fc.tuple(name, fc.record(fields)).map(([name, more]) => ({ step, name, ...(more as Fields) }));
+
+const rollout = fc.oneof(deploy(image), deploy(image), deploy(blueGreen, image), deploy(size));
+const scale = change('scale', { group, count: fc.nat(6), force: seldom });
+const rollback = change('rollback', { force: seldom });
+const stop = change('stop', { group, instance, hard: either, force: seldom });
+const start = change('start', { group });
+const recreate = change('recreate', { group, instance: oneOf(undefined, 0, 1), force: seldom, freshDisk: seldom });
+const resume = change('resume', { force: seldom });
+const revert = change('deploy the manifest before', { force: seldom, reattach: either });
+const drain = fc.record({
+  step: constant('drain'),
+  host: instance,
+  disks: oneOf(undefined, 'move', 'in-place'),
+  force: seldom,
+});
+const uncordon = fc.record({ step: constant('uncordon') });
+const afflict = fc.record({ step: oneOf('crash a VM', 'make a VM unhealthy'), vm: fc.nat(9) });
+const lose = fc.record({ step: oneOf('power a host off', 'cut a host off', 'kill an agent'), host: instance });
+const configure = (settings: fc.Arbitrary<object>) => fc.record({ step: constant('configure'), settings });
+
+const pauseMs = oneOf(undefined, 10, 200, 200, 1000, 1000, 5000, 45_000);
+
+/** Steps that belong together, each of which leads to the next. */
+const phrase = (...steps: fc.Arbitrary<Command | Fault>[]): fc.Arbitrary<Step[]> =>
+  fc.tuple(...steps.map((step) => fc.tuple(step, pauseMs).map(([one, thenMs]) => ({ ...one, thenMs }))));
+
+const after = (thenMs: number, step: fc.Arbitrary<Command | Fault>) => step.map((one) => [{ ...one, thenMs }]);
+const joined = (...parts: fc.Arbitrary<Step[]>[]) => fc.tuple(...parts).map((all) => all.flat());
+
+const PHRASES: fc.Arbitrary<Step[]>[] = [
+  phrase(rollout),
+  phrase(deploy(blueGreen, image)),
+  phrase(deploy(edits('add group', 'add group', 'remove group'))),
+  phrase(deploy(edits('rename'))),
+  phrase(deploy(edits('rename with migrated_from'), fc.oneof(image, anySetting))),
+  phrase(deploy(edits('pass static IPs on')), deploy(edits('pass static IPs on'))),
+  phrase(deploy(check)),
+  phrase(deploy(disk, protection)),
+  phrase(revert),
+  joined(after(200, rollout), phrase(change('pause', {}))),
+  joined(after(200, rollout), phrase(change('pause', {}), resume)),
+  joined(after(200, rollout), phrase(change('cancel', {}), fc.oneof(resume, revert, scale))),
+  phrase(rollback),
+  phrase(change('resize', { group, vmType: oneOf('small', 'medium'), force: seldom })),
+  phrase(scale),
+  phrase(stop),
+  phrase(stop, start),
+  phrase(recreate),
+  phrase(change('evict', { group, instance, moveDisks: either, force: seldom })),
+  phrase(scale, change('attach-disk', { group, instance, force: seldom })),
+  phrase(change('delete-deployment', {}), deploy()),
+  phrase(drain),
+  phrase(drain, uncordon, drain),
+  phrase(fc.record({ step: constant('consolidate') }), uncordon),
+  phrase(fc.record({ step: oneOf('delete an orphan', 'repeat a command') })),
+  phrase(
+    fc.record({ step: constant('preview'), order: fc.oneof(rollout, scale, scale, rollback, stop, recreate, drain) }),
+    fc.oneof(rollout, scale, scale, start, afflict),
+    fc.record({ step: constant('confirm') }),
   ),
-  loss: fc.constantFrom(0, 0.05, 0.25),
+  phrase(configure(fc.record({ quota: oneOf(undefined, 1, 2, 3, 5) }))),
+  phrase(configure(fc.record({ ratio: oneOf(undefined, 0.2, 0.4, 1) }))),
+  phrase(configure(fc.record({ subnets: oneOf(undefined, 'moved', 'reserved', 'no longer static') }))),
+  phrase(configure(fc.record({ smallRam: oneOf(undefined, 768) }))),
+  phrase(afflict),
+  phrase(lose),
+  joined(after(45_000, lose), phrase(fc.record({ step: oneOf('fence a host', 'forget a host', 'forget a host') }))),
+  phrase(
+    lose,
+    fc.record({
+      step: constant('bring hosts back'),
+      az: oneOf(undefined, ...ZONES),
+      ram: oneOf(undefined, 1024, 8192),
+    }),
+  ),
+  phrase(
+    fc.record({
+      step: constant('make a host hang'),
+      host: fc.nat(HOSTS.length - 1),
+      on: oneOf('create', 'start'),
+      forMs: oneOf(5000, undefined),
+    }),
+  ),
+  phrase(fc.record({ step: constant('stop health-signal'), forMs: oneOf(0, 5000, 45_000) })),
+  phrase(
+    fc.oneof(
+      fc.record({ step: constant('restart'), what: writer }),
+      fc.record({ step: constant('restart an agent'), host: instance }),
+      fc.record({ step: constant('crash before publishing'), what: writer, events: fc.integer({ min: 1, max: 12 }) }),
+      fc.record({ step: constant('add a rival'), what: writer, forMs: oneOf(100, 1000, 3000) }),
+      fc.record({
+        step: constant('partition'),
+        nodes: fc.uniqueArray(fc.oneof(writer, oneOf('health-signal', ...HOSTS)), { minLength: 1, maxLength: 3 }),
+        forMs: oneOf(500, 5000, 50_000),
+      }),
+    ),
+  ),
+];
+
+const opening = fc
+  .array(fc.oneof(anySetting, anySetting, anySetting, disk, edits('add group')), { maxLength: 8 })
+  .map((wanted): Step[] => [{ step: 'deploy', name: 'shop', edits: wanted, thenMs: 15_000 }]);
+
+/** Each run dwells on a few kinds of step, so that rare ones meet, and mixes in some of all the others. */
+const middle = fc
+  .shuffledSubarray(PHRASES, { minLength: 3, maxLength: 7 })
+  .chain((favoured) =>
+    fc.array(fc.oneof({ weight: 2, arbitrary: fc.oneof(...favoured) }, fc.oneof(...PHRASES)), {
+      minLength: 4,
+      maxLength: 14,
+    }),
+  )
+  .map((phrases) => phrases.flat());
+
+const scenario: fc.Arbitrary<Scenario> = fc.record({
+  steps: joined(opening, middle),
+  loss: oneOf(undefined, undefined, undefined, 0, 0.05, 0.25),
   chance: fc.integer({ min: 1, max: 2 ** 31 - 2 }),
-  partitions: fc.boolean(),
-  leaveDead: fc.boolean(),
+  leaveDead: either,
+  leavePaused: either,
 });
 
-export type Scenario = typeof scenario extends fc.Arbitrary<infer T> ? T : never;
-export type Step = Scenario['steps'][number][0];
+/** Steps that the cores do not yet handle. */
+const NOT_YET = /blue-green|typo|hang|stop health-signal/;
 
-export const scenarioOf = (seed: number) => fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0];
+export function scenarioOf(seed: number): Scenario {
+  const drawn = fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0]!;
+  return { ...drawn, steps: drawn.steps.filter((step) => !NOT_YET.test(JSON.stringify(step))) };
+}

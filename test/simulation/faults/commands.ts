@@ -1,0 +1,202 @@
+import { BadInput, Refused, type StreamState } from '@billet/contracts';
+import { deploymentView, instanceViews, type Intent } from '@billet/deployment';
+import { diskViews } from '@billet/fleet';
+import type { Change, Maintenance } from '../../support/operator';
+import type { World } from '../../support/world';
+import { type Draft, type Edit, edited, FIRST_DRAFT, manifestFrom, operationsBetween, pick } from './drafts';
+import { busyHost, type Faults } from './faults';
+import type { Effect, Operation } from './operations';
+import { configOf, type DeploymentName, HOSTS, type Settings } from './site';
+
+/* What an operator does. A `group` or an `instance` counts round those that there are by then. */
+
+type OnDeployment = { readonly name: DeploymentName; readonly force?: boolean } & (
+  | { readonly step: 'deploy'; readonly edits: readonly Edit[]; readonly reattach?: boolean }
+  | { readonly step: 'deploy the manifest before'; readonly reattach?: boolean }
+  | { readonly step: 'rollback' | 'pause' | 'resume' | 'cancel' | 'delete-deployment' }
+  | {
+      readonly step: 'scale' | 'resize' | 'stop' | 'start' | 'recreate' | 'evict' | 'attach-disk';
+      readonly group: number;
+      readonly instance?: number;
+    }
+);
+
+/** A command that has a plan. */
+export type Order =
+  | OnDeployment
+  | { readonly step: 'drain'; readonly host: number; readonly disks?: Maintenance['disks']; readonly force?: boolean };
+
+export type Command =
+  | Order
+  | { readonly step: 'preview'; readonly order: Order }
+  | { readonly step: 'configure'; readonly settings: Settings }
+  | { readonly step: 'confirm' | 'uncordon' | 'consolidate' | 'forget a host' }
+  | { readonly step: 'delete an orphan' | 'repeat a command' };
+
+const SETTINGS: Record<keyof Settings, Operation> = {
+  quota: 'lowered quota',
+  ratio: 'lowered ratio',
+  subnets: 'changed subnet',
+  smallRam: 'changed VM type',
+};
+const DRAIN_TIMEOUT_MS = 100_000;
+
+/** Null: the command was refused, or made no sense by then. */
+type Sending = () => Effect | null;
+
+export class Commands {
+  /** By deployment, the manifests that were accepted, oldest first. */
+  private readonly drafts = new Map<DeploymentName, Draft[]>();
+  private settings: Settings = {};
+  private readonly sent: Intent[] = [];
+  private previewed: Sending | null = null;
+
+  constructor(
+    private readonly world: World,
+    private readonly faults: Faults,
+  ) {}
+
+  give(command: Command): Effect | null {
+    try {
+      return this.carryOut(command);
+    } catch (error) {
+      if (error instanceof BadInput || error instanceof Refused) return null;
+      throw error;
+    }
+  }
+
+  private carryOut(command: Command): Effect | null {
+    const { world } = this;
+    switch (command.step) {
+      case 'preview':
+        this.previewed = this.prepare(command.order, true);
+        return null;
+      case 'confirm': {
+        const effect = this.previewed?.() ?? null;
+        this.previewed = null;
+        return effect && { ...effect, operations: [...effect.operations, 'confirmation'] };
+      }
+      case 'configure':
+        return this.configure(command.settings);
+      case 'uncordon':
+        world.begin({ type: 'uncordon', hosts: HOSTS.filter((name) => world.fleet.hosts.has(name)) });
+        return this.effectOf(['uncordon'], null);
+      case 'consolidate':
+        world.begin({ type: 'consolidate', timeoutMs: DRAIN_TIMEOUT_MS });
+        return this.effectOf(['consolidate'], null);
+      case 'forget a host': {
+        const host = this.faults.fence();
+        if (!host) return null;
+        world.sendToFleet({ type: 'forget-host', host });
+        return this.effectOf(['forget-host'], null, () => !world.fleet.hosts.has(host));
+      }
+      case 'delete an orphan': {
+        const disk = this.orphan();
+        if (disk) world.sendToFleet({ type: 'delete-disk', disk });
+        return null;
+      }
+      case 'repeat a command':
+        if (this.sent.length > 0) world.send(this.sent[this.sent.length >> 1]!);
+        return null;
+      default:
+        return this.prepare(command, false)();
+    }
+  }
+
+  /** With `confirmed`, the plan is made now, and the command carries its confirmation whenever it is sent. */
+  private prepare(order: Order, confirmed: boolean): Sending {
+    const { world } = this;
+    const forced: Operation[] = order.force ? ['force'] : [];
+    if (order.step === 'drain') {
+      const { disks, force } = order;
+      const drain = { type: 'drain', hosts: [busyHost(world, order.host)], disks, force } as const;
+      const plan = confirmed ? world.forecastDrain(drain) : undefined;
+      return () => {
+        world.begin({ ...drain, timeoutMs: DRAIN_TIMEOUT_MS }, plan);
+        return this.effectOf(['drain', ...forced], null);
+      };
+    }
+    const { name } = order;
+    const request = this.requestFor(order);
+    if (!request) return () => null;
+    const plan = confirmed ? world.forecast(request.intent()) : undefined;
+    return () => {
+      if (request.type !== 'deploy' && !world.exists(name)) return null;
+      const intent = plan ? world.confirmed(request.intent(), plan) : request.intent();
+      this.sent.push(intent);
+      world.send(intent);
+      const effect = this.effectOf([request.type, ...forced], name, this.whileHeldUp(name, request.type));
+      return effect && { ...effect, operations: [...effect.operations, ...(request.accepted?.() ?? [])] };
+    };
+  }
+
+  private requestFor(order: OnDeployment) {
+    const { world } = this;
+    const { name, force } = order;
+    if (order.step === 'deploy' || order.step === 'deploy the manifest before') {
+      const drafts = this.drafts.get(name) ?? [];
+      const last = drafts.at(-1) ?? FIRST_DRAFT;
+      const draft = order.step === 'deploy' ? order.edits.reduce(edited, last) : (drafts.at(-2) ?? last);
+      const accepted = (): Operation[] => {
+        this.drafts.set(name, [...drafts, draft]);
+        return [...operationsBetween(last, draft), ...(order.reattach ? (['reattach'] as const) : [])];
+      };
+      const intent = () => world.deployIntent(manifestFrom(name, draft), force, order.reattach);
+      return { type: 'deploy' as const, intent, accepted };
+    }
+    const change = world.exists(name) && this.changeFor(order);
+    return change ? { type: order.step, intent: () => world.changeIntent(change, name) } : null;
+  }
+
+  private changeFor(order: OnDeployment): Change | null {
+    const { step: type, name, ...fields } = order;
+    if (!('group' in order)) return { type, ...fields } as Change;
+    const state = this.world.state(name);
+    const group = pick(deploymentView(state).groups, order.group);
+    const members = instanceViews(state).filter((one) => one.group === group);
+    const instance = order.instance === undefined ? undefined : pick(members, order.instance)?.name.split('/')[1];
+    const disk = type === 'attach-disk' ? this.orphan() : undefined;
+    if (!group || (order.instance !== undefined && !instance) || (type === 'attach-disk' && !disk)) return null;
+    if (!instance && (type === 'evict' || type === 'attach-disk')) return null;
+    return JSON.parse(JSON.stringify({ type, ...fields, group, instance, disk }));
+  }
+
+  private configure(change: Settings): Effect | null {
+    const wanted = { ...this.settings, ...change };
+    const keys = (Object.keys(change) as (keyof Settings)[]).filter((key) => change[key] !== undefined);
+    this.world.sendConfig(configOf(wanted));
+    const stands = () => keys.some((key) => this.settings[key] === change[key]);
+    const effect = this.effectOf(
+      keys.map((key) => SETTINGS[key]),
+      null,
+      stands,
+    );
+    if (effect) this.settings = wanted;
+    return effect;
+  }
+
+  private orphan() {
+    return diskViews(this.world.fleet).findLast(({ orphaned_at: at }) => at !== null)?.id;
+  }
+
+  /** A pause or a cancellation lasts for as long as it holds the rollout up. */
+  private whileHeldUp(name: DeploymentName, type: string) {
+    if (type !== 'pause' && type !== 'cancel') return undefined;
+    const statusOf = () => {
+      const { rollout, revision } = deploymentView(this.world.state(name));
+      return `${rollout} ${revision}`;
+    };
+    const status = statusOf();
+    return () => statusOf() === status;
+  }
+
+  /** The effect of the command that was sent last. Unless `lasts` says otherwise, it lasts while its task runs. */
+  private effectOf(operations: Operation[], deployment: DeploymentName | null, lasts?: () => boolean): Effect | null {
+    const { world } = this;
+    const id = world.logbook.acknowledged.at(-1)!;
+    const taskOf = () => (deployment ? world.state(deployment) : (world.fleet as StreamState)).tasks.get(id)!;
+    const { failure, firstVersion, lastVersion } = taskOf();
+    if (failure && lastVersion === firstVersion + 1) return null;
+    return { operations, deployment, lasts: lasts ?? (() => taskOf().endedAt === null) };
+  }
+}
