@@ -125,6 +125,27 @@ it('refuses a stale confirmation with the new plan, and carries out the confirma
   await done(cluster.change({ type: 'delete-deployment' }, 'stale'));
 });
 
+it('plans a deploy that reattaches orphans, and refuses it once one of them is gone', async () => {
+  const file = JSON.stringify(named('again', { instances: 2, persistent_disk: 1024 }));
+  const disks = async () => (await cluster.instances('again')).map(({ disk }) => disk);
+  await operator.call('POST /deployments?wait=60', file, YAML);
+  const [first, second] = await disks();
+  await operator.call('DELETE /deployments/again?wait=60');
+  const shown = (await operator.call('POST /plans?reattach=true', file, YAML)).body;
+  expect(shown).toMatchObject({ attached_disks: [{ id: first }, { id: second }], empty_disks: [] });
+
+  await operator.call(`DELETE /disks/${second}?wait=60`);
+  const deploy = ({ confirmation }: { confirmation: string }) =>
+    operator.call(`POST /deployments?wait=60&reattach=true&confirmation=${confirmation}`, file, YAML);
+  const { status, body } = await deploy(shown);
+  expect([status, body.plan]).toMatchObject([
+    409,
+    { attached_disks: [{ id: first }], empty_disks: [{ instance: 'web/1', orphan: null }] },
+  ]);
+  expect([(await deploy(body.plan)).status, (await disks())[0]]).toEqual([200, first]);
+  await done(cluster.change({ type: 'delete-deployment' }, 'again'));
+});
+
 it('passes a simulated fault on to its host', async () => {
   await done(cluster.deploy(named('faulty', { heal: false })));
   const [{ host, vm }] = await cluster.instances('faulty');

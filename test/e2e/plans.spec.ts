@@ -81,6 +81,21 @@ it.each([
   expect(cluster.journal()).toEqual(before);
 });
 
+it('names the orphans that a deploy would pass over, and --reattach takes them back', async () => {
+  const disks = async () => (await cluster.instances()).flatMap(({ disk }) => disk ?? []);
+  const [own, file] = [await disks(), cluster.write(withDb())];
+  expect(await cluster.ok('plan', file, '--reattach')).toMatch('nothing to reattach');
+  await done(cluster.deploy(withDb({ name: 'pg' })));
+  const [plain, reattaching] = await Promise.all([cluster.ok('plan', file), cluster.ok('plan', file, '--reattach')]);
+  expect(plain).toMatch(new RegExp(`EMPTY DISK: db/0 .*${own[0]}.*--reattach`));
+  expect(reattaching).toMatch(`db/0 takes the orphaned disk ${own[0]}`);
+  expect(reattaching).not.toMatch(/EMPTY DISK|nothing to reattach/);
+
+  const terminal = onTerminal(cluster, 'deploy', file, '--reattach');
+  await terminal.asked();
+  expect([(await terminal.answer('y')).status, await disks()]).toEqual([0, own]);
+});
+
 it('the typed client plans a command, and is held to that plan', async () => {
   const client = await connect({ address: cluster.address });
   try {

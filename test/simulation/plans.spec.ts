@@ -4,7 +4,7 @@ import { copyOfFleet, fleetConfirmation, planConsolidation } from '@billet/fleet
 import { confirmationOf, deploymentsConcerned, forecast, forecastFleet, refusalIfStale } from '@billet/rehearsal';
 import { done, during, orphans, refused } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifest, manifestOf } from '../support/fixtures';
-import type { Change } from '../support/operator';
+import type { Change, Outcome } from '../support/operator';
 import { World } from '../support/world';
 
 /* What a plan shows, and what a confirmation of it allows. */
@@ -101,6 +101,57 @@ describe('a plan', () => {
       2,
     ]);
     expect(plan.in_progress).toEqual([{ task: null, description: 'no answer from z1-a' }]);
+  });
+});
+
+describe('a plan that gives an instance an empty disk', () => {
+  const [db, pg] = [manifest(DB), manifest({ ...DB, name: 'pg' })];
+  const named = ({ empty_disks: empty }: ReturnType<typeof planOf>) =>
+    Object.fromEntries(empty.map(({ instance, orphan }) => [instance, orphan?.id ?? null]));
+
+  it('names the orphans that a rename left, and with reattach takes them back', async () => {
+    const world = await worldWith(db);
+    const disks = [await diskOf(world, 0), await diskOf(world, 1)];
+    expect(named(rehearse(world, world.deployIntent(pg)))).toEqual({ 'pg/0': null, 'pg/1': null });
+    await done(world.deploy(pg));
+    expect(named(rehearse(world, world.deployIntent(db)))).toEqual({ 'db/0': disks[0], 'db/1': disks[1] });
+
+    const three = manifest({ ...DB, instances: 3 });
+    const plan = rehearse(world, world.deployIntent(three, false, true));
+    expect(named(plan)).toEqual({ 'db/2': null });
+    expect(plan.attached_disks).toMatchObject(disks.map((id, index) => ({ id, instance: `db/${index}` })));
+    await done(world.deploy(three, { reattach: true }));
+    expect([await diskOf(world, 0), await diskOf(world, 1)]).toEqual(disks);
+  });
+
+  it.each<[string, (world: World) => Promise<Outcome>, (world: World) => Intent]>([
+    [
+      'a scale-in',
+      (world) => world.change({ type: 'scale', group: 'db', count: 1 }),
+      (world) => world.changeIntent({ type: 'scale', group: 'db', count: 2 }),
+    ],
+    ['a deletion', (world) => world.change({ type: 'delete-deployment' }), (world) => world.deployIntent(db)],
+    [
+      'a manifest with no disk',
+      (world) => world.deploy(manifest({ name: 'db', instances: 2 })),
+      (world) => world.deployIntent(db),
+    ],
+  ])('names the orphan that %s left, for as long as that exists', async (_, letGo, intent) => {
+    const world = await worldWith(db);
+    const disk = await diskOf(world, 1);
+    await done(letGo(world));
+    expect(named(rehearse(world, intent(world)))['db/1']).toBe(disk);
+    await done(world.deleteDisk(disk));
+    expect(named(rehearse(world, intent(world)))['db/1']).toBeNull();
+  });
+
+  it('names it when a stopped instance is started', async () => {
+    const world = await worldWith(db);
+    const disk = await diskOf(world, 1);
+    await done(world.change({ type: 'stop', group: 'db', instance: '1' }));
+    await done(world.deploy(manifest({ name: 'db', instances: 2 })));
+    await done(world.deploy(db));
+    expect(named(planOf(world, { type: 'start', group: 'db', instance: '1' }))).toEqual({ 'db/1': disk });
   });
 });
 
@@ -227,6 +278,11 @@ describe('a confirmation', () => {
   it('is refused if the same instance now has another disk to orphan', async () => {
     const world = await worldWith(manifest(DB));
     await refused(confirmChange(world, scale(1, 'db'), scale(1, 'db'), scale(2, 'db')), /also:\n {2}orphan disk-\S+$/);
+  });
+
+  it('of a scale-out is refused once its empty disk would leave data behind', async () => {
+    const world = await worldWith(manifest(DB));
+    await refused(confirmChange(world, scale(3, 'db'), scale(3, 'db'), scale(2, 'db')), 'leave db/2 without the data');
   });
 
   it('of a stop does not reach instances that came later', async () => {

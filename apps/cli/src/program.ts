@@ -27,6 +27,13 @@ const withDocument = (command: Command): Command =>
 const withForce = (command: Command): Command =>
   command.option('--force', 'ignore the floor, for as long as this task runs');
 
+/** The flags that a deploy shares with its plan. */
+const withManifest = (command: Command): Command =>
+  withForce(withDocument(command)).option(
+    '--reattach',
+    'new instances take back the orphaned disks that their group and index last had',
+  );
+
 const withDryRun = (command: Command): Command => command.option('--dry-run', 'show the plan, and change nothing');
 
 /** It can take VMs down. */
@@ -85,18 +92,16 @@ export function buildProgram(): Command {
   add('delete-image <OS/VERSION>', 'deleteImage', 'Delete an image that nothing needs', 'delete-image app/1');
 
   program.commandsGroup('Deploying:');
-  withForce(
-    withDocument(
-      add(
-        'plan <FILE>',
-        'plan',
-        'Show what a deploy would do, and change nothing',
-        'plan shop.yml -o scale.yml -v web=5',
-      ),
+  withManifest(
+    add(
+      'plan <FILE>',
+      'plan',
+      'Show what a deploy would do, and change nothing',
+      'plan shop.yml -o scale.yml -v web=5',
     ),
   );
-  disruptive(
-    withDocument(
+  withDryRun(
+    withManifest(
       add(
         'deploy <FILE>',
         'deploy',

@@ -55,12 +55,16 @@ export class Intents {
 
   async deploy(
     document: Document,
-    { force, ifRevision }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision'>,
+    { force, ifRevision, reattach }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision' | 'reattach'>,
     accepted: Accepted,
   ): Promise<Required<Prepared>> {
     const manifest = readManifest(document, await this.catalog(null));
     const { spec, hash } = manifest;
-    return { manifest, intent: { ...accepted, type: 'deploy', spec, manifest: hash, ifRevision, force } };
+    const disks = reattach ? await this.bus.ask('disks', {}) : undefined;
+    return {
+      manifest,
+      intent: { ...accepted, type: 'deploy', spec, manifest: hash, ifRevision, force, reattach: disks },
+    };
   }
 
   async textOf(hash: string | null): Promise<string | null> {

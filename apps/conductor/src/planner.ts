@@ -19,6 +19,8 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { Intents, PATIENCE_MS } from './intents';
 
+const NOTHING_TO_REATTACH = 'There is nothing to reattach: no instance that needs a disk has an orphan to take back.';
+
 export const headOfPlan = (): Accepted => ({ id: `plan-${randomUUID()}`, actor: 'plan', digest: hashOf('plan') });
 
 function planOf(made: Forecast, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>): Plan {
@@ -58,7 +60,9 @@ export class Planner {
     const made = await this.rehearse(intent);
     const { before } = made.manifests;
     const diff = before === manifest.hash ? [] : manifestDiff(await this.intents.textOf(before), document);
-    return planOf(made, { diff, notes: manifest.notes, warnings: manifest.warnings });
+    const hasNoEffect = flags.reattach && made.outcome === 'done' && made.attached_disks.length === 0;
+    const notes = hasNoEffect ? [...manifest.notes, NOTHING_TO_REATTACH] : manifest.notes;
+    return planOf(made, { diff, notes, warnings: manifest.warnings });
   }
 
   async planChange(command: ChangeCommand): Promise<Plan> {

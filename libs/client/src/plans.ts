@@ -15,7 +15,10 @@ export type PlannedOrder = WithOptionalId<Extract<CommandDraft, { type: PlannedT
 export type PlanOf<Order extends PlannedOrder> = Order extends { type: RemovalType } ? FleetPlan : Plan;
 
 function ask(bus: Bus, order: PlannedOrder): Promise<Plan | FleetPlan> {
-  if (order.type === 'deploy') return bus.ask('plan', { manifest: order.manifest, force: order.force }, PLAN_MS);
+  if (order.type === 'deploy') {
+    const { manifest, force, reattach } = order;
+    return bus.ask('plan', { manifest, force, reattach }, PLAN_MS);
+  }
   const command = { ...order, id: 'plan', confirmation: undefined };
   return 'deployment' in command
     ? bus.ask('changePlan', { command }, PLAN_MS)

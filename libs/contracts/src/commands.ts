@@ -39,6 +39,11 @@ const instance = nameSchema.nullable().default(null);
 const confirmation = confirmationSchema.optional();
 const planned = { ...onDeployment, confirmation };
 
+export const reattachSchema = z
+  .boolean()
+  .optional()
+  .describe('An instance that would get an empty disk takes back the orphan that its group and index last had.');
+
 /** The commands on a deployment, other than a deploy, that can stop a VM or let go of a disk. */
 export const changeCommandSchema = z.discriminatedUnion('type', [
   z.strictObject({
@@ -105,6 +110,7 @@ export const deploymentCommandSchema = z.discriminatedUnion('type', [
     /** Rehearse first, and refuse, with nothing changed, if the rehearsal fails. */
     rehearse: z.boolean().default(false),
     force,
+    reattach: reattachSchema,
   }),
   ...changeCommandSchema.options,
   z.strictObject({

@@ -5,6 +5,7 @@ import {
   changeCommandSchema,
   deploymentCommandSchema,
   drainRequestSchema,
+  reattachSchema,
   removalCommandSchema,
   sourcesSchema,
 } from './commands';
@@ -130,7 +131,11 @@ export const QUERIES = {
   },
   drainPlan: { subject: 'billet.query.drain-plan', body: drainRequestSchema, reply: fleetPlanSchema },
   history: { subject: 'billet.query.history', body: z.object({ deployment }), reply: z.array(revisionViewSchema) },
-  plan: { subject: 'billet.query.plan', body: z.object({ manifest: sourcesSchema, force }), reply: planSchema },
+  plan: {
+    subject: 'billet.query.plan',
+    body: z.object({ manifest: sourcesSchema, force, reattach: reattachSchema }),
+    reply: planSchema,
+  },
   /** The plan of a command, given as it would be posted. A deploy's is `plan`, which a viewer may not ask for. */
   changePlan: {
     subject: 'billet.query.change-plan',

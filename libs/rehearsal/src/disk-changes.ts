@@ -1,5 +1,5 @@
-import type { DeploymentEvent, DiskRef, DiskView, Plan } from '@billet/contracts';
-import { type Deployment, isRetiring, labelOf } from '@billet/deployment';
+import { type DeploymentEvent, type DiskRef, type DiskView, entry, type Plan } from '@billet/contracts';
+import { type Deployment, type Instance, isRetiring, labelOf, lastOrphansOf } from '@billet/deployment';
 import type { Portrait } from './steps';
 import type { Story } from './stories';
 
@@ -31,14 +31,26 @@ export function orphanedLater(stories: readonly Story[], before: Portrait, state
   });
 }
 
-export function newDisksOf(stories: readonly Story[], state: Deployment): Pick<Plan, 'empty_disks' | 'attached_disks'> {
+/** `disks` are the fleet's, as they were before the rehearsal. */
+export function newDisksOf(
+  stories: readonly Story[],
+  state: Deployment,
+  disks: readonly DiskView[],
+): Pick<Plan, 'empty_disks' | 'attached_disks'> {
+  const taken = new Set(stories.map(({ attaches }) => attaches?.id));
+  const orphans = disks.filter(({ id, orphaned_at: orphanedAt }) => orphanedAt !== null && !taken.has(id));
+  const byGroup = new Map<string, ReadonlyMap<number, DiskView>>();
+  const lastOrphanOf = ({ group, index }: Instance): DiskRef | null => {
+    const orphan = entry(byGroup, group.name, () => lastOrphansOf(state, group.spec, orphans)).get(index);
+    return orphan ? brief(orphan) : null;
+  };
   const staying = stories.flatMap(({ id, disk, attaches }) => {
     const instance = state.instances.get(id);
     return instance && !isRetiring(instance) && (disk ?? attaches) ? { instance, disk, attaches } : [];
   });
   return {
     empty_disks: staying.flatMap(({ instance, disk }) =>
-      disk === 'empty' ? { instance: labelOf(instance), orphan: null } : [],
+      disk === 'empty' ? { instance: labelOf(instance), orphan: lastOrphanOf(instance) } : [],
     ),
     attached_disks: staying.flatMap(({ instance, attaches }) =>
       attaches ? { ...brief(attaches), instance: labelOf(instance) } : [],

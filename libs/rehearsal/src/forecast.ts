@@ -84,7 +84,7 @@ export function forecast(
       ...orphanedIn(events, before, disks, (id) => ownsDeployment(intent.type) || own.has(id)),
       ...orphanedLater(stories, before, state),
     ].sort((a, b) => byName(a.instance, b.instance)),
-    ...newDisksOf(stories, state),
+    ...newDisksOf(stories, state, disks),
     reconfigured: [],
     in_progress: ongoing,
     manifests: { before: manifest, after: state.manifest },

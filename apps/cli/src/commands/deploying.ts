@@ -6,16 +6,16 @@ import { previewOf, report, type Sendable, sendConfirmed } from '../planning';
 import type { Session } from '../session';
 import { sourcesOf } from '../sources';
 
-type DeployFlags = DocumentFlags & ForceFlag & PlanFlags;
+type DeployFlags = DocumentFlags & ForceFlag & PlanFlags & { readonly reattach?: boolean };
 
 /** A broken file is reported even with no cluster to ask. */
-async function planFor(session: Session, manifest: Sources, { force }: DeployFlags): Promise<Plan> {
+async function planFor(session: Session, manifest: Sources, { force, reattach }: DeployFlags): Promise<Plan> {
   const { loadDocument, manifestName } = await import('@billet/manifest');
   const name = manifestName(loadDocument(manifest));
   const named = session.anyDeployment;
   if (named !== null && named !== name)
     throw new UsageError(`${manifest.file.name} is the manifest of ${name}, not of ${named}.`);
-  const made = await session.ask('plan', { manifest, force }, PLAN_MS);
+  const made = await session.ask('plan', { manifest, force, reattach }, PLAN_MS);
   session.out.warn(made.warnings);
   return made;
 }
@@ -45,6 +45,7 @@ export async function deploy(session: Session, path: string, flags: DeployFlags)
     deployment: made.deployment,
     manifest,
     force: flags.force,
+    reattach: flags.reattach,
     rehearse: !made.fits,
   } as const;
   const planned: Sendable = {
