@@ -215,6 +215,26 @@ it('refuses a preview that has gone stale, shows the new one, and carries that o
   await scale(6);
 });
 
+it('previews what becomes of disks, and will not confirm what protect_disks refuses', async () => {
+  const vault = (more: object) =>
+    manifestOf([group({ persistent_disk: 1024, azs: ['z3'], ...more })], { name: 'vault' });
+  await done(cluster.deploy(vault({ instances: 2 })));
+  const [, { disk }] = await cluster.instances('vault');
+  await done(cluster.deploy(vault({})));
+  await done(cluster.deploy(vault({ protect_disks: true })));
+  await open('deployments/vault');
+  await button('Scale…').click();
+  await page.getByLabel('New count').fill('2');
+  await see(new RegExp(`web/1 starts on an empty disk.*${disk}`), dialog());
+  await page.getByLabel('New count').fill('0');
+  await see(/web\/0 without its disk.*protect_disks/, dialog());
+  expect(await button('Scale', dialog()).isDisabled()).toBe(true);
+  await button('Cancel', dialog()).click();
+  await open('fleet');
+  await done(cluster.deploy(vault({})));
+  await done(cluster.change({ type: 'delete-deployment' }, 'vault'));
+});
+
 it('reads a refusal and a placement as funnels', async () => {
   const huge = manifestOf(
     [group({ vm_type: undefined, vm_resources: { cpu: 1, ram: 40_000, ephemeral_disk_size: 1024 } })],

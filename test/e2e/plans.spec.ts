@@ -96,6 +96,20 @@ it('names the orphans that a deploy would pass over, and --reattach takes them b
   expect([(await terminal.answer('y')).status, await disks()]).toEqual([0, own]);
 });
 
+it('shows in a plan what protect_disks refuses, asks nothing, and yields to neither -n nor --force', async () => {
+  await done(cluster.deploy(withDb({ protect_disks: true })));
+  const [before, withoutDb] = [cluster.journal(), cluster.write(manifest({ instances: 2 }))];
+  const refusal = { status: 1, stderr: expect.stringMatching(/db\/0, db\/1 without their disks.*protect_disks/) };
+  const commands = ['scale db 0 --force', 'rollback 1 --force', `deploy ${withoutDb} --force`, 'delete-deployment'];
+  for (const flag of ['--dry-run', '-n']) {
+    const ends = await Promise.all(commands.map((words) => cluster.run('-d', 'shop', ...words.split(' '), flag)));
+    expect(ends).toMatchObject(commands.map(() => refusal));
+  }
+  const terminal = onTerminal(cluster, '-d', 'shop', 'delete-deployment');
+  expect(await terminal.asked()).toMatch(/cannot be carried out[^]*protect_disks\.\s*$/);
+  expect([(await terminal.ended).status, cluster.journal()]).toEqual([1, before]);
+});
+
 it('the typed client plans a command, and is held to that plan', async () => {
   const client = await connect({ address: cluster.address });
   try {

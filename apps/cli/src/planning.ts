@@ -1,5 +1,5 @@
 import { planOf } from '@billet/client';
-import { type FleetPlan, isStale, type Plan, type Query, type TaskView } from '@billet/contracts';
+import { type FleetPlan, isStale, type Plan, type Query, Refused, type TaskView } from '@billet/contracts';
 import { type Order, runTask } from './following';
 import type { PlanFlags } from './options';
 import type { Output } from './output';
@@ -15,6 +15,8 @@ export interface Preview {
   readonly fits: boolean;
   /** Why it does not fit, unless `show` says so. */
   readonly error: string | null;
+  /** It would be refused at once, so there is nothing to ask about. */
+  readonly isRefused?: boolean;
   /** Something would stop or be orphaned, or the plan could not tell. */
   readonly needsConsent: boolean;
   readonly show: (out: Output) => void;
@@ -35,6 +37,7 @@ export const previewOf = (plan: Plan): Preview => ({
   plan,
   fits: plan.fits,
   error: plan.error,
+  isRefused: plan.outcome === 'refused',
   needsConsent:
     plan.outcome === 'waits' ||
     plan.steps.some(({ action }) => action !== 'create' && action !== 'start') ||
@@ -83,7 +86,8 @@ async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFl
   if (!isRead) return void (await send(undefined));
   const shown = await preview();
   shown.show(out);
-  if (alwaysAsks || shown.needsConsent) {
+  if (!globals.nonInteractive && (alwaysAsks || shown.needsConsent)) {
+    if (shown.isRefused) throw new Refused(shown.error ?? '');
     if (shown.error !== null) out.complain(shown.error);
     await session.confirm(question);
   }
