@@ -68,6 +68,30 @@ it('asks on a terminal before it lets go of data, and never in a script', async 
   expect(await orphans(cluster)).toHaveLength(2);
 });
 
+it('asks on a terminal before any command stops a VM, or passes over an orphan', async () => {
+  await scale('db', 1);
+  const [[{ id: spare }], before] = [await orphans(cluster), await heads()];
+  const declined = Object.entries({
+    'stop db': /1 to stop/,
+    [`attach-disk db/0 ${spare}`]: /DISK WILL BE ORPHANED: disk-\w+ of db\/0/,
+    'scale db 2': new RegExp(`EMPTY DISK: db/1 .*${spare}`),
+    'recreate web/0': /1 to replace/,
+  }).map(async ([words, shown]) => {
+    const terminal = onTerminal(cluster, ...words.split(' '));
+    expect((await terminal.asked()).split('[y/N]')).toEqual([expect.stringMatching(shown), ' ']);
+    expect((await terminal.answer('n')).status).toBe(1);
+  });
+  await Promise.all(declined);
+  expect(await heads()).toEqual(before);
+});
+
+it('a plan names a drain that is going on, and counts the host that it has cordoned', async () => {
+  await done(cluster.maintain({ type: 'cordon', hosts: ['z1-b'] }));
+  await cluster.startMaintenance({ type: 'drain', hosts: ['z1-a'], disks: 'move' });
+  const { status, stdout } = await cluster.run('plan', cluster.write(withDb({ instances: 3 })));
+  expect([status, stdout]).toEqual([1, expect.stringMatching(/counts what is going on: drain z1-a.* \(task /)]);
+});
+
 it.each([
   [['scale', 'db', '1'], /orphan disk-[^]*3 to delete/],
   [['drain', '--zone', 'z1', '--in-place'], /stop shop\/db\/[23][^]*shop\/db\/\d on z1-. stops/],
