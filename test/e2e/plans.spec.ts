@@ -85,7 +85,7 @@ it('asks on a terminal before any command stops a VM, or passes over an orphan',
   expect(await heads()).toEqual(before);
 });
 
-it('a plan names a drain that is going on, and counts the host that it has cordoned', async () => {
+it('a plan names a drain that is going on', async () => {
   await done(cluster.maintain({ type: 'cordon', hosts: ['z1-b'] }));
   await cluster.startMaintenance({ type: 'drain', hosts: ['z1-a'], disks: 'move' });
   const { status, stdout } = await cluster.run('plan', cluster.write(withDb({ instances: 3 })));

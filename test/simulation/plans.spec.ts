@@ -200,6 +200,19 @@ describe('with a drain in progress', () => {
     });
   });
 
+  it('the plan of a second drain has the successors that are starting on its host', async () => {
+    const world = await World.with(fleet([...hosts, host('c', 'z1')]), cloudConfig());
+    await done(world.maintain({ type: 'cordon', hosts: ['c'] }));
+    await done(world.deploy(manifest({ instances: 2, surge: true }, 'slow')));
+    await world.startMaintenance({ type: 'drain', hosts: ['a'] });
+    world.pass(1000);
+    await done(world.maintain({ type: 'uncordon', hosts: ['c'] }));
+    expect(planOnFleet(world, { hosts: ['b'] }).moves).toMatchObject(
+      [0, 1].map((index) => ({ instance: `shop/web/${index}`, from: 'b', to: 'c' })),
+    );
+    expect(planOnFleet(world, { hosts: ['a', 'b'] }).moves).toHaveLength(2);
+  });
+
   it("a plan counts the room that another deployment's VMs are about to take", async () => {
     const staged = (size: string) =>
       manifestOf([group({ name: 'first', user_data: size }), group({ name: 'second', vm_type: size })], {

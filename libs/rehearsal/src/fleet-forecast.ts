@@ -40,9 +40,9 @@ export function forecastFleet(
 ): FleetPlan {
   const before = states.flatMap((state) =>
     [...state.instances.values()].flatMap((instance) =>
-      instance.vm?.host
-        ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: instance.vm.id, from: instance.vm.host }
-        : [],
+      [instance.vm, instance.next].flatMap((vm) =>
+        vm?.host ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: vm.id, from: vm.host } : [],
+      ),
     ),
   );
   const owners = new Map(before.map(({ instance, label }) => [instance.disk?.id, label]));
@@ -67,7 +67,11 @@ export function forecastFleet(
   const stopped = new Set(stage.journal.flatMap(({ action, vm }) => (action === 'stop' ? vm : [])));
   const moves: FleetPlan['moves'] = [];
   const stops: FleetPlan['stops'] = [];
-  for (const { instance, label, vm, from } of before.filter((one) => named.has(one.from))) {
+  // An instance whose VM and successor are both on the hosts is listed once, by its VM.
+  const onHosts = new Map(
+    before.flatMap((one) => (named.has(one.from) ? [[one.instance, one] as const] : [])).reverse(),
+  );
+  for (const { instance, label, vm, from } of onHosts.values()) {
     const to = (instance.vm ?? instance.next)?.host;
     if (to && to !== from) moves.push({ instance: label, vm, from, to });
     else if (stopped.has(vm) || command.type === 'forget-host') stops.push({ instance: label, host: from });
