@@ -79,8 +79,7 @@ export class History {
   /** The group's settings in a period, if that period's manifest has it. */
   declaredIn(period: Period, boot: Boot) {
     const name = this.groupAt(boot.id, period.until - 1);
-    const later = this.listingOf(boot.id)?.names.find(({ since }) => since >= period.until)?.group;
-    // A rename may wait for its group's turn.
+    const later = this.groupAt(boot.id, period.from);
     const heir = () =>
       [...period.declared.values()].find((one) => one.name === later || formerNamesOf(one).includes(name));
     return period.declared.get(name) ?? heir();

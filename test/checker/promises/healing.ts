@@ -65,24 +65,35 @@ function holdsRoom(history: History, view: InstanceView, group: Group, last: Boo
 const keepsFailingToBoot = ({ evidence }: History, last: Boot) =>
   last.healthy.length === 0 && last.time > evidence.now - TEN_MINUTES - evidence.lagMs;
 
+const wasSeenHealthy = (history: History, { healthy, host }: Boot) =>
+  healthy.some(({ from, until }) => from < history.seenBefore(until, host) && !isUnheard(history, host, from));
+
+const isUnheard = (history: History, host: string, since: number) =>
+  history.disturbed(since, since + history.evidence.lagMs, (one) => one.host === host && one.until === Infinity);
+
+/** Its group is whole without it, so it is on its way out. */
+function isSurplus({ evidence }: History, view: InstanceView, count: number) {
+  const takesItsPlace = ({ state }: InstanceView) =>
+    view.state === 'unknown' ? state !== 'unknown' : state === 'running' || state === 'stopped';
+  const members = evidence.live.instances.filter(
+    (one) => one.deployment === view.deployment && one.group === view.group,
+  );
+  return members.filter(takesItsPlace).length >= count;
+}
+
 export function couldBeHealed(history: History, view: InstanceView): boolean {
   const { live } = history.evidence;
   const boots = history.bootsOf(idIn({ instance: view.name }));
   const last = boots.at(-1);
-  // One that never worked has nothing to be healed back to, and waits for the next command.
-  if (!last || !boots.some(({ healthy }) => healthy.length > 0)) return false;
+  // One that was never seen to work has nothing to be healed back to, and waits for the next command.
+  if (!last || !boots.some((boot) => wasSeenHealthy(history, boot))) return false;
   const period = history.timelineOf(view).last;
   const declared = history.declaredIn(period, last);
   const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;
   if (!declared || switchedOff || keepsFailingToBoot(history, last)) return false;
-  // One that is on its way out is not missed.
-  const others = live.instances.filter(
-    ({ deployment, group, state }) =>
-      deployment === view.deployment && group === view.group && (state === 'running' || state === 'stopped'),
-  );
-  if (others.length >= (period.counts.get(declared.name)?.least ?? 0)) return false;
+  if (isSurplus(history, view, period.counts.get(declared.name)?.least ?? 0)) return false;
   const groups = [declared, history.releasedIn(period, last) ?? declared];
-  if (groups.some(({ heal }) => heal === false)) return false;
+  if (groups.some(({ heal }) => heal === false) || !groups.some(({ azs }) => azs.includes(view.az))) return false;
   // `on_failure: pause` keeps the VM that failed, to be looked at.
   const isKept = declared.update.on_failure === 'pause' && period.rollout === 'halted' && last.healthy.length === 0;
   if (isKept || live.disks.some(({ id, lost }) => id === view.disk && lost)) return false;

@@ -25,6 +25,12 @@ const openTasks = (history: History) =>
     )
     .map(({ type, id }) => `${type} ${id} has not ended`);
 
+/** A stopped instance needs a new VM to start on a newer spec, and there may be no room for that. */
+function awaitsRoom(history: History, view: InstanceView) {
+  const lastTry = history.listingOf(idOf(view))?.attempts.at(-1) ?? -Infinity;
+  return history.bootsOf(idOf(view)).every(({ endedAt }) => endedAt < lastTry) && !couldBeHealed(history, view);
+}
+
 function unsettledInstances(history: History): string[] {
   const { live, claims } = history.evidence;
   const running = new Map(history.boots.filter(({ endedBy }) => endedBy === null).map((boot) => [boot.vm, boot]));
@@ -46,7 +52,8 @@ function unsettledInstances(history: History): string[] {
     if (state === 'running') return boot ? [] : `${name} is said to run, and does not`;
     if (boot) return `${name} is said to be stopped, and runs`;
     const inMaintenance = live.hosts.some((one) => one.name === host && one.maintenance !== null);
-    return stopped.has(idOf(view)) || inMaintenance || !overdue ? [] : `${name} is stopped, and nobody asked for that`;
+    const isExcused = stopped.has(idOf(view)) || inMaintenance || awaitsRoom(history, view);
+    return isExcused || !overdue ? [] : `${name} is stopped, and nobody asked for that`;
   });
 }
 

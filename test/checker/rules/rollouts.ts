@@ -31,7 +31,9 @@ export function unreleasedSpecs(history: History): string[] {
     .filter((boot) => {
       if (boot.createdAt !== boot.time) return false;
       // What is in flight at a pause finishes, on another host if need be.
-      const previous = history.bootsOf(boot.id).findLast(({ began }) => began < boot.began);
+      const previous = history
+        .bootsOf(boot.id)
+        .findLast(({ began, image, ram }) => began < boot.began && (image !== boot.image || ram !== boot.ram));
       const attempts = history.listingOf(boot.id)?.attempts ?? [];
       const first = attempts.find((at) => at >= (previous?.time ?? -Infinity) && at <= boot.time) ?? boot.time;
       const timeline = history.timelineOf(boot);
