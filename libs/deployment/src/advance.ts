@@ -4,6 +4,7 @@ import { countGreen, goesGreen } from './blue-green';
 import { isShelved } from './evictions';
 import { advanceExit } from './exits';
 import { laneFor } from './gate';
+import { keepStepDeadline, orderStart } from './host-steps';
 import { isRetiring, isStopped, shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
 import { isSetAside, sourceFor, specFor } from './released-spec';
@@ -39,6 +40,7 @@ const mayBeFailingToCreate = (vm: Vm): boolean =>
 function keepDeadline(turn: Turn, vm: Vm | null): boolean {
   if (!vm) return false;
   if (isStopping(vm)) return advanceExit(turn, vm);
+  if (keepStepDeadline(turn, vm)) return true;
   const { id, boots, verdictOrder: order, health } = vm;
   if (!isOrderedOn(vm) || health.status !== 'starting' || !turn.overdue(vm.instance, health.deadline)) return false;
   const limit = vm.signalMs === null || wasHealthy(vm) ? 'its watch time' : 'the time that wait_for_signal gives';
@@ -96,7 +98,7 @@ const power: Step = (turn, instance) => {
   if (!isOrderedOn(vm)) {
     if (!isDown(vm) || instance.failure || changeFor(turn.state, vm)) return null;
     if (isShelved(turn.state, vm) || evictionWish(turn.state, vm)) return null;
-    turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: vm.id });
+    orderStart(turn, vm);
     return 'acted';
   }
   // A VM that is still booting gets its time.

@@ -4,7 +4,7 @@ import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
 import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf } from './state';
-import { createFailed, everOrderedOn, isGone, isLost, removalOf, specFrom, type Vm, type VmHealth } from './vm';
+import { createFailureOf, everOrderedOn, isGone, isLost, removalOf, specFrom, type Vm, type VmHealth } from './vm';
 import { lifeAfter, orderOf } from './vm-life';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
@@ -69,7 +69,7 @@ function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevisio
 function vanish(state: Deployment, vm: Vm): void {
   const { instance, disk, host } = vm;
   if (disk && vm.boots === 0 && disk.id !== instance.disk?.id) {
-    giveBack(state, instance, disk.id, disk.fresh && (!everOrderedOn(vm) || createFailed(vm)));
+    giveBack(state, instance, disk.id, disk.fresh && (!everOrderedOn(vm) || createFailureOf(vm) === 'error'));
   }
   if (host === null) return;
   const onHost = state.hosts.get(host);

@@ -1,5 +1,6 @@
 import type { Body, Notice, Report, Verdict, VmSighting, Watch } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from './exits';
+import { createDeadline } from './host-steps';
 import { isUnanswered } from './messages';
 import type { Turn } from './turn';
 import {
@@ -38,6 +39,7 @@ export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
         vm: id,
         host,
         addresses,
+        deadline: createDeadline(turn, vm, host),
         ...(az !== undefined && az !== vm.az && { az }),
       });
   }

@@ -2,6 +2,7 @@ import type { Fallback, Refusal, Setback } from '@billet/contracts';
 import { isEviction } from './evictions';
 import { waitForBalancers } from './exits';
 import { letGo } from './gate';
+import { orderStart } from './host-steps';
 import { shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
 import { specFor } from './released-spec';
@@ -129,7 +130,7 @@ function beforeStart(turn: Turn, vm: Vm): Progress {
     if (replaces?.oldFirst) return withdraw(turn, vm) ? 'acted' : 'busy';
   }
   if (vm.why === 'new' && !turn.agenda.mayStart(instance.group)) return 'waiting';
-  turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: vm.id });
+  orderStart(turn, vm);
   return 'acted';
 }
 

@@ -14,11 +14,14 @@ interface PowerOff {
   readonly why: 'stop' | 'drain';
 }
 
-/** The VM is deleted. `neverCreated`: its host failed to create it. */
+/** A VM whose host ran out of time may have begun to run all the same. */
+type CreateFailure = 'error' | 'timeout';
+
+/** The VM is deleted. */
 export interface Removal {
   readonly kind: 'remove';
   readonly why: Why;
-  readonly neverCreated: boolean;
+  readonly createFailure: CreateFailure | null;
 }
 
 /** What the gate has let happen to a VM. */
@@ -42,11 +45,12 @@ export type VmLife =
   /** It waits for the scheduler. */
   | { readonly phase: 'requested' }
   | { readonly phase: 'refused'; readonly refusal: Refusal }
-  | { readonly phase: 'creating' }
-  | { readonly phase: 'create-failed' }
+  /** A null deadline, here and in `starting`, comes from an event of format 1 or 2. */
+  | { readonly phase: 'creating'; readonly deadline: number | null }
+  | { readonly phase: 'create-failed'; readonly failure: CreateFailure }
   /** It is on its host and has never run. It waits for the VM that it replaces, or for earlier groups. */
   | { readonly phase: 'created' }
-  | { readonly phase: 'starting' }
+  | { readonly phase: 'starting'; readonly deadline: number | null }
   | { readonly phase: 'running' }
   | { readonly phase: 'crashed' }
   /** It left its backend at the stream's version `since`, and runs on until its open requests have finished. */
@@ -95,10 +99,10 @@ type Transition<P extends Phase, T extends LifeEventType> = (
   version: number,
 ) => VmLife;
 
-const removal = ({ phase }: VmLife, { why }: EventOf<'VmCleared'>): Removal => ({
+const removal = (life: VmLife, { why }: EventOf<'VmCleared'>): Removal => ({
   kind: 'remove',
   why,
-  neverCreated: phase === 'create-failed',
+  createFailure: life.phase === 'create-failed' ? life.failure : null,
 });
 
 const exitFor = (life: VmLife, event: ExitEvent): Exit =>
@@ -106,10 +110,20 @@ const exitFor = (life: VmLife, event: ExitEvent): Exit =>
     ? removal(life, event)
     : { kind: 'power-off', why: event.why === 'drain' ? 'drain' : 'stop' };
 
-const to = (phase: 'creating' | 'created' | 'create-failed' | 'starting' | 'running' | 'crashed'): (() => VmLife) => {
+const to = (phase: 'created' | 'running' | 'crashed'): (() => VmLife) => {
   const life = { phase };
   return () => life;
 };
+
+const start = (_: VmLife, { deadline }: EventOf<'VmStartOrdered'>): VmLife => ({
+  phase: 'starting',
+  deadline: deadline ?? null,
+});
+
+const failCreate = (_: VmLife, { timedOut }: EventOf<'VmCreateFailed'>): VmLife => ({
+  phase: 'create-failed',
+  failure: timedOut ? 'timeout' : 'error',
+});
 
 const stop = (life: VmLife, event: ExitEvent): Stopping => ({
   phase: 'stopping',
@@ -142,22 +156,17 @@ const unchanged = (life: VmLife): VmLife => life;
 
 const TRANSITIONS: { readonly [P in Phase]: { readonly [T in LifeEventType]?: Transition<P, T> } } = {
   requested: {
-    VmPlaced: to('creating'),
+    VmPlaced: (_, { deadline }) => ({ phase: 'creating', deadline: deadline ?? null }),
     VmRefused: (_, { refusal }) => ({ phase: 'refused', refusal }),
     VmCleared: withdraw,
   },
   refused: { VmCleared: withdraw },
-  creating: {
-    VmCreated: to('created'),
-    VmCreateFailed: to('create-failed'),
-    VmStartOrdered: to('starting'),
-    VmCleared: remove,
-  },
+  creating: { VmCreated: to('created'), VmCreateFailed: failCreate, VmStartOrdered: start, VmCleared: remove },
   'create-failed': { VmCleared: remove },
-  created: { VmCreateFailed: to('create-failed'), VmStartOrdered: to('starting'), VmCleared: remove },
+  created: { VmCreateFailed: failCreate, VmStartOrdered: start, VmCleared: remove },
   starting: {
     VmStarted: to('running'),
-    VmCreateFailed: to('create-failed'),
+    VmCreateFailed: failCreate,
     VmCrashed: to('crashed'),
     VmPowerOffOrdered: stop,
     VmCleared: remove,
@@ -166,16 +175,11 @@ const TRANSITIONS: { readonly [P in Phase]: { readonly [T in LifeEventType]?: Tr
     VmStarted: unchanged,
     VmCrashed: to('crashed'),
     // Its host fell silent before it had proved itself.
-    VmCreateFailed: to('create-failed'),
+    VmCreateFailed: failCreate,
     VmPowerOffOrdered: drainOrStop,
     VmCleared: drainOrStop,
   },
-  crashed: {
-    VmStarted: to('running'),
-    VmCreateFailed: to('create-failed'),
-    VmPowerOffOrdered: stop,
-    VmCleared: remove,
-  },
+  crashed: { VmStarted: to('running'), VmCreateFailed: failCreate, VmPowerOffOrdered: stop, VmCleared: remove },
   draining: {
     VmStarted: unchanged,
     VmCrashed: unchanged,
@@ -188,9 +192,9 @@ const TRANSITIONS: { readonly [P in Phase]: { readonly [T in LifeEventType]?: Tr
     VmCleared: stop,
     VmGone: gone,
     // Formats 1 and 2 did not wait for the stop of a VM that had not yet reported its start.
-    VmStartOrdered: to('starting'),
+    VmStartOrdered: start,
   },
-  stopped: { VmStartOrdered: to('starting'), VmCleared: remove },
+  stopped: { VmStartOrdered: start, VmCleared: remove },
   deleting: { VmStranded: (step) => ({ phase: 'stranded', step }), VmGone: gone },
   stranded: {
     VmStopped: ({ step }, event) => stopped(step, event),

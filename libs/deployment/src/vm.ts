@@ -108,8 +108,10 @@ export function removalOf({ life }: Vm): Removal | null {
   return exit?.kind === 'remove' ? exit : null;
 }
 
-export const createFailed = (vm: Vm): boolean =>
-  vm.life.phase === 'create-failed' || removalOf(vm)?.neverCreated === true;
+export const createFailureOf = (vm: Vm): Removal['createFailure'] =>
+  vm.life.phase === 'create-failed' ? vm.life.failure : (removalOf(vm)?.createFailure ?? null);
+
+export const createFailed = (vm: Vm): boolean => createFailureOf(vm) !== null;
 
 /** A drain has powered the VM off in place, or is doing so. */
 export function isOffForDrain({ life }: Vm): boolean {
