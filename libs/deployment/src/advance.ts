@@ -7,7 +7,8 @@ import { laneFor } from './gate';
 import { keepStepDeadline, orderStart } from './host-steps';
 import { isRetiring, isStopped, shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
-import { isSetAside, sourceFor, specFor } from './released-spec';
+import { specFor } from './released-spec';
+import { retryIfDue, wantsRoom } from './retries';
 import { awaitsOrphan, reclaimOwnDisk } from './rollback';
 import { fail } from './setbacks';
 import { type Instance, isAffiliated, labelOf, vmsOf } from './state';
@@ -74,20 +75,7 @@ const callOffMove: Step = (turn, instance) => {
   return 'acted';
 };
 
-const retry: Step = (turn, instance) => {
-  // With no good launch spec to go back to, it has its next try after the rollout.
-  if (isSetAside(turn.state, instance) && sourceFor(turn.state, instance) === 'current') return null;
-  if (instance.retryAt === null || !turn.reached(instance, instance.retryAt)) return null;
-  turn.recordOn(instance, { type: 'InstanceRetried', instance: instance.id });
-  return 'acted';
-};
-
-const retryEviction: Step = (turn, instance) => {
-  const retryAt = instance.evictionBlock?.retryAt ?? null;
-  if (retryAt === null || !turn.reached(instance, retryAt)) return null;
-  turn.recordOn(instance, { type: 'EvictionRetried', instance: instance.id });
-  return 'acted';
-};
+const retry: Step = (turn, instance) => (retryIfDue(turn, instance) ? 'acted' : null);
 
 /** The seated VM, as it is powered off and on. */
 const power: Step = (turn, instance) => {
@@ -158,7 +146,7 @@ const wish: Step = (turn, instance) => {
   return 'waiting';
 };
 
-const STEPS = [deadlines, successor, callOffMove, retry, retryEviction, power, tidying, removal, dropDisk, reclaim];
+const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal, dropDisk, reclaim];
 
 function step(turn: Turn, instance: Instance): Progress | null {
   const board = turn.agenda.board(instance.group);
@@ -172,13 +160,6 @@ function step(turn: Turn, instance: Instance): Progress | null {
   const progress = wish(turn, instance);
   if (progress !== 'waiting' || turn.agenda.waitingForPhase.has(instance)) board.dequeue(instance);
   return progress;
-}
-
-function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance): boolean {
-  if (failure) return failure.code === 'unplaced' && retryAt !== null;
-  return (
-    block !== null && block.retryAt !== null && (block.failure.code === 'unplaced' || block.failure.code === 'floor')
-  );
 }
 
 /** Takes the instance as far as it can go now, and files it under what it waits for. */
@@ -203,7 +184,8 @@ export function advance(turn: Turn, instance: Instance): void {
   toggle(agenda.clearing, instance, unsettled && (retiring ? !instance.heir : needsReview(state, instance)));
   toggle(agenda.claiming, instance, first && attempts.length === 0);
   toggle(agenda.regrouping, instance, isAffiliated(instance) && vmsOf(instance).some(mayBeFailingToCreate));
-  toggle(agenda.waitingForRoom, instance, wantsRoom(instance));
+  if (!wantsRoom(instance)) agenda.offeredRoom.delete(instance);
+  toggle(agenda.waitingForRoom, instance, wantsRoom(instance) && !agenda.offeredRoom.has(instance));
   toggle(agenda.displaced, instance, instance.displacedFrom !== null);
   agenda.dirty.delete(instance);
   agenda.dirtyGroups.add(instance.group);

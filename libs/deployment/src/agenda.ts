@@ -31,6 +31,8 @@ export class Agenda {
   readonly regrouping = this.set();
   readonly waitingForPhase = this.set();
   readonly waitingForRoom = this.set();
+  /** Those that waited for room when the scheduler said that some may have appeared. */
+  readonly offeredRoom = this.set();
   readonly waitingForBalancers = this.set();
   readonly displaced = this.set();
   readonly backends: Backends;
@@ -70,6 +72,13 @@ export class Agenda {
 
   forgetGroup(group: Group): void {
     this.boards.delete(group);
+  }
+
+  offerRoom(): void {
+    for (const instance of drain(this.waitingForRoom)) {
+      this.offeredRoom.add(instance);
+      this.dirty.add(instance);
+    }
   }
 
   mayRoll(group: Group): boolean {

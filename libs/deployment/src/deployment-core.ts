@@ -163,12 +163,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
         ledger.cause = 'scheduler';
         return takeAnswer(turn, input.body);
       case 'room':
-        ledger.cause = 'scheduler';
-        for (const one of drain(turn.agenda.waitingForRoom)) {
-          if (one.failure ?? one.evictionBlock)
-            turn.recordOn(one, { type: one.failure ? 'InstanceRetried' : 'EvictionRetried', instance: one.id });
-        }
-        return;
+        return turn.agenda.offerRoom();
       case 'bulletin':
         ledger.cause = 'scheduler';
         if (this.duty.take(turn, input.body)) this.lostHosts.takeBulletin(turn, input.body);
