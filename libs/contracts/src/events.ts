@@ -217,7 +217,14 @@ const deploymentEvents = [
   event('VmStarted', { vm, boots: countSchema, forwards: z.array(forwardSchema), provenAt: deadline, deadline }),
   event('VmCrashed', { vm, detail: z.string() }),
   event('VmForwarded', { vm, forwards: z.array(forwardSchema) }),
-  event('VmJudged', { ...verdictSchema.shape, deadline: deadline.nullable() }),
+  /** `waitsFor`: only a new signal is missing, and at the deadline the VM counts without one. */
+  event('VmJudged', {
+    ...verdictSchema.shape,
+    deadline: deadline.nullable(),
+    waitsFor: z.literal('signal').optional(),
+  }),
+  /** Its watch time is over, and no health-signal has said how it is. */
+  event('VmVerdictAwaited', { vm }),
   event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
   /** It is its instance's VM from now on: proven, or else kept in its failed state for an operator to look at. */
   event('VmSeated', { vm, proven: z.boolean() }),

@@ -125,6 +125,16 @@ export const verdictSchema = z.object({
 });
 export type Verdict = z.infer<typeof verdictSchema>;
 
+export const sentVerdictSchema = verdictSchema.extend({
+  /** The host that reported the VM. */
+  host: nameSchema.optional(),
+  /** The guest is up, and all that it lacks is a signal in this boot. */
+  awaitsSignal: z.literal(true).optional(),
+  /** The conductor asked for this verdict, about the watch time that ended then. */
+  asked: countSchema.optional(),
+});
+export type SentVerdict = z.infer<typeof sentVerdictSchema>;
+
 /**
  * What has become of a silent host. `lost`: its VMs may still run, and are started elsewhere if two can run at once.
  * `fenced`: it is known to be off. `forgotten`: an operator says that it is gone for good, with its disks.

@@ -4,7 +4,7 @@ import { deploymentCommandSchema, fleetCommandSchema } from './commands';
 import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from './drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
-import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, verdictSchema } from './hosts';
+import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema } from './hosts';
 import { countSchema, hashSchema, nameSchema } from './names';
 import { taskViewSchema } from './views';
 
@@ -96,13 +96,17 @@ export const NOTICES = {
 
   verdicts: {
     subject: 'billet.health.vms.{deployment}',
-    /** `host` is the one that reported the VM. */
-    body: z.object({ deployment, verdicts: z.array(verdictSchema.extend({ host: host.optional() })) }),
+    body: z.object({ deployment, verdicts: z.array(sentVerdictSchema) }),
   },
   /** The order of the verdict that the conductor holds for each VM. */
   verdictsRecorded: {
     subject: 'billet.health.recorded',
-    body: z.object({ deployment, vms: z.array(z.object({ vm: nameSchema, order: countSchema })) }),
+    body: z.object({
+      deployment,
+      vms: z.array(z.object({ vm: nameSchema, order: countSchema })),
+      /** VMs whose watch time ended at `deadline`. Each is to be judged afresh by its host's next report. */
+      wanted: z.array(z.object({ vm: nameSchema, host, deadline: countSchema })).optional(),
+    }),
   },
   hostVerdicts: {
     subject: 'billet.health.hosts',

@@ -14,6 +14,7 @@ import { fail } from './setbacks';
 import { type Instance, isAffiliated, labelOf, vmsOf } from './state';
 import { advanceSuccessor, type Progress } from './successor';
 import type { Turn } from './turn';
+import { keepWatch } from './verdicts';
 import {
   createFailed,
   everOrderedOn,
@@ -27,7 +28,6 @@ import {
   isStranded,
   serves,
   type Vm,
-  wasHealthy,
 } from './vm';
 import { awaitsHeir, changeFor, diskFor, evictionWish, inItsSeat, needsReview, wishFor } from './wishes';
 
@@ -38,17 +38,8 @@ type Step = (turn: Turn, instance: Instance) => Progress | null;
 const mayBeFailingToCreate = (vm: Vm): boolean =>
   vm.why === 'new' && vm.host !== null && !isStranded(vm) && (createFailed(vm) || (vm.boots === 0 && !isDown(vm)));
 
-function keepDeadline(turn: Turn, vm: Vm | null): boolean {
-  if (!vm) return false;
-  if (isStopping(vm)) return advanceExit(turn, vm);
-  if (keepStepDeadline(turn, vm)) return true;
-  const { id, boots, verdictOrder: order, health } = vm;
-  if (!isOrderedOn(vm) || health.status !== 'starting' || !turn.overdue(vm.instance, health.deadline)) return false;
-  const limit = vm.signalMs === null || wasHealthy(vm) ? 'its watch time' : 'the time that wait_for_signal gives';
-  const reason = `it was not healthy within ${limit}${health.reason === null ? '' : ` (${health.reason})`}`;
-  turn.recordOnVm(vm, { type: 'VmJudged', vm: id, boots, order, health: 'failed', reason, deadline: null });
-  return true;
-}
+const keepDeadline = (turn: Turn, vm: Vm | null): boolean =>
+  vm !== null && (isStopping(vm) ? advanceExit(turn, vm) : keepStepDeadline(turn, vm) || keepWatch(turn, vm));
 
 const deadlines: Step = (turn, { vm, next, leaving }) =>
   keepDeadline(turn, vm) || keepDeadline(turn, next) || leaving.some((one) => keepDeadline(turn, one)) ? 'acted' : null;

@@ -22,12 +22,13 @@ import { openGate } from './gate';
 import type { Intent } from './intents';
 import { LostHosts } from './lost-hosts';
 import { NameBook } from './name-book';
-import { takeAnswer, takeHostVerdicts, takeReport, takeVerdicts } from './observations';
+import { takeAnswer, takeReport } from './observations';
 import { Outbox } from './outbox';
 import { endFinishedTasks, remainingFor } from './outcomes';
 import { seatGroups } from './seating';
 import type { Deployment } from './state';
 import { type NewId, Turn } from './turn';
+import { takeHostVerdicts, takeVerdicts } from './verdicts';
 import { backendViews } from './views';
 
 export type Broadcast = Notice<'hello' | 'hostVerdicts' | 'room' | 'bulletin' | 'balancerHello'>;

@@ -9,7 +9,7 @@ import { lifeAfter, orderOf } from './vm-life';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
-const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null };
+const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null, waitsFor: 'boot' };
 
 function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): void {
   const instance = instanceOf(state, event.instance);
@@ -43,6 +43,9 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     verdictOrder: 0,
     reached: 'nothing',
     provenAt: 0,
+    startedAt: 0,
+    firstBootMs: 0,
+    healthyBoot: 0,
     traffic: event.green ? 'green' : 'live',
   };
   state.vms.set(vm.id, vm);
@@ -109,8 +112,8 @@ function seat(vm: Vm, proven: boolean): void {
   instance.intent = intentAfter(instance.intent, 'vm-proven');
 }
 
-function healthAfter(vm: Vm, { health: status, reason, deadline }: EventOf<'VmJudged'>): VmHealth {
-  if (status === 'starting') return { status, reason, deadline };
+function healthAfter(vm: Vm, { health: status, reason, deadline, waitsFor }: EventOf<'VmJudged'>): VmHealth {
+  if (status === 'starting') return { status, reason, deadline, waitsFor: waitsFor ?? 'boot' };
   return status === 'unknown' ? { status, reason, host: isLost(vm) ? 'lost' : 'silent' } : { status, reason };
 }
 
@@ -139,7 +142,8 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
     case 'VmStarted':
       if (vm.boots === 0) takeOverDisk(state, vm);
       instance.lastAddresses = vm.addresses;
-      vm.health = { status: 'starting', reason: null, deadline: event.deadline };
+      vm.health = { status: 'starting', reason: null, deadline: event.deadline, waitsFor: 'boot' };
+      vm.startedAt = event.at;
       vm.boots = event.boots;
       vm.forwards = event.forwards;
       vm.provenAt = event.provenAt;
@@ -153,7 +157,12 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
     case 'VmJudged':
       vm.health = healthAfter(vm, event);
       vm.verdictOrder = event.order;
-      if (event.health === 'healthy' && vm.reached === 'start') vm.reached = 'healthy';
+      if (event.health !== 'healthy') break;
+      vm.healthyBoot = event.boots;
+      if (vm.reached === 'start') Object.assign(vm, { reached: 'healthy', firstBootMs: event.at - vm.startedAt });
+      break;
+    case 'VmVerdictAwaited':
+      if (vm.health.status === 'starting') vm.health = { ...vm.health, waitsFor: 'verdict' };
       break;
     case 'VmAccessed':
       for (const [task, { at }] of state.accesses) if (event.at - at > ACCESS_MS) state.accesses.delete(task);

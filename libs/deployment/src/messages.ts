@@ -113,7 +113,8 @@ export function ordersFor(state: Deployment, host: string): Orders {
       addresses: vm.addresses as VmOrder['addresses'],
       // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
       disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
-      awaitsSignal: vm.signalMs !== null && !wasHealthy(vm),
+      // A later boot proves itself by its health check. With none, only a new signal can say that it serves.
+      awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
       metered: instance.group.spec.autoscale !== null,
       farewell: exit && order === 'off' ? { reason: wasHealthy(vm) ? exit.why : null, failed: hasFailed(vm) } : null,
     });

@@ -1,29 +1,13 @@
-import type { Body, Notice, Report, Verdict, VmSighting, Watch } from '@billet/contracts';
+import type { Body, Report, VmSighting } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from './exits';
 import { createDeadline } from './host-steps';
 import { isUnanswered } from './messages';
 import type { Turn } from './turn';
-import {
-  createFailed,
-  everOrderedOn,
-  hasFailed,
-  isDown,
-  isOrderedOn,
-  isParked,
-  isUnknown,
-  removalOf,
-  type Vm,
-  wasHealthy,
-} from './vm';
+import { watchOf } from './verdicts';
+import { createFailed, everOrderedOn, isDown, isOrderedOn, isParked, type Vm } from './vm';
 import { orderOf } from './vm-life';
 
-/* Turns what other services say into events. Any of it may come twice, late or out of order. */
-
-function watchOf(vm: Vm): Watch {
-  const { canary, instance, signalMs, launch } = vm;
-  const { lowMs, highMs } = instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
-  return { lowMs, highMs: Math.max((wasHealthy(vm) ? null : signalMs) ?? highMs, launch.check?.graceMs ?? 0) };
-}
+/* Turns what the scheduler and the hosts say into events. Any of it may come twice, late or out of order. */
 
 export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   const { vms, instances } = turn.state;
@@ -118,45 +102,4 @@ export function takeReport(turn: Turn, { host, stamp, vms }: Report): void {
     else if (current && orderOf(vm) === 'gone') turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
   }
   if (sightings.size > 0 && stamp.version < state.version) turn.outbox.order(host);
-}
-
-function judge(turn: Turn, vm: Vm, { health, reason, order }: Pick<Verdict, 'health' | 'reason' | 'order'>): void {
-  const booting = health === 'starting' && vm.life.phase === 'running';
-  const running = vm.health.status === 'starting' ? vm.health.deadline : null;
-  const deadline = booting ? (running ?? turn.now + watchOf(vm).highMs) : null;
-  turn.recordOnVm(vm, { type: 'VmJudged', vm: vm.id, boots: vm.boots, health, reason, order, deadline });
-}
-
-/** A guest that ran out of time gets no more by saying again that it is starting, or by a late signal. A crash is final. */
-const changesNothing = (vm: Vm, { health, boots }: Verdict): boolean =>
-  boots < vm.boots ||
-  removalOf(vm) !== null ||
-  (hasFailed(vm) &&
-    (health === 'starting' || vm.life.phase === 'crashed' || (vm.signalMs !== null && !wasHealthy(vm)))) ||
-  (isDown(vm) && !isUnknown(vm));
-
-export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {
-  const recorded: Body<'verdictsRecorded'>['vms'] = [];
-  for (const verdict of verdicts) {
-    const named = turn.state.vms.get(verdict.vm);
-    // A host has no say in the health of a VM that is not its own.
-    const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
-    // Its start has not been reported here yet. The verdict will come again.
-    if (vm && !removalOf(vm) && verdict.boots > vm.boots) continue;
-    const counts = vm !== undefined && !changesNothing(vm, verdict);
-    if (counts && verdict.order > vm.verdictOrder) judge(turn, vm, verdict);
-    recorded.push({ vm: verdict.vm, order: counts ? vm.verdictOrder : verdict.order });
-  }
-  return { kind: 'verdictsRecorded', body: { deployment, vms: recorded } };
-}
-
-export function takeHostVerdicts(turn: Turn, { heard, silent }: Body<'hostVerdicts'>): void {
-  const { hosts } = turn.state;
-  for (const { name, order } of silent) {
-    for (const vm of hosts.get(name) ?? []) {
-      if (isUnknown(vm) || order <= vm.verdictOrder) continue;
-      judge(turn, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats`, order });
-    }
-  }
-  for (const { facts } of heard) if (hosts.has(facts.name)) turn.outbox.order(facts.name);
 }

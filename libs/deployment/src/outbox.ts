@@ -2,6 +2,7 @@ import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } fro
 import type { Backends } from './backends';
 import { askFor, isUnanswered, ordersFor, releasesOf } from './messages';
 import { type Deployment, type Instance, isAffiliated, vmsOf } from './state';
+import { verdictsWanted } from './verdicts';
 import { isGone, isGreen } from './vm';
 import { needsReview } from './wishes';
 
@@ -89,7 +90,9 @@ export class Outbox {
     if (this.refresh.due(now)) this.orderAll();
     if (this.beat.due(now)) this.repeat();
     const notices = this.asks.size > 0 ? this.askNotices(drain(this.asks)) : [];
-    for (const host of drain(this.hosts)) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
+    const hosts = drain(this.hosts);
+    notices.push(...verdictsWanted(this.state, hosts, now));
+    for (const host of hosts) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
     return notices.concat(this.backends.flush());
   }
 

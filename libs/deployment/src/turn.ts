@@ -73,8 +73,8 @@ export class Turn {
     return this.now >= at;
   }
 
-  overdue(instance: Instance, deadline: number | null): boolean {
-    return deadline !== null && this.reached(instance, Math.max(deadline, this.listenedUntil));
+  overdue(instance: Instance, deadline: number | null, byMs = 0): boolean {
+    return deadline !== null && this.reached(instance, Math.max(deadline, this.listenedUntil) + byMs);
   }
 
   private touch(instance: Instance): void {

@@ -58,6 +58,8 @@ function stateOf(instance: Instance, vm: Vm | undefined): State {
 function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
   if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
   if (isOffForDrain(vm)) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
+  if (vm.health.status === 'starting' && vm.health.waitsFor === 'verdict')
+    return 'its watch time is over, and it waits for a verdict from health-signal';
   if (!isLost(vm) || !isExclusive(vm)) return vm.health.reason;
   return `${vm.health.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
 }

@@ -2,10 +2,23 @@ import type { Address, DiskWish, Forward, GroupSpec, Launch, SpecSource, StaticI
 import type { Instance } from './state';
 import { exitOf, orderOf, type Removal, type VmLife } from './vm-life';
 
+/**
+ * What a starting VM waits for.
+ * - `boot`: to turn healthy. If health-signal still finds it starting after the deadline, it has failed.
+ * - `verdict`: the same, past the deadline, while no health-signal answers.
+ * - `signal`: a new signal, in a later boot. At the deadline it counts without one.
+ */
+type Expected = 'boot' | 'verdict' | 'signal';
+
 /** The last verdict on a VM. A stopped VM counts as `starting`, since its next boot has to prove itself. */
 export type VmHealth =
   /** `deadline` is the end of its watch time. Null: it has not started. */
-  | { readonly status: 'starting'; readonly reason: string | null; readonly deadline: number | null }
+  | {
+      readonly status: 'starting';
+      readonly reason: string | null;
+      readonly deadline: number | null;
+      readonly waitsFor: Expected;
+    }
   | { readonly status: 'healthy' | 'failed'; readonly reason: string | null }
   /** `lost`: the scheduler has written its silent host off. */
   | { readonly status: 'unknown'; readonly reason: string | null; readonly host: 'silent' | 'lost' };
@@ -50,6 +63,10 @@ export interface Vm {
   /** The furthest that it has come. `proven`: healthy past the low end of its watch time, since it was last started. */
   reached: 'nothing' | 'start' | 'healthy' | 'proven';
   provenAt: number;
+  startedAt: number;
+  /** How long it took to turn healthy the first time, and the last boot in which it did. */
+  firstBootMs: number;
+  healthyBoot: number;
   /** In a blue/green update, a `green` VM gets no traffic until the swap, and a `superseded` one has had none since. */
   traffic: 'live' | 'green' | 'superseded';
 }

@@ -12,15 +12,15 @@ import {
   type Notice,
   type Pace,
   type Report,
-  type Verdict,
+  type SentVerdict,
 } from '@billet/contracts';
-import { judge } from './judge';
+import { type Finding, judge } from './judge';
 
 export type HealthInput = Notice<'heartbeat' | 'report' | 'roll' | 'verdictsRecorded'>;
 
 interface Judged {
   readonly deployment: string;
-  verdict: Verdict & { readonly host: string };
+  verdict: SentVerdict;
 }
 
 interface Inventory {
@@ -35,7 +35,11 @@ interface Watched {
   heardAt: number;
   verdict: { readonly silent: boolean; order: number } | null;
   readonly inventories: Map<string, Inventory>;
+  /** By deployment and VM, the deadlines about which a conductor has asked. */
+  readonly asked: Map<string, Map<string, number>>;
 }
+
+const STARTING: Finding = { health: 'starting', reason: null };
 
 /** This many beats with no message from anyone means that it is health-signal that is cut off. */
 const DEAF_BEATS = 5;
@@ -88,7 +92,14 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   }
 
   private host(name: string, now: number): Watched {
-    return entry(this.hosts, name, () => ({ name, facts: null, heardAt: now, verdict: null, inventories: new Map() }));
+    return entry(this.hosts, name, () => ({
+      name,
+      facts: null,
+      heardAt: now,
+      verdict: null,
+      inventories: new Map(),
+      asked: new Map(),
+    }));
   }
 
   private pronounce(host: Watched, silent: boolean, now: number, above = 0): void {
@@ -102,6 +113,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   private forgetVms(host: Watched): void {
     for (const { vms } of host.inventories.values()) for (const vm of vms.keys()) this.unrecordedVms.delete(vm);
     host.inventories.clear();
+    host.asked.clear();
   }
 
   private takeHeartbeat({ facts, leaving }: Body<'heartbeat'>, now: number): void {
@@ -118,26 +130,20 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     const vms = new Map<string, Judged>();
     for (const sighting of sightings) {
       const { id: vm, boots } = sighting;
-      const finding = judge(sighting);
+      const asked = host.asked.get(deployment)?.get(vm);
+      const finding = judge(sighting) ?? (asked === undefined ? null : STARTING);
       let judged = before?.vms.get(vm);
       const said = judged?.verdict;
-      if (finding && (said?.health !== finding.health || said.reason !== finding.reason || said.boots !== boots)) {
-        judged = {
-          deployment,
-          verdict: {
-            vm,
-            host: name,
-            boots,
-            health: finding.health,
-            reason: finding.reason,
-            order: this.nextOrder(now),
-          },
-        };
+      const changed = said?.health !== finding?.health || said?.reason !== finding?.reason || said?.boots !== boots;
+      if (finding && (changed || asked !== undefined)) {
+        const verdict = { vm, host: name, boots, ...finding, order: this.nextOrder(now) };
+        judged = { deployment, verdict: asked === undefined ? verdict : { ...verdict, asked } };
         this.unrecordedVms.set(vm, judged);
         this.dueVms.add(judged);
       }
       if (judged) vms.set(vm, judged);
     }
+    host.asked.delete(deployment);
     if (sightings.length > 0) host.inventories.set(deployment, { run, sequence, vms });
     else host.inventories.delete(deployment);
   }
@@ -153,7 +159,9 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     }
   }
 
-  private takeRecorded({ vms }: Body<'verdictsRecorded'>, now: number): void {
+  private takeRecorded({ deployment, vms, wanted = [] }: Body<'verdictsRecorded'>, now: number): void {
+    for (const { vm, host, deadline } of wanted.filter((one) => this.watches(one.host)))
+      entry(this.host(host, now).asked, deployment, () => new Map()).set(vm, deadline);
     for (const { vm, order } of vms) {
       const judged = this.unrecordedVms.get(vm);
       if (!judged || order < judged.verdict.order) continue;

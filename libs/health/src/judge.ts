@@ -1,7 +1,9 @@
-import type { Verdict, VmSighting } from '@billet/contracts';
+import type { SentVerdict, VmSighting } from '@billet/contracts';
+
+export type Finding = Pick<SentVerdict, 'health' | 'reason' | 'awaitsSignal'>;
 
 /** Null: there is nothing to say that the conductor does not already assume. */
-export function judge({ status, guest, detail, boots, signal }: VmSighting): Pick<Verdict, 'health' | 'reason'> | null {
+export function judge({ status, guest, detail, boots, signal }: VmSighting): Finding | null {
   if (boots === 0 || status === 'busy') return null;
   if (status === 'off') return { health: 'starting', reason: 'it is powered off' };
   // Before the crash, since a guest that gives up may well power off, and its own words say more.
@@ -11,7 +13,8 @@ export function judge({ status, guest, detail, boots, signal }: VmSighting): Pic
       reason: `the guest signalled failure${signal.reason === '' ? '' : `: ${signal.reason}`}`,
     };
   if (status !== 'running' || guest === 'down') return { health: 'failed', reason: detail };
-  if (guest === 'up' && signal === 'awaited') return { health: 'starting', reason: 'it has sent no signal' };
+  if (guest === 'up' && signal === 'awaited')
+    return { health: 'starting', reason: 'it has sent no signal', awaitsSignal: true };
   if (guest === 'up') return { health: 'healthy', reason: null };
   return detail === null ? null : { health: 'starting', reason: detail };
 }

@@ -142,6 +142,8 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${event.vm} has ${counted(event.forwards.length, 'forwarded port')}`;
     case 'VmJudged':
       return `${event.vm} is ${event.health}${event.reason === null ? '' : `: ${event.reason}`}`;
+    case 'VmVerdictAwaited':
+      return `waiting for a verdict on ${event.vm}: its watch time is over, and no health-signal answers. Start one, and this goes on`;
     case 'VmReviewed':
       return event.misplaced === null
         ? `${event.vm} may stay where it is`
