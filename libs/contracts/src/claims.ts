@@ -46,6 +46,8 @@ export const claimRequestSchema = z.object({
   /** A static IP is a demand. Any other is the one that it had, and would like again. */
   ips: z.array(z.object({ network: labelSchema, ip: ipSchema, static: z.boolean() })),
   disk: diskWishSchema.nullable(),
+  /** What its instance already holds, and hands on to it. Limits bind only what it takes beyond that. */
+  keeps: z.object({ size: sizeSchema.nullable(), addresses: z.array(addressSchema) }).optional(),
 });
 export type ClaimRequest = z.infer<typeof claimRequestSchema>;
 
@@ -55,7 +57,9 @@ const placeSchema = z.object({ vm: nameSchema, host: nameSchema, addresses: z.ar
 export const grantSchema = placeSchema.extend({ az: labelSchema.optional() });
 export type Grant = z.infer<typeof grantSchema>;
 
-export const claimSchema = claimRequestSchema.omit({ az: true, elsewhere: true, ips: true }).extend(placeSchema.shape);
+export const claimSchema = claimRequestSchema
+  .omit({ az: true, elsewhere: true, ips: true, keeps: true })
+  .extend(placeSchema.shape);
 export type GrantedClaim = z.infer<typeof claimSchema>;
 
 export const diskSchema = diskRefSchema.extend({

@@ -71,7 +71,7 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     next: null,
     leaving: [],
     proven: null,
-    lastAddresses: [],
+    lastVm: null,
     disk: null,
     attach: event.reclaims ? { disk: event.reclaims, copy: false, task: event.task } : null,
     returning: [],

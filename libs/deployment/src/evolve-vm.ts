@@ -3,8 +3,18 @@ import { giveBack, giveUpDisk, noteOrphan, noteSetback } from './evolve-instance
 import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
-import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf } from './state';
-import { createFailureOf, everOrderedOn, isGone, isLost, removalOf, specFrom, type Vm, type VmHealth } from './vm';
+import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf, type LastVm } from './state';
+import {
+  createFailureOf,
+  everOrderedOn,
+  isGone,
+  isGreen,
+  isLost,
+  removalOf,
+  specFrom,
+  type Vm,
+  type VmHealth,
+} from './vm';
 import { lifeAfter, orderOf } from './vm-life';
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
@@ -69,6 +79,13 @@ function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevisio
   if (attached === disk?.id || attached === disk?.copyOf?.id) instance.attach = null;
 }
 
+const lastVmOf = ({ az, addresses, staticIps, launch }: Vm): LastVm => ({
+  az,
+  addresses,
+  staticIps,
+  size: launch.size,
+});
+
 function vanish(state: Deployment, vm: Vm): void {
   const { instance, disk, host } = vm;
   if (disk && vm.boots === 0 && disk.id !== instance.disk?.id) {
@@ -88,6 +105,7 @@ function clear(state: Deployment, vm: Vm): void {
   if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;
   if (instance.vm === vm) Object.assign(instance, { vm: null, evictionBlock: null, evictionTries: 0 });
   if (instance.next === vm) instance.next = null;
+  if (removalOf(vm)?.why === 'stop') instance.lastVm &&= { ...instance.lastVm, size: null };
   instance.leaving = [...instance.leaving, vm];
   if (isGone(vm)) vanish(state, vm);
 }
@@ -103,6 +121,7 @@ function seat(vm: Vm, proven: boolean): void {
       instance.group.spilt = true;
     }
     vm.traffic = 'live';
+    instance.lastVm = lastVmOf(vm);
   }
   if (!proven) return;
   if (vm.launch.hash === instance.group.spec.launch.hash) instance.group.tolerated.delete(instance);
@@ -141,7 +160,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       break;
     case 'VmStarted':
       if (vm.boots === 0) takeOverDisk(state, vm);
-      instance.lastAddresses = vm.addresses;
+      if (!isGreen(vm)) instance.lastVm = lastVmOf(vm);
       vm.health = { status: 'starting', reason: null, deadline: event.deadline, waitsFor: 'boot' };
       vm.startedAt = event.at;
       vm.boots = event.boots;

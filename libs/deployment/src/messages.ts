@@ -11,7 +11,7 @@ import {
 import { isEviction } from './evictions';
 import { isRetiring } from './instance-intent';
 import type { Deployment, Instance } from './state';
-import { createFailed, hasFailed, isGone, isParked, removalOf, type Vm, wasHealthy } from './vm';
+import { createFailed, hasFailed, isGone, isGreen, isParked, isUnknown, removalOf, type Vm, wasHealthy } from './vm';
 import { exitOf, orderOf } from './vm-life';
 import { needsReview } from './wishes';
 
@@ -33,6 +33,14 @@ function otherZones({ why, autoscaled, az, disk, staticIps, instance }: Vm): str
   return [...others.slice(first), ...others.slice(0, first)];
 }
 
+/** A VM that is to run beside a live one takes room and addresses of its own, and is handed none. */
+function keptBy(vm: Vm): Pick<ClaimRequest, 'keeps'> {
+  const { lastVm, vm: old } = vm.instance;
+  if (!lastVm || isGreen(vm) || (old && !vm.replaces?.oldFirst && !isUnknown(old))) return {};
+  const addresses = vm.why === 'address' || vm.az !== lastVm.az ? [] : [...lastVm.addresses];
+  return { keeps: { size: lastVm.size, addresses } };
+}
+
 function requestOf(vm: Vm): ClaimRequest {
   const { id, instance, az, replaces, staticIps, disk } = vm;
   return {
@@ -47,9 +55,10 @@ function requestOf(vm: Vm): ClaimRequest {
     leaves: vm.leaves ?? undefined,
     ips: [
       ...staticIps.map(({ network, ip }) => ({ network, ip, static: true })),
-      ...instance.lastAddresses.map(({ network, ip }) => ({ network, ip, static: false })),
+      ...(instance.lastVm?.addresses ?? []).map(({ network, ip }) => ({ network, ip, static: false })),
     ],
     disk,
+    ...keptBy(vm),
   };
 }
 

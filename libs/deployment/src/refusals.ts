@@ -22,22 +22,31 @@ import { isOffForDrain, isUp } from './vm';
 
 /* Reasons to turn a command down before it changes anything. */
 
-function overLimits(spec: DeploymentSpec, countOf: (group: GroupSpec) => number): string | null {
-  const total = (each: (group: GroupSpec) => number): number =>
-    spec.groups.reduce((sum, group) => sum + countOf(group) * each(group), 0);
-  const needs = {
-    instances: total(() => 1),
-    cpu: total(({ launch }) => launch.size.cpu),
-    ram: total(({ launch }) => launch.size.ram),
-  };
+type Needs = Record<'instances' | 'cpu' | 'ram', number>;
+
+function needsOf(groups: readonly (readonly [GroupSpec, number])[]): Needs {
+  const needs = { instances: 0, cpu: 0, ram: 0 };
+  for (const [{ launch }, count] of groups) {
+    needs.instances += count;
+    needs.cpu += count * launch.size.cpu;
+    needs.ram += count * launch.size.ram;
+  }
+  return needs;
+}
+
+function overLimits(state: Deployment, spec: DeploymentSpec, countOf: (group: GroupSpec) => number): string | null {
+  const wanted = spec.groups.map((group) => [group, countOf(group)] as const);
+  const needs = needsOf(wanted);
+  // A quota binds growth only, so a deployment that it has been cut under can still be changed.
+  const has = needsOf(Array.from(state.groups.values(), ({ spec, count }) => [spec, count]));
   if (needs.instances > LIMITS.instancesPerDeployment) {
     return `A deployment can have ${thousands(LIMITS.instancesPerDeployment)} instances, not ${thousands(needs.instances)}.`;
   }
-  if (total(({ launch }) => Number(launch.balancing !== null)) > LIMITS.balancedInstances)
+  if (needsOf(wanted.filter(([{ launch }]) => launch.balancing)).instances > LIMITS.balancedInstances)
     return `A deployment can have ${thousands(LIMITS.balancedInstances)} instances behind load balancers.`;
   for (const resource of ['instances', 'cpu', 'ram'] as const) {
     const limit = spec.quota[resource];
-    if (limit === undefined || needs[resource] <= limit) continue;
+    if (limit === undefined || needs[resource] <= Math.max(limit, has[resource])) continue;
     return `${spec.name} would need ${resource}: ${thousands(needs[resource])}, and its quota is ${thousands(limit)}. Ask for less, or raise the quota in the cloud config.`;
   }
   return null;
@@ -83,7 +92,7 @@ function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): st
     (group) =>
       groupFault(state, group) ?? (force ? null : deadlockIn(group, Math.max(group.instances, countOf(group)))),
   );
-  return faults.find((fault) => fault !== null) ?? overLimits(spec, countOf);
+  return faults.find((fault) => fault !== null) ?? overLimits(state, spec, countOf);
 }
 
 function scaleFault(state: Deployment, group: Group, count: number): string | null {
@@ -94,7 +103,7 @@ function scaleFault(state: Deployment, group: Group, count: number): string | nu
   if (autoscale && withinLimits(group.spec, count) !== count)
     return `${group.name} autoscales from ${autoscale.min} to ${autoscale.max}. Change that in the manifest, and deploy.`;
   // The quota may have changed since the last deploy. The scheduler holds the new claims to today's.
-  return overLimits({ ...state.spec, quota: {} }, ({ name }) =>
+  return overLimits(state, { ...state.spec, quota: {} }, ({ name }) =>
     name === group.name ? count : (state.groups.get(name)?.count ?? 0),
   );
 }
@@ -116,7 +125,7 @@ function faultOf(state: Deployment, intent: Intent): Fault {
     case 'resize':
       if (isRolling(state) || isHalted(state) || intent.basis !== state.specRevision)
         return `${state.name} has a rollout that is not complete. Let it finish, resume it or roll it back, and then resize.`;
-      return overLimits(intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
+      return overLimits(state, intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
     case 'rollback': {
       const target = rollbackTarget(state, intent.revision);
       if ('code' in target) return target;

@@ -1,6 +1,5 @@
 import {
   type AccessWay,
-  type Address,
   type Attempt,
   bug,
   type DeploymentSpec,
@@ -9,6 +8,7 @@ import {
   type Fallback,
   type GroupSpec,
   type Setback,
+  type Size,
   type StaticIp,
   type StreamState,
   type Why,
@@ -22,6 +22,11 @@ export const AUTOSCALER = 'autoscaler';
 
 /** How long after its task a shell or console may be opened. */
 export const ACCESS_MS = 120_000;
+
+/** Where an instance's last VM was, and what it held. A null size: a hard stop gave its room back. */
+export interface LastVm extends Pick<Vm, 'az' | 'addresses' | 'staticIps'> {
+  readonly size: Size | null;
+}
 
 export interface Instance {
   readonly id: string;
@@ -42,8 +47,7 @@ export interface Instance {
   leaving: readonly Vm[];
   /** Null until a VM has proved itself. Then that VM's spec, or the released one if that is newer. */
   proven: VmSpec | null;
-  /** Those of its last VM to start. */
-  lastAddresses: readonly Address[];
+  lastVm: LastVm | null;
 
   disk: (DiskRef & { readonly az: string }) | null;
   /** An orphan that its next VM is to get, and the task that asked for that. */

@@ -13,6 +13,16 @@ import {
 } from '@billet/contracts';
 import { claimOf, configOf, type Fleet } from './state';
 
+/** An instance keeps the address that it has, where its subnet has since been cut and offers no other. */
+function heldAddress(
+  network: string,
+  { keeps, ips }: ClaimRequest,
+  free: (ip: string) => boolean,
+): Address | undefined {
+  const wish = ips.find((one) => one.network === network);
+  return keeps?.addresses.find((one) => one.network === network && one.ip === wish?.ip && free(one.ip));
+}
+
 /** Hands out addresses. They are unique over the whole fleet, even where two networks overlap. */
 export class AddressBook {
   /** Each search goes on where the last one ended, so filling a subnet is one pass over it. */
@@ -27,9 +37,10 @@ export class AddressBook {
     for (const name of networks) {
       const network = configOf(this.fleet).networks.find((one) => one.name === name);
       if (network?.type === 'dynamic') continue;
-      const address = network
+      const allotted = network
         ? this.allotOn(network, request, free)
         : ({ code: 'subnet-full', network: name, az: request.az, subnets: [] } satisfies Refusal);
+      const address = 'code' in allotted ? (heldAddress(name, request, free) ?? allotted) : allotted;
       if ('code' in address) return address;
       addresses.push(address);
     }

@@ -6,13 +6,14 @@ import {
   type GrantedClaim,
   type Quota,
   type Refusal,
+  RESOURCES,
   type Shape,
 } from '@billet/contracts';
 import { admits, type Demand, explainRefusal, type Host, Placer, type Profile, profileOf } from '@billet/placement';
 import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from './accounts';
 import { AddressBook } from './addresses';
 import { demandOf, inViewOf } from './demands';
-import { configOf, type Fleet, isLost } from './state';
+import { claimOf, configOf, type Fleet, hostOf, isLost } from './state';
 
 export interface Allocation {
   readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
@@ -88,7 +89,7 @@ export class Allocator {
     fitted: number,
   ): GrantedClaim | Refusal {
     const { profile, request } = wanted;
-    const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape);
+    const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape, request);
     if (refusal) return refusal;
     const companions = this.companionsOf(profile, bound);
     const demand = demandOf(this.fleet, profile, request, companions);
@@ -98,7 +99,7 @@ export class Allocator {
     for (const az of outcome && 'vm' in outcome ? [] : request.elsewhere) {
       const spilt = this.claimFor(
         { ...demand, az, companions: companions.map((one) => ({ ...one, az })) },
-        { ...request, az },
+        { ...request, az, keeps: undefined },
       );
       if (spilt && 'vm' in spilt) return spilt;
     }
@@ -108,13 +109,26 @@ export class Allocator {
   private claimFor(demand: Demand, request: ClaimRequest): GrantedClaim | Refusal | null {
     // A consolidation packs tighter than the scheduler's own choice would. Its host is used if it still passes every filter.
     const planned = this.planFor(request)?.host;
-    const host = planned && admits(planned, demand) ? planned : this.currentPlacer().pick(demand);
+    const host =
+      planned && admits(planned, demand)
+        ? planned
+        : (this.currentPlacer().pick(demand) ?? this.heldRoom(demand, request));
     if (!host) return null;
     const addresses = this.addresses.allot(demand.profile.shape.networks, request);
     if ('code' in addresses) return addresses;
     const { vm, instance, index, after, beside, avoid, leaves, disk } = request;
     const claim = { vm, instance, index, after, beside, avoid, disk, host: host.name, addresses };
     return leaves === undefined ? claim : { ...claim, leaves };
+  }
+
+  /** A successor may have its predecessor's room, even where a lowered ratio has left that host over its limit. */
+  private heldRoom(demand: Demand, { after }: ClaimRequest): Host | undefined {
+    const claim = claimOf(this.fleet, after);
+    if (!claim || claim.parked) return undefined;
+    const host = hostOf(this.fleet, claim.grant.host);
+    const limit = { ...host.standing.limit };
+    for (const one of RESOURCES) limit[one] = Math.max(limit[one], host.used[one] + claim.shape.size[one]);
+    return admits({ ...host, standing: { ...host.standing, limit } }, demand) ? host : undefined;
   }
 
   /** `crowded`: VMs that are to make room there have yet to leave. */
@@ -179,15 +193,16 @@ export class Allocator {
     return holder === undefined ? null : refuse(`${holder} may still have it open`);
   }
 
-  private quotaRefusal(deployment: string, { size }: Shape): Refusal | null {
+  private quotaRefusal(deployment: string, { size }: Shape, { keeps }: ClaimRequest): Refusal | null {
     const quota = configOf(this.fleet).quotas.find((one) => one.deployment === deployment);
     if (!quota) return null;
     const usage = usageOf(this.fleet, deployment);
     for (const resource of ['instances', 'cpu', 'ram'] as const) {
       const limit = quota[resource];
       const needed = usage[resource] + (resource === 'instances' ? 1 : size[resource]);
-      if (limit === undefined || needed <= limit) continue;
-      // Or a deployment at its quota could not heal until the host was fenced.
+      const grows = !keeps?.size || (resource !== 'instances' && size[resource] > keeps.size[resource]);
+      if (limit === undefined || needed <= limit || !grows) continue;
+      // Or what a lost host still holds would count against the deployment until that host was fenced.
       const excused = (this.writtenOff ??= usageWrittenOff(this.fleet, deployment))[resource];
       if (needed - excused > limit) return { code: 'quota', resource, limit, needed: needed - excused };
     }
