@@ -144,6 +144,8 @@ const deploymentEvents = [
   }),
   event('DrainJoined', { hosts: z.array(nameSchema), terms: drainTermsSchema }),
   event('DrainLeft', { hosts: z.array(nameSchema) }),
+  /** The host has come back in this zone, with whatever VMs and disks it has. */
+  event('HostRezoned', { host: nameSchema, az: labelSchema }),
   /** Its instances now match its count, zones and static IPs. */
   event('GroupSeated', {
     group: nameSchema,

@@ -5,7 +5,7 @@ import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from './drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
 import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema } from './hosts';
-import { countSchema, hashSchema, nameSchema } from './names';
+import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 import { taskViewSchema } from './views';
 
 const host = nameSchema;
@@ -55,6 +55,8 @@ export const NOTICES = {
       healing: z.boolean(),
       /** Those that still hold claims. */
       writtenOff: z.array(z.object({ name: host, fate: fateSchema })),
+      /** Hosts that have been in another zone than the one that they are in now. */
+      rezoned: z.array(z.object({ name: host, az: labelSchema })).optional(),
       /** Where two name a host, the later counts. `deployments` are those that have to answer. */
       drains: z.array(drainTermsSchema.extend({ hosts: z.array(host), deployments: z.array(deployment) })),
     }),

@@ -25,6 +25,7 @@ import { NameBook } from './name-book';
 import { takeAnswer, takeReport } from './observations';
 import { Outbox } from './outbox';
 import { endFinishedTasks, remainingFor } from './outcomes';
+import { newlyRezoned, takeRezonings } from './rezoned-hosts';
 import { seatGroups } from './seating';
 import type { Deployment } from './state';
 import { type NewId, Turn } from './turn';
@@ -39,7 +40,8 @@ export type DeploymentInput =
   | { readonly kind: 'command'; readonly body: Intent };
 
 /** Whether a notice that goes to every deployment has anything in it for this one. */
-export function concerns(notice: Broadcast, { name, hosts, exists, healing, drains, bridged }: Deployment): boolean {
+export function concerns(notice: Broadcast, state: Deployment): boolean {
+  const { name, hosts, exists, healing, drains, bridged } = state;
   if (notice.kind === 'balancerHello') return true;
   if (notice.kind === 'bulletin') {
     const { body } = notice;
@@ -50,7 +52,12 @@ export function concerns(notice: Broadcast, { name, hosts, exists, healing, drai
       )
     )
       return true;
-    return exists && (body.healing !== healing || body.writtenOff.some((host) => hosts.has(host.name)));
+    return (
+      exists &&
+      (body.healing !== healing ||
+        body.writtenOff.some((host) => hosts.has(host.name)) ||
+        newlyRezoned(state, body).length > 0)
+    );
   }
   if (notice.kind === 'room') return exists;
   if (notice.kind === 'hello') return bridged || hosts.has(notice.body.host) || notice.body.deployments.includes(name);
@@ -167,8 +174,9 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
         return turn.agenda.offerRoom();
       case 'bulletin':
         ledger.cause = 'scheduler';
-        if (this.duty.take(turn, input.body)) this.lostHosts.takeBulletin(turn, input.body);
-        return;
+        if (!this.duty.take(turn, input.body)) return;
+        takeRezonings(turn, input.body);
+        return this.lostHosts.takeBulletin(turn, input.body);
       case 'balancerHello':
         return turn.agenda.backends.repeat();
       case 'applied':

@@ -65,6 +65,7 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     group: groupOf(state, event.group),
     index: event.index,
     az: event.az,
+    formerAz: null,
     staticIps: event.staticIps,
     reseated: 'new',
     vm: null,

@@ -33,6 +33,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     specRevision: state.specRevision,
     az: instance.az,
     seatAz: instance.az,
+    rezonedTo: null,
     staticIps: instance.staticIps,
     disk: event.disk,
     replaces,
@@ -72,6 +73,7 @@ function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevisio
   if (instance.disk && instance.disk.id !== disk?.id) {
     if (!disk?.copyOf) noteOrphan(state, instance, specRevision);
     giveUpDisk(state, instance, instance.disk.id);
+    instance.formerAz = null;
   }
   instance.disk = disk && host !== null ? { id: disk.id, size: disk.size, host, az } : null;
   instance.lostDiskSize = 0;
@@ -150,6 +152,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vm.addresses = event.addresses;
       state.bridged ||= event.addresses.some(({ bridge }) => bridge);
       entry(state.hosts, event.host, () => new Set()).add(vm);
+      entry(state.hostZones, event.host, () => new Set()).add(vm.az);
       break;
     case 'VmCreateFailed':
       instance.attempts = [...instance.attempts, { host: event.host, error: event.error }];

@@ -4,6 +4,7 @@ import { evolveInstance, forgive, giveUpDisk } from './evolve-instance';
 import { legacyOutdated } from './evolve-legacy';
 import { declare, reopen } from './evolve-revision';
 import { evolveVm } from './evolve-vm';
+import { rezone } from './evolve-zones';
 import { intentAfter, shouldRun } from './instance-intent';
 import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
 import { type Deployment, type Group, groupOf, type Instance, instanceOf } from './state';
@@ -84,6 +85,9 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
         for (const { instance } of state.hosts.get(host) ?? [])
           Object.assign(instance, { evictionBlock: null, evictionTries: 0 });
       }
+      break;
+    case 'HostRezoned':
+      rezone(state, event);
       break;
     case 'GroupSwapped':
       swap(groupOf(state, event.group));

@@ -2,6 +2,7 @@ import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contra
 import { isRetiring, isStopped, shouldRun, whyRetiring } from './instance-intent';
 import { migrate } from './migration';
 import { reattach } from './reattach';
+import { isHeldByHost } from './rezoned-hosts';
 import { callBackDisks, isNewcomer, OrphanStock } from './rollback';
 import { isHalted, isRolling } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isServing, type Orphan } from './state';
@@ -36,8 +37,8 @@ function tierOf(state: Deployment, instance: Instance): number {
 }
 
 /** Only a rollout takes an instance out of a zone that its group no longer has. A `scale` would orphan its disk unasked. */
-const staysPut = (state: Deployment, { az, group }: Instance): boolean =>
-  isHalted(state) || (!isRolling(state) && !group.spec.azs.includes(az));
+const staysPut = (state: Deployment, instance: Instance): boolean =>
+  isHalted(state) || isHeldByHost(instance) || (!isRolling(state) && !instance.group.spec.azs.includes(instance.az));
 
 const placeFor = (state: Deployment, instance: Instance | null, { azs, ips: staticIps }: Seat): Place => ({
   instance,

@@ -36,6 +36,8 @@ export interface Instance {
   group: Group;
   index: number;
   az: string;
+  /** The zone that it was in until the host of its disk came back in another. */
+  formerAz: string | null;
   staticIps: readonly StaticIp[];
   /** Why its zone or static IPs last changed. */
   reseated: Why;
@@ -180,6 +182,8 @@ export interface Deployment extends StreamState {
   readonly vms: Map<string, Vm>;
   /** VMs by host, from when they are placed until they are gone. */
   readonly hosts: Map<string, Set<Vm>>;
+  /** By host, the zones that it was in when VMs were placed there. More than one, until a change of zone is recorded. */
+  readonly hostZones: Map<string, Set<string>>;
 }
 
 export const emptySpec = (name: string): DeploymentSpec => ({
@@ -216,6 +220,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   instances: new Map(),
   vms: new Map(),
   hosts: new Map(),
+  hostZones: new Map(),
 });
 
 export const groupOf = (state: Deployment, name: string): Group =>

@@ -10,6 +10,7 @@ import {
 import type { Backends } from './backends';
 import type { Balancers } from './balancers';
 import { isRetiring, isStopped } from './instance-intent';
+import { isHeldByHost } from './rezoned-hosts';
 import { rollbackTarget } from './rollback';
 import { isHalted, isPaused, isRolling } from './rollout-state';
 import { type Deployment, type Instance, isServing, labelOf } from './state';
@@ -55,12 +56,19 @@ function stateOf(instance: Instance, vm: Vm | undefined): State {
   return instance.failure || instance.lostOn !== null ? 'failed' : 'pending';
 }
 
+function zoneNoteOf({ instance, rezonedTo, az }: Vm): string | null {
+  if (rezonedTo !== null) return `its host has moved to ${rezonedTo}, and the next deploy takes it back to ${az}`;
+  return isHeldByHost(instance)
+    ? `its host has moved to ${az} with its disk. Add that zone to its group, or deploy with move_disks`
+    : null;
+}
+
 function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
   if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
   if (isOffForDrain(vm)) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
   if (vm.health.status === 'starting' && vm.health.waitsFor === 'verdict')
     return 'its watch time is over, and it waits for a verdict from health-signal';
-  if (!isLost(vm) || !isExclusive(vm)) return vm.health.reason;
+  if (!isLost(vm) || !isExclusive(vm)) return vm.health.reason ?? zoneNoteOf(vm);
   return `${vm.health.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
 }
 
@@ -78,7 +86,7 @@ export function instanceView(state: Deployment, instance: Instance): InstanceVie
     group: instance.group.name,
     index: instance.index,
     state: stateOf(instance, vm),
-    az: vm?.az ?? instance.az,
+    az: vm?.rezonedTo ?? vm?.az ?? instance.az,
     host: vm?.host ?? instance.disk?.host ?? null,
     vm_type: launch.vmType,
     ips: addresses.map(({ ip }) => ip),
@@ -104,7 +112,7 @@ export const vmViews = (state: Deployment): VmView[] =>
       instance: nameOf(vm.instance),
       index: vm.instance.index,
       state: stateOfVm(vm),
-      az: vm.az,
+      az: vm.rezonedTo ?? vm.az,
       host,
       vm_type: vm.launch.vmType,
       cpu: vm.launch.size.cpu,

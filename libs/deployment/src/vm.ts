@@ -37,6 +37,8 @@ export interface Vm {
   /** Where it is, and where its instance belonged when it was asked for. They differ if it had to spill. */
   az: string;
   seatAz: string;
+  /** The zone that its host has moved to. A VM with a disk has none, since its instance moves with the host. */
+  rezonedTo: string | null;
   readonly staticIps: readonly StaticIp[];
   readonly disk: DiskWish | null;
   readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;

@@ -3,7 +3,8 @@ import { evictionOf, isEviction, isShelved } from './evictions';
 import { isDismissed, isRetiring, isStopped, summonsOf, whyRetiring } from './instance-intent';
 import { isScaling, mayGrow } from './mandate';
 import { diskSizeFor, isFrozen, isOnPause, specFor } from './released-spec';
-import { isHalted, isPaused } from './rollout-state';
+import { isHeldByHost } from './rezoned-hosts';
+import { isHalted, isPaused, isRolling } from './rollout-state';
 import { type Deployment, type Instance, isAttachedByHand } from './state';
 import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
 
@@ -47,16 +48,11 @@ export const inItsSeat = (vm: Vm): boolean =>
 function addressesHold(state: Deployment, vm: Vm): boolean {
   // A VM of this spec got them from a cloud config at least as new, and a successor would get the same.
   if (vm.specRevision === state.specRevision) return true;
+  const formerAz = (isHeldByHost(vm.instance) ? vm.instance.formerAz : null) ?? vm.az;
   return vm.addresses.every(({ network: name, ip, prefix, gateway, dns, bridge }) => {
     const network = state.spec.networks.find((one) => one.name === name);
-    const now =
-      network &&
-      offered(
-        network,
-        vm.az,
-        ip,
-        vm.staticIps.some((one) => one.ip === ip),
-      );
+    const isStatic = vm.staticIps.some((one) => one.ip === ip);
+    const now = network && (offered(network, vm.az, ip, isStatic) ?? offered(network, formerAz, ip, isStatic));
     return now?.prefix === prefix && now.gateway === gateway && now.dns.join() === dns.join() && now.bridge === bridge;
   });
 }
@@ -72,6 +68,7 @@ export function changeFor(state: Deployment, vm: Vm): Why | null {
     if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
     if (!addressesHold(state, vm)) return 'address';
     if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
+    if (vm.rezonedTo !== null && isRolling(state)) return 'placement';
   } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
   if (instance.attach && (isAttachedByHand(state, instance) || !isFrozen(state, instance))) return 'disk';
   return summonsOf(instance) === 'recreate' ? 'recreate' : null;

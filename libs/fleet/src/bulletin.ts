@@ -1,7 +1,7 @@
 import type { DrainTerms, Notice } from '@billet/contracts';
 import type { Drain, Fleet } from './state';
 
-export function bulletinOf({ version, healing, writtenOff, drains, shelving }: Fleet): Notice {
+export function bulletinOf({ version, healing, writtenOff, rezoned, drains, shelving }: Fleet): Notice {
   const resting = {
     task: null,
     actor: '',
@@ -31,6 +31,7 @@ export function bulletinOf({ version, healing, writtenOff, drains, shelving }: F
       version,
       healing,
       writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) => (fate && vms > 0 ? { name, fate } : [])),
+      ...(rezoned.size > 0 && { rezoned: Array.from(rezoned, ({ name, facts }) => ({ name, az: facts.az })) }),
       drains: [...(shelving.size > 0 ? [resting] : []), ...shifts, ...emptying],
     },
   };

@@ -22,6 +22,7 @@ export function enrol(fleet: Fleet, hosts: readonly HostFacts[]): void {
   for (const facts of hosts) {
     const standing = standingOf(facts, config, aggregates.get(facts.name) ?? []);
     const known = fleet.hosts.get(facts.name);
+    if (known && known.facts.az !== facts.az) fleet.rezoned.add(known);
     if (known) Object.assign(known, { facts, standing });
     else
       fleet.hosts.set(

@@ -71,6 +71,8 @@ export interface Fleet extends StreamState {
   readonly deletingDisks: Set<Disk>;
   readonly failingHosts: Set<FleetHost>;
   readonly writtenOff: Set<FleetHost>;
+  /** Hosts that have come back in another zone. */
+  readonly rezoned: Set<FleetHost>;
   /** By task. */
   readonly drains: Map<string, Drain>;
   /** Hosts on which VMs that were stopped in place stay stopped, until they are uncordoned. */
@@ -100,6 +102,7 @@ export const emptyFleet = (): Fleet => ({
   deletingDisks: new Set(),
   failingHosts: new Set(),
   writtenOff: new Set(),
+  rezoned: new Set(),
   drains: new Map(),
   shelving: new Set(),
   healing: true,

@@ -66,6 +66,8 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${event.terms.task === null ? 'no longer being drained, and still cordoned' : 'being drained'}: ${some(event.hosts)}`;
     case 'DrainLeft':
       return `no longer being drained: ${some(event.hosts)}`;
+    case 'HostRezoned':
+      return `${event.host} is now in zone ${event.az}`;
     case 'EvictionRequested':
       return 'is to leave its host';
     case 'EvictionBlocked':

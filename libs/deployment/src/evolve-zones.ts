@@ -1,0 +1,20 @@
+import type { EventOf } from '@billet/contracts';
+import { type Deployment, type Instance, vmsOf } from './state';
+
+/** An instance is where its disk is. */
+function followDisk(instance: Instance, host: string, az: string): void {
+  const { disk, formerAz } = instance;
+  const vms = vmsOf(instance).filter((vm) => vm.disk && vm.host === host);
+  const before = disk ? disk.host === host && disk.az : vms[0]?.az;
+  if (disk?.host === host) instance.disk = { ...disk, az };
+  for (const vm of vms) vm.az = vm.seatAz = az;
+  if (before !== instance.az || before === az) return;
+  Object.assign(instance, { az, formerAz: formerAz === az ? null : (formerAz ?? before) });
+  instance.lastVm &&= { ...instance.lastVm, az };
+}
+
+export function rezone(state: Deployment, { host, az }: EventOf<'HostRezoned'>): void {
+  state.hostZones.set(host, new Set([az]));
+  for (const vm of state.hosts.get(host) ?? []) if (!vm.disk) vm.rezonedTo = vm.az === az ? null : az;
+  for (const instance of state.instances.values()) followDisk(instance, host, az);
+}
