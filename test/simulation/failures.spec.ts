@@ -127,16 +127,15 @@ it('surges one at a time when there is room for only one more, and the floor all
 
 it('tries a replacement that had no room again as soon as room appears', async () => {
   world = await World.with(
-    fleet([host('h1', 'z1', { ram: 1024 })]),
-    cloudConfig({ scheduler: { overcommit: { ram: 2 } } }),
+    fleet(['h1', 'h2'].map((name) => host(name, 'z1', { ram: 4096 }))),
+    cloudConfig({ scheduler: { overcommit: { ram: 1 } } }),
   );
-  await done(world.deploy(manifest()));
-  await done(world.deploy(manifestOf([group({ instances: 2 })], { name: 'other' })));
-  await done(world.configure(cloudConfig()));
-  await crash(0);
+  await done(world.deploy(manifest({ vm_type: '4g' })));
+  await done(world.deploy(manifestOf([group({ vm_type: '4g' })], { name: 'other' })));
+  await world.simulate('host-off', (await world.instances())[0]!.host!);
   world.pass(600_000);
-  expect(await states()).toEqual(['failing app/1']);
-  await done(world.change({ type: 'scale', group: 'web', count: 1 }, 'other'));
+  expect(await states()).toEqual(['unknown app/1']);
+  await done(world.change({ type: 'scale', group: 'web', count: 0 }, 'other'));
   world.pass(100);
   expect(await states()).toEqual(['running app/1']);
 });

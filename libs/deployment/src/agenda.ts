@@ -33,6 +33,8 @@ export class Agenda {
   readonly waitingForRoom = this.set();
   /** Those that waited for room when the scheduler said that some may have appeared. */
   readonly offeredRoom = this.set();
+  /** How many tries in a row such news has brought forward, and when the last was. */
+  readonly earlyTries = new WeakMap<Instance, { readonly count: number; readonly at: number }>();
   readonly waitingForBalancers = this.set();
   readonly displaced = this.set();
   readonly backends: Backends;

@@ -5,8 +5,10 @@ import type { Turn } from './turn';
 
 /* When an instance that has failed, or could not be evicted, has its next try. */
 
-/** News of room cuts a wait down to this share of it. It does not end the wait, since a busy fleet has such news all the time. */
+/** Tries on news of room back off too, since a busy fleet has such news all the time. They wait this share of the usual. */
 const SHARE_WITH_ROOM = 0.2;
+/** After this long with no such try, the next is made at once again. */
+const QUIET_MS = 5 * 60_000;
 
 export function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance): boolean {
   if (failure) return failure.code === 'unplaced' && retryAt !== null;
@@ -15,34 +17,26 @@ export function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance):
   );
 }
 
-/** `cut` is how much sooner news of room lets it try. */
-function isDue(turn: Turn, instance: Instance, at: number, cut: number): boolean {
-  const { offeredRoom } = turn.agenda;
-  const due = turn.reached(instance, offeredRoom.has(instance) ? at - Math.floor(cut) : at);
-  if (due) offeredRoom.delete(instance);
-  return due;
-}
-
-function isFailureDue(turn: Turn, instance: Instance): boolean {
-  const { retryAt, setbacks } = instance;
-  // With no good launch spec to go back to, it has its next try after the rollout.
-  if (isSetAside(turn.state, instance) && sourceFor(turn.state, instance) === 'current') return false;
-  return (
-    retryAt !== null && isDue(turn, instance, retryAt, (retryAt - (setbacks.at(-1) ?? retryAt)) * (1 - SHARE_WITH_ROOM))
-  );
-}
-
-function isEvictionDue(turn: Turn, instance: Instance): boolean {
-  const { evictionBlock, evictionTries } = instance;
-  const retryAt = evictionBlock?.retryAt ?? null;
-  // The first wait is ended, since the room is most likely what the eviction before this one gave back.
-  const share = evictionTries > 1 ? SHARE_WITH_ROOM : 0;
-  return retryAt !== null && isDue(turn, instance, retryAt, backoffMs(evictionTries) * (1 - share));
+function isDue(turn: Turn, instance: Instance, retryAt: number | null): boolean {
+  const { offeredRoom, earlyTries } = turn.agenda;
+  if (retryAt === null) return false;
+  if (!offeredRoom.has(instance)) return turn.reached(instance, retryAt);
+  const last = earlyTries.get(instance);
+  const { count, at } = last && turn.now - last.at < QUIET_MS ? last : { count: 0, at: 0 };
+  if (!turn.reached(instance, Math.min(retryAt, at + backoffMs(count) * SHARE_WITH_ROOM))) return false;
+  offeredRoom.delete(instance);
+  earlyTries.set(instance, { count: count + 1, at: turn.now });
+  return true;
 }
 
 /** Returns whether it recorded anything. */
 export function retryIfDue(turn: Turn, instance: Instance): boolean {
-  const type = isFailureDue(turn, instance) ? 'InstanceRetried' : isEvictionDue(turn, instance) && 'EvictionRetried';
-  if (type) turn.recordOn(instance, { type, instance: instance.id });
-  return type !== false;
+  const { id, retryAt, evictionBlock } = instance;
+  // With no good launch spec to go back to, it has its next try after the rollout.
+  const postponed = isSetAside(turn.state, instance) && sourceFor(turn.state, instance) === 'current';
+  if (!postponed && isDue(turn, instance, retryAt)) turn.recordOn(instance, { type: 'InstanceRetried', instance: id });
+  else if (isDue(turn, instance, evictionBlock?.retryAt ?? null))
+    turn.recordOn(instance, { type: 'EvictionRetried', instance: id });
+  else return false;
+  return true;
 }
