@@ -2,7 +2,7 @@ import type { InstanceView } from '@billet/contracts';
 import type { JournalEntry } from '@billet/host';
 import { DONE, type Operator, type Outcome } from '../support/operator';
 
-/** A rule's worked example. Each runs on the pure cores and through the CLI, and ends with the eight promises. */
+/** A rule's worked example. Each runs on the pure cores and through the CLI, and ends with the ten promises. */
 export interface Case {
   readonly name: string;
   readonly fleet?: object;
@@ -23,6 +23,18 @@ export const seats = (instances: InstanceView[]) => instances.map(({ index, az }
 
 export const orphans = async (operator: Operator) =>
   (await operator.disks()).filter((disk) => disk.orphaned_at !== null);
+
+export const images = async (operator: Operator) =>
+  (await operator.instances()).map(({ state, image }) => `${state} ${image}`);
+
+/** Makes the VM at this position in the list unhealthy, and waits until another runs in its place. */
+export async function healed(operator: Operator, position: number) {
+  const { name, vm } = (await operator.instances())[position]!;
+  await operator.simulate('unhealthy', name);
+  await operator.waitUntil(async () =>
+    (await operator.instances()).some((one) => one.name === name && one.vm !== vm && one.state === 'running'),
+  );
+}
 
 /** What the hypervisors do during a step. */
 export async function during(operator: Operator, step: () => Promise<unknown>) {

@@ -1,7 +1,10 @@
+import { DATA_CASES } from './data';
 import { DRAIN_CASES } from './drains';
 import { GATE_CASES } from './gate';
 import { HOST_CASES } from './hosts';
 import { LIFECYCLE_CASES } from './lifecycle';
+import { LIMIT_CASES } from './limits';
+import { OVERLAP_CASES } from './overlaps';
 import { UPDATE_CASES } from './updates';
 import { ZONE_CASES } from './zones';
 
@@ -12,4 +15,7 @@ export const CASES = {
   hosts: HOST_CASES,
   updates: UPDATE_CASES,
   'evictions and drains': DRAIN_CASES,
+  'commands that overlap': OVERLAP_CASES,
+  'keeping data': DATA_CASES,
+  'lowered limits': LIMIT_CASES,
 };

@@ -1,9 +1,7 @@
 import { cloudConfig, fleet, group, host, manifest, manifestOf } from '../support/fixtures';
 import type { Operator } from '../support/operator';
-import { actions, type Case, done, during, extremes, orphans, refused } from './case';
+import { actions, type Case, done, during, extremes, images, orphans, refused } from './case';
 
-const images = async (operator: Operator) =>
-  (await operator.instances()).map(({ state, image }) => `${state} ${image}`);
 const story = async (operator: Operator) =>
   (await operator.history()).map(
     ({ revision, state, restores }) => `${revision} ${state}${restores ? ` =${restores}` : ''}`,
