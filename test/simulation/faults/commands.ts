@@ -88,7 +88,7 @@ export class Commands {
         const host = this.faults.fence();
         if (!host) return null;
         world.sendToFleet({ type: 'forget-host', host });
-        return this.effectOf(['forget-host'], null, () => !world.fleet.hosts.has(host));
+        return this.effectOf(['forget-host'], null, () => this.faults.isLost(host));
       }
       case 'delete an orphan': {
         const disk = this.orphan();

@@ -13,6 +13,7 @@ interface DraftGroup {
   readonly persistent_disk?: number;
   readonly protect_disks?: boolean;
   readonly health_check?: object;
+  readonly load_balancer?: object;
   readonly migrated_from?: readonly { readonly name: string }[];
   readonly update?: { readonly strategy?: string };
 }
@@ -94,12 +95,14 @@ export function operationsBetween(before: Draft, after: Draft): Operation[] {
     const old = namesake(one, before);
     const holder = before.groups.find(({ addresses }) => addresses !== undefined && addresses === one.addresses);
     const isMigrated = one.migrated_from?.some(({ name }) => before.groups.some((it) => it.name === name));
+    const changes = (key: keyof DraftGroup) => old && JSON.stringify(old[key]) !== JSON.stringify(one[key]);
     const found: [Operation, unknown][] = [
       ['blue/green', one.update?.strategy === 'blue-green' && mayBeBlueGreen(one) && before.version !== after.version],
       ['rename', !old && losesGroup && !isMigrated],
       ['migrated_from', !old && isMigrated],
       ['static IPs change hands', holder && holder.name !== one.name && !isMigrated],
-      ['changed check', old && JSON.stringify(old.health_check) !== JSON.stringify(one.health_check)],
+      ['changed check', changes('health_check')],
+      ['changed balancer', changes('load_balancer')],
       ['protect_disks', one.protect_disks && one.persistent_disk],
     ];
     return found.flatMap(([operation, holds]) => (holds ? operation : []));

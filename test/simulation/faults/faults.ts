@@ -53,6 +53,10 @@ export class Faults {
 
   constructor(private readonly world: World) {}
 
+  isLost(host: string) {
+    return this.lost.has(host);
+  }
+
   isPartitioned(node: string) {
     return this.world.now < (this.partitioned.get(node) ?? 0);
   }

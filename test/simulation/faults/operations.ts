@@ -7,6 +7,7 @@ export const OPERATIONS = [
   'migrated_from',
   'static IPs change hands',
   'changed check',
+  'changed balancer',
   'protect_disks',
   'reattach',
   'force',

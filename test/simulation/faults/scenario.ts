@@ -41,6 +41,8 @@ const badImage = fc.record({ edit: constant('image'), version: oneOf('failing', 
 const image = fc.oneof(goodImage, goodImage, badImage);
 const checkOf = (path: string) => ({ http: { port: 80, path }, interval: '1s' });
 const check = setting('set', { health_check: [undefined, ...['/', '/health', '/typo'].map(checkOf)] });
+const balancerOn = (port: number) => ({ name: 'shop', port, drain_timeout: '10s' });
+const balancer = setting('set', { load_balancer: [balancerOn(80), balancerOn(80), balancerOn(8080), undefined] });
 const blueGreen = setting('set update', { strategy: ['blue-green'] });
 const disk = setting('set', { persistent_disk: [1024, 1024, 2048, 0] });
 const protection = setting('set', { protect_disks: [true, true, false] });
@@ -56,7 +58,7 @@ const anySetting = fc.oneof(
     surge: [true, true, false],
     disruption_budget: [{ min_available: '50%' }, { max_unavailable: 1 }, { min_available: 2 }, { min_available: 3 }],
     affinity_groups: [[], ['apart'], ['shy']],
-    load_balancer: [{ name: 'shop', port: 80, drain_timeout: '10s' }],
+    load_balancer: [balancerOn(80)],
     addresses: [undefined, 0],
     heal: [true, 'after-fence', false],
   }),
@@ -101,6 +103,7 @@ const drain = fc.record({
   disks: oneOf(undefined, 'move', 'in-place'),
   force: seldom,
 });
+const drainInPlace = fc.record({ step: constant('drain'), host: instance, disks: constant('in-place') });
 const uncordon = fc.record({ step: constant('uncordon') });
 const afflict = fc.record({ step: oneOf('crash a VM', 'make a VM unhealthy'), vm: fc.nat(9) });
 const lose = fc.record({ step: oneOf('power a host off', 'cut a host off', 'kill an agent'), host: instance });
@@ -123,10 +126,12 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
   phrase(deploy(edits('rename with migrated_from'), fc.oneof(image, anySetting))),
   phrase(deploy(edits('pass static IPs on')), deploy(edits('pass static IPs on'))),
   phrase(deploy(check)),
-  phrase(deploy(disk, protection)),
+  phrase(deploy(balancer)),
+  phrase(deploy(disk, protection, image)),
   phrase(revert),
   joined(after(200, rollout), phrase(change('pause', {}))),
   joined(after(200, rollout), phrase(change('pause', {}), resume)),
+  joined(after(200, rollout), phrase(change('cancel', {}))),
   joined(after(200, rollout), phrase(change('cancel', {}), fc.oneof(resume, revert, scale))),
   phrase(rollback),
   phrase(change('resize', { group, vmType: oneOf('small', 'medium'), force: seldom })),
@@ -135,10 +140,16 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
   phrase(stop, start),
   phrase(recreate),
   phrase(change('evict', { group, instance, moveDisks: either, force: seldom })),
-  phrase(scale, change('attach-disk', { group, instance, force: seldom })),
+  joined(
+    after(15_000, deploy(constant({ edit: 'set', group: 0, fields: { persistent_disk: 1024, protect_disks: false } }))),
+    after(5000, change('scale', { group: constant(0), count: oneOf(1, 2) })),
+    phrase(change('attach-disk', { group: constant(0), instance, force: seldom })),
+  ),
   phrase(change('delete-deployment', {}), deploy()),
   phrase(drain),
-  phrase(drain, uncordon, drain),
+  phrase(drain, uncordon),
+  // The manual's loop for patching hosts.
+  joined(after(1000, drainInPlace), phrase(uncordon, drainInPlace)),
   phrase(fc.record({ step: constant('consolidate') }), uncordon),
   phrase(fc.record({ step: oneOf('delete an orphan', 'repeat a command') })),
   phrase(
@@ -189,15 +200,15 @@ const opening = fc
   .array(fc.oneof(anySetting, anySetting, anySetting, disk, edits('add group')), { maxLength: 8 })
   .map((wanted): Step[] => [{ step: 'deploy', name: 'shop', edits: wanted, thenMs: 15_000 }]);
 
+/** Two phrases whose last steps come one upon the other, so that even the briefest operations meet. */
+const collision = fc
+  .tuple(fc.oneof(...PHRASES), fc.oneof(...PHRASES), oneOf(undefined, 200))
+  .map(([a, b, thenMs]) => [...b.slice(0, -1), ...a.slice(0, -1), { ...a.at(-1)!, thenMs }, b.at(-1)!]);
+
 /** Each run dwells on a few kinds of step, so that rare ones meet, and mixes in some of all the others. */
 const middle = fc
   .shuffledSubarray(PHRASES, { minLength: 3, maxLength: 7 })
-  .chain((favoured) =>
-    fc.array(fc.oneof({ weight: 2, arbitrary: fc.oneof(...favoured) }, fc.oneof(...PHRASES)), {
-      minLength: 4,
-      maxLength: 14,
-    }),
-  )
+  .chain((favoured) => fc.array(fc.oneof(fc.oneof(...favoured), collision), { minLength: 3, maxLength: 10 }))
   .map((phrases) => phrases.flat());
 
 const scenario: fc.Arbitrary<Scenario> = fc.record({
