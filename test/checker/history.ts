@@ -25,7 +25,7 @@ export class History {
   constructor(readonly evidence: Evidence) {
     this.boots = bootsIn(evidence.journal);
     this.commands = evidence.commands.filter(({ outcome }) => outcome !== 'refused');
-    this.configs = this.commands.filter(({ config, outcome }) => config && outcome === 'done');
+    this.configs = this.commands.filter(({ config }) => config);
     this.bootsById = groupedBy(this.boots, ({ id }) => id);
     this.listings = new Map(evidence.listings.map((one) => [one.id, one]));
   }

@@ -1,5 +1,6 @@
 import type { HostView, InstanceView } from '@billet/contracts';
 import { type Boot, idIn } from '../boots';
+import type { Listing } from '../evidence';
 import { groupedBy, type History } from '../history';
 import { type Group, matches, staticIpsOf } from '../written';
 import { limitOf } from './sharing';
@@ -14,6 +15,18 @@ function isOutage(hosts: readonly HostView[]) {
   const zones = [...groupedBy(hosts, ({ az }) => az).values()];
   return silent(hosts) > hosts.length / 2 || zones.some((zone) => zone.length > 1 && silent(zone) === zone.length);
 }
+
+/** A little more than a host has to create or to start a VM. */
+const STEP_MS = 300_000;
+
+const stillHangs = ({ evidence }: History, host?: string) =>
+  evidence.disturbances.some(
+    (one) => one.kind === 'hanging' && one.until === Infinity && one.host === (host ?? one.host),
+  );
+
+/** A host that hangs uses up the whole deadline of each attempt, so Billet may be slow without being stuck. */
+export const keepsTrying = (history: History, listings: readonly Listing[]) =>
+  stillHangs(history) && listings.some(({ attempts }) => attempts.some((at) => at > history.evidence.now - STEP_MS));
 
 /** Whether some host would take the VM beyond doubt. The rules that this does not work through count as a no. */
 function hasRoomFor(history: History, view: InstanceView, group: Group, last: Boot) {
@@ -32,6 +45,7 @@ function hasRoomFor(history: History, view: InstanceView, group: Group, last: Bo
   return live.hosts.some(
     ({ name, az, state, maintenance, used, capacity }) =>
       state === 'up' &&
+      !stillHangs(history, name) &&
       (home ? name === home : maintenance === null) &&
       az === view.az &&
       needs.ram <= capacity.ram &&
@@ -47,6 +61,7 @@ function holdsRoom(history: History, view: InstanceView, group: Group, last: Boo
   return (
     claims.some(({ vm, holdsRoom }) => vm === last.vm && holdsRoom) &&
     host?.state === 'up' &&
+    !stillHangs(history, host.name) &&
     host.az === view.az &&
     last.ram <= host.capacity.ram &&
     (host.maintenance === null || last.disk !== null) &&
@@ -91,6 +106,12 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   const declared = history.declaredIn(period, last);
   const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;
   if (!declared || switchedOff || keepsFailingToBoot(history, last)) return false;
+  const wasDropped = history
+    .timelineOf(view)
+    .between(last.time, Infinity)
+    .some((one) => !history.declaredIn(one, last));
+  if (wasDropped && view.state === 'unknown') return false;
+  if (keepsTrying(history, [history.listingOf(last.id)!])) return false;
   if (isSurplus(history, view, period.counts.get(declared.name)?.least ?? 0)) return false;
   const groups = [declared, history.releasedIn(period, last) ?? declared];
   if (groups.some(({ heal }) => heal === false) || !groups.some(({ azs }) => azs.includes(view.az))) return false;

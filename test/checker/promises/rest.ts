@@ -3,7 +3,7 @@ import { idIn } from '../boots';
 import { groupedBy, type History } from '../history';
 import { isRollout } from '../timeline';
 import { matches } from '../written';
-import { couldBeHealed, TEN_MINUTES } from './healing';
+import { couldBeHealed, keepsTrying, TEN_MINUTES } from './healing';
 
 /* Promises 7 and 8, about where it all comes to rest. */
 
@@ -22,6 +22,13 @@ const openTasks = (history: History) =>
   history.commands
     .filter(
       (one) => one.outcome === 'running' && !(isRollout(one) && history.timelineOf(one).last.rollout === 'paused'),
+    )
+    .filter(
+      (one) =>
+        !keepsTrying(
+          history,
+          history.evidence.listings.filter(({ deployment }) => deployment === one.deployment),
+        ),
     )
     .map(({ type, id }) => `${type} ${id} has not ended`);
 

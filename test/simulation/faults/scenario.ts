@@ -220,7 +220,7 @@ const scenario: fc.Arbitrary<Scenario> = fc.record({
 });
 
 /** Steps that the cores do not yet handle. */
-const NOT_YET = /blue-green|typo|hang|stop health-signal/;
+const NOT_YET = /blue-green|typo/;
 
 export function scenarioOf(seed: number): Scenario {
   const drawn = fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0]!;
