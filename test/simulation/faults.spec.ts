@@ -11,7 +11,7 @@ const simulate = (...args: string[]) =>
   );
 
 it('keeps all ten promises through random commands, crashes, rivals, partitions and a faulty network', async () => {
-  expect(await simulate('--from', '174', '--seeds', '200')).toBe('200 seeds, 0 failed\n');
+  expect(await simulate('--seeds', '200')).toBe('200 seeds, 0 failed\n');
 });
 
 it.each([
@@ -24,7 +24,7 @@ it.each([
 ])('catches a planted bug, and its seed replays exactly: %s', async (plant, fault) => {
   const [, seed, digest, found] =
     /^seed (\d+): digest (\w+): (.*)/.exec(
-      await simulate('--plant', plant, '--from', '174', '--seeds', '300', '--bail', '--jobs', '1'),
+      await simulate('--plant', plant, '--seeds', '300', '--bail', '--jobs', '1'),
     ) ?? [];
   expect(found).toMatch(fault);
   expect(await simulate('--plant', plant, '--seed', seed)).toContain(`digest ${digest}`);
