@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { LIMITS } from '@billet/contracts';
 import type { EventStore } from './event-store';
 
@@ -14,6 +15,8 @@ export async function* chunksOf(store: EventStore, key: string): AsyncIterable<U
     const chunk = await store.getChunk(key, index);
     if (!chunk) return;
     yield chunk;
+    // SQLite's driver is synchronous, so without this a large image would hold the thread until its end.
+    await setImmediate();
   }
 }
 

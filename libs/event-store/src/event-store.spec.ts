@@ -2,10 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Recorded, type StreamState } from '@billet/contracts';
+import { bug, type Recorded, type StreamState } from '@billet/contracts';
 import { startMongo } from '@billet/testing/servers';
 import { getBlob, putBlob } from './blobs';
 import { type EventStore, VersionConflict } from './event-store';
+import { BrokenStream } from './faults';
 import { openStore } from './open';
 import { Stream } from './stream';
 
@@ -82,6 +83,25 @@ describe.each([
     expect((await commits('a', 5)).map(({ version }) => version)).toEqual(Array.from({ length: 115 }, (_, i) => i + 6));
   });
 
+  it("gives a task's id to one of several streams that race for it, for good", async () => {
+    const writers = await Promise.all([1, 2, 3].map(() => openStore(location)));
+    const answers = await Promise.all(
+      writers.flatMap((writer, n) => [writer.reserveTask('t', `a${n}`), writer.reserveTask('t', `b${n}`)]),
+    );
+    await Promise.all(writers.map((writer) => writer.close()));
+    const holders = await store.streamsOfTask('t');
+    expect(holders).toHaveLength(1);
+    expect([...answers, await store.reserveTask('t', 'late')]).toEqual(Array(7).fill(holders));
+    expect([await store.streamsOfTask('free'), await store.reserveTask('free', 'a')]).toEqual([[], ['a']]);
+  });
+
+  it('knows the ids of tasks that were stored with no reservation, as by a restore', async () => {
+    const accepted = { type: 'TaskAccepted', id: 't' };
+    await store.append('a', 0, [{ type: 'VmPlanned', id: 'vm' }, accepted]);
+    await store.append('b', 0, [accepted]);
+    expect([await store.reserveTask('t', 'c'), await store.streamsOfTask('vm')]).toEqual([['a', 'b'], []]);
+  });
+
   it('keeps blobs apart, and deletes one whole', async () => {
     const bytes = randomBytes(1_300_000);
     await putBlob(store, 'image/a', bytes);
@@ -112,6 +132,15 @@ describe.each([
       expect(await stream.load()).toMatchObject({ snapshotVersion: 2, state: { version: 3, total: 7 } });
       await store.putChunk('snapshot/fleet', 0, (await store.getChunk('snapshot/fleet', 0))!.slice(0, -3));
       expect(await stream.load()).toMatchObject({ snapshotVersion: 0, state: { version: 3, total: 7 } });
+    });
+
+    it('names the first event that is missing, or cannot be read', async () => {
+      await streamOn().append(0, [add(1), add(2)]);
+      await streamOn().append(3, [add(8)]);
+      const picky = streamOn((stored) => ((stored as { n: number }).n === 2 ? bug('no twos') : add(1)));
+      await expect(picky.load()).rejects.toThrow(/the fleet cannot be read from version 2 on: .*no twos/);
+      await expect(streamOn().load()).rejects.toThrow('from version 3 on: the next one that is stored is 4.');
+      await expect(streamOn().load()).rejects.toBeInstanceOf(BrokenStream);
     });
 
     it('gives the state as it was at a time', async () => {

@@ -24,6 +24,14 @@ export interface EventStore {
   /** Every stream's head. To have them all as of one moment, MongoDB has to be a replica set. */
   heads(atOneMoment: boolean): Promise<Map<string, number>>;
 
+  /**
+   * Gives a task's id to a stream, unless some stream has it already, and returns the streams that have it now.
+   * Of several that race for an id, one gets it.
+   */
+  reserveTask(id: string, stream: string): Promise<string[]>;
+  /** The streams that have accepted or reserved a task's id. Only tasks from 0.2.0 and before can be in several. */
+  streamsOfTask(id: string): Promise<string[]>;
+
   /** Numbered pieces of whatever is too large or too secret for an event: images, specs and snapshots. */
   putChunk(key: string, index: number, bytes: Uint8Array): Promise<void>;
   getChunk(key: string, index: number): Promise<Uint8Array | null>;

@@ -1,7 +1,9 @@
 export { blobKey, chunksOf, getBlob, putBlob } from './blobs';
 export { type Commit, type EventStore, VersionConflict } from './event-store';
+export { BrokenStream, describeStream, StoreDamaged, StoreFull } from './faults';
 export { initReplicaSet, isMongoUrl, openStore } from './open';
 export { type Appended, Stream, type StreamModel } from './stream';
 export { type Backup, type BackupSummary, openBackup, requireWhole, writeBackup } from './backup';
 export { eraOf, recordOnEra, restoreStream } from './era';
+export { LEAST_ROOM_BYTES, roomIn } from './room';
 export { convoy } from './convoy';

@@ -1,50 +1,45 @@
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, openSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import type { Finding } from '@billet/contracts';
+import { type Finding, messageOf } from '@billet/contracts';
 import Database from 'libsql';
+import { convoy } from './convoy';
 import { type Commit, type EventStore, VersionConflict } from './event-store';
+import { StoreDamaged, StoreFull } from './faults';
+import { examineRoom, LEAST_ROOM_BYTES, roomIn } from './room';
+import { ADD_TASK_INDEX, SETUP, STATEMENTS } from './sqlite-statements';
 
-const SETUP = `
-  PRAGMA busy_timeout = 10000;
-  PRAGMA journal_mode = WAL;
-  PRAGMA synchronous = FULL;
-  CREATE TABLE IF NOT EXISTS commits (
-    stream TEXT NOT NULL, version INTEGER NOT NULL, last INTEGER NOT NULL, events TEXT NOT NULL,
-    PRIMARY KEY (stream, version));
-  CREATE UNIQUE INDEX IF NOT EXISTS commits_by_last ON commits (stream, last);
-  CREATE TABLE IF NOT EXISTS chunks (
-    key TEXT NOT NULL, position INTEGER NOT NULL, bytes BLOB NOT NULL,
-    PRIMARY KEY (key, position));`;
+/** SQLite's primary result codes, which are the low byte of an extended one. */
+const [IO_ERROR, CORRUPT, FULL, CANNOT_OPEN, NOT_A_DATABASE] = [10, 11, 13, 14, 26];
 
-/** It hops from one stream to the next in the index, and so reads no more rows than there are streams. */
-const HEADS = `
-  WITH RECURSIVE names(stream) AS (
-    SELECT min(stream) FROM commits
-    UNION ALL SELECT (SELECT min(stream) FROM commits WHERE stream > names.stream) FROM names WHERE stream NOT NULL)
-  SELECT stream, (SELECT max(last) FROM commits WHERE stream = names.stream) AS last FROM names WHERE stream NOT NULL`;
-
-const STATEMENTS = {
-  append: 'INSERT OR IGNORE INTO commits VALUES (?, ?, ?, ?)',
-  page: 'SELECT version, last, events FROM commits WHERE stream = ? AND last > ? ORDER BY last LIMIT 32',
-  head: 'SELECT coalesce(max(last), 0) AS head FROM commits WHERE stream = ?',
-  heads: HEADS,
-  keys: 'SELECT DISTINCT key FROM chunks',
-  put: 'INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)',
-  get: 'SELECT bytes FROM chunks WHERE key = ? AND position = ?',
-  remove: 'DELETE FROM chunks WHERE key = ?',
-};
+const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
 /** The store of a cluster on one machine. */
 export class SqliteStore implements EventStore {
   readonly inSight = true;
   private readonly db: Database.Database;
+  private readonly inode: number;
   private readonly prepared = new Map<string, Database.Statement>();
 
-  constructor(path: string) {
+  constructor(private readonly path: string) {
+    // SQLite would take this for a new store, and delete the log, which may be all that is left of the old one.
+    // The log is looked at first: another process that is making a new store writes the file before the log.
+    if (sizeOf(`${path}-wal`) > 0 && sizeOf(path) === 0)
+      throw new StoreDamaged(path, 'only its write-ahead log is left');
     // It holds user data. SQLite gives its other files the mode of this one.
     closeSync(openSync(path, 'a', 0o600));
+    this.inode = statSync(path).ino;
     this.db = new Database(path);
-    this.db.exec(SETUP);
+    try {
+      this.db.exec(SETUP);
+      // Writing to a damaged file would spoil what can still be saved from it.
+      const [verdict] = this.statement('check').all([]) as { quick_check: string }[];
+      if (verdict?.quick_check !== 'ok') throw new StoreDamaged(path, "it fails SQLite's integrity check");
+      if (this.statement('hasTaskIndex').all([]).length === 0) this.db.exec(ADD_TASK_INDEX);
+    } catch (error) {
+      this.db.close();
+      throw this.explain(error);
+    }
   }
 
   async append(stream: string, expected: number, events: readonly object[]): Promise<void> {
@@ -58,7 +53,7 @@ export class SqliteStore implements EventStore {
       if (rows.length === 0) return;
       for (const row of rows) {
         last = row.last;
-        yield { version: row.version, events: JSON.parse(row.events) as unknown[] };
+        yield { version: row.version, events: this.parse(row.events) };
       }
       // The driver is synchronous, and a long replay must not starve heartbeats.
       await setImmediate();
@@ -77,6 +72,15 @@ export class SqliteStore implements EventStore {
     return new Map(
       (await this.all<{ stream: string; last: number }>('heads')).map(({ stream, last }) => [stream, last]),
     );
+  }
+
+  async reserveTask(id: string, stream: string): Promise<string[]> {
+    await this.reserve([id, stream]);
+    return this.streamsOfTask(id);
+  }
+
+  async streamsOfTask(id: string): Promise<string[]> {
+    return (await this.all<{ stream: string }>('holders', id)).map(({ stream }) => stream);
   }
 
   async putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
@@ -98,14 +102,37 @@ export class SqliteStore implements EventStore {
 
   async examine(): Promise<Finding[]> {
     await this.head('');
-    return [{ check: 'store', level: 'ok', text: 'SQLite, on one machine' }];
+    return [
+      { check: 'store', level: 'ok', text: 'SQLite, on one machine' },
+      ...examineRoom(this.path, roomIn(dirname(this.path))),
+    ];
   }
 
   close(): Promise<void> {
-    // So that the one file is whole, for whoever copies it.
-    this.db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-    this.db.close();
+    try {
+      // So that the one file is whole, for whoever copies it.
+      this.db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+    } catch (error) {
+      // With no room for that, the log stays beside the file, and nothing is lost.
+      if (!(this.explain(error) instanceof StoreFull)) throw error;
+    } finally {
+      this.db.close();
+    }
     return Promise.resolve();
+  }
+
+  /** Commands that come together share one write to the disk. */
+  private readonly reserve = convoy(async (pairs: [id: string, stream: string][]): Promise<undefined[]> => {
+    await this.run('reserve', JSON.stringify(pairs));
+    return [];
+  });
+
+  private parse(events: string): unknown[] {
+    try {
+      return JSON.parse(events) as unknown[];
+    } catch {
+      throw new StoreDamaged(this.path, 'a commit is not JSON');
+    }
   }
 
   private statement(name: keyof typeof STATEMENTS): Database.Statement {
@@ -115,10 +142,36 @@ export class SqliteStore implements EventStore {
   }
 
   private run(name: keyof typeof STATEMENTS, ...values: unknown[]): Promise<number> {
-    return Promise.resolve(this.statement(name).run(values).changes);
+    return this.use(name, (statement) => statement.run(values).changes);
   }
 
   private all<Row>(name: keyof typeof STATEMENTS, ...values: unknown[]): Promise<Row[]> {
-    return Promise.resolve(this.statement(name).all(values) as Row[]);
+    return this.use(name, (statement) => statement.all(values) as Row[]);
+  }
+
+  private use<T>(name: keyof typeof STATEMENTS, step: (statement: Database.Statement) => T): Promise<T> {
+    try {
+      this.requireFile();
+      return Promise.resolve(step(this.statement(name)));
+    } catch (error) {
+      return Promise.reject(this.explain(error));
+    }
+  }
+
+  /** SQLite goes on with a file that was deleted or emptied under it, and what it then stores is lost at the next start. */
+  private requireFile(): void {
+    const now = statSync(this.path, { throwIfNoEntry: false });
+    if (now?.ino !== this.inode || now.size === 0)
+      throw new StoreDamaged(this.path, 'it was deleted, emptied or replaced while in use');
+  }
+
+  /** Turns SQLite's error into one that tells an operator the cause. */
+  private explain(error: unknown): Error {
+    const code = ((error as { rawCode?: number }).rawCode ?? 0) & 0xff;
+    if (code === CORRUPT || code === NOT_A_DATABASE) return new StoreDamaged(this.path, messageOf(error));
+    // With no room for its shared memory or its log, SQLite reports these two instead.
+    const mayBeFull = code === IO_ERROR || code === CANNOT_OPEN;
+    if (code === FULL || (mayBeFull && roomIn(dirname(this.path)) < LEAST_ROOM_BYTES)) return new StoreFull(this.path);
+    return error as Error;
   }
 }

@@ -4,6 +4,7 @@ import { gunzip, gzip } from 'node:zlib';
 import type { EventReader, Recorded, StreamName, StreamState } from '@billet/contracts';
 import { blobKey, getBlob, putBlob } from './blobs';
 import type { EventStore } from './event-store';
+import { BrokenStream, StoreDamaged } from './faults';
 
 export interface StreamModel<State, E> {
   readonly name: StreamName;
@@ -39,12 +40,27 @@ export class Stream<State extends StreamState, E extends object> {
     return this.store.head(this.model.name);
   }
 
-  /** Calls back for each event after a version, until it returns false. */
+  /** Returns the streams that have this id. This one is among them, unless another was first. */
+  reserveTask(id: string): Promise<string[]> {
+    return this.store.reserveTask(id, this.model.name);
+  }
+
+  /** Calls back for each event after a version, until it returns false. An event that is missing or bad is a BrokenStream. */
   async each(after: number, visit: (event: Recorded<E>, version: number) => unknown): Promise<void> {
-    for await (const { version, events } of this.store.read(this.model.name, after)) {
-      for (let i = Math.max(0, after + 1 - version); i < events.length; i++) {
-        if (visit(this.model.read(events[i]), version + i) === false) return;
+    const { name, read } = this.model;
+    let next = after + 1;
+    try {
+      for await (const { version, events } of this.store.read(name, after)) {
+        try {
+          if (version > next) throw new Error(`the next one that is stored is ${version}`);
+          for (; next < version + events.length; next++)
+            if (visit(read(events[next - version]), next) === false) return;
+        } catch (error) {
+          throw BrokenStream.unreadable(name, next, error);
+        }
       }
+    } catch (error) {
+      throw error instanceof StoreDamaged ? BrokenStream.unreadable(name, next, error) : error;
     }
   }
 
