@@ -6,6 +6,8 @@ import type { FleetIntent } from '@billet/fleet';
 import { loadDocument, readCloudConfig } from '@billet/manifest';
 import { BUS, Freeze, OnCommand, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
+import { allDeployments } from './all-deployments';
+import { dependsOn } from './command-order';
 import { FleetOwner } from './fleet-owner';
 
 @Controller()
@@ -17,7 +19,7 @@ export class CommandsController {
     @Inject(Freeze) private readonly freeze: Freeze,
   ) {}
 
-  @OnCommand('scheduler')
+  @OnCommand('scheduler', dependsOn)
   async take(command: FleetCommand): Promise<void> {
     await takeCommand(this.bus, command, this.fleet, async (accepted) => {
       await this.freeze.requireThawed();
@@ -32,12 +34,12 @@ export class CommandsController {
     switch (command.type) {
       case 'update-cloud-config': {
         const { config } = readCloudConfig(loadDocument(command.config));
-        return { ...accepted, type: command.type, config, deployments: await this.bus.ask('deployments', {}) };
+        return { ...accepted, type: command.type, config, deployments: await allDeployments(this.bus) };
       }
       case 'register-image':
         return { ...accepted, type: command.type, image: await this.verify(command) };
       case 'delete-image':
-        return { ...command, ...accepted, deployments: await this.bus.ask('deployments', {}) };
+        return { ...command, ...accepted, deployments: await allDeployments(this.bus) };
       default:
         return { ...command, ...accepted };
     }

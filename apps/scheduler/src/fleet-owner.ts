@@ -1,15 +1,21 @@
 import type { Bus } from '@billet/bus';
 import { type Era, FLEET_STREAM, type FleetEvent, hashOf, type Image, PACE, readFleetEvent } from '@billet/contracts';
 import { type EventStore, Stream } from '@billet/event-store';
-import { emptyFleet, evolveFleet, type Fleet, FleetCore, type FleetInput } from '@billet/fleet';
-import { BUS, Freeze, LOG, type Logger, Metrics, Replicas, STORE, StreamOwner } from '@billet/service';
+import { emptyFleet, evolveFleet, type Fleet, FleetCore, type FleetInput, type FleetIntent } from '@billet/fleet';
+import { BUS, Freeze, LOG, type Logger, Metrics, Pump, Replicas, STORE, StreamOwner } from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 
 /** Images that have no bytes to upload: those of a simulated fleet. */
 export const PRESET_IMAGES = Symbol('preset images');
 
+const RETRY_MS = 5000;
+
 @Injectable()
 export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, FleetCore> implements OnModuleDestroy {
+  /** The leader's own commands. Each has a fixed id, and so is carried out once, however often the lead moves. */
+  private owed: readonly FleetIntent[] = [];
+  private readonly submitting = new Pump(() => this.submitOwed());
+
   constructor(
     @Inject(BUS) bus: Bus,
     @Inject(STORE) store: EventStore,
@@ -34,20 +40,28 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
   /** One scheduler commits. The others answer queries, and stand by. */
   private async takePlace(leads: boolean, { epoch, found: disks }: Era): Promise<void> {
     this.lead(leads);
-    // Each has a fixed id, and so is carried out once, however often a scheduler takes the lead.
-    if (disks.length > 0)
-      this.give({
-        kind: 'command',
-        body: { type: 'adopt-disks', id: `restore-${epoch}`, actor: 'restore', digest: hashOf(disks), disks },
-      });
-    for (const image of this.presets) {
+    const adoption: FleetIntent = {
+      type: 'adopt-disks',
+      id: `restore-${epoch}`,
+      actor: 'restore',
+      digest: hashOf(disks),
+      disks,
+    };
+    const uploads = this.presets.map((image): FleetIntent => {
       const digest = hashOf(image);
-      this.give({
-        kind: 'command',
-        body: { type: 'register-image', id: `preset-${digest.slice(0, 8)}`, actor: 'fleet file', digest, image },
-      });
-    }
-    await this.read(() => undefined);
+      return { type: 'register-image', id: `preset-${digest.slice(0, 8)}`, actor: 'fleet file', digest, image };
+    });
+    this.owed = leads ? [...(disks.length > 0 ? [adoption] : []), ...uploads] : [];
+    await Promise.all([this.submitting.turn(), this.read(() => undefined)]);
+  }
+
+  /** Nobody sends these again, so it keeps trying until they are stored. */
+  private async submitOwed(): Promise<number> {
+    const stored = Promise.all(this.owed.map((body) => this.submit({ kind: 'command', body }, () => undefined)));
+    return stored.then(
+      () => Infinity,
+      () => Date.now() + RETRY_MS,
+    );
   }
 
   /** Whether these bytes have been verified, and so must never be written over or deleted. */
@@ -55,7 +69,8 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
     return this.read(({ images }) => images.some((image) => image.sha256 === sha256));
   }
 
-  onModuleDestroy(): Promise<void> {
-    return this.close();
+  async onModuleDestroy(): Promise<void> {
+    await this.submitting.stop();
+    await this.close();
   }
 }

@@ -1,6 +1,6 @@
-import { type Bus, examineStreams, ParkedCommands } from '@billet/bus';
+import { type Bus, examineStreams, ParkedCommands, requireNotOvertaken } from '@billet/bus';
 import type { Query, Reply } from '@billet/contracts';
-import { BUS, Freeze, LOG, type Logger, Metrics, OnQuery, Vitals } from '@billet/service';
+import { BUS, examineFaults, Freeze, LOG, type Logger, Metrics, OnQuery, Vitals } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
@@ -10,15 +10,17 @@ export class OperationsController {
   private readonly parked: ParkedCommands;
 
   constructor(
-    @Inject(BUS) { connection }: Bus,
+    @Inject(BUS) private readonly bus: Bus,
     @Inject(LOG) private readonly log: Logger,
     @Inject(Vitals) vitals: Vitals,
     @Inject(Metrics) metrics: Metrics,
     @Inject(Freeze) freeze: Freeze,
     @Inject(FleetOwner) fleet: FleetOwner,
   ) {
+    const { connection } = bus;
     this.parked = new ParkedCommands(connection);
     vitals.add('bus', () => examineStreams(connection));
+    vitals.add('store', () => Promise.resolve(examineFaults([fleet])), 'part');
     vitals.add('restore', () =>
       Promise.resolve(
         freeze.era.frozen ? [{ check: 'restore', level: 'warn', text: 'frozen until "billet confirm-restore"' }] : [],
@@ -39,7 +41,10 @@ export class OperationsController {
 
   @OnQuery('settleParked')
   async settle({ number, action }: Query<'settleParked'>): Promise<Reply<'settleParked'>> {
-    const view = await this.parked.settle(number, action);
+    // The consumer checks again when the command's turn comes. This check is the one that the operator hears of.
+    const view = await this.parked.settle(number, action, (command, sentAt) =>
+      requireNotOvertaken(this.bus, command, sentAt),
+    );
     this.log.info({ task: view.id, action }, `parked command ${number} is settled`);
     return view;
   }

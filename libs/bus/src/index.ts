@@ -14,4 +14,6 @@ export {
 } from './wire';
 export { examineConnection, examineStreams } from './examine';
 export { Lease, LEASE_MS } from './leases';
-export { headOf, ParkedCommands } from './parked';
+export { firstSentAt, headOf, ParkedCommands } from './parked';
+export { CommandQueue } from './command-queue';
+export { Overtaken, requireNotOvertaken } from './overtaken';

@@ -1,10 +1,23 @@
-import { isoTime, nameSchema, type ParkedView, type QueueName, Refused, STREAMS } from '@billet/contracts';
+import {
+  type Command,
+  COMMAND_QUEUES,
+  isoTime,
+  nameSchema,
+  NotFound,
+  type ParkedView,
+  type QueueName,
+  Refused,
+  STREAMS,
+} from '@billet/contracts';
 import { jetstream, jetstreamManager, type StoredMsg } from '@nats-io/jetstream';
-import { headers, type NatsConnection } from '@nats-io/transport-node';
+import { headers, type MsgHdrs, type NatsConnection } from '@nats-io/transport-node';
 import { z } from 'zod';
+import { COMMAND_LIFE_MS } from './streams';
 
 const SUBJECT_HEADER = 'Billet-Subject';
 const REASON_HEADER = 'Billet-Reason';
+/** When the command was first queued, in milliseconds since 1970. A retry carries it too. */
+const SENT_HEADER = 'Billet-Sent';
 const { name: STREAM } = STREAMS.parked;
 
 const named = nameSchema.nullable().catch(null);
@@ -16,6 +29,19 @@ export function headOf(message: { json(): unknown }): z.infer<typeof headSchema>
     return headSchema.parse(message.json());
   } catch {
     return { id: null, type: null };
+  }
+}
+
+/** Null unless these are the headers of a command that has been parked. */
+export const firstSentAt = (labels: MsgHdrs | undefined): number | null => Number(labels?.get(SENT_HEADER)) || null;
+
+const commandSchema = z.union([COMMAND_QUEUES.conductor.body, COMMAND_QUEUES.scheduler.body]);
+
+function commandIn(message: StoredMsg): Command | null {
+  try {
+    return commandSchema.parse(message.json());
+  } catch {
+    return null;
   }
 }
 
@@ -32,8 +58,14 @@ const viewOf = (message: StoredMsg): ParkedView => ({
 export class ParkedCommands {
   constructor(private readonly connection: NatsConnection) {}
 
-  async add(queue: QueueName, { subject, data }: { subject: string; data: Uint8Array }, reason: string): Promise<void> {
+  async add(
+    queue: QueueName,
+    { subject, data }: { subject: string; data: Uint8Array },
+    reason: string,
+    sentAt = Date.now(),
+  ): Promise<void> {
     const labels = headers();
+    labels.set(SENT_HEADER, String(sentAt));
     labels.set(SUBJECT_HEADER, subject.replace(/[^ -~]/g, '?').slice(0, 500));
     labels.set(REASON_HEADER, reason.replace(/[^ -~]/g, ' ').slice(0, 500));
     // Room is left for the headers, so that a message at the server's limit can still be parked.
@@ -53,15 +85,28 @@ export class ParkedCommands {
     return views.reverse();
   }
 
-  /** A retry is queued before the parked copy goes. Queued twice, a command is still applied once. */
-  async settle(seq: number, action: 'retry' | 'discard'): Promise<ParkedView> {
+  /**
+   * A retry is queued before the parked copy goes. Queued twice, a command is still applied once. `vet` may refuse a
+   * retry by throwing.
+   */
+  async settle(
+    seq: number,
+    action: 'retry' | 'discard',
+    vet: (command: Command, sentAt: number) => Promise<void>,
+  ): Promise<ParkedView> {
     const { streams } = await jetstreamManager(this.connection);
     const message = await streams.getMessage(STREAM, { seq });
-    if (!message) throw new Refused(`There is no parked command ${seq}. "billet parked" lists them.`);
+    if (!message) throw new NotFound(`There is no parked command ${seq}. "billet parked" lists them.`);
     const view = viewOf(message);
     if (action === 'retry') {
       if (!/^billet\.command\.[!-~]+$/.test(view.subject)) throw new Refused(`${seq} did not come as a command.`);
-      await jetstream(this.connection).publish(view.subject, message.data);
+      // 0.2.0 kept no such header, so the earliest that it can have been sent is taken.
+      const sentAt = firstSentAt(message.header) ?? message.time.getTime() - COMMAND_LIFE_MS;
+      const command = commandIn(message);
+      if (command) await vet(command, sentAt);
+      const labels = headers();
+      labels.set(SENT_HEADER, String(sentAt));
+      await jetstream(this.connection).publish(view.subject, message.data, { headers: labels });
     }
     await streams.deleteMessage(STREAM, seq, false);
     return view;

@@ -5,10 +5,22 @@ import { nanos, type NatsConnection } from '@nats-io/transport-node';
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 
+/** A command that nobody took is not carried out long after its sender gave up. */
+export const COMMAND_LIFE_MS = 10 * MINUTE_MS;
+/**
+ * JetStream drops a message whose `Nats-Msg-Id` it has seen within this window, on any subject. Billet tells a repeat from
+ * another command under the same id, and answers both, so the window is the least that NATS allows.
+ */
+const DUPLICATE_WINDOW = { least: nanos(100), default: nanos(2 * MINUTE_MS) };
+
 /** None of them is the truth, so each is bounded, and all can be wiped. */
 const SETTINGS = {
-  // A command that nobody took is not carried out long after its sender gave up.
-  commands: { retention: RetentionPolicy.Workqueue, max_age: nanos(10 * MINUTE_MS), max_bytes: 128 * 2 ** 20 },
+  commands: {
+    retention: RetentionPolicy.Workqueue,
+    max_age: nanos(COMMAND_LIFE_MS),
+    max_bytes: 128 * 2 ** 20,
+    duplicate_window: DUPLICATE_WINDOW.least,
+  },
   events: { max_age: nanos(DAY_MS), max_bytes: 256 * 2 ** 20 },
   parked: { max_age: nanos(14 * DAY_MS), max_bytes: 64 * 2 ** 20 },
 };
@@ -24,7 +36,10 @@ export async function ensureStreams(connection: NatsConnection, manager: JetStre
   for (const key of ['commands', 'events', 'parked'] as const) {
     const { name, subjects } = STREAMS[key];
     try {
-      await manager.streams.info(name);
+      const { config } = await manager.streams.info(name);
+      // As 0.2.0 made it.
+      if (key === 'commands' && config.duplicate_window === DUPLICATE_WINDOW.default)
+        await manager.streams.update(name, { duplicate_window: DUPLICATE_WINDOW.least });
     } catch (error) {
       if (!(error instanceof JetStreamApiError && error.code === JetStreamApiCodes.StreamNotFound)) throw error;
       await manager.streams.add({ name, subjects: [subjects], num_replicas: copiesOn(connection), ...SETTINGS[key] });

@@ -5,7 +5,7 @@ import type { EventStore } from '@billet/event-store';
 import type { DynamicModule, Provider, Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { MicroserviceOptions } from '@nestjs/microservices';
-import { destination, type Logger, pino } from 'pino';
+import type { Logger } from 'pino';
 import { type Observable, throwError } from 'rxjs';
 import { BusTransport, type TransportOptions } from './bus-transport';
 import { Freeze } from './freeze';
@@ -42,13 +42,6 @@ interface Blueprint extends Pick<TransportOptions, 'hosts' | 'backoff'> {
   readonly providers?: readonly Provider[];
 }
 
-/** JSON lines, to a file or else to standard error. */
-export const createLog = (file?: string, level = 'info'): Logger =>
-  pino(
-    { level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (name) => ({ level: name }) } },
-    destination({ dest: file ?? 2, sync: true, mode: 0o600 }),
-  );
-
 /** Starts a Nest application with its own connection to the bus. */
 export async function startService(
   options: ServiceOptions,
@@ -72,9 +65,7 @@ export async function startService(
   try {
     if (options.listen) {
       const probes = await serveProbes(options.listen, metrics, async () =>
-        phase === 'ready'
-          ? (await vitals.findings()).flatMap(({ level, text }) => (level === 'fail' ? text : []))
-          : [`it is ${phase}`],
+        phase === 'ready' ? vitals.hindrances() : [`it is ${phase}`],
       );
       closers.push(() => probes.close().closeAllConnections());
       log.info({ address: probes.address() }, 'serving metrics');
@@ -93,7 +84,7 @@ export async function startService(
       controllers: shared ? [StatusController, ReplicaController] : [StatusController],
       providers: [...Array.from(given, ([provide, useValue]) => ({ provide, useValue })), ...providers],
     };
-    const strategy = new BusTransport({ bus, log, replicas, metrics, ...transport });
+    const strategy = new BusTransport({ bus, log, replicas, metrics, vitals, ...transport });
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(root, {
       strategy,

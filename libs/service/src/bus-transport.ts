@@ -4,16 +4,19 @@ import type { Msg, Subscription } from '@nats-io/transport-node';
 import { type CustomTransportStrategy, type MessageHandler, Server } from '@nestjs/microservices';
 import type { Logger } from 'pino';
 import { isObservable, lastValueFrom } from 'rxjs';
-import { type Backoff, CommandConsumer } from './command-consumer';
+import { CommandConsumer } from './command-consumer';
+import type { Backoff } from './command-runner';
 import type { Metrics } from './metrics';
 import type { Replicas } from './replicas';
 import type { Route } from './routes';
+import type { Vitals } from './vitals';
 
 export interface TransportOptions {
   readonly bus: Bus;
   readonly log: Logger;
   readonly metrics: Metrics;
   readonly replicas: Replicas;
+  readonly vitals: Vitals;
   /** An agent listens on its own hosts' subjects only. Any other service listens on all. */
   readonly hosts?: readonly string[];
   readonly backoff?: Backoff;
@@ -58,7 +61,7 @@ export class BusTransport extends Server implements CustomTransportStrategy {
     for (const handler of this.messageHandlers.values()) {
       const route = handler.extras?.route as Route;
       if (route.type === 'command')
-        this.consumers.push(new CommandConsumer(route.name, (command) => invoke(handler, command), this.options));
+        this.consumers.push(new CommandConsumer(route, (command) => invoke(handler, command), this.options));
       else this.subscribe(route, handler);
     }
     await this.options.bus.connection.flush();

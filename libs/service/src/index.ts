@@ -1,10 +1,12 @@
 export type { Logger } from 'pino';
-export { createLog, type RunningService, type ServiceOptions, startService } from './application';
+export { createLog } from './log';
+export { type RunningService, type ServiceOptions, startService } from './application';
 export { Freeze } from './freeze';
 export { Metrics, type Sample } from './metrics';
 export { Pump } from './pump';
 export { Replicas } from './replicas';
 export { OnCommand, OnNotice, OnQuery } from './routes';
+export { examineFaults } from './stream-faults';
 export { StreamOwner } from './stream-owner';
 export { eventsOf, takeCommand, taskReply, tasksOf } from './task-desk';
 export { BUS, LOG, STORE } from './tokens';

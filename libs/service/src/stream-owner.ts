@@ -1,4 +1,3 @@
-import { setTimeout } from 'node:timers/promises';
 import type { Bus } from '@billet/bus';
 import {
   type Core,
@@ -9,13 +8,14 @@ import {
   type Task,
   type TaskView,
 } from '@billet/contracts';
-import { type Appended, type Stream, VersionConflict } from '@billet/event-store';
+import { type Appended, BrokenStream, type Stream, VersionConflict } from '@billet/event-store';
 import { taskView } from '@billet/narration';
 import type { Logger } from 'pino';
 import { publishFeed } from './feed';
 import type { Metrics } from './metrics';
 import { Pump } from './pump';
 import { Snapshots } from './snapshots';
+import { FaultBackoff, type StreamFault } from './stream-faults';
 
 export interface OwnedCore<State, E, Input> extends Core<Input, Decision<E>> {
   readonly state: State;
@@ -41,9 +41,20 @@ interface Reader<State, C> {
   readonly fail: (error: unknown) => void;
 }
 
+/** A command, and its sender, who reads the state once the command is stored. */
+interface Submission<State, C, Input> extends Reader<State, C> {
+  readonly input: Input;
+}
+
+/** What one turn takes on. */
+interface Batch<State, C, Input> {
+  readonly notices: Input[];
+  readonly commands: Submission<State, C, Input>[];
+  readonly readers: Reader<State, C>[];
+}
+
 /** Past this, notices are dropped. Their senders repeat what still matters. */
 const INBOX_LIMIT = 100_000;
-const PAUSE_AFTER_FAULT_MS = 500;
 /** Stale notices do no harm, as their stamps are old. Looking now and then only keeps a stale leader from staying so. */
 const CHECK_MS = 2000;
 const KEEP_UP_MS = 1000;
@@ -52,6 +63,8 @@ const KEEP_UNREAD_MS = 10_000;
 /**
  * The shell around one event-sourced core: drain the inbox, decide once, append once, then publish. One that does not
  * lead takes no notices and has no timers. It follows the store, and so can answer any question.
+ *
+ * After a fault it pauses. Notices and timers wait meanwhile, commands are still tried, and readers get the stored state.
  */
 export class StreamOwner<
   State extends StreamState,
@@ -62,8 +75,8 @@ export class StreamOwner<
   private leads = false;
   private state: State | null = null;
   private core: C | null = null;
-  private inbox: Input[] = [];
-  private readers: Reader<State, C>[] = [];
+  private inbox: Batch<State, C, Input> = { notices: [], commands: [], readers: [] };
+  private readonly faults = new FaultBackoff();
   private checkedAt = 0;
   private readonly snapshots: Snapshots<State>;
   private readonly pump = new Pump(() => this.turn());
@@ -86,6 +99,11 @@ export class StreamOwner<
     return this.leads ? this.core : null;
   }
 
+  /** What keeps it from its work, if it leads. */
+  get fault(): StreamFault | null {
+    return this.leads ? this.faults.current : null;
+  }
+
   lead(leads: boolean): void {
     if (leads === this.leads) return;
     this.leads = leads;
@@ -94,68 +112,114 @@ export class StreamOwner<
 
   give(input: Input): void {
     if (!this.leads) return;
-    if (this.inbox.length < INBOX_LIMIT) this.inbox.push(input);
+    if (this.inbox.notices.length < INBOX_LIMIT) this.inbox.notices.push(input);
     this.pump.nudge();
   }
 
   /** Looks at the state at a moment when all of it is stored. */
   read<T>(look: (state: State, core: () => C) => T): Promise<T> {
     this.pump.nudge();
-    return new Promise((resolve, fail) => this.readers.push({ look: (...seen) => resolve(look(...seen)), fail }));
+    return new Promise((resolve, fail) => this.inbox.readers.push({ look: (...seen) => resolve(look(...seen)), fail }));
   }
 
   /** Resolves once the events that the input leads to are stored. */
   submit<T>(input: Input, look: (state: State) => T): Promise<T> {
-    this.inbox.push(input);
-    return this.read(look);
+    this.pump.nudge();
+    return new Promise((resolve, fail) =>
+      this.inbox.commands.push({ input, look: (state) => resolve(look(state)), fail }),
+    );
   }
 
   view(task: Task): TaskView {
-    return taskView(task, this.options.deployment, this.core?.remaining?.(task) ?? 0);
+    return { ...taskView(task, this.options.deployment, this.core?.remaining?.(task) ?? 0), digest: task.digest };
   }
 
   async close(): Promise<void> {
     await this.pump.stop();
     await this.retire();
     await this.snapshots.saved;
-    for (const { fail } of this.readers) fail(new Error('The service is shutting down.'));
+    for (const { fail } of [...this.inbox.commands, ...this.inbox.readers])
+      fail(new Error('The service is shutting down.'));
   }
 
   private async turn(): Promise<number> {
-    const { inbox, readers, options } = this;
-    [this.inbox, this.readers] = [[], []];
+    const { options, faults } = this;
+    const pause = faults.pausedBy(Date.now());
+    const batch = { ...this.inbox, notices: pause ? [] : this.inbox.notices };
+    this.inbox = { notices: pause ? this.inbox.notices : [], commands: [], readers: [] };
+    const readers = [...batch.commands, ...batch.readers];
+    if (pause && (readers.length === 0 || (pause.during === 'load' && pause.error instanceof BrokenStream))) {
+      for (const { fail } of readers) fail(pause.error);
+      return pause.retryAt;
+    }
+
+    const inputs = batch.notices.concat(batch.commands.map(({ input }) => input));
+    // A command that came just before the lead moved is still carried out. The version makes that safe.
+    const deciding = (this.leads && !pause) || inputs.length > 0;
+    let during: StreamFault['during'] = 'load';
     try {
-      // A command that came just before the lead moved is still carried out. The version makes that safe.
-      const deciding = this.leads || inbox.length > 0;
       if (!deciding) await this.retire();
       if (!deciding && readers.length === 0 && !options.standsBy) {
         this.state = null;
         return Infinity;
       }
-      const untouched = deciding && inbox.length > 0 && this.state?.version === 0 ? this.state : null;
+      const untouched = inputs.length > 0 && this.state?.version === 0 ? this.state : null;
       const state = this.core?.state ?? untouched ?? (await this.catchUp());
-      if (deciding) await this.decide((this.core ??= options.open(state)), inbox, readers.length > 0);
+      during = 'decide';
+      if (deciding) await this.decide((this.core ??= this.open(state)), inputs, readers.length > 0);
+      if (deciding || !pause) faults.clear();
       for (const { look, fail } of readers) {
         try {
-          look(state, () => this.core ?? options.open(state));
+          look(state, () => this.core ?? this.open(state));
         } catch (error) {
           fail(error);
         }
       }
+      if (pause) return deciding ? 0 : pause.retryAt;
       if (this.leads && this.core) return Math.min(this.core.wakeAt(), await this.snapshots.consider(state));
       return Date.now() + (options.standsBy ? KEEP_UP_MS : KEEP_UNREAD_MS);
     } catch (error) {
       // The state in memory has events that the store may not have.
       this.state = this.core = null;
       options.metrics.reloads.inc({ cause: error instanceof VersionConflict ? 'conflict' : 'fault' });
-      if (error instanceof VersionConflict) {
-        [this.inbox, this.readers] = [inbox.concat(this.inbox), readers.concat(this.readers)];
-        return 0;
-      }
-      options.log.error({ err: error, stream: this.stream.model.name }, `reloading after a fault: ${messageOf(error)}`);
-      for (const { fail } of readers) fail(error);
-      await setTimeout(PAUSE_AFTER_FAULT_MS);
+      if (error instanceof VersionConflict) this.putBack(batch);
+      else this.takeFault(error, during, batch);
       return 0;
+    }
+  }
+
+  private putBack({ notices, commands, readers }: Batch<State, C, Input>): void {
+    const { inbox } = this;
+    this.inbox = {
+      notices: notices.concat(inbox.notices),
+      commands: commands.concat(inbox.commands),
+      readers: readers.concat(inbox.readers),
+    };
+  }
+
+  /** The batch's notices are dropped. Their senders repeat what still matters. */
+  private takeFault(error: unknown, during: StreamFault['during'], batch: Batch<State, C, Input>): void {
+    const stream = this.stream.model.name;
+    this.options.log.error({ err: error, stream }, `reloading after a fault: ${messageOf(error)}`);
+    this.faults.record({ stream, during, error }, Date.now());
+    const { notices, commands, readers } = batch;
+    // Any input may have made the core throw. A plain error has the commands tried again, and not refused.
+    const blameless = during === 'decide' && error instanceof BrokenStream && notices.length + commands.length > 1;
+    for (const { fail } of commands) fail(blameless ? new Error(error.message) : error);
+    if (during === 'decide') this.putBack({ notices: [], commands: [], readers });
+    else for (const { fail } of readers) fail(error);
+  }
+
+  private open(state: State): C {
+    return this.runCore(() => this.options.open(state));
+  }
+
+  /** A core does no I/O, so what it throws is a fault of this stream and not of the store. */
+  private runCore<T>(step: () => T): T {
+    try {
+      return step();
+    } catch (error) {
+      throw BrokenStream.crashed(this.stream.model.name, error);
     }
   }
 
@@ -176,7 +240,7 @@ export class StreamOwner<
     const { bus, deployment, stream, log, metrics } = this.options;
     const { state } = core;
     const expected = state.version;
-    const { events, notices } = core.decide(inputs, Date.now());
+    const { events, notices } = this.runCore(() => core.decide(inputs, Date.now()));
     let appended: Appended | undefined;
     if (events.length > 0) {
       const timer = metrics.appendSeconds.startTimer();

@@ -14,6 +14,7 @@ import {
   type StreamState,
   type TaskView,
 } from '@billet/contracts';
+import { describeStream, StoreFull } from '@billet/event-store';
 import { belongsInLog, describeEvent, eventView, rejection } from '@billet/narration';
 import type { StreamOwner } from './stream-owner';
 
@@ -22,10 +23,21 @@ import type { StreamOwner } from './stream-owner';
 type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'view'> & {
   submit<T>(input: Input, look: (state: StreamState) => T): Promise<T>;
   read<T>(look: (state: StreamState) => T): Promise<T>;
-  readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'each' | 'head'> & {
+  readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'each' | 'head' | 'reserveTask'> & {
     readonly model: { readonly name: string };
   };
 };
+
+export const digestOf = (command: Command): string => hashOf({ ...command, actor: null });
+
+/** An id names one task in the whole fleet. */
+async function reserve({ stream }: Owner, id: string): Promise<void> {
+  const holders = await stream.reserveTask(id);
+  if (holders.includes(stream.model.name)) return;
+  throw new Refused(
+    `The id ${id} was already used for another command, on ${holders.map(describeStream).join(' and ')}.`,
+  );
+}
 
 /**
  * Stores a task for the command, unless it has one, and tells the sender where the task stands. `prepare` reads and
@@ -40,7 +52,7 @@ export async function takeCommand<Intent>(
   ) => Promise<{ owner: Owner<{ kind: 'command'; body: NoInfer<Intent> }>; intent: Intent }>,
 ): Promise<void> {
   const { id, actor } = command;
-  const digest = hashOf({ ...command, actor: null });
+  const digest = digestOf(command);
   const standingIn =
     (owner: Owner) =>
     ({ tasks }: StreamState): TaskView | undefined => {
@@ -54,11 +66,17 @@ export async function takeCommand<Intent>(
     view = await known?.read(standingIn(known));
     if (!view) {
       const { owner, intent } = await prepare({ id, actor, digest });
-      view = await owner.submit({ kind: 'command', body: intent }, standingIn(owner));
+      await reserve(owner, id);
+      view = await owner.submit({ kind: 'command', body: intent }, standingIn(owner)).catch(async (error: unknown) => {
+        // A large decision takes several commits, and the one with the task may have fitted.
+        const stored = error instanceof StoreFull ? await owner.read(standingIn(owner)) : undefined;
+        if (!stored) throw error;
+        return stored;
+      });
     }
   } catch (error) {
     if (!(error instanceof BadInput || error instanceof Refused)) throw error;
-    view = rejection(command, error instanceof BadInput ? error.problems : error.message, Date.now());
+    view = { ...rejection(command, error instanceof BadInput ? error.problems : error.message, Date.now()), digest };
   }
   if (view) bus.publish({ kind: 'task', body: view });
 }

@@ -3,16 +3,33 @@ import type { Finding } from '@billet/contracts';
 
 const PATIENCE_MS = 2500;
 
+interface Check {
+  readonly check: Finding['check'];
+  readonly look: () => Promise<Finding[]>;
+  /** `part`: it is about some of the service's work, and a failure leaves the service ready for the rest. */
+  readonly scope: 'service' | 'part';
+}
+
 /** What a service checks about itself, for its readiness and for `billet doctor`. */
 export class Vitals {
-  private readonly checks: { readonly check: Finding['check']; readonly look: () => Promise<Finding[]> }[] = [];
+  private readonly checks: Check[] = [];
 
-  add(check: Finding['check'], look: () => Promise<Finding[]>): void {
-    this.checks.push({ check, look });
+  add(check: Check['check'], look: Check['look'], scope: Check['scope'] = 'service'): void {
+    this.checks.push({ check, look, scope });
   }
 
-  async findings(): Promise<Finding[]> {
-    const found = this.checks.map(({ check, look }) => {
+  /** Why the service is not ready. */
+  async hindrances(): Promise<string[]> {
+    const findings = await this.run(this.checks.filter(({ scope }) => scope === 'service'));
+    return findings.flatMap(({ level, text }) => (level === 'fail' ? text : []));
+  }
+
+  findings(): Promise<Finding[]> {
+    return this.run(this.checks);
+  }
+
+  private async run(checks: readonly Check[]): Promise<Finding[]> {
+    const found = checks.map(({ check, look }) => {
       const failure = (text: string): Finding[] => [{ check, level: 'fail', text }];
       return Promise.race([
         look().catch((error: unknown) => failure((error as Error).message.slice(0, 500))),

@@ -1,0 +1,34 @@
+import { type QueueName, STREAMS } from '@billet/contracts';
+import type { JetStreamManager, MsgRequest, NextMsgRequest } from '@nats-io/jetstream';
+
+const { name: STREAM } = STREAMS.commands;
+
+/** `behind`: an older command is with another replica, or on its way back from one. `gone`: it was settled, or has expired. */
+export type Place = 'next' | 'behind' | 'gone';
+
+/** Looks into JetStream's work queue, which keeps each command until it is acknowledged. */
+export class CommandQueue {
+  /** Everything up to here was acknowledged. After a crash NATS may still keep some of it. */
+  private ackFloor = 0;
+
+  constructor(
+    private readonly manager: JetStreamManager,
+    private readonly name: QueueName,
+  ) {}
+
+  /** Where a command stands among those on its subject. Older ones that the caller holds are its own to order. */
+  async placeOf({ subject, seq }: { subject: string; seq: number }, isHeld: (seq: number) => boolean): Promise<Place> {
+    for (let from = Math.min(this.ackFloor + 1, seq); ;) {
+      // The server takes this request, though the client's types have it only for direct gets.
+      const request: NextMsgRequest = { seq: from, next_by_subj: subject };
+      const oldest = await this.manager.streams.getMessage(STREAM, request as MsgRequest);
+      if (!oldest || oldest.seq > seq) return 'gone';
+      if (oldest.seq === seq) return 'next';
+      if (!isHeld(oldest.seq)) {
+        this.ackFloor = (await this.manager.consumers.info(STREAM, this.name)).ack_floor.stream_seq;
+        if (oldest.seq > this.ackFloor) return 'behind';
+      }
+      from = oldest.seq + 1;
+    }
+  }
+}
