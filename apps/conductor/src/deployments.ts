@@ -6,6 +6,7 @@ import {
   deploymentStream,
   entry,
   messageOf,
+  NotFound,
   PACE,
   readDeploymentEvent,
   Refused,
@@ -18,9 +19,22 @@ import {
   evolveDeployment,
   type NewId,
 } from '@billet/deployment';
-import { type EventStore, Stream } from '@billet/event-store';
-import { BUS, Freeze, LOG, type Logger, Metrics, Pump, Replicas, STORE, StreamOwner } from '@billet/service';
+import { BrokenStream, describeStream, type EventStore, Stream } from '@billet/event-store';
+import {
+  BUS,
+  examineFaults,
+  Freeze,
+  LOG,
+  type Logger,
+  Metrics,
+  Pump,
+  Replicas,
+  STORE,
+  StreamOwner,
+  Vitals,
+} from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { UnknownDeployments } from './unknown-deployments';
 
 export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
 
@@ -31,12 +45,16 @@ const newId: NewId = (kind) =>
       ? randomBytes(6).toString('hex')
       : `${kind}-${randomBytes(7).toString('hex')}`;
 
+const deploymentIn = (stream: string): string[] =>
+  stream.startsWith(DEPLOYMENT_STREAMS) ? [stream.slice(DEPLOYMENT_STREAMS.length)] : [];
+
 /** For a deployment that another replica began just as its partition moved here. */
 const SWEEP_MS = 5000;
 
 /** One owner for each deployment's stream. Those in this replica's partitions lead. */
 @Injectable()
 export class Deployments implements OnModuleDestroy {
+  readonly unknown = new UnknownDeployments();
   private readonly owners = new Map<string, DeploymentOwner>();
   private readonly sweep = new Pump(async () => {
     await this.takeShare().catch((error: unknown) => this.log.warn(`cannot list deployments: ${messageOf(error)}`));
@@ -51,7 +69,9 @@ export class Deployments implements OnModuleDestroy {
     @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Freeze) private readonly freeze: Freeze,
+    @Inject(Vitals) vitals: Vitals,
   ) {
+    vitals.add('store', () => Promise.resolve([...examineFaults(this.all()), ...this.unknown.examine()]), 'part');
     const rebalance = (): Promise<void> => this.takeShare().finally(() => this.sweep.nudge());
     replicas.onChange(rebalance);
     freeze.onThaw(rebalance);
@@ -75,9 +95,17 @@ export class Deployments implements OnModuleDestroy {
 
   /** Of all in the store, in order. Those that were deleted too, since their history remains. */
   async names(): Promise<string[]> {
-    return (await this.store.streams()).flatMap((stream) =>
-      stream.startsWith(DEPLOYMENT_STREAMS) ? stream.slice(DEPLOYMENT_STREAMS.length) : [],
-    );
+    return (await this.store.streams()).flatMap(deploymentIn);
+  }
+
+  /** The deployment that has a task, if one does. */
+  async withTask(id: string): Promise<string | null> {
+    const streams = await this.store.streamsOfTask(id);
+    if (streams.length > 1)
+      throw new Refused(
+        `There is a task ${id} on ${streams.map(describeStream).join(' and one on ')}. Name the deployment with -d, or see "billet tasks".`,
+      );
+    return streams.flatMap(deploymentIn)[0] ?? null;
   }
 
   /** Whichever replica has it, and even if it has been deleted. */
@@ -86,7 +114,9 @@ export class Deployments implements OnModuleDestroy {
   }
 
   async known(name: string): Promise<DeploymentOwner> {
-    return (await this.lookUp(name)) ?? this.refuse(name);
+    const owner = await this.lookUp(name);
+    // A first deploy that was refused leaves an owner with no events.
+    return owner && (owner.glimpse?.version || (await owner.stream.head())) ? owner : this.refuse(name);
   }
 
   async existing(name: string): Promise<DeploymentOwner> {
@@ -97,6 +127,7 @@ export class Deployments implements OnModuleDestroy {
   /** `isNew`: its stream was just seen to be empty. */
   open(name: string, isNew = false): DeploymentOwner {
     if (this.closed) throw new Error('The service is shutting down.');
+    if (isNew) this.unknown.requireNone(name);
     return entry(this.owners, name, () => {
       const { bus, log, metrics } = this;
       const stream = new Stream(this.store, {
@@ -116,14 +147,20 @@ export class Deployments implements OnModuleDestroy {
     return !this.freeze.era.frozen && this.replicas.owns(name);
   }
 
-  /** Returns once what it has gained is loaded. */
+  /** Returns once what it has gained is loaded. One that is broken keeps trying by itself, and holds up no other. */
   private async takeShare(): Promise<void> {
     for (const [name, owner] of this.owners) owner.lead(this.isMine(name));
     const mine = (await this.names()).filter((name) => this.isMine(name)).map((name) => this.open(name));
-    await Promise.all(mine.filter((owner) => !owner.glimpse).map((owner) => owner.read(() => undefined)));
+    const load = (owner: DeploymentOwner): Promise<void> =>
+      owner
+        .read(() => undefined)
+        .catch((error: unknown) => {
+          if (!(error instanceof BrokenStream)) throw error;
+        });
+    await Promise.all(mine.filter((owner) => !owner.glimpse && !owner.fault).map(load));
   }
 
   private refuse(name: string): never {
-    throw new Refused(`There is no deployment ${name}. "billet deployments" lists them.`);
+    throw new NotFound(`There is no deployment ${name}. "billet deployments" lists them.`);
   }
 }

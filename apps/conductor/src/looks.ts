@@ -1,6 +1,14 @@
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
-import { groupBy, QUERIES, type Query, type Reply } from '@billet/contracts';
-import { deploymentView, instanceViews, placementsOf, revisionViews, vmViews } from '@billet/deployment';
+import { type DeploymentView, groupBy, QUERIES, type Query, type Reply } from '@billet/contracts';
+import {
+  deploymentView,
+  emptyDeployment,
+  instanceViews,
+  placementsOf,
+  revisionViews,
+  vmViews,
+} from '@billet/deployment';
+import { BrokenStream } from '@billet/event-store';
 import { BUS, eventsOf, Replicas, taskReply, tasksOf } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { healthSeriesOf } from './chronicles';
@@ -42,6 +50,13 @@ const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) 
   },
 };
 
+/** Its row stays in the list, so that nothing takes a deployment that cannot be read for one that is gone. */
+const unreadableView = (name: string, { message }: BrokenStream): DeploymentView => ({
+  ...deploymentView(emptyDeployment(name)),
+  rollout: 'halted',
+  unreadable: message,
+});
+
 /** Asks each deployment's own replica. What one of them leaves unanswered is read from the store here. */
 @Injectable()
 export class Looks {
@@ -53,8 +68,7 @@ export class Looks {
 
   /** From the one deployment, or else from all, in the order of their names. */
   async gather<Name extends LookName>(name: Name, query: Query<Name>, only: string | null): Promise<Found<Name>> {
-    if (only !== null) await this.deployments.known(only);
-    const names = only === null ? await this.deployments.names() : [only];
+    const names = await this.namesFor(name, query, only);
     const found = new Map<string, unknown[]>();
     const shares = groupBy(names, (one) => this.replicas.ownerOf(one) ?? this.replicas.id);
     await Promise.all(
@@ -70,7 +84,23 @@ export class Looks {
     if (!Object.hasOwn(LOOKS, name)) throw new Malformed('name: there is no such look.');
     const look = LOOKS[name as LookName] as (owner: DeploymentOwner, query: unknown) => Promise<unknown[]>;
     const checked = QUERIES[name as LookName].body.parse(query);
-    return Promise.all(deployments.map((one) => look(this.deployments.open(one), checked)));
+    // Only a list of all goes on without a broken deployment.
+    const ofAll = checked.deployment === null && name !== 'deploymentTask';
+    return Promise.all(
+      deployments.map((one) =>
+        look(this.deployments.open(one), checked).catch((error: unknown) => {
+          if (!(ofAll && error instanceof BrokenStream)) throw error;
+          return name === 'deployments' ? [unreadableView(one, error)] : [];
+        }),
+      ),
+    );
+  }
+
+  private async namesFor(name: LookName, query: Query<LookName>, only: string | null): Promise<string[]> {
+    if (only !== null) return this.deployments.known(only).then(() => [only]);
+    if (name !== 'deploymentTask' || !('id' in query)) return this.deployments.names();
+    const holder = await this.deployments.withTask(query.id);
+    return holder === null ? [] : [holder];
   }
 
   private async from(look: Query<'replicaLook'>): Promise<Reply<'replicaLook'>> {

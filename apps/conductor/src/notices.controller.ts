@@ -22,7 +22,7 @@ export class NoticesController {
   async report(body: Body<'report'>): Promise<void> {
     const owner = this.deployments.find(body.deployment);
     if (owner) owner.give({ kind: 'report', body });
-    else if (body.vms.length > 0) await this.dismissIfUnknown(body.deployment, body.host);
+    else if (body.vms.length > 0) await this.takeUnknown(body.deployment, body.host);
   }
 
   @OnNotice('verdicts', 'deployment')
@@ -64,6 +64,11 @@ export class NoticesController {
   @OnNotice('applied', 'deployment')
   applied(body: Body<'applied'>): void {
     this.deployments.find(body.deployment)?.give({ kind: 'applied', body });
+  }
+
+  private async takeUnknown(deployment: string, host: string): Promise<void> {
+    if (this.freeze.era.epoch > 0) return this.dismissIfUnknown(deployment, host);
+    if (!(await this.deployments.lookUp(deployment))) this.deployments.unknown.sighted(deployment, host);
   }
 
   /** For a host that was away when a restore was confirmed. With no restore, a wrong store must not cost any VM. */
