@@ -39,8 +39,6 @@ export type FleetIntent = Accepted &
 
 type Intent<Type> = Extract<FleetIntent, { type: Type }>;
 
-export const deletionOf = (disk: string): string => `delete disk ${disk}`;
-
 function describe(intent: FleetIntent): string {
   switch (intent.type) {
     case 'update-cloud-config':
@@ -52,7 +50,7 @@ function describe(intent: FleetIntent): string {
     case 'delete-image':
       return `delete image ${imageName(intent)}`;
     case 'delete-disk':
-      return deletionOf(intent.disk);
+      return `delete disk ${intent.disk}`;
     case 'healing':
       return `turn healing ${intent.on ? 'on' : 'off'}`;
     case 'forget-host':
@@ -118,7 +116,7 @@ function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: R
       `Disk ${id} is in use by ${disk.deployment}/${disk.group}/${disk.instance}. Only an orphan can be deleted.`,
     );
   }
-  if (!disk.deleting) record({ type: 'DiskDeletionOrdered', disk: id });
+  record({ type: 'DiskDeletionOrdered', disk: id });
   return null;
 }
 
@@ -168,10 +166,10 @@ const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host', 'dra
 
 /** A long decision is stored in several commits, so a crash can leave a task with nothing that would ever end it. */
 export function endCutShort(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
-  const goesOn = ({ id, command, description, hosts }: Task): boolean =>
+  const goesOn = ({ id, command, hosts }: Task): boolean =>
     fleet.drains.has(id) ||
     (command === 'forget-host' && fleet.hosts.get(hosts[0] ?? '')?.fate === 'forgotten') ||
-    (command === 'delete-disk' && [...fleet.deletingDisks].some((disk) => deletionOf(disk.id) === description));
+    fleet.deletions.has(id);
   const failure = refused('The scheduler stopped before it had stored all of this. Run the command again.');
   for (const task of [...fleet.openTasks].filter((one) => !goesOn(one)))
     ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);

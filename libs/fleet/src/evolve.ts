@@ -108,6 +108,7 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       break;
     case 'TaskEnded':
       fleet.drains.delete(evolveTasks(fleet, event).id);
+      fleet.deletions.delete(event.id);
       break;
     case 'HostsCordoned':
     case 'HostsUncordoned':
@@ -199,6 +200,7 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
         setDisk(fleet, disk.id, { ...disk, ...NOBODYS, orphanedAt: event.at, deleting: false });
       break;
     case 'DiskDeletionOrdered':
+      if (event.task !== null) fleet.deletions.set(event.task, event.disk);
       setDisk(fleet, event.disk, {
         ...(fleet.disks.get(event.disk) ?? bug(`unknown disk ${event.disk}`)),
         deleting: true,

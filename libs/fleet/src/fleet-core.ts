@@ -15,7 +15,7 @@ import {
 import { Allocator } from './allocator';
 import { answer } from './asks';
 import { bulletinOf } from './bulletin';
-import { carryOut, deletionOf, endCutShort, type FleetIntent } from './commands';
+import { carryOut, endCutShort, type FleetIntent } from './commands';
 import { DrainWatch } from './drains';
 import { evolveFleet } from './evolve';
 import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './silence';
@@ -135,7 +135,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   }
 
   private tasksDeleting(disk: string): Task[] {
-    return [...this.state.openTasks].filter(({ description }) => description === deletionOf(disk));
+    return [...this.state.openTasks].filter(({ id }) => this.state.deletions.get(id) === disk);
   }
 
   private confirmDeletion({ host, disk: id }: Body<'diskDeleted'>, ledger: Ledger<FleetEvent>): void {

@@ -69,6 +69,8 @@ export interface Fleet extends StreamState {
   /** The newest version of each deployment whose ask changed something. */
   readonly asOf: Map<string, number>;
   readonly deletingDisks: Set<Disk>;
+  /** By open task, the disk whose deletion it waits for. */
+  readonly deletions: Map<string, string>;
   readonly failingHosts: Set<FleetHost>;
   readonly writtenOff: Set<FleetHost>;
   /** Hosts that have come back in another zone. */
@@ -100,6 +102,7 @@ export const emptyFleet = (): Fleet => ({
   usage: new Map(),
   asOf: new Map(),
   deletingDisks: new Set(),
+  deletions: new Map(),
   failingHosts: new Set(),
   writtenOff: new Set(),
   rezoned: new Set(),
