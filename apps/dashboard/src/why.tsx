@@ -112,7 +112,7 @@ function Refusals({ tasks }: { tasks: readonly TaskView[] }): VNode {
     return <Empty>None of the latest tasks was refused for want of room, or by a budget.</Empty>;
   return (
     <>
-      {refused.map(({ id, deployment, description, error, failure, started_at: started }) => (
+      {refused.map(({ id, deployment, description, error, failure, sequel, started_at: started }) => (
         <article key={id}>
           <h3>
             <a href={path`#/tasks/${id}`}>
@@ -120,7 +120,7 @@ function Refusals({ tasks }: { tasks: readonly TaskView[] }): VNode {
             </a>{' '}
             <span class="quiet">{localTime(started)}</span>
           </h3>
-          <FailureReport text={error ?? ''} failure={failure} />
+          <FailureReport text={error ?? ''} failure={failure} sequel={sequel} />
         </article>
       ))}
     </>

@@ -1,5 +1,5 @@
-import type { Failure } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import type { Failure, Sequel } from '@billet/contracts';
+import { describeFailure, inert } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import { path } from '../api';
@@ -24,16 +24,23 @@ function LastWords({ host, vm }: { host: string; vm: string }): VNode {
   );
 }
 
-/** Why something failed or would fail. A want of room is drawn as its funnel. */
-export function FailureReport({ text, failure }: { text: string; failure: Failure | null }): VNode {
+interface Report {
+  readonly text: string;
+  readonly failure: Failure | null;
+  readonly sequel?: Sequel | null;
+}
+
+/** Why something failed or would fail. A want of room is drawn as its funnel, which the words then leave out. */
+export function FailureReport({ text, failure, sequel }: Report): VNode {
   const { mayChange } = useContext(SessionContext);
   const refusal = failure?.code === 'unplaced' && failure.refusal.code === 'no-host' ? failure.refusal : null;
-  const drawn = (line: string): boolean =>
-    refusal?.funnel.some(({ filter }) => line.startsWith(`  ${filter} ruled out`)) ?? false;
-  const lines = text.split('\n').filter((line) => !drawn(line));
+  const words =
+    failure?.code === 'unplaced' && refusal
+      ? describeFailure({ ...failure, refusal: { ...refusal, funnel: [] } }, sequel)
+      : text;
   return (
     <>
-      <p class="banner bad lines">{inert(lines.join('\n'))}</p>
+      <p class="banner bad lines">{inert(words)}</p>
       {refusal && <FunnelChart hosts={refusal.hosts} funnel={refusal.funnel} />}
       {failure?.code === 'unhealthy' && failure.vm !== null && mayChange && (
         <LastWords key={failure.vm} host={failure.host} vm={failure.vm} />
