@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { BusUnreachable, Malformed, Unanswered } from '@billet/bus';
-import { BadInput, type Failure, messageOf, Refused, type TaskView } from '@billet/contracts';
+import { BadInput, type Failure, isMissing, messageOf, NotFound, Refused, type TaskView } from '@billet/contracts';
 import type { ProblemDetails } from '@billet/routes';
 
 export class HttpProblem extends Error {
@@ -13,9 +13,6 @@ export class HttpProblem extends Error {
     super(message);
   }
 }
-
-const refusalStatus = (message: string): number =>
-  /^There is no |has no (instance|group|VM|revision) /.test(message) ? 404 : 409;
 
 const SOON_SECONDS = 30;
 /** For a budget that can allow no eviction until someone changes it. */
@@ -30,7 +27,7 @@ export function failedTask(task: TaskView, failure: Failure, plan?: ProblemDetai
   const seconds = task.command === 'evict' ? retryAfter(failure) : null;
   const detail = task.error ?? '';
   return seconds === null
-    ? new HttpProblem(failure.code === 'refused' ? refusalStatus(detail) : 409, detail, {}, { task, failure, plan })
+    ? new HttpProblem(isMissing(failure) ? 404 : 409, detail, {}, { task, failure, plan })
     : new HttpProblem(429, detail, { 'retry-after': String(seconds) }, { task, failure });
 }
 
@@ -39,7 +36,7 @@ export function problemOf(error: unknown): HttpProblem {
   if (error instanceof HttpProblem) return error;
   if (error instanceof BadInput) return new HttpProblem(422, message, {}, { problems: [...error.problems] });
   if (error instanceof Malformed) return new HttpProblem(400, message);
-  if (error instanceof Refused) return new HttpProblem(refusalStatus(message), message);
+  if (error instanceof Refused) return new HttpProblem(error instanceof NotFound ? 404 : 409, message);
   if (error instanceof Unanswered || error instanceof BusUnreachable)
     return new HttpProblem(503, message, { 'retry-after': '2' });
   const { statusCode = 500 } = error as { statusCode?: number };

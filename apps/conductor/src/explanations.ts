@@ -1,5 +1,5 @@
 import type { Bus } from '@billet/bus';
-import { type Explanation, type Failure, LIMITS, type Query, Refused } from '@billet/contracts';
+import { type Explanation, type Failure, LIMITS, NotFound, type Query } from '@billet/contracts';
 import { type Deployment, faceOf, findInstance, inListOrder, isStopped, labelOf } from '@billet/deployment';
 import { describeChoice, describeFailure } from '@billet/narration';
 import type { DeploymentOwner } from './deployments';
@@ -39,7 +39,7 @@ function subjectsOf(state: Deployment, { group: name, instance: wanted }: Query<
     subjects.push({ instance: refusal.instance, vm: null, host: null, failure: refusal, otherwise: '' });
   }
   if (subjects.length > 0) return subjects;
-  throw new Refused(
+  throw new NotFound(
     `${state.name} has no instance ${name}${wanted === null ? '' : `/${wanted}`}. "billet instances" lists them.`,
   );
 }

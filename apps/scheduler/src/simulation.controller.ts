@@ -1,5 +1,5 @@
 import { type Bus, Unanswered } from '@billet/bus';
-import { type Query, Refused, type Reply } from '@billet/contracts';
+import { NotFound, type Query, Refused, type Reply } from '@billet/contracts';
 import { BUS, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 
@@ -13,7 +13,7 @@ export class SimulationController {
   @OnQuery('simulate')
   async simulate(fault: Query<'simulate'>): Promise<Reply<'simulate'>> {
     const host = (await this.bus.ask('hosts', {})).find(({ name }) => name === fault.host);
-    if (!host) throw new Refused(`There is no host ${fault.host}. "billet hosts" lists them.`);
+    if (!host) throw new NotFound(`There is no host ${fault.host}. "billet hosts" lists them.`);
     if (host.accelerator !== 'simulated')
       throw new Refused(`${host.name} is a real host. Faults can be simulated only on a simulated one.`);
     return this.bus.ask('simulateOnHost', fault, ANSWER_MS).catch((error: unknown) => {

@@ -1,4 +1,4 @@
-import { BadInput, LIMITS, messageOf, problemSchema, PROTOCOL, Refused, subjectFor } from '@billet/contracts';
+import { BadInput, LIMITS, messageOf, NotFound, problemSchema, PROTOCOL, Refused, subjectFor } from '@billet/contracts';
 import { headers, type Msg } from '@nats-io/transport-node';
 import { z } from 'zod';
 
@@ -69,7 +69,14 @@ export const decode = <Body extends object>(channel: Channel<Body>, message: Mes
 
 const replySchema = z.object({
   result: z.unknown().optional(),
-  error: z.object({ code: z.string(), message: z.string(), problems: z.array(problemSchema).optional() }).optional(),
+  error: z
+    .object({
+      code: z.string(),
+      message: z.string(),
+      problems: z.array(problemSchema).optional(),
+      missing: z.boolean().optional(),
+    })
+    .optional(),
 });
 
 export type Envelope = z.infer<typeof replySchema>;
@@ -77,6 +84,7 @@ export type Envelope = z.infer<typeof replySchema>;
 export function errorEnvelope(error: unknown): Envelope {
   const message = messageOf(error);
   if (error instanceof BadInput) return { error: { code: 'bad-input', message, problems: [...error.problems] } };
+  if (error instanceof NotFound) return { error: { code: 'refused', message, missing: true } };
   return {
     error: {
       code: error instanceof Refused ? 'refused' : error instanceof Malformed ? 'malformed' : 'internal',
@@ -90,6 +98,7 @@ export function unwrap(text: string): unknown {
   if (!error) return result;
   if (error.problems) throw new BadInput(error.problems);
   if (error.code === 'malformed') throw new Malformed(error.message);
+  if (error.missing) throw new NotFound(error.message);
   throw error.code === 'refused' ? new Refused(error.message) : new Error(error.message);
 }
 

@@ -7,6 +7,7 @@ import {
   type CommandDraft,
   type Finding,
   hashOf,
+  isMissing,
   type LogLine,
   NotFound,
   Refused,
@@ -114,9 +115,9 @@ export class BilletClient {
         `No service has taken the command yet. One still may, for ten minutes: "billet task ${command.id}" will show it.`,
       );
     if (task.state !== 'rejected') return task;
-    throw task.problems.length > 0
-      ? new BadInput(task.problems)
-      : new Refused(task.error ?? 'The command was rejected.');
+    if (task.problems.length > 0) throw new BadInput(task.problems);
+    const message = task.error ?? 'The command was rejected.';
+    throw isMissing(task.failure) ? new NotFound(message) : new Refused(message);
   }
 
   /** Follows a task to its end, through restarts of the services and of the bus. */

@@ -1,4 +1,4 @@
-import { BadInput, bug, type Catalog, type DeploymentSpec, Refused } from '@billet/contracts';
+import { BadInput, bug, type Catalog, type DeploymentSpec, NotFound, Refused } from '@billet/contracts';
 import { loadDocument } from './document/document';
 import { launchHash } from './group';
 import { type Manifest, readManifest } from './manifest';
@@ -36,7 +36,7 @@ export function resized(
   const { name, groups, networks } = deployed;
   const before = groups.find((one) => one.name === group);
   if (!before)
-    throw new Refused(`${name} has no group ${group}. Its groups are: ${groups.map((one) => one.name).join(', ')}.`);
+    throw new NotFound(`${name} has no group ${group}. Its groups are: ${groups.map((one) => one.name).join(', ')}.`);
   const manifest = reread(text, group, vmType, { cloudConfig, images: groups.map(({ launch }) => launch.image) });
   const { launch, extraSpecs, rules } =
     manifest.spec.groups.find((one) => one.name === group) ?? bug('a group was lost');

@@ -5,6 +5,8 @@ import {
   type FleetCopy,
   type FleetPlan,
   hashOf,
+  isMissing,
+  NotFound,
   type Query,
   Refused,
 } from '@billet/contracts';
@@ -62,7 +64,7 @@ export function forecastFleet(
 
   const { hosts, failure, endedAt } = state.tasks.get(id) ?? bug('the rehearsal took no task');
   if (failure?.code === 'refused' && !state.disks.get(command.type === 'delete-disk' ? command.disk : '')?.deleting)
-    throw new Refused(failure.message);
+    throw isMissing(failure) ? new NotFound(failure.message) : new Refused(failure.message);
   const named = new Set(hosts);
   const stopped = new Set(stage.journal.flatMap(({ action, vm }) => (action === 'stop' ? vm : [])));
   const moves: FleetPlan['moves'] = [];

@@ -8,8 +8,10 @@ import {
   hashOf,
   isoTime,
   type LogLine,
+  NotFound,
   type Query,
   Refused,
+  refusedAsMissing,
   type Reply,
   type StreamState,
   type TaskView,
@@ -76,7 +78,9 @@ export async function takeCommand<Intent>(
     }
   } catch (error) {
     if (!(error instanceof BadInput || error instanceof Refused)) throw error;
-    view = { ...rejection(command, error instanceof BadInput ? error.problems : error.message, Date.now()), digest };
+    const why = error instanceof BadInput ? error.problems : error.message;
+    const failure = error instanceof NotFound ? refusedAsMissing(error.message) : null;
+    view = { ...rejection(command, why, Date.now()), failure, digest };
   }
   if (view) bus.publish({ kind: 'task', body: view });
 }

@@ -1,6 +1,6 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, Refused } from '@billet/contracts';
+import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, NotFound } from '@billet/contracts';
 import type { Parting, VmPlan, VmState } from '@billet/host';
 import { abortable } from '../abortable';
 import { namesIn, orIfAbsent } from '../files';
@@ -246,7 +246,7 @@ export class QemuHypervisor implements Hypervisor {
     const live = guest ? await readConsole(guest.folder) : '';
     // Looked for second, since the VM may be removed in between.
     const text = (await orIfAbsent(readFile(join(this.consolesFolder, id), 'utf8'), null)) ?? (guest && live);
-    if (text === undefined) throw new Refused(`${this.facts.name} has no VM ${id}.`);
+    if (text === undefined) throw new NotFound(`${this.facts.name} has no VM ${id}.`);
     return text;
   }
 

@@ -1,4 +1,4 @@
-import { bug, type HostFacts, type Inventory, Refused } from '@billet/contracts';
+import { bug, type HostFacts, type Inventory, NotFound } from '@billet/contracts';
 import type { Job, SimulatedMachine, VmPlan, VmState } from '@billet/host';
 import { abortable } from '../abortable';
 import type { Hypervisor, Simulation } from '../hypervisor';
@@ -68,7 +68,7 @@ export class SimulatedHypervisor implements Hypervisor {
     const state = this.machine.inventory().find((one) => one.id === id);
     const said = this.machine.saidBy(id);
     if (said || (said === '' && !state)) return Promise.resolve(said);
-    if (!state) return Promise.reject(new Refused(`${this.facts.name} has no VM ${id}.`));
+    if (!state) return Promise.reject(new NotFound(`${this.facts.name} has no VM ${id}.`));
     return Promise.resolve(
       `${id} is a simulated guest, with no console. It is ${state.status}${state.detail === null ? '' : `: ${state.detail}`}.\n`,
     );
