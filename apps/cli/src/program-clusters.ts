@@ -40,6 +40,17 @@ export function addClusterCommands(program: Command, add: Add): void {
     .option('--port <PORT>', 'serve the dashboard and the API there (default: any free port)', wholeNumber(0, 65_535))
     .option('--detach', 'run in the background, and return once it is ready');
   add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
+  add(
+    'simulate',
+    'simulate',
+    'Rehearse a failure on a simulated fleet',
+    'simulate crash web/0',
+    'simulate unhealthy web/0',
+    'simulate host-off rack-1',
+    'simulate host-on rack-1',
+  )
+    .addArgument(new Argument('<ACTION>').choices(['crash', 'unhealthy', 'healthy', 'host-off', 'host-cut', 'host-on']))
+    .argument('<TARGET>', 'GROUP/ID, or for the last three a host');
   add('demo', 'demo', 'Deploy on real VMs, and roll a good and a bad version under load', 'demo');
   add(
     'serve',

@@ -30,12 +30,12 @@ export class AgentController {
 
   @OnQuery('console')
   async console({ host, vm }: Query<'console'>): Promise<Reply<'console'>> {
-    return { text: await this.agents.hypervisorOf(host).console(vm) };
+    return { text: await (await this.agents.hypervisorOf(host)).console(vm) };
   }
 
   @OnQuery('inventory')
   async inventory({ host }: Query<'inventory'>): Promise<Reply<'inventory'>> {
-    const hypervisor = this.agents.hypervisorOf(host);
+    const hypervisor = await this.agents.hypervisorOf(host);
     const vms = hypervisor
       .inventory()
       .filter(({ deployment }) => deployment !== '')
@@ -44,17 +44,17 @@ export class AgentController {
   }
 
   @OnQuery('diskDigest')
-  digest({ host, disk }: Query<'diskDigest'>): Promise<Reply<'diskDigest'>> {
-    return this.disksOf(host).digest(disk);
+  async digest({ host, disk }: Query<'diskDigest'>): Promise<Reply<'diskDigest'>> {
+    return (await this.disksOf(host)).digest(disk);
   }
 
   @OnQuery('diskChunk')
   async chunk({ host, disk, index }: Query<'diskChunk'>): Promise<Reply<'diskChunk'>> {
-    return { data: Buffer.from(await this.disksOf(host).chunk(disk, index)).toString('base64') };
+    return { data: Buffer.from(await (await this.disksOf(host)).chunk(disk, index)).toString('base64') };
   }
 
-  private disksOf(host: string): DiskExport {
-    const { disks } = this.agents.hypervisorOf(host);
+  private async disksOf(host: string): Promise<DiskExport> {
+    const { disks } = await this.agents.hypervisorOf(host);
     if (!disks) throw new Refused(`${host} is simulated, and its disks have no contents.`);
     return disks;
   }

@@ -1,5 +1,5 @@
 import type { Bus } from '@billet/bus';
-import { bug, type Finding, type Notice, PACE, type Pace, Refused } from '@billet/contracts';
+import { bug, type Finding, type Notice, PACE, type Pace } from '@billet/contracts';
 import type { Hypervisor, Supplies } from '@billet/hypervisor';
 import { BUS, LOG, type Logger, Metrics, Vitals } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
@@ -49,11 +49,12 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
     return this.agents.get(host) ?? bug(`a message for ${host} reached another agent`);
   }
 
-  /** For a question from the bus, which a host that is off or cut off would never hear. */
-  hypervisorOf(host: string): Hypervisor {
+  /** For a question from the bus. One for a host that is off or cut off is never answered. */
+  hypervisorOf(host: string): Promise<Hypervisor> {
     const { condition, equipment } = this.get(host);
-    if (condition !== 'on') throw new Refused(`${host} cannot be reached, until "billet simulate host-on ${host}".`);
-    return equipment.hypervisor;
+    return new Promise((resolve) => {
+      if (condition === 'on') resolve(equipment.hypervisor);
+    });
   }
 
   /** A host that is off or cut off misses it. */
