@@ -1,6 +1,6 @@
 export { AgentCore, type AgentInput, type AgentOutcome } from './agent-core';
 export { type JournalEntry, journalEntrySchema } from './journal';
-export { GUEST_BEHAVIOURS, type GuestHealth, type GuestModel } from './simulated-guest';
+export { GUEST_BEHAVIOURS, type GuestHealth, type GuestModel, signalOf } from './simulated-guest';
 export {
   entryOf,
   HANGING_JOBS,

@@ -20,6 +20,12 @@ export type GuestHealth = 'healthy' | 'unhealthy';
 
 const SUCCESS: Signal = { success: true, reason: '' };
 
+/** What a guest signals once it has booted for the `boots`th time. */
+export function signalOf({ behaviour, says }: GuestModel, boots: number): Signal | null {
+  if (behaviour === 'signals-failure') return { success: false, reason: says || 'its simulated image is made to fail' };
+  return behaviour === 'healthy' || (behaviour === 'signals-once' && boots === 1) ? SUCCESS : null;
+}
+
 /** Set aside for documentation, so that it leads nowhere. */
 const NOWHERE = '192.0.2.1';
 
@@ -71,7 +77,7 @@ export class SimulatedBoot {
     const { id, deployment, status, boots } = before;
     const booted = now >= this.upAt;
     const { guest, detail } = this.conditionAfter(before.guest, booted);
-    const signal = before.signal ?? (booted ? this.signalIn(boots) : null);
+    const signal = before.signal ?? (booted ? signalOf({ ...this.model, behaviour: this.behaviour }, boots) : null);
     const forwards = this.plan ? forwardsOf(this.plan) : before.forwards;
     return { id, deployment, status, boots, guest, detail, forwards, signal, trial: this.observeTrial(booted, now) };
   }
@@ -115,13 +121,6 @@ export class SimulatedBoot {
     if (ports && !ports.includes(port)) return `its health check on port ${port} gets no answer`;
     if (paths && path !== null && !paths.includes(path)) return `its health check on port ${port} answers 404`;
     return null;
-  }
-
-  private signalIn(boots: number): Signal | null {
-    const { behaviour, model } = this;
-    if (behaviour === 'signals-failure')
-      return { success: false, reason: model.says || 'its simulated image is made to fail' };
-    return behaviour === 'healthy' || (behaviour === 'signals-once' && boots === 1) ? SUCCESS : null;
   }
 
   private observeTrial(booted: boolean, now: number): Trial | undefined {

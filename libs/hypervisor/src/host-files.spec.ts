@@ -1,11 +1,13 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { HostFacts } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { z } from 'zod';
 import { readRecord } from './qemu/guest-record';
 import { HostJournal } from './qemu/host-journal';
 import { NdjsonFile } from './simulated/ndjson-file';
+import { openSimulatedRack } from './simulated/simulated-rack';
 import { StampFiles } from './stamp-files';
 
 let folder: string;
@@ -32,6 +34,31 @@ it('reads the other stamps beside a damaged one, and names that until it is writ
   expect(stamps.examine()).toMatchObject([{ level: 'fail', text: expect.stringContaining('stamps/blog.json') }]);
   await stamps.write('blog', stamp);
   expect(stamps.examine()).toEqual([]);
+});
+
+it('starts with no stamps when their folder cannot be made, and says so at the first write', async () => {
+  writeFileSync(join(folder, 'stamps'), 'not a folder');
+  const stamps = new StampFiles(folder);
+  expect(await stamps.read()).toEqual([]);
+  await expect(stamps.write('shop', { epoch: 0, version: 1 })).rejects.toThrow('ENOTDIR');
+  expect(stamps.examine()).toMatchObject([{ level: 'fail', text: expect.stringContaining('stamps/shop.json') }]);
+});
+
+it.each([
+  ['healthy', 1, { success: true }],
+  ['silent', 1, null],
+  ['signals-once', 1, { success: true }],
+  ['signals-once', 2, null],
+] as const)('restores the signal of a simulated %s guest in boot %i', async (behaviour, boots, signal) => {
+  const sizes = { cpu: 1, ram: 1, root_disk: 1, disk_size: 0 };
+  const vm = { host: 'h1', vm: 'vm-a', deployment: 'shop', instance: 'web/a', image: 'app/1', ...sizes };
+  const actions = ['start', 'ready', ...(boots > 1 ? ['stop', 'start', 'ready'] : [])];
+  const lines = actions.map((action, time) => `${JSON.stringify({ time, action, ...vm, ips: [], disk: null })}\n`);
+  writeFileSync(join(folder, 'journal.ndjson'), lines.join(''));
+  const hosts = [{ facts: { name: 'h1' } as HostFacts, failCreate: null }];
+  const rack = await openSimulatedRack(folder, hosts, () => ({ bootMs: 0, behaviour }));
+  expect(rack.hosts[0]!.hypervisor.inventory()).toMatchObject([{ guest: 'up', boots, signal }]);
+  rack.close();
 });
 
 it('passes over a damaged line of a simulated journal, and drops only an unfinished last one', async () => {

@@ -15,7 +15,8 @@ export class StampFiles implements StampBook {
   }
 
   async read(): Promise<[string, Stamp][]> {
-    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    // If it cannot be made, each write says so. The guests that are running still need their agent.
+    await mkdir(this.folder, { recursive: true, mode: 0o700 }).catch(() => undefined);
     const stamps: [string, Stamp][] = [];
     for (const name of (await namesIn(this.folder)).filter((one) => one.endsWith('.json'))) {
       const [deployment, path] = [basename(name, '.json'), join(this.folder, name)];

@@ -6,6 +6,7 @@ import {
   type HangingJob,
   type JournalEntry,
   journalEntrySchema,
+  signalOf,
   SimulatedMachine,
   switchedOff,
   type VmState,
@@ -32,6 +33,7 @@ const stampLineSchema = z.object({ host: z.string(), deployment: z.string(), sta
 async function restore(
   journal: NdjsonFile<JournalEntry>,
   machines: ReadonlyMap<string, SimulatedMachine>,
+  guestOf: (image: string) => GuestModel,
 ): Promise<void> {
   const vms = new Map<string, { last: JournalEntry; state: VmState }>();
   const disks = new Map<string | null, JournalEntry>();
@@ -40,11 +42,12 @@ async function restore(
     if (action === 'delete-disk') return void disks.delete(disk);
     const { state } = entry(vms, vm, () => ({ last, state: switchedOff(vm, deployment, 0) }));
     const set = (change: Partial<VmState>): unknown => vms.set(vm, { last, state: { ...state, ...change } });
+    const signal = signalOf(guestOf(last.image), state.boots);
     if (action === 'start') disks.set(disk, last);
     if (action === 'start')
       set({ status: 'running', guest: 'booting', detail: null, signal: null, boots: state.boots + 1 });
-    else if (action === 'ready') set({ guest: 'up', detail: null, signal: { success: true, reason: '' } });
-    else if (action === 'unhealthy') set({ guest: 'down', detail: 'the simulated guest is unhealthy' });
+    else if (action === 'ready') set({ guest: 'up', detail: null, signal });
+    else if (action === 'unhealthy') set({ guest: 'down', detail: 'the simulated guest is unhealthy', signal });
     else set({ status: 'off' });
   });
   const subject = ({ time, action, ...rest }: JournalEntry): Omit<JournalEntry, 'time' | 'action'> => rest;
@@ -71,7 +74,7 @@ export async function openSimulatedRack(
       journal: (one) => journal.append(one),
     }),
   }));
-  await restore(journal, new Map(built.map(({ facts, machine }) => [facts.name, machine])));
+  await restore(journal, new Map(built.map(({ facts, machine }) => [facts.name, machine])), guestOf);
 
   const stampFile = new NdjsonFile(join(folder, 'stamps.ndjson'), stampLineSchema);
   const stamps = new Map<string, Map<string, Stamp>>();
