@@ -60,7 +60,7 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
   const relieves = event.relieves && instanceOf(state, event.relieves.instance);
   const instance: Instance = {
     id: event.instance,
-    since: state.version,
+    since: relieves?.since ?? state.version,
     specRevision: state.specRevision,
     group: groupOf(state, event.group),
     index: event.index,

@@ -16,7 +16,7 @@ import { hasFailed, isOrderedOn, isProven } from './vm';
 function undoScale(turn: Turn, group: Group, task: Task): void {
   if (!group.scaled) return;
   const { from, since } = group.scaled;
-  const added = [...group.instances].filter((one) => one.since >= since && !one.relieves && !isRetiring(one));
+  const added = [...group.instances].filter((one) => one.since >= since && !isRetiring(one));
   // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
   for (const one of group.count > from ? added : [])
     if (!isProtected(one)) turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });

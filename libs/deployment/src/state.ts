@@ -30,7 +30,7 @@ export interface LastVm extends Pick<Vm, 'az' | 'addresses' | 'staticIps'> {
 
 export interface Instance {
   readonly id: string;
-  /** The stream's version when it was added. */
+  /** The stream's version when it was added, or when the instance that it took over from was. */
   readonly since: number;
   readonly specRevision: number;
   group: Group;
