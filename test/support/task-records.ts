@@ -71,8 +71,8 @@ class Roster {
       listing.names.push({ since: at, group: event.group, index: event.index });
     else if (event.type === 'InstanceRemoved') listing.removedAt = at;
     else if (event.type === 'VmRequested') listing.attempts.push(at);
-    else if (event.type === 'InstanceRetired') this.retiring.add(id);
-    else if (event.type === 'InstanceReinstated') this.retiring.delete(id);
+    else if (event.type === 'InstanceRetired' || event.type === 'InstanceDismissed') this.retiring.add(id);
+    else if (event.type === 'InstanceReinstated' || event.type === 'InstanceOutgoing') this.retiring.delete(id);
   }
 
   /** An index may be held by an instance that is leaving and by one that stays. It then names the one that stays. */

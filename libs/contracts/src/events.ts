@@ -151,6 +151,8 @@ const deploymentEvents = [
     group: nameSchema,
     /** The indexes of those whose VMs a new revision has to change. Formats 1 and 2 left it out. */
     outdated: z.array(countSchema).optional(),
+    /** They are changed by a blue/green update. */
+    blueGreen: z.boolean().optional(),
   }),
   event('GroupRemoved', { group: nameSchema }),
 
@@ -168,6 +170,10 @@ const deploymentEvents = [
   event('InstanceReseated', { instance, az: labelSchema, staticIps: z.array(staticIpSchema), why: whySchema }),
   event('InstanceMigrated', { instance, group: nameSchema, index: countSchema }),
   event('InstanceRetired', { instance, why: whySchema }),
+  /** Its removal is put off, and until then it is kept going. */
+  event('InstanceOutgoing', { instance }),
+  /** Its removal, which was put off, goes ahead. */
+  event('InstanceDismissed', { instance }),
   event('InstanceReinstated', { instance }),
   event('InstancesHeld', { instances: z.array(instance), hold: holdSchema }),
   /** `freshDisks`: those of them that give up a lost disk. */

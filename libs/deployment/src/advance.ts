@@ -1,12 +1,14 @@
 import { toggle } from '@billet/contracts';
 import { healAt } from './backoff';
-import { countGreen, goesGreen } from './blue-green';
+import { advanceStandby } from './blue-green';
 import { isShelved } from './evictions';
 import { advanceExit } from './exits';
 import { laneFor } from './gate';
 import { keepStepDeadline, orderStart } from './host-steps';
-import { isRetiring, isStopped, shouldRun, summonsOf } from './instance-intent';
+import { isOutgoing, isRetiring, isStopped, shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
+import { hasOwnAsk } from './messages';
+import { timeRemoval } from './outgoing';
 import { specFor } from './released-spec';
 import { retryIfDue, wantsRoom } from './retries';
 import { awaitsOrphan, reclaimOwnDisk } from './rollback';
@@ -21,7 +23,6 @@ import {
   isDown,
   isExclusive,
   isGone,
-  isGreen,
   isOrderedOn,
   isProven,
   isStopping,
@@ -38,11 +39,12 @@ type Step = (turn: Turn, instance: Instance) => Progress | null;
 const mayBeFailingToCreate = (vm: Vm): boolean =>
   vm.why === 'new' && vm.host !== null && !isStranded(vm) && (createFailed(vm) || (vm.boots === 0 && !isDown(vm)));
 
-const keepDeadline = (turn: Turn, vm: Vm | null): boolean =>
-  vm !== null && (isStopping(vm) ? advanceExit(turn, vm) : keepStepDeadline(turn, vm) || keepWatch(turn, vm));
+const keepDeadline = (turn: Turn, vm: Vm): boolean =>
+  isStopping(vm) ? advanceExit(turn, vm) : keepStepDeadline(turn, vm) || keepWatch(turn, vm);
 
-const deadlines: Step = (turn, { vm, next, leaving }) =>
-  keepDeadline(turn, vm) || keepDeadline(turn, next) || leaving.some((one) => keepDeadline(turn, one)) ? 'acted' : null;
+const deadlines: Step = (turn, instance) => (vmsOf(instance).some((vm) => keepDeadline(turn, vm)) ? 'acted' : null);
+
+const outgoing: Step = (turn, instance) => (timeRemoval(turn, instance) ? 'acted' : null);
 
 const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next);
 
@@ -90,7 +92,7 @@ const power: Step = (turn, instance) => {
 
 /** Nothing new is asked for until the scheduler has what the last VM held. */
 const tidying: Step = (turn, instance) =>
-  instance.leaving.some(isStopping) || turn.outbox.hasAsk(instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
+  instance.leaving.some(isStopping) || hasOwnAsk(turn.state, instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
 
 const reclaim: Step = (turn, instance) => (reclaimOwnDisk(turn, instance) ? 'acted' : null);
 
@@ -126,18 +128,13 @@ const wish: Step = (turn, instance) => {
     return 'acted';
   }
   if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, healAt(instance))) return 'busy';
-  const regroups = instance.attempts.length > 0 && isAffiliated(instance);
-  const green = (wished.kind === 'create' || wished.kind === 'replace') && goesGreen(turn, instance);
-  if ((wished.why !== 'new' && !green) || (agenda.phase.cleared && (agenda.phase.regrouped || !regroups))) {
-    const ticketed = green ? { ...wished, green } : wished;
-    agenda.board(instance.group).enqueue(instance, ticketed, laneFor(state, instance, ticketed));
-  } else {
-    agenda.waitingForPhase.add(instance);
-  }
+  if (wished.why !== 'new' || agenda.mayClaim(instance))
+    agenda.board(instance.group).enqueue(instance, wished, laneFor(state, instance, wished));
+  else agenda.waitingForPhase.add(instance);
   return 'waiting';
 };
 
-const STEPS = [deadlines, successor, callOffMove, retry, power, tidying, removal, dropDisk, reclaim];
+const STEPS = [deadlines, outgoing, successor, callOffMove, retry, power, tidying, removal, dropDisk, reclaim];
 
 function step(turn: Turn, instance: Instance): Progress | null {
   const board = turn.agenda.board(instance.group);
@@ -153,32 +150,46 @@ function step(turn: Turn, instance: Instance): Progress | null {
   return progress;
 }
 
-/** Takes the instance as far as it can go now, and files it under what it waits for. */
-export function advance(turn: Turn, instance: Instance): void {
-  const { state, agenda } = turn;
-  agenda.waitingForPhase.delete(instance);
-  let progress = step(turn, instance);
-  while (progress === 'acted' && state.instances.has(instance.id)) progress = step(turn, instance);
-  if (!state.instances.has(instance.id)) return turn.outbox.forget(instance);
+/** The instance is one of those that all have to get their room before any of them starts. */
+function awaitsFirstClaim(instance: Instance, progress: Progress | null, green: Progress | null): boolean {
+  const { vm, next, standby, relieves, proven, attempts } = instance;
+  if (attempts.length > 0) return false;
+  if (standby ? standby.host === null : green === 'waiting') return true;
+  if (next) return next.why === 'new' && next.host === null;
+  return progress === 'waiting' && !vm && !isRetiring(instance) && !relieves && !proven;
+}
 
-  const { next, vm, relieves, proven, attempts } = instance;
-  const retiring = isRetiring(instance);
-  const board = agenda.board(instance.group);
+/** Files the instance under what it waits for. `green` is the progress of its VM in a blue/green update's new set. */
+function file(turn: Turn, instance: Instance, progress: Progress | null, green: Progress | null): void {
+  const { state, agenda } = turn;
+  const { group, heir, next, standby } = instance;
+  const board = agenda.board(group);
   // A drain may wait for the floor for ever. No other task is held up by that.
   const unsettled = progress !== null && board.laneOf(instance) !== 'drain';
-  const first = next
-    ? (next.why === 'new' || isGreen(next)) && next.host === null
-    : progress === 'waiting' && ((!vm && !retiring && !relieves && !proven) || goesGreen(turn, instance));
-  countGreen(turn, instance, unsettled);
+  // A successor that serves cannot be withdrawn for the swap. It is about to take its seat.
+  toggle(board.greenAwaited, instance, green !== null || (standby !== null && serves(next)));
   toggle(board.busy, instance, progress === 'busy');
   toggle(board.unsettled, instance, unsettled);
-  toggle(agenda.clearing, instance, unsettled && (retiring ? !instance.heir : needsReview(state, instance)));
-  toggle(agenda.claiming, instance, first && attempts.length === 0);
+  toggle(agenda.clearing, instance, unsettled && (isRetiring(instance) ? !heir : needsReview(state, instance)));
+  toggle(agenda.claiming, instance, awaitsFirstClaim(instance, progress, green));
   toggle(agenda.regrouping, instance, isAffiliated(instance) && vmsOf(instance).some(mayBeFailingToCreate));
+  if (green === 'waiting' || (group.dropped && isOutgoing(instance))) agenda.waitingForPhase.add(instance);
   if (!wantsRoom(instance)) agenda.offeredRoom.delete(instance);
   toggle(agenda.waitingForRoom, instance, wantsRoom(instance) && !agenda.offeredRoom.has(instance));
   toggle(agenda.displaced, instance, instance.displacedFrom !== null);
   agenda.dirty.delete(instance);
-  agenda.dirtyGroups.add(instance.group);
-  turn.outbox.note(instance, progress === 'busy');
+  agenda.dirtyGroups.add(group);
+  turn.outbox.note(instance, progress === 'busy' || green === 'busy');
+}
+
+/** Takes the instance as far as it can go now. */
+export function advance(turn: Turn, instance: Instance): void {
+  const { state, agenda, outbox } = turn;
+  agenda.waitingForPhase.delete(instance);
+  while (state.instances.has(instance.id)) {
+    const green = advanceStandby(turn, instance);
+    const progress = green === 'acted' ? green : step(turn, instance);
+    if (progress !== 'acted') return file(turn, instance, progress, green);
+  }
+  outbox.forget(instance);
 }

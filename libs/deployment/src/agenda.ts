@@ -3,7 +3,7 @@ import TinyQueue from 'tinyqueue';
 import { Backends } from './backends';
 import { Board } from './board';
 import { isRollout } from './rollout-state';
-import type { Deployment, Group, Instance } from './state';
+import { type Deployment, type Group, type Instance, isAffiliated, isSwapping } from './state';
 
 /**
  * How far the deployment as a whole has come. What goes for good goes first, and frees its room. Then every new
@@ -83,6 +83,11 @@ export class Agenda {
     }
   }
 
+  /** Whether an instance that is new, or in a blue/green update's new set, may ask for room. */
+  mayClaim(instance: Instance): boolean {
+    return this.phase.cleared && (this.phase.regrouped || instance.attempts.length === 0 || !isAffiliated(instance));
+  }
+
   mayRoll(group: Group): boolean {
     return this.phase.cleared && this.mayStart(group);
   }
@@ -96,7 +101,8 @@ export class Agenda {
     let stage = Infinity;
     if ([...this.state.openTasks].some(isRollout)) {
       for (const [group, board] of this.boards) {
-        if (board.unsettled.size > 0 && !group.dropped) stage = Math.min(stage, group.stage);
+        const underWay = board.unsettled.size > 0 || isSwapping(this.state, group);
+        if (underWay && !group.dropped) stage = Math.min(stage, group.stage);
       }
     }
     const before = this.phase;

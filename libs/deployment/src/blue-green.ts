@@ -1,35 +1,114 @@
-import { toggle } from '@billet/contracts';
-import { shouldRun } from './instance-intent';
-import { isFrozen } from './released-spec';
-import { isRolling } from './rollout-state';
-import type { Group, Instance } from './state';
+import type { Why } from '@billet/contracts';
+import { isBeingDrained } from './evictions';
+import { waitForBalancers } from './exits';
+import { giveUpTurn, withdraw } from './gate';
+import { orderStart } from './host-steps';
+import { isOutgoing, shouldRun, whyLeaving } from './instance-intent';
+import { isSetAside, waitsForSwap } from './released-spec';
+import { isPaused, isRolling } from './rollout-state';
+import { fail } from './setbacks';
+import { type Deployment, type Group, type Instance, isSwapping } from './state';
+import { abandon, awaitHost, failureOf, type Progress } from './successor';
 import type { Turn } from './turn';
-import { isGreen, serves } from './vm';
+import { everOrderedOn, hasFailed, isGreen, isStranded, serves, type Vm } from './vm';
+import { inItsSeat } from './wishes';
 
-/** Whether the instance's next VM is one of a set that takes over all at once. */
-export function goesGreen({ state, agenda }: Turn, instance: Instance): boolean {
-  const { group, vm, disk } = instance;
-  if (group.spec.update.strategy !== 'blue-green' || agenda.board(group).blue.size === 0) return false;
-  if (!shouldRun(instance) || disk || !isRolling(state) || isFrozen(state, instance)) return false;
-  if (!vm) return true;
-  // In a rollback, what has failed goes first.
-  const urgent = state.restoring !== null && !serves(vm);
-  return vm.launch.hash !== group.spec.launch.hash && vm.staticIps.length === 0 && !urgent;
+/*
+ * A blue/green update. Each instance gets a VM of the new set, its `standby`, which takes no traffic. Meanwhile the
+ * instance itself is healed, drained and scaled on the spec that it had. When the whole new set is healthy, one event
+ * makes every standby its instance's successor.
+ */
+
+/** A VM with a disk or a static IP can have no twin. It is replaced in the usual way, after the swap. */
+const canHaveTwin = ({ disk, vm, staticIps }: Instance): boolean =>
+  !disk && staticIps.length === 0 && !vm?.staticIps.length;
+
+/** The instance would not get the new spec without a standby. */
+const isOld = ({ next, vm, proven, group }: Instance): boolean =>
+  (next ?? vm ?? proven)?.launch.hash !== group.spec.launch.hash;
+
+/** Whether the newest revision changes the group by blue/green. With no old VM that serves, there is nothing to swap. */
+export function goesBlueGreen(state: Deployment, { spec, dropped, instances }: Group): boolean {
+  if (spec.update.strategy !== 'blue-green' || dropped || !isRolling(state)) return false;
+  return [...instances].some(
+    (one) => one.standby?.launch.hash === spec.launch.hash || (serves(one.vm) && canHaveTwin(one) && isOld(one)),
+  );
 }
 
-export function countGreen(turn: Turn, instance: Instance, unsettled: boolean): void {
-  const { next, group } = instance;
-  const board = turn.agenda.board(group);
-  const ready = next !== null && isGreen(next) && serves(next) && turn.now >= next.provenAt;
-  toggle(board.greenReady, instance, ready);
-  toggle(board.greenAwaited, instance, !ready && (isGreen(next) || (unsettled && goesGreen(turn, instance))));
+function needsStandby(state: Deployment, instance: Instance): boolean {
+  if (!waitsForSwap(state, instance) || isSetAside(state, instance)) return false;
+  if (
+    !shouldRun(instance) ||
+    isOutgoing(instance) ||
+    (instance.failure && !instance.proven && !instance.group.inUpdate?.has(instance))
+  )
+    return false;
+  return canHaveTwin(instance) && isOld(instance);
+}
+
+function isObsolete(state: Deployment, vm: Vm): boolean {
+  const { instance } = vm;
+  if (!needsStandby(state, instance) || !inItsSeat(vm) || vm.launch.hash !== instance.group.spec.launch.hash)
+    return true;
+  // A drain waits for a VM that will soon be in service, and then moves it like any other.
+  if (!everOrderedOn(vm)) return isPaused(state) || isBeingDrained(state, vm);
+  return isPaused(state) && isBeingDrained(state, vm);
+}
+
+function whyOf(state: Deployment, { vm, proven, relieves }: Instance): Why {
+  if (vm || proven) return state.restoring === null ? 'update' : 'rollback';
+  return (relieves && whyLeaving(relieves)) ?? 'new';
+}
+
+function requestStandby(turn: Turn, instance: Instance): Progress {
+  const { state, agenda } = turn;
+  const { vm, group, leaving } = instance;
+  if (leaving.some((one) => isGreen(one) && !isStranded(one))) return 'busy';
+  if (!agenda.mayClaim(instance)) return 'waiting';
+  const why = whyOf(state, instance);
+  const balancers = vm && serves(vm) ? waitForBalancers(turn, vm, 0, why) : null;
+  if (balancers === 'waiting') return 'waiting';
+  if (balancers) fail(turn, instance, balancers, { why, subject: 'green-vm' });
+  else
+    turn.recordOn(instance, {
+      type: 'VmRequested',
+      vm: turn.newId('vm'),
+      instance: instance.id,
+      launch: group.spec.launch.hash,
+      why,
+      replaces: vm && { vm: vm.id, oldFirst: false },
+      canary: false,
+      green: true,
+      disk: null,
+    });
+  return 'acted';
+}
+
+function bringUp(turn: Turn, vm: Vm): Progress | null {
+  if (everOrderedOn(vm)) {
+    if (hasFailed(vm)) return abandon(turn, vm, failureOf(vm));
+    return serves(vm) && turn.reached(vm.instance, vm.provenAt) ? null : 'busy';
+  }
+  if (!turn.agenda.mayStart(vm.instance.group)) return 'waiting';
+  orderStart(turn, vm);
+  return 'acted';
+}
+
+/** The next step for the instance's VM in the new set. Null: the swap has nothing to wait for here. */
+export function advanceStandby(turn: Turn, instance: Instance): Progress | null {
+  const { state } = turn;
+  const { standby } = instance;
+  if (!standby) return needsStandby(state, instance) && !isPaused(state) ? requestStandby(turn, instance) : null;
+  if (!isObsolete(state, standby)) return awaitHost(turn, standby) ?? bringUp(turn, standby);
+  withdraw(turn, standby);
+  return 'acted';
 }
 
 export function swapIfReady(turn: Turn, group: Group): void {
   const { state, agenda } = turn;
-  const { greenReady, greenAwaited } = agenda.board(group);
-  if (greenReady.size === 0 || greenAwaited.size > 0 || agenda.dirty.size > 0 || state.rollout.phase !== 'rolling')
-    return;
+  if (!isSwapping(state, group) || agenda.board(group).greenAwaited.size > 0 || agenda.dirty.size > 0) return;
+  // A repair of the old set is no longer needed.
+  for (const { next, standby } of group.instances) if (next && standby) giveUpTurn(turn, next, null);
   turn.recordOnGroup(group, { type: 'GroupSwapped', group: group.name });
   for (const instance of group.instances) agenda.touch(instance);
 }

@@ -1,7 +1,7 @@
 import { byName, entry, toggle } from '@billet/contracts';
 import TinyQueue from 'tinyqueue';
 import { isHeld, isRetiring } from './instance-intent';
-import { type Instance, isServing } from './state';
+import { countsAsOutgoing, type Instance, isServing } from './state';
 import { isStopping, serves } from './vm';
 import type { Wish } from './wishes';
 
@@ -17,7 +17,7 @@ export interface Ticket {
   readonly index: number;
 }
 
-const sameWish = (a: Wish, b: Wish): boolean => a.kind === b.kind && a.why === b.why && a.green === b.green;
+const sameWish = (a: Wish, b: Wish): boolean => a.kind === b.kind && a.why === b.why;
 
 const inOrder = (a: Ticket, b: Ticket): number => byName(a.az, b.az) || a.index - b.index;
 
@@ -33,10 +33,10 @@ export class Board {
   readonly busy = new Set<Instance>();
   /** Busy, or waiting for the gate or for other groups. */
   readonly unsettled = new Set<Instance>();
-  /** Blue/green: serving on an older launch spec; with a successor that is ready for the swap; and without one yet. */
-  readonly blue = new Set<Instance>();
-  readonly greenReady = new Set<Instance>();
+  /** Blue/green: the swap waits for these to have a healthy VM in the new set. */
   readonly greenAwaited = new Set<Instance>();
+  /** Those that a deploy removes later, and that count toward the floor until then. */
+  readonly outgoing = new Set<Instance>();
   /** By zone, the instances that the current rollout has had to change. */
   readonly changed = new Map<string, Set<Instance>>();
   /** The zone that updates are rolling through. */
@@ -54,27 +54,12 @@ export class Board {
     toggle(this.promised, instance, turn?.oldFirst === true && serves(vm));
     toggle(this.inFlight, instance, turn !== null || (isRetiring(instance) ? relieved : departing));
     toggle(this.canaries, instance, turn?.canary === true);
-    const { launch, update } = instance.group.spec;
-    const outdated = update.strategy === 'blue-green' && vm?.launch.hash !== launch.hash && vm?.traffic === 'live';
-    toggle(this.blue, instance, outdated && serves(vm));
+    toggle(this.outgoing, instance, countsAsOutgoing(instance));
   }
 
   forget(instance: Instance): void {
-    const { serving, held, promised, inFlight, canaries, busy, unsettled, blue, greenReady, greenAwaited, tickets } =
-      this;
-    for (const set of [
-      serving,
-      held,
-      promised,
-      inFlight,
-      canaries,
-      busy,
-      unsettled,
-      blue,
-      greenReady,
-      greenAwaited,
-      tickets,
-    ])
+    const { serving, held, promised, inFlight, canaries, busy, unsettled, greenAwaited, outgoing, tickets } = this;
+    for (const set of [serving, held, promised, inFlight, canaries, busy, unsettled, greenAwaited, outgoing, tickets])
       set.delete(instance);
   }
 

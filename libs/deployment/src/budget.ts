@@ -16,7 +16,8 @@ const SOON_SECONDS = 5;
 /** Nothing is under way that would help, but something is unwell, and may be repaired. */
 const LATER_SECONDS = 30;
 
-const wantedOf = (group: Group, board: Board): number => Math.max(0, group.count - board.held.size);
+const wantedOf = (group: Group, board: Board): number =>
+  Math.max(0, group.count - board.held.size + board.outgoing.size);
 
 export function floorFor(state: Deployment, board: Board, group: Group, why: Why): Floor {
   // A drain is no update, but it must not take from one what `min_in_service` keeps.

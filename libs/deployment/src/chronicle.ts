@@ -10,7 +10,7 @@ import { evolveDeployment } from './evolve';
 import { floorOf } from './floor';
 import { isHeld } from './instance-intent';
 import { isRolling } from './rollout-state';
-import { type Deployment, emptyDeployment, type Instance, isServing } from './state';
+import { countsAsOutgoing, type Deployment, emptyDeployment, type Instance, isServing } from './state';
 
 const MOST_POINTS = 1000;
 
@@ -29,9 +29,10 @@ function thin(points: HealthPoint[]): void {
 export class Chronicle {
   readonly state: Deployment;
   private readonly points = new Map<string, HealthPoint[]>();
-  private readonly counted = new Map<Instance, { group: string; healthy: number; held: number }>();
+  private readonly counted = new Map<Instance, { group: string; healthy: number; wanted: number }>();
   private readonly healthy = new Map<string, number>();
-  private readonly held = new Map<string, number>();
+  /** By group, how far stopped and outgoing instances take the wanted count from the group's own. */
+  private readonly wanted = new Map<string, number>();
   private readonly touched = new Set<Instance>();
   private allTouched = false;
   private at = 0;
@@ -64,12 +65,13 @@ export class Chronicle {
 
   private count(instance: Instance): void {
     const { group, id } = instance;
-    const now = { group: group.name, healthy: Number(isServing(instance)), held: Number(isHeld(instance)) };
+    const wanted = Number(countsAsOutgoing(instance)) - Number(isHeld(instance));
+    const now = { group: group.name, healthy: Number(isServing(instance)), wanted };
     const stays = this.state.instances.has(id);
     for (const [one, sign] of [[this.counted.get(instance), -1] as const, [stays && now, 1] as const]) {
       if (!one) continue;
       tally(this.healthy, one.group, sign * one.healthy);
-      tally(this.held, one.group, sign * one.held);
+      tally(this.wanted, one.group, sign * one.wanted);
     }
     if (stays) this.counted.set(instance, now);
     else this.counted.delete(instance);
@@ -83,7 +85,7 @@ export class Chronicle {
     this.allTouched = false;
     const rolling = isRolling(state);
     for (const { name, count, spec, inUpdate } of state.groups.values()) {
-      const wanted = Math.max(0, count - (this.held.get(name) ?? 0));
+      const wanted = Math.max(0, count + (this.wanted.get(name) ?? 0));
       const { floor } = floorOf(spec, wanted, rolling && Boolean(inUpdate?.size));
       const healthy = this.healthy.get(name) ?? 0;
       const points = entry(this.points, name, () => []);

@@ -1,7 +1,7 @@
 import { type DeploymentEvent, type Failure, PACE, refused, type Task, thousands } from '@billet/contracts';
 import { Agenda } from './agenda';
 import { Balancers } from './balancers';
-import { isRetiring } from './instance-intent';
+import { isLeaving } from './instance-intent';
 import { Outbox } from './outbox';
 import { seatGroups } from './seating';
 import { type Deployment, type Instance, instanceOf, isProtected, labelOf } from './state';
@@ -26,7 +26,7 @@ function stateAfter({ state, now }: Turn, event: DeploymentEvent, task: Pick<Tas
 
 function keepsDisk(state: Deployment, before: Instance): boolean {
   const instance = instanceOf(state, before.id);
-  if (isRetiring(instance)) return false;
+  if (isLeaving(instance)) return false;
   const wanted = diskFor(state, instance);
   // An operator's attach-disk is recovery, which stays possible.
   const kept = before.attach?.disk.id ?? before.disk?.id;
@@ -42,7 +42,7 @@ export function protectionAgainst(
   if (event.type !== 'RevisionDeclared' && event.type !== 'GroupScaled') return null;
   const guarded = [...turn.state.groups.values()]
     .flatMap(({ spec, instances }) => (spec.protectDisks ? [...instances] : []))
-    .filter((one) => isProtected(one) && !isRetiring(one));
+    .filter((one) => isProtected(one) && !isLeaving(one));
   if (guarded.length === 0) return null;
   const after = stateAfter(turn, event, task);
   const losers = guarded.filter((one) => !keepsDisk(after, one));

@@ -26,6 +26,11 @@ export function evictionOf(state: Deployment, instance: Instance): Eviction | nu
     : null;
 }
 
+export function isBeingDrained({ drains }: Deployment, { id, host }: Vm): boolean {
+  const terms = drains.get(host ?? '');
+  return Boolean(terms?.task) && (terms?.only?.includes(id) ?? true);
+}
+
 /** It stays off until its host is uncordoned. */
 export const isShelved = ({ drains }: Deployment, vm: Vm): boolean => isOffForDrain(vm) && drains.has(vm.host ?? '');
 

@@ -1,5 +1,5 @@
 import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
-import { intentAfter, isDismissed, isRetiring, isStopped, retired, RUN } from './instance-intent';
+import { dismissed, intentAfter, isDismissed, isRetiring, isStopped, putOff, retired, RUN } from './instance-intent';
 import { type Deployment, groupOf, type Instance, instanceOf, labelOf, vmsOf } from './state';
 import { serves } from './vm';
 
@@ -70,6 +70,7 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     reseated: 'new',
     vm: null,
     next: null,
+    standby: null,
     leaving: [],
     proven: null,
     lastVm: null,
@@ -132,6 +133,13 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       unlink(instance);
       forgive(instance);
       retire(instance, event.type === 'InstanceRetired' ? event.why : null);
+      break;
+    case 'InstanceOutgoing':
+      instance.intent = putOff(instance.intent);
+      break;
+    case 'InstanceDismissed':
+      forgive(instance);
+      instance.intent = dismissed(instance.intent);
       break;
     case 'DiskAttachRequested':
       forgive(instance);

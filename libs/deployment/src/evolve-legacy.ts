@@ -1,7 +1,7 @@
 import type { EventOf, GroupSpec } from '@billet/contracts';
 import { isHeld } from './instance-intent';
 import type { Deployment, Group, Instance } from './state';
-import { type VmSpec, vmSpecOf } from './vm';
+import { serves, type VmSpec, vmSpecOf } from './vm';
 
 /*
  * Events of formats 1 and 2 left some decisions unsaid, which today's events record. These are the rules by which those
@@ -34,6 +34,11 @@ export const legacyOutdated = ({ instances, spec }: Group): number[] =>
       );
     })
     .map(({ index }) => index);
+
+/** Whether a GroupSeated without `outdated` began a blue/green update. */
+export const legacyBlueGreen = ({ instances, spec: { launch, update } }: Group): boolean =>
+  update.strategy === 'blue-green' &&
+  [...instances].some(({ vm, standby }) => standby !== null || (serves(vm) && vm?.launch.hash !== launch.hash));
 
 /** The host that a VmRequested without `leaves` had to avoid. */
 export const legacyLeaves = ({ vm, disk }: Instance, { why }: EventOf<'VmRequested'>): string | null =>

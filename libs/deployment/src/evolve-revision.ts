@@ -19,6 +19,7 @@ const newGroup = (spec: GroupSpec): Group => ({
   dropped: true,
   stage: 0,
   canariesPassed: 0,
+  swap: 'none',
   spilt: false,
   instances: new Set(),
   inUpdate: null,
@@ -71,6 +72,7 @@ export function declare(state: Deployment, event: Recorded<EventOf<'RevisionDecl
   for (const group of state.groups.values()) {
     if (!kept.has(group)) Object.assign(group, { dropped: true, count: 0, scaled: null, stage: 0 });
     group.inUpdate = null;
+    group.swap = 'none';
     group.tolerated.clear();
     group.reattach.clear();
     reopen(state, group);

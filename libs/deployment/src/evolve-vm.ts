@@ -3,7 +3,7 @@ import { giveBack, giveUpDisk, noteOrphan, noteSetback } from './evolve-instance
 import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
-import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf, type LastVm } from './state';
+import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf, isSuccessor, type LastVm } from './state';
 import {
   createFailureOf,
   everOrderedOn,
@@ -20,6 +20,13 @@ import { lifeAfter, orderOf } from './vm-life';
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
 const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null, waitsFor: 'boot' };
+
+function standBy(vm: Vm): void {
+  const { instance } = vm;
+  instance.standby = vm;
+  instance.group.swap = 'pending';
+  if (instance.proven) instance.group.inUpdate?.add(instance);
+}
 
 function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): void {
   const instance = instanceOf(state, event.instance);
@@ -60,8 +67,9 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     traffic: event.green ? 'green' : 'live',
   };
   state.vms.set(vm.id, vm);
-  instance.next = vm;
   instance.lostOn = null;
+  if (event.green) return standBy(vm);
+  instance.next = vm;
   if (why === 'placement') instance.group.inUpdate?.add(instance);
   const inPause = instance.turn?.inPause ?? isPaused(state);
   if (why === 'heal' && !instance.turn) noteSetback(instance, event.at);
@@ -107,6 +115,7 @@ function clear(state: Deployment, vm: Vm): void {
   if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;
   if (instance.vm === vm) Object.assign(instance, { vm: null, evictionBlock: null, evictionTries: 0 });
   if (instance.next === vm) instance.next = null;
+  if (instance.standby === vm) instance.standby = null;
   if (removalOf(vm)?.why === 'stop') instance.lastVm &&= { ...instance.lastVm, size: null };
   instance.leaving = [...instance.leaving, vm];
   if (isGone(vm)) vanish(state, vm);
@@ -114,8 +123,15 @@ function clear(state: Deployment, vm: Vm): void {
 
 function seat(vm: Vm, proven: boolean): void {
   const { instance } = vm;
-  if (instance.next === vm) {
-    Object.assign(instance, { vm, next: null, turn: null, fallback: null, attempts: [] });
+  if (isSuccessor(vm)) {
+    Object.assign(instance, {
+      vm,
+      next: null,
+      standby: instance.standby === vm ? null : instance.standby,
+      turn: null,
+      fallback: null,
+      attempts: [],
+    });
     instance.intent = intentAfter(instance.intent, 'vm-replaced');
     if (proven && vm.canary) instance.group.canariesPassed++;
     if (vm.az !== vm.seatAz && instance.az === vm.seatAz) {

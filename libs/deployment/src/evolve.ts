@@ -1,11 +1,11 @@
 import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, type Task } from '@billet/contracts';
 import { noteRevision, noteSuccess } from './evolve-history';
 import { evolveInstance, forgive, giveUpDisk } from './evolve-instance';
-import { legacyOutdated } from './evolve-legacy';
+import { legacyBlueGreen, legacyOutdated } from './evolve-legacy';
 import { declare, reopen } from './evolve-revision';
 import { evolveVm } from './evolve-vm';
 import { rezone } from './evolve-zones';
-import { intentAfter, shouldRun } from './instance-intent';
+import { dismissed, intentAfter, isOutgoing, shouldRun } from './instance-intent';
 import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
 import { type Deployment, type Group, groupOf, type Instance, instanceOf } from './state';
 import { vmSpecOf } from './vm';
@@ -17,17 +17,25 @@ function seated(state: Deployment, event: EventOf<'GroupSeated'>): void {
   if (group.inUpdate) return;
   const outdated = new Set(event.outdated ?? legacyOutdated(group));
   group.inUpdate = new Set();
+  group.swap = (event.outdated ? event.blueGreen : legacyBlueGreen(group)) ? 'pending' : 'none';
   for (const instance of group.instances) {
     const { vm, intent, index } = instance;
-    if (intent.kind === 'retire') instance.intent = { ...intent, by: 'deploy' };
-    else if (shouldRun(instance) && (!vm || outdated.has(index))) group.inUpdate.add(instance);
+    if (intent.kind === 'retire') instance.intent = dismissed(intent);
+    else if (!isOutgoing(instance) && shouldRun(instance) && (!vm || outdated.has(index))) group.inUpdate.add(instance);
   }
 }
 
-function swap({ instances, spec }: Group): void {
-  for (const { vm, next } of instances) {
-    if (next) next.traffic = 'live';
+function swap(group: Group): void {
+  const { instances, spec } = group;
+  group.swap = 'none';
+  if ([...instances].every(({ standby }) => !standby)) return;
+  for (const instance of instances) {
+    const { vm, standby } = instance;
     if (vm && vm.launch.hash !== spec.launch.hash) vm.traffic = 'superseded';
+    if (!standby) continue;
+    standby.traffic = 'live';
+    Object.assign(instance, { next: standby, standby: null });
+    forgive(instance);
   }
 }
 

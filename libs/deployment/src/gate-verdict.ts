@@ -80,7 +80,6 @@ export function verdictOn(turn: Turn, board: Board, ticket: Ticket): Verdict {
   // A VM that a balancer cannot be told to let go of would take requests down with it.
   const balancers = serves(vm) && wish.why !== 'group-removed' ? waitForBalancers(turn, vm, 0, wish.why) : null;
   if (balancers) return balancers === 'waiting' ? wait('balancers') : refuse(balancers);
-  if (wish.green) return request(false, canary);
 
   // Silence is not death. Its room and addresses stay taken, and what only one VM may have cannot be handed on.
   if (wish.kind === 'replace' && isUnknown(vm))

@@ -1,4 +1,4 @@
-import type { EventOf, Why } from '@billet/contracts';
+import type { EventOf, Fallback, Why } from '@billet/contracts';
 import { type Board, type Lane, LANES, type Ticket } from './board';
 import { floorFor } from './budget';
 import { evictionOf } from './evictions';
@@ -9,13 +9,14 @@ import { sourceFor, specFor } from './released-spec';
 import { fail } from './setbacks';
 import type { Deployment, Group, Instance } from './state';
 import type { Turn } from './turn';
-import { isLost, isParked, isUp, serves, type Vm, wasHealthy } from './vm';
+import { isGreen, isLost, isParked, isUp, serves, type Vm, wasHealthy } from './vm';
 import { diskFor, type Wish } from './wishes';
 
 /* The one gate. Features say only that a VM should go, and why. Nothing outside this file clears or stops one. */
 
 /** Removing this VM costs no availability: it takes no traffic, or the instance's other VM already does. */
-const isSpare = (vm: Vm): boolean => !serves(vm) || serves(vm.instance.vm === vm ? vm.instance.next : vm.instance.vm);
+const isSpare = (vm: Vm): boolean =>
+  !serves(vm) || isGreen(vm) || serves(vm.instance.vm === vm ? vm.instance.next : vm.instance.vm);
 
 function exitEvent(turn: Turn, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'type'> {
   const board = turn.agenda.board(vm.instance.group);
@@ -32,10 +33,18 @@ export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
   return true;
 }
 
-export function laneFor(state: Deployment, instance: Instance, { kind, why, green }: Wish): Lane {
+export const withdraw = (turn: Turn, vm: Vm): boolean => letGo(turn, vm, 'withdrawn');
+
+/** Withdraws a successor that does not serve. Its instance queues for the gate again. */
+export function giveUpTurn(turn: Turn, vm: Vm, fallback: Fallback | null): void {
+  withdraw(turn, vm);
+  turn.recordOn(vm.instance, { type: 'ReplacementDeferred', instance: vm.instance.id, fallback });
+}
+
+export function laneFor(state: Deployment, instance: Instance, { kind, why }: Wish): Lane {
   const { vm, relieves, turn } = instance;
   // An eviction is granted or refused at once. A drain waits, but only for the floor.
-  if (green || why === 'evict') return 'free';
+  if (why === 'evict') return 'free';
   if (why === 'drain' && serves(vm)) return turn || isForced(state, instance, why) ? 'free' : 'drain';
   if (kind === 'create') return relieves && !turn ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
@@ -44,7 +53,7 @@ export function laneFor(state: Deployment, instance: Instance, { kind, why, gree
   return !turn && vm && wasHealthy(vm) && isUp(vm) && !isLost(vm) ? 'ailing' : 'free';
 }
 
-function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst: boolean, canary: boolean): void {
+function request(turn: Turn, instance: Instance, { why }: Wish, oldFirst: boolean, canary: boolean): void {
   const { state, newId } = turn;
   const disk = diskFor(state, instance);
   const source = sourceFor(state, instance);
@@ -60,7 +69,6 @@ function request(turn: Turn, instance: Instance, { why, green }: Wish, oldFirst:
     why,
     replaces: before ? { vm: before.id, oldFirst: oldFirst || isParked(before) } : null,
     canary,
-    ...(green && { green }),
     ...(leaves !== undefined && { leaves }),
     disk: disk && { ...disk, id: disk.id ?? newId('disk') },
   });

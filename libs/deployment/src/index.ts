@@ -4,7 +4,7 @@ export { floorOf } from './floor';
 export type { Intent, IntentOf } from './intents';
 export { ordersFor } from './messages';
 export { type Deployment, emptyDeployment, findInstance, type Group, type Instance, isServing, labelOf } from './state';
-export { isRetiring, isStopped, shouldRun } from './instance-intent';
+export { isLeaving, isStopped, shouldRun } from './instance-intent';
 export { isDown, isUp, type Vm } from './vm';
 export type { NewId } from './turn';
 export { deploymentView, faceOf, inListOrder, instanceViews, placementsOf, vmViews } from './views';

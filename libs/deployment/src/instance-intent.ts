@@ -10,7 +10,9 @@ type Standing =
 export type InstanceIntent =
   | Standing
   /** The instance is to be removed. It goes back to `before` if it is needed after all. */
-  | { readonly kind: 'retire'; readonly why: Why; readonly by: 'deploy' | 'other'; readonly before: Standing };
+  | { readonly kind: 'retire'; readonly why: Why; readonly by: 'deploy' | 'other'; readonly before: Standing }
+  /** A deploy removes the instance, but not yet. Until then it is healed, and `before` holds. */
+  | { readonly kind: 'outgoing'; readonly why: Why; readonly before: Standing };
 
 type Command = Exclude<Standing['kind'], 'run'>;
 
@@ -32,18 +34,24 @@ const TRANSITIONS: Readonly<Record<Standing['kind'], Partial<Record<Trigger, Sta
 
 export const RUN: Standing = { kind: 'run' };
 
-const standingOf = (intent: InstanceIntent): Standing => (intent.kind === 'retire' ? intent.before : intent);
+export const standingOf = (intent: InstanceIntent): Standing => ('before' in intent ? intent.before : intent);
 
 export function intentAfter(intent: InstanceIntent, trigger: Trigger, task: string | null = null): InstanceIntent {
   const kind = TRANSITIONS[standingOf(intent).kind][trigger];
   if (kind === undefined) return intent;
   const standing = kind === 'run' ? RUN : { kind, task };
-  return intent.kind === 'retire' ? { ...intent, before: standing } : standing;
+  return 'before' in intent ? { ...intent, before: standing } : standing;
 }
 
 /** A null `why` takes the retirement back. */
 export const retired = (intent: InstanceIntent, why: Why | null): InstanceIntent =>
   why === null ? standingOf(intent) : { kind: 'retire', why, by: 'other', before: standingOf(intent) };
+
+export const putOff = (intent: InstanceIntent): InstanceIntent =>
+  intent.kind === 'retire' ? { kind: 'outgoing', why: intent.why, before: intent.before } : intent;
+
+export const dismissed = (intent: InstanceIntent): InstanceIntent =>
+  'before' in intent ? { ...intent, kind: 'retire', by: 'deploy' } : intent;
 
 interface HasIntent {
   readonly intent: InstanceIntent;
@@ -51,10 +59,16 @@ interface HasIntent {
 
 export const isRetiring = ({ intent }: HasIntent): boolean => intent.kind === 'retire';
 
-export const whyRetiring = ({ intent }: HasIntent): Why | null => (intent.kind === 'retire' ? intent.why : null);
+export const isOutgoing = ({ intent }: HasIntent): boolean => intent.kind === 'outgoing';
+
+/** The instance is to be removed, now or later. */
+export const isLeaving = ({ intent }: HasIntent): boolean => 'before' in intent;
+
+export const whyLeaving = ({ intent }: HasIntent): Why | null => ('before' in intent ? intent.why : null);
 
 /** A deploy retired the instance, and not a `scale`. */
-export const isDismissed = ({ intent }: HasIntent): boolean => intent.kind === 'retire' && intent.by === 'deploy';
+export const isDismissed = ({ intent }: HasIntent): boolean =>
+  intent.kind === 'outgoing' || (intent.kind === 'retire' && intent.by === 'deploy');
 
 /** An operator has stopped the instance, hard or not. */
 export function isStopped({ intent }: HasIntent): boolean {
@@ -62,11 +76,11 @@ export function isStopped({ intent }: HasIntent): boolean {
   return kind === 'stop' || kind === 'detach';
 }
 
-/** The instance is neither stopped nor on its way out. */
+/** The instance is neither stopped nor being removed now. */
 export const shouldRun = (instance: HasIntent): boolean => !isStopped(instance) && !isRetiring(instance);
 
 /** The instance is stopped, and still counts toward its group's size. */
-export const isHeld = (instance: HasIntent): boolean => isStopped(instance) && !isRetiring(instance);
+export const isHeld = (instance: HasIntent): boolean => isStopped(instance) && !isLeaving(instance);
 
 /** The command by which an operator has asked for a VM for this one instance. */
 export function summonsOf({ intent }: HasIntent): 'start' | 'recreate' | null {

@@ -75,15 +75,26 @@ export const releasesOf = ({ leaving }: Instance): Release[] =>
     .filter((vm) => isGone(vm) && !(isParked(vm) && keepsAddresses(vm)))
     .map((vm) => ({ vm: vm.id, failed: createFailed(vm), keepAddresses: keepsAddresses(vm) }));
 
+/** The instance waits for the scheduler, for anything but its standby. */
+export function hasOwnAsk(state: Deployment, instance: Instance): boolean {
+  const { next, returning, leaving } = instance;
+  return (
+    isUnanswered(next) ||
+    returning.length > 0 ||
+    (leaving.length > 0 && releasesOf(instance).length > 0) ||
+    needsReview(state, instance)
+  );
+}
+
 const newestTask = ({ openTasks }: Deployment): string | undefined => [...openTasks].at(-1)?.id;
 
 export function askFor(state: Deployment, instances: readonly Instance[], together: boolean): Body<'ask'> {
   const requests = new Map<Launch, Body<'ask'>['requests'][number]>();
   const reviews = new Map<Launch, Body<'ask'>['reviews'][number]>();
   for (const instance of instances) {
-    const { next, vm, group } = instance;
-    if (isUnanswered(next))
-      entry(requests, next.launch, () => ({ shape: shapeOf(next), vms: [] })).vms.push(requestOf(next));
+    const { next, standby, vm, group } = instance;
+    for (const one of [next, standby].filter(isUnanswered))
+      entry(requests, one.launch, () => ({ shape: shapeOf(one), vms: [] })).vms.push(requestOf(one));
     if (vm && needsReview(state, instance)) {
       entry(reviews, vm.launch, () => ({ shape: shapeOf(vm), rules: group.spec.rules, vms: [] })).vms.push(vm.id);
     }

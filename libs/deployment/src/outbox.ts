@@ -1,13 +1,12 @@
 import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } from '@billet/contracts';
 import type { Backends } from './backends';
-import { askFor, isUnanswered, ordersFor, releasesOf } from './messages';
+import { askFor, hasOwnAsk, isUnanswered, ordersFor } from './messages';
 import { type Deployment, type Instance, isAffiliated, vmsOf } from './state';
 import { verdictsWanted } from './verdicts';
-import { isGone, isGreen } from './vm';
-import { needsReview } from './wishes';
+import { isGone } from './vm';
 
-const isFirstAsk = ({ next, attempts }: Instance): boolean =>
-  isUnanswered(next) && (next.why === 'new' || isGreen(next)) && attempts.length === 0;
+const isFirstAsk = ({ next, standby, attempts }: Instance): boolean =>
+  (isUnanswered(standby) || (isUnanswered(next) && next.why === 'new')) && attempts.length === 0;
 
 /** Busy instances that the other services get through in a beat, at worst. Repeating sooner would only put them further behind. */
 const BACKLOG_PER_BEAT = 4000;
@@ -50,14 +49,8 @@ export class Outbox {
     );
   }
 
-  hasAsk(instance: Instance): boolean {
-    const { next, returning, leaving } = instance;
-    return (
-      isUnanswered(next) ||
-      returning.length > 0 ||
-      (leaving.length > 0 && releasesOf(instance).length > 0) ||
-      needsReview(this.state, instance)
-    );
+  private hasAsk(instance: Instance): boolean {
+    return isUnanswered(instance.standby) || hasOwnAsk(this.state, instance);
   }
 
   isReturning(disk: string): boolean {

@@ -2,7 +2,7 @@ import type { Failure, Task } from '@billet/contracts';
 import type { Agenda } from './agenda';
 import { covers } from './mandate';
 import { isPaused, isRollout } from './rollout-state';
-import { type Deployment, labelOf } from './state';
+import { type Deployment, isSwapping, labelOf } from './state';
 import type { Turn } from './turn';
 import { isStopping } from './vm';
 
@@ -21,7 +21,12 @@ export function remainingFor(state: Deployment, agenda: Agenda, task: Task): num
         agenda.board(instance.group).unsettled.has(instance),
     );
   }
-  for (const group of state.groups.values()) if (covers(task, group)) remaining += agenda.board(group).unsettled.size;
+  const needsSwap = isRollout(task) || task.command === 'scale';
+  for (const group of state.groups.values()) {
+    if (!covers(task, group)) continue;
+    const { unsettled, greenAwaited } = agenda.board(group);
+    remaining += Math.max(unsettled.size, needsSwap && isSwapping(state, group) ? greenAwaited.size || 1 : 0);
+  }
   return remaining;
 }
 

@@ -1,5 +1,5 @@
 import type { DeploymentSpec, DiskView, EventOf, GroupSpec, Setback } from '@billet/contracts';
-import { isRetiring } from './instance-intent';
+import { isLeaving } from './instance-intent';
 import { type Deployment, type Group, type Instance, isAttachedByHand } from './state';
 import type { Turn } from './turn';
 import { diskFor } from './wishes';
@@ -55,7 +55,7 @@ export function reattach(turn: Turn, group: Group): void {
   for (const instance of group.instances) {
     const orphan = group.reattach.get(instance.index);
     const wanted = diskFor(turn.state, instance);
-    if (!orphan || isRetiring(instance) || !wanted?.fresh || wanted.copyOf) continue;
+    if (!orphan || isLeaving(instance) || !wanted?.fresh || wanted.copyOf) continue;
     const { disk, az } = orphan;
     turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk, copy: az !== instance.az });
   }

@@ -12,7 +12,7 @@ import {
 } from '@billet/contracts';
 import { countFor, withinLimits } from './counts';
 import { roundedUp } from './floor';
-import { isRetiring, isStopped } from './instance-intent';
+import { isLeaving, isRetiring, isStopped } from './instance-intent';
 import type { Intent, IntentOf } from './intents';
 import { rollbackTarget } from './rollback';
 import { isHalted, isPaused, isRolling } from './rollout-state';
@@ -59,7 +59,7 @@ function groupFault(state: Deployment, spec: GroupSpec): string | null {
     const settledSize = group ? Math.min(group.spec.persistentDisk, (group.released ?? group.spec).persistentDisk) : 0;
     const shrinks = spec.persistentDisk > 0 && spec.persistentDisk < settledSize;
     for (const instance of group?.instances ?? []) {
-      const size = isRetiring(instance) ? 0 : (instance.disk?.size ?? 0);
+      const size = isLeaving(instance) ? 0 : (instance.disk?.size ?? 0);
       if (shrinks && size > spec.persistentDisk) {
         return `The disk of ${labelOf(instance)} is ${thousands(size)} MiB, and a disk cannot shrink to ${thousands(spec.persistentDisk)}. Keep its size, or copy the data to a new group.`;
       }
@@ -169,7 +169,7 @@ function groupCommandFault(
 
   const label = labelOf(instance);
   if (intent.type === 'access') return isUp(faceOf(instance)) ? null : `${label} has no running VM.`;
-  if (isRetiring(instance)) return `${label} is being removed.`;
+  if (intent.type === 'attach-disk' ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
   if (intent.type === 'recreate' && isStopped(instance))
     return `${label} is stopped. Start it with "billet start ${label}".`;
   if (intent.type === 'evict' && (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm)))

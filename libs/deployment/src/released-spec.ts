@@ -1,7 +1,8 @@
 import { bug, type SpecSource } from '@billet/contracts';
+import { isOutgoing } from './instance-intent';
 import { isHalted, isPaused, isRolling } from './rollout-state';
-import type { Deployment, Instance } from './state';
-import { specFrom, type VmSpec } from './vm';
+import { awaitsSwap, type Deployment, type Instance } from './state';
+import { serves, specFrom, type VmSpec } from './vm';
 
 /*
  * Which spec a new VM gets. Only a running rollout hands out one that has not been released. Say that a deploy of image 2
@@ -16,9 +17,19 @@ export const isOnPause = (state: Deployment, { turn }: Instance): boolean => isP
 export const isSetAside = (state: Deployment, instance: Instance): boolean =>
   instance.group.tolerated.has(instance) && isRolling(state);
 
+/** Until the swap the instance is part of a blue/green update's old set. In a rollback, one that has failed goes first. */
+export function waitsForSwap(state: Deployment, { group, vm, turn }: Instance): boolean {
+  const hasFailed = vm ? !serves(vm) : turn?.why === 'rollback';
+  return awaitsSwap(state, group) && !(state.restoring !== null && hasFailed);
+}
+
 /** For now the instance is not brought up to date, and only kept going. */
 export const isFrozen = (state: Deployment, instance: Instance): boolean =>
-  isHalted(state) || isOnPause(state, instance) || isSetAside(state, instance);
+  isHalted(state) ||
+  isOnPause(state, instance) ||
+  isSetAside(state, instance) ||
+  isOutgoing(instance) ||
+  waitsForSwap(state, instance);
 
 export function sourceFor(state: Deployment, instance: Instance): SpecSource {
   if (!isFrozen(state, instance)) return 'current';

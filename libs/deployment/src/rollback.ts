@@ -11,7 +11,7 @@ import {
   type StaticIp,
 } from '@billet/contracts';
 import { withinLimits } from './counts';
-import { isDismissed, isRetiring } from './instance-intent';
+import { isDismissed, isLeaving } from './instance-intent';
 import { isHalted, isRolling } from './rollout-state';
 import type { Deployment, Group, Instance, Orphan, Restorable } from './state';
 import type { Turn } from './turn';
@@ -107,6 +107,8 @@ export function callBackDisks(turn: Turn, group: Group): void {
   }
 }
 
+const isLeavingOrGone = (instance: Instance | undefined): boolean => !instance || isLeaving(instance);
+
 /** The disks that a rollback has to give to the instances that it adds to a group. */
 export class OrphanStock {
   private readonly byIp = new Map<string, Orphan>();
@@ -123,7 +125,7 @@ export class OrphanStock {
       inUpdate || spec.persistentDisk === 0 ? [] : orphanedSince(state).filter(({ group }) => group === name);
     this.byOwner = groupBy(orphans, ({ instance }) => instance);
     this.spare = orphans
-      .filter(({ instance }) => (state.instances.get(instance)?.intent.kind ?? 'retire') === 'retire')
+      .filter(({ instance }) => isLeavingOrGone(state.instances.get(instance)))
       .sort((a, b) => b.index - a.index);
     for (const orphan of this.spare) for (const { ip } of orphan.staticIps) this.byIp.set(ip, orphan);
   }
@@ -149,7 +151,7 @@ export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
   if (
     state.restoring === null ||
     state.orphans.size === 0 ||
-    isRetiring(instance) ||
+    isLeaving(instance) ||
     instance.failure ||
     !isRolling(state)
   )

@@ -1,6 +1,8 @@
 import { bug, groupBy, type Seat, type StaticIp, type Why } from '@billet/contracts';
-import { isRetiring, isStopped, shouldRun, whyRetiring } from './instance-intent';
+import { goesBlueGreen } from './blue-green';
+import { isLeaving, isRetiring, isStopped, shouldRun, whyLeaving } from './instance-intent';
 import { migrate } from './migration';
+import { keepDroppedGroup } from './outgoing';
 import { reattach } from './reattach';
 import { isHeldByHost } from './rezoned-hosts';
 import { callBackDisks, isNewcomer, OrphanStock } from './rollback';
@@ -21,11 +23,12 @@ interface Place extends Member {
 
 const hasDisk = ({ disk, next }: Instance): boolean => disk !== null || next?.disk != null;
 
-const hasStartedNext = ({ next }: Instance): boolean => next !== null && everOrderedOn(next);
+const hasStartedNext = ({ next, standby }: Instance): boolean =>
+  [next, standby].some((vm) => vm !== null && everOrderedOn(vm));
 
 function tierOf(state: Deployment, instance: Instance): number {
   const { spec } = instance.group;
-  if (isRetiring(instance) || (!spec.azs.includes(instance.az) && !staysPut(state, instance))) return 0;
+  if (isLeaving(instance) || (!spec.azs.includes(instance.az) && !staysPut(state, instance))) return 0;
   // One that never came to be has nothing to lose, so it goes even before a stopped one.
   if (!instance.proven && !instance.disk && !instance.vm && !hasStartedNext(instance)) return 1;
   if (isNewcomer(state, instance)) return 1;
@@ -94,9 +97,7 @@ function staticPlaces(state: Deployment, { spec }: Group, instances: readonly In
 }
 
 function* freeIndexes(group: Group): Generator<number, never> {
-  const held = new Set(
-    [...group.instances].filter((one) => whyRetiring(one) !== 'withdrawn').map(({ index }) => index),
-  );
+  const held = new Set([...group.instances].filter((one) => whyLeaving(one) !== 'withdrawn').map(({ index }) => index));
   for (let index = 0; ; index++) if (!held.has(index)) yield index;
 }
 
@@ -141,7 +142,7 @@ function seat(turn: Turn, group: Group): void {
   dissolveUnstartedMoves(turn, group);
   callBackDisks(turn, group);
   const candidates = [...group.instances]
-    .filter((one) => !isRetiring(one) || canBeCalledBack(one))
+    .filter((one) => !isLeaving(one) || canBeCalledBack(one))
     .sort((a, b) => a.index - b.index);
   const places =
     group.spec.seats.length > 0 && !group.dropped
@@ -173,8 +174,7 @@ function seat(turn: Turn, group: Group): void {
     const { instance } = place;
     const az = zones.get(place) ?? bug('a place with no zone');
     const staticIps = [...place.staticIps];
-    if (instance && isRetiring(instance))
-      turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
+    if (instance && isLeaving(instance)) turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
     const reclaims = reclaimed.get(place)?.disk;
     if (instance && reclaims && (instance.az === az || movesInPlace(instance, place)))
       turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: reclaims, copy: false });
@@ -211,8 +211,14 @@ export function seatGroups(turn: Turn): void {
     // Static IPs fix a group's count, so only a rollout has anything to change there.
     if (group.spec.seats.length === 0 || !group.inUpdate) seat(turn, group);
     reattach(turn, group);
-    const outdated = group.inUpdate ? [] : outdatedIn(turn.state, group);
-    turn.recordOnGroup(group, { type: 'GroupSeated', group: group.name, outdated });
+    const isNewRevision = !group.inUpdate;
+    if (isNewRevision) keepDroppedGroup(turn, group);
+    turn.recordOnGroup(group, {
+      type: 'GroupSeated',
+      group: group.name,
+      outdated: isNewRevision ? outdatedIn(turn.state, group) : [],
+      ...(isNewRevision && goesBlueGreen(turn.state, group) && { blueGreen: true }),
+    });
     turn.agenda.board(group).changed.clear();
   }
 }

@@ -2,9 +2,10 @@ import type { Failure, Sequel, Setback, Task, Why } from '@billet/contracts';
 import { backoffMs, setbacksOf } from './backoff';
 import { isEviction } from './evictions';
 import { roundedUp } from './floor';
-import { isDismissed, isRetiring } from './instance-intent';
+import { isDismissed, isLeaving, isOutgoing } from './instance-intent';
 import { taskOn } from './mandate';
 import { keepsAttach } from './reattach';
+import { waitsForSwap } from './released-spec';
 import { isHalted, isRolling, isRollout, rolloutsOf } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isProtected } from './state';
 import type { Turn } from './turn';
@@ -12,16 +13,23 @@ import { hasFailed, isOrderedOn, isProven } from './vm';
 
 /* What follows when something goes wrong for an instance: for it, and for the tasks that needed it. */
 
+/** What it is that has failed: the instance's own VM or its successor, or its VM in a blue/green update's new set. */
+type Subject = 'instance' | 'green-vm';
+
+/** A failure of an instance that is only kept going until it is replaced says nothing about the rollout. */
+const isUpkeep = (state: Deployment, instance: Instance, subject: Subject): boolean =>
+  subject === 'instance' && (isOutgoing(instance) || waitsForSwap(state, instance));
+
 /** A failed `scale` leaves the group at the size that it had, so that its floor stays within reach. */
 function undoScale(turn: Turn, group: Group, task: Task): void {
   if (!group.scaled) return;
   const { from, since } = group.scaled;
-  const added = [...group.instances].filter((one) => one.since >= since && !isRetiring(one));
+  const added = [...group.instances].filter((one) => one.since >= since && !isLeaving(one));
   // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
   for (const one of group.count > from ? added : [])
     if (!isProtected(one)) turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
-  const standing = [...group.instances].filter((one) => !isRetiring(one) || canBeCalledBack(one));
-  const kept = standing.filter((one) => !isRetiring(one));
+  const standing = [...group.instances].filter((one) => !isLeaving(one) || canBeCalledBack(one));
+  const kept = standing.filter((one) => !isLeaving(one));
   const count = Math.max(Math.min(from, standing.length), kept.some(isProtected) ? kept.length : 0);
   if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
 }
@@ -35,7 +43,9 @@ function tolerates(state: Deployment, instance: Instance, { code }: Failure): bo
 }
 
 /** An instance that the rollout does not touch fails it too, unless that would only get in the way. */
-function failsRollout(state: Deployment, instance: Instance, { code }: Failure): boolean {
+function failsRollout(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
+  if (isUpkeep(state, instance, subject)) return false;
+  if (subject !== 'instance' && instance.proven) return true;
   if (instance.group.inUpdate?.has(instance) || isDismissed(instance)) return true;
   const othersWork =
     taskOn(
@@ -67,10 +77,10 @@ function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): 
 }
 
 /** Marks the tasks that needed the instance as failed, and returns them. */
-function falter(turn: Turn, instance: Instance, failure: Failure): Task[] {
+function falter(turn: Turn, instance: Instance, failure: Failure, subject: Subject): Task[] {
   const { state } = turn;
   const { group } = instance;
-  const rollouts = !isHalted(state) && failsRollout(state, instance, failure) ? rolloutsOf(state) : [];
+  const rollouts = !isHalted(state) && failsRollout(state, instance, failure, subject) ? rolloutsOf(state) : [];
   const undone = rollouts.some((task) => sequelTo(state, task, group, failure)?.step === 'rolling-back');
   // An eviction that a rollout overtook is carried out after the rollback.
   const needsIt = ({ only, group: name }: Task): boolean =>
@@ -89,6 +99,7 @@ function falter(turn: Turn, instance: Instance, failure: Failure): Task[] {
 interface Circumstances {
   /** What was being done to it. */
   readonly why?: Why;
+  readonly subject?: Subject;
   readonly dispose?: () => void;
 }
 
@@ -110,11 +121,12 @@ export function fail(
   turn: Turn,
   instance: Instance,
   failure: Setback,
-  { why = instance.turn?.why, dispose }: Circumstances = {},
+  { why = instance.turn?.why, subject = 'instance', dispose }: Circumstances = {},
 ): void {
   if (why && isEviction(why) && isOrderedOn(instance.vm)) return blockEviction(turn, instance, failure, dispose);
-  const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure);
-  const tasks = tolerated ? [] : falter(turn, instance, failure);
+  const tolerated =
+    !instance.turn?.canary && !isUpkeep(turn.state, instance, subject) && tolerates(turn.state, instance, failure);
+  const tasks = tolerated ? [] : falter(turn, instance, failure, subject);
   dispose?.();
   const retryAt = nextTry(turn, instance, tolerated);
   const { id, group } = instance;

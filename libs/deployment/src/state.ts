@@ -13,8 +13,8 @@ import {
   type StreamState,
   type Why,
 } from '@billet/contracts';
-import { type InstanceIntent, isRetiring, whyRetiring } from './instance-intent';
-import type { Rollout } from './rollout-state';
+import { type InstanceIntent, isOutgoing, isRetiring, shouldRun, whyLeaving } from './instance-intent';
+import { isPaused, isRolling, type Rollout } from './rollout-state';
 import { everOrderedOn, serves, type Vm, type VmSpec } from './vm';
 
 /** The actor of the tasks that the autoscaler begins. */
@@ -45,6 +45,8 @@ export interface Instance {
   vm: Vm | null;
   /** A VM on its way to becoming `vm`. */
   next: Vm | null;
+  /** Its VM in a blue/green update's new set. It becomes `next` at the swap, so that `vm` can be healed meanwhile. */
+  standby: Vm | null;
   /** VMs that were cleared to go, until their claims are released. */
   leaving: readonly Vm[];
   /** Null until a VM has proved itself. Then that VM's spec, or the released one if that is newer. */
@@ -99,6 +101,8 @@ export interface Group {
   /** Groups of one stage are updated together. */
   stage: number;
   canariesPassed: number;
+  /** `pending`: the newest rollout is a blue/green update, and traffic has yet to move to the new set. */
+  swap: 'none' | 'pending';
   /** Some of it had to leave a zone. Only a deploy evens that out, since the zone may still have no room. */
   spilt: boolean;
   readonly instances: Set<Instance>;
@@ -231,11 +235,16 @@ export const instanceOf = (state: Deployment, id: string): Instance =>
 
 export const labelOf = (instance: Instance): string => `${instance.group.name}/${instance.index}`;
 
-export const vmsOf = ({ vm, next, leaving }: Instance): Vm[] => [
-  ...(vm ? [vm] : []),
-  ...(next ? [next] : []),
-  ...leaving,
-];
+export const vmsOf = ({ vm, next, standby, leaving }: Instance): Vm[] =>
+  [vm, next, standby, ...leaving].filter((one) => one !== null);
+
+/** The VM has yet to become its instance's own. */
+export const isSuccessor = (vm: Vm): boolean => vm === vm.instance.next || vm === vm.instance.standby;
+
+export const awaitsSwap = (state: Deployment, { swap }: Group): boolean => swap === 'pending' && isRolling(state);
+
+/** The group is on its way to a swap, and no pause holds that up. */
+export const isSwapping = (state: Deployment, group: Group): boolean => awaitsSwap(state, group) && !isPaused(state);
 
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
@@ -252,9 +261,16 @@ export const isAttachedByHand = ({ tasks }: Deployment, { attach }: Instance): b
 
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 
+/** The instance has a VM, or is getting another after one that worked. */
+export const hasVm = ({ vm, next, proven }: Instance): boolean => vm !== null || (proven !== null && next !== null);
+
+/** The old end of a move is left out, since its heir already counts toward the group's size. */
+export const countsAsOutgoing = (instance: Instance): boolean =>
+  isOutgoing(instance) && shouldRun(instance) && !instance.heir;
+
 /** The instance is being scaled in, and still has its VM or its disk. */
 export const canBeCalledBack = (instance: Instance): boolean =>
-  whyRetiring(instance) !== 'withdrawn' && !instance.heir && (instance.vm !== null || instance.disk !== null);
+  whyLeaving(instance) !== 'withdrawn' && !instance.heir && (hasVm(instance) || instance.disk !== null);
 
 export const findInstance = (group: Group, idOrIndex: string): Instance | undefined => {
   const matches = [...group.instances].filter(({ id, index }) => id === idOrIndex || String(index) === idOrIndex);

@@ -1,14 +1,15 @@
 import type { Fallback, Refusal, Setback } from '@billet/contracts';
 import { isEviction } from './evictions';
 import { waitForBalancers } from './exits';
-import { letGo } from './gate';
+import { giveUpTurn, letGo, withdraw } from './gate';
 import { orderStart } from './host-steps';
 import { shouldRun, summonsOf } from './instance-intent';
 import { mayGrow } from './mandate';
+import { makeRoom } from './outgoing';
 import { specFor } from './released-spec';
-import { isPaused, isRolling } from './rollout-state';
+import { isPaused } from './rollout-state';
 import { fail } from './setbacks';
-import { labelOf } from './state';
+import { awaitsSwap, labelOf } from './state';
 import type { Turn } from './turn';
 import {
   createFailed,
@@ -31,16 +32,14 @@ import { callFor, changeFor, diskFor, evictionWish, inItsSeat } from './wishes';
 /** `acted`: it recorded something. `busy`: it waits for another service. `waiting`: it waits for other instances. */
 export type Progress = 'acted' | 'busy' | 'waiting';
 
-const withdraw = (turn: Turn, vm: Vm): boolean => letGo(turn, vm, 'withdrawn');
-
 function defer(turn: Turn, vm: Vm, fallback: Fallback | null): Progress {
-  withdraw(turn, vm);
-  turn.recordOn(vm.instance, { type: 'ReplacementDeferred', instance: vm.instance.id, fallback });
+  giveUpTurn(turn, vm, fallback);
   return 'acted';
 }
 
-function abandon(turn: Turn, vm: Vm, failure: Setback): Progress {
-  fail(turn, vm.instance, failure, { dispose: () => withdraw(turn, vm) });
+export function abandon(turn: Turn, vm: Vm, failure: Setback): Progress {
+  const dispose = (): unknown => withdraw(turn, vm);
+  fail(turn, vm.instance, failure, isGreen(vm) ? { why: vm.why, subject: 'green-vm', dispose } : { dispose });
   return 'acted';
 }
 
@@ -53,15 +52,16 @@ const facts = ({ instance }: Vm): { instance: string; oldVmRunning: boolean } =>
 function isObsolete({ state }: Turn, vm: Vm): boolean {
   const { instance } = vm;
   if (!shouldRun(instance) || !inItsSeat(vm)) return true;
-  // A pause lets a VM that has been started finish.
-  const finishes = isPaused(state) && everOrderedOn(vm) && vm.launch.hash === instance.group.spec.launch.hash;
+  // A VM that was started before a pause, or before a blue/green update, may finish.
+  const finishes =
+    (isPaused(state) || awaitsSwap(state, instance.group)) &&
+    everOrderedOn(vm) &&
+    vm.launch.hash === instance.group.spec.launch.hash;
   if (!finishes && vm.launch.hash !== specFor(state, instance).launch.hash) return true;
-  if (isGreen(vm) && (!isRolling(state) || instance.group.spec.update.strategy !== 'blue-green')) return true;
   const evicting = instance.vm !== null && evictionWish(state, instance.vm) !== null;
   // Once a drain has ended, nothing more is evicted for it.
   if (isEviction(vm.why) && instance.vm && !evicting && !hasFailed(instance.vm)) return true;
   if (everOrderedOn(vm)) return false;
-  if (isGreen(vm) && isPaused(state)) return true;
   const disk = diskFor(state, instance);
   if (
     disk?.size !== vm.disk?.size ||
@@ -80,6 +80,7 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
 function afterRefusal(turn: Turn, vm: Vm, refusal: Refusal): Progress {
   const { instance } = vm;
   const { group } = instance;
+  if (vm.why !== 'heal' && !isEviction(vm.why) && makeRoom(turn)) return 'acted';
   // The room that an evicted VM would free is on the host that it has to leave.
   const freesRoom = !(isEviction(vm.why) && (refusal.code === 'no-host' || refusal.code === 'room-being-made'));
   if (serves(instance.vm) && vm.replaces?.oldFirst === false && !isGreen(vm) && freesRoom) {
@@ -115,9 +116,7 @@ function afterCreateFailed(turn: Turn, vm: Vm): Progress {
 function beforeStart(turn: Turn, vm: Vm): Progress {
   const { instance, replaces } = vm;
   const old = replaces ? turn.state.vms.get(replaces.vm) : undefined;
-  if (isGreen(vm) && !turn.agenda.mayStart(instance.group)) return 'waiting';
-  const beside = isGreen(vm) || instance.group.spec.surge;
-  if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !beside)) {
+  if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !instance.group.spec.surge)) {
     // Room first: the old VM is not touched until this one's image is on its host.
     if (vm.life.phase !== 'created') return 'busy';
     return letGo(turn, old, vm.why) ? 'acted' : defer(turn, vm, instance.fallback);
@@ -134,19 +133,22 @@ function beforeStart(turn: Turn, vm: Vm): Progress {
   return 'acted';
 }
 
+export function failureOf(vm: Vm): Setback {
+  const host = vm.host ?? '';
+  return isUnknown(vm)
+    ? { code: 'host-silent', instance: labelOf(vm.instance), host }
+    : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.health.reason ?? 'no reason was given' };
+}
+
 function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
-  const host = vm.host ?? '';
-  const failure: Setback = isUnknown(vm)
-    ? { code: 'host-silent', instance: labelOf(instance), host }
-    : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.health.reason ?? 'no reason was given' };
   // With nothing else in its seat it is kept, so that an operator can read its console.
   const dispose = (): unknown =>
     instance.vm || instance.relieves
       ? withdraw(turn, vm)
       : turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
   if (obsolete) dispose();
-  else fail(turn, instance, failure, { dispose });
+  else fail(turn, instance, failureOf(vm), { dispose });
   return 'acted';
 }
 
@@ -155,7 +157,7 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   if (hasFailed(vm) || isUnknown(vm)) return afterFailing(turn, vm, obsolete);
   if (obsolete && vm.boots > 0) {
     // A rollback does not wait for the VM that it is getting away from, unless that one is at work on a disk.
-    const unwanted = isGreen(vm) || (turn.state.restoring !== null && !vm.disk && !serves(vm));
+    const unwanted = turn.state.restoring !== null && !vm.disk && !serves(vm);
     if ((instance.vm || unwanted) && withdraw(turn, vm)) {
       turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
       return 'acted';
@@ -167,7 +169,6 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
     }
   }
   if (!serves(vm) || !turn.reached(instance, vm.provenAt)) return 'busy';
-  if (isGreen(vm) && !obsolete) return 'waiting';
   const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm), vm.why);
   if (balancers === 'waiting') return 'busy';
   if (balancers && serves(instance.vm)) return abandon(turn, vm, balancers);
@@ -177,15 +178,18 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   return 'acted';
 }
 
-export function advanceSuccessor(turn: Turn, vm: Vm): Progress {
-  const obsolete = isObsolete(turn, vm);
-  if (obsolete && (!everOrderedOn(vm) || createFailed(vm))) return defer(turn, vm, null);
+/** Sees to a VM that the scheduler or its host has yet to answer for, or has let down. Null: it has a host. */
+export function awaitHost(turn: Turn, vm: Vm): Progress | null {
   if (vm.life.phase === 'refused') return afterRefusal(turn, vm, vm.life.refusal);
   if (vm.host === null) return 'busy';
   if (createFailed(vm)) return afterCreateFailed(turn, vm);
-  if (isUnknown(vm) && !(everOrderedOn(vm) && isExclusive(vm))) {
-    turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: vm.id, host: vm.host, error: 'the host stopped answering' });
-    return 'acted';
-  }
-  return everOrderedOn(vm) ? afterStart(turn, vm, obsolete) : beforeStart(turn, vm);
+  if (!isUnknown(vm) || (everOrderedOn(vm) && isExclusive(vm))) return null;
+  turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: vm.id, host: vm.host, error: 'the host stopped answering' });
+  return 'acted';
+}
+
+export function advanceSuccessor(turn: Turn, vm: Vm): Progress {
+  const obsolete = isObsolete(turn, vm);
+  if (obsolete && (!everOrderedOn(vm) || createFailed(vm))) return defer(turn, vm, null);
+  return awaitHost(turn, vm) ?? (everOrderedOn(vm) ? afterStart(turn, vm, obsolete) : beforeStart(turn, vm));
 }

@@ -43,10 +43,10 @@ function stateOfVm(vm: Vm): State {
 
 /** The VM that best stands for the instance. */
 export function faceOf(instance: Instance): Vm | undefined {
-  const { vm, next, leaving } = instance;
+  const { vm, next, standby, leaving } = instance;
   if (vm) return serves(next) && !serves(vm) ? (next ?? vm) : vm;
   if (next && everOrderedOn(next)) return next;
-  return leaving.find((one) => !isGone(one) && (one.boots > 0 || isRetiring(instance))) ?? next ?? undefined;
+  return leaving.find((one) => !isGone(one) && (one.boots > 0 || isRetiring(instance))) ?? next ?? standby ?? undefined;
 }
 
 function stateOf(instance: Instance, vm: Vm | undefined): State {

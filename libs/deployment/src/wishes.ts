@@ -1,10 +1,10 @@
 import { type DiskWish, offered, type StaticIp, type Why } from '@billet/contracts';
 import { evictionOf, isEviction, isShelved } from './evictions';
-import { isDismissed, isRetiring, isStopped, summonsOf, whyRetiring } from './instance-intent';
+import { isLeaving, isOutgoing, isStopped, standingOf, summonsOf, whyLeaving } from './instance-intent';
 import { isScaling, mayGrow } from './mandate';
-import { diskSizeFor, isFrozen, isOnPause, specFor } from './released-spec';
+import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from './released-spec';
 import { isHeldByHost } from './rezoned-hosts';
-import { isHalted, isPaused, isRolling } from './rollout-state';
+import { isHalted, isRolling } from './rollout-state';
 import { type Deployment, type Instance, isAttachedByHand } from './state';
 import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
 
@@ -13,8 +13,6 @@ import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from '
 export interface Wish {
   readonly kind: 'create' | 'replace' | 'remove' | 'power-off';
   readonly why: Why;
-  /** The new VM is one of a blue/green set. */
-  readonly green?: boolean;
 }
 
 function evictsDisk(state: Deployment, instance: Instance): boolean {
@@ -61,7 +59,7 @@ function addressesHold(state: Deployment, vm: Vm): boolean {
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
   const { spec } = instance.group;
-  if (!inItsSeat(vm) && !isOnPause(state, instance)) return instance.reseated;
+  if (!inItsSeat(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance)) return instance.reseated;
   if (!isFrozen(state, instance)) {
     if (vm.launch.hash !== spec.launch.hash) return state.restoring === null ? 'update' : 'rollback';
     const diskSize = vm.disk?.size ?? 0;
@@ -81,7 +79,7 @@ export function needsReview(state: Deployment, instance: Instance): boolean {
     vm !== null &&
     vm.rules !== group.spec.rules &&
     vm.launch.hash === group.spec.launch.hash &&
-    !isRetiring(instance) &&
+    !isLeaving(instance) &&
     !isHalted(state)
   );
 }
@@ -100,9 +98,12 @@ export function callFor(state: Deployment, instance: Instance): Why | null {
   const summoned = summonsOf(instance);
   if (summoned) return turn?.why ?? summoned;
   if (instance.attach && (proven || isAttachedByHand(state, instance))) return 'disk';
-  const growing = mayGrow(state, group) && (!isOnPause(state, instance) || growsInPause(state, instance));
+  const growing =
+    mayGrow(state, group) &&
+    !isOutgoing(instance) &&
+    (isOnPause(state, instance) ? growsInPause(state, instance) : !waitsForSwap(state, instance));
   if (proven || group.tolerated.has(instance)) return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
-  return growing ? (turn?.why ?? (relieves && whyRetiring(relieves)) ?? 'new') : null;
+  return growing ? (turn?.why ?? (relieves && whyLeaving(relieves)) ?? 'new') : null;
 }
 
 /** A move's old end goes only once its new end stands. */
@@ -126,13 +127,11 @@ function stopWish(state: Deployment, vm: Vm): Wish | null {
 
 export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const { vm, intent } = instance;
-  if (instance.failure || awaitsHeir(instance)) return null;
-  if (intent.kind === 'retire')
-    return isPaused(state) && isDismissed(instance) && !instance.heir
-      ? null
-      : vm && { kind: 'remove', why: intent.why };
-  if (intent.kind === 'detach') return vm && { kind: 'remove', why: 'stop' };
-  if (intent.kind === 'stop') return vm && stopWish(state, vm);
+  if (instance.failure) return null;
+  if (intent.kind === 'retire') return vm && !awaitsHeir(instance) ? { kind: 'remove', why: intent.why } : null;
+  const { kind } = standingOf(intent);
+  if (kind === 'detach') return vm && { kind: 'remove', why: 'stop' };
+  if (kind === 'stop') return vm && stopWish(state, vm);
   if (!vm) {
     const why = callFor(state, instance);
     return why && { kind: 'create', why };

@@ -101,6 +101,10 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `is now ${event.group}/${event.index}`;
     case 'InstanceRetired':
       return `is to be removed (${REASONS[event.why]})`;
+    case 'InstanceOutgoing':
+      return 'keeps running for now, and is removed later in the rollout';
+    case 'InstanceDismissed':
+      return 'is to be removed now';
     case 'InstanceReinstated':
       return 'stays after all';
     case 'InstancesHeld':
@@ -220,6 +224,8 @@ const BOOKKEEPING = new Set<BilletEvent['type']>([
   'GroupSeated',
   'InstanceAdded',
   'InstanceRetired',
+  'InstanceOutgoing',
+  'InstanceDismissed',
   'DiskDetached',
   'VmRequested',
   'VmCreated',

@@ -1,5 +1,5 @@
 import { type DeploymentEvent, type DiskRef, type DiskView, entry, type Plan } from '@billet/contracts';
-import { type Deployment, type Instance, isRetiring, labelOf, lastOrphansOf } from '@billet/deployment';
+import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
 import type { Portrait } from './steps';
 import type { Story } from './stories';
 
@@ -27,7 +27,7 @@ export function orphanedLater(stories: readonly Story[], before: Portrait, state
   return stories.flatMap(({ id, attaches, disk }) => {
     const [was, instance] = [before.get(id), state.instances.get(id)];
     if (!was?.disk || instance?.disk?.id !== was.disk.id) return [];
-    return isRetiring(instance) || attaches || disk ? { ...brief(was.disk), instance: was.label } : [];
+    return isLeaving(instance) || attaches || disk ? { ...brief(was.disk), instance: was.label } : [];
   });
 }
 
@@ -46,7 +46,7 @@ export function newDisksOf(
   };
   const staying = stories.flatMap(({ id, disk, attaches }) => {
     const instance = state.instances.get(id);
-    return instance && !isRetiring(instance) && (disk ?? attaches) ? { instance, disk, attaches } : [];
+    return instance && !isLeaving(instance) && (disk ?? attaches) ? { instance, disk, attaches } : [];
   });
   return {
     empty_disks: staying.flatMap(({ instance, disk }) =>

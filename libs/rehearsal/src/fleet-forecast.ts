@@ -42,7 +42,7 @@ export function forecastFleet(
 ): FleetPlan {
   const before = states.flatMap((state) =>
     [...state.instances.values()].flatMap((instance) =>
-      [instance.vm, instance.next].flatMap((vm) =>
+      [instance.vm, instance.next, instance.standby].flatMap((vm) =>
         vm?.host ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: vm.id, from: vm.host } : [],
       ),
     ),
@@ -74,7 +74,7 @@ export function forecastFleet(
     before.flatMap((one) => (named.has(one.from) ? [[one.instance, one] as const] : [])).reverse(),
   );
   for (const { instance, label, vm, from } of onHosts.values()) {
-    const to = (instance.vm ?? instance.next)?.host;
+    const to = (instance.vm ?? instance.next ?? instance.standby)?.host;
     if (to && to !== from) moves.push({ instance: label, vm, from, to });
     else if (stopped.has(vm) || command.type === 'forget-host') stops.push({ instance: label, host: from });
   }
