@@ -1,6 +1,8 @@
+import { BLUE_GREEN_CASES } from './blue-green';
 import { DATA_CASES } from './data';
 import { DRAIN_CASES } from './drains';
 import { GATE_CASES } from './gate';
+import { HANDOVER_CASES } from './handovers';
 import { HOST_CASES } from './hosts';
 import { LIFECYCLE_CASES } from './lifecycle';
 import { LIMIT_CASES } from './limits';
@@ -16,6 +18,8 @@ export const CASES = {
   updates: UPDATE_CASES,
   'evictions and drains': DRAIN_CASES,
   'commands that overlap': OVERLAP_CASES,
+  'the waiting half of blue/green': BLUE_GREEN_CASES,
+  handovers: HANDOVER_CASES,
   'keeping data': DATA_CASES,
   'lowered limits': LIMIT_CASES,
 };

@@ -1,4 +1,5 @@
 import { toggle } from '@billet/contracts';
+import { isLeftWithoutAddress, wakeWaiters, withAddresses } from './address-handover';
 import { healAt } from './backoff';
 import { advanceStandby } from './blue-green';
 import { isShelved } from './evictions';
@@ -50,15 +51,17 @@ const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next)
 
 /** A move whose task has failed is called off, and the instance stays where it was. */
 const callOffMove: Step = (turn, instance) => {
-  const { vm, relieves, id } = instance;
-  const moving = !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : relieves);
+  const { vm, relieves, lastVm, id } = instance;
+  const before = vm ?? (isLeftWithoutAddress(turn.state, instance) ? lastVm : null);
+  const moving =
+    !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : (before ?? relieves));
   if (!moving || mayGrow(turn.state, instance.group)) return null;
-  if (vm) {
+  if (before) {
     turn.recordOn(instance, {
       type: 'InstanceReseated',
       instance: id,
-      az: vm.az,
-      staticIps: [...vm.staticIps],
+      az: before.az,
+      staticIps: [...before.staticIps],
       why: 'withdrawn',
     });
   } else if (relieves) {
@@ -128,8 +131,11 @@ const wish: Step = (turn, instance) => {
     return 'acted';
   }
   if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, healAt(instance))) return 'busy';
-  if (wished.why !== 'new' || agenda.mayClaim(instance))
-    agenda.board(instance.group).enqueue(instance, wished, laneFor(state, instance, wished));
+  // One that waits for an address holds up no phase or stage, since the address's holder may be in a later one.
+  const ticketed = withAddresses(turn, instance, wished);
+  if (!ticketed) return null;
+  if (ticketed.why !== 'new' || agenda.mayClaim(instance))
+    agenda.board(instance.group).enqueue(instance, ticketed, laneFor(state, instance, ticketed));
   else agenda.waitingForPhase.add(instance);
   return 'waiting';
 };
@@ -186,10 +192,14 @@ function file(turn: Turn, instance: Instance, progress: Progress | null, green: 
 export function advance(turn: Turn, instance: Instance): void {
   const { state, agenda, outbox } = turn;
   agenda.waitingForPhase.delete(instance);
-  while (state.instances.has(instance.id)) {
-    const green = advanceStandby(turn, instance);
-    const progress = green === 'acted' ? green : step(turn, instance);
-    if (progress !== 'acted') return file(turn, instance, progress, green);
+  agenda.addressQueue.leave(instance);
+  let progress: Progress | null = 'acted';
+  let green: Progress | null = null;
+  while (progress === 'acted' && state.instances.has(instance.id)) {
+    green = advanceStandby(turn, instance);
+    progress = green === 'acted' ? green : step(turn, instance);
   }
-  outbox.forget(instance);
+  if (state.instances.has(instance.id)) file(turn, instance, progress, green);
+  else outbox.forget(instance);
+  wakeWaiters(turn, instance);
 }

@@ -1,5 +1,6 @@
 import { drain, entry } from '@billet/contracts';
 import TinyQueue from 'tinyqueue';
+import { AddressQueue } from './address-queue';
 import { Backends } from './backends';
 import { Board } from './board';
 import { isRollout } from './rollout-state';
@@ -37,6 +38,7 @@ export class Agenda {
   readonly earlyTries = new WeakMap<Instance, { readonly count: number; readonly at: number }>();
   readonly waitingForBalancers = this.set();
   readonly displaced = this.set();
+  readonly addressQueue = new AddressQueue();
   readonly backends: Backends;
 
   private readonly boards = new Map<Group, Board>();
@@ -70,10 +72,12 @@ export class Agenda {
     this.dirtyGroups.add(instance.group);
     for (const set of this.sets) set.delete(instance);
     this.alarmAt.delete(instance);
+    this.addressQueue.leave(instance);
   }
 
   forgetGroup(group: Group): void {
     this.boards.delete(group);
+    this.dirtyGroups.delete(group);
   }
 
   offerRoom(): void {

@@ -3,7 +3,7 @@ import { giveBack, giveUpDisk, noteOrphan, noteSetback } from './evolve-instance
 import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
-import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf, isSuccessor, type LastVm } from './state';
+import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf, isSuccessor, type LastVm, vmsOf } from './state';
 import {
   createFailureOf,
   everOrderedOn,
@@ -149,6 +149,15 @@ function seat(vm: Vm, proven: boolean): void {
   instance.intent = intentAfter(instance.intent, 'vm-proven');
 }
 
+function release(state: Deployment, vm: Vm): void {
+  const { instance } = vm;
+  instance.leaving = instance.leaving.filter((one) => one !== vm);
+  state.vms.delete(vm.id);
+  const held = vmsOf(instance).flatMap(({ addresses }) => addresses.map(({ ip }) => ip));
+  for (const { ip } of vm.addresses)
+    if (state.addressHolders.get(ip) === instance && !held.includes(ip)) state.addressHolders.delete(ip);
+}
+
 function healthAfter(vm: Vm, { health: status, reason, deadline, waitsFor }: EventOf<'VmJudged'>): VmHealth {
   if (status === 'starting') return { status, reason, deadline, waitsFor: waitsFor ?? 'boot' };
   return status === 'unknown' ? { status, reason, host: isLost(vm) ? 'lost' : 'silent' } : { status, reason };
@@ -166,6 +175,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vm.host = event.host;
       vm.az = event.az ?? vm.az;
       vm.addresses = event.addresses;
+      for (const { ip } of event.addresses) state.addressHolders.set(ip, instance);
       state.bridged ||= event.addresses.some(({ bridge }) => bridge);
       entry(state.hosts, event.host, () => new Set()).add(vm);
       entry(state.hostZones, event.host, () => new Set()).add(vm.az);
@@ -228,9 +238,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vanish(state, vm);
       break;
     case 'VmReleased':
-      if (event.keepAddresses) break;
-      instance.leaving = instance.leaving.filter((one) => one !== vm);
-      state.vms.delete(vm.id);
+      if (!event.keepAddresses) release(state, vm);
       break;
     case 'VmRefused':
     case 'VmCreated':

@@ -1,4 +1,5 @@
 import {
+  type Address,
   type Body,
   type ClaimRequest,
   entry,
@@ -6,12 +7,24 @@ import {
   type Orders,
   type Release,
   type Shape,
+  type StaticIp,
   type VmOrder,
 } from '@billet/contracts';
 import { isEviction } from './evictions';
 import { isRetiring } from './instance-intent';
 import type { Deployment, Instance } from './state';
-import { createFailed, hasFailed, isGone, isGreen, isParked, isUnknown, removalOf, type Vm, wasHealthy } from './vm';
+import {
+  createFailed,
+  hasFailed,
+  holdsFormerIp,
+  isGone,
+  isGreen,
+  isParked,
+  isUnknown,
+  removalOf,
+  type Vm,
+  wasHealthy,
+} from './vm';
 import { exitOf, orderOf } from './vm-life';
 import { needsReview } from './wishes';
 
@@ -33,11 +46,17 @@ function otherZones({ why, autoscaled, az, disk, staticIps, instance }: Vm): str
   return [...others.slice(first), ...others.slice(0, first)];
 }
 
+/** The addresses of the instance's last VM, less the static IPs that it has had to give up. */
+function lastAddresses({ instance: { lastVm }, staticIps }: Vm): Address[] {
+  const has = (ips: readonly StaticIp[], ip: string): boolean => ips.some((one) => one.ip === ip);
+  return lastVm?.addresses.filter(({ ip }) => has(staticIps, ip) || !has(lastVm.staticIps, ip)) ?? [];
+}
+
 /** A VM that is to run beside a live one takes room and addresses of its own, and is handed none. */
 function keptBy(vm: Vm): Pick<ClaimRequest, 'keeps'> {
   const { lastVm, vm: old } = vm.instance;
   if (!lastVm || isGreen(vm) || (old && !vm.replaces?.oldFirst && !isUnknown(old))) return {};
-  const addresses = vm.why === 'address' || vm.az !== lastVm.az ? [] : [...lastVm.addresses];
+  const addresses = vm.why === 'address' || vm.az !== lastVm.az ? [] : lastAddresses(vm);
   return { keeps: { size: lastVm.size, addresses } };
 }
 
@@ -55,7 +74,7 @@ function requestOf(vm: Vm): ClaimRequest {
     leaves: vm.leaves ?? undefined,
     ips: [
       ...staticIps.map(({ network, ip }) => ({ network, ip, static: true })),
-      ...(instance.lastVm?.addresses ?? []).map(({ network, ip }) => ({ network, ip, static: false })),
+      ...lastAddresses(vm).map(({ network, ip }) => ({ network, ip, static: false })),
     ],
     disk,
     ...keptBy(vm),
@@ -67,7 +86,9 @@ export const isUnanswered = (vm: Vm | null): vm is Vm => vm?.life.phase === 'req
 /** A hard-stopped instance keeps its addresses, until a new VM has taken them over. */
 function keepsAddresses(vm: Vm): boolean {
   const { instance, addresses } = vm;
-  return removalOf(vm)?.why === 'stop' && addresses.length > 0 && !isRetiring(instance) && !instance.vm;
+  return (
+    removalOf(vm)?.why === 'stop' && addresses.length > 0 && !isRetiring(instance) && !instance.vm && !holdsFormerIp(vm)
+  );
 }
 
 export const releasesOf = ({ leaving }: Instance): Release[] =>

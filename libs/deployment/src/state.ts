@@ -186,6 +186,8 @@ export interface Deployment extends StreamState {
   readonly vms: Map<string, Vm>;
   /** VMs by host, from when they are placed until they are gone. */
   readonly hosts: Map<string, Set<Vm>>;
+  /** By IP address, the instance that has a claim on it. */
+  readonly addressHolders: Map<string, Instance>;
   /** By host, the zones that it was in when VMs were placed there. More than one, until a change of zone is recorded. */
   readonly hostZones: Map<string, Set<string>>;
 }
@@ -224,6 +226,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   instances: new Map(),
   vms: new Map(),
   hosts: new Map(),
+  addressHolders: new Map(),
   hostZones: new Map(),
 });
 

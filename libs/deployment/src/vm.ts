@@ -138,6 +138,10 @@ export function isOffForDrain({ life }: Vm): boolean {
   return exit?.kind === 'power-off' && exit.why === 'drain';
 }
 
+/** The VM has a static IP that its instance has had to give up. */
+export const holdsFormerIp = ({ staticIps, instance }: Vm): boolean =>
+  staticIps.some(({ ip }) => instance.staticIps.every((own) => own.ip !== ip));
+
 /** No other VM may take its place until it is known to have stopped. */
 export const isExclusive = ({ disk, staticIps, instance }: Vm): boolean =>
   disk !== null || staticIps.length > 0 || instance.group.spec.heal === 'after-fence';

@@ -6,7 +6,7 @@ import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from './relea
 import { isHeldByHost } from './rezoned-hosts';
 import { isHalted, isRolling } from './rollout-state';
 import { type Deployment, type Instance, isAttachedByHand } from './state';
-import { hasFailed, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
+import { hasFailed, holdsFormerIp, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
 
 /* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
 
@@ -121,6 +121,7 @@ export function evictionWish(state: Deployment, vm: Vm): Wish | null {
 function stopWish(state: Deployment, vm: Vm): Wish | null {
   if (vm.disk && !diskFor(state, vm.instance)) return { kind: 'remove', why: 'stop' };
   if (isOrderedOn(vm)) return { kind: 'power-off', why: 'stop' };
+  if (holdsFormerIp(vm) && !isFrozen(state, vm.instance)) return { kind: 'remove', why: 'stop' };
   // A VM that is off needs no successor to leave its host. `start` makes one.
   return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
 }
