@@ -7,6 +7,7 @@ import { HOST_CASES } from './hosts';
 import { LIFECYCLE_CASES } from './lifecycle';
 import { LIMIT_CASES } from './limits';
 import { OVERLAP_CASES } from './overlaps';
+import { SETTINGS_CASES } from './settings';
 import { UPDATE_CASES } from './updates';
 import { ZONE_CASES } from './zones';
 
@@ -19,6 +20,7 @@ export const CASES = {
   'evictions and drains': DRAIN_CASES,
   'commands that overlap': OVERLAP_CASES,
   'the waiting half of blue/green': BLUE_GREEN_CASES,
+  'changed settings': SETTINGS_CASES,
   handovers: HANDOVER_CASES,
   'keeping data': DATA_CASES,
   'lowered limits': LIMIT_CASES,

@@ -10,7 +10,7 @@ import {
   shapeSchema,
 } from './claims';
 import { cloudConfigSchema, imageSchema } from './cloud-config';
-import { deploymentSpecSchema, staticIpSchema } from './deployment-spec';
+import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from './deployment-spec';
 import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from './drains';
 import { failureSchema, sequelSchema, setbackSchema } from './failures';
 import { accessWaySchema, fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from './hosts';
@@ -109,6 +109,11 @@ const forced = z.object({ floor: countSchema, setting: z.string() }).optional();
 /** It leaves its backend first, and is told to stop between these times, once its open requests have finished. */
 const drain = z.object({ notBefore: deadline, until: deadline }).optional();
 
+/** VMs keep their health check and load balancer setting until they are reconfigured. Formats 1 and 2 changed them at once. */
+const keepsSettings = z.boolean().optional();
+/** For a VM that had failed under its old health check: by when it has to pass the new one. */
+const passBy = deadline.optional();
+
 /** The fleet decides it. Each deployment records it too, so that a conductor knows it from its first moment. */
 const healingSwitched = event('HealingSwitched', { on: z.boolean() });
 
@@ -122,6 +127,7 @@ const deploymentEvents = [
     /** Each group's count from now on. Formats 1 and 2 left it out. */
     counts: z.array(z.tuple([nameSchema, countSchema])).optional(),
     restores: restorationSchema.optional(),
+    keepsSettings,
     /** The orphans that `--reattach` gives to whichever instance of that group and index would get an empty disk. */
     reattach: z
       .array(z.object({ group: nameSchema, index: countSchema, disk: diskRefSchema, az: labelSchema }))
@@ -168,7 +174,7 @@ const deploymentEvents = [
     reclaims: diskRefSchema.optional(),
   }),
   event('InstanceReseated', { instance, az: labelSchema, staticIps: z.array(staticIpSchema), why: whySchema }),
-  event('InstanceMigrated', { instance, group: nameSchema, index: countSchema }),
+  event('InstanceMigrated', { instance, group: nameSchema, index: countSchema, keepsSettings }),
   event('InstanceRetired', { instance, why: whySchema }),
   /** Its removal is put off, and until then it is kept going. */
   event('InstanceOutgoing', { instance }),
@@ -233,6 +239,16 @@ const deploymentEvents = [
   }),
   /** Its watch time is over, and no health-signal has said how it is. */
   event('VmVerdictAwaited', { vm }),
+  /** Its host runs this check beside the one in force, and it has to pass by the deadline. */
+  event('VmTrialBegan', { vm, why: whySchema, canary: z.boolean(), check: healthCheckSchema, deadline }),
+  /** It has the health check and load balancer setting of that spec. With `watch`, it has to stay healthy until then. */
+  event('VmReconfigured', {
+    vm,
+    source: specSourceSchema,
+    watch: z.object({ why: whySchema, canary: z.boolean(), until: deadline }).optional(),
+    passBy,
+  }),
+  event('VmReconfigureEnded', { vm, outcome: z.enum(['kept', 'undone']), passBy }),
   event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
   /** It is its instance's VM from now on: proven, or else kept in its failed state for an operator to look at. */
   event('VmSeated', { vm, proven: z.boolean() }),

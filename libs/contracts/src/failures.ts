@@ -45,6 +45,7 @@ export const setbackSchema = z.discriminatedUnion('code', [
   }),
   z.object({ code: z.literal('host-silent'), instance: z.string(), host: nameSchema }),
   z.object({ code: z.literal('balancer-silent'), instance: z.string(), backend: nameSchema, balancer: nameSchema }),
+  z.object({ code: z.literal('backend-unserved'), instance: z.string(), from: nameSchema, to: nameSchema }),
   z.object({ code: z.literal('has-disk'), instance: z.string(), host: nameSchema, stopped: z.boolean() }),
 ]);
 export type Setback = z.infer<typeof setbackSchema>;

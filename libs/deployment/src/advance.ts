@@ -10,6 +10,7 @@ import { isOutgoing, isRetiring, isStopped, shouldRun, summonsOf } from './insta
 import { mayGrow } from './mandate';
 import { hasOwnAsk } from './messages';
 import { timeRemoval } from './outgoing';
+import { advanceSettings } from './reconfigure';
 import { specFor } from './released-spec';
 import { retryIfDue, wantsRoom } from './retries';
 import { awaitsOrphan, reclaimOwnDisk } from './rollback';
@@ -46,6 +47,8 @@ const keepDeadline = (turn: Turn, vm: Vm): boolean =>
 const deadlines: Step = (turn, instance) => (vmsOf(instance).some((vm) => keepDeadline(turn, vm)) ? 'acted' : null);
 
 const outgoing: Step = (turn, instance) => (timeRemoval(turn, instance) ? 'acted' : null);
+
+const settings: Step = (turn, instance) => advanceSettings(turn, instance);
 
 const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next);
 
@@ -140,7 +143,19 @@ const wish: Step = (turn, instance) => {
   return 'waiting';
 };
 
-const STEPS = [deadlines, outgoing, successor, callOffMove, retry, power, tidying, removal, dropDisk, reclaim];
+const STEPS = [
+  deadlines,
+  outgoing,
+  settings,
+  successor,
+  callOffMove,
+  retry,
+  power,
+  tidying,
+  removal,
+  dropDisk,
+  reclaim,
+];
 
 function step(turn: Turn, instance: Instance): Progress | null {
   const board = turn.agenda.board(instance.group);

@@ -1,17 +1,18 @@
 import type { Why } from '@billet/contracts';
 import { isBeingDrained } from './evictions';
-import { waitForBalancers } from './exits';
+import { balancersAgainst } from './exits';
 import { giveUpTurn, withdraw } from './gate';
 import { orderStart } from './host-steps';
 import { isOutgoing, shouldRun, whyLeaving } from './instance-intent';
 import { isSetAside, waitsForSwap } from './released-spec';
 import { isPaused, isRolling } from './rollout-state';
 import { fail } from './setbacks';
+import { sameSettings } from './settings';
 import { type Deployment, type Group, type Instance, isSwapping } from './state';
 import { abandon, awaitHost, failureOf, type Progress } from './successor';
 import type { Turn } from './turn';
 import { everOrderedOn, hasFailed, isGreen, isStranded, serves, type Vm } from './vm';
-import { inItsSeat } from './wishes';
+import { inItsSeat, whyUpdated } from './wishes';
 
 /*
  * A blue/green update. Each instance gets a VM of the new set, its `standby`, which takes no traffic. Meanwhile the
@@ -48,15 +49,16 @@ function needsStandby(state: Deployment, instance: Instance): boolean {
 
 function isObsolete(state: Deployment, vm: Vm): boolean {
   const { instance } = vm;
-  if (!needsStandby(state, instance) || !inItsSeat(vm) || vm.launch.hash !== instance.group.spec.launch.hash)
-    return true;
+  const { launch } = instance.group.spec;
+  if (!needsStandby(state, instance) || !inItsSeat(vm)) return true;
+  if (vm.launch.hash !== launch.hash || !sameSettings(vm.launch, launch)) return true;
   // A drain waits for a VM that will soon be in service, and then moves it like any other.
   if (!everOrderedOn(vm)) return isPaused(state) || isBeingDrained(state, vm);
   return isPaused(state) && isBeingDrained(state, vm);
 }
 
 function whyOf(state: Deployment, { vm, proven, relieves }: Instance): Why {
-  if (vm || proven) return state.restoring === null ? 'update' : 'rollback';
+  if (vm || proven) return whyUpdated(state);
   return (relieves && whyLeaving(relieves)) ?? 'new';
 }
 
@@ -66,7 +68,7 @@ function requestStandby(turn: Turn, instance: Instance): Progress {
   if (leaving.some((one) => isGreen(one) && !isStranded(one))) return 'busy';
   if (!agenda.mayClaim(instance)) return 'waiting';
   const why = whyOf(state, instance);
-  const balancers = vm && serves(vm) ? waitForBalancers(turn, vm, 0, why) : null;
+  const balancers = vm && serves(vm) ? balancersAgainst(turn, vm, why) : null;
   if (balancers === 'waiting') return 'waiting';
   if (balancers) fail(turn, instance, balancers, { why, subject: 'green-vm' });
   else

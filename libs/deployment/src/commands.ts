@@ -27,6 +27,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
         manifest,
         spec,
         counts: countsFor(state, spec),
+        keepsSettings: true,
         ...(reattach.length > 0 && { reattach }),
       };
     }
@@ -46,7 +47,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
       const { revision, manifest, spec } = state;
       return isPaused(state)
         ? { type: 'RolloutResumed' }
-        : { type: 'RevisionDeclared', revision, manifest, spec, counts: countsFor(state, spec) };
+        : { type: 'RevisionDeclared', revision, manifest, spec, counts: countsFor(state, spec), keepsSettings: true };
     }
     case 'forget-balancer':
       return { type: 'BalancerLeft', backend: null, balancer: intent.balancer };

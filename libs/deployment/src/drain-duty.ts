@@ -12,7 +12,7 @@ import { isRetiring, isStopped, shouldRun } from './instance-intent';
 import { labelOf } from './state';
 import type { Turn } from './turn';
 import { isOrderedOn, isStopping, isStranded, serves, type Vm } from './vm';
-import { changeFor, evictionWish } from './wishes';
+import { changeFor, evictionWish, needsSettings } from './wishes';
 
 type Standing = Pick<Straggler, 'state' | 'failure'>;
 
@@ -35,7 +35,8 @@ function standingOf({ state, agenda }: Turn, vm: Vm, host: string, { disks }: Dr
     const { failure: why } = block;
     return heldUp(why, why.code === 'host-silent' || (why.code === 'unplaced' && why.refusal.code === 'strict-group'));
   }
-  if (changeFor(state, vm)) return { state: 'rollout', failure: null };
+  if (changeFor(state, vm) || vm.reconfiguration || (serves(vm) && needsSettings(state, vm)))
+    return { state: 'rollout', failure: null };
   const wish = evictionWish(state, vm);
   const board = agenda.board(instance.group);
   if (!wish || !serves(vm) || board.laneOf(instance) !== 'drain') return MOVING;

@@ -1,7 +1,7 @@
 import { type EventOf, imageName, LIMITS, type Recorded } from '@billet/contracts';
 import type { Deployment, Revision } from './state';
 
-const currentSpec = ({ history, specRevision }: Deployment): Revision | undefined =>
+export const currentSpec = ({ history, specRevision }: Deployment): Revision | undefined =>
   history.findLast(({ revision }) => revision === specRevision);
 
 /** Call it before the event takes effect. */

@@ -1,6 +1,7 @@
 import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
+import { followLaunch } from './evolve-settings';
 import { dismissed, intentAfter, isDismissed, isRetiring, isStopped, putOff, retired, RUN } from './instance-intent';
-import { type Deployment, groupOf, type Instance, instanceOf, labelOf, vmsOf } from './state';
+import { type Deployment, groupOf, type Instance, instanceOf, labelOf } from './state';
 import { serves } from './vm';
 
 type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
@@ -115,7 +116,7 @@ function migrate(state: Deployment, instance: Instance, event: EventOf<'Instance
   instance.group.instances.delete(instance);
   group.instances.add(instance);
   Object.assign(instance, { group, index: event.index });
-  for (const vm of vmsOf(instance)) if (vm.launch.hash === group.spec.launch.hash) vm.launch = group.spec.launch;
+  followLaunch(instance, event.keepsSettings);
 }
 
 export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>): void {

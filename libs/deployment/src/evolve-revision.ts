@@ -2,8 +2,9 @@ import { entry, type EventOf, type GroupSpec, type Recorded } from '@billet/cont
 import { noteRevision } from './evolve-history';
 import { forgive } from './evolve-instance';
 import { legacyCount } from './evolve-legacy';
+import { followLaunch } from './evolve-settings';
 import { rolloutAfter } from './rollout-state';
-import { type Deployment, type Group, groupOf, type Instance, vmsOf } from './state';
+import { type Deployment, type Group, groupOf, type Instance } from './state';
 
 export function reopen(state: Deployment, group: Group): void {
   state.unseated.add(group);
@@ -36,11 +37,10 @@ function formerSelf({ groups }: Deployment, spec: GroupSpec): Group | undefined 
   return [...groups.values()].find((one) => !one.dropped && (names(spec, one.name) || names(one.spec, spec.name)));
 }
 
-function takeSpec(instance: Instance, { launch, persistentDisk }: GroupSpec): void {
-  for (const vm of vmsOf(instance)) if (vm.launch.hash === launch.hash) vm.launch = launch;
+function takeSpec(instance: Instance, { keepsSettings }: EventOf<'RevisionDeclared'>): void {
+  followLaunch(instance, keepsSettings);
   if (instance.vm) instance.vm.traffic = 'live';
-  if (instance.proven?.launch.hash === launch.hash) instance.proven = { ...instance.proven, launch };
-  if (persistentDisk === 0) instance.attach = null;
+  if (instance.group.spec.persistentDisk === 0) instance.attach = null;
 }
 
 export function declare(state: Deployment, event: Recorded<EventOf<'RevisionDeclared'>>): void {
@@ -66,7 +66,7 @@ export function declare(state: Deployment, event: Recorded<EventOf<'RevisionDecl
     const scaled = former?.count === count && !restated ? former.scaled : null;
     if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilt = false;
     Object.assign(group, { spec: groupSpec, count, scaled, dropped: false, stage, canariesPassed: 0 });
-    for (const instance of group.instances) takeSpec(instance, groupSpec);
+    for (const instance of group.instances) takeSpec(instance, event);
     kept.add(group);
   });
   for (const group of state.groups.values()) {

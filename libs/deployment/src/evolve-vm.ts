@@ -1,6 +1,7 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
 import { giveBack, giveUpDisk, noteOrphan, noteSetback } from './evolve-instance';
 import { legacyLeaves, legacySpec } from './evolve-legacy';
+import { evolveSettings } from './evolve-settings';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
 import { ACCESS_MS, AUTOSCALER, type Deployment, instanceOf, isSuccessor, type LastVm, vmsOf } from './state';
@@ -48,6 +49,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     leaves: event.leaves ?? legacyLeaves(instance, event),
     autoscaled: why === 'new' && event.actor === AUTOSCALER,
     launch,
+    reconfiguration: null,
     signalMs,
     rules: instance.group.spec.rules,
     misplaced: null,
@@ -114,6 +116,7 @@ function clear(state: Deployment, vm: Vm): void {
   if (old?.traffic === 'superseded') old.traffic = 'live';
   if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;
   if (instance.vm === vm) Object.assign(instance, { vm: null, evictionBlock: null, evictionTries: 0 });
+  vm.reconfiguration = null;
   if (instance.next === vm) instance.next = null;
   if (instance.standby === vm) instance.standby = null;
   if (removalOf(vm)?.why === 'stop') instance.lastVm &&= { ...instance.lastVm, size: null };
@@ -219,6 +222,11 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
     case 'VmLost':
       vm.health = { status: 'unknown', reason: vm.health.reason, host: 'lost' };
       if (event.fate !== 'lost' && !removalOf(vm)) instance.lostOn = vm.host;
+      break;
+    case 'VmTrialBegan':
+    case 'VmReconfigured':
+    case 'VmReconfigureEnded':
+      evolveSettings(state, vm, event);
       break;
     case 'VmReviewed':
       vm.rules = event.rules;

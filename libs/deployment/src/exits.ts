@@ -1,4 +1,5 @@
 import type { EventOf, Setback, Why } from '@billet/contracts';
+import { currentSpec } from './evolve-history';
 import { isForced } from './force';
 import { fail } from './setbacks';
 import { labelOf } from './state';
@@ -39,6 +40,25 @@ export function waitForBalancers(turn: Turn, vm: Vm, version: number, why: Why):
   if (isForced(turn.state, instance, why)) return null;
   return { code: 'balancer-silent', instance: labelOf(instance), backend, balancer: behind[0] ?? '' };
 }
+
+/** How long after a deploy a balancer may take to say that it serves a backend which that deploy named. */
+const JOIN_MS = 10_000;
+
+/** An update must not take a VM from a backend that balancers serve to one that none does, as a mistyped name would. */
+function unservedBackend(turn: Turn, vm: Vm, why: Why): Setback | 'waiting' | null {
+  const { state } = turn;
+  const { instance, launch } = vm;
+  const [from, to] = [launch.balancing?.backend, instance.group.spec.launch.balancing?.backend];
+  if (why !== 'update' || !from || !to || balancersOf(turn, vm).length === 0) return null;
+  if (state.balancers.get(to)?.size || isForced(state, instance, why)) return null;
+  turn.agenda.waitingForBalancers.add(instance);
+  if (!turn.overdue(instance, currentSpec(state)?.at ?? 0, JOIN_MS)) return 'waiting';
+  return { code: 'backend-unserved', instance: labelOf(instance), from, to };
+}
+
+/** Null if the balancers are ready for a serving VM to be changed or taken down. Otherwise it would lose requests. */
+export const balancersAgainst = (turn: Turn, vm: Vm, why: Why): Setback | 'waiting' | null =>
+  waitForBalancers(turn, vm, 0, why) ?? unservedBackend(turn, vm, why);
 
 export function endDrain(turn: Turn, vm: Vm, late: boolean): void {
   turn.recordOnVm(vm, { type: 'VmDrained', vm: vm.id, late, deadline: stopDeadline(turn, vm) });

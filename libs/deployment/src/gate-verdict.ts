@@ -1,7 +1,7 @@
 import type { Setback } from '@billet/contracts';
 import type { Board, Ticket } from './board';
 import { floorFailure, floorFor, isHopeless, whyNoSurge } from './budget';
-import { waitForBalancers } from './exits';
+import { balancersAgainst } from './exits';
 import { share } from './floor';
 import { isForced } from './force';
 import { labelOf } from './state';
@@ -19,7 +19,8 @@ export type WaitReason =
 /** `request-vm` asks for a successor, or for a first VM. `oldFirst`: the old VM stops before that starts. */
 export type Go =
   | { readonly kind: 'go'; readonly step: 'request-vm'; readonly oldFirst: boolean; readonly canary: boolean }
-  | { readonly kind: 'go'; readonly step: 'remove' | 'power-off'; readonly vm: Vm };
+  | { readonly kind: 'go'; readonly step: 'remove' | 'power-off'; readonly vm: Vm }
+  | { readonly kind: 'go'; readonly step: 'reconfigure'; readonly vm: Vm; readonly canary: boolean };
 
 interface Wait {
   readonly kind: 'wait';
@@ -78,8 +79,9 @@ export function verdictOn(turn: Turn, board: Board, ticket: Ticket): Verdict {
   if (!vm) return request(false, canary);
 
   // A VM that a balancer cannot be told to let go of would take requests down with it.
-  const balancers = serves(vm) && wish.why !== 'group-removed' ? waitForBalancers(turn, vm, 0, wish.why) : null;
+  const balancers = serves(vm) && wish.why !== 'group-removed' ? balancersAgainst(turn, vm, wish.why) : null;
   if (balancers) return balancers === 'waiting' ? wait('balancers') : refuse(balancers);
+  if (wish.kind === 'reconfigure') return { kind: 'go', step: 'reconfigure', vm, canary };
 
   // Silence is not death. Its room and addresses stay taken, and what only one VM may have cannot be handed on.
   if (wish.kind === 'replace' && isUnknown(vm))

@@ -5,6 +5,7 @@ import { evictionOf } from './evictions';
 import { drainFor, stopDeadline } from './exits';
 import { isForced } from './force';
 import { type Go, verdictOn } from './gate-verdict';
+import { beginReconfiguration } from './reconfigure';
 import { sourceFor, specFor } from './released-spec';
 import { fail } from './setbacks';
 import type { Deployment, Group, Instance } from './state';
@@ -46,6 +47,7 @@ export function laneFor(state: Deployment, instance: Instance, { kind, why }: Wi
   // An eviction is granted or refused at once. A drain waits, but only for the floor.
   if (why === 'evict') return 'free';
   if (why === 'drain' && serves(vm)) return turn || isForced(state, instance, why) ? 'free' : 'drain';
+  if (kind === 'reconfigure') return 'update';
   if (kind === 'create') return relieves && !turn ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
   if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
@@ -77,6 +79,7 @@ function request(turn: Turn, instance: Instance, { why }: Wish, oldFirst: boolea
 function letThrough(turn: Turn, board: Board, { instance, wish, lane, az }: Ticket, go: Go): void {
   if (lane === 'update') board.zone = az;
   if (go.step === 'request-vm') return request(turn, instance, wish, go.oldFirst, go.canary);
+  if (go.step === 'reconfigure') return beginReconfiguration(turn, go.vm, go.canary);
   const exit = exitEvent(turn, go.vm, wish.why);
   turn.recordOnVm(
     go.vm,

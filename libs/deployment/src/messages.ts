@@ -158,6 +158,7 @@ export function ordersFor(state: Deployment, host: string): Orders {
       awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
       metered: instance.group.spec.autoscale !== null,
       farewell: exit && order === 'off' ? { reason: wasHealthy(vm) ? exit.why : null, failed: hasFailed(vm) } : null,
+      ...(vm.reconfiguration?.phase === 'trial' && { trialCheck: vm.reconfiguration.check }),
     });
   }
   return {

@@ -40,6 +40,12 @@ export function migrate(turn: Turn, source: Group): void {
     const index = free.taken.has(to.index) ? free.lowest : to.index;
     free.taken.add(index);
     turn.agenda.forget(instance);
-    turn.recordOn(instance, { type: 'InstanceMigrated', instance: instance.id, group: to.group.name, index });
+    turn.recordOn(instance, {
+      type: 'InstanceMigrated',
+      instance: instance.id,
+      group: to.group.name,
+      index,
+      keepsSettings: true,
+    });
   }
 }

@@ -2,6 +2,7 @@ import type { Body, Report, VmSighting } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from './exits';
 import { createDeadline } from './host-steps';
 import { isUnanswered } from './messages';
+import { takeTrial } from './reconfigure';
 import { isSuccessor } from './state';
 import type { Turn } from './turn';
 import { watchOf } from './verdicts';
@@ -74,6 +75,7 @@ function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, cu
   if (status === 'running') {
     if (isOrderedOn(vm) && !sameForwards(forwards, vm.forwards))
       turn.recordOnVm(vm, { type: 'VmForwarded', vm: id, forwards });
+    takeTrial(turn, vm, sighting.trial);
   } else if (status === 'failed' && isSuccessor(vm) && vm.boots === 0) {
     turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: id, host, error: detail });
   } else if (!isOrderedOn(vm)) {

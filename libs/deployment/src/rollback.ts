@@ -83,6 +83,7 @@ export function restoration(
     manifest: target.manifest,
     spec: { ...target.spec, groups },
     counts,
+    keepsSettings: true,
     restores: {
       revision: target.revision,
       counts,

@@ -10,7 +10,7 @@ import { isHalted, isRolling } from './rollout-state';
 import { canBeCalledBack, type Deployment, type Group, type Instance, isServing, type Orphan } from './state';
 import type { Turn } from './turn';
 import { everOrderedOn } from './vm';
-import { changeFor, sameIps } from './wishes';
+import { changeFor, needsSettings, sameIps } from './wishes';
 import { chooseRemovals, type Member, spread } from './zones';
 
 /* Decides which instances a group should have, and in which zones. */
@@ -202,7 +202,9 @@ function seat(turn: Turn, group: Group): void {
 }
 
 const outdatedIn = (state: Deployment, { instances }: Group): number[] =>
-  [...instances].filter((one) => shouldRun(one) && one.vm && changeFor(state, one.vm)).map(({ index }) => index);
+  [...instances]
+    .filter((one) => shouldRun(one) && one.vm && (changeFor(state, one.vm) ?? needsSettings(state, one.vm)))
+    .map(({ index }) => index);
 
 export function seatGroups(turn: Turn): void {
   const { unseated } = turn.state;

@@ -13,8 +13,8 @@ import { hasFailed, isOrderedOn, isProven } from './vm';
 
 /* What follows when something goes wrong for an instance: for it, and for the tasks that needed it. */
 
-/** What it is that has failed: the instance's own VM or its successor, or its VM in a blue/green update's new set. */
-type Subject = 'instance' | 'green-vm';
+/** What has failed: the instance's VM or its successor, its VM in a blue/green update's new set, or its new settings. */
+type Subject = 'instance' | 'green-vm' | 'settings';
 
 /** A failure of an instance that is only kept going until it is replaced says nothing about the rollout. */
 const isUpkeep = (state: Deployment, instance: Instance, subject: Subject): boolean =>
@@ -35,7 +35,9 @@ function undoScale(turn: Turn, group: Group, task: Task): void {
 }
 
 /** Whether `min_successful_percent` of the instances in the update can still succeed without this one. */
-function tolerates(state: Deployment, instance: Instance, { code }: Failure): boolean {
+function tolerates(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
+  // An instance that is tolerated is healed afterwards, which would replace a good VM for the sake of a setting.
+  if (subject === 'settings' || isUpkeep(state, instance, subject)) return false;
   const { inUpdate, tolerated, spec } = instance.group;
   if (!isRolling(state) || !inUpdate?.has(instance) || (code !== 'unhealthy' && code !== 'hosts-failed')) return false;
   const needed = roundedUp({ value: spec.update.minSuccessfulPercent, percent: true }, inUpdate.size);
@@ -124,8 +126,7 @@ export function fail(
   { why = instance.turn?.why, subject = 'instance', dispose }: Circumstances = {},
 ): void {
   if (why && isEviction(why) && isOrderedOn(instance.vm)) return blockEviction(turn, instance, failure, dispose);
-  const tolerated =
-    !instance.turn?.canary && !isUpkeep(turn.state, instance, subject) && tolerates(turn.state, instance, failure);
+  const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure, subject);
   const tasks = tolerated ? [] : falter(turn, instance, failure, subject);
   dispose?.();
   const retryAt = nextTry(turn, instance, tolerated);

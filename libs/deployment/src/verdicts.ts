@@ -65,6 +65,9 @@ function changesNothing(turn: Turn, vm: Vm, verdict: SentVerdict): boolean {
   const { health, boots, awaitsSignal } = verdict;
   if (boots < vm.boots && !(health === 'starting' && answers(turn, vm, verdict))) return true;
   if (removalOf(vm) || (isDown(vm) && !isUnknown(vm))) return true;
+  // Until its time is up, such a verdict may be about the check that it no longer has.
+  if (health === 'failed' && vm.health.status === 'starting' && vm.health.waitsFor === 'check')
+    return !answers(turn, vm, verdict);
   if (!hasFailed(vm)) return false;
   const stillStarting = health === 'starting' && !(awaitsSignal && vm.healthyBoot === boots);
   return stillStarting || vm.life.phase === 'crashed' || (vm.signalMs !== null && !wasHealthy(vm));

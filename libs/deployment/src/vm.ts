@@ -1,4 +1,14 @@
-import type { Address, DiskWish, Forward, GroupSpec, Launch, SpecSource, StaticIp, Why } from '@billet/contracts';
+import type {
+  Address,
+  DiskWish,
+  Forward,
+  GroupSpec,
+  HealthCheck,
+  Launch,
+  SpecSource,
+  StaticIp,
+  Why,
+} from '@billet/contracts';
 import type { Instance } from './state';
 import { exitOf, orderOf, type Removal, type VmLife } from './vm-life';
 
@@ -7,8 +17,9 @@ import { exitOf, orderOf, type Removal, type VmLife } from './vm-life';
  * - `boot`: to turn healthy. If health-signal still finds it starting after the deadline, it has failed.
  * - `verdict`: the same, past the deadline, while no health-signal answers.
  * - `signal`: a new signal, in a later boot. At the deadline it counts without one.
+ * - `check`: to pass its health check, which has changed since the VM failed it.
  */
-type Expected = 'boot' | 'verdict' | 'signal';
+type Expected = 'boot' | 'verdict' | 'signal' | 'check';
 
 /** The last verdict on a VM. A stopped VM counts as `starting`, since its next boot has to prove itself. */
 export type VmHealth =
@@ -29,6 +40,13 @@ export interface VmSpec {
   readonly signalMs: number | null;
 }
 
+/** A running VM's way to the health check and load balancer setting of the spec of `specRevision`. */
+export type Reconfiguration =
+  /** It has its old settings, and its host tries this check beside them. */
+  | { readonly phase: 'trial'; readonly specRevision: number; readonly check: HealthCheck; readonly deadline: number }
+  /** It has the new ones, and goes back to those of `before` unless it stays healthy. */
+  | { readonly phase: 'watch'; readonly specRevision: number; readonly before: Launch; readonly until: number };
+
 export interface Vm {
   readonly id: string;
   readonly instance: Instance;
@@ -47,6 +65,7 @@ export interface Vm {
   readonly leaves: string | null;
   readonly autoscaled: boolean;
   launch: Launch;
+  reconfiguration: Reconfiguration | null;
   readonly signalMs: number | null;
   /** The placement rules that its claim was last checked against, and how it breaks them. */
   rules: string;

@@ -5,13 +5,14 @@ import { isScaling, mayGrow } from './mandate';
 import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from './released-spec';
 import { isHeldByHost } from './rezoned-hosts';
 import { isHalted, isRolling } from './rollout-state';
+import { differsInSettings } from './settings';
 import { type Deployment, type Instance, isAttachedByHand } from './state';
-import { hasFailed, holdsFormerIp, isExclusive, isLost, isOrderedOn, isProven, type Vm } from './vm';
+import { hasFailed, holdsFormerIp, isExclusive, isLost, isOrderedOn, isProven, serves, type Vm } from './vm';
 
 /* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
 
 export interface Wish {
-  readonly kind: 'create' | 'replace' | 'remove' | 'power-off';
+  readonly kind: 'create' | 'replace' | 'remove' | 'power-off' | 'reconfigure';
   readonly why: Why;
 }
 
@@ -55,13 +56,19 @@ function addressesHold(state: Deployment, vm: Vm): boolean {
   });
 }
 
+export const whyUpdated = ({ restoring }: Deployment): Why => (restoring === null ? 'update' : 'rollback');
+
+/** The VM may stay, and is to get another health check or load balancer setting. */
+export const needsSettings = (state: Deployment, { launch, instance }: Vm): boolean =>
+  differsInSettings(launch, instance.group.spec.launch) && !isFrozen(state, instance);
+
 /** How the VM differs from what its instance should have, if it does. */
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
   const { spec } = instance.group;
   if (!inItsSeat(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance)) return instance.reseated;
   if (!isFrozen(state, instance)) {
-    if (vm.launch.hash !== spec.launch.hash) return state.restoring === null ? 'update' : 'rollback';
+    if (vm.launch.hash !== spec.launch.hash) return whyUpdated(state);
     const diskSize = vm.disk?.size ?? 0;
     if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
     if (!addressesHold(state, vm)) return 'address';
@@ -145,5 +152,6 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const why = changeFor(state, vm);
   if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);
   if (why) return { kind: 'replace', why };
+  if (serves(vm) && needsSettings(state, vm)) return { kind: 'reconfigure', why: whyUpdated(state) };
   return evictionWish(state, vm) ?? (mended ? { kind: 'replace', why: 'heal' } : null);
 }

@@ -30,8 +30,10 @@ export function signalOf({ behaviour, says }: GuestModel, boots: number): Signal
 const NOWHERE = '192.0.2.1';
 
 /** Nothing listens in a simulated guest, so only what `billet endpoints` would show is given. */
-const forwardsOf = ({ launch: { balancing }, addresses }: VmPlan): Forward[] =>
-  balancing ? [{ guest: balancing.port, address: addresses[0]?.ip ?? NOWHERE, port: balancing.port }] : [];
+function forwardsOf({ launch: { balancing }, trialCheck, addresses }: VmPlan): Forward[] {
+  const ports = balancing ? new Set([balancing.port, trialCheck?.port ?? balancing.port]) : [];
+  return Array.from(ports, (port) => ({ guest: port, address: addresses[0]?.ip ?? NOWHERE, port }));
+}
 
 /** One boot of a simulated guest: what its host would see of it at any time. */
 export class SimulatedBoot {

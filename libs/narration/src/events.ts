@@ -150,6 +150,12 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${event.vm} is ${event.health}${event.reason === null ? '' : `: ${event.reason}`}`;
     case 'VmVerdictAwaited':
       return `waiting for a verdict on ${event.vm}: its watch time is over, and no health-signal answers. Start one, and this goes on`;
+    case 'VmTrialBegan':
+      return `trying ${event.check.path === null ? '' : `${event.check.path} on `}port ${event.check.port} of ${event.vm}${event.canary ? ' (canary)' : ''}`;
+    case 'VmReconfigured':
+      return `${event.vm} has its new health check and load balancer setting`;
+    case 'VmReconfigureEnded':
+      return `${event.vm} keeps its ${event.outcome === 'kept' ? 'new' : 'old'} health check and load balancer setting`;
     case 'VmReviewed':
       return event.misplaced === null
         ? `${event.vm} may stay where it is`
@@ -239,6 +245,7 @@ const BOOKKEEPING = new Set<BilletEvent['type']>([
 /** A task's log leaves out the steps that tell an operator nothing new. `events` has them all. */
 export function belongsInLog(event: BilletEvent): boolean {
   if (event.type === 'VmJudged') return event.health === 'failed' || event.health === 'unknown';
+  if (event.type === 'VmReconfigured') return !event.watch;
   if (event.type === 'VmReviewed') return event.misplaced !== null;
   if (event.type === 'VmCleared') return event.why !== 'withdrawn';
   if (event.type === 'ReplacementDeferred') return event.fallback !== null;

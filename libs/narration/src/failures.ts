@@ -142,6 +142,11 @@ function linesOf(failure: Failure): string[] {
         `${failure.instance} waits for balancer ${failure.balancer}, which has not confirmed backend ${failure.backend} for a minute. Going on would lose requests.`,
         `"billet endpoints" shows what it last said. Repair it, or if it is gone for good: billet forget-balancer ${failure.balancer}`,
       ];
+    case 'backend-unserved':
+      return [
+        `${failure.instance} would move from backend ${failure.from} to ${failure.to}, which no balancer serves, and so would get no traffic.`,
+        `Correct load_balancer's name, or add ${failure.to} to a balancer, or run the command again with --force.`,
+      ];
     case 'has-disk':
       return [
         `${failure.instance} has a persistent disk on ${failure.host}.`,
@@ -197,7 +202,7 @@ export const firstLineOf = (failure: Failure): string => describeFailure(failure
 
 const STANDINGS = {
   moving: 'is on its way',
-  rollout: 'waits for the rollout, which replaces it anyway',
+  rollout: 'waits for the rollout, which has to change it first',
   resting: 'is stopped in place, until the host is uncordoned',
   waiting: 'waits',
   stuck: 'is blocked',

@@ -6,7 +6,7 @@ import { newDisksOf, orphanedIn, orphanedLater } from './disk-changes';
 import { workInProgress } from './ongoing';
 import { isInScope, ownsDeployment } from './scope';
 import { isAtRest, runStage, setStage } from './stage';
-import { portraitOf, stepsOf } from './steps';
+import { portraitOf, reconfiguredIn, stepsOf } from './steps';
 import { storiesIn } from './stories';
 import { groupsOver, peakOver } from './tallies';
 
@@ -85,7 +85,7 @@ export function forecast(
       ...orphanedLater(stories, before, state),
     ].sort((a, b) => byName(a.instance, b.instance)),
     ...newDisksOf(stories, state, disks),
-    reconfigured: [],
+    reconfigured: ownsDeployment(intent.type) ? reconfiguredIn(events, before, state) : [],
     in_progress: ongoing,
     manifests: { before: manifest, after: state.manifest },
     spec: hashOf([state.manifest, state.spec.groups.map(({ launch }) => launch.hash)]),

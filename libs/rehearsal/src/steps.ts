@@ -1,5 +1,5 @@
-import { imageName, type Launch, type PlanStep, thousands } from '@billet/contracts';
-import { type Deployment, faceOf, type Instance, isLeaving, labelOf, shouldRun } from '@billet/deployment';
+import { type DeploymentEvent, imageName, type Launch, type PlanStep, thousands } from '@billet/contracts';
+import { type Deployment, faceOf, inListOrder, type Instance, isLeaving, labelOf, shouldRun } from '@billet/deployment';
 import type { Story } from './stories';
 
 /** An instance as it stood at one moment. */
@@ -93,4 +93,13 @@ export function stepsOf(stories: readonly Story[], before: Portrait, state: Depl
     const moves = (disk === 'copied' && !attaches) || to.az !== was.az;
     return { action: moves ? 'move' : 'replace', instance: label, why, from, to, changes };
   });
+}
+
+/** The instances that end with the VM that they had, under another health check or load balancer setting. */
+export function reconfiguredIn(events: readonly DeploymentEvent[], before: Portrait, state: Deployment): string[] {
+  const vms = new Set(events.flatMap((event) => (event.type === 'VmReconfigured' ? event.vm : [])));
+  return [...state.instances.values()]
+    .filter(({ id, vm }) => vm && vms.has(vm.id) && before.get(id)?.vm === vm.id)
+    .sort(inListOrder)
+    .map(labelOf);
 }
