@@ -27,6 +27,8 @@ export class Billet {
   /** A command that runs it, as in another network namespace. */
   prefix: string[] = [];
   nodeFlags: string[] = [];
+  /** The `billet.js` that is run from now on, as of another version. */
+  build = BILLET;
   private files = 0;
 
   constructor(env: Readonly<Record<string, string>> = {}) {
@@ -47,7 +49,7 @@ export class Billet {
   }
 
   startUnder(prefix: readonly string[], args: readonly string[]): Running {
-    const [program = '', ...rest] = [...prefix, process.execPath, ...this.nodeFlags, BILLET, ...args];
+    const [program = '', ...rest] = [...prefix, process.execPath, ...this.nodeFlags, this.build, ...args];
     const child = spawn(program, rest, { cwd: this.folder, env: this.env });
     const output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const)
