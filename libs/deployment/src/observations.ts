@@ -6,7 +6,7 @@ import { takeTrial } from './reconfigure';
 import { isSuccessor } from './state';
 import type { Turn } from './turn';
 import { watchOf } from './verdicts';
-import { createFailed, everOrderedOn, isDown, isOrderedOn, isParked, type Vm } from './vm';
+import { createFailed, everOrderedOn, isDown, isGone, isOrderedOn, isParked, type Vm } from './vm';
 import { orderOf } from './vm-life';
 
 /* Turns what the scheduler and the hosts say into events. Any of it may come twice, late or out of order. */
@@ -41,7 +41,9 @@ export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   }
   for (const { vm: id, keepAddresses } of answer.released) {
     const vm = vms.get(id);
-    if (vm && !(keepAddresses && isParked(vm))) turn.recordOnVm(vm, { type: 'VmReleased', vm: id, keepAddresses });
+    // A conductor that has been overtaken also hears the answers to its rival's releases.
+    if (vm && isGone(vm) && !(keepAddresses && isParked(vm)))
+      turn.recordOnVm(vm, { type: 'VmReleased', vm: id, keepAddresses });
   }
   for (const { disk, instance: id, asOf } of answer.disks) {
     const instance = instances.get(id);
