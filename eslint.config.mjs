@@ -44,6 +44,9 @@ const independent = (outside) => ({
   ],
 });
 
+/** What a deployment's state is made of, and how events change it. */
+const STATE_FILES = ['evolve*', 'state', 'vm', 'vm-life', 'instance-intent', 'rollout-state', 'settings'];
+
 const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(
@@ -79,6 +82,17 @@ export default defineConfig(
         ...['it', 'describe', 'test'].flatMap((object) =>
           ['skip', 'only', 'todo'].map((property) => ({ object, property })),
         ),
+      ],
+    },
+  },
+  // `evolve` calls no policy, or a change of policy would rewrite the past.
+  {
+    files: STATE_FILES.map((name) => `libs/deployment/src/${name}.ts`),
+    ignores: TESTS,
+    rules: {
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: `^[.]/(?!(${STATE_FILES.join('|').replace('*', '.*')})$)` }] },
       ],
     },
   },

@@ -18,6 +18,7 @@ describe('module boundaries', () => {
     ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
     ['test/checker/index.ts', ['@billet/deployment', '@billet/contracts', '../support/world']],
     ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/deployment/src/floor']],
+    ['libs/deployment/src/evolve.ts', ['./wishes', './released-spec']],
   ])('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
     const { stdout } = run(
