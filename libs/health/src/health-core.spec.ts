@@ -54,6 +54,17 @@ it('repeats a verdict until it is recorded, and outbids an order from a faster c
   expect(verdicts(3000, recorded(9001))).toEqual([]);
 });
 
+it('announces a host again once the roll has stopped naming it', () => {
+  const core = new HealthCore(PACE);
+  const announced = (second: number, ...inputs: HealthInput[]) =>
+    core.decide([heartbeat, ...inputs], second * 1000).notices.some(({ kind }) => kind === 'hostVerdicts');
+  const seconds = (from: number) => Array.from({ length: 40 }, (_, i) => from + i);
+  const named: HealthInput = { kind: 'roll', body: { hostTimeoutMs: 30_000, hosts: [{ name: 'h1', order: 1000 }] } };
+  expect(announced(1)).toBe(true);
+  expect(seconds(2).filter((second) => announced(second, named))).toEqual([]);
+  expect(seconds(42).filter((second) => announced(second))).toEqual([72]);
+});
+
 it('ignores a report that was overtaken', () => {
   const { verdicts } = healthSignal();
   verdicts(0, report(2, { status: 'crashed' }));

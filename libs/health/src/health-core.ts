@@ -33,6 +33,8 @@ interface Watched {
   readonly name: string;
   facts: HostFacts | null;
   heardAt: number;
+  /** When the roll last named it, or it was last announced for not being named. */
+  calledAt: number;
   verdict: { readonly silent: boolean; order: number } | null;
   readonly inventories: Map<string, Inventory>;
   /** By deployment and VM, the deadlines about which a conductor has asked. */
@@ -96,6 +98,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       name,
       facts: null,
       heardAt: now,
+      calledAt: now,
       verdict: null,
       inventories: new Map(),
       asked: new Map(),
@@ -152,6 +155,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     this.hostTimeoutMs = hostTimeoutMs;
     for (const { name, order } of hosts.filter((one) => this.watches(one.name))) {
       const host = this.host(name, now);
+      host.calledAt = now;
       if (!host.verdict) continue;
       if (order > host.verdict.order) this.pronounce(host, host.verdict.silent, now, order);
       else if (order === host.verdict.order) this.unrecordedHosts.delete(host);
@@ -186,6 +190,11 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       if (host.verdict?.silent) this.dueHosts.add(host);
       else if (this.lastInputAt - Math.max(host.heardAt, this.listeningSince) > this.hostTimeoutMs)
         this.pronounce(host, true, now);
+      // A scheduler that was restored from a backup may not know of it, and then never calls it.
+      if (host.verdict && now - host.calledAt > this.pace.refreshMs) {
+        host.calledAt = now;
+        this.dueHosts.add(host);
+      }
       if (!refresh) continue;
       for (const { vms } of host.inventories.values())
         for (const [vm, judged] of vms) this.unrecordedVms.set(vm, judged);
