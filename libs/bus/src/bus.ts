@@ -15,13 +15,16 @@ import {
 import {
   AuthorizationError,
   connect,
+  type Msg,
   type NatsConnection,
   nkeyAuthenticator,
   nkeys,
   NoRespondersError,
   PermissionViolationError,
+  type QueuedIterator,
   type Subscription,
 } from '@nats-io/transport-node';
+import { retrying } from './retrying';
 import { type Channel, decode, PARTS_HEADER, unwrap } from './wire';
 
 export interface BusAddress {
@@ -35,6 +38,8 @@ export interface BusAddress {
   readonly inbox?: string;
   /** The certificate, in PEM, of the authority that signed the servers'. With it, only TLS will do. */
   readonly ca?: string;
+  /** How long to wait for a server or a service that is absent, where something is known to start it again. */
+  readonly restartMs?: number;
 }
 
 /** Nobody took the question, or whoever did gave no answer in time. Asking again may work. */
@@ -76,14 +81,19 @@ function isSeed(seed: string): boolean {
 /** Typed notices and queries over one NATS connection. */
 export class Bus {
   private readonly watchers = new Map<(error: Forbidden) => void, string>();
+  /** The replies that are awaited. Null while a server that is known to restart is away. */
+  private awaited: Set<QueuedIterator<Msg>> | null = new Set();
 
-  private constructor(readonly connection: NatsConnection) {
-    void this.watchRefusals();
+  private constructor(
+    readonly connection: NatsConnection,
+    private readonly restartMs: number,
+  ) {
+    void this.watchStatus();
   }
 
   /** A service never gives up on the bus. A client gives up at once at first, and later after a minute. */
   static async connect(address: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
-    const { url, user, password, seed, inbox, ca } = address;
+    const { url, user, password, seed, inbox, ca, restartMs = 0 } = address;
     // On loopback a server that is not there refuses at once, so only a busy machine could run into the limit.
     // Among several servers, one that is lost should soon give way to the next.
     const patient = url.includes('//127.0.0.1:') || (role === 'service' && !url.includes(','));
@@ -104,7 +114,8 @@ export class Bus {
         ...(ca !== undefined && { tls: { ca } }),
         noAsyncTraces: true,
       };
-      return new Bus(await connect({ ...options, ...patience }));
+      const isAbsent = (error: unknown): boolean => !(error instanceof AuthorizationError);
+      return new Bus(await retrying(restartMs, () => connect({ ...options, ...patience }), isAbsent), restartMs);
     } catch (error) {
       const where = url.replace(/\/\/[^/,]*@/g, '//');
       if (seed !== undefined && !isSeed(seed)) throw new Forbidden('The key in these credentials is damaged.');
@@ -138,22 +149,37 @@ export class Bus {
     });
   }
 
-  async ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs = 30_000): Promise<Reply<Name>> {
+  ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs = 30_000): Promise<Reply<Name>> {
+    const isAbsent = (error: unknown): boolean => error instanceof Unanswered && !error.timedOut;
+    return retrying(this.restartMs, () => this.askOnce(name, query, timeoutMs), isAbsent);
+  }
+
+  private async askOnce<Name extends QueryName>(
+    name: Name,
+    query: QueryDraft<Name>,
+    timeoutMs: number,
+  ): Promise<Reply<Name>> {
     const subject = subjectFor(QUERIES[name].subject, query);
+    // What is on its way when the server goes is lost, and the asker would wait out its whole time.
+    const { awaited } = this;
+    if (!awaited) throw new Unanswered(subject, false);
     const parts: Uint8Array[] = [];
+    let replies: QueuedIterator<Msg> | undefined;
     try {
-      for await (const part of await this.connection.requestMany(subject, JSON.stringify(query), {
-        strategy: 'timer',
-        maxWait: timeoutMs,
-      })) {
+      const options = { strategy: 'timer', maxWait: timeoutMs } as const;
+      replies = (await this.connection.requestMany(subject, JSON.stringify(query), options)) as QueuedIterator<Msg>;
+      awaited.add(replies);
+      for await (const part of replies) {
         if (parts.push(part.data) < Number(part.headers?.get(PARTS_HEADER) ?? 1)) continue;
         return QUERIES[name].reply.parse(unwrap(Buffer.concat(parts).toString())) as Reply<Name>;
       }
     } catch (error) {
       if (error instanceof PermissionViolationError) throw forbiddenOn(subject);
       throw error instanceof NoRespondersError ? new Unanswered(subject, false) : error;
+    } finally {
+      if (replies) awaited.delete(replies);
     }
-    throw new Unanswered(subject, true);
+    throw new Unanswered(subject, awaited === this.awaited);
   }
 
   /** Every process that answers in this time, with how long its answer took. */
@@ -181,8 +207,13 @@ export class Bus {
     return () => this.watchers.delete(tell);
   }
 
-  private async watchRefusals(): Promise<void> {
+  private async watchStatus(): Promise<void> {
     for await (const status of this.connection.status()) {
+      if (status.type === 'reconnect') this.awaited ??= new Set();
+      if (status.type === 'disconnect' && this.restartMs > 0) {
+        for (const replies of this.awaited ?? []) replies.stop();
+        this.awaited = null;
+      }
       if (status.type !== 'error' || !(status.error instanceof PermissionViolationError)) continue;
       for (const [tell, subject] of this.watchers) if (subject === status.error.subject) tell(forbiddenOn(subject));
     }

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { type BusAddress, BusUnreachable } from '@billet/bus';
 import { BadInput, type Credentials, credentialsSchema } from '@billet/contracts';
 import { faultIn } from './files';
@@ -28,6 +28,9 @@ export const addressWith = ({ seed, inbox, ca }: Credentials, url: string): BusA
   ca: ca ?? undefined,
 });
 
+/** A launcher that runs starts its bus again, after a crash and when the disk fills or has room again. */
+const LOCAL_RESTART_MS = 3000;
+
 /** The fleet that the credentials or the environment name, or else the local cluster. */
 export function findBus(credentials?: Credentials): BusAddress {
   const { BILLET_NATS_URL: given, BILLET_NATS_USER: user, BILLET_NATS_PASSWORD: password } = process.env;
@@ -35,5 +38,6 @@ export function findBus(credentials?: Credentials): BusAddress {
   if (url) return credentials ? addressWith(credentials, url) : { url, user, password };
   const local = readLocalCluster(homeFolder());
   if (!local) throw new BusUnreachable(`There is none in ${homeFolder()}.`);
-  return credentials ? addressWith(credentials, local.nats) : addressOf(local);
+  const address = credentials ? addressWith(credentials, local.nats) : addressOf(local);
+  return existsSync(`/proc/${local.pid}`) ? { ...address, restartMs: LOCAL_RESTART_MS } : address;
 }

@@ -1,0 +1,16 @@
+import { setTimeout } from 'node:timers/promises';
+
+/** Tries at least once, and again for as long as there is time and the error is one that may pass. */
+export async function retrying<T>(
+  forMs: number,
+  attempt: () => Promise<T>,
+  mayPass: (error: unknown) => boolean,
+): Promise<T> {
+  for (const giveUpAt = Date.now() + forMs; ; await setTimeout(200)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!mayPass(error) || Date.now() >= giveUpAt) throw error;
+    }
+  }
+}
