@@ -37,6 +37,7 @@ class Display {
   private readonly status: ReturnType<typeof createLogUpdate> | null;
   private readonly timer: NodeJS.Timeout | undefined;
   private frame = 0;
+  private stalled: string | undefined;
 
   constructor(
     private readonly out: Output,
@@ -50,6 +51,11 @@ class Display {
 
   take({ task, log }: Progress): void {
     this.task = task;
+    if (task.stalled !== undefined && task.stalled !== this.stalled) {
+      this.stalled = task.stalled;
+      this.status?.clear();
+      this.out.complain(`Task ${task.id} is waiting. ${task.stalled}`);
+    }
     for (const line of log) this.log.push(line);
     if (log.length === 0 || (this.out.json && !this.out.live)) return;
     this.status?.clear();

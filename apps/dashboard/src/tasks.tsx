@@ -115,6 +115,7 @@ export function TaskDetail({ id, title }: { id: string; title: (task: TaskView) 
             <span>started {localTime(task.started_at)}</span>
             {task.ended_at !== null && <span>ended {localTime(task.ended_at)}</span>}
           </p>
+          {task.stalled !== undefined && <p class="banner bad">{inert(task.stalled)}</p>}
           {task.error !== null && <FailureReport text={task.error} failure={task.failure} sequel={task.sequel} />}
           {task.state === 'running' && ['drain', 'consolidate'].includes(task.command) && <LeftOfDrain id={id} />}
           <Log lines={lines} />

@@ -36,6 +36,8 @@ export const taskViewSchema = z.object({
   problems: z.array(problemSchema),
   /** Of the command, so that its sender can tell its task from another's under the same id. */
   digest: text.optional(),
+  /** Why a running task cannot go on for now: the store does not take its next step. */
+  stalled: text.optional(),
 });
 export type TaskView = z.infer<typeof taskViewSchema>;
 

@@ -4,8 +4,12 @@ import { DEPLOYMENT_STREAMS, messageOf, Refused } from '@billet/contracts';
 
 /** The store took none of the write. */
 export class StoreFull extends Refused {
+  readonly fact: string;
+
   constructor(where: string) {
-    super(`The disk that holds ${where} is full. Guests keep running. Free some space, then run the command again.`);
+    const fact = `The disk that holds ${where} is full.`;
+    super(`${fact} Guests keep running. Free some space, then run the command again.`);
+    this.fact = fact;
   }
 }
 

@@ -1,5 +1,5 @@
 import { counted, type Finding, messageOf } from '@billet/contracts';
-import { BrokenStream, describeStream } from '@billet/event-store';
+import { BrokenStream, describeStream, StoreFull } from '@billet/event-store';
 
 export interface StreamFault {
   readonly stream: string;
@@ -39,13 +39,18 @@ export class FaultBackoff {
   }
 }
 
+/** What the work that is under way waits for. It goes on by itself, so nobody is told to run a command again. */
+export const causeOf = ({ error }: StreamFault): string =>
+  error instanceof StoreFull ? `${error.fact} Work goes on once it has room.` : messageOf(error).slice(0, 500);
+
 /** For `billet doctor`. */
 export function examineFaults(owners: Iterable<{ readonly fault: StreamFault | null }>): Finding[] {
   const faults = [...owners].flatMap(({ fault }) => fault ?? []);
-  const findings = faults.slice(0, MOST_NAMED).map(({ stream, during, error }): Finding => {
+  const findings = faults.slice(0, MOST_NAMED).map((fault): Finding => {
+    const { stream, during, error } = fault;
     if (error instanceof BrokenStream)
       return { check: during === 'load' ? 'store' : 'services', level: 'fail', text: error.message };
-    const text = `${describeStream(stream)} waits for the store: ${messageOf(error).slice(0, 500)}`;
+    const text = `${describeStream(stream)} waits for the store: ${causeOf(fault)}`;
     return { check: 'store', level: 'fail', text };
   });
   const more = faults.length - findings.length;

@@ -15,7 +15,7 @@ import { publishFeed } from './feed';
 import type { Metrics } from './metrics';
 import { Pump } from './pump';
 import { Snapshots } from './snapshots';
-import { FaultBackoff, type StreamFault } from './stream-faults';
+import { causeOf, FaultBackoff, type StreamFault } from './stream-faults';
 
 export interface OwnedCore<State, E, Input> extends Core<Input, Decision<E>> {
   readonly state: State;
@@ -131,7 +131,9 @@ export class StreamOwner<
   }
 
   view(task: Task): TaskView {
-    return { ...taskView(task, this.options.deployment, this.core?.remaining?.(task) ?? 0), digest: task.digest };
+    const view = taskView(task, this.options.deployment, this.core?.remaining?.(task) ?? 0);
+    const fault = task.endedAt === null ? this.fault : null;
+    return { ...view, digest: task.digest, ...(fault && { stalled: causeOf(fault) }) };
   }
 
   async close(): Promise<void> {
