@@ -10,18 +10,18 @@ import { addressWith, clusterFile, type LocalCluster } from '@billet/client';
 import { startComputeAgent } from '@billet/compute-agent';
 import { startConductor } from '@billet/conductor';
 import { ANY_HOST, bug, isoTime, type Role } from '@billet/contracts';
-import { eraOf, openStore } from '@billet/event-store';
+import { eraOf } from '@billet/event-store';
 import { startHealthSignal } from '@billet/health-signal';
 import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
 import { createLog, type ServiceOptions } from '@billet/service';
 import { DASHBOARD } from './api';
+import { openLocalStore, requireRoom } from './home-checks';
 import { localHosts, simulatedHosts } from './hosts';
 import { LocalHaProxy } from './local-haproxy';
 import { NatsServer } from './nats-server';
 import { holdFolder, markOf } from './processes';
 import { fleetOf, saveSettings, type Settings } from './settings';
-import { embeddedStore } from './stores';
 
 const READY_MS = 120_000;
 
@@ -61,6 +61,7 @@ export async function startLocalCluster(
     return part;
   };
   await mkdir(home, { recursive: true, mode: 0o700 });
+  requireRoom(home);
   closers.push(await holdFolder(home, 'cluster'));
   const log = createLog(join(home, 'billet.log'));
   const close = async (): Promise<void> => {
@@ -71,6 +72,7 @@ export async function startLocalCluster(
   };
 
   try {
+    const store = keep(await openLocalStore(home, settings));
     const credentials = { user: 'operator', token: randomBytes(24).toString('base64url') };
     const agents = fleet
       ? [keep(await simulatedHosts(home, fleet)).hosts]
@@ -90,7 +92,6 @@ export async function startLocalCluster(
     const proxy =
       settings.balance.length > 0 ? keep(new LocalHaProxy(join(home, 'haproxy'), settings.balance, log)) : null;
     await proxy?.start();
-    const store = keep(await openStore(settings.mongodb ?? embeddedStore(home)));
     const names = agents.flat().map(({ name }) => name);
     await saveSettings(home, settings);
 

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
+import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import type { Logger } from '@billet/service';
 import { Supervised } from './supervised';
 
@@ -51,12 +52,15 @@ export class LocalHaProxy extends Supervised {
       ...this.backends.flatMap((name, i) => [`listen ${name}`, `bind 127.0.0.1:${this.ports[i] ?? 0}`]),
     ];
     await writeFile(join(this.folder, 'haproxy.cfg'), `${lines.join('\n')}\n`);
-    // With a master process it says when it is ready.
     return ['-W', '-db', '-f', 'haproxy.cfg'];
   }
 
-  protected hear(line: string): boolean {
+  /** It is ready once its admin socket answers. */
+  protected async isReady(): Promise<boolean> {
+    return (await text(connect(this.socket).end('show info\n'))) !== '';
+  }
+
+  protected hear(line: string): void {
     if (line.includes('[ALERT]')) this.log.warn({ service: 'haproxy' }, line);
-    return line.includes('Loading success');
   }
 }

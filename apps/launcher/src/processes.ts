@@ -23,9 +23,10 @@ export function markOf(pid: number): ProcessMark | null {
 
 export const isAlive = ({ pid, startedAt }: ProcessMark): boolean => markOf(pid)?.startedAt === startedAt;
 
-export async function terminate(mark: ProcessMark): Promise<void> {
+export async function terminate(mark: ProcessMark, killAfterMs = Infinity): Promise<void> {
   if (isAlive(mark)) process.kill(mark.pid, 'SIGTERM');
-  while (isAlive(mark)) await setTimeout(20);
+  for (const killAt = Date.now() + killAfterMs; isAlive(mark); await setTimeout(20))
+    if (Date.now() > killAt) process.kill(mark.pid, 'SIGKILL');
 }
 
 /** Holds a folder for this process. The kernel lets go when the process ends, however it ends. */

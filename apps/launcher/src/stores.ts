@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Credentials, Refused } from '@billet/contracts';
@@ -37,7 +37,7 @@ async function using<T>({ location, ca }: StoreAddress, use: (store: EventStore)
 /** With no address, of the local cluster, whether or not it runs. */
 export async function backUp(home: string, address: StoreAddress | null, file: string): Promise<BackupSummary> {
   const from = address ?? { location: (await savedSettings(home))?.mongodb ?? embeddedStore(home) };
-  if (!isMongoUrl(from.location) && !existsSync(from.location))
+  if (!isMongoUrl(from.location) && !statSync(from.location, { throwIfNoEntry: false })?.size)
     throw new Refused(`There is no store at ${from.location}.`);
   return using(from, (store) => writeBackup(store, file));
 }
@@ -69,7 +69,7 @@ export async function restoreLocal(
     const partsOf = (path: string): string[] => ['-wal', '-shm', ''].map((suffix) => path + suffix);
     for (const part of partsOf(draft)) await rm(part, { force: true });
     const epoch = await restoreTo({ location: draft }, backup, actor);
-    const aside = existsSync(file) ? join(home, `before-restore-${epoch}.db`) : null;
+    const aside = partsOf(file).some((part) => existsSync(part)) ? join(home, `before-restore-${epoch}.db`) : null;
     for (const part of aside === null ? [] : partsOf(file))
       await orIfAbsent(
         rename(

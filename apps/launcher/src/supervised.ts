@@ -1,24 +1,33 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { constants, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout } from 'node:timers/promises';
-import { messageOf, Refused } from '@billet/contracts';
+import { messageOf, Refused, sha256 } from '@billet/contracts';
 import { orIfAbsent } from '@billet/hypervisor';
 import type { Logger } from '@billet/service';
 import { markOf, type ProcessMark, terminate } from './processes';
 
+/** Neither server holds anything that has to be kept, and one that hangs must not hang `billet down`. */
+const KILL_AFTER_MS = 10_000;
+/** A mark is padded to one size and written in place, which works on a full disk too. */
+const MARK_BYTES = 100;
+
 const markFile = (folder: string): string => join(folder, 'process.json');
 
+/** In memory. A server can keep its files there while its own folder's disk is full. */
+export const spareFolderOf = (folder: string): string => `/dev/shm/billet-${sha256(folder).slice(0, 16)}`;
+
 export const serverIn = async (folder: string): Promise<ProcessMark | null> =>
-  JSON.parse(await orIfAbsent(readFile(markFile(folder), 'utf8'), 'null')) as ProcessMark | null;
+  JSON.parse((await orIfAbsent(readFile(markFile(folder), 'utf8'), '')) || 'null') as ProcessMark | null;
 
 /** Ends the server of a launcher that was killed. */
 export async function endLeftoverServer(folder: string): Promise<void> {
   const mark = await serverIn(folder);
-  if (mark) await terminate(mark);
+  if (mark) await terminate(mark, KILL_AFTER_MS);
   await rm(markFile(folder), { force: true });
+  await rm(spareFolderOf(folder), { recursive: true, force: true });
 }
 
 /** A server that a local cluster runs in a folder of its own, and starts again whenever it dies. */
@@ -36,8 +45,11 @@ export abstract class Supervised {
   /** Writes its configuration, and gives its arguments. */
   protected abstract configure(): Promise<string[]>;
 
-  /** Takes a line that it logged, and says whether that shows it to be ready. */
-  protected abstract hear(line: string): boolean;
+  /** Asked again and again while it starts. To throw is to say no. */
+  protected abstract isReady(pid: number): Promise<boolean>;
+
+  /** Takes a line that it logged. */
+  protected abstract hear(line: string): void;
 
   async start(): Promise<void> {
     await endLeftoverServer(this.folder);
@@ -48,6 +60,12 @@ export abstract class Supervised {
     this.closed = true;
     this.child?.kill();
     await endLeftoverServer(this.folder);
+  }
+
+  /** Returns once it has ended. It is started again as after a crash. */
+  protected async restart(): Promise<void> {
+    const mark = markOf(this.child?.pid ?? 0);
+    if (mark) await terminate(mark, 1000);
   }
 
   private async supervise(first: { exited: Promise<unknown> }): Promise<void> {
@@ -79,15 +97,14 @@ export abstract class Supervised {
     this.child = child;
     const exited = once(child, 'close');
     let last = '';
-    const ready = new Promise<boolean>((resolve) => {
-      void exited.then(() => resolve(false));
-      createInterface({ input: child.stderr }).on('line', (line) => {
-        last = line;
-        if (this.hear(line)) resolve(true);
-      });
-    });
-    await writeFile(markFile(folder), JSON.stringify(markOf(child.pid ?? 0)));
-    if (!(await ready)) throw new Error(`${program} did not start: ${last}`);
+    createInterface({ input: child.stderr }).on('line', (line) => this.hear((last = line)));
+    const { pid = 0 } = child;
+    const mark = JSON.stringify(markOf(pid)).padEnd(MARK_BYTES);
+    await writeFile(markFile(folder), mark, { flag: constants.O_WRONLY | constants.O_CREAT }).catch((error: unknown) =>
+      this.log.warn(`cannot note the process of ${program}: ${messageOf(error)}`),
+    );
+    while (!(await this.isReady(pid).catch(() => false)))
+      if (await Promise.race([exited, setTimeout(10, null)])) throw new Error(`${program} did not start: ${last}`);
     return { exited };
   }
 }

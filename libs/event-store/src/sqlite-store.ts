@@ -75,6 +75,8 @@ export class SqliteStore implements EventStore {
   }
 
   async reserveTask(id: string, stream: string): Promise<string[]> {
+    // A command that fitted in the last few pages would stall half-way.
+    if (roomIn(dirname(this.path)) < LEAST_ROOM_BYTES) throw new StoreFull(this.path);
     await this.reserve([id, stream]);
     return this.streamsOfTask(id);
   }
