@@ -18,6 +18,11 @@ export class AgentController {
     this.agents.deliver({ kind: 'deleteDisk', body });
   }
 
+  @OnNotice('reportsWanted')
+  reportsWanted(body: Body<'reportsWanted'>): void {
+    this.agents.deliver({ kind: 'reportsWanted', body });
+  }
+
   @OnNotice('names')
   async names(body: Body<'names'>): Promise<void> {
     await Promise.all(this.agents.hypervisors.map((one) => one.setNames(body)));

@@ -58,9 +58,9 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   /** A host that is off or cut off misses it. */
-  deliver(notice: Notice<'orders' | 'deleteDisk'>): void {
-    const agent = this.get(notice.body.host);
-    if (agent.condition === 'on') agent.give(notice);
+  deliver(notice: Notice<'orders' | 'deleteDisk' | 'reportsWanted'>): void {
+    const agents = notice.kind === 'reportsWanted' ? this.agents.values() : [this.get(notice.body.host)];
+    for (const agent of agents) if (agent.condition === 'on') agent.give(notice);
   }
 
   /** Gives a host that was switched off a new agent, as its boot would. */

@@ -61,6 +61,7 @@ export class Deployments implements OnModuleDestroy {
     return Date.now() + SWEEP_MS;
   });
   private closed = false;
+  private isStoreEmpty = false;
 
   constructor(
     @Inject(BUS) private readonly bus: Bus,
@@ -143,6 +144,11 @@ export class Deployments implements OnModuleDestroy {
     });
   }
 
+  /** A store with no deployments may have been emptied. The hosts' next reports would be too late for a first deploy. */
+  lookForUnknown(): void {
+    if (this.isStoreEmpty) this.bus.publish({ kind: 'reportsWanted', body: {} });
+  }
+
   private isMine(name: string): boolean {
     return !this.freeze.era.frozen && this.replicas.owns(name);
   }
@@ -150,7 +156,10 @@ export class Deployments implements OnModuleDestroy {
   /** Returns once what it has gained is loaded. One that is broken keeps trying by itself, and holds up no other. */
   private async takeShare(): Promise<void> {
     for (const [name, owner] of this.owners) owner.lead(this.isMine(name));
-    const mine = (await this.names()).filter((name) => this.isMine(name)).map((name) => this.open(name));
+    const names = await this.names();
+    this.isStoreEmpty = names.length === 0;
+    this.lookForUnknown();
+    const mine = names.filter((name) => this.isMine(name)).map((name) => this.open(name));
     const load = (owner: DeploymentOwner): Promise<void> =>
       owner
         .read(() => undefined)

@@ -38,12 +38,13 @@ export class NoticesController {
   @OnNotice('hello')
   async hello(body: Body<'hello'>): Promise<void> {
     this.broadcast({ kind: 'hello', body });
-    for (const deployment of body.deployments) await this.dismissIfUnknown(deployment, body.host);
+    for (const deployment of body.deployments) await this.takeUnknown(deployment, body.host);
   }
 
   @OnNotice('hostVerdicts')
   hostVerdicts(body: Body<'hostVerdicts'>): void {
     this.broadcast({ kind: 'hostVerdicts', body });
+    if (body.heard.length > 0) this.deployments.lookForUnknown();
   }
 
   @OnNotice('room')

@@ -68,9 +68,10 @@ export const NOTICES = {
   balancerHello: { subject: 'billet.balancer.{balancer}.hello', body: z.object({ balancer: nameSchema }) },
   applied: { subject: 'billet.balancer.{balancer}.applied', body: appliedSchema },
 
-  /** These two go to every agent. */
+  /** These three go to every agent. */
   names: { subject: 'billet.agents.names.{deployment}', body: namesSchema },
   keptImages: { subject: 'billet.agents.images', body: z.object({ sums: z.array(hashSchema) }) },
+  reportsWanted: { subject: 'billet.agents.reports-wanted', body: z.object({}) },
 
   orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
   deleteDisk: { subject: 'billet.host.{host}.delete-disk', body: z.object({ host, disk: nameSchema }) },

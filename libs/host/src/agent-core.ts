@@ -21,7 +21,7 @@ import {
 import { type Job, type Parting, planOf, switchedOff, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
-  | Notice<'orders' | 'deleteDisk'>
+  | Notice<'orders' | 'deleteDisk' | 'reportsWanted'>
   | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
   | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
   | { readonly kind: 'changed'; readonly state: VmState };
@@ -171,6 +171,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     const notices: Notice[] = [];
     for (const input of inputs) {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
+      else if (input.kind === 'reportsWanted') this.reportAll();
       else if (input.kind === 'changed') this.takeChange(input.state);
       else if (input.kind === 'deleteDisk') {
         if (!this.deletingDisks.has(input.body.disk)) jobs.push({ action: 'delete-disk', id: input.body.disk });
@@ -184,8 +185,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.greeting());
       for (const vm of drain(this.stuck)) this.dirty.add(vm);
     }
-    if (this.refresh.due(now))
-      for (const tenant of this.tenants.values()) if (tenant.vms.size > 0) this.toReport.add(tenant);
+    if (this.refresh.due(now)) this.reportAll();
     for (const vm of drain(this.dirty)) {
       if (vm.job && isUnwanted(vm.job, vm.order) && !this.abandoning.has(vm.job)) {
         this.abandoning.add(vm.job);
@@ -255,6 +255,10 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     for (const vm of working) this.dirty.add(vm);
     // Orders that start work are answered when it is done. A repeat means that the sender is missing a report.
     if (repeat || working.length === 0) this.toReport.add(tenant);
+  }
+
+  private reportAll(): void {
+    for (const tenant of this.tenants.values()) if (tenant.vms.size > 0) this.toReport.add(tenant);
   }
 
   private takeChange(state: VmState): void {

@@ -173,6 +173,7 @@ export class Rehearsal {
         return this.listeners.forEach((listen) => listen(notice));
       case 'names':
       case 'keptImages':
+      case 'reportsWanted':
       case 'replicasChanged':
       case 'task':
         return;
