@@ -116,3 +116,14 @@ describe('a backend that no balancer serves', () => {
     },
   );
 });
+
+it('leaves a booting VM its released check, since it may be healthy already', async () => {
+  await deployed();
+  const [crashed] = await vms();
+  await world.simulate('crash', 'web/0');
+  await world.waitUntil(() => world.journal().at(-1)!.action === 'start' && world.journal().at(-1)!.vm !== crashed);
+  const deploy = await world.startDeploy(web('/upp'));
+  expect(paths()).not.toContain('/upp');
+  await refused(deploy.outcome(), 'new health check', 'Rolled back');
+  expect(await images(world)).toEqual(THREE_RUNNING);
+});

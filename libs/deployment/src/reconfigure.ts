@@ -3,11 +3,11 @@ import { waitForBalancers } from './exits';
 import { isRetiring, shouldRun } from './instance-intent';
 import { isFrozen, sourceFor, specFor } from './released-spec';
 import { fail } from './setbacks';
-import { differsInSettings, sameCheck } from './settings';
+import { differsInSettings, sameCheck, sameSettings } from './settings';
 import { type Deployment, type Instance, labelOf } from './state';
 import type { Progress } from './successor';
 import type { Turn } from './turn';
-import { hasFailed, isStopping, isUnknown, type Reconfiguration, serves, type Vm } from './vm';
+import { hasFailed, isOrderedOn, isStopping, isUnknown, type Reconfiguration, serves, type Vm } from './vm';
 import { whyUpdated } from './wishes';
 
 /*
@@ -115,10 +115,16 @@ function watch(turn: Turn, vm: Vm, until: number): Progress {
   return 'acted';
 }
 
-/** A VM that does not serve has nothing to lose, and gets the settings that a new VM would. */
+/** The VM may be healthy already, unknown to the conductor. So it keeps what is known to work until it can take its turn. */
+function isBootingAsReleased(vm: Vm): boolean {
+  const { released } = vm.instance.group;
+  return vm.health.status === 'starting' && isOrderedOn(vm) && !!released && sameSettings(vm.launch, released.launch);
+}
+
+/** Any other VM that does not serve has nothing to lose, and gets the settings that a new VM would. */
 function follow(turn: Turn, vm: Vm): boolean {
   const { state } = turn;
-  if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance)) return false;
+  if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance) || isBootingAsReleased(vm)) return false;
   const { launch } = specFor(state, vm.instance);
   if (!differsInSettings(vm.launch, launch)) return false;
   const source = sourceFor(state, vm.instance);
