@@ -17,6 +17,7 @@ import {
   type StreamState,
 } from '@billet/contracts';
 import {
+  deploymentOf,
   deploymentView,
   emptyDeployment,
   evolveDeployment,
@@ -46,6 +47,7 @@ import {
   refusalIfStale,
   Rehearsal,
   type RehearsalOptions,
+  remediesFor,
 } from '@billet/rehearsal';
 import type { Request, WrittenManifest } from '../checker';
 import { cloudConfig, fileOf, fleet } from './fixtures';
@@ -57,8 +59,6 @@ const TEN_MINUTES = 600_000;
 /** How long the others take to tell a restarted service what it missed. */
 export const CATCH_UP_MS = 3 * PACE.resendMs;
 const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
-
-const deploymentOf = (intent: Intent) => (intent.type === 'deploy' ? intent.spec.name : intent.deployment);
 
 const started = (outcome: () => Outcome): Started => ({ outcome: async () => outcome() });
 
@@ -228,12 +228,19 @@ export class World implements Operator {
   }
 
   /** The plan of any command to a deployment, as the conductor makes it. */
-  forecast(intent: Intent) {
-    const [name, copy] = [deploymentOf(intent), copyOfFleet(this.fleet)];
+  forecast(intent: Intent, copy = copyOfFleet(this.fleet)) {
+    const name = deploymentOf(intent);
     const neighbours = Array.from(this.rehearsal.conductors.values(), ({ core }) => core.state).filter(
       (other) => other.name !== name && isBeingDrained(other, copy),
     );
     return forecast(structuredClone(this.state(name)), copy, intent, this.now, structuredClone(neighbours));
+  }
+
+  remedies(intent: Intent) {
+    const request = { intent, fleet: copyOfFleet(this.fleet) };
+    return remediesFor(this.state(deploymentOf(intent)), request, this.forecast(intent), async (one) =>
+      this.forecast(one.intent, one.fleet),
+    );
   }
 
   forecastDrain(command: Maintenance) {

@@ -1,5 +1,6 @@
 import { planOf } from '@billet/client';
-import { type FleetPlan, isStale, type Plan, type Query, Refused, type TaskView } from '@billet/contracts';
+import { type FleetPlan, isShortage, isStale, type Plan, type Query, Refused, type TaskView } from '@billet/contracts';
+import { remedyLines } from '@billet/narration';
 import { type Order, runTask } from './following';
 import type { PlanFlags } from './options';
 import type { Output } from './output';
@@ -20,6 +21,8 @@ export interface Preview {
   /** Something would stop or be orphaned, or the plan could not tell. */
   readonly needsConsent: boolean;
   readonly show: (out: Output) => void;
+  /** The words for what would make it fit. */
+  readonly remedies?: readonly string[];
 }
 
 export interface Sendable {
@@ -44,6 +47,7 @@ export const previewOf = (plan: Plan): Preview => ({
     plan.orphaned_disks.length > 0 ||
     plan.empty_disks.some(({ orphan }) => orphan !== null),
   show: (out) => showPlan(out, plan),
+  remedies: remedyLines(plan),
 });
 
 const previewOfFleet = (type: FleetOrder['type'], plan: FleetPlan): Preview => ({
@@ -62,12 +66,20 @@ export function report({ out }: Session, { plan, fits, error, show }: Preview): 
   if (!fits) process.exitCode = 1;
 }
 
+/** A task knows only of the VM that found no room. Its plan knows what the whole request lacks. */
+async function suggestRemedies({ out }: Session, { failure }: TaskView, preview: Sendable['preview']): Promise<void> {
+  if (!isShortage(failure)) return;
+  // The task's outcome is already out, and stands even if no plan can be had.
+  for (const line of (await preview().catch(() => null))?.remedies ?? []) out.complain(line);
+}
+
 /** Sends the command. If the service refuses it for doing more than was shown, shows what it would do now. */
 export async function sendConfirmed(session: Session, { preview, send }: Sendable, shown: Preview): Promise<void> {
   const { out, globals } = session;
   if (!out.json) out.say();
-  const { failure } = await send(globals.nonInteractive ? undefined : shown.plan.confirmation);
-  if (!isStale(failure)) return;
+  const task = await send(globals.nonInteractive ? undefined : shown.plan.confirmation);
+  if (!isStale(task.failure))
+    return suggestRemedies(session, task, shown.fits ? preview : () => Promise.resolve(shown));
   out.say();
   (await preview()).show(out);
   out.say('\nThat is what it would do now. Run the command again to go ahead with it.', 'yellow');
@@ -83,7 +95,7 @@ async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFl
   }
   // A rehearsal costs as much as the decisions of the real thing, so none is made that nobody would read.
   const isRead = globals.nonInteractive ? onTerminal && !out.json : onTerminal || alwaysAsks;
-  if (!isRead) return void (await send(undefined));
+  if (!isRead) return suggestRemedies(session, await send(undefined), preview);
   const shown = await preview();
   shown.show(out);
   if (!globals.nonInteractive && (alwaysAsks || shown.needsConsent)) {

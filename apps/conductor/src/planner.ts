@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { type Bus, patiently } from '@billet/bus';
 import {
   type Accepted,
@@ -6,14 +7,24 @@ import {
   type FleetCopy,
   type FleetPlan,
   hashOf,
+  isShortage,
+  LIMITS,
   NotFound,
   type Plan,
   type Query,
 } from '@billet/contracts';
-import { type Deployment, emptyDeployment, type Intent } from '@billet/deployment';
+import { type Deployment, deploymentOf, emptyDeployment, type Intent } from '@billet/deployment';
 import { loadDocument, manifestDiff, storedDiff } from '@billet/manifest';
-import { describeFailure } from '@billet/narration';
-import { confirmationOf, deploymentsConcerned, type Forecast, forecast, forecastFleet } from '@billet/rehearsal';
+import { describeMisfit } from '@billet/narration';
+import {
+  confirmationOf,
+  deploymentsConcerned,
+  type Forecast,
+  forecast,
+  forecastFleet,
+  type Rehearse,
+  remediesFor,
+} from '@billet/rehearsal';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
@@ -23,9 +34,11 @@ const NOTHING_TO_REATTACH = 'There is nothing to reattach: no instance that need
 
 export const headOfPlan = (): Accepted => ({ id: `plan-${randomUUID()}`, actor: 'plan', digest: hashOf('plan') });
 
-function planOf(made: Forecast, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>): Plan {
+type Remedied = Forecast & Pick<Plan, 'remedies' | 'remedies_together'>;
+
+function planOf(made: Remedied, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>): Plan {
   const { failure } = made;
-  const verdict = { fits: failure === null, error: failure && describeFailure(failure) };
+  const verdict = { fits: failure === null, error: failure && describeMisfit(failure, made) };
   const shown = { ...made, manifests: undefined, spec: undefined };
   return { ...shown, ...verdict, ...words, confirmation: confirmationOf(made) };
 }
@@ -46,18 +59,14 @@ export class Planner {
   ) {}
 
   async rehearse(intent: Intent): Promise<Forecast> {
-    const name = intent.type === 'deploy' ? intent.spec.name : intent.deployment;
-    const owner = await this.deployments.lookUp(name);
-    const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
-    const fleet = await this.fleetCopy();
-    const neighbours = await this.copiesOf([...deploymentsConcerned(fleet)].filter((other) => other !== name));
+    const { state, fleet, neighbours } = await this.copiesFor(intent);
     return forecast(state, fleet, intent, Date.now(), neighbours);
   }
 
   async planDeploy({ manifest: sources, ...flags }: Query<'plan'>): Promise<Plan> {
     const document = loadDocument(sources);
     const { intent, manifest } = await this.intents.deploy(document, { ...flags, ifRevision: null }, headOfPlan());
-    const made = await this.rehearse(intent);
+    const made = await this.rehearseWithRemedies(intent);
     const { before } = made.manifests;
     const diff = before === manifest.hash ? [] : manifestDiff(await this.intents.textOf(before), document);
     const hasNoEffect = flags.reattach && made.outcome === 'done' && made.attached_disks.length === 0;
@@ -67,7 +76,7 @@ export class Planner {
 
   async planChange(command: ChangeCommand): Promise<Plan> {
     const { intent, manifest } = await this.intents.prepare(command, headOfPlan());
-    const made = await this.rehearse(intent);
+    const made = await this.rehearseWithRemedies(intent);
     const { before, after } = made.manifests;
     // A deletion's diff would be the whole manifest.
     const diff = after === null ? [] : await this.diffOf(before, after, manifest?.texts);
@@ -88,6 +97,29 @@ export class Planner {
     );
     if (after === undefined) throw new NotFound(`${deployment} has no revision ${revision}.`);
     return this.diffOf(before ?? null, after);
+  }
+
+  private async rehearseWithRemedies(intent: Intent): Promise<Remedied> {
+    const made = await this.rehearse(intent);
+    if (!isShortage(made.failure)) return { ...made, remedies: [], remedies_together: [] };
+    const { state, fleet, neighbours } = await this.copiesFor(intent);
+    const giveUpAt = Date.now() + LIMITS.remedySearchMs;
+    const rehearse: Rehearse = async (request) => {
+      // The deployments that this replica leads get their turn between rehearsals.
+      await setImmediate();
+      if (Date.now() > giveUpAt) return null;
+      return forecast(structuredClone(state), request.fleet, request.intent, Date.now(), structuredClone(neighbours));
+    };
+    return { ...made, ...(await remediesFor(state, { intent, fleet }, made, rehearse)) };
+  }
+
+  private async copiesFor(intent: Intent): Promise<{ state: Deployment; fleet: FleetCopy; neighbours: Deployment[] }> {
+    const name = deploymentOf(intent);
+    const owner = await this.deployments.lookUp(name);
+    const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
+    const fleet = await this.fleetCopy();
+    const neighbours = await this.copiesOf([...deploymentsConcerned(fleet)].filter((other) => other !== name));
+    return { state, fleet, neighbours };
   }
 
   private async diffOf(

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { addressSchema } from './addresses';
-import { pairsSchema, sizeSchema } from './cloud-config';
+import { pairsSchema, quotaResourceSchema, sizeSchema } from './cloud-config';
 import { countSchema, ipSchema, labelSchema, nameSchema } from './names';
 
 /** What the VMs of one group have in common when they ask for a host. */
@@ -76,6 +76,9 @@ export const funnelSchema = z.array(
 );
 export type Funnel = z.infer<typeof funnelSchema>;
 
+export const overQuotaSchema = z.object({ resource: quotaResourceSchema, limit: countSchema, needed: countSchema });
+export type OverQuota = z.infer<typeof overQuotaSchema>;
+
 export const refusalSchema = z.discriminatedUnion('code', [
   z.object({
     code: z.literal('no-host'),
@@ -84,6 +87,7 @@ export const refusalSchema = z.discriminatedUnion('code', [
     funnel: funnelSchema,
     /** VMs of the same all-or-nothing batch that did fit, and whose room the figures count as used. */
     fitted: countSchema,
+    /** What would let this one VM be placed. A plan has remedies for the whole request. */
     remedy: z.string().nullable(),
   }),
   z.object({ code: z.literal('subnet-full'), network: labelSchema, az: labelSchema, subnets: z.array(z.string()) }),
@@ -92,7 +96,7 @@ export const refusalSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('disk-unavailable'), disk: nameSchema, why: z.string() }),
   z.object({ code: z.literal('strict-group'), group: labelSchema, host: nameSchema }),
   z.object({ code: z.literal('room-being-made'), host: nameSchema }),
-  z.object({ code: z.literal('quota'), resource: z.string(), limit: countSchema, needed: countSchema }),
+  z.object({ code: z.literal('quota'), ...overQuotaSchema.shape }),
 ]);
 export type Refusal = z.infer<typeof refusalSchema>;
 

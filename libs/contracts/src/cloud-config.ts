@@ -46,6 +46,7 @@ export type Aggregate = z.infer<typeof aggregateSchema>;
 
 export const quotaSchema = z.object({ instances: countSchema, cpu: countSchema, ram: countSchema }).partial();
 export type Quota = z.infer<typeof quotaSchema>;
+export const quotaResourceSchema = quotaSchema.keyof();
 
 export const ALGORITHMS = ['spread', 'pack', 'first-fit', 'random'] as const;
 export type Algorithm = (typeof ALGORITHMS)[number];

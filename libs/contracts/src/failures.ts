@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { refusalSchema } from './claims';
+import { overQuotaSchema, refusalSchema } from './claims';
 import { countSchema, nameSchema } from './names';
 
 const attemptSchema = z.object({ host: nameSchema, error: z.string() });
@@ -71,6 +71,7 @@ export const failureSchema = z.discriminatedUnion('code', [
     missing: z.literal(true).optional(),
     /** It would do more than its confirmation allows, or the deployment has left the revision that it asked for. */
     stale: z.literal(true).optional(),
+    quota: overQuotaSchema.optional(),
   }),
 ]);
 export type Failure = z.infer<typeof failureSchema>;

@@ -22,6 +22,7 @@ export * from './support';
 export * from './tasks';
 export * from './views';
 export * from './operations';
+export * from './remedies';
 export * from './restores';
 export * from './version';
 export * from './credentials';

@@ -27,6 +27,8 @@ export const LIMITS = {
   callersRequests: 1000,
   strangersRequests: 100,
   waitingRehearsals: 100,
+  /** How long a plan goes on rehearsing remedies. */
+  remedySearchMs: 20_000,
   /** What the bus is set to carry. */
   messageBytes: 8 * MIB,
   /** Entries in one message between services. A longer list is split. */

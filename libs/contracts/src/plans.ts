@@ -4,6 +4,7 @@ import { problemSchema } from './commands';
 import { stragglerSchema } from './drains';
 import { whySchema } from './events';
 import { failureSchema } from './failures';
+import { remedySchema } from './remedies';
 
 /* What a command would do. Sizes are MiB. A field added since 0.2.0 has a default, for the replies of older services. */
 
@@ -46,6 +47,11 @@ export const planSchema = z.object({
   outcome: z.enum(['done', 'refused', 'fails', 'waits']).optional(),
   error: maybe,
   failure: failureSchema.nullable(),
+  remedies: z.array(remedySchema).default([]).describe('Each is enough by itself for the whole request to fit.'),
+  remedies_together: z
+    .array(remedySchema)
+    .default([])
+    .describe('Where it takes hosts in several zones, or hosts and quota: all of these make it fit.'),
   diff: z.array(text),
   notes: z.array(text),
   warnings: z.array(problemSchema),

@@ -1,7 +1,7 @@
 export { type Broadcast, concerns, DeploymentCore, type DeploymentInput } from './deployment-core';
 export { evolveDeployment } from './evolve';
 export { floorOf } from './floor';
-export type { Intent, IntentOf } from './intents';
+export { deploymentOf, type Intent, type IntentOf } from './intents';
 export { ordersFor } from './messages';
 export { type Deployment, emptyDeployment, findInstance, type Group, type Instance, isServing, labelOf } from './state';
 export { isLeaving, isStopped, shouldRun } from './instance-intent';

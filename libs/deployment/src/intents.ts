@@ -38,6 +38,9 @@ export type Intent = Accepted &
 
 export type IntentOf<Type extends Intent['type']> = Extract<Intent, { type: Type }>;
 
+export const deploymentOf = (intent: Intent): string =>
+  intent.type === 'deploy' ? intent.spec.name : intent.deployment;
+
 export function describeIntent(name: string, intent: Intent): string {
   switch (intent.type) {
     case 'deploy':

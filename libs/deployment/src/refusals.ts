@@ -22,6 +22,9 @@ import { isOffForDrain, isUp } from './vm';
 
 /* Reasons to turn a command down before it changes anything. */
 
+/** A string is the message of a plain refusal. */
+type Fault = Failure | string | null;
+
 type Needs = Record<'instances' | 'cpu' | 'ram', number>;
 
 function needsOf(groups: readonly (readonly [GroupSpec, number])[]): Needs {
@@ -34,7 +37,7 @@ function needsOf(groups: readonly (readonly [GroupSpec, number])[]): Needs {
   return needs;
 }
 
-function overLimits(state: Deployment, spec: DeploymentSpec, countOf: (group: GroupSpec) => number): string | null {
+function overLimits(state: Deployment, spec: DeploymentSpec, countOf: (group: GroupSpec) => number): Fault {
   const wanted = spec.groups.map((group) => [group, countOf(group)] as const);
   const needs = needsOf(wanted);
   // A quota binds growth only, so a deployment that it has been cut under can still be changed.
@@ -47,7 +50,8 @@ function overLimits(state: Deployment, spec: DeploymentSpec, countOf: (group: Gr
   for (const resource of ['instances', 'cpu', 'ram'] as const) {
     const limit = spec.quota[resource];
     if (limit === undefined || needs[resource] <= Math.max(limit, has[resource])) continue;
-    return `${spec.name} would need ${resource}: ${thousands(needs[resource])}, and its quota is ${thousands(limit)}. Ask for less, or raise the quota in the cloud config.`;
+    const message = `${spec.name} would need ${resource}: ${thousands(needs[resource])}, and its quota is ${thousands(limit)}. Ask for less, or raise the quota in the cloud config.`;
+    return { code: 'refused', message, quota: { resource, limit, needed: needs[resource] } };
   }
   return null;
 }
@@ -86,7 +90,7 @@ function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, c
   ].join(' ');
 }
 
-function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): string | null {
+function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): Fault {
   const countOf = (wanted: GroupSpec): number => countFor(state, wanted);
   const faults = spec.groups.map(
     (group) =>
@@ -95,7 +99,7 @@ function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): st
   return faults.find((fault) => fault !== null) ?? overLimits(state, spec, countOf);
 }
 
-function scaleFault(state: Deployment, group: Group, count: number): string | null {
+function scaleFault(state: Deployment, group: Group, count: number): Fault {
   if (group.spec.seats.length > 0 && count !== group.count) {
     return `${group.name} has one static IP for each instance. Change its instances and static_ips in the manifest, and deploy.`;
   }
@@ -112,9 +116,6 @@ export function withLostDisks(state: Deployment, intent: IntentOf<'recreate'>): 
   const lost = new Set(intent.disks.filter((disk) => disk.lost).map(({ id }) => id));
   return chosenBy(state, intent).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
 }
-
-/** A string is the message of a plain refusal. */
-type Fault = Failure | string | null;
 
 function faultOf(state: Deployment, intent: Intent): Fault {
   switch (intent.type) {

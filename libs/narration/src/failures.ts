@@ -34,7 +34,7 @@ export function refusalLines(refusal: Refusal): string[] {
               `These figures count the room of ${counted(fitted, 'other new VM')} that did fit. New VMs start all or none.`,
             ]
           : []),
-        ...(remedy === null ? [] : [`Smallest change that would make it fit: ${remedy}.`]),
+        ...(remedy === null ? [] : [`For this one VM: ${remedy}. The rest of the request may need more.`]),
       ];
     }
     case 'subnet-full': {

@@ -5,3 +5,4 @@ export { describeDifference } from './differences';
 export { diagnose } from './diagnosis';
 export { inert } from './inert';
 export * from './plans';
+export { describeMisfit, describeRemedy, remedyLines } from './remedies';

@@ -10,8 +10,10 @@ import { portraitOf, reconfiguredIn, stepsOf } from './steps';
 import { storiesIn } from './stories';
 import { groupsOver, peakOver } from './tallies';
 
-/** A plan, less what has to be read from manifests or put into words. */
-export type Forecast = Required<Omit<Plan, 'fits' | 'error' | 'diff' | 'notes' | 'warnings' | 'confirmation'>> & {
+type Words = 'error' | 'diff' | 'notes' | 'warnings';
+
+/** A plan, less its remedies and what has to be read from manifests or put into words. */
+export type Forecast = Required<Omit<Plan, Words | 'fits' | 'remedies' | 'remedies_together' | 'confirmation'>> & {
   /** The hashes of the deployed manifest, before the command and after it. */
   readonly manifests: { readonly before: string | null; readonly after: string | null };
   /** A hash of the manifest and the launch specs that the deployment ends on. */

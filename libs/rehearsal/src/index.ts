@@ -3,3 +3,4 @@ export { type Conductor, Rehearsal, type RehearsalOptions, type Scheduler } from
 export { forecastDrain, forecastFleet } from './fleet-forecast';
 export { confirmationOf, refusalIfStale } from './confirmations';
 export { deploymentsConcerned, isBeingDrained } from './ongoing';
+export { type Rehearse, remediesFor } from './remedies';

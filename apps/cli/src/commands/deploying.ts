@@ -34,7 +34,7 @@ export async function deploy(session: Session, path: string, flags: DeployFlags)
   if (!out.json || !globals.nonInteractive) shown.show(out);
   if (!made.fits && !globals.nonInteractive) {
     out.complain(made.error ?? '');
-    out.result({ error: made.error, problems: [] });
+    out.result({ error: made.error, problems: [], remedies: made.remedies });
     process.exitCode = 1;
     return;
   }
