@@ -1,3 +1,4 @@
+import { ANSWER_CASES } from './answers';
 import { BLUE_GREEN_CASES } from './blue-green';
 import { DATA_CASES } from './data';
 import { DRAIN_CASES } from './drains';
@@ -24,4 +25,5 @@ export const CASES = {
   handovers: HANDOVER_CASES,
   'keeping data': DATA_CASES,
   'lowered limits': LIMIT_CASES,
+  'true answers': ANSWER_CASES,
 };

@@ -1,12 +1,13 @@
 import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
 import { countsFor } from './counts';
 import { protectionAgainst } from './disk-protection';
-import { isStopped, shouldRun } from './instance-intent';
+import { shouldRun } from './instance-intent';
 import { describeIntent, type Intent } from './intents';
 import { reattachments } from './reattach';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from './rollback';
 import { isDriving, isPaused, rolloutsOf } from './rollout-state';
+import { canBeStarted } from './starting';
 import { chosenBy, type Deployment, emptySpec, groupOf, type Instance, labelOf } from './state';
 import type { Turn } from './turn';
 import { faceOf } from './views';
@@ -59,7 +60,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
       return { type: 'InstancesHeld', instances: ids(instances), hold: intent.hard ? 'detached' : 'stopped' };
     }
     case 'start': {
-      const instances = chosenBy(state, intent).filter((one) => isStopped(one) || !one.vm);
+      const instances = chosenBy(state, intent).filter(canBeStarted);
       return { type: 'InstancesHeld', instances: ids(instances), hold: 'none' };
     }
     case 'recreate':

@@ -16,6 +16,7 @@ import { isLeaving, isRetiring, isStopped } from './instance-intent';
 import type { Intent, IntentOf } from './intents';
 import { rollbackTarget } from './rollback';
 import { isHalted, isPaused, isRolling } from './rollout-state';
+import { whyNothingStarts } from './starting';
 import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from './state';
 import { faceOf } from './views';
 import { isOffForDrain, isUp } from './vm';
@@ -166,7 +167,8 @@ function groupCommandFault(
     return refusedAsMissing(`${group.name} has no instance ${intent.instance ?? ''}. "billet instances" lists them.`);
   if (intent.type === 'recreate' && intent.freshDisk && withLostDisks(state, intent).length === 0)
     return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
-  if (!instance) return null;
+  const idle = intent.type === 'start' ? whyNothingStarts(state, intent) : null;
+  if (!instance || idle !== null) return idle;
 
   const label = labelOf(instance);
   if (intent.type === 'access') return isUp(faceOf(instance)) ? null : `${label} has no running VM.`;

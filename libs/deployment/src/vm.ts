@@ -113,6 +113,9 @@ export const serves = (vm: Vm | null): boolean => vm?.life.phase === 'running' &
 
 export const hasFailed = (vm: Vm | null): boolean => vm?.health.status === 'failed';
 
+/** Its guest has powered itself off, or its process has died. */
+export const hasCrashed = (vm: Vm | null): boolean => vm?.life.phase === 'crashed';
+
 /** The VM's host has stopped answering. */
 export const isUnknown = ({ health }: Vm): boolean => health.status === 'unknown';
 

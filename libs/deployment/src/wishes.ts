@@ -7,7 +7,17 @@ import { isHeldByHost } from './rezoned-hosts';
 import { isHalted, isRolling } from './rollout-state';
 import { differsInSettings } from './settings';
 import { type Deployment, type Instance, isAttachedByHand } from './state';
-import { hasFailed, holdsFormerIp, isExclusive, isLost, isOrderedOn, isProven, serves, type Vm } from './vm';
+import {
+  hasCrashed,
+  hasFailed,
+  holdsFormerIp,
+  isExclusive,
+  isLost,
+  isOrderedOn,
+  isProven,
+  serves,
+  type Vm,
+} from './vm';
 
 /* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
 
@@ -152,6 +162,8 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const why = changeFor(state, vm);
   if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);
   if (why) return { kind: 'replace', why };
+  // It keeps its root disk. If it fails again it is no longer proven, and is replaced.
+  if (summonsOf(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
   if (serves(vm) && needsSettings(state, vm)) return { kind: 'reconfigure', why: whyUpdated(state) };
   return evictionWish(state, vm) ?? (mended ? { kind: 'replace', why: 'heal' } : null);
 }

@@ -60,8 +60,7 @@ function powerStep({ hold }: Story, was: Likeness): PlanStep | [] {
   const { label: instance, az, host } = was;
   const from = { instance, az, host };
   if (hold === null || !was.vm) return [];
-  if (hold === 'none')
-    return was.shouldRun ? [] : { action: 'start', instance, why: 'start', from, to: { az, host }, changes: [] };
+  if (hold === 'none') return { action: 'start', instance, why: 'start', from, to: { az, host }, changes: [] };
   if (hold === 'stopped' && !was.shouldRun) return [];
   return {
     action: 'stop',
