@@ -97,10 +97,19 @@ export const placementsSchema = z.object({
 });
 export type Placements = z.infer<typeof placementsSchema>;
 
+/** Instances that are being added, and have never been healthy. */
+const growing = number.default(0);
+/** Instances that the newest revision has yet to make, change or remove. */
+const toUpdate = number.default(0);
+
+/** How far a group is above its floor. Growth raises the floor before the new instances are up, and is no loss. */
+export const marginOf = (group: Pick<HealthPoint, 'healthy' | 'growing' | 'floor'>): number =>
+  group.healthy - Math.max(0, group.floor - group.growing);
+
 /** `at` is in milliseconds since 1970. Each point holds until the next. */
 export const healthSeriesSchema = z.object({
   group: text,
-  points: z.array(z.object({ at: number, healthy: number, wanted: number, floor: number })),
+  points: z.array(z.object({ at: number, healthy: number, wanted: number, floor: number, growing })),
 });
 export type HealthSeries = z.infer<typeof healthSeriesSchema>;
 export type HealthPoint = HealthSeries['points'][number];
@@ -110,6 +119,7 @@ export const deploymentViewSchema = z.object({
   revision: number,
   instances: number,
   running: number,
+  to_update: toUpdate,
   groups: z.array(text),
   images: z.array(text),
   /** `halted`: its last rollout failed or was cancelled, and was not undone. */
@@ -164,6 +174,11 @@ export const budgetViewSchema = z.object({
   surges: z.boolean(),
   /** No VM of it can ever be evicted or updated without --force. */
   never: z.boolean(),
+  /** All that `instances` lists, and those of them that an operator has stopped. */
+  instances: number.default(0),
+  stopped: number.default(0),
+  growing,
+  to_update: toUpdate,
 });
 export type BudgetView = z.infer<typeof budgetViewSchema>;
 
@@ -182,6 +197,8 @@ export const hostViewSchema = z.object({
   fate: fateSchema.nullable(),
   /** `drained`: it is cordoned, and nothing runs on it. */
   maintenance: z.enum(['cordoned', 'draining', 'drained']).nullable(),
+  /** It is silent, and has not been drained for that. */
+  alarm: z.boolean().default(false),
   since: text,
   accelerator: text,
   vms: number,

@@ -3,6 +3,7 @@ import type { Agenda } from './agenda';
 import type { Board } from './board';
 import { isEviction } from './evictions';
 import { type Floor, floorOf } from './floor';
+import { countToUpdate, isBeingAdded } from './progress';
 import { isRolling } from './rollout-state';
 import { type Deployment, type Group, type Instance, labelOf } from './state';
 import { diskFor, type Wish } from './wishes';
@@ -68,5 +69,12 @@ export const budgetViews = (state: Deployment, agenda: Agenda): BudgetView[] =>
       const { floor, setting } = floorFor(state, board, group, 'evict');
       const surges = surge && persistentDisk === 0 && seats.length === 0;
       const [allowed, never] = [Math.max(0, healthy - floor), wanted > 0 && floor >= wanted && !surges];
-      return { deployment: state.name, group: group.name, wanted, healthy, floor, setting, allowed, surges, never };
+      const instances = [...group.instances];
+      return {
+        ...{ deployment: state.name, group: group.name, wanted, healthy, floor, setting, allowed, surges, never },
+        instances: instances.length,
+        stopped: board.held.size,
+        growing: instances.filter(isBeingAdded).length,
+        to_update: countToUpdate(state, instances),
+      };
     });

@@ -3,12 +3,14 @@ import {
   entry,
   type HealthPoint,
   type HealthSeries,
+  marginOf,
   type Recorded,
   tally,
 } from '@billet/contracts';
 import { evolveDeployment } from './evolve';
 import { floorOf } from './floor';
 import { isHeld } from './instance-intent';
+import { isBeingAdded } from './progress';
 import { isRolling } from './rollout-state';
 import { countsAsOutgoing, type Deployment, emptyDeployment, type Instance, isServing } from './state';
 
@@ -16,11 +18,10 @@ const MOST_POINTS = 1000;
 
 /** Halves the older half, and keeps whichever of two points is nearer its floor, so that no dip is lost. */
 function thin(points: HealthPoint[]): void {
-  const margin = ({ healthy, floor }: HealthPoint): number => healthy - floor;
   const older = points.splice(0, MOST_POINTS / 2);
   const kept = older.flatMap((point, at) => {
     const next = older[at + 1];
-    return at % 2 === 1 ? [] : next && margin(next) < margin(point) ? next : point;
+    return at % 2 === 1 ? [] : next && marginOf(next) < marginOf(point) ? next : point;
   });
   points.unshift(...kept);
 }
@@ -29,8 +30,9 @@ function thin(points: HealthPoint[]): void {
 export class Chronicle {
   readonly state: Deployment;
   private readonly points = new Map<string, HealthPoint[]>();
-  private readonly counted = new Map<Instance, { group: string; healthy: number; wanted: number }>();
+  private readonly counted = new Map<Instance, Omit<HealthPoint, 'at' | 'floor'> & { group: string }>();
   private readonly healthy = new Map<string, number>();
+  private readonly growing = new Map<string, number>();
   /** By group, how far stopped and outgoing instances take the wanted count from the group's own. */
   private readonly wanted = new Map<string, number>();
   private readonly touched = new Set<Instance>();
@@ -66,11 +68,17 @@ export class Chronicle {
   private count(instance: Instance): void {
     const { group, id } = instance;
     const wanted = Number(countsAsOutgoing(instance)) - Number(isHeld(instance));
-    const now = { group: group.name, healthy: Number(isServing(instance)), wanted };
+    const now = {
+      group: group.name,
+      healthy: Number(isServing(instance)),
+      wanted,
+      growing: Number(isBeingAdded(instance)),
+    };
     const stays = this.state.instances.has(id);
     for (const [one, sign] of [[this.counted.get(instance), -1] as const, [stays && now, 1] as const]) {
       if (!one) continue;
       tally(this.healthy, one.group, sign * one.healthy);
+      tally(this.growing, one.group, sign * one.growing);
       tally(this.wanted, one.group, sign * one.wanted);
     }
     if (stays) this.counted.set(instance, now);
@@ -88,10 +96,12 @@ export class Chronicle {
       const wanted = Math.max(0, count + (this.wanted.get(name) ?? 0));
       const { floor } = floorOf(spec, wanted, rolling && Boolean(inUpdate?.size));
       const healthy = this.healthy.get(name) ?? 0;
+      const growing = this.growing.get(name) ?? 0;
       const points = entry(this.points, name, () => []);
       const last = points.at(-1);
-      if (last?.healthy === healthy && last.wanted === wanted && last.floor === floor) continue;
-      if (points.push({ at, healthy, wanted, floor }) > MOST_POINTS) thin(points);
+      if (last?.healthy === healthy && last.wanted === wanted && last.floor === floor && last.growing === growing)
+        continue;
+      if (points.push({ at, healthy, wanted, floor, growing }) > MOST_POINTS) thin(points);
     }
   }
 }

@@ -25,7 +25,9 @@ import { NameBook } from './name-book';
 import { takeAnswer, takeReport } from './observations';
 import { Outbox } from './outbox';
 import { endFinishedTasks, remainingFor } from './outcomes';
+import { countToUpdate } from './progress';
 import { newlyRezoned, takeRezonings } from './rezoned-hosts';
+import { isPaused, isRollout } from './rollout-state';
 import { seatGroups } from './seating';
 import type { Deployment } from './state';
 import { type NewId, Turn } from './turn';
@@ -158,7 +160,11 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
 
   /** How many instances the task still has work on. */
   remaining(task: Task): number {
-    return task.endedAt === null ? remainingFor(this.state, this.agenda, task) : 0;
+    const { state, agenda } = this;
+    if (task.endedAt !== null) return 0;
+    // A pause takes what is left off the agenda.
+    const held = isPaused(state) && isRollout(task) ? countToUpdate(state, state.instances.values()) : 0;
+    return Math.max(held, remainingFor(state, agenda, task));
   }
 
   private take(turn: Turn, input: DeploymentInput, notices: Notice[]): void {

@@ -10,6 +10,7 @@ import {
 import type { Backends } from './backends';
 import type { Balancers } from './balancers';
 import { isRetiring, isStopped } from './instance-intent';
+import { countToUpdate } from './progress';
 import { isHeldByHost } from './rezoned-hosts';
 import { rollbackTarget } from './rollback';
 import { isHalted, isPaused, isRolling } from './rollout-state';
@@ -197,6 +198,7 @@ export function deploymentView(state: Deployment): DeploymentView {
     revision: state.revision,
     instances: instances.length,
     running: instances.filter(isServing).length,
+    to_update: countToUpdate(state, instances),
     groups: state.spec.groups.map(({ name }) => name),
     images: [...new Set(state.spec.groups.map(({ launch }) => imageName(launch.image)))],
     needs_images: neededImages(state),

@@ -72,18 +72,24 @@ export const whyUpdated = ({ restoring }: Deployment): Why => (restoring === nul
 export const needsSettings = (state: Deployment, { launch, instance }: Vm): boolean =>
   differsInSettings(launch, instance.group.spec.launch) && !isFrozen(state, instance);
 
+/** Why the newest revision needs another VM in this one's place, if it does. */
+export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
+  const { spec } = vm.instance.group;
+  if (vm.launch.hash !== spec.launch.hash) return whyUpdated(state);
+  const diskSize = vm.disk?.size ?? 0;
+  if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
+  if (!addressesHold(state, vm)) return 'address';
+  if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
+  return vm.rezonedTo !== null && isRolling(state) ? 'placement' : null;
+}
+
 /** How the VM differs from what its instance should have, if it does. */
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
-  const { spec } = instance.group;
   if (!inItsSeat(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance)) return instance.reseated;
   if (!isFrozen(state, instance)) {
-    if (vm.launch.hash !== spec.launch.hash) return whyUpdated(state);
-    const diskSize = vm.disk?.size ?? 0;
-    if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
-    if (!addressesHold(state, vm)) return 'address';
-    if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
-    if (vm.rezonedTo !== null && isRolling(state)) return 'placement';
+    const why = differenceFromSpec(state, vm);
+    if (why) return why;
   } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
   if (instance.attach && (isAttachedByHand(state, instance) || !isFrozen(state, instance))) return 'disk';
   return summonsOf(instance) === 'recreate' ? 'recreate' : null;

@@ -7,6 +7,8 @@ function maintenanceOf({ drains }: Fleet, { name, cordoned, drained }: FleetHost
   return drained ? 'drained' : 'cordoned';
 }
 
+const isAlarming = ({ silent, fate, drained }: FleetHost): boolean => silent && !drained && fate !== 'forgotten';
+
 export const hostViews = (fleet: Fleet): HostView[] =>
   [...fleet.hosts.values()]
     .filter(({ fate }) => fate !== 'forgotten')
@@ -16,6 +18,7 @@ export const hostViews = (fleet: Fleet): HostView[] =>
       state: host.silent ? 'silent' : 'up',
       fate: host.fate,
       maintenance: maintenanceOf(fleet, host),
+      alarm: isAlarming(host),
       since: isoTime(host.since),
       accelerator: host.facts.accelerator,
       vms: host.vms,
@@ -45,7 +48,7 @@ export const healingView = ({ healing, outage, hosts }: Fleet): HealingView => (
   on: healing,
   outage,
   silent_hosts: [...hosts.values()]
-    .filter(({ silent, fate, drained }) => silent && !drained && fate !== 'forgotten')
+    .filter(isAlarming)
     .map(({ name, fate, fenceError }) => ({ name, fate, fence_error: fenceError }))
     .sort((a, b) => byName(a.name, b.name)),
 });

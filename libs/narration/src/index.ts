@@ -6,3 +6,4 @@ export { diagnose } from './diagnosis';
 export { inert } from './inert';
 export * from './plans';
 export { describeMisfit, describeRemedy, remedyLines } from './remedies';
+export * from './figures';

@@ -1,4 +1,5 @@
-import { type Forward, type HostView, imageName, type Resource, thousands } from '@billet/contracts';
+import { type Forward, imageName, thousands } from '@billet/contracts';
+import { describeHostState, describeUse } from '@billet/narration';
 import type { Column } from '../output';
 import type { Session } from '../session';
 import { parseTime } from '../time';
@@ -23,6 +24,7 @@ export async function deployments(session: Session): Promise<void> {
       ['Revision', (row) => (row.unreadable ? null : row.revision)],
       ['Running', (row) => (row.unreadable ? null : `${row.running}/${row.instances}`)],
       ['Rollout', (row) => (row.unreadable ? 'unknown' : row.rollout)],
+      ['To update', (row) => (row.unreadable ? null : row.to_update)],
       ['Images', (row) => row.images.join(' ')],
       ['Tasks in progress', (row) => row.tasks.join(' ')],
     ],
@@ -80,11 +82,6 @@ export async function vms(session: Session): Promise<void> {
   );
 }
 
-const use =
-  (resource: Resource) =>
-  ({ used, limit }: HostView): string =>
-    `${thousands(used[resource])}/${thousands(limit[resource])} (${Math.round((100 * used[resource]) / Math.max(1, limit[resource]))}%)`;
-
 export async function hosts(session: Session): Promise<void> {
   const rows = await session.ask('hosts', {});
   session.out.list(
@@ -92,12 +89,12 @@ export async function hosts(session: Session): Promise<void> {
     filled(rows, [
       ['Host', (row) => row.name],
       ['Zone', (row) => row.az],
-      ['State', (row) => [row.fate ?? row.state, ...(row.maintenance ? [row.maintenance] : [])].join(', ')],
+      ['State', describeHostState],
       ['Driver', (row) => row.accelerator],
       ['VMs', (row) => row.vms],
-      ['vCPU', use('cpu')],
-      ['RAM MiB', use('ram')],
-      ['Disk MiB', use('disk')],
+      ['vCPU', (row) => describeUse(row, 'cpu')],
+      ['RAM MiB', (row) => describeUse(row, 'ram')],
+      ['Disk MiB', (row) => describeUse(row, 'disk')],
       ['Aggregates', (row) => row.aggregates.join(' ')],
       ['Note', (row) => (row.failing_creates ? 'ranked last: it lately failed to create a VM' : null)],
     ]),
