@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { done } from '../cases/case';
+import { done, refused } from '../cases/case';
 import { BILLET } from '../support/billet';
 import { group, manifestOf } from '../support/fixtures';
 import { guestsUnder } from '../support/guest-processes';
@@ -18,18 +18,15 @@ let fleet: SeparateServices;
 
 const SIGNAL = 'wget -qO- "$(cat /run/billet/signal-url)/success"';
 
-const shop = (http: object, edition: string, update?: object) =>
-  manifestOf(
-    [
-      tinyGroup({
-        instances: 2,
-        user_data: serving(`echo ${edition} >/www/index.html; httpd -p 8081 -h /www`),
-        health_check: { http, interval: '200ms', timeout: '20s' },
-        load_balancer: { name: 'shop', port: 8080 },
-      }),
-    ],
-    { update },
-  );
+const shop = (http: object, edition: string, timeout = '20s') =>
+  manifestOf([
+    tinyGroup({
+      instances: 2,
+      user_data: serving(`echo ${edition} >/www/index.html; httpd -p 8081 -h /www`),
+      health_check: { http, interval: '200ms', timeout },
+      load_balancer: { name: 'shop', port: 8080 },
+    }),
+  ]);
 const served = async () => Promise.all((await fleet.instances()).map((one) => fromGuest(one)));
 
 beforeAll(async () => {
@@ -53,6 +50,13 @@ it('deploys and updates guests', async () => {
   await done(fleet.deploy(shop({ port: 8080 }, 'first')));
   await done(fleet.deploy(shop({ port: 8080 }, 'second')));
   expect([await served(), (await fleet.endpoints()).length]).toEqual([['second\n', 'second\n'], 2]);
+});
+
+it('stops a mistyped check at its canary, and replaces no VM', async () => {
+  const pids = guestsUnder(fleet.folder);
+  await refused(fleet.deploy(shop({ port: 8080, path: '/helth' }, 'second', '1s')), 'web/0');
+  await eventually(async () => (await fleet.endpoints()).length === 2);
+  expect([await served(), guestsUnder(fleet.folder)]).toEqual([['second\n', 'second\n'], pids]);
 });
 
 it('takes a changed check', async () => {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { journalEntrySchema } from '@billet/host';
-import { done } from '../cases/case';
+import { done, refused } from '../cases/case';
 import { group, manifestOf } from '../support/fixtures';
 import { guestsUnder } from '../support/guest-processes';
 import { SeparateServices } from '../support/separate-services';
@@ -35,21 +35,30 @@ const actionsOn = (host: string) =>
     .map((line) => journalEntrySchema.parse(JSON.parse(line)).action);
 
 describe('two guests that serve', () => {
-  const checking = (http: object, update?: object) =>
-    manifestOf(
-      [
-        tinyGroup({
-          instances: 2,
-          user_data: serving('httpd -p 8081 -h /www'),
-          health_check: { http, interval: '200ms', timeout: '20s' },
-          load_balancer: { name: 'shop', port: 8080 },
-        }),
-      ],
-      { update },
-    );
+  const checking = (http: object, timeout = '20s') =>
+    manifestOf([
+      tinyGroup({
+        instances: 2,
+        user_data: serving('httpd -p 8081 -h /www'),
+        health_check: { http, interval: '200ms', timeout },
+        load_balancer: { name: 'shop', port: 8080 },
+      }),
+    ]);
   const served = async () => Promise.all((await fleet.instances()).map((one) => fromGuest(one)));
 
   beforeAll(() => done(fleet.deploy(checking({ port: 8080 }))));
+
+  it('both go on serving when a mistyped check fails its canary, and take a good one without a restart', async () => {
+    const endpoints = await fleet.endpoints();
+    expect(endpoints).toHaveLength(2);
+    await refused(fleet.deploy(checking({ port: 8080, path: '/helth' }, '1s')), 'its new health check');
+    expect([await fleet.endpoints(), await served()]).toEqual([endpoints, ['web-0\n', 'web-1\n']]);
+
+    await done(fleet.deploy(checking({ port: 8081 })));
+    await eventually(async () => (await fleet.instances()).every(({ forwards }) => forwards.length === 2));
+    expect([await fleet.endpoints(), await served()]).toEqual([endpoints, ['web-0\n', 'web-1\n']]);
+    expect(actionsOn('h1').sort()).toEqual(['ready', 'ready', 'start', 'start']);
+  });
 
   it('are both looked after by an agent that cannot read the record of one, which doctor names', async () => {
     const [first] = await fleet.instances();
