@@ -6,7 +6,7 @@ import { brokenFloors } from './promises/floor';
 import { restlessness, unrebuildable } from './promises/rest';
 import { brokenAffinity, overloadedHosts, sharedAddresses } from './promises/sharing';
 import { endlessRetries, unaskedStops, unprotectedDisks } from './rules/instances';
-import { earlySwaps, harmfulChecks, misjudgedVms, unreleasedSpecs } from './rules/rollouts';
+import { earlyDrops, earlySwaps, harmfulChecks, misjudgedVms, unreleasedSpecs } from './rules/rollouts';
 
 /* It shares no code with the product, or it would share its mistakes. ESLint holds it to that. */
 
@@ -27,6 +27,7 @@ const CHECKS: Record<string, (history: History) => string[]> = {
   'promise 10': unconfirmedWork,
   'released spec': unreleasedSpecs,
   'blue/green': earlySwaps,
+  'dropped group': earlyDrops,
   'changed check': harmfulChecks,
   verdicts: misjudgedVms,
   'unasked stop': unaskedStops,

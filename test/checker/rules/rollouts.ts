@@ -1,8 +1,9 @@
 import type { Boot } from '../boots';
 import { type History, overlaps } from '../history';
 import { decidedAfter, wasServing } from '../promises/floor';
+import { limitOf } from '../promises/sharing';
 import type { Period } from '../timeline';
-import { bootMsOf, matches, staticIpsOf } from '../written';
+import { bootMsOf, type Group, matches, staticIpsOf } from '../written';
 
 /* What docs/updates.md says of rollouts, beyond the promises. */
 
@@ -44,28 +45,36 @@ export function unreleasedSpecs(history: History): string[] {
     .map(({ vm, instance, image }) => `${vm} of ${instance} got ${image} outside its rollout`);
 }
 
+/**
+ * The periods before and of the deploy that stopped this healthy VM, if nothing else can have. A VM with a static IP is
+ * left out, since it may have to go early for another to have that.
+ */
+function loneDeployBehind(history: History, boot: Boot) {
+  if (!wasServing(history, boot)) return null;
+  const timeline = history.timelineOf(boot);
+  const { declaredAt, declaredBy } = timeline.between(boot.endedAt, boot.endedAt)[0]!;
+  const [before, ...later] = timeline.between(declaredAt - 1, boot.endedAt) as [Period, ...Period[]];
+  const [period, old] = [later.at(-1), history.declaredIn(before, boot)];
+  if (!period || !old || before.rollout !== 'complete' || staticIpsOf(old).length > 0) return null;
+  const isAlone = !history.commands.some(
+    (one) =>
+      one !== declaredBy &&
+      (one.deployment ?? boot.deployment) === boot.deployment &&
+      !['pause', 'resume'].includes(one.type) &&
+      overlaps(one, declaredAt, boot.endedAt),
+  );
+  const isFirstTry = declaredBy?.type === 'deploy' && period.declaredAt === declaredBy.at;
+  const mayBeEarlier =
+    decidedAfter(history, boot) < declaredAt && history.settledBefore(boot.deployment, declaredAt) < before.from;
+  return isAlone && isFirstTry && !mayBeEarlier ? { before, period } : null;
+}
+
 /** Until a blue/green swap, which needs a whole new set, no VM of the old set goes for the rollout's sake. */
 export function earlySwaps(history: History): string[] {
   return history.boots.flatMap((boot) => {
-    if (boot.disk !== null || !wasServing(history, boot)) return [];
-    const timeline = history.timelineOf(boot);
-    const { declaredAt, declaredBy } = timeline.between(boot.endedAt, boot.endedAt)[0]!;
-    const periods = timeline.between(declaredAt - 1, boot.endedAt);
-    const before = periods.shift()!;
-    const period = periods.at(-1);
-    const [old, group] = [history.declaredIn(before, boot), period && history.declaredIn(period, boot)];
-    if (!period || !old || group?.update.strategy !== 'blue-green' || matches(group, boot)) return [];
-    const isAlone = !history.commands.some(
-      (one) =>
-        one !== declaredBy &&
-        (one.deployment ?? boot.deployment) === boot.deployment &&
-        !['pause', 'resume'].includes(one.type) &&
-        overlaps(one, declaredAt, boot.endedAt),
-    );
-    const isFirstTry = declaredBy?.type === 'deploy' && period.declaredAt === declaredBy.at;
-    if (before.rollout !== 'complete' || !isFirstTry || !isAlone || staticIpsOf(old).length > 0) return [];
-    if (decidedAfter(history, boot) < declaredAt && history.settledBefore(boot.deployment, declaredAt) < before.from)
-      return [];
+    const { period } = loneDeployBehind(history, boot) ?? {};
+    const group = period && history.declaredIn(period, boot);
+    if (!period || boot.disk !== null || group?.update.strategy !== 'blue-green' || matches(group, boot)) return [];
     const ready = history.boots.filter(
       (one) =>
         one.deployment === boot.deployment &&
@@ -74,9 +83,51 @@ export function earlySwaps(history: History): string[] {
         one.healthy.some(({ began }) => began < boot.ended),
     );
     const share = parseFloat(String(group.update.min_successful_percent ?? 100)) / 100;
-    const needed = Math.ceil(history.wantedIn(period, group.name, declaredAt) * share);
+    const needed = Math.ceil(history.wantedIn(period, group.name, period.declaredAt) * share);
     return ready.length < needed
       ? `${boot.vm} of the old set went with ${ready.length} of the ${needed} new VMs healthy`
+      : [];
+  });
+}
+
+/** Whether these VMs would have fitted where they went, beside every VM that may have held room there at `time`. */
+function wouldHaveFitted(history: History, added: readonly Boot[], time: number) {
+  const config = history.configAt(time);
+  if (config.quotas?.length || history.disturbed(history.lagBefore(time), added.at(-1)!.time)) return false;
+  return added.every(({ host, time: until }) => {
+    const all = history.boots.filter(
+      (one) => one.host === host && one.time <= until && history.removedAt(one.id) >= time,
+    );
+    const total = (of: (boot: Boot) => number) => all.reduce((sum, one) => sum + of(one), 0);
+    const load = {
+      cpu: total(({ cpu }) => cpu),
+      ram: total(({ ram }) => ram),
+      disk: total((one) => one.root_disk + one.disk_size),
+    };
+    return (['cpu', 'ram', 'disk'] as const).every((one) => load[one] <= limitOf(history, host, one, time, time));
+  });
+}
+
+/** A group that a deploy drops goes after the groups that it adds are healthy, where there is room for both. */
+export function earlyDrops(history: History): string[] {
+  return history.boots.flatMap((boot) => {
+    const { before, period } = loneDeployBehind(history, boot) ?? {};
+    if (!before || !period || history.declaredIn(period, boot) || period.declaredBy?.outcome !== 'done') return [];
+    const { at, endedAt } = period.declaredBy;
+    const hasRules = ({ affinity_groups: groups = [] }: Group) => groups.length > 0;
+    const groups = [...period.declared.values()];
+    if (groups.some((one) => hasRules(one) || staticIpsOf(one).length > 0)) return [];
+    const made = history.boots.filter(
+      (one) => one.deployment === boot.deployment && one.time >= at && one.time <= endedAt,
+    );
+    const isEarly = made.some(
+      (one) =>
+        history.listingOf(one.id)!.names[0]!.since === at &&
+        one.began > boot.ended &&
+        history.bootsOf(one.id)[0] === one,
+    );
+    return isEarly && wouldHaveFitted(history, made, at)
+      ? `${boot.vm} of ${boot.instance} went before the groups that take over had started`
       : [];
   });
 }
