@@ -18,7 +18,7 @@ const EXTERNAL = [
   'testcontainers',
 ];
 
-const COMMON = {
+export const COMMON = {
   bundle: true,
   splitting: true,
   format: 'esm',

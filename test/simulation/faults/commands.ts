@@ -1,6 +1,6 @@
 import { BadInput, Refused, type StreamState } from '@billet/contracts';
 import { deploymentView, instanceViews, type Intent } from '@billet/deployment';
-import { diskViews } from '@billet/fleet';
+import { diskViews, hostViews } from '@billet/fleet';
 import type { Change, Maintenance } from '../../support/operator';
 import type { World } from '../../support/world';
 import { type Draft, type Edit, edited, FIRST_DRAFT, manifestFrom, operationsBetween, pick } from './drafts';
@@ -13,7 +13,8 @@ import { configOf, type DeploymentName, HOSTS, type Settings } from './site';
 type OnDeployment = { readonly name: DeploymentName; readonly force?: boolean } & (
   | { readonly step: 'deploy'; readonly edits: readonly Edit[]; readonly reattach?: boolean }
   | { readonly step: 'deploy the manifest before'; readonly reattach?: boolean }
-  | { readonly step: 'rollback' | 'pause' | 'resume' | 'cancel' | 'delete-deployment' }
+  | { readonly step: 'rollback'; readonly revision?: number }
+  | { readonly step: 'pause' | 'resume' | 'cancel' | 'delete-deployment' }
   | {
       readonly step: 'scale' | 'resize' | 'stop' | 'start' | 'recreate' | 'evict' | 'attach-disk';
       readonly group: number;
@@ -24,12 +25,20 @@ type OnDeployment = { readonly name: DeploymentName; readonly force?: boolean } 
 /** A command that has a plan. */
 export type Order =
   | OnDeployment
-  | { readonly step: 'drain'; readonly host: number; readonly disks?: Maintenance['disks']; readonly force?: boolean };
+  | {
+      readonly step: 'drain';
+      readonly host: number;
+      readonly wholeZone?: boolean;
+      readonly disks?: Maintenance['disks'];
+      readonly force?: boolean;
+    };
 
 export type Command =
   | Order
   | { readonly step: 'preview'; readonly order: Order }
   | { readonly step: 'configure'; readonly settings: Settings }
+  | { readonly step: 'cordon'; readonly host: number }
+  | { readonly step: 'healing'; readonly on: boolean }
   | { readonly step: 'confirm' | 'uncordon' | 'consolidate' | 'forget a host' }
   | { readonly step: 'delete an orphan' | 'repeat a command' };
 
@@ -78,6 +87,16 @@ export class Commands {
       }
       case 'configure':
         return this.configure(command.settings);
+      case 'cordon': {
+        const host = busyHost(world, command.host);
+        world.begin({ type: 'cordon', hosts: [host] });
+        return this.effectOf(['cordon'], null, () =>
+          hostViews(world.fleet).some(({ name, maintenance }) => name === host && maintenance !== null),
+        );
+      }
+      case 'healing':
+        world.sendToFleet({ type: 'healing', on: command.on, force: false });
+        return command.on ? null : this.effectOf(['healing off'], null, () => !world.fleet.healing);
       case 'uncordon':
         world.begin({ type: 'uncordon', hosts: HOSTS.filter((name) => world.fleet.hosts.has(name)) });
         return this.effectOf(['uncordon'], null);
@@ -109,7 +128,9 @@ export class Commands {
     const forced: Operation[] = order.force ? ['force'] : [];
     if (order.step === 'drain') {
       const { disks, force } = order;
-      const drain = { type: 'drain', hosts: [busyHost(world, order.host)], disks, force } as const;
+      const host = busyHost(world, order.host);
+      const where = order.wholeZone ? { zone: world.rehearsal.hosts.get(host)!.facts.az } : { hosts: [host] };
+      const drain = { type: 'drain', ...where, disks, force } as const;
       const plan = confirmed ? world.forecastDrain(drain) : undefined;
       return () => {
         world.begin({ ...drain, timeoutMs: DRAIN_TIMEOUT_MS }, plan);

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
-import { parentPort } from 'node:worker_threads';
+import { parentPort, workerData } from 'node:worker_threads';
 import { replay } from './replay';
 import { type Scenario, scenarioOf } from './scenario';
 import { shrink } from './shrink';
@@ -13,6 +13,7 @@ async function main() {
       from: { type: 'string', default: '1' },
       jobs: { type: 'string', default: String(availableParallelism()) },
       bail: { type: 'boolean', default: false },
+      match: { type: 'string', default: '' },
       overlaps: { type: 'boolean', default: false },
       seed: { type: 'string' },
       scenario: { type: 'string' },
@@ -26,11 +27,11 @@ async function main() {
   };
   if (values.seed !== undefined || values.scenario !== undefined) {
     const scenario = values.scenario ? (JSON.parse(values.scenario) as Scenario) : scenarioOf(numberIn('seed'));
-    return replay(values.shrink ? await shrink(scenario) : scenario);
+    return replay(values.shrink ? await shrink(scenario, values.match) : scenario);
   }
   const [from, seeds, jobs] = [numberIn('from'), numberIn('seeds'), numberIn('jobs')];
   return sweep(new URL(import.meta.url), { ...values, from, seeds, jobs });
 }
 
-if (parentPort) serve(parentPort);
+if (parentPort) serve(parentPort, workerData as string);
 else process.exitCode = (await main()) ? 0 : 1;

@@ -44,6 +44,11 @@ const check = setting('set', { health_check: [undefined, ...['/', '/health', '/t
 const balancerOn = (port: number) => ({ name: 'shop', port, drain_timeout: '10s' });
 const balancer = setting('set', { load_balancer: [balancerOn(80), balancerOn(80), balancerOn(8080), undefined] });
 const blueGreen = setting('set update', { strategy: ['blue-green'] });
+const shortWatch = constant<Edit>({
+  edit: 'set update',
+  group: 0,
+  fields: { canary_watch_time: '1000-20000', update_watch_time: '0-20000' },
+});
 const disk = setting('set', { persistent_disk: [1024, 1024, 2048, 0] });
 const protection = setting('set', { protect_disks: [true, true, false] });
 const size = setting('set', {
@@ -91,7 +96,7 @@ const change = <Type extends string, Fields>(
 
 const rollout = fc.oneof(deploy(image), deploy(image), deploy(blueGreen, image), deploy(size));
 const scale = change('scale', { group, count: fc.nat(6), force: seldom });
-const rollback = change('rollback', { force: seldom });
+const rollback = change('rollback', { revision: oneOf(undefined, undefined, 1, 2), force: seldom });
 const stop = change('stop', { group, instance, hard: either, force: seldom });
 const start = change('start', { group });
 const recreate = change('recreate', { group, instance: oneOf(undefined, 0, 1), force: seldom, freshDisk: seldom });
@@ -100,6 +105,7 @@ const revert = change('deploy the manifest before', { force: seldom, reattach: e
 const drain = fc.record({
   step: constant('drain'),
   host: instance,
+  wholeZone: seldom,
   disks: oneOf(undefined, 'move', 'in-place'),
   force: seldom,
 });
@@ -108,6 +114,11 @@ const uncordon = fc.record({ step: constant('uncordon') });
 const afflict = fc.record({ step: oneOf('crash a VM', 'make a VM unhealthy'), vm: fc.nat(9) });
 const lose = fc.record({ step: oneOf('power a host off', 'cut a host off', 'kill an agent'), host: instance });
 const configure = (settings: fc.Arbitrary<object>) => fc.record({ step: constant('configure'), settings });
+const quota = configure(fc.record({ quota: oneOf(undefined, 1, 2, 3, 5) }));
+const ratio = configure(fc.record({ ratio: oneOf(undefined, 0.2, 0.4, 1) }));
+const subnets = configure(fc.record({ subnets: oneOf(undefined, 'moved', 'reserved', 'no longer static') }));
+const stopHealthSignal = fc.record({ step: constant('stop health-signal'), forMs: oneOf(0, 5000, 45_000, 45_000) });
+const healing = (on: boolean) => constant<Command>({ step: 'healing', on });
 
 const pauseMs = oneOf(undefined, 10, 200, 200, 1000, 1000, 5000, 45_000);
 
@@ -148,6 +159,7 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
   phrase(change('delete-deployment', {}), deploy()),
   phrase(drain),
   phrase(drain, uncordon),
+  phrase(fc.record({ step: constant('cordon'), host: instance })),
   // The manual's loop for patching hosts.
   joined(after(1000, drainInPlace), phrase(uncordon, drainInPlace)),
   phrase(fc.record({ step: constant('consolidate') }), uncordon),
@@ -157,9 +169,11 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
     fc.oneof(rollout, scale, scale, start, afflict),
     fc.record({ step: constant('confirm') }),
   ),
-  phrase(configure(fc.record({ quota: oneOf(undefined, 1, 2, 3, 5) }))),
-  phrase(configure(fc.record({ ratio: oneOf(undefined, 0.2, 0.4, 1) }))),
-  phrase(configure(fc.record({ subnets: oneOf(undefined, 'moved', 'reserved', 'no longer static') }))),
+  phrase(quota),
+  phrase(ratio),
+  phrase(subnets),
+  phrase(fc.oneof(quota, ratio, subnets), fc.oneof(afflict, afflict, lose, drain)),
+  phrase(healing(false), fc.oneof(afflict, lose, rollout), fc.oneof(healing(true), healing(true), scale)),
   phrase(configure(fc.record({ smallRam: oneOf(undefined, 768) }))),
   phrase(afflict),
   phrase(lose),
@@ -180,7 +194,8 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
       forMs: oneOf(5000, undefined),
     }),
   ),
-  phrase(fc.record({ step: constant('stop health-signal'), forMs: oneOf(0, 5000, 45_000) })),
+  phrase(stopHealthSignal),
+  joined(after(200, deploy(shortWatch, image)), phrase(stopHealthSignal)),
   phrase(
     fc.oneof(
       fc.record({ step: constant('restart'), what: writer }),
@@ -197,7 +212,10 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
 ];
 
 const opening = fc
-  .array(fc.oneof(anySetting, anySetting, anySetting, disk, edits('add group')), { maxLength: 8 })
+  .array(
+    fc.oneof({ weight: 6, arbitrary: anySetting }, disk, disk, edits('add group'), edits('add group'), shortWatch),
+    { maxLength: 8 },
+  )
   .map((wanted): Step[] => [{ step: 'deploy', name: 'shop', edits: wanted, thenMs: 15_000 }]);
 
 /** Two phrases whose last steps come one upon the other, so that even the briefest operations meet. */
@@ -219,10 +237,4 @@ const scenario: fc.Arbitrary<Scenario> = fc.record({
   leavePaused: either,
 });
 
-/** Steps that the cores do not yet handle. */
-const NOT_YET = /blue-green|typo/;
-
-export function scenarioOf(seed: number): Scenario {
-  const drawn = fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0]!;
-  return { ...drawn, steps: drawn.steps.filter((step) => !NOT_YET.test(JSON.stringify(step))) };
-}
+export const scenarioOf = (seed: number): Scenario => fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0]!;

@@ -13,6 +13,8 @@ const OPTIONAL = new Set([
   'moveDisks',
   'freshDisk',
   'disks',
+  'wholeZone',
+  'revision',
   'az',
   'ram',
 ]);
@@ -35,9 +37,9 @@ function* simpler(value: unknown, key = ''): Generator<unknown> {
 /** A fault's words, without the names and numbers that differ from run to run. */
 const kindOf = (fault: string) => fault.replaceAll(/\S*[\d/]\S*/g, (word, at) => (at < 10 ? word : '_'));
 
-/** The scenario with all left out that its first fault can do without. */
-export async function shrink(scenario: Scenario): Promise<Scenario> {
-  const [fault] = (await play(scenario)).broken;
+/** The scenario with all left out that the first fault with `match` in it can do without. */
+export async function shrink(scenario: Scenario, match: string): Promise<Scenario> {
+  const fault = (await play(scenario)).broken.find((one) => one.includes(match));
   if (fault === undefined) return scenario;
   const stillFails = async (one: Scenario) => (await play(one)).broken.some((it) => kindOf(it) === kindOf(fault));
   for (let shrunk = true; shrunk;) {

@@ -10,6 +10,8 @@ export interface Sweep {
   readonly jobs: number;
   /** Stop at the first seed that fails. */
   readonly bail: boolean;
+  /** Count only the faults whose text has this in it, such as `promise 3`. */
+  readonly match: string;
   /** Print how often each pair of operations overlapped, and fail if one never did. */
   readonly overlaps: boolean;
 }
@@ -20,20 +22,21 @@ interface Result {
 }
 
 /** A worker thread's part: it plays each seed that it is sent. */
-export function serve(port: MessagePort) {
+export function serve(port: MessagePort, match: string) {
   const resultOf = async (seed: number): Promise<Result> => {
     const { broken, pairs, digest } = await play(scenarioOf(seed));
-    return { pairs, failure: broken.length > 0 ? `seed ${seed}: digest ${digest()}: ${broken[0]}` : null };
+    const fault = broken.find((one) => one.includes(match));
+    return { pairs, failure: fault ? `seed ${seed}: digest ${digest()}: ${fault}` : null };
   };
   port.on('message', (seed: number) => void resultOf(seed).then((result) => port.postMessage(result)));
 }
 
 /** Returns whether all was well. `script` is what a worker thread runs. */
-export async function sweep(script: URL, { from, seeds, jobs, bail, overlaps: listsOverlaps }: Sweep) {
+export async function sweep(script: URL, { from, seeds, jobs, bail, match, overlaps: listsOverlaps }: Sweep) {
   const overlaps: Overlaps = new Map();
   let [run, failed] = [0, 0];
   const work = async () => {
-    const worker = new Worker(script);
+    const worker = new Worker(script, { workerData: match });
     while (run < seeds && !(bail && failed > 0)) {
       worker.postMessage(from + run++);
       const [{ pairs, failure }] = (await once(worker, 'message')) as [Result];
