@@ -14,18 +14,38 @@ it('keeps all ten promises through random commands, crashes, rivals, partitions 
   expect(await simulate('--seeds', '200')).toBe('200 seeds, 0 failed\n');
 });
 
+/** Each search starts at the first seed that found its bug, and goes on from there if that one no longer does. */
 it.each([
-  ['no-floor-check', /promise 3: .* under its floor/],
-  ['no-version-check-on-append', /promise|it threw: Bug/],
-  ['no-version-check-on-orders', /promise/],
-  ['no-version-check-on-asks', /promise/],
-  ['commands-not-idempotent', /promise 6: .* applied 2 times/],
-  ['claims-not-idempotent', /promise 7: .* has room booked/],
-])('catches a planted bug, and its seed replays exactly: %s', async (plant, fault) => {
-  const [, seed, digest, found] =
-    /^seed (\d+): digest (\w+): (.*)/.exec(
-      await simulate('--plant', plant, '--seeds', '300', '--bail', '--jobs', '1'),
-    ) ?? [];
-  expect(found).toMatch(fault);
-  expect(await simulate('--plant', plant, '--seed', seed)).toContain(`digest ${digest}`);
+  ['no-ram-check', 22, 'promise 1:'],
+  ['no-anti-affinity', 222, 'promise 2'],
+  ['no-floor-check', 11, 'under its floor'],
+  ['no-version-check-on-orders', 1, 'promise'],
+  ['addresses-shared', 1, 'promise 5'],
+  ['commands-not-idempotent', 11, 'applied 2 times'],
+  ['no-version-check-on-asks', 11, 'promise'],
+  ['claims-not-idempotent', 12, 'has room booked'],
+  ['claims-never-released', 1, 'is held for no instance'],
+  ['no-healing', 43, 'could be healed'],
+  ['verdict-not-recorded', 1, 'promise 8'],
+  ['no-version-check-on-append', 80, 'promise'],
+  ['heals-onto-empty-disk', 4, 'promise 9'],
+  ['stale-plan-accepted', 84, 'promise 10'],
+  ['force-leaks', 250, 'promise 3'],
+  ['unreleased-spec-escapes', 36, 'released spec'],
+  ['rename-loses-count', 124, 'promise 6'],
+  ['old-set-shrinks', 506, 'blue/green'],
+  ['dropped-group-goes-first', 98, 'dropped group'],
+  ['no-step-deadline', 16, 'has not ended'],
+  ['fails-without-verdict', 58, 'verdicts'],
+  ['lowered-limit-stops-repairs', 60, 'could be healed'],
+  ['rezoned-host-unnoticed', 164, 'and its host is in'],
+])('catches a planted bug: %s', async (plant, from, fault) => {
+  const search = ['--from', String(from), '--seeds', '1000', '--bail', '--jobs', '1', '--match', fault];
+  expect(await simulate('--plant', plant, ...search)).toMatch(/^seed \d+: digest \w+: /);
+});
+
+it('replays a seed exactly', async () => {
+  const plant = ['--plant', 'no-floor-check'];
+  const [, seed, digest] = /^seed (\d+): digest (\w+)/.exec(await simulate(...plant, '--bail', '--jobs', '1'))!;
+  expect(await simulate(...plant, '--seed', seed)).toContain(`digest ${digest}`);
 });

@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Running } from './billet';
 import { CliOperator } from './cli-operator';
 import { journalOfHosts } from './evidence';
@@ -24,6 +24,11 @@ export class SeparateServices extends CliOperator {
 
   override journal() {
     return [...super.journal(), ...journalOfHosts([...this.processes.keys()].map((name) => this.dataOf(name)))];
+  }
+
+  /** The services take the path of a SQLite store from their own folder. */
+  override evidence(store = this.store) {
+    return super.evidence(store.includes('://') ? store : resolve(this.folder, store));
   }
 
   async serve(name: string, ...args: string[]) {
