@@ -5,6 +5,18 @@ import { actions, type Case, done, during, refused } from './case';
 
 export const ANSWER_CASES: Case[] = [
   {
+    name: "a plan names a count that scale set, until the manifest's own changes",
+    async run(operator) {
+      await done(operator.deploy(manifest({ instances: 3 })));
+      await done(operator.change({ type: 'scale', group: 'web', count: 6 }));
+      expect(await operator.plan(manifest({ instances: 3 }))).toMatchObject({
+        steps: [],
+        kept_counts: [{ group: 'web', count: 6, manifest: 3, set_by: 'scale' }],
+      });
+      expect((await operator.plan(manifest({ instances: 4 }))).kept_counts).toEqual([]);
+    },
+  },
+  {
     name: 'start boots the VM of a guest that has powered itself off',
     async run(operator) {
       await done(operator.deploy(manifest({ heal: false })));

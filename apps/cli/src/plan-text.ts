@@ -3,10 +3,10 @@ import {
   describeCounts,
   describeDisk,
   describeIgnoredOrphans,
+  describeReason,
   describeSideEffects,
   describeStraggler,
   describeWorkInProgress,
-  REASONS,
 } from '@billet/narration';
 import type { Output } from './output';
 
@@ -28,7 +28,7 @@ function showSteps(out: Output, { steps, groups, peak }: Plan): void {
       ['Step', ({ action }) => action],
       ['Instance', ({ instance }) => instance],
       ['Where', whereOf],
-      ['Why', ({ why, changes }) => [REASONS[why], changes.join(', ')].filter((part) => part !== '').join(': ')],
+      ['Why', describeReason],
     ],
     '',
   );
@@ -53,15 +53,21 @@ function showSteps(out: Output, { steps, groups, peak }: Plan): void {
   );
 }
 
+export function showDiff(out: Output, diff: readonly string[]): void {
+  const lines = diff.map((line) =>
+    out.paint(line, line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'plain'),
+  );
+  out.stream.write(`${lines.join('\n')}\n`);
+}
+
 export function showPlan(out: Output, plan: Plan): void {
-  const { deployment, revision, command, diff, steps, outcome, fits } = plan;
+  const { deployment, revision, restores, command, diff, steps, outcome, fits } = plan;
+  const back = restores === null ? '' : ` back to revision ${restores}`;
   const notes = [...plan.notes, ...describeWorkInProgress(plan)];
-  out.say(`Plan for ${deployment}${revision === 0 ? '' : `, from revision ${revision}`}`, 'bold');
+  out.say(`Plan for ${deployment}${revision === 0 ? '' : `, from revision ${revision}`}${back}`, 'bold');
   if (diff.length > 0) {
-    const lines = diff.map((line) =>
-      out.paint(line, line.startsWith('+') ? 'green' : line.startsWith('-') ? 'red' : 'plain'),
-    );
-    out.stream.write(`\n${lines.join('\n')}\n`);
+    out.say();
+    showDiff(out, diff);
   }
   if (notes.length > 0) out.say(`\n${notes.join('\n')}`);
   out.say();

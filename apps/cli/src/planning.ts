@@ -34,6 +34,8 @@ interface Planned extends Sendable {
   readonly question: string;
   /** It asks in a script too, and whatever the plan shows. */
   readonly alwaysAsks?: boolean;
+  /** It shows its plan in a script too, and does not ask there. */
+  readonly alwaysShows?: boolean;
 }
 
 export const previewOf = (plan: Plan): Preview => ({
@@ -87,7 +89,7 @@ export async function sendConfirmed(session: Session, { preview, send }: Sendabl
 
 async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFlags): Promise<void> {
   const { out, globals, onTerminal } = session;
-  const { preview, question, alwaysAsks = false, send } = planned;
+  const { preview, question, alwaysAsks = false, alwaysShows = false, send } = planned;
   if (dryRun) {
     report(session, await preview());
     if (!out.json) out.say('Nothing was done.');
@@ -95,6 +97,7 @@ async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFl
   }
   // A rehearsal costs as much as the decisions of the real thing, so none is made that nobody would read.
   const isRead = globals.nonInteractive ? onTerminal && !out.json : onTerminal || alwaysAsks;
+  if (!isRead && alwaysShows && !out.json) (await preview()).show(out);
   if (!isRead) return suggestRemedies(session, await send(undefined), preview);
   const shown = await preview();
   shown.show(out);
@@ -108,7 +111,7 @@ async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFl
 
 type FleetOrder = Extract<Order, { type: 'drain' | 'forget-host' | 'delete-disk' }>;
 type ChangeOrder = Extract<Order, { type: Query<'changePlan'>['command']['type'] }>;
-type Asking = Partial<Pick<Planned, 'question' | 'alwaysAsks'>>;
+type Asking = Partial<Pick<Planned, 'question' | 'alwaysAsks' | 'alwaysShows'>>;
 
 const QUESTION = 'Go ahead?';
 

@@ -15,7 +15,7 @@ import {
 } from '@billet/contracts';
 import { type Deployment, deploymentOf, emptyDeployment, type Intent } from '@billet/deployment';
 import { loadDocument, manifestDiff, storedDiff } from '@billet/manifest';
-import { describeMisfit } from '@billet/narration';
+import { describeMisfit, describeWhatStays } from '@billet/narration';
 import {
   confirmationOf,
   deploymentsConcerned,
@@ -40,7 +40,8 @@ function planOf(made: Remedied, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>
   const { failure } = made;
   const verdict = { fits: failure === null, error: failure && describeMisfit(failure, made) };
   const shown = { ...made, manifests: undefined, spec: undefined };
-  return { ...shown, ...verdict, ...words, confirmation: confirmationOf(made) };
+  const plan = { ...shown, ...verdict, ...words, confirmation: confirmationOf(made) };
+  return { ...plan, notes: [...plan.notes, ...describeWhatStays(plan)] };
 }
 
 function hostsOf(command: Query<'fleetPlan'>['command'], { hosts }: FleetCopy): string[] {

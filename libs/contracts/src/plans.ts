@@ -42,6 +42,8 @@ export const planSchema = z.object({
   command: text.default('deploy'),
   /** The revision that it starts from. */
   revision: number,
+  /** For a rollback, the revision that it returns to. */
+  restores: number.nullable().default(null),
   fits: z.boolean(),
   /** `refused`: at once, with nothing changed. `fails`: part of the way. `waits`: for a silent host or a paused rollout. */
   outcome: z.enum(['done', 'refused', 'fails', 'waits']).optional(),
@@ -67,6 +69,10 @@ export const planSchema = z.object({
   attached_disks: z.array(instanceDiskSchema).default([]),
   /** Instances that get a new health check or load balancer setting, and keep their VMs. */
   reconfigured: z.array(text).default([]),
+  /** Groups that end on another count than their manifest's, and what set it. */
+  kept_counts: z
+    .array(z.object({ group: text, count: number, manifest: number, set_by: z.enum(['scale', 'autoscale']) }))
+    .default([]),
   in_progress: z.array(ongoingSchema).default([]),
   confirmation,
 });

@@ -1,4 +1,5 @@
-import { counted, firstFew, type FleetPlan, groupBy, type Plan, thousands } from '@billet/contracts';
+import { counted, firstFew, type FleetPlan, groupBy, type Plan, type PlanStep, thousands } from '@billet/contracts';
+import { REASONS } from './events';
 
 /* The words of a plan that the CLI and the dashboard share. */
 
@@ -49,3 +50,24 @@ export function describeSideEffects({ attached_disks: attached, empty_disks: emp
       : []),
   ];
 }
+
+/** What a plan leaves as it is, where its reader may expect a change. */
+export function describeWhatStays(plan: Plan): string[] {
+  const { deployment, restores, outcome, diff, steps, reconfigured, kept_counts: kept } = plan;
+  const isIdle = outcome === 'done' && diff.length + steps.length + reconfigured.length === 0;
+  return [
+    ...(restores !== null && isIdle
+      ? [`Nothing will change: revision ${restores} has the manifest and the images that are deployed now.`]
+      : []),
+    ...kept.map(({ group, count, manifest, set_by: by }) => {
+      const fact = `${group} keeps ${counted(count, 'instance')}, though the manifest says ${thousands(manifest)}`;
+      return by === 'autoscale'
+        ? `${fact}: autoscale sets its count. To get ${thousands(manifest)}, change autoscale in the manifest.`
+        : `${fact}: a count that "billet scale" set stands until the manifest's own changes. To get ${thousands(manifest)}: billet -d ${deployment} scale ${group} ${manifest}`;
+    }),
+  ];
+}
+
+/** A step's reason, with what differs in the new VM. */
+export const describeReason = ({ why, changes }: PlanStep): string =>
+  [REASONS[why], changes.join(', ')].filter((part) => part !== '').join(': ');

@@ -1,4 +1,4 @@
-import { bug, byName, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
+import { bug, byName, type EventOf, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
 import { type Deployment, deploymentView, type Intent } from '@billet/deployment';
 import { diskViews } from '@billet/fleet';
 import type { JournalEntry } from '@billet/host';
@@ -41,6 +41,14 @@ function endingOf(state: Deployment, task: Task, intent: Intent): Pick<Forecast,
   return { outcome: 'waits', failure: refused(`The ${intent.type} would wait for ${awaited}.`) };
 }
 
+function keptCountsIn(declared: EventOf<'RevisionDeclared'> | undefined): Plan['kept_counts'] {
+  const counts = new Map(declared?.counts);
+  return (declared?.spec.groups ?? []).flatMap(({ name: group, instances: manifest, autoscale }) => {
+    const count = counts.get(group) ?? manifest;
+    return count === manifest ? [] : { group, count, manifest, set_by: autoscale ? 'autoscale' : 'scale' };
+  });
+}
+
 /**
  * What a command would do, found by doing it. `neighbours` are the other deployments that a running drain moves, and
  * that so compete for room. It uses up the states that it is given, so give it copies.
@@ -70,6 +78,7 @@ export function forecast(
 
   const events = ending.outcome === 'refused' ? [] : (stage.events.get(name) ?? []);
   const stories = storiesIn(events).filter((story) => isInScope(intent, story));
+  const declared = events.find((event) => event.type === 'RevisionDeclared');
   const own = new Set(stories.map(({ id }) => id));
   const ofThisOne = (entries: readonly JournalEntry[]): JournalEntry[] =>
     entries.filter(({ deployment }) => deployment === name);
@@ -78,6 +87,7 @@ export function forecast(
     deployment: name,
     command: intent.type,
     revision,
+    restores: declared?.restores?.revision ?? null,
     ...ending,
     steps: stepsOf(stories, before, state),
     groups: groupsOver(state, opening, journal),
@@ -88,6 +98,7 @@ export function forecast(
     ].sort((a, b) => byName(a.instance, b.instance)),
     ...newDisksOf(stories, state, disks),
     reconfigured: ownsDeployment(intent.type) ? reconfiguredIn(events, before, state) : [],
+    kept_counts: keptCountsIn(declared),
     in_progress: ongoing,
     manifests: { before: manifest, after: state.manifest },
     spec: hashOf([state.manifest, state.spec.groups.map(({ launch }) => launch.hash)]),

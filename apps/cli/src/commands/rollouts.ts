@@ -13,6 +13,8 @@ export async function rollback(
     session,
     { type: 'rollback', revision, force: flags.force, deployment: await session.deployment() },
     flags,
+    // What it returns to is not in the command, and may be what runs already.
+    { alwaysShows: true },
   );
 }
 
