@@ -1,14 +1,14 @@
 import { Readable } from 'node:stream';
 import type { Bus } from '@billet/bus';
 import { uploadImageStream } from '@billet/client';
-import { NotFound, type Sources, type TaskView, VERSION } from '@billet/contracts';
-import { dataOf, loadDocument } from '@billet/manifest';
+import { NotFound, type Query, type Sources, type TaskView, VERSION } from '@billet/contracts';
+import { cloudConfigFile, dataOf, loadDocument } from '@billet/manifest';
 import { type Composite, type FleetMap, PAGE } from '@billet/routes';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { nextLink } from './paging';
 import { HttpProblem } from './problems';
-import type { Answer, Call } from './requests';
+import { type Answer, type Call, wantsYaml, YamlBody } from './requests';
 import { Tasks } from './tasks';
 
 /** The scheduler reads the whole image back to verify it before it answers. */
@@ -51,8 +51,18 @@ export class Composites implements Handlers {
     return { body: (await this.bus.ask('catalog', {})).images };
   }
 
-  async cloudConfig(): Promise<Answer> {
-    return { body: (await this.bus.ask('catalog', {})).cloudConfig };
+  async cloudConfig(call: Call): Promise<Answer> {
+    const { cloudConfig } = await this.bus.ask('catalog', {});
+    if (!wantsYaml(call)) return { body: cloudConfig };
+    if (!cloudConfig) throw new NotFound('There is no cloud config yet.');
+    return { body: new YamlBody(cloudConfigFile(cloudConfig)) };
+  }
+
+  async manifest(call: Call): Promise<Answer> {
+    const { text } = await this.bus.ask('manifest', call.input as Query<'manifest'>);
+    return {
+      body: wantsYaml(call) ? new YamlBody(text) : dataOf(loadDocument({ file: { name: 'manifest', text } }).root),
+    };
   }
 
   async uploadImage(call: Call): Promise<Answer> {

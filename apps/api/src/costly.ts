@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { HttpProblem } from './problems';
 import type { Call } from './requests';
 
-const REHEARSALS = new Set<QueryName>(['plan', 'consolidation', 'explain']);
+const REHEARSALS = new Set<QueryName>(['plan', 'cloudConfigPlan', 'consolidation', 'explain']);
 
 /** It has a service build a second state: by a rehearsal, or by replaying events up to a time. */
 export const isCostly = ({ action }: Route, { input }: Call): boolean =>

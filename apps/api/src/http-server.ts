@@ -11,7 +11,7 @@ import { EventStreams } from './event-streams';
 import { type Caller, Gatekeeper } from './gatekeeper';
 import { pageOf } from './paging';
 import { HttpProblem } from './problems';
-import { type Answer, type Call, readRequest } from './requests';
+import { type Answer, type Call, readRequest, YamlBody } from './requests';
 import { API_SETTINGS, type ApiSettings, LISTENING } from './settings';
 import { Tasks } from './tasks';
 import { createWeb, tokenOf } from './web';
@@ -88,7 +88,9 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     const answer = await (isCostly(route, call) ? this.costly.inTurn(call, work) : work());
     if (!answer) return reply.hijack();
     const { body, status = 200, headers = {} } = route.order ? pageOf(answer, route.order, call) : answer;
-    return reply.status(status).headers(headers).type('application/json').send(JSON.stringify(body));
+    const [type, text] =
+      body instanceof YamlBody ? ['application/yaml', body.text] : ['application/json', JSON.stringify(body)];
+    return reply.status(status).headers(headers).type(type).send(text);
   }
 
   private async answer(route: Route, call: Call, reply: FastifyReply): Promise<Answer | null> {

@@ -16,6 +16,7 @@ export interface Call {
 
 /** What a handler gives back. */
 export interface Answer {
+  /** It goes as JSON, unless it is a YamlBody. */
   readonly body: unknown;
   /** It is a list of which there is more, so its total is not known. */
   readonly cutShort?: boolean;
@@ -23,10 +24,12 @@ export interface Answer {
   readonly headers?: Record<string, string>;
 }
 
-/** The body of a request that sent a file as it is. */
+/** A file that is sent as it is. */
 export class YamlBody {
   constructor(readonly text: string) {}
 }
+
+export const wantsYaml = ({ request }: Call): boolean => /\/(x-)?yaml\b/i.test(request.headers.accept ?? '');
 
 const zonedTime = z.iso.datetime({ offset: true });
 

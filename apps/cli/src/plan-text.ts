@@ -1,4 +1,4 @@
-import { counted, type FleetPlan, type Plan, type PlanStep, thousands } from '@billet/contracts';
+import { type CloudConfigPlan, counted, type FleetPlan, type Plan, type PlanStep, thousands } from '@billet/contracts';
 import {
   describeCounts,
   describeDisk,
@@ -115,4 +115,20 @@ export function showFleetPlan(out: Output, command: 'drain' | 'forget-host' | 'd
   if (command === 'drain')
     out.say(`\nThe drain of ${counted(hosts.length, 'host')} would ${fits ? '' : 'not '}finish.`, 'bold');
   else if (!fits) out.say('It would wait for a host that has stopped answering.', 'red');
+}
+
+export function showCloudConfigPlan(out: Output, { fits, diff, reaches }: CloudConfigPlan): void {
+  if (diff.length === 0) return out.say('The cloud config does not change.');
+  showDiff(out, diff);
+  if (!fits) return;
+  out.say();
+  out.table(
+    reaches,
+    [
+      ['Deployment', (row) => row.deployment],
+      ['Group', (row) => row.group],
+      ['What it means', (row) => row.text],
+    ],
+    'It reaches no deployment.',
+  );
 }

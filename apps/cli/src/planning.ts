@@ -61,11 +61,18 @@ const previewOfFleet = (type: FleetOrder['type'], plan: FleetPlan): Preview => (
   show: (out) => showFleetPlan(out, type, plan),
 });
 
+type Report = Pick<Preview, 'fits' | 'error' | 'show'> & { readonly plan: object };
+
 /** What `plan` and --dry-run print, with their exit status. */
-export function report({ out }: Session, { plan, fits, error, show }: Preview): void {
+export function report({ out }: Session, { plan, fits, error, show }: Report): void {
   out.result(plan, () => show(out));
   if (error !== null) out.complain(error);
   if (!fits) process.exitCode = 1;
+}
+
+export function reportDryRun(session: Session, preview: Report): void {
+  report(session, preview);
+  if (!session.out.json) session.out.say('Nothing was done.');
 }
 
 /** A task knows only of the VM that found no room. Its plan knows what the whole request lacks. */
@@ -90,11 +97,7 @@ export async function sendConfirmed(session: Session, { preview, send }: Sendabl
 async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFlags): Promise<void> {
   const { out, globals, onTerminal } = session;
   const { preview, question, alwaysAsks = false, alwaysShows = false, send } = planned;
-  if (dryRun) {
-    report(session, await preview());
-    if (!out.json) out.say('Nothing was done.');
-    return;
-  }
+  if (dryRun) return reportDryRun(session, await preview());
   // A rehearsal costs as much as the decisions of the real thing, so none is made that nobody would read.
   const isRead = globals.nonInteractive ? onTerminal && !out.json : onTerminal || alwaysAsks;
   if (!isRead && alwaysShows && !out.json) (await preview()).show(out);

@@ -39,6 +39,8 @@ const withDryRun = (command: Command): Command => command.option('--dry-run', 's
 /** It can take VMs down. */
 const disruptive = (command: Command): Command => withDryRun(withForce(command));
 
+const revision = wholeNumber(1, 2 ** 31);
+
 export function buildProgram(): Command {
   const program = new Command('billet')
     .description('Places virtual machines on your own hosts, keeps them healthy, and changes them without downtime.')
@@ -69,12 +71,14 @@ export function buildProgram(): Command {
   addClusterCommands(program, add);
 
   program.commandsGroup('Setting up:');
-  withDocument(
-    add(
-      'update-cloud-config <FILE>',
-      'updateCloudConfig',
-      'Set the zones, VM types and networks',
-      'update-cloud-config cloud-config.yml',
+  withDryRun(
+    withDocument(
+      add(
+        'update-cloud-config <FILE>',
+        'updateCloudConfig',
+        'Set the zones, VM types and networks, and show what that changes',
+        'update-cloud-config cloud-config.yml',
+      ),
     ),
   );
   add(
@@ -121,7 +125,7 @@ export function buildProgram(): Command {
   ).option('--var-errs', 'fail if a variable has no value');
   disruptive(
     add('rollback', 'rollback', 'Return to an earlier revision', '-d shop rollback', '-d shop rollback 4'),
-  ).argument('[REVISION]', 'one that succeeded (default: the last)', wholeNumber(1, 2 ** 31));
+  ).argument('[REVISION]', 'one that succeeded (default: the last)', revision);
   add('pause', 'pause', 'Hold a rollout, once what is in flight has finished', '-d shop pause');
   disruptive(add('resume', 'resume', 'Go on with a rollout that is paused, cancelled or failed', '-d shop resume'));
   add('cancel', 'cancel', 'End a rollout where it stands, with no rollback', '-d shop cancel');
@@ -235,6 +239,15 @@ export function buildProgram(): Command {
   ).option('--at <TIME>', 'as they were then: a date and time, milliseconds since 1970, or "10m ago"');
   add('vms', 'vms', 'List VMs, with those that are coming and going', '-d shop vms');
   add('history', 'history', "List a deployment's revisions", '-d shop history');
+  add('manifest', 'manifest', 'Print the deployed manifest, secrets included', '-d shop manifest > shop.yml').option(
+    '--revision <N>',
+    'that of an earlier revision',
+    revision,
+  );
+  add('diff', 'diff', 'Show what changed between two revisions, with secrets masked', '-d shop diff 3 7')
+    .argument('<FROM>', 'a revision', revision)
+    .argument('<TO>', 'another', revision);
+  add('cloud-config', 'cloudConfig', 'Print the cloud config', 'cloud-config > cloud-config.yml');
   add('budgets', 'budgets', "List each group's floor, and the disruptions that it allows now", 'budgets');
   add(
     'endpoints',

@@ -3,6 +3,7 @@ import { type RunningService, type ServiceOptions, startService } from '@billet/
 import { Module } from '@nestjs/common';
 import { CommandsController } from './commands.controller';
 import { Deployments } from './deployments';
+import { Documents } from './documents';
 import { Gauges } from './gauges';
 import { Intents } from './intents';
 import { Looks } from './looks';
@@ -13,7 +14,7 @@ import { RestoreController } from './restore.controller';
 
 @Module({
   controllers: [CommandsController, NoticesController, QueriesController, RestoreController],
-  providers: [Deployments, Intents, Planner, Looks, Gauges],
+  providers: [Deployments, Intents, Planner, Looks, Documents, Gauges],
 })
 class ConductorModule {}
 

@@ -9,7 +9,6 @@ import {
   hashOf,
   isShortage,
   LIMITS,
-  NotFound,
   type Plan,
   type Query,
 } from '@billet/contracts';
@@ -88,16 +87,6 @@ export class Planner {
     const fleet = await this.fleetCopy();
     const states = await this.copiesOf([...deploymentsConcerned(fleet, hostsOf(command, fleet))]);
     return forecastFleet(states, fleet, command, Date.now());
-  }
-
-  async diff({ deployment, revision }: Query<'diff'>): Promise<string[]> {
-    const [before, after] = await (
-      await this.deployments.known(deployment)
-    ).read(({ history }) =>
-      [revision - 1, revision].map((wanted) => history.find((one) => one.revision === wanted)?.manifest),
-    );
-    if (after === undefined) throw new NotFound(`${deployment} has no revision ${revision}.`);
-    return this.diffOf(before ?? null, after);
   }
 
   private async rehearseWithRemedies(intent: Intent): Promise<Remedied> {

@@ -4,6 +4,7 @@ import { accessGrant } from '@billet/deployment';
 import { BUS, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
+import { Documents } from './documents';
 import { explain } from './explanations';
 import { Looks } from './looks';
 import { headOfPlan, Planner } from './planner';
@@ -13,6 +14,7 @@ export class QueriesController {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Documents) private readonly documents: Documents,
     @Inject(Looks) private readonly looks: Looks,
     @Inject(Planner) private readonly planner: Planner,
   ) {}
@@ -114,7 +116,17 @@ export class QueriesController {
 
   @OnQuery('diff')
   diff(query: Query<'diff'>): Promise<Reply<'diff'>> {
-    return this.planner.diff(query);
+    return this.documents.diff(query);
+  }
+
+  @OnQuery('manifest')
+  manifest(query: Query<'manifest'>): Promise<Reply<'manifest'>> {
+    return this.documents.manifest(query);
+  }
+
+  @OnQuery('cloudConfigPlan')
+  cloudConfigPlan(query: Query<'cloudConfigPlan'>): Promise<Reply<'cloudConfigPlan'>> {
+    return this.documents.planCloudConfig(query);
   }
 
   @OnQuery('explain')

@@ -108,3 +108,22 @@ export const consolidationSchema = z.object({
   confirmation,
 });
 export type Consolidation = z.infer<typeof consolidationSchema>;
+
+/** What a new cloud config would mean for a deployment, or for one group of it. */
+export const reachSchema = z.object({
+  deployment: text,
+  group: maybe,
+  /** A quota and a network bind new VMs at once. The rest waits for the next deploy, which `rejected` would fail. */
+  change: z.enum(['size', 'disk', 'placement', 'network', 'quota', 'rejected']),
+  text,
+});
+export type Reach = z.infer<typeof reachSchema>;
+
+export const cloudConfigPlanSchema = z.object({
+  fits: z.boolean(),
+  error: maybe,
+  diff: z.array(text),
+  reaches: z.array(reachSchema),
+  warnings: z.array(problemSchema),
+});
+export type CloudConfigPlan = z.infer<typeof cloudConfigPlanSchema>;

@@ -15,7 +15,7 @@ import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema } from './ho
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from './operations';
-import { consolidationSchema, fleetPlanSchema, planSchema } from './plans';
+import { cloudConfigPlanSchema, consolidationSchema, fleetPlanSchema, planSchema } from './plans';
 import { SIMULATION_QUERIES } from './simulation';
 import {
   backendViewSchema,
@@ -158,11 +158,22 @@ export const QUERIES = {
     body: z.object({ deployment, revision: countSchema.nullable().default(null), force }),
     reply: planSchema,
   },
-  /** Against the revision before it. */
+  /** Against the revision before it. With `from`, against that one, and with the counts, images and sizes that differ. */
   diff: {
     subject: 'billet.query.diff',
-    body: z.object({ deployment, revision: countSchema }),
+    body: z.object({ deployment, revision: countSchema, from: countSchema.optional() }),
     reply: z.array(z.string()),
+  },
+  /** With its secrets, so it is not for a viewer. A null revision: the newest. */
+  manifest: {
+    subject: 'billet.query.manifest',
+    body: z.object({ deployment, revision: countSchema.nullable().default(null) }),
+    reply: z.object({ text: z.string() }),
+  },
+  cloudConfigPlan: {
+    subject: 'billet.query.cloud-config-plan',
+    body: z.object({ config: sourcesSchema }),
+    reply: cloudConfigPlanSchema,
   },
   placements: {
     subject: 'billet.query.placements',

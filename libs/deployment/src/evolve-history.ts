@@ -1,8 +1,23 @@
 import { type EventOf, imageName, LIMITS, type Recorded } from '@billet/contracts';
-import type { Deployment, Revision } from './state';
+import { legacyCount } from './evolve-legacy';
+import type { Deployment, GroupOutline, Revision } from './state';
 
 export const currentSpec = ({ history, specRevision }: Deployment): Revision | undefined =>
   history.findLast(({ revision }) => revision === specRevision);
+
+function outlinesAfter(state: Deployment, event: EventOf<'RevisionDeclared' | 'GroupScaled'>): GroupOutline[] {
+  if (event.type === 'GroupScaled') {
+    const before = state.history.at(-1)?.groups ?? [];
+    return before.map((one) => (one.name === event.group ? { ...one, count: event.count } : one));
+  }
+  const counts = new Map(event.counts);
+  return event.spec.groups.map((spec) => ({
+    name: spec.name,
+    count: counts.get(spec.name) ?? legacyCount(state, event, spec),
+    image: imageName(spec.launch.image),
+    size: spec.launch.size,
+  }));
+}
 
 /** Call it before the event takes effect. */
 export function noteRevision(state: Deployment, event: Recorded<EventOf<'RevisionDeclared' | 'GroupScaled'>>): void {
@@ -18,7 +33,7 @@ export function noteRevision(state: Deployment, event: Recorded<EventOf<'Revisio
     actor,
     task,
     lastTask: task,
-    images: [...new Set((declared ?? state).spec.groups.map(({ launch }) => imageName(launch.image)))],
+    groups: outlinesAfter(state, event),
     restores: declared?.restores?.revision ?? null,
     succeeded: false,
   });

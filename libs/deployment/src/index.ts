@@ -9,7 +9,7 @@ export { isDown, isUp, type Vm } from './vm';
 export type { NewId } from './turn';
 export { deploymentView, faceOf, inListOrder, instanceViews, placementsOf, vmViews } from './views';
 export { accessGrant } from './access';
-export { revisionViews } from './history';
+export { outlineDiff, revisionOf, revisionViews } from './history';
 export { clearingOrders, isInTheWay, vmDifferences } from './differences';
 export { dismissal } from './epoch';
 export { Chronicle } from './chronicle';

@@ -114,6 +114,14 @@ export interface Group {
   readonly reattach: Map<number, { readonly disk: DiskRef; readonly az: string }>;
 }
 
+/** What a revision came to for one group, with the cloud config and the images of its day. */
+export interface GroupOutline {
+  readonly name: string;
+  readonly count: number;
+  readonly image: string;
+  readonly size: Size;
+}
+
 /** One line of a deployment's history. */
 export interface Revision {
   readonly revision: number;
@@ -125,7 +133,7 @@ export interface Revision {
   readonly task: string | null;
   /** The newest task to have worked on it. */
   lastTask: string | null;
-  readonly images: readonly string[];
+  readonly groups: readonly GroupOutline[];
   readonly restores: number | null;
   succeeded: boolean;
 }

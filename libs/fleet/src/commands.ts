@@ -60,11 +60,11 @@ function describe(intent: FleetIntent): string {
   }
 }
 
-function updateCloudConfig(
-  fleet: Fleet,
-  { config, deployments }: Intent<'update-cloud-config'>,
-  record: Recorder,
-): Failure | null {
+/** Why the cloud config may not take the place of today's, if it may not. */
+export function whyInUse(
+  config: CloudConfig,
+  deployments: Intent<'update-cloud-config'>['deployments'],
+): string | null {
   const names = (items: readonly { name: string }[]): Set<string> => new Set(items.map(({ name }) => name));
   const kept = {
     zone: new Set(config.azs),
@@ -78,9 +78,18 @@ function updateCloudConfig(
       .filter(({ kind, name }) => !kept[kind].has(name))
       .map(({ kind, name, group }) => `\n  ${kind} ${name}, used by ${deployment}/${group}`),
   );
-  if (dropped.length > 0) {
-    return refused(`The cloud config drops what is in use:${dropped.join('')}\nDeploy those without it first.`);
-  }
+  return dropped.length > 0
+    ? `The cloud config drops what is in use:${dropped.join('')}\nDeploy those without it first.`
+    : null;
+}
+
+function updateCloudConfig(
+  fleet: Fleet,
+  { config, deployments }: Intent<'update-cloud-config'>,
+  record: Recorder,
+): Failure | null {
+  const inUse = whyInUse(config, deployments);
+  if (inUse !== null) return refused(inUse);
   if (canonical(config) !== canonical(fleet.config)) record({ type: 'CloudConfigUpdated', config });
   return null;
 }

@@ -1,5 +1,5 @@
 export { ChoiceFinder } from './choices';
-export type { FleetIntent } from './commands';
+export { type FleetIntent, whyInUse } from './commands';
 export { copyOfFleet, fleetFromCopy } from './copy';
 export { evolveFleet } from './evolve';
 export { FleetCore, type FleetInput, PENALTY_MS } from './fleet-core';

@@ -1,8 +1,10 @@
+import type { CloudConfig } from '@billet/contracts';
+import { cloudConfigFile } from './cloud-config-file';
 import type { Document } from './document/document';
 import { parseYaml } from './document/parse';
 import { child, type Node, textOf } from './document/tree';
 
-/* A manifest's changes, with only what is known to be harmless shown. Everything else is masked, changed or not. */
+/* A file's changes, with only what is known to be harmless shown. Everything else is masked, changed or not. */
 
 /** True: all of it is shown. A map: only these keys are. Lists pass the rule on to their items. */
 type Shown = boolean | { readonly [key: string]: Shown };
@@ -54,7 +56,9 @@ function same(a: Node, b: Node): boolean {
 /** A list's items by name, if each has its own. */
 function named(node: Node | undefined): Map<string, Node> | null {
   if (node?.kind !== 'list') return node ? null : new Map();
-  const key = ['name', 'alias'].find((one) => node.items.every((item) => textOf(child(item, one)) !== undefined));
+  const key = ['name', 'alias', 'deployment', 'range'].find((one) =>
+    node.items.every((item) => textOf(child(item, one)) !== undefined),
+  );
   const items = new Map(node.items.map((item) => [`${key ?? ''}: ${textOf(child(item, key ?? '')) ?? ''}`, item]));
   return key !== undefined && items.size === node.items.length ? items : null;
 }
@@ -127,3 +131,6 @@ export const manifestDiff = (deployed: string | null, { root }: Document): strin
 
 export const storedDiff = (before: string | null, after: string | null): string[] =>
   mapLines(stored(before), stored(after), MANIFEST, '');
+
+export const cloudConfigDiff = (before: CloudConfig | null, after: CloudConfig): string[] =>
+  mapLines(stored(before && cloudConfigFile(before)), stored(cloudConfigFile(after)), true, '');

@@ -1,10 +1,13 @@
 export { readCloudConfig } from './cloud-config';
-export { manifestDiff, storedDiff } from './diff';
+export { cloudConfigFile } from './cloud-config-file';
+export { cloudConfigDiff, manifestDiff, storedDiff } from './diff';
 export { type Document, loadDocument } from './document/document';
 export { render } from './document/render';
 export { dataOf } from './document/tree';
 export { readFleetFile, type SimulatedFleet } from './fleet-file';
 export { type Manifest, manifestName, readManifest } from './manifest';
+export { pinned } from './pinning';
+export { reachOf } from './reach';
 export { resized } from './resize';
 export { readAgentFile } from './agent-file';
 export { JSON_SCHEMAS } from './json-schemas';

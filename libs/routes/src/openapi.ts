@@ -14,6 +14,8 @@ export const controlsOf = (route: Route): z.ZodRawShape => ({
   ...(startsTask(route) && waitSchema.shape),
 });
 
+const YAML = { 'application/yaml': { schema: { type: 'string' } } };
+
 const header = (description: string): object => ({ description, schema: { type: 'string' } });
 
 function operationOf(route: Route, topic: string, components: Components): object {
@@ -32,13 +34,13 @@ function operationOf(route: Route, topic: string, components: Components): objec
     ? { 'application/octet-stream': {} }
     : hasBody(route) && {
         'application/json': { schema: components.of(z.strictObject(Object.fromEntries(rest)), 'input') },
-        ...(route.yaml && { 'application/yaml': { schema: { type: 'string' } } }),
+        ...(route.yaml && YAML),
       };
   const media = route.path === '/events/stream' ? 'text/event-stream' : 'application/json';
   const answer = (description: string, headers?: object): object => ({
     description,
     headers,
-    content: { [media]: { schema: components.of(route.output, 'output') } },
+    content: { [media]: { schema: components.of(route.output, 'output') }, ...(route.givesYaml && YAML) },
   });
   return {
     operationId: `${route.method.toLowerCase()}${route.path.replace(/\W+(\w?)/g, (_, first: string) => first.toUpperCase())}`,

@@ -23,6 +23,7 @@ export type Composite =
   | 'images'
   | 'uploadImage'
   | 'cloudConfig'
+  | 'manifest'
   | 'interpolate'
   | 'tasks'
   | 'task'
@@ -53,13 +54,15 @@ export interface Route {
   readonly order?: (item: never) => readonly (string | number)[];
   /** The body may be a YAML file, which stands for this field. */
   readonly yaml?: 'manifest' | 'config';
+  /** With `Accept: application/yaml`, the answer is a file that can be applied again. */
+  readonly givesYaml?: boolean;
   /** The body is a file's bytes, and the input is in the query string. */
   readonly binary?: boolean;
 }
 
 type Where = `${Method} /${string}`;
 type Item<T> = T extends readonly (infer One)[] ? One : never;
-export type More<Output> = Partial<Pick<Route, 'role' | 'yaml' | 'binary'>> & {
+export type More<Output> = Partial<Pick<Route, 'role' | 'yaml' | 'givesYaml' | 'binary'>> & {
   readonly order?: (item: Item<Output>) => readonly (string | number)[];
 };
 

@@ -40,7 +40,19 @@ const deployments: Route[] = [
     { yaml: 'manifest' },
   ),
   query(`GET ${D}/revisions`, 'history', 'List its revisions', { order: ({ revision }) => [revision] }),
-  query(`GET ${D}/revisions/{revision}/diff`, 'diff', "Show a revision's changes to the manifest, with secrets masked"),
+  query(
+    `GET ${D}/revisions/{revision}/diff`,
+    'diff',
+    'Show what changed since the revision before, or since `from`, with secrets masked',
+  ),
+  composite(
+    `GET ${D}/manifest`,
+    'manifest',
+    'Give the deployed manifest, or that of a revision',
+    { deployment, revision: countSchema.nullable().default(null) },
+    z.unknown(),
+    { ...forOperators, givesYaml: true },
+  ),
   query(`GET ${D}/placements`, 'placements', 'Give its VMs in brief, now or at a time'),
   query(`GET ${D}/health`, 'healthSeries', "Give each group's healthy count and floor over time"),
   ...planned(`POST ${D}/rollback`, 'rollback', 'Return to an earlier revision'),
@@ -109,8 +121,13 @@ const fleet: Route[] = [
   query('POST /simulate', 'simulate', 'On a simulated fleet, do a fault to a VM or a host'),
   query('GET /healing', 'healing', 'Show whether healing is on'),
   command('PUT /healing', 'healing', 'Switch healing'),
-  composite('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable()),
+  composite('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable(), {
+    givesYaml: true,
+  }),
   command('PUT /cloud-config', 'update-cloud-config', 'Set the cloud config', { yaml: 'config' }),
+  query('POST /cloud-config/plan', 'cloudConfigPlan', 'Show what it would change, and which deployments that reaches', {
+    yaml: 'config',
+  }),
   composite('GET /images', 'images', 'List images', {}, z.array(imageSchema), {
     order: ({ os, version }) => [os, version],
   }),

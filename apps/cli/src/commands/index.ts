@@ -2,6 +2,7 @@ export * from './access';
 export * from './changes';
 export * from './cluster';
 export * from './demo';
+export * from './deployed';
 export * from './deploying';
 export * from './healing';
 export * from './history';

@@ -1,14 +1,28 @@
-import { uploadImageBytes } from '@billet/client';
+import { PLAN_MS, uploadImageBytes } from '@billet/client';
 import { hashSchema, imageName, labelSchema, Refused } from '@billet/contracts';
 import { runTask } from '../following';
-import { type DocumentFlags, UsageError } from '../options';
+import { type DocumentFlags, type PlanFlags, UsageError } from '../options';
+import { showCloudConfigPlan } from '../plan-text';
+import { reportDryRun } from '../planning';
 import type { Session } from '../session';
 import { sourcesOf } from '../sources';
 
-export async function updateCloudConfig(session: Session, path: string, flags: DocumentFlags): Promise<void> {
+export async function updateCloudConfig(
+  session: Session,
+  path: string,
+  flags: DocumentFlags & PlanFlags,
+): Promise<void> {
+  const { out, globals } = session;
   const { loadDocument, readCloudConfig } = await import('@billet/manifest');
   const config = await sourcesOf(path, flags);
-  session.out.warn(readCloudConfig(loadDocument(config)).warnings);
+  out.warn(readCloudConfig(loadDocument(config)).warnings);
+  if (flags.dryRun || !(out.json && globals.nonInteractive)) {
+    const plan = await session.ask('cloudConfigPlan', { config }, PLAN_MS);
+    const show = (): void => showCloudConfigPlan(out, plan);
+    if (flags.dryRun) return reportDryRun(session, { ...plan, plan, show });
+    show();
+    out.say();
+  }
   await runTask(session, { type: 'update-cloud-config', config });
 }
 

@@ -1,0 +1,70 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Bus } from '@billet/bus';
+import { type CloudConfigPlan, NotFound, type Query, type Reach, type Reply } from '@billet/contracts';
+import { outlineDiff, revisionOf } from '@billet/deployment';
+import { whyInUse } from '@billet/fleet';
+import { cloudConfigDiff, loadDocument, pinned, reachOf, readCloudConfig, storedDiff } from '@billet/manifest';
+import { BUS } from '@billet/service';
+import { Inject, Injectable } from '@nestjs/common';
+import { Deployments } from './deployments';
+import { Intents } from './intents';
+import { Looks } from './looks';
+
+/** Answers from the manifests that have been deployed. */
+@Injectable()
+export class Documents {
+  constructor(
+    @Inject(BUS) private readonly bus: Bus,
+    @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Intents) private readonly intents: Intents,
+    @Inject(Looks) private readonly looks: Looks,
+  ) {}
+
+  async manifest({ deployment, revision }: Query<'manifest'>): Promise<Reply<'manifest'>> {
+    const owner = await (revision === null
+      ? this.deployments.existing(deployment)
+      : this.deployments.known(deployment));
+    const found = await owner.read((state) => revisionOf(state, revision ?? state.revision));
+    const text = await this.intents.textOf(found.manifest);
+    if (text === null) throw new NotFound(`Revision ${found.revision} deletes ${deployment}, and has no manifest.`);
+    const deployed = found.groups.map(({ image }) => image);
+    return { text: pinned(text, deployed, (await this.bus.ask('catalog', {})).images) };
+  }
+
+  async diff({ deployment, revision, from }: Query<'diff'>): Promise<Reply<'diff'>> {
+    const owner = await this.deployments.known(deployment);
+    const start = from ?? revision - 1;
+    const [after, before] = await owner.read(
+      (state) => [revisionOf(state, revision), start > 0 ? revisionOf(state, start) : null] as const,
+    );
+    const [was, is] = await Promise.all([
+      this.intents.textOf(before?.manifest ?? null),
+      this.intents.textOf(after.manifest),
+    ]);
+    return [
+      ...(was === is ? [] : storedDiff(was, is)),
+      ...(before && from !== undefined ? outlineDiff(before, after) : []),
+    ];
+  }
+
+  async planCloudConfig({ config: sources }: Query<'cloudConfigPlan'>): Promise<CloudConfigPlan> {
+    const { config, warnings } = readCloudConfig(loadDocument(sources));
+    const [{ cloudConfig: before }, views] = await Promise.all([
+      this.bus.ask('catalog', {}),
+      this.looks.gather('deployments', { deployment: null }, null),
+    ]);
+    const diff = cloudConfigDiff(before, config);
+    const error = views.find(({ unreadable }) => unreadable)?.unreadable ?? whyInUse(config, views);
+    const reaches: Reach[] = [];
+    for (const { name } of error === null && diff.length > 0 ? views : []) {
+      const { hash, spec } = await this.deployments
+        .open(name)
+        .read((state) => ({ hash: state.manifest, spec: state.spec }));
+      const text = await this.intents.textOf(hash);
+      if (before && text !== null) reaches.push(...reachOf(text, spec, before, config));
+      // The deployments that this replica leads get their turn between manifests.
+      await setImmediate();
+    }
+    return { fits: error === null, error, diff, reaches, warnings };
+  }
+}
