@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { Bus } from '@billet/bus';
-import { uploadImageStream } from '@billet/client';
+import { REPLAY_MS, uploadImageStream } from '@billet/client';
 import { NotFound, type Query, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { cloudConfigFile, dataOf, loadDocument } from '@billet/manifest';
 import { type Composite, type FleetMap, PAGE } from '@billet/routes';
@@ -15,6 +15,13 @@ import { Tasks } from './tasks';
 const VERIFY_MS = 3_600_000;
 
 type Handlers = Record<Exclude<Composite, 'eventStream'>, (call: Call) => Answer | Promise<Answer>>;
+
+function eventQueryIn({ input }: Call): Query<'deploymentEvents'> {
+  const query = input as Query<'deploymentEvents'>;
+  if (query.instance !== undefined && query.deployment === null)
+    throw new HttpProblem(400, 'instance: give its deployment too.');
+  return query;
+}
 
 /** The routes that take more than one message on the bus, or none. Each input has been checked against its route. */
 @Injectable()
@@ -93,9 +100,14 @@ export class Composites implements Handlers {
   }
 
   async events(call: Call): Promise<Answer> {
-    const query = call.input as { deployment: string | null; after: number; limit: number };
-    const body = await this.bus.ask(query.deployment === null ? 'fleetEvents' : 'deploymentEvents', query);
+    const query = eventQueryIn(call);
+    const body = await this.bus.ask(query.deployment === null ? 'fleetEvents' : 'deploymentEvents', query, REPLAY_MS);
     return { body, headers: body.length < query.limit ? {} : nextLink(call, 'after', String(body.at(-1)?.version)) };
+  }
+
+  async latestEvents(call: Call): Promise<Answer> {
+    const { deployment, limit, ...filter } = eventQueryIn(call);
+    return { body: await this.desk.client.events(deployment, limit, filter) };
   }
 
   async logs({ input }: Call): Promise<Answer> {

@@ -1,4 +1,4 @@
-import { LIMITS, type QueryName } from '@billet/contracts';
+import { LIMITS, narrows, type QueryName } from '@billet/contracts';
 import type { Route } from '@billet/routes';
 import pLimit from 'p-limit';
 import { HttpProblem } from './problems';
@@ -6,9 +6,15 @@ import type { Call } from './requests';
 
 const REHEARSALS = new Set<QueryName>(['plan', 'cloudConfigPlan', 'consolidation', 'explain']);
 
-/** It has a service build a second state: by a rehearsal, or by replaying events up to a time. */
+const isSearchOfEvents = (action: Route['action'], input: Call['input']): boolean =>
+  action.kind === 'composite' && (action.name === 'events' || action.name === 'latestEvents') && narrows(input);
+
+/** It has a service rehearse, or read a stream from its beginning. */
 export const isCostly = ({ action }: Route, { input }: Call): boolean =>
-  action.kind === 'plan' || (action.kind === 'query' && REHEARSALS.has(action.name)) || typeof input.at === 'number';
+  action.kind === 'plan' ||
+  (action.kind === 'query' && REHEARSALS.has(action.name)) ||
+  typeof input.at === 'number' ||
+  isSearchOfEvents(action, input);
 
 /** Keeps callers from filling a service's memory with such states. */
 export class CostlyRequests {

@@ -284,7 +284,19 @@ export function buildProgram(): Command {
   );
   add('tasks', 'tasks', 'List tasks', 'tasks', '-d shop tasks --limit 5').addOption(limit(50));
   add('task <ID>', 'task', "Print a task's log, and follow it to its end", 'task 4be1c09a77d2');
-  add('events', 'events', 'List events', 'events', '-d shop events --limit 50 --json').addOption(limit(10_000));
+  add(
+    'events',
+    'events',
+    'List events',
+    '-d shop events --instance db/0 --since "12h ago"',
+    'events --host h1 --limit 50 --json',
+  )
+    .option('--instance <GROUP/ID>', 'only those of this instance')
+    .option('--host <HOST>', 'only those of this host, and of the VMs on it')
+    .option('--task <ID>', 'only those of this task')
+    .option('--since <TIME>', 'only from this time on: a date and time, or "10m ago"')
+    .option('--until <TIME>', 'only up to this time')
+    .addOption(limit(10_000));
 
   program.commandsGroup('About:');
   add(

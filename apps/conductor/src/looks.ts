@@ -3,6 +3,7 @@ import { type DeploymentView, groupBy, QUERIES, type Query, type Reply } from '@
 import {
   deploymentView,
   emptyDeployment,
+  findInstance,
   instanceViews,
   placementsOf,
   revisionViews,
@@ -28,6 +29,15 @@ type ListName =
 type LookName = ListName | 'deploymentTask';
 type Found<Name extends LookName> = Name extends ListName ? Reply<Name> : NonNullable<Reply<Name>>[];
 
+async function holderOf(owner: DeploymentOwner, instance: string | undefined): Promise<string | undefined> {
+  if (instance === undefined) return undefined;
+  const [name = '', id = ''] = instance.split('/');
+  return owner.read(({ groups }) => {
+    const group = groups.get(name);
+    return group && findInstance(group, id)?.id;
+  });
+}
+
 /** What each query takes from one deployment. */
 const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) => Promise<Found<Name>> } = {
   deployments: (owner) => owner.read((state) => (state.exists ? [deploymentView(state)] : [])),
@@ -42,7 +52,7 @@ const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) 
   budgets: (owner) => owner.read((_, core) => core().budgets()),
   history: (owner) => owner.read(revisionViews),
   deploymentTasks: (owner, { limit }) => tasksOf(owner, limit),
-  deploymentEvents: eventsOf,
+  deploymentEvents: async (owner, query) => eventsOf(owner, query, await holderOf(owner, query.instance)),
   deploymentTask: async (owner, query) => {
     // One that is reloading may hold the task too.
     const reply = owner.glimpse?.tasks.has(query.id) === false ? null : await taskReply(owner, query);

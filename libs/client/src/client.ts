@@ -5,6 +5,8 @@ import {
   byName,
   COMMAND_QUEUES,
   type CommandDraft,
+  type EventFilter,
+  type EventView,
   type Finding,
   hashOf,
   isMissing,
@@ -18,6 +20,9 @@ import {
 } from '@billet/contracts';
 import { diagnose } from '@billet/narration';
 import { PLAN_MS } from './plans';
+
+/** For a question that has a service read whole streams. */
+export const REPLAY_MS = 120_000;
 
 export interface Progress {
   readonly task: TaskView;
@@ -188,6 +193,20 @@ export class BilletClient {
       this.bus.ask('hosts', {}, EXAMINATION_MS).catch(() => []),
     ]);
     return diagnose(answers, hosts, VERSION);
+  }
+
+  /** The newest that match, oldest first: a deployment's, or else those of all deployments and of the fleet. */
+  async events(deployment: string | null, limit: number, filter: EventFilter = {}): Promise<EventView[]> {
+    const query = { ...filter, limit };
+    const ofFleet = deployment === null ? (['fleetEvents', 'restoreEvents'] as const) : [];
+    const streams = await Promise.all([
+      this.bus.ask('deploymentEvents', { ...query, deployment }, REPLAY_MS),
+      ...ofFleet.map((name) => this.bus.ask(name, query, REPLAY_MS)),
+    ]);
+    return streams
+      .flat()
+      .sort((a, b) => byName(a.time, b.time))
+      .slice(-limit);
   }
 
   /** The newest first. */

@@ -1,4 +1,4 @@
-export { BilletClient, type Progress } from './client';
+export { BilletClient, type Progress, REPLAY_MS } from './client';
 export { readSource } from './files';
 export { addressOf, clusterFile, homeFolder, type LocalCluster, readLocalCluster } from './home';
 export { uploadImageBytes, uploadImageStream } from './upload';

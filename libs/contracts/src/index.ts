@@ -7,6 +7,7 @@ export * from './deployment-spec';
 export * from './dns';
 export * from './drains';
 export * from './endpoints';
+export * from './event-filters';
 export * from './events';
 export * from './failures';
 export * from './hosts';

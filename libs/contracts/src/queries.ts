@@ -11,6 +11,7 @@ import {
 } from './commands';
 import { confirmationSchema } from './confirmation';
 import { diskPolicySchema, stragglerSchema, targetSchema } from './drains';
+import { eventFilterSchema, timeSchema } from './event-filters';
 import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema } from './hosts';
 import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
@@ -47,10 +48,7 @@ const chunkReply = z.object({ data: base64 });
 const digestReply = z.object({ sha256: hashSchema, bytes: countSchema });
 
 /** Milliseconds since 1970. Null: now. */
-const at = z
-  .int('must be milliseconds since 1970 or, in a URL, a time such as 2026-03-01T12:00:00Z')
-  .nullable()
-  .default(null);
+const at = timeSchema.nullable().default(null);
 const force = z.boolean().default(false);
 const limit = countSchema.min(1).max(100_000).default(100);
 const taskQuery = z.object({ id: nameSchema, after: countSchema.default(0) });
@@ -62,7 +60,7 @@ const taskReply = z
     version: countSchema,
   })
   .nullable();
-const eventsQuery = z.object({
+const eventsQuery = eventFilterSchema.extend({
   /** Start after this version. Null: give the newest. */
   after: countSchema.nullable().default(null),
   limit,

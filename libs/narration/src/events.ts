@@ -35,6 +35,10 @@ const some = (names: readonly string[]): string =>
 const byForce = ({ forced, actor }: Recorded<EventOf<'VmCleared' | 'VmPowerOffOrdered'>>): string =>
   forced ? `, forced by ${actor} past the floor of ${forced.floor} (${forced.setting})` : '';
 
+/** An event that has been narrowed to one instance has that instance's name in front. */
+const whoOf = ({ instances, about }: Recorded<{ instances: readonly string[] }>): string =>
+  about === null ? counted(instances.length, 'instance') : 'is';
+
 function wordsFor(event: Recorded<BilletEvent>): string {
   switch (event.type) {
     case 'TaskAccepted':
@@ -108,9 +112,9 @@ function wordsFor(event: Recorded<BilletEvent>): string {
     case 'InstanceReinstated':
       return 'stays after all';
     case 'InstancesHeld':
-      return `${counted(event.instances.length, 'instance')} to ${{ none: 'start', stopped: 'stop', detached: 'stop hard' }[event.hold]}`;
+      return `${whoOf(event)} to ${{ none: 'start', stopped: 'stop', detached: 'stop hard' }[event.hold]}`;
     case 'RecreateRequested':
-      return `${counted(event.instances.length, 'instance')} to recreate`;
+      return event.about === null ? `${whoOf(event)} to recreate` : 'is to be recreated';
     case 'DiskAttachRequested':
       return `is to get ${event.copy ? 'a copy of ' : ''}disk ${event.disk.id}`;
     case 'ReplacementDeferred':

@@ -1,4 +1,5 @@
 export { belongsInLog, describeEvent, REASONS } from './events';
+export { selectorFor } from './event-selection';
 export { describeFailure, describeOutage, describeStraggler } from './failures';
 export { describeChoice, eventView, rejection, taskView } from './views';
 export { describeDifference } from './differences';

@@ -27,8 +27,9 @@ function operationOf(route: Route, topic: string, components: Components): objec
     in: place,
     required,
     schema: components.of(schema, 'input'),
-    description:
-      name === 'at' ? 'Milliseconds since 1970. An ISO 8601 time with its zone is taken too.' : schema.description,
+    description: ['at', 'since', 'until'].includes(name)
+      ? 'Milliseconds since 1970. An ISO 8601 time with its zone is taken too.'
+      : schema.description,
   });
   const content = route.binary
     ? { 'application/octet-stream': {} }

@@ -28,6 +28,7 @@ export type Composite =
   | 'tasks'
   | 'task'
   | 'events'
+  | 'latestEvents'
   | 'eventStream'
   | 'logs'
   | 'doctor';

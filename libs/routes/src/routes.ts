@@ -2,6 +2,7 @@ import {
   cloudConfigSchema,
   countSchema,
   deploymentViewSchema,
+  eventFilterSchema,
   eventViewSchema,
   findingSchema,
   hashSchema,
@@ -18,6 +19,7 @@ import { command, composite, planned, query, type Route } from './route';
 
 const deployment = nameSchema;
 const anyDeployment = deployment.nullable().default(null);
+const limit = countSchema.min(1).max(PAGE.largest).default(PAGE.usual);
 const D = '/deployments/{deployment}';
 const G = `${D}/groups/{group}` as const;
 const I = `${G}/instances/{instance}` as const;
@@ -166,11 +168,14 @@ const operations: Route[] = [
     'GET /events',
     'events',
     "List one stream's events: a deployment's, or else the fleet's",
-    {
-      deployment: anyDeployment,
-      after: countSchema.default(0),
-      limit: countSchema.min(1).max(PAGE.largest).default(PAGE.usual),
-    },
+    { deployment: anyDeployment, after: countSchema.default(0), limit, ...eventFilterSchema.shape },
+    z.array(eventViewSchema),
+  ),
+  composite(
+    'GET /events/latest',
+    'latestEvents',
+    "List the newest events, oldest first: a deployment's, or else those of all streams",
+    { deployment: anyDeployment, limit, ...eventFilterSchema.shape },
     z.array(eventViewSchema),
   ),
   composite(

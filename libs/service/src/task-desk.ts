@@ -8,8 +8,10 @@ import {
   hashOf,
   isoTime,
   type LogLine,
+  narrows,
   NotFound,
   type Query,
+  type Recorded,
   Refused,
   refusedAsMissing,
   type Reply,
@@ -17,7 +19,7 @@ import {
   type TaskView,
 } from '@billet/contracts';
 import { describeStream, StoreFull } from '@billet/event-store';
-import { belongsInLog, describeEvent, eventView, rejection } from '@billet/narration';
+import { belongsInLog, describeEvent, eventView, rejection, selectorFor } from '@billet/narration';
 import type { StreamOwner } from './stream-owner';
 
 /* What the conductor and the scheduler do alike: take commands, and tell of tasks and events. */
@@ -103,12 +105,20 @@ export async function taskReply(owner: Owner, { id, after }: Query<'fleetTask'>)
   return { task: found.task, log, version: found.version };
 }
 
+/** `holder` is the id of the instance that has the name in the query now. */
 export async function eventsOf(
   { stream }: Pick<Owner, 'stream'>,
-  { after, limit }: Query<'fleetEvents'>,
+  { after, limit, ...filter }: Query<'fleetEvents'>,
+  holder?: string,
 ): Promise<EventView[]> {
-  const views: EventView[] = [];
-  const start = after ?? Math.max(0, (await stream.head()) - limit);
-  await stream.each(start, (event, version) => views.push(eventView(stream.model.name, version, event)) < limit);
-  return views;
+  const select = selectorFor(filter, holder);
+  const start = narrows(filter) ? 0 : (after ?? Math.max(0, (await stream.head()) - limit));
+  const found: [number, Recorded<BilletEvent>][] = [];
+  await stream.each(start, (event, version) => {
+    const kept = select(event);
+    if (kept && version > (after ?? 0)) found.push([version, kept]);
+    if (found.length > 2 * limit) found.splice(0, limit);
+    return found.length < limit || (after === null && narrows(filter));
+  });
+  return found.slice(-limit).map(([version, event]) => eventView(stream.model.name, version, event));
 }

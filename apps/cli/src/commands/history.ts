@@ -1,8 +1,10 @@
-import { byName, NotFound } from '@billet/contracts';
+import { type EventFilter, narrows, NotFound } from '@billet/contracts';
 import { watch } from '../following';
+import { UsageError } from '../options';
 import { plainConsole } from '../output';
 import { checkedName, type Session } from '../session';
-import { findInstanceView, targetOf } from '../target';
+import { findInstanceView, oneInstance, targetOf } from '../target';
+import { parseTime } from '../time';
 
 interface LimitFlag {
   readonly limit: number;
@@ -35,26 +37,43 @@ export async function task(session: Session, id: string): Promise<void> {
   await watch(session, found.task, found.log);
 }
 
-export async function events(session: Session, { limit }: LimitFlag): Promise<void> {
-  const deployment = session.anyDeployment;
-  const streams = await Promise.all([
-    session.ask('deploymentEvents', { deployment, limit }),
-    ...(deployment === null ? [session.ask('fleetEvents', { limit }), session.ask('restoreEvents', { limit })] : []),
-  ]);
+interface EventFlags extends LimitFlag {
+  readonly instance?: string;
+  readonly host?: string;
+  readonly task?: string;
+  readonly since?: string;
+  readonly until?: string;
+}
+
+function filterOf(flags: EventFlags): EventFilter {
+  const { instance, host, task: id } = flags;
+  const [since, until] = [flags.since, flags.until].map((text) =>
+    text === undefined ? text : parseTime(text, Date.now()),
+  );
+  if ((since ?? 0) > (until ?? Infinity)) throw new UsageError('--since is later than --until.');
+  if (instance !== undefined) oneInstance(instance);
+  for (const [what, name] of Object.entries({ host, task: id })) if (name !== undefined) checkedName(name, what);
+  return { instance, host, task: id, since, until };
+}
+
+export async function events(session: Session, flags: EventFlags): Promise<void> {
+  const filter = filterOf(flags);
+  const deployment = filter.instance === undefined ? session.anyDeployment : await session.deployment();
+  const rows = await (await session.client()).events(deployment, flags.limit, filter);
   session.out.list(
-    streams
-      .flat()
-      .sort((a, b) => byName(a.time, b.time))
-      .slice(-limit),
+    rows,
     [
       ['Time', (row) => row.time],
       ['Stream', (row) => row.stream],
       ['Task', (row) => row.task],
+      ['By', (row) => row.actor],
       ['Event', (row) => row.type],
       ['What happened', (row) => row.text],
     ],
-    'No events.',
+    narrows(filter) ? 'No event matches.' : 'No events.',
   );
+  if (rows.length === flags.limit && narrows(filter))
+    session.out.complain('There may be earlier ones. Raise --limit, or give --until.');
 }
 
 export async function logs(session: Session, target: string): Promise<void> {
