@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { Bus } from '@billet/bus';
-import { REPLAY_MS, uploadImageStream } from '@billet/client';
+import { REPLAY_MS, search, uploadImageStream } from '@billet/client';
 import { NotFound, type Query, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { cloudConfigFile, dataOf, loadDocument } from '@billet/manifest';
 import { type Composite, type FleetMap, PAGE } from '@billet/routes';
@@ -108,6 +108,10 @@ export class Composites implements Handlers {
   async latestEvents(call: Call): Promise<Answer> {
     const { deployment, limit, ...filter } = eventQueryIn(call);
     return { body: await this.desk.client.events(deployment, limit, filter) };
+  }
+
+  async search({ input }: Call): Promise<Answer> {
+    return { body: await search(this.bus, input.text as string, input.at as number | null) };
   }
 
   async logs({ input }: Call): Promise<Answer> {

@@ -12,6 +12,8 @@ type Position = Map<string, number>;
 
 /** The feed only says when to look. It can lose messages, so the store is looked at this often in any case. */
 const LOOK_MS = 5000;
+/** A brief stream is also how a page knows that Billet still answers. */
+const BRIEF_LOOK_MS = 2000;
 const SHORTEST_GAP_MS = 100;
 /** With more, an id is long, and only the last event of a batch has one. */
 const FEW_STREAMS = 20;
@@ -25,6 +27,24 @@ function positionIn(id: string): Position {
 
 const idOf = (position: Position): string => Array.from(position, (part) => part.join(':')).join() || 'start';
 
+interface Wanted {
+  readonly deployment: string | null;
+  readonly from: string | undefined;
+  readonly brief: boolean;
+}
+
+/** Tells of the streams whose heads have moved. An empty list says that the store has answered, and nothing is new. */
+async function announce(
+  position: Position,
+  heads: Position,
+  response: ServerResponse,
+  signal: AbortSignal,
+): Promise<void> {
+  const moved = [...heads].filter(([stream, head]) => position.get(stream) !== head);
+  for (const [stream, head] of moved) position.set(stream, head);
+  if (!response.write(`data: ${JSON.stringify(moved)}\n\n`)) await once(response, 'drain', { signal });
+}
+
 /** Server-sent events, read from the store, so that any replica can resume any stream without a gap. */
 @Injectable()
 export class EventStreams {
@@ -37,8 +57,7 @@ export class EventStreams {
 
   /** It throws before it calls `respond`, or not at all. It ends when its caller goes, or is no longer `allowed`. */
   async serve(
-    deployment: string | null,
-    from: string | undefined,
+    { deployment, from, brief }: Wanted,
     allowed: () => Promise<boolean>,
     respond: () => ServerResponse,
   ): Promise<void> {
@@ -52,7 +71,7 @@ export class EventStreams {
           ([stream]) => deployment === null || stream === deploymentStream(deployment),
         ),
       );
-    const position = from === undefined ? await heads() : positionIn(from);
+    const position = brief ? positionIn('start') : from === undefined ? await heads() : positionIn(from);
     const response = respond();
     const gone = new AbortController();
     response.once('close', () => gone.abort());
@@ -67,12 +86,15 @@ export class EventStreams {
       while (!response.destroyed && (await allowed())) {
         const published = this.published;
         await heads()
-          .then((now) => this.catchUp(position, now, response, gone.signal))
+          .then((now) =>
+            brief ? announce(position, now, response, gone.signal) : this.catchUp(position, now, response, gone.signal),
+          )
           .catch((error: unknown) => {
             if (!(error instanceof Unanswered)) throw error;
           });
         await setTimeout(SHORTEST_GAP_MS);
-        if (published === this.published && (await this.slept(gone.signal))) response.write(':\n\n');
+        if (published === this.published && (await this.slept(brief ? BRIEF_LOOK_MS : LOOK_MS, gone.signal)))
+          response.write(':\n\n');
       }
     } catch {
       // Its client connects again, and is then told what is wrong.
@@ -111,12 +133,12 @@ export class EventStreams {
   }
 
   /** False if something was published first. */
-  private async slept(gone: AbortSignal): Promise<boolean> {
+  private async slept(ms: number, gone: AbortSignal): Promise<boolean> {
     const woken = new AbortController();
     const wake = (): void => woken.abort();
     gone.addEventListener('abort', wake);
     this.sleepers.add(woken);
-    const whole = await setTimeout(LOOK_MS, true, { signal: woken.signal, ref: false }).catch(() => false);
+    const whole = await setTimeout(ms, true, { signal: woken.signal, ref: false }).catch(() => false);
     this.sleepers.delete(woken);
     gone.removeEventListener('abort', wake);
     return whole;

@@ -103,14 +103,10 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
       return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs) };
     }
     if (action.name !== 'eventStream') return this.composites[action.name](call);
-    const { deployment, from } = input as { deployment: string | null; from?: string };
+    const { deployment, from, brief } = input as { deployment: string | null; from?: string; brief: boolean };
     const allowed = async (): Promise<boolean> => (await this.gatekeeper.callerOf(tokenOf(request))) !== null;
-    await this.streams.serve(
-      deployment,
-      request.headers['last-event-id']?.toString() ?? from,
-      allowed,
-      () => reply.hijack().raw,
-    );
+    const wanted = { deployment, brief, from: request.headers['last-event-id']?.toString() ?? from };
+    await this.streams.serve(wanted, allowed, () => reply.hijack().raw);
     return null;
   }
 }

@@ -228,6 +228,7 @@ export function buildProgram(): Command {
   add('forget-balancer <NAME>', 'forgetBalancer', 'Stop waiting for a balancer that is gone', 'forget-balancer lb2');
 
   program.commandsGroup('Looking:');
+  add('find <TEXT>', 'find', 'Find an instance, host, disk or task by any of its names', 'find 10.0.1.23');
   add('deployments', 'deployments', 'List deployments', 'deployments');
   add(
     'instances',

@@ -1,12 +1,14 @@
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
 import { type DeploymentView, groupBy, QUERIES, type Query, type Reply } from '@billet/contracts';
 import {
+  type Deployment,
   deploymentView,
   emptyDeployment,
   findInstance,
   instanceViews,
   placementsOf,
   revisionViews,
+  searchDeployment,
   vmViews,
 } from '@billet/deployment';
 import { BrokenStream } from '@billet/event-store';
@@ -20,6 +22,7 @@ type ListName =
   | 'instances'
   | 'placements'
   | 'healthSeries'
+  | 'search'
   | 'vms'
   | 'endpoints'
   | 'budgets'
@@ -28,6 +31,9 @@ type ListName =
   | 'deploymentEvents';
 type LookName = ListName | 'deploymentTask';
 type Found<Name extends LookName> = Name extends ListName ? Reply<Name> : NonNullable<Reply<Name>>[];
+
+const readAt = async <T>(owner: DeploymentOwner, at: number | null, look: (state: Deployment) => T): Promise<T> =>
+  at === null ? owner.read(look) : look(await owner.stream.loadAt(at));
 
 async function holderOf(owner: DeploymentOwner, instance: string | undefined): Promise<string | undefined> {
   if (instance === undefined) return undefined;
@@ -41,11 +47,9 @@ async function holderOf(owner: DeploymentOwner, instance: string | undefined): P
 /** What each query takes from one deployment. */
 const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) => Promise<Found<Name>> } = {
   deployments: (owner) => owner.read((state) => (state.exists ? [deploymentView(state)] : [])),
-  instances: async (owner, { at }) =>
-    at === null ? owner.read(instanceViews) : instanceViews(await owner.stream.loadAt(at)),
-  placements: async (owner, { at }) => [
-    at === null ? await owner.read(placementsOf) : placementsOf(await owner.stream.loadAt(at)),
-  ],
+  instances: (owner, { at }) => readAt(owner, at, instanceViews),
+  placements: (owner, { at }) => readAt(owner, at, (state) => [placementsOf(state)]),
+  search: (owner, { at, text }) => readAt(owner, at, (state) => searchDeployment(state, text)),
   healthSeries: healthSeriesOf,
   vms: (owner) => owner.read(vmViews),
   endpoints: (owner) => owner.read((_, core) => core().backends(Date.now())),

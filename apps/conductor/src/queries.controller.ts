@@ -1,5 +1,5 @@
 import type { Bus } from '@billet/bus';
-import type { Query, Reply } from '@billet/contracts';
+import { bestMatches, type Query, type Reply } from '@billet/contracts';
 import { accessGrant } from '@billet/deployment';
 import { BUS, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
@@ -67,6 +67,11 @@ export class QueriesController {
   @OnQuery('healthSeries')
   healthSeries(query: Query<'healthSeries'>): Promise<Reply<'healthSeries'>> {
     return this.looks.gather('healthSeries', query, query.deployment);
+  }
+
+  @OnQuery('search')
+  async search(query: Query<'search'>): Promise<Reply<'search'>> {
+    return bestMatches(await this.looks.gather('search', query, query.deployment));
   }
 
   @OnQuery('deploymentTask')

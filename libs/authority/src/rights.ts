@@ -13,7 +13,7 @@ export const VIEWER_QUERIES: readonly QueryName[] = [
   ...(['catalog', 'hosts', 'disks', 'healing', 'stragglers', 'consolidation', 'status', 'restore'] as const),
   ...(['deploymentTasks', 'deploymentTask', 'fleetTasks', 'fleetTask'] as const),
   ...(['deploymentEvents', 'fleetEvents', 'restoreEvents', 'heads'] as const),
-  ...(['placements', 'healthSeries', 'diff', 'scalePlan', 'rollbackPlan'] as const),
+  ...(['placements', 'healthSeries', 'diff', 'scalePlan', 'rollbackPlan', 'search'] as const),
 ];
 
 const subjectsOf = (...names: readonly QueryName[]): string[] =>

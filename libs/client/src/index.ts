@@ -5,3 +5,4 @@ export { uploadImageBytes, uploadImageStream } from './upload';
 export { tunnelStream } from './tunnel';
 export { addressWith, findBus, readCredentials } from './credentials';
 export { PLAN_MS, type PlannedOrder, planOf } from './plans';
+export { search } from './search';

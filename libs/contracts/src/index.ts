@@ -17,6 +17,7 @@ export * from './limits';
 export * from './names';
 export * from './notices';
 export * from './queries';
+export * from './search';
 export * from './simulation';
 export * from './subjects';
 export * from './support';

@@ -17,6 +17,7 @@ import { LIMITS } from './limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from './operations';
 import { cloudConfigPlanSchema, consolidationSchema, fleetPlanSchema, planSchema } from './plans';
+import { matchSchema, searchTextSchema } from './search';
 import { SIMULATION_QUERIES } from './simulation';
 import {
   backendViewSchema,
@@ -182,6 +183,12 @@ export const QUERIES = {
     subject: 'billet.query.health-series',
     body: z.object({ deployment }),
     reply: z.array(healthSeriesSchema),
+  },
+  /** Among deployments, with their groups, instances and tasks. */
+  search: {
+    subject: 'billet.query.search',
+    body: z.object({ text: searchTextSchema, deployment: anyDeployment, at }),
+    reply: z.array(matchSchema),
   },
   explain: {
     subject: 'billet.query.explain',

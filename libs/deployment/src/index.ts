@@ -14,3 +14,4 @@ export { clearingOrders, isInTheWay, vmDifferences } from './differences';
 export { dismissal } from './epoch';
 export { Chronicle } from './chronicle';
 export { lastOrphansOf } from './reattach';
+export { searchDeployment } from './search';

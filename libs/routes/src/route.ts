@@ -30,6 +30,7 @@ export type Composite =
   | 'events'
   | 'latestEvents'
   | 'eventStream'
+  | 'search'
   | 'logs'
   | 'doctor';
 

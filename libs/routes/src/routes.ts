@@ -9,9 +9,12 @@ import {
   imageSchema,
   labelSchema,
   logLineSchema,
+  matchSchema,
   nameSchema,
+  searchTextSchema,
   sourcesSchema,
   taskViewSchema,
+  timeSchema,
 } from '@billet/contracts';
 import { z } from 'zod';
 import { fleetMapSchema, PAGE, sessionSchema } from './bodies';
@@ -150,6 +153,13 @@ const fleet: Route[] = [
 const operations: Route[] = [
   composite('GET /session', 'session', 'Say whose the token is', {}, sessionSchema),
   composite(
+    'GET /search',
+    'search',
+    'Find anything by any of its names, the exact matches first',
+    { text: searchTextSchema, at: timeSchema.nullable().default(null) },
+    z.array(matchSchema),
+  ),
+  composite(
     'GET /tasks',
     'tasks',
     'List tasks, the newest first',
@@ -182,7 +192,16 @@ const operations: Route[] = [
     'GET /events/stream',
     'eventStream',
     'Follow events as they are stored. Last-Event-ID, or `from`, resumes',
-    { deployment: anyDeployment, from: z.string().optional() },
+    {
+      deployment: anyDeployment,
+      from: z.string().optional(),
+      brief: z
+        .boolean()
+        .default(false)
+        .describe(
+          'Only which streams have grown: each message is a list as GET /streams gives, and the first has all.',
+        ),
+    },
     eventViewSchema,
   ),
   query('GET /streams', 'heads', 'List the streams, each with the version of its last event'),

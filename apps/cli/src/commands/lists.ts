@@ -1,4 +1,5 @@
-import { type Forward, imageName, thousands } from '@billet/contracts';
+import { search } from '@billet/client';
+import { type Forward, imageName, MOST_MATCHES, thousands } from '@billet/contracts';
 import { describeHostState, describeUse } from '@billet/narration';
 import type { Column } from '../output';
 import type { Session } from '../session';
@@ -141,4 +142,21 @@ export async function disks(session: Session, { orphaned }: { orphaned?: boolean
     ],
     orphaned ? 'No orphaned disks.' : 'No disks.',
   );
+}
+
+export async function find(session: Session, text: string): Promise<void> {
+  const rows = await search((await session.client()).bus, text);
+  session.out.list(
+    rows,
+    filled(rows, [
+      ['Kind', (row) => row.kind],
+      ['Deployment', (row) => row.deployment],
+      ['Name', (row) => row.name],
+      ['Host', (row) => row.host],
+      ['Found by', (row) => row.matched],
+      ['Detail', (row) => row.detail],
+    ]),
+    'Nothing has that in its name.',
+  );
+  if (rows.length === MOST_MATCHES) session.out.complain(`These are the best ${MOST_MATCHES}. There may be more.`);
 }
