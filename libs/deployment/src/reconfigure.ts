@@ -115,18 +115,23 @@ function watch(turn: Turn, vm: Vm, until: number): Progress {
   return 'acted';
 }
 
-/** The VM may be healthy already, unknown to the conductor. So it keeps what is known to work until it can take its turn. */
-function isBootingAsReleased(vm: Vm): boolean {
-  const { released } = vm.instance.group;
-  return vm.health.status === 'starting' && isOrderedOn(vm) && !!released && sameSettings(vm.launch, released.launch);
+/**
+ * A booting VM may be healthy already, unknown to the conductor. It keeps its settings until it can take its turn,
+ * unless the new ones are known to work, or its own are not and it has been seen to miss its check.
+ */
+function keepsWhileBooting(vm: Vm, wanted: Launch): boolean {
+  if (vm.health.status !== 'starting' || !isOrderedOn(vm)) return false;
+  const released = vm.instance.group.released?.launch;
+  if (released && sameSettings(wanted, released)) return false;
+  return vm.health.reason === null || (released !== undefined && sameSettings(vm.launch, released));
 }
 
 /** Any other VM that does not serve has nothing to lose, and gets the settings that a new VM would. */
 function follow(turn: Turn, vm: Vm): boolean {
   const { state } = turn;
-  if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance) || isBootingAsReleased(vm)) return false;
+  if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance)) return false;
   const { launch } = specFor(state, vm.instance);
-  if (!differsInSettings(vm.launch, launch)) return false;
+  if (!differsInSettings(vm.launch, launch) || keepsWhileBooting(vm, launch)) return false;
   const source = sourceFor(state, vm.instance);
   turn.recordOnVm(vm, { type: 'VmReconfigured', vm: vm.id, source, ...anotherChance(turn, vm, launch) });
   return true;
