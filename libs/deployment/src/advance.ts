@@ -1,6 +1,6 @@
 import { toggle } from '@billet/contracts';
 import { isLeftWithoutAddress, wakeWaiters, withAddresses } from './address-handover';
-import { healAt } from './backoff';
+import { healAt, setbacksOf } from './backoff';
 import { advanceStandby } from './blue-green';
 import { isShelved } from './evictions';
 import { advanceExit } from './exits';
@@ -56,8 +56,9 @@ const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next)
 const callOffMove: Step = (turn, instance) => {
   const { vm, relieves, lastVm, id } = instance;
   const before = vm ?? (isLeftWithoutAddress(turn.state, instance) ? lastVm : null);
-  const moving =
-    !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : (before ?? relieves));
+  // A new end that has been healthy may hold data. It stands, though the old end has yet to go.
+  const isUnfinished = before !== null || (relieves !== null && !instance.proven);
+  const moving = !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : isUnfinished);
   if (!moving || mayGrow(turn.state, instance.group)) return null;
   if (before) {
     turn.recordOn(instance, {
@@ -185,8 +186,9 @@ function file(turn: Turn, instance: Instance, progress: Progress | null, green: 
   const { state, agenda } = turn;
   const { group, heir, next, standby } = instance;
   const board = agenda.board(group);
-  // A drain may wait for the floor for ever. No other task is held up by that.
-  const unsettled = progress !== null && board.laneOf(instance) !== 'drain';
+  // A drain may wait for the floor for ever, and a heal may fail again and again. No task is held up by either.
+  const isRetriedHeal = instance.turn?.why === 'heal' && setbacksOf(instance) > 1 && summonsOf(instance) === null;
+  const unsettled = progress !== null && board.laneOf(instance) !== 'drain' && !isRetriedHeal;
   // A successor that serves cannot be withdrawn for the swap. It is about to take its seat.
   toggle(board.greenAwaited, instance, green !== null || (standby !== null && serves(next)));
   toggle(board.busy, instance, progress === 'busy');
