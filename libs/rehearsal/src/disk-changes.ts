@@ -1,7 +1,7 @@
 import { type DeploymentEvent, type DiskRef, type DiskView, entry, type Plan } from '@billet/contracts';
 import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
 import type { Portrait } from './steps';
-import type { Story } from './stories';
+import { isScaledIn, type Story } from './stories';
 
 const brief = ({ id, size, host }: DiskRef): DiskRef => ({ id, size, host });
 
@@ -24,10 +24,13 @@ export function orphanedIn(
 
 /** Disks that an instance still has when the rehearsal ends, and gives up once its host answers or it is started. */
 export function orphanedLater(stories: readonly Story[], before: Portrait, state: Deployment): Plan['orphaned_disks'] {
-  return stories.flatMap(({ id, attaches, disk }) => {
+  return stories.flatMap((story) => {
+    const { id, attaches, disk } = story;
     const [was, instance] = [before.get(id), state.instances.get(id)];
     if (!was?.disk || instance?.disk?.id !== was.disk.id) return [];
-    return isLeaving(instance) || attaches || disk ? { ...brief(was.disk), instance: was.label } : [];
+    return isLeaving(instance) || isScaledIn(story) || attaches || disk
+      ? { ...brief(was.disk), instance: was.label }
+      : [];
   });
 }
 

@@ -40,11 +40,14 @@ export function forecastFleet(
   command: FleetRequest,
   now: number,
 ): FleetPlan {
+  // The scheduler may have granted a claim that its conductor has yet to hear of.
+  const claimed = new Map(fleet.claims.flatMap(({ claims }) => claims.map(({ vm, host }) => [vm, host] as const)));
   const before = states.flatMap((state) =>
     [...state.instances.values()].flatMap((instance) =>
-      [instance.vm, instance.next, instance.standby].flatMap((vm) =>
-        vm?.host ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: vm.id, from: vm.host } : [],
-      ),
+      [instance.vm, instance.next, instance.standby].flatMap((vm) => {
+        const from = vm && (vm.host ?? claimed.get(vm.id));
+        return vm && from ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: vm.id, from } : [];
+      }),
     ),
   );
   const owners = new Map(before.map(({ instance, label }) => [instance.disk?.id, label]));

@@ -1,6 +1,6 @@
 import { type DeploymentEvent, imageName, type Launch, type PlanStep, thousands } from '@billet/contracts';
 import { type Deployment, faceOf, inListOrder, type Instance, isLeaving, labelOf, shouldRun } from '@billet/deployment';
-import type { Story } from './stories';
+import { isScaledIn, type Story } from './stories';
 
 /** An instance as it stood at one moment. */
 export interface Likeness {
@@ -83,7 +83,7 @@ export function stepsOf(stories: readonly Story[], before: Portrait, state: Depl
     if (why === null || (hold ?? 'none') !== 'none') return was ? powerStep(story, was) : [];
     const label = story.label ?? is?.label ?? '';
     const from = was ? { instance: was.label, az: was.az, host: was.host } : null;
-    if (!relieves && (!is || isLeaving(instance)))
+    if (!relieves && (!is || isLeaving(instance) || isScaledIn(story)))
       return { action: 'delete', instance: label, why, from, to: null, changes: [] };
     // When a deploy fails, the VM that could not be replaced is still there, and says nothing of its successor.
     const to = { az: az ?? instance?.az ?? '', host: is?.vm === was?.vm ? null : (is?.host ?? null) };

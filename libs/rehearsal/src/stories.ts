@@ -22,6 +22,9 @@ export interface Story {
 /** Work that goes on whether or not the command is sent, unless the command names the instance. */
 export const isUpkeep = (why: Why | null): boolean => why === 'drain' || why === 'heal' || why === 'evict';
 
+/** A scale-in that fails in its rehearsal is undone there. The real one may not fail, so its plan still shows what it removes. */
+export const isScaledIn = ({ why }: Story): boolean => why === 'scale-in';
+
 function instancesIn(event: DeploymentEvent): readonly string[] {
   switch (event.type) {
     case 'InstancesHeld':
