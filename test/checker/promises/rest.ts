@@ -70,6 +70,7 @@ function strays(history: History): string[] {
   // A paused blue/green rollout keeps its second set, and an instance that is being healed may have a successor.
   const isOwned = (vm: string, id: string) => {
     const view = listed.get(id);
+    if (view && keepsTrying(history, [history.listingOf(id)!])) return true;
     return view && (view.vm === vm || view.state !== 'running' || history.timelineOf(view).last.rollout === 'paused');
   };
   const rooms = groupedBy(

@@ -14,10 +14,8 @@ function mayHave(history: History, period: Period, boot: Boot) {
   if (period.rollout === 'running' && matches(declared, boot)) return true;
   // A group that left the manifest, and whose name came back, is a new one.
   const since = history.timelineOf(boot).periods.filter((one) => one.released === period.released);
-  if (
-    since.some((one) => one.from <= period.from && !one.declared.has(released.name) && declared.name === released.name)
-  )
-    return true;
+  const isRenamed = declared.migrated_from?.some(({ name }) => name === released.name);
+  if (!isRenamed && since.some((one) => one.from <= period.from && !one.declared.has(declared.name))) return true;
   // An instance that has been healthy on a newer spec keeps it.
   return history
     .bootsOf(boot.id)
@@ -34,7 +32,10 @@ export function unreleasedSpecs(history: History): string[] {
       // What is in flight at a pause finishes, on another host if need be.
       const previous = history
         .bootsOf(boot.id)
-        .findLast(({ began, image, ram }) => began < boot.began && (image !== boot.image || ram !== boot.ram));
+        .findLast(
+          ({ began, image, ram, healthy }) =>
+            began < boot.began && healthy.length > 0 && (image !== boot.image || ram !== boot.ram),
+        );
       const attempts = history.listingOf(boot.id)?.attempts ?? [];
       const first = attempts.find((at) => at >= (previous?.time ?? -Infinity) && at <= boot.time) ?? boot.time;
       const timeline = history.timelineOf(boot);
@@ -56,12 +57,14 @@ function loneDeployBehind(history: History, boot: Boot) {
   const [before, ...later] = timeline.between(declaredAt - 1, boot.endedAt) as [Period, ...Period[]];
   const [period, old] = [later.at(-1), history.declaredIn(before, boot)];
   if (!period || !old || before.rollout !== 'complete' || staticIpsOf(old).length > 0) return null;
+  // A conductor hears late that a drain has ended, and sees an eviction through.
+  const drainedSince = history.lagBefore(Math.min(declaredAt, decidedAfter(history, boot)));
   const isAlone = !history.commands.some(
     (one) =>
       one !== declaredBy &&
       (one.deployment ?? boot.deployment) === boot.deployment &&
       !['pause', 'resume'].includes(one.type) &&
-      overlaps(one, declaredAt, boot.endedAt),
+      overlaps(one, ['drain', 'consolidate'].includes(one.type) ? drainedSince : declaredAt, boot.endedAt),
   );
   const isFirstTry = declaredBy?.type === 'deploy' && period.declaredAt === declaredBy.at;
   const mayBeEarlier =
