@@ -1,8 +1,9 @@
 import type { InstanceView } from '@billet/contracts';
 import { idIn } from '../boots';
+import type { Command } from '../evidence';
 import { groupedBy, type History } from '../history';
 import { isRollout } from '../timeline';
-import { matches } from '../written';
+import { bootMsOf, matches } from '../written';
 import { couldBeHealed, keepsTrying, TEN_MINUTES } from './healing';
 
 /* Promises 7 and 8, about where it all comes to rest. */
@@ -18,6 +19,14 @@ function hasHadTime({ commands, evidence: { disturbances, now } }: History) {
   return [...commands.map(({ at }) => at), ...ends].every((time) => time <= now - TEN_MINUTES);
 }
 
+/** A guest that never comes up takes its whole watch time, and a rollout may meet several before it fails. */
+const awaitsGuest = (history: History, { deployment, log }: Command) =>
+  !log.some(({ step }) => step === 'failed') &&
+  history.boots.some((boot) => {
+    const group = boot.deployment === deployment && history.declaredIn(history.timelineOf(boot).last, boot);
+    return group && boot.healthy.length === 0 && boot.time + bootMsOf(group) > history.evidence.now;
+  });
+
 const openTasks = (history: History) =>
   history.commands
     .filter(
@@ -30,6 +39,7 @@ const openTasks = (history: History) =>
           history.evidence.listings.filter(({ deployment }) => deployment === one.deployment),
         ),
     )
+    .filter((one) => !awaitsGuest(history, one))
     .map(({ type, id }) => `${type} ${id} has not ended`);
 
 /** A stopped instance needs a new VM to start on a newer spec, and there may be no room for that. */
