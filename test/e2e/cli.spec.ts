@@ -193,7 +193,7 @@ describe('with a cluster', () => {
       ],
     });
     await cluster.deploy(manifestOf([group({ instances: 2 }), group({ name: 'big', instances: 5, vm_type: '12g' })]));
-    expect(await cluster.ok('explain', 'big')).toMatch(/Cannot place big\/4[^]*Ram ruled out 2[^]*Smallest change/);
+    expect(await cluster.ok('explain', 'big')).toMatch(/Cannot place big\/4[^]*Ram ruled out 2[^]*For this one VM/);
     expect(await cluster.ok('hosts')).toMatch(/z1-a +z1 +up +simulated +1 +1\/64 \(2%\) +512\/32,768/);
   });
 
