@@ -38,10 +38,10 @@ services:
   bus:
     <<: *common
     image: nats:2.10
-    command: [--config, nats.conf, --store_dir, /data]
+    command: [--config, bus.conf]
     entrypoint: [/nats-server]
     working_dir: /etc/billet
-    volumes: [*settings, ./fleet/data/bus:/data]
+    volumes: [*settings, ./fleet/data/bus:/var/lib/billet-bus]
     networks:
       default: { aliases: ['${BILLET_SERVER}'] }
     ports: ['4222:4222']

@@ -11,7 +11,12 @@ const PRELUDE = `set -euo pipefail
 chown() { :; }
 systemctl() { shift 2; echo "${UNITS_TO_START} $*"; }
 npm() { echo "$MACHINES/lib"; }
-scp() { local to=\${!#}; to=\${to#root@}; cp "\${@:1:$#-1}" "$MACHINES/\${to%%:*}\${to#*:}"; }
+scp() {
+  local to=\${!#}; to=\${to#root@}
+  local root=$MACHINES/\${to%%:*}
+  cp "\${@:1:$#-1}" "$root\${to#*:}"
+  find "$root/etc" -name bus.conf -exec sed -i "s|\\"/var/|\\"$root/var/|" {} +
+}
 `;
 
 /** A network namespace, with a folder for its /etc and /var, that runs the shipped systemd units' own commands. */

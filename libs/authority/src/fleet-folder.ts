@@ -44,12 +44,17 @@ max_payload: 8MB
 # A lost machine closes nothing, and its subscriptions would swallow questions until it is noticed.
 ping_interval: "3s"
 ping_max: 3
-# Its folder is given with --store_dir.
 jetstream {}
 tls { ${identity} }
 ${routes.length > 0 ? cluster : ''}include "users.conf"
 `;
 }
+
+/**
+ * NATS refuses a reload, and so a revocation, if its data folder was given as a flag. It also refuses to start with
+ * both the flag and the setting. The units of 0.2.0 pass the flag with nats.conf, so the setting has a file of its own.
+ */
+const BUS_CONFIG = 'store_dir: "/var/lib/billet-bus"\ninclude "nats.conf"\n';
 
 const mongoConfig = (server: string): string => `# Its folder is given with --dbpath.
 net:
@@ -92,6 +97,7 @@ export async function initFleet(
     const at = (one: string): string => `${one}:${PORTS.store}`;
     const setup: StoreSetup = { self: at(server), members: fleet.servers.map(at), ca, storePassword, adminPassword };
     const files = {
+      'bus.conf': BUS_CONFIG,
       'nats.conf': natsConfig(server, fleet.servers),
       'mongod.conf': mongoConfig(server),
       'server.pem': await certifyServer(folder, server),
