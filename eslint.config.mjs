@@ -113,7 +113,7 @@ export default defineConfig(
   {
     files: filesTagged('browser'),
     ignores: TESTS,
-    rules: { 'no-restricted-imports': ['error', { patterns: [allBut(['preact'])] }] },
+    rules: { 'no-restricted-imports': ['error', { patterns: [allBut(['preact', 'eventsource-parser'])] }] },
   },
   {
     files: filesTagged('pure'),

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { BilletClient } from '@billet/client';
-import axe from 'axe-core';
-import type { Browser, Locator, Page } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { done } from '../cases/case';
 import { launchBrowser, signIn } from '../support/browser';
+import { Dashboard } from '../support/dashboard';
 import { fleet, group, manifest, manifestOf } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';
 import { eventually } from '../support/wait';
@@ -16,32 +16,12 @@ const SHOWN = '<img src=x onerror="document.title=1"><script>alert(1)</script>\\
 let cluster: LocalCluster;
 let browser: Browser;
 let page: Page;
-let errors: string[] = [];
+let errors: string[];
+let open: Dashboard['open'], see: Dashboard['see'], button: Dashboard['button'], dialog: Dashboard['dialog'];
+let confirm: Dashboard['confirm'], expectAccessible: Dashboard['expectAccessible'];
 
 const shop = (version: string, more: object = {}) =>
   manifest({ instances: 4, azs: ['z1', 'z2'], surge: true, ...more }, version);
-const see = (text: string | RegExp, within: Page | Locator = page) => within.getByText(text).first().waitFor();
-const button = (name: string, within: Page | Locator = page) =>
-  within.getByRole('button', { name, exact: true }).first();
-const open = (view: string) => page.goto(`${cluster.api}/#/${view}`);
-const dialog = () => page.getByRole('dialog');
-
-async function confirm(name: string) {
-  await button(name, dialog()).click();
-  await dialog().waitFor({ state: 'detached' });
-}
-
-/** In both themes. */
-async function expectAccessible() {
-  await page.evaluate(axe.source);
-  for (const colorScheme of ['dark', 'light'] as const) {
-    await page.emulateMedia({ colorScheme });
-    const { violations, passes } = await page.evaluate<axe.AxeResults>('axe.run()');
-    const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
-    expect(serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme} ${id}: ${html}`))).toEqual([]);
-    expect(passes.map(({ id }) => id)).toContain('color-contrast');
-  }
-}
 
 beforeAll(async () => {
   const { hosts, images } = fleet();
@@ -54,14 +34,7 @@ beforeAll(async () => {
     launchBrowser(),
   ]);
   page = await browser.newPage();
-  page.setDefaultTimeout(120_000);
-  page.on('console', (message) => void (message.type() === 'error' && errors.push(message.text())));
-  page.on('pageerror', ({ message }) => void errors.push(message));
-  page.on(
-    'request',
-    (request) =>
-      void (request.url().startsWith(cluster.api) || request.url().startsWith('data:') || errors.push(request.url())),
-  );
+  ({ errors, open, see, button, dialog, confirm, expectAccessible } = new Dashboard(page, cluster.api));
 });
 
 afterEach(() => expect(errors.splice(0)).toEqual([]));
@@ -135,8 +108,9 @@ it('previews a scale, will not confirm one that cannot fit, and carries out one 
   await button('Scale…').click();
   await page.getByLabel('New count').fill('900');
   await see(/Nearest: z\d-a has 0 MiB free/, dialog());
+  await see('ask for at most 256 instances of web', dialog());
   expect(await button('Scale', dialog()).isDisabled()).toBe(true);
-  await expectAccessible();
+  await expectAccessible('remedies');
   await page.getByLabel('New count').fill('6');
   await see('2 to create', dialog());
   expect(await cluster.instances()).toHaveLength(4);
@@ -253,6 +227,7 @@ it('reads a refusal and a placement as funnels', async () => {
   });
   await open('why/shop/web/0');
   await see('(chosen)');
+  await expectAccessible('why');
   const refusal = page.getByRole('article');
   await see('Nearest: z1-a has only 32,768 MiB in all, of the 40,000 asked', refusal);
   expect((await refusal.locator('.funnel > li > span:not(.stage)').allTextContents()).at(-1)).toMatch(
@@ -261,7 +236,7 @@ it('reads a refusal and a placement as funnels', async () => {
   await expectAccessible();
   await refusal.getByRole('link').click();
   await see(`Task ${id}`);
-  await see('Smallest change that would make it fit');
+  await see('For this one VM');
   await open('tasks');
   await see('drain z1-b');
   await expectAccessible();
@@ -300,5 +275,5 @@ it('offers a viewer no action, names what does not exist, and signs out one whos
   await cluster.ok('revoke-credentials', 'viewer', 'night-shift');
   await see('That token is no longer valid.');
   await page.close();
-  errors = errors.filter((text) => !/status of 40[14]/.test(text));
+  expect(errors.splice(0).filter((text) => !/status of 40[14]/.test(text))).toEqual([]);
 });

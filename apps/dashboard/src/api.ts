@@ -22,32 +22,46 @@ export class ApiError extends Error {
 export const path = (fixed: TemplateStringsArray, ...parts: readonly (string | number)[]): string =>
   String.raw({ raw: fixed }, ...parts.map(encodeURIComponent));
 
+/** A path with a query string, which leaves out what is empty. */
+export function withQuery(where: string, fields: Readonly<Record<string, string | number | null>>): string {
+  const given = Object.entries(fields).flatMap(([name, value]) =>
+    (value ?? '') === '' ? [] : [[name, String(value)]],
+  );
+  return given.length > 0 ? `${where}?${new URLSearchParams(given).toString()}` : where;
+}
+
 interface Options {
   readonly body?: object;
   readonly key?: string;
   readonly signal?: AbortSignal;
-  readonly patienceMs?: number;
 }
 
-export async function request<T>(where: string, { body, key, signal, patienceMs }: Options = {}): Promise<T> {
-  const method = body ? 'POST' : 'GET';
-  const late = AbortSignal.timeout(patienceMs ?? PATIENCE_MS[method]);
-  let answer: { ok: boolean; json: unknown };
+/** Whatever went wrong that was not the API's own answer. */
+export const asApiError = (error: unknown): ApiError =>
+  error instanceof ApiError ? error : new ApiError({ status: 0, detail: 'The api service does not answer.' });
+
+/** A response whose body has yet to be read. */
+export async function send(where: string, { body, key, signal }: Options): Promise<Response> {
+  const response = await fetch(`v1${where}`, {
+    method: body ? 'POST' : 'GET',
+    headers: {
+      authorization: `Bearer ${token.get() ?? ''}`,
+      ...(body && { 'content-type': 'application/json' }),
+      ...(key !== undefined && { 'idempotency-key': key }),
+    },
+    body: JSON.stringify(body),
+    signal,
+  });
+  if (!response.ok) throw new ApiError((await response.json()) as ProblemDetails);
+  return response;
+}
+
+export async function request<T>(where: string, options: Options = {}): Promise<T> {
+  const late = AbortSignal.timeout(PATIENCE_MS[options.body ? 'POST' : 'GET']);
   try {
-    const response = await fetch(`v1${where}`, {
-      method,
-      headers: {
-        authorization: `Bearer ${token.get() ?? ''}`,
-        ...(body && { 'content-type': 'application/json' }),
-        ...(key !== undefined && { 'idempotency-key': key }),
-      },
-      body: JSON.stringify(body),
-      signal: signal ? AbortSignal.any([signal, late]) : late,
-    });
-    answer = { ok: response.ok, json: await response.json() };
-  } catch {
-    throw new ApiError({ status: 0, detail: 'The api service does not answer.' });
+    const response = await send(where, { ...options, signal: AbortSignal.any([late, options.signal ?? late]) });
+    return (await response.json()) as T;
+  } catch (error) {
+    throw asApiError(error);
   }
-  if (!answer.ok) throw new ApiError(answer.json as ProblemDetails);
-  return answer.json as T;
 }

@@ -2,27 +2,32 @@ import type { TaskView } from '@billet/contracts';
 import type { Session } from '@billet/routes';
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { path, token } from './api';
+import { Outcome } from './actions/outcome';
+import { token } from './api';
+import { ChangesContext, useChanges } from './changes';
 import { DeploymentList } from './deployment/list';
 import { DeploymentPage } from './deployment/page';
+import { EventsPage } from './events';
 import { FleetPage } from './fleet/page';
 import { useLocation } from './location';
 import { Empty } from './parts/states';
 import { ThemeChoice } from './parts/theme';
-import { BeatContext, usePulse } from './pulse';
+import { SearchBox, SearchPage } from './search';
 import { SessionContext } from './session';
 import { SignIn } from './sign-in';
 import { TaskList, TaskPage } from './tasks';
 import { WhyPage } from './why';
 import { clockOf } from './words';
 
-const VIEWS = { fleet: 'Fleet', deployments: 'Deployments', why: 'Why', tasks: 'Tasks' };
+const VIEWS = { fleet: 'Fleet', deployments: 'Deployments', why: 'Why', tasks: 'Tasks', events: 'Events' };
 
 function viewOf(view: string, rest: readonly string[]): VNode {
   const [name] = rest;
   if (view === 'fleet') return <FleetPage />;
   if (view === 'deployments') return name ? <DeploymentPage key={name} name={name} /> : <DeploymentList />;
   if (view === 'why') return <WhyPage subject={rest} />;
+  if (view === 'events') return <EventsPage />;
+  if (view === 'search') return <SearchPage />;
   if (view === 'tasks') return name ? <TaskPage key={name} id={name} /> : <TaskList />;
   return (
     <>
@@ -34,19 +39,23 @@ function viewOf(view: string, rest: readonly string[]): VNode {
 
 function Shell({ session, signOut }: { session: Session; signOut: (why?: string) => void }): VNode {
   const [view = 'fleet', ...rest] = useLocation();
-  const { beat, lost } = usePulse();
-  const [started, announce] = useState<TaskView | null>(null);
+  const changes = useChanges();
+  const { lost, heardAt } = changes;
+  const [started, setStarted] = useState<readonly TaskView[]>([]);
+  const unfinished = (all: readonly TaskView[]): TaskView[] => all.filter(({ state }) => state !== 'done');
+  const announce = (task: TaskView): void => setStarted((all) => [...unfinished(all), task]);
   const main = useRef<HTMLElement>(null);
   const context = useMemo(() => ({ mayChange: session.role === 'operator' && !lost, announce }), [session, !lost]);
+  const content = viewOf(view, rest);
   const page = `${view}/${rest[0] ?? ''}`;
   useEffect(() => {
-    if (lost?.error.problem.status === 401) signOut('That token is no longer valid.');
+    if (lost?.problem.status === 401) signOut('That token is no longer valid.');
   }, [lost]);
   useEffect(() => {
     document.title = [rest[0], Reflect.get(VIEWS, view), 'Billet'].filter(Boolean).join(' · ');
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
-    announce(null);
+    setStarted(unfinished);
   }, [page]);
   return (
     <>
@@ -61,6 +70,7 @@ function Shell({ session, signOut }: { session: Session; signOut: (why?: string)
             </a>
           ))}
         </nav>
+        <SearchBox />
         <span class="quiet">{session.name === session.role ? session.name : `${session.name} (${session.role})`}</span>
         <ThemeChoice />
         <button onClick={() => signOut()}>Sign out</button>
@@ -68,20 +78,24 @@ function Shell({ session, signOut }: { session: Session; signOut: (why?: string)
       <main ref={main} tabIndex={-1}>
         {lost && (
           <p class="banner bad" role="alert">
-            <b>Disconnected.</b> {lost.error.message} This page shows what was true at {clockOf(lost.since)}, and keeps
-            trying.
+            <b>Disconnected.</b> {lost.message} This page shows what was true at {clockOf(heardAt)}, and keeps trying.
           </p>
         )}
-        <div role="status">
-          {started && (
-            <p class="banner">
-              Accepted: <a href={path`#/tasks/${started.id}`}>{started.description}</a>
-            </p>
-          )}
-        </div>
-        <BeatContext.Provider value={beat}>
-          <SessionContext.Provider value={context}>{viewOf(view, rest)}</SessionContext.Provider>
-        </BeatContext.Provider>
+        <ChangesContext.Provider value={changes}>
+          <SessionContext.Provider value={context}>
+            <div role="status">
+              {started.map((task) => (
+                <Outcome
+                  key={task.id}
+                  task={task}
+                  onEnd={(ended) => setStarted((all) => all.map((one) => (one.id === task.id ? ended : one)))}
+                  onDismiss={() => setStarted((all) => all.filter(({ id }) => id !== task.id))}
+                />
+              ))}
+            </div>
+            {content}
+          </SessionContext.Provider>
+        </ChangesContext.Provider>
       </main>
     </>
   );

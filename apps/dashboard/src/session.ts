@@ -3,6 +3,6 @@ import { createContext } from 'preact';
 
 export const SessionContext = createContext({
   mayChange: false,
-  /** Tells the operator of a task that they have started. */
+  /** Follows a task that the operator has started to its outcome. */
   announce: (task: TaskView): void => void task,
 });

@@ -1,14 +1,14 @@
 import { counted, type LogLine, type Straggler, type TaskView } from '@billet/contracts';
 import { describeStraggler, inert } from '@billet/narration';
 import type { VNode } from 'preact';
-import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { path } from './api';
+import { useEffect, useRef } from 'preact/hooks';
+import { path, request, withQuery } from './api';
+import { EVERYTHING, streamOf, type Watched, withClock } from './changes';
 import { useLive } from './live';
 import { FailureReport } from './parts/failure';
 import { Progress } from './parts/marks';
 import { Shown } from './parts/states';
 import { Table } from './parts/table';
-import { BeatContext } from './pulse';
 import { clockOf, localTime } from './words';
 
 const LOG_LINES = 2000;
@@ -43,7 +43,7 @@ export function TaskList(): VNode {
     <>
       <h1>Tasks</h1>
       <section class="card">
-        <Shown live={useLive<TaskView[]>('/tasks?limit=500')}>
+        <Shown live={useLive<TaskView[]>('/tasks?limit=500', EVERYTHING)}>
           {(tasks) => <TaskTable tasks={tasks} none="No command has been given yet." />}
         </Shown>
       </section>
@@ -60,11 +60,13 @@ export const Stragglers = ({ of }: { of: readonly Straggler[] }): VNode => (
   />
 );
 
-function LeftOfDrain({ id }: { id: string }): VNode {
-  return (
-    <Shown live={useLive<Straggler[]>(path`/drains/${id}/stragglers`)}>{(left) => <Stragglers of={left} />}</Shown>
-  );
+function LiveStragglers({ id }: { id: string }): VNode {
+  const live = useLive<Straggler[]>(path`/drains/${id}/stragglers`, withClock(EVERYTHING));
+  return <Shown live={live}>{(left) => <Stragglers of={left} />}</Shown>;
 }
+
+export const LeftOfDrain = ({ task: { id, state, command } }: { task: TaskView }): VNode | null =>
+  state === 'running' && ['drain', 'consolidate'].includes(command) ? <LiveStragglers id={id} /> : null;
 
 /** It follows the end, unless its reader has scrolled up. */
 function Log({ lines }: { lines: readonly LogLine[] }): VNode {
@@ -92,20 +94,27 @@ function Log({ lines }: { lines: readonly LogLine[] }): VNode {
   );
 }
 
+interface Logged {
+  readonly task: TaskView;
+  readonly log: readonly LogLine[];
+  readonly version: number;
+}
+
 /** A task as it goes on. Only the new lines of its log are fetched. */
 export function TaskDetail({ id, title }: { id: string; title: (task: TaskView) => VNode }): VNode {
-  const [{ after, lines }, setLog] = useState({ after: 0, lines: [] as LogLine[] });
-  const rest = path`/tasks/${id}?after=${after}`;
-  // Once a beat, and not once an answer: in a busy task every answer has new lines.
-  const where = useMemo(() => rest, [useContext(BeatContext)]);
-  const live = useLive<{ task: TaskView; log: LogLine[]; version: number }>(where);
-  const { data } = live;
-  useEffect(() => {
-    if (data?.log.length && live.of === rest) setLog({ after: data.version, lines: lines.concat(data.log) });
-  }, [data]);
+  const known = useRef<TaskView>(null);
+  const watched: Watched = (changes) => {
+    const stream = known.current ? streamOf(known.current.deployment) : EVERYTHING;
+    return known.current && known.current.state !== 'running' ? 'ended' : withClock(stream)(changes);
+  };
+  const live = useLive<Logged>(path`/tasks/${id}`, watched, async (last) => {
+    const news = await request<Logged>(withQuery(path`/tasks/${id}`, { after: last?.version ?? null }));
+    known.current = news.task;
+    return { ...news, log: last?.log.concat(news.log) ?? news.log };
+  });
   return (
     <Shown live={live}>
-      {({ task }) => (
+      {({ task, log }) => (
         <>
           {title(task)}
           <p class="facts">
@@ -114,11 +123,12 @@ export function TaskDetail({ id, title }: { id: string; title: (task: TaskView) 
             <span>by {inert(task.actor)}</span>
             <span>started {localTime(task.started_at)}</span>
             {task.ended_at !== null && <span>ended {localTime(task.ended_at)}</span>}
+            <a href={withQuery('#/events', { deployment: task.deployment, task: id })}>its events</a>
           </p>
           {task.stalled !== undefined && <p class="banner bad">{inert(task.stalled)}</p>}
           {task.error !== null && <FailureReport text={task.error} failure={task.failure} sequel={task.sequel} />}
-          {task.state === 'running' && ['drain', 'consolidate'].includes(task.command) && <LeftOfDrain id={id} />}
-          <Log lines={lines} />
+          <LeftOfDrain task={task} />
+          <Log lines={log} />
         </>
       )}
     </Shown>

@@ -1,9 +1,10 @@
-import type { Choice, DeploymentView, Explanation, TaskView } from '@billet/contracts';
+import { type Choice, type DeploymentView, type Explanation, isShortage, type TaskView } from '@billet/contracts';
 import { inert } from '@billet/narration';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { path } from './api';
+import { EVERYTHING, streamOf } from './changes';
 import { useLive } from './live';
+import { choose, useChoices } from './location';
 import { FailureReport } from './parts/failure';
 import { FunnelChart } from './parts/funnel';
 import { Empty, Shown } from './parts/states';
@@ -37,6 +38,7 @@ const Chosen = ({ choice: { at, hosts, funnel, algorithm, ranking, decided_by: w
 function Explained({ subject: [deployment = '', group = '', instance = '0'] }: { subject: readonly string[] }): VNode {
   const live = useLive<Explanation[]>(
     path`/deployments/${deployment}/groups/${group}/explanations?instance=${instance}`,
+    streamOf(deployment),
   );
   return (
     <Shown live={live}>
@@ -63,9 +65,12 @@ function Picker({
   deployments: readonly DeploymentView[];
   subject: readonly string[];
 }): VNode {
-  const [name, setName] = useState(subject[0]);
-  const [group, setGroup] = useState(subject[1]);
-  const [instance, setInstance] = useState(subject[2] ?? '0');
+  const draft = useChoices('deployment', 'group', 'index');
+  const [name, group, instance] = [
+    draft.deployment || subject[0],
+    draft.group || subject[1],
+    draft.index || (subject[2] ?? '0'),
+  ];
   const chosen = deployments.find((one) => one.name === name) ?? deployments[0];
   if (!chosen) return <Empty>Nothing is deployed, so there is no placement to explain.</Empty>;
   const chosenGroup = chosen.groups.find((one) => one === group) ?? chosen.groups[0] ?? '';
@@ -77,7 +82,7 @@ function Picker({
     <form class="row" onSubmit={submit}>
       <label>
         Deployment
-        <select value={chosen.name} onChange={({ currentTarget }) => setName(currentTarget.value)}>
+        <select value={chosen.name} onChange={({ currentTarget }) => choose({ deployment: currentTarget.value })}>
           {deployments.map((one) => (
             <option key={one.name}>{one.name}</option>
           ))}
@@ -85,20 +90,19 @@ function Picker({
       </label>
       <label>
         Group
-        <select value={chosenGroup} onChange={({ currentTarget }) => setGroup(currentTarget.value)}>
+        <select value={chosenGroup} onChange={({ currentTarget }) => choose({ group: currentTarget.value })}>
           {chosen.groups.map((one) => (
             <option key={one}>{one}</option>
           ))}
         </select>
       </label>
       <label>
-        Index
+        Index or id
         <input
-          type="number"
-          min={0}
+          key={subject.join('/')}
           required
-          value={instance}
-          onInput={({ currentTarget }) => setInstance(currentTarget.value)}
+          defaultValue={instance}
+          onInput={({ currentTarget }) => choose({ index: currentTarget.value.trim() })}
         />
       </label>
       <button class="primary">Explain</button>
@@ -107,9 +111,11 @@ function Picker({
 }
 
 function Refusals({ tasks }: { tasks: readonly TaskView[] }): VNode {
-  const refused = tasks.filter(({ failure }) => REFUSALS.has(failure?.code ?? '')).slice(0, RECENT);
+  const refused = tasks
+    .filter(({ failure }) => isShortage(failure) || REFUSALS.has(failure?.code ?? ''))
+    .slice(0, RECENT);
   if (refused.length === 0)
-    return <Empty>None of the latest tasks was refused for want of room, or by a budget.</Empty>;
+    return <Empty>None of the latest tasks was refused for want of room, or by a quota or a budget.</Empty>;
   return (
     <>
       {refused.map(({ id, deployment, description, error, failure, sequel, started_at: started }) => (
@@ -128,8 +134,8 @@ function Refusals({ tasks }: { tasks: readonly TaskView[] }): VNode {
 }
 
 export function WhyPage({ subject }: { subject: readonly string[] }): VNode {
-  const deployments = useLive<DeploymentView[]>('/deployments');
-  const tasks = useLive<TaskView[]>('/tasks?limit=200');
+  const deployments = useLive<DeploymentView[]>('/deployments?limit=100000', EVERYTHING);
+  const tasks = useLive<TaskView[]>('/tasks?limit=200', EVERYTHING);
   return (
     <>
       <h1>Why</h1>

@@ -10,8 +10,8 @@ export function localTime(time: number | string): string {
   return `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())} ${clockOf(time)}`;
 }
 
-export const size = (mebibytes: number): string =>
-  mebibytes < 10_240 ? `${thousands(mebibytes)} MiB` : `${thousands(Math.round(mebibytes / 1024))} GiB`;
+/** In MiB, as files and the CLI have it, so that no rounding sets two figures apart. */
+export const size = (mebibytes: number): string => `${thousands(mebibytes)} MiB`;
 
 const natural = new Intl.Collator('en', { numeric: true });
 

@@ -12,6 +12,7 @@ export * from './events';
 export * from './failures';
 export * from './hosts';
 export * from './image-header';
+export * from './judgements';
 export * from './ledger';
 export * from './limits';
 export * from './names';

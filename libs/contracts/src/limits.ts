@@ -27,6 +27,8 @@ export const LIMITS = {
   callersRequests: 1000,
   strangersRequests: 100,
   waitingRehearsals: 100,
+  /** In the answer to a search. */
+  matches: 100,
   /** How long a plan goes on rehearsing remedies. */
   remedySearchMs: 20_000,
   /** What the bus is set to carry. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { LIMITS } from './limits';
 import { byName } from './names';
 
 const text = z.string();
@@ -19,8 +20,6 @@ export const matchSchema = z.object({
 export type Match = z.infer<typeof matchSchema>;
 
 export const searchTextSchema = z.string().trim().min(1).max(300);
-
-export const MOST_MATCHES = 100;
 
 /** The name that is the text, or else the first that has it, in any case. */
 export function matchIn(
@@ -44,4 +43,4 @@ export const bestMatches = (matches: readonly Match[]): Match[] =>
         KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) ||
         byName(a.deployment ?? '', b.deployment ?? ''),
     )
-    .slice(0, MOST_MATCHES);
+    .slice(0, LIMITS.matches);

@@ -102,10 +102,6 @@ const growing = number.default(0);
 /** Instances that the newest revision has yet to make, change or remove. */
 const toUpdate = number.default(0);
 
-/** How far a group is above its floor. Growth raises the floor before the new instances are up, and is no loss. */
-export const marginOf = (group: Pick<HealthPoint, 'healthy' | 'growing' | 'floor'>): number =>
-  group.healthy - Math.max(0, group.floor - group.growing);
-
 /** `at` is in milliseconds since 1970. Each point holds until the next. */
 export const healthSeriesSchema = z.object({
   group: text,

@@ -1,5 +1,5 @@
 import { search } from '@billet/client';
-import { type Forward, imageName, MOST_MATCHES, thousands } from '@billet/contracts';
+import { type Forward, imageName, LIMITS, thousands } from '@billet/contracts';
 import { describeHostState, describeUse } from '@billet/narration';
 import type { Column } from '../output';
 import type { Session } from '../session';
@@ -158,5 +158,5 @@ export async function find(session: Session, text: string): Promise<void> {
     ]),
     'Nothing has that in its name.',
   );
-  if (rows.length === MOST_MATCHES) session.out.complain(`These are the best ${MOST_MATCHES}. There may be more.`);
+  if (rows.length === LIMITS.matches) session.out.complain(`These are the best ${LIMITS.matches}. There may be more.`);
 }

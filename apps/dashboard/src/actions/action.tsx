@@ -23,7 +23,7 @@ interface Props<Preview> {
   readonly preview?: (plan: Preview) => ComponentChildren;
   readonly allows?: (plan: Preview) => boolean;
   readonly onOpen?: () => void;
-  readonly children: ComponentChildren;
+  readonly children?: ComponentChildren;
 }
 
 const newKey = (): string =>

@@ -1,4 +1,4 @@
-import { counted, type DeploymentView, type Plan } from '@billet/contracts';
+import { type BudgetView, counted, type DeploymentView, type Plan, thousands } from '@billet/contracts';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { path } from '../api';
@@ -7,7 +7,7 @@ import { PlanPreview } from './plan';
 
 const planned = { preview: (plan: Plan) => <PlanPreview plan={plan} />, allows: ({ fits }: Plan) => fits };
 
-export function Scale({ deployment, group, wanted }: { deployment: string; group: string; wanted: number }): VNode {
+export function Scale({ of: { deployment, group, instances, stopped } }: { of: BudgetView }): VNode {
   const [text, setText] = useState('');
   return (
     <Action
@@ -18,7 +18,10 @@ export function Scale({ deployment, group, wanted }: { deployment: string; group
       where={path`/deployments/${deployment}/groups/${group}/scale`}
       body={/^\d+$/.test(text) ? { count: Number(text) } : null}
     >
-      <p>It is to have {counted(wanted, 'instance')} running now. The count includes those that are stopped.</p>
+      <p>
+        It has {counted(instances, 'instance')}
+        {stopped > 0 && `, ${thousands(stopped)} of them stopped. The count includes those`}.
+      </p>
       <label>
         New count
         <input type="number" min={0} value={text} onInput={({ currentTarget }) => setText(currentTarget.value)} />
@@ -34,20 +37,25 @@ export const RollBack = ({ deployment, revision }: { deployment: string; revisio
     title={`Roll ${deployment} back`}
     where={path`/deployments/${deployment}/rollback`}
     body={{ revision }}
-  >
-    <p>
-      It returns to {revision === null ? 'the last revision that succeeded before this one' : `revision ${revision}`},
-      within its floors.
-    </p>
-  </Action>
+    preview={(plan) => (
+      <>
+        {plan.restores !== null && (
+          <p>
+            It returns from revision {plan.revision} to <b>revision {plan.restores}</b>, within its floors.
+          </p>
+        )}
+        <PlanPreview plan={plan} />
+      </>
+    )}
+  />
 );
 
 export function PauseOrResume({
-  of: { name, rollout, revision, running, instances },
+  of: { name, rollout, revision, to_update: left },
 }: {
   of: DeploymentView;
 }): VNode | null {
-  const standing = `Revision ${revision} has ${running} of ${counted(instances, 'instance')} running.`;
+  const standing = `Revision ${revision} has ${counted(left, 'instance')} left to update.`;
   if (rollout === 'complete') return null;
   return rollout === 'paused' || rollout === 'halted' ? (
     <Action

@@ -27,6 +27,7 @@ const DrainPreview = (plan: FleetPlan): VNode => (
       <p key={line}>{inert(line)}</p>
     ))}
     <Stragglers of={plan.stragglers} />
+    <Table label="Stops" rows={plan.stops} step={8} columns={[['Stops', ({ instance }) => instance]]} />
     <Table
       label="Moves"
       rows={plan.moves}

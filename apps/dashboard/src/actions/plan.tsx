@@ -2,10 +2,10 @@ import { counted, type Plan, type PlanStep } from '@billet/contracts';
 import {
   describeCounts,
   describeIgnoredOrphans,
+  describeReason,
   describeSideEffects,
   describeWorkInProgress,
   inert,
-  REASONS,
 } from '@billet/narration';
 import type { VNode } from 'preact';
 import { FailureReport } from '../parts/failure';
@@ -35,7 +35,7 @@ function Warnings({ lines }: { lines: readonly string[] }): VNode | null {
 
 export function PlanPreview({ plan }: { plan: Plan }): VNode {
   const { diff, steps, groups, peak } = plan;
-  if (!plan.fits) return <FailureReport text={plan.error ?? ''} failure={plan.failure} />;
+  if (!plan.fits) return <FailureReport text={plan.error ?? ''} failure={plan.failure} plan={plan} />;
   const notes = [...plan.notes, ...describeWorkInProgress(plan), ...describeSideEffects(plan)];
   const touched = new Set(steps.map(({ instance }) => instance.split('/')[0]));
   return (
@@ -72,7 +72,7 @@ export function PlanPreview({ plan }: { plan: Plan }): VNode {
           ['Instance', ({ instance }) => instance],
           ['From', ({ from }) => place(from)],
           ['To', ({ to }) => place(to)],
-          ['Why', ({ why }) => REASONS[why]],
+          ['Why', (step) => inert(describeReason(step))],
         ]}
       />
     </>

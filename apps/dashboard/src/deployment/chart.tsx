@@ -1,9 +1,16 @@
-import { type HealthPoint, thousands } from '@billet/contracts';
+import { type HealthPoint, marginOf, thousands } from '@billet/contracts';
 import type { VNode } from 'preact';
 import { clockOf, localTime } from '../words';
 
 const BOX = { width: 600, height: 170, left: 46, right: 8, top: 8, bottom: 22 };
-const LINES = ['wanted', 'floor', 'healthy'] as const;
+/** The floor that is drawn rises only as new instances come up, so that only a loss goes under it. */
+const HEIGHTS = {
+  wanted: ({ wanted }: HealthPoint) => wanted,
+  floor: (point: HealthPoint) => point.healthy - marginOf(point),
+  healthy: ({ healthy }: HealthPoint) => healthy,
+};
+const LINES = Object.keys(HEIGHTS) as (keyof typeof HEIGHTS)[];
+const lostOf = ({ wanted, healthy, growing }: HealthPoint): number => Math.max(0, wanted - healthy - growing);
 const DAY_MS = 86_400_000;
 
 /** The point that held at `from`, and those after it. */
@@ -24,17 +31,31 @@ export function HealthChart({
   const points = pointsSince(all, from);
   const [first] = points;
   if (!first) return null;
-  const span = Math.max(2000, (to - first.at) * 1.03);
+  // A loss that goes on is drawn up to now.
+  const end = lostOf(points.at(-1) ?? first) > 0 ? Math.max(to, Date.now()) : to;
+  const span = Math.max(2000, (end - first.at) * 1.1);
   const most = Math.max(1, ...points.flatMap(({ healthy, wanted }) => [healthy, wanted]));
   const x = (at: number): number => BOX.left + ((BOX.width - BOX.left - BOX.right) * (at - first.at)) / span;
   const y = (count: number): number => BOX.height - BOX.bottom - ((BOX.height - BOX.bottom - BOX.top) * count) / most;
-  const steps = (line: (typeof LINES)[number]): string =>
-    `M${x(first.at)} ${y(first[line])}${points.map((point) => `H${x(point.at)}V${y(point[line])}`).join('')}H${x(first.at + span)}`;
-  const lowest = points.reduce((least, point) =>
-    point.healthy - point.floor < least.healthy - least.floor ? point : least,
+  const steps = (height: (point: HealthPoint) => number): string =>
+    `M${x(first.at)} ${y(height(first))}${points.map((point) => `H${x(point.at)}V${y(height(point))}`).join('')}H${x(first.at + span)}`;
+  /** A box for each point, from its healthy count up. Even a dip of seconds in a day is wide enough to see. */
+  const band = (from: (point: HealthPoint) => number, size: (point: HealthPoint) => number): string =>
+    points
+      .flatMap((point, at) => {
+        const width = Math.max(2, x(points[at + 1]?.at ?? first.at + span) - x(point.at));
+        return size(point) > 0
+          ? `M${x(point.at)} ${y(from(point))}h${width}V${y(from(point) + size(point))}h${-width}Z`
+          : [];
+      })
+      .join('');
+  const established = points.filter(({ wanted, growing }) => wanted > growing);
+  const lowest = established.reduce(
+    (least, point) => (marginOf(point) < marginOf(least) ? point : least),
+    established[0] ?? first,
   );
   const time = span > DAY_MS || Date.now() - first.at > DAY_MS ? localTime : clockOf;
-  const summary = `Nearest to the floor: ${thousands(lowest.healthy)} healthy against ${thousands(lowest.floor)}, at ${time(lowest.at)}.`;
+  const summary = `Nearest to the floor: ${thousands(lowest.healthy)} healthy against ${thousands(HEIGHTS.floor(lowest))}, at ${time(lowest.at)}.`;
   return (
     <figure>
       <svg
@@ -50,9 +71,11 @@ export function HealthChart({
             </text>
           </g>
         ))}
-        <path class="below" d={`${steps('floor')}V${y(0)}H${BOX.left}Z`} />
+        <path class="below" d={`${steps(HEIGHTS.floor)}V${y(0)}H${BOX.left}Z`} />
+        <path class="growing" d={band(HEIGHTS.healthy, ({ growing }) => growing)} />
+        <path class="lost" d={band(({ healthy, growing }) => healthy + growing, lostOf)} />
         {LINES.map((line) => (
-          <path key={line} class={line} d={steps(line)} />
+          <path key={line} class={line} d={steps(HEIGHTS[line])} />
         ))}
         {(['start', 'middle', 'end'] as const).map((anchor, at) => (
           <text key={anchor} x={x(first.at + (span * at) / 2)} y={BOX.height - 5} text-anchor={anchor}>
@@ -67,6 +90,14 @@ export function HealthChart({
               <path class={line} d="M0 4H24" />
             </svg>{' '}
             {line}
+          </span>
+        ))}
+        {Object.entries({ growing: 'being added', lost: 'down' }).map(([name, words]) => (
+          <span key={name}>
+            <svg class="key" viewBox="0 0 24 8" aria-hidden="true">
+              <path class={name} d="M0 0H24V8H0Z" />
+            </svg>{' '}
+            {words}
           </span>
         ))}
         <span>{summary}</span>

@@ -1,4 +1,4 @@
-import { type BudgetView, groupBy, type HealthPoint, thousands } from '@billet/contracts';
+import { type BudgetView, groupBy, type HealthPoint, marginOf, thousands } from '@billet/contracts';
 import type { VNode } from 'preact';
 import { Scale } from '../actions/deployment-actions';
 import { type MapVm, markOf } from '../fleet/colouring';
@@ -18,13 +18,13 @@ interface Props {
 }
 
 /** A group's VMs by image, old and new side by side, and its health over time. */
-export function GroupCard({
-  budget: { deployment, group, healthy, wanted, floor, setting, never },
-  vms,
-  points,
-  from,
-  to,
-}: Props): VNode {
+export function GroupCard({ budget, vms, points, from, to }: Props): VNode {
+  const { group, healthy, wanted, floor, setting, never } = budget;
+  const others = Object.entries({
+    'to update': budget.to_update,
+    'being added': budget.growing,
+    stopped: budget.stopped,
+  });
   const images = [...groupBy(vms, ({ image }) => image)].sort(([a], [b]) => a.localeCompare(b));
   const unwellFirst = (a: MapVm, b: MapVm): number => Number(a.state === 'running') - Number(b.state === 'running');
   return (
@@ -34,11 +34,12 @@ export function GroupCard({
           {group}{' '}
           <span class="quiet">
             {thousands(healthy)} of {thousands(wanted)} healthy · floor {thousands(floor)}, from {setting}
+            {others.map(([what, count]) => count > 0 && ` · ${thousands(count)} ${what}`)}
           </span>
         </h2>
-        <Scale deployment={deployment} group={group} wanted={wanted} />
+        <Scale of={budget} />
       </header>
-      {healthy < floor && <p class="banner bad">It has fewer healthy instances than its floor.</p>}
+      {marginOf(budget) < 0 && <p class="banner bad">It has fewer healthy instances than its floor.</p>}
       {never && <p class="banner">Its budget can never allow a disruption.</p>}
       <div class="halves">
         <div>

@@ -1,10 +1,10 @@
 import { counted, type InstanceView } from '@billet/contracts';
 import { inert } from '@billet/narration';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { path } from '../api';
-import { whyLink } from '../fleet/host-panel';
+import { streamOf } from '../changes';
 import { useLive } from '../live';
+import { choose, instanceLink, numberIn, useChoices, whyLink } from '../location';
 import { State } from '../parts/marks';
 import { Shown } from '../parts/states';
 import { Table } from '../parts/table';
@@ -12,9 +12,11 @@ import { Table } from '../parts/table';
 const STEP = 10;
 
 export function Instances({ deployment, count }: { deployment: string; count: number }): VNode {
-  const [limit, setLimit] = useState(STEP);
+  const limit = numberIn(useChoices('instances').instances) ?? STEP;
   return (
-    <Shown live={useLive<InstanceView[]>(path`/deployments/${deployment}/instances?limit=${limit}`)}>
+    <Shown
+      live={useLive<InstanceView[]>(path`/deployments/${deployment}/instances?limit=${limit}`, streamOf(deployment))}
+    >
       {(instances) => (
         <>
           <Table
@@ -23,7 +25,14 @@ export function Instances({ deployment, count }: { deployment: string; count: nu
             step={Infinity}
             none="It has no instances."
             columns={[
-              ['Instance', ({ group, index }) => `${group}/${index}`],
+              [
+                'Instance',
+                ({ group, index, name }) => (
+                  <a href={instanceLink(deployment, `${group}/${index}`)} title={name}>
+                    {group}/{index}
+                  </a>
+                ),
+              ],
               ['State', ({ state }) => <State is={state} />],
               ['Zone', ({ az }) => az],
               ['Host', ({ host }) => host],
@@ -34,7 +43,7 @@ export function Instances({ deployment, count }: { deployment: string; count: nu
             ]}
           />
           {count > limit && (
-            <button class="more" onClick={() => setLimit(limit * 4)}>
+            <button class="more" onClick={() => choose({ instances: Math.min(count, limit * 4) })}>
               Show more of {counted(count, 'instance')}
             </button>
           )}

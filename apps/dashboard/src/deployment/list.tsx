@@ -1,6 +1,7 @@
 import { type DeploymentView, thousands } from '@billet/contracts';
 import type { VNode } from 'preact';
 import { path } from '../api';
+import { EVERYTHING } from '../changes';
 import { useLive } from '../live';
 import { State } from '../parts/marks';
 import { Shown } from '../parts/states';
@@ -11,7 +12,7 @@ export function DeploymentList(): VNode {
     <>
       <h1>Deployments</h1>
       <section class="card">
-        <Shown live={useLive<DeploymentView[]>('/deployments?limit=100000')}>
+        <Shown live={useLive<DeploymentView[]>('/deployments?limit=100000', EVERYTHING)}>
           {(all) => (
             <Table
               label="Deployments"
@@ -31,6 +32,7 @@ export function DeploymentList(): VNode {
                   ({ running, instances, unreadable }) =>
                     unreadable ?? `${thousands(running)} of ${thousands(instances)}`,
                 ],
+                ['To update', ({ to_update: left, unreadable }) => (unreadable ? '' : thousands(left))],
                 ['Revision', ({ revision, unreadable }) => (unreadable ? '' : revision)],
                 ['Groups', ({ groups }) => groups.join(', ')],
                 ['Images', ({ images }) => images.join(', ')],

@@ -10,10 +10,11 @@ import {
 } from '@billet/contracts';
 import { inert } from '@billet/narration';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { PauseOrResume, RollBack } from '../actions/deployment-actions';
 import { path } from '../api';
+import { streamOf } from '../changes';
 import { useLive } from '../live';
+import { choose, useChoices } from '../location';
 import { State } from '../parts/marks';
 import { Shown } from '../parts/states';
 import { TaskDetail, TaskTable } from '../tasks';
@@ -30,9 +31,9 @@ const SPANS: Readonly<Record<string, (revisions: readonly RevisionView[]) => num
 };
 
 function Groups({ name, from, until }: { name: string; from: number; until: number }): VNode {
-  const budgets = useLive<BudgetView[]>(path`/budgets?deployment=${name}`);
-  const placements = useLive<Placements[]>(path`/deployments/${name}/placements`);
-  const series = useLive<HealthSeries[]>(path`/deployments/${name}/health`);
+  const budgets = useLive<BudgetView[]>(path`/budgets?deployment=${name}`, streamOf(name));
+  const placements = useLive<Placements[]>(path`/deployments/${name}/placements`, streamOf(name));
+  const series = useLive<HealthSeries[]>(path`/deployments/${name}/health`, streamOf(name));
   const vms = groupBy(
     placements.data?.[0]?.vms.map(([, instance, state, image]) => ({ deployment: name, instance, state, image })) ?? [],
     ({ instance }) => instance.split('/')[0],
@@ -76,10 +77,11 @@ function Tasks({ tasks }: { tasks: readonly TaskView[] }): VNode {
 }
 
 function Deployment({ view }: { view: DeploymentView }): VNode {
-  const { name, rollout, revision, running, instances } = view;
-  const [span, setSpan] = useState('the latest change');
-  const revisions = useLive<RevisionView[]>(path`/deployments/${name}/revisions?limit=100000`);
-  const tasks = useLive<TaskView[]>(path`/tasks?deployment=${name}&limit=100`);
+  const { name, rollout, revision, running, instances, to_update: left } = view;
+  const { charts } = useChoices('charts');
+  const span = Object.hasOwn(SPANS, charts) ? charts : 'the latest change';
+  const revisions = useLive<RevisionView[]>(path`/deployments/${name}/revisions?limit=100000`, streamOf(name));
+  const tasks = useLive<TaskView[]>(path`/tasks?deployment=${name}&limit=100`, streamOf(name));
   // Charts end with the last task, so that a quiet night does not squeeze a rollout out of sight.
   const until = Math.max(
     0,
@@ -96,11 +98,12 @@ function Deployment({ view }: { view: DeploymentView }): VNode {
           <span aria-live="off">
             {thousands(running)} of {thousands(instances)} running
           </span>
+          {left > 0 && <span aria-live="off">{thousands(left)} to update</span>}
         </p>
         <select
           aria-label="Charts start at"
           value={span}
-          onChange={({ currentTarget }) => setSpan(currentTarget.value)}
+          onChange={({ currentTarget }) => choose({ charts: currentTarget.value })}
         >
           {Object.keys(SPANS).map((one) => (
             <option key={one} value={one}>
@@ -132,7 +135,9 @@ export function DeploymentPage({ name }: { name: string }): VNode {
   return (
     <>
       <h1>{name}</h1>
-      <Shown live={useLive<DeploymentView>(path`/deployments/${name}`)}>{(view) => <Deployment view={view} />}</Shown>
+      <Shown live={useLive<DeploymentView>(path`/deployments/${name}`, streamOf(name))}>
+        {(view) => <Deployment view={view} />}
+      </Shown>
     </>
   );
 }

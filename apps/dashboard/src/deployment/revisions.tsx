@@ -1,21 +1,22 @@
 import type { RevisionView } from '@billet/contracts';
 import { inert } from '@billet/narration';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { RollBack } from '../actions/deployment-actions';
 import { path } from '../api';
+import { NOTHING } from '../changes';
 import { useLive } from '../live';
+import { choose, numberIn, useChoices } from '../location';
 import { Progress } from '../parts/marks';
 import { Empty, Shown } from '../parts/states';
 import { Table } from '../parts/table';
 import { Diff } from '../parts/text';
 import { localTime } from '../words';
 
-function Changes({ deployment, revision }: { deployment: string; revision: number }): VNode {
-  const live = useLive<string[]>(path`/deployments/${deployment}/revisions/${revision}/diff`, false);
+function Changes({ deployment, from, to }: { deployment: string; from: number; to: number }): VNode {
+  const live = useLive<string[]>(path`/deployments/${deployment}/revisions/${to}/diff?from=${from}`, NOTHING);
   return (
     <Shown live={live}>
-      {(lines) => (lines.length > 0 ? <Diff lines={lines} /> : <Empty>It did not change the manifest.</Empty>)}
+      {(lines) => (lines.length > 0 ? <Diff lines={lines} /> : <Empty>They are the same.</Empty>)}
     </Shown>
   );
 }
@@ -27,9 +28,11 @@ export function Revisions({
   deployment: string;
   revisions: readonly RevisionView[];
 }): VNode {
-  const [picked, pick] = useState<number>();
+  const chosen = useChoices('from', 'to');
   const newest = revisions.at(-1)?.revision ?? 0;
-  const open = picked ?? newest;
+  const open = numberIn(chosen.to) ?? newest;
+  const from = numberIn(chosen.from) ?? open - 1;
+  const options = revisions.toReversed().map(({ revision }) => <option key={revision}>{revision}</option>);
   return (
     <div class="halves wide">
       <Table
@@ -44,7 +47,7 @@ export function Revisions({
               <button
                 aria-pressed={revision === open}
                 aria-label={`Changes in revision ${revision}`}
-                onClick={() => pick(revision)}
+                onClick={() => choose({ from: null, to: revision })}
               >
                 {revision}
               </button>
@@ -75,8 +78,22 @@ export function Revisions({
         ]}
       />
       <div>
-        <h3>Changes in revision {open}</h3>
-        <Changes key={open} deployment={deployment} revision={open} />
+        <div class="row">
+          <label>
+            Changes from
+            <select value={from} onChange={({ currentTarget }) => choose({ from: currentTarget.value, to: open })}>
+              {options}
+              <option value={0}>nothing</option>
+            </select>
+          </label>
+          <label>
+            to revision
+            <select value={open} onChange={({ currentTarget }) => choose({ from, to: currentTarget.value })}>
+              {options}
+            </select>
+          </label>
+        </div>
+        <Changes key={`${from} ${open}`} deployment={deployment} from={from} to={open} />
       </div>
     </div>
   );

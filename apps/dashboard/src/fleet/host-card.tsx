@@ -1,11 +1,10 @@
 import { counted, type HostView } from '@billet/contracts';
+import { describeHostState, percent } from '@billet/narration';
 import { Component, type VNode } from 'preact';
 import { Cell } from '../parts/marks';
 import { type Colouring, COLOURINGS, type MapVm, markOf } from './colouring';
 
-export const RESOURCES = { cpu: 'CPU', ram: 'RAM', disk: 'Disk' } as const;
-
-export const percent = (used: number, limit: number): number => (limit > 0 ? Math.round((100 * used) / limit) : 0);
+export const RESOURCES = { cpu: 'vCPU', ram: 'RAM MiB', disk: 'Disk MiB' } as const;
 
 export const Bar = ({ share }: { share: number }): VNode => (
   <span class="bar" role="img" aria-label={`${share}%`}>
@@ -13,8 +12,10 @@ export const Bar = ({ share }: { share: number }): VNode => (
   </span>
 );
 
-export const troubleOf = ({ state, fate, maintenance, failing_creates: failing }: HostView): string | null =>
-  fate ?? (state === 'silent' ? state : (maintenance ?? (failing ? 'failing creates' : null)));
+export function troubleOf(host: HostView): string | null {
+  if (host.state === 'up' && !host.fate) return host.maintenance ?? (host.failing_creates ? 'failing creates' : null);
+  return describeHostState(host);
+}
 
 interface Props {
   readonly host: HostView;
@@ -44,7 +45,7 @@ export class HostCard extends Component<Props> {
     const unwell = by === 'health' ? vms.filter(({ state }) => state !== 'running').length : 0;
     return (
       <button
-        class={`host ${host.state === 'silent' ? 'silent' : trouble ? 'away' : ''}`}
+        class={`host ${host.alarm ? 'silent' : trouble ? 'away' : ''}`}
         data-host={host.name}
         aria-pressed={chosen}
         tabIndex={current ? 0 : -1}

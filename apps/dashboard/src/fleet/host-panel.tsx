@@ -1,24 +1,21 @@
 import { type HostView, thousands } from '@billet/contracts';
+import { describeHostState, describeUse, percent } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { Drain, Uncordon } from '../actions/host-actions';
-import { path } from '../api';
+import { path, withQuery } from '../api';
+import { instanceLink } from '../location';
 import { State } from '../parts/marks';
 import { Table } from '../parts/table';
-import { inOrder, localTime, size } from '../words';
+import { inOrder, localTime } from '../words';
 import type { MapVm } from './colouring';
-import { Bar, percent, RESOURCES, troubleOf } from './host-card';
+import { Bar, RESOURCES } from './host-card';
 
 interface Props {
   readonly host: HostView;
   readonly vms: readonly MapVm[];
   readonly inThePast: boolean;
   readonly onClose: () => void;
-}
-
-export function whyLink(deployment: string, instance: string): string {
-  const [group = '', index = ''] = instance.split('/');
-  return path`#/why/${deployment}/${group}/${index}`;
 }
 
 export function HostPanel({ host, vms, inThePast, onClose }: Props): VNode {
@@ -46,23 +43,21 @@ export function HostPanel({ host, vms, inThePast, onClose }: Props): VNode {
       <p class="facts">
         <span>zone {host.az}</span>
         <span>
-          {host.state} since {localTime(host.since)}
+          <b>{describeHostState(host)}</b> ({host.state} since {localTime(host.since)})
         </span>
-        <b>{troubleOf(host)}</b>
+        {host.failing_creates && <b>failing creates</b>}
+        <a href={withQuery('#/events', { host: name })}>its events</a>
       </p>
       <dl class="resources">
-        {(['cpu', 'ram', 'disk'] as const).map((key) => {
-          const amount = key === 'cpu' ? thousands : size;
-          return (
-            <>
-              <dt>{RESOURCES[key]}</dt>
-              <dd>
-                <Bar share={percent(used[key], limit[key])} /> {amount(used[key])} of {amount(limit[key])}
-                {limit[key] > host.capacity[key] && ` (${amount(host.capacity[key])} physical)`}
-              </dd>
-            </>
-          );
-        })}
+        {(['cpu', 'ram', 'disk'] as const).map((key) => (
+          <>
+            <dt>{RESOURCES[key]}</dt>
+            <dd>
+              <Bar share={percent(used[key], limit[key])} /> {describeUse(host, key)}
+              {limit[key] > host.capacity[key] && `, ${thousands(host.capacity[key])} physical`}
+            </dd>
+          </>
+        ))}
       </dl>
       <Table
         label="VMs"
@@ -70,11 +65,7 @@ export function HostPanel({ host, vms, inThePast, onClose }: Props): VNode {
         none="It has no VMs."
         columns={[
           ['Deployment', ({ deployment }) => <a href={path`#/deployments/${deployment}`}>{deployment}</a>],
-          [
-            'Instance',
-            ({ deployment, instance }) =>
-              inThePast ? instance : <a href={whyLink(deployment, instance)}>{instance}</a>,
-          ],
+          ['Instance', ({ deployment, instance }) => <a href={instanceLink(deployment, instance)}>{instance}</a>],
           ['State', ({ state }) => <State is={state} />],
           ['Image', ({ image }) => image],
         ]}

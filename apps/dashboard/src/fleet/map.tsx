@@ -1,9 +1,10 @@
 import { counted, groupBy, type HostView } from '@billet/contracts';
+import { percent } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { inOrder } from '../words';
 import type { Colouring, MapVm } from './colouring';
-import { HostCard, percent } from './host-card';
+import { HostCard } from './host-card';
 
 interface Props {
   readonly hosts: readonly HostView[];

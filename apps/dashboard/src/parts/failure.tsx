@@ -1,8 +1,9 @@
-import type { Failure, Sequel } from '@billet/contracts';
-import { describeFailure, inert } from '@billet/narration';
+import type { Failure, Plan, Sequel } from '@billet/contracts';
+import { describeFailure, describeMisfit, inert } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import { path } from '../api';
+import { NOTHING } from '../changes';
 import { useLive } from '../live';
 import { SessionContext } from '../session';
 import { FunnelChart } from './funnel';
@@ -12,7 +13,7 @@ import { Verbatim } from './text';
 const CONSOLE_LINES = 20;
 
 function LastWords({ host, vm }: { host: string; vm: string }): VNode {
-  const live = useLive<{ text: string }>(path`/hosts/${host}/vms/${vm}/console`, false);
+  const live = useLive<{ text: string }>(path`/hosts/${host}/vms/${vm}/console`, NOTHING);
   const tail = (text: string): string => text.trimEnd().split('\n').slice(-CONSOLE_LINES).join('\n');
   if (live.error?.problem.status === 404) return <Empty>Its host no longer has its console.</Empty>;
   return (
@@ -28,16 +29,16 @@ interface Report {
   readonly text: string;
   readonly failure: Failure | null;
   readonly sequel?: Sequel | null;
+  /** For its remedies. */
+  readonly plan?: Plan;
 }
 
 /** Why something failed or would fail. A want of room is drawn as its funnel, which the words then leave out. */
-export function FailureReport({ text, failure, sequel }: Report): VNode {
+export function FailureReport({ text, failure, sequel, plan }: Report): VNode {
   const { mayChange } = useContext(SessionContext);
   const refusal = failure?.code === 'unplaced' && failure.refusal.code === 'no-host' ? failure.refusal : null;
-  const words =
-    failure?.code === 'unplaced' && refusal
-      ? describeFailure({ ...failure, refusal: { ...refusal, funnel: [] } }, sequel)
-      : text;
+  const brief = failure?.code === 'unplaced' && refusal && { ...failure, refusal: { ...refusal, funnel: [] } };
+  const words = !brief ? text : plan ? describeMisfit(brief, plan) : describeFailure(brief, sequel);
   return (
     <>
       <p class="banner bad lines">{inert(words)}</p>

@@ -1,0 +1,45 @@
+import { counted, type TaskView } from '@billet/contracts';
+import { inert } from '@billet/narration';
+import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
+import { path, withQuery } from '../api';
+import { NOTHING, streamOf, withClock } from '../changes';
+import { useLive } from '../live';
+import { Progress } from '../parts/marks';
+import { LeftOfDrain } from '../tasks';
+
+/** No line of the log is wanted. */
+const PAST_ANY_VERSION = 10 ** 14;
+
+interface Props {
+  readonly task: TaskView;
+  readonly onEnd: (task: TaskView) => void;
+  readonly onDismiss: () => void;
+}
+
+/** A task that was started on this page, followed to its end whichever view is open. */
+export function Outcome({ task: known, onEnd, onDismiss }: Props): VNode {
+  const { id, deployment } = known;
+  const where = withQuery(path`/tasks/${id}`, { after: PAST_ANY_VERSION, deployment });
+  const live = useLive<{ task: TaskView }>(
+    where,
+    known.state === 'running' ? withClock(streamOf(deployment)) : NOTHING,
+  );
+  const task = live.data?.task ?? known;
+  useEffect(() => (task.state === 'running' ? undefined : onEnd(task)), [task.state]);
+  const cause = task.error ?? task.stalled ?? live.error?.message;
+  return (
+    <section class={`banner outcome ${cause === undefined ? '' : 'bad'}`} aria-label={`Task ${id}`}>
+      <p class="facts">
+        <b>
+          <Progress is={task.state} />
+        </b>
+        <a href={path`#/tasks/${id}`}>{inert(task.description)}</a>
+        {task.state === 'running' && <span aria-live="off">{counted(task.remaining, 'instance')} to go</span>}
+        <button onClick={onDismiss}>Dismiss</button>
+      </p>
+      {cause !== undefined && <p class="lines">{inert(cause)}</p>}
+      <LeftOfDrain task={task} />
+    </section>
+  );
+}
