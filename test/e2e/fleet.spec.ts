@@ -1,10 +1,15 @@
+import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { brokenPromises } from '../checker';
+import { launchBrowser, signIn } from '../support/browser';
 import { Chaos, INSTANCES } from '../support/chaos';
+import { Dashboard } from '../support/dashboard';
 import { REAL_LAG_MS, storedIn } from '../support/evidence';
 import { guestsUnder } from '../support/guest-processes';
 import { GuideFleet } from '../support/guide-fleet';
+import { SERVER_PATH } from '../support/paths';
+import { freePort } from '../support/servers';
 import { ALL_TESTS } from '../support/slow';
 import { eventually } from '../support/wait';
 
@@ -35,6 +40,68 @@ it("each server's api takes the operator's token, and no other", async () => {
     );
   expect(await ask(token)).toEqual(Array(3).fill(expect.stringContaining('"running":2')));
   expect(await ask(token.replace('.', '.x'))).toEqual(Array(3).fill(expect.stringContaining('"status":401')));
+});
+
+/** An HAProxy on the loopback, in front of each server's api. It uses the first that is up. */
+async function proxyToApis() {
+  const port = await freePort();
+  const config = [
+    'defaults\n mode http\n timeout connect 5s\n timeout client 1h\n timeout server 1h\n option redispatch 1',
+    `listen api\n bind 127.0.0.1:${port}`,
+    ...fleet.servers.map(
+      ({ namespace }, i) => ` server s${i} 127.0.0.1:8080 namespace ${namespace} check inter 200 ${i ? 'backup' : ''}`,
+    ),
+  ];
+  const file = fleet.write(`${config.join('\n')}\n`, 'apis.cfg');
+  const child = spawn('haproxy', ['-db', '-f', file], { env: { PATH: SERVER_PATH }, stdio: 'ignore' });
+  const api = `http://127.0.0.1:${port}`;
+  await eventually(() =>
+    fetch(api).then(
+      ({ ok }) => ok,
+      () => false,
+    ),
+  );
+  return { api, stop: () => child.kill() };
+}
+
+it('the dashboard shows real guests, outlives its api replica, and ends with its token', async () => {
+  const rights = async (...command: string[]) => {
+    await fleet.workstation.run(`billet ${command.join(' ')} viewer night --fleet fleet`);
+    for (const server of fleet.servers) {
+      await fleet.workstation.run(`scp fleet/servers/${server.address}/users.conf root@${server.address}:/etc/billet/`);
+      server.signal('billet-bus', 'SIGHUP');
+    }
+  };
+  await rights('issue-credentials');
+  const token = (await fleet.workstation.run('billet token --credentials night.json')).trim();
+  const [{ api, stop }, browser] = await Promise.all([proxyToApis(), launchBrowser()]);
+  try {
+    await eventually(
+      async () => (await fetch(`${api}/v1/session`, { headers: { authorization: `Bearer ${token}` } })).ok,
+    );
+    const dashboard = new Dashboard(await browser.newPage(), api);
+    await signIn(dashboard.page, api, token);
+    await dashboard.see('Zone z2');
+    await dashboard.open('deployments/first');
+    await dashboard.see('2 of 2 healthy');
+    expect((await dashboard.rows('Instances')).map((row) => [row[3], row[5]])).toEqual(
+      (await fleet.json('instances')).map(({ host, ips }) => [host, ips.join()]),
+    );
+
+    await fleet.servers[0].kill('billet@api');
+    await fleet.ok('stop', 'web/1');
+    await dashboard.see('1 stopped');
+    await fleet.ok('start', 'web/1');
+    await dashboard.see('2 of 2 healthy');
+
+    await rights('revoke-credentials');
+    await dashboard.see('That token is no longer valid.');
+    expect(await dashboard.page.getByText('web/0').count()).toBe(0);
+  } finally {
+    stop();
+    await browser.close();
+    fleet.servers[0].start('billet@api');
+  }
 });
 
 it('neither the bus nor the store takes a stranger, and a guest reaches neither', async () => {

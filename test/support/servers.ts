@@ -30,7 +30,7 @@ async function inContainer(image: string, port: number, command: string[], ready
   return { address: `${container.getHost()}:${container.getMappedPort(port)}`, stop: () => container.stop() };
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as { port: number };
