@@ -13,7 +13,7 @@ const holderSchema = z.object({
   role: z.enum(ROLES),
   name: z.string(),
   login: z.union([z.object({ nkey: z.string() }), z.object({ user: z.string(), password: z.string() })]),
-  /** A local cluster's own, made anew each time that it starts. */
+  /** True for a local cluster's own logins, which are made anew each time that it starts. */
   passing: z.boolean(),
 });
 type Holder = z.infer<typeof holderSchema>;
@@ -35,7 +35,10 @@ const registerSchema = z.object({
 
 const registerIn = (folder: string): string => join(folder, 'authority.json');
 
-/** Who may use the bus. It keeps a register in a folder, and writes the servers' `users.conf` from that. */
+/**
+ * Issues and revokes bus credentials. It keeps a register in a folder, and writes the NATS servers' `users.conf` from
+ * it.
+ */
 export class Authority {
   private constructor(
     readonly folder: string,
@@ -97,7 +100,10 @@ export class Authority {
     this.holders = this.holders.filter((one) => one.passing || one.role !== role || one.name !== name);
   }
 
-  /** Drops a local cluster's last logins. Its owner's password is good for everything, as it holds the store too. */
+  /**
+   * Replaces the logins of a local cluster's previous run. The owner gets every right, since the owner can read the
+   * store anyway.
+   */
   beginRun(user: string, password: string): void {
     const owner: Holder = { role: 'service', name: user, login: { user, password }, passing: true };
     this.holders = [owner, ...this.holders.filter(({ passing }) => !passing)];

@@ -7,7 +7,7 @@ import { writeSecret } from './files';
 
 const DAYS = { authority: 7300, server: 1825 };
 
-/** Gives a new key and its certificate, in PEM. */
+/** Creates a key and its certificate, both in PEM. */
 async function request(
   folder: string,
   days: number,
@@ -27,7 +27,7 @@ async function request(
 
 const extensions = (...lines: string[]): string[] => lines.flatMap((line) => ['-addext', line]);
 
-/** Returns its certificate. Its key stays in the folder. */
+/** Creates the fleet's certificate authority, and returns its certificate. The private key stays in the folder. */
 export async function createAuthority(folder: string): Promise<string> {
   const uses = extensions('basicConstraints=critical,CA:TRUE,pathlen:0', 'keyUsage=critical,keyCertSign,cRLSign');
   const { key, certificate } = await request('.', DAYS.authority, '/O=Billet/CN=Billet authority', uses);
@@ -36,8 +36,9 @@ export async function createAuthority(folder: string): Promise<string> {
 }
 
 /**
- * Servers are each other's clients too. Loopback is where the store is first set up, and "localhost" is what the NATS
- * client checks for when it is given an address.
+ * Issues a server's key and certificate. It allows client use too, because servers connect to each other. It names
+ * loopback, where the store is first set up, and "localhost", which the NATS client checks for when it connects to an
+ * IP address.
  */
 export async function certifyServer(folder: string, server: string): Promise<string> {
   const uses = extensions(

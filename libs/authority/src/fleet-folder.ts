@@ -8,7 +8,10 @@ import { Authority, type FleetSecrets, PORTS } from './authority';
 import { certifyServer, createAuthority } from './certificates';
 import { writeSecret } from './files';
 
-/* All that a fleet's servers need, one folder for each. The paths in it are relative to that folder. */
+/*
+ * Writes the configuration of a fleet's servers, one folder for each server. Paths in the files are relative to that
+ * folder.
+ */
 
 const storeSetupSchema = z.object({
   self: z.string(),
@@ -79,7 +82,10 @@ async function newSecrets(folder: string, servers: readonly string[]): Promise<F
   return { servers: [...servers], ca, storeKey: secret(), storePassword: secret(), adminPassword: secret() };
 }
 
-/** On a folder that it made before, it renews certificates and settings, and keeps every key that others rely on. */
+/**
+ * Creates a fleet's folder. Run on an existing one, it renews certificates and settings, and keeps every key that
+ * others rely on.
+ */
 export async function initFleet(
   folder: string,
   servers: readonly string[],

@@ -21,7 +21,10 @@ const subjectsOf = (...names: readonly QueryName[]): string[] =>
 
 const FEEDS = ['billet.event.>', 'billet.endpoints.*'];
 
-/** An answer may come in parts, and a shell's only after some time. */
+/**
+ * Lets a holder reply to requests. The limits are wide because a reply may come in many parts, and a shell's may come
+ * late.
+ */
 const MAY_ANSWER = { allow_responses: { max: 1000, expires: '10m' } };
 
 export function rightsOf(role: Role, name: string): Rights {
@@ -43,7 +46,7 @@ export function rightsOf(role: Role, name: string): Rights {
         ],
         [inbox, `${badgeOf(role, name)}.>`, 'billet.task.*', ...FEEDS],
       );
-    // Not tasks as they are published: the rejection of a command may quote its files.
+    // A viewer may not subscribe to tasks, because the rejection of a command may quote its files.
     case 'viewer':
       return rights(subjectsOf(...VIEWER_QUERIES), [inbox, ...FEEDS]);
     case 'host':

@@ -21,23 +21,25 @@ import {
 import { diagnose } from '@billet/narration';
 import { PLAN_MS } from './plans';
 
-/** For a question that has a service read whole streams. */
+/** The timeout of a query that makes a service read whole streams. */
 export const REPLAY_MS = 120_000;
 
 export interface Progress {
   readonly task: TaskView;
-  /** Lines that are new since the last time. */
+  /** The log lines since the previous progress report. */
   readonly log: readonly LogLine[];
 }
 
 const LONGEST_RESEND_MS = 4000;
-/** A little longer than a service gives its own checks. */
+/** How long `doctor` waits for answers: a little longer than a service gives its own checks. */
 const EXAMINATION_MS = 3000;
 const POLL_MS = 1000;
-/** However fast a task moves, it is asked about no more often than this. */
+/** The least time between two polls of a task, however fast it moves. */
 const SHORTEST_POLL_MS = 50;
 
-/** Something that can be waited for with a time limit, again and again. */
+/**
+ * A wake-up signal that can be awaited repeatedly, each time with a timeout. A signal that comes between waits is kept.
+ */
 class Bell {
   private rung = false;
   private wake: () => void = () => undefined;
@@ -65,7 +67,7 @@ export class BilletClient {
     return new BilletClient(await Bus.connect(address, 'client', 'client'));
   }
 
-  /** On a connection that its caller keeps. */
+  /** Makes a client on a connection that the caller owns and closes. */
   static over(bus: Bus): BilletClient {
     return new BilletClient(bus);
   }
@@ -149,7 +151,7 @@ export class BilletClient {
     }
   }
 
-  /** As `follow`, with no log. If it is told to stop first, it gives the task as it last stood. */
+  /** Waits for a task to end, without reading its log. If `stop` fires first, it returns the task as last seen. */
   async untilEnded(task: TaskView, stop?: AbortSignal): Promise<TaskView> {
     const { id, deployment } = task;
     const bell = new Bell();
@@ -173,7 +175,10 @@ export class BilletClient {
     }
   }
 
-  /** The task with its log after a version, whichever service has it. 0.2.0 let several deployments use one id. */
+  /**
+   * Finds a task in whichever service has it, with its log after a stream version. `deployment` picks among tasks with
+   * one id, which 0.2.0 allowed.
+   */
   async task(id: string, after = 0, deployment: string | null = null): Promise<NonNullable<Reply<'fleetTask'>>> {
     const answers = await Promise.allSettled([
       this.bus.ask('deploymentTask', { id, after, deployment }),
@@ -186,7 +191,7 @@ export class BilletClient {
     throw errors[0] ?? new NotFound(`There is no task ${id}. "billet tasks" lists them.`);
   }
 
-  /** Has every process check itself, and compares their versions and clocks with this one's. */
+  /** Asks every process to check itself, and compares their versions and clocks with this process's. */
   async diagnose(): Promise<Finding[]> {
     const [answers, hosts] = await Promise.all([
       this.bus.rollCall(true, EXAMINATION_MS),
@@ -195,7 +200,9 @@ export class BilletClient {
     return diagnose(answers, hosts, VERSION);
   }
 
-  /** The newest that match, oldest first: a deployment's, or else those of all deployments and of the fleet. */
+  /**
+   * The newest events that match, oldest first: one deployment's, or else those of all deployments and of the fleet.
+   */
   async events(deployment: string | null, limit: number, filter: EventFilter = {}): Promise<EventView[]> {
     const query = { ...filter, limit };
     const ofFleet = deployment === null ? (['fleetEvents', 'restoreEvents'] as const) : [];
@@ -209,7 +216,7 @@ export class BilletClient {
       .slice(-limit);
   }
 
-  /** The newest first. */
+  /** The newest tasks, newest first. */
   async tasks(deployment: string | null, limit: number): Promise<TaskView[]> {
     const lists = await Promise.all([
       this.bus.ask('deploymentTasks', { deployment, limit }),

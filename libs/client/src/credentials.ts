@@ -28,10 +28,13 @@ export const addressWith = ({ seed, inbox, ca }: Credentials, url: string): BusA
   ca: ca ?? undefined,
 });
 
-/** A launcher that runs starts its bus again, after a crash and when the disk fills or has room again. */
+/**
+ * How long to wait for a local cluster's bus. Its launcher restarts the bus after a crash, and when the disk fills or
+ * has room again.
+ */
 const LOCAL_RESTART_MS = 3000;
 
-/** The fleet that the credentials or the environment name, or else the local cluster. */
+/** The bus of the fleet that the credentials or the environment name, or else of the local cluster. */
 export function findBus(credentials?: Credentials): BusAddress {
   const { BILLET_NATS_URL: given, BILLET_NATS_USER: user, BILLET_NATS_PASSWORD: password } = process.env;
   const url = given || credentials?.url;

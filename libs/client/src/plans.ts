@@ -1,7 +1,7 @@
 import type { Bus } from '@billet/bus';
 import type { CommandDraft, FleetPlan, Plan, Query } from '@billet/contracts';
 
-/** A rehearsal makes every decision that its command would. */
+/** The timeout of a plan. It is long because a rehearsal makes every decision that the command would. */
 export const PLAN_MS = 600_000;
 
 type ChangeType = Query<'changePlan'>['command']['type'];

@@ -5,7 +5,9 @@ import { REPLAY_MS } from './client';
 
 const NEWEST_TASKS = 10_000;
 
-/** Whatever has the text in one of its names. With `at`, the hosts and instances are those of that time. */
+/**
+ * Finds everything that has the text in one of its names. With `at`, the hosts and instances are those of that time.
+ */
 export async function search(bus: Bus, text: string, at: number | null = null): Promise<Match[]> {
   const [deployed, hosts, disks, { images }, tasks] = await Promise.all([
     bus.ask('search', { text, at }, REPLAY_MS),
@@ -29,7 +31,7 @@ export async function search(bus: Bus, text: string, at: number | null = null): 
       one('host', host.name, [host.az, ...host.aggregates], { host: host.name, detail: describeHostState(host) }),
     ),
     ...disks.flatMap(({ id, instance, deployment, host, size, orphaned_at: orphanedAt }) =>
-      // Its instance stands for a disk that is in use.
+      // A disk that is in use is found through its instance, so only orphans are listed here.
       orphanedAt === null
         ? []
         : one('disk', id, [instance], { deployment, host, detail: `orphaned, ${thousands(size)} MiB` }),

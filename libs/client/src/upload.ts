@@ -14,7 +14,7 @@ export interface Uploaded {
 
 const TOO_LARGE = `it is over the limit of ${LIMITS.imageBytes / 2 ** 30} GiB`;
 
-/** Without a password or a signed query, for messages. */
+/** The source as messages show it: a URL loses its password and its signed query. */
 const shown = (source: string): string =>
   isUrl(source) ? source.replace(/\/\/[^/]*@/, '//').replace(/\?.*/, '') : source;
 
@@ -58,7 +58,10 @@ export const uploadImageBytes = (
 export const uploadImageStream = (bus: Bus, bytes: AsyncIterable<Uint8Array>, expected?: string): Promise<Uploaded> =>
   upload(bus, 'the image', bytes, expected);
 
-/** Bytes that are not in a file yet go into one, since their checksum has to be known before the first is sent. */
+/**
+ * Uploads an image. A stream is first saved to a file, since its checksum has to be known before the first chunk is
+ * sent.
+ */
 async function upload(
   bus: Bus,
   source: string,

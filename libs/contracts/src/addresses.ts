@@ -8,20 +8,22 @@ export const ipText = (ip: number): string => [24, 16, 8, 0].map((shift) => (ip 
 const rangeSchema = z.tuple([countSchema, countSchema]);
 export type IpRange = z.infer<typeof rangeSchema>;
 
-/** A Linux device's name. */
+/** The name of a Linux network device. */
 export const bridgeSchema = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9_.-]{0,14}$/);
 
 export const subnetSchema = z.object({
-  /** Empty: every zone. */
+  /** The zones that the subnet serves. Empty means every zone. */
   azs: z.array(labelSchema),
   range: rangeSchema,
   gateway: ipSchema.nullable(),
   dns: z.array(z.string()),
-  /** On each host. Without one, guests are on the user-mode network. */
+  /** The name of the bridge on each host. Without one, guests are on QEMU's user-mode network. */
   bridge: bridgeSchema.optional(),
-  /** Never handed out. Includes the network, gateway and broadcast addresses. Sorted and disjoint. */
+  /**
+   * Addresses that are never handed out, including the network, gateway and broadcast addresses. Sorted and disjoint.
+   */
   reserved: z.array(rangeSchema),
-  /** Handed out only when asked for by name. Sorted and disjoint. */
+  /** Addresses that are handed out only when a manifest names them. Sorted and disjoint. */
   static: z.array(rangeSchema),
 });
 export type Subnet = z.infer<typeof subnetSchema>;
@@ -29,7 +31,7 @@ export type Subnet = z.infer<typeof subnetSchema>;
 export const networkSchema = z.object({
   name: labelSchema,
   type: z.enum(['manual', 'dynamic', 'vip']),
-  /** The zones that it reaches. Empty: all. */
+  /** The zones that the network reaches. Empty means every zone. */
   azs: z.array(labelSchema),
   subnets: z.array(subnetSchema),
 });
@@ -79,7 +81,9 @@ export const addressIn = (network: Network, subnet: Subnet, ip: string): Address
   ...(subnet.bridge !== undefined && { bridge: subnet.bridge }),
 });
 
-/** The address as this network would give it to a VM in the zone, if it would. */
+/**
+ * The address as the network would give it to a VM in the zone, or undefined if the network does not offer it there.
+ */
 export function offered(network: Network, az: string, ip: string, isStatic: boolean): Address | undefined {
   const number = ipNumber(ip);
   const subnet = subnetHolding(network, number);

@@ -22,7 +22,7 @@ export const diskWishSchema = z.object({
   size: countSchema,
   /** The disk does not exist yet. */
   fresh: z.boolean(),
-  /** A fresh disk that starts as a copy of another. */
+  /** For a fresh disk: the disk that it starts as a copy of. */
   copyOf: diskRefSchema.nullable(),
 });
 export type DiskWish = z.infer<typeof diskWishSchema>;
@@ -33,7 +33,7 @@ export const claimRequestSchema = z.object({
   instance: nameSchema,
   index: countSchema,
   az: labelSchema,
-  /** Zones to try in turn if its own has no room. */
+  /** Other zones to try, in order, if `az` has no room. */
   elsewhere: z.array(labelSchema).default([]),
   /** A VM that stops before this one starts, so its room, addresses and disk count as free. */
   after: nameSchema.nullable(),
@@ -41,12 +41,12 @@ export const claimRequestSchema = z.object({
   beside: nameSchema.nullable(),
   /** Hosts that already failed this instance. */
   avoid: z.array(nameSchema),
-  /** The host that it is being evicted from. */
+  /** The host that the instance is being evicted from. */
   leaves: nameSchema.optional(),
-  /** A static IP is a demand. Any other is the one that it had, and would like again. */
+  /** A static IP is required. Any other IP is one that the instance had before, and is only preferred. */
   ips: z.array(z.object({ network: labelSchema, ip: ipSchema, static: z.boolean() })),
   disk: diskWishSchema.nullable(),
-  /** What its instance already holds, and hands on to it. Limits bind only what it takes beyond that. */
+  /** What the instance already holds and hands on to this VM. Limits apply only to what the VM takes beyond that. */
   keeps: z.object({ size: sizeSchema.nullable(), addresses: z.array(addressSchema) }).optional(),
 });
 export type ClaimRequest = z.infer<typeof claimRequestSchema>;
@@ -102,7 +102,7 @@ export type Refusal = z.infer<typeof refusalSchema>;
 
 export const releaseSchema = z.object({
   vm: nameSchema,
-  /** Its host could not create it. */
+  /** True if the host could not create the VM. */
   failed: z.boolean(),
   /** Give back the room, and keep the addresses for a stopped instance. */
   keepAddresses: z.boolean(),
@@ -112,7 +112,7 @@ export type Release = z.infer<typeof releaseSchema>;
 export const diskReturnSchema = z.object({
   disk: nameSchema,
   instance: nameSchema,
-  /** No VM ever had it, so there is no file to keep. */
+  /** True if no VM ever had the disk, so that there is no file to keep. */
   unused: z.boolean(),
 });
 export type DiskReturn = z.infer<typeof diskReturnSchema>;

@@ -22,7 +22,7 @@ export const imageSchema = z.object({
 export type Image = z.infer<typeof imageSchema>;
 export const imageName = (image: Pick<Image, 'os' | 'version'>): string => `${image.os}/${image.version}`;
 
-/** A list, because the keys are users' text. */
+/** A map as a list of pairs, because its keys are users' text and could be `__proto__`. */
 export const pairsSchema = z.array(z.tuple([z.string(), z.string()]));
 export type Pairs = z.infer<typeof pairsSchema>;
 
@@ -96,6 +96,6 @@ export const EMPTY_CLOUD_CONFIG: CloudConfig = {
   hostTimeoutMs: 30_000,
 };
 
-/** All that a manifest is checked against. Images are in the order of their upload. */
+/** What a manifest is checked against: the cloud config, and the images in the order of their upload. */
 export const catalogSchema = z.object({ cloudConfig: cloudConfigSchema.nullable(), images: z.array(imageSchema) });
 export type Catalog = z.infer<typeof catalogSchema>;

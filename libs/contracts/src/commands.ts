@@ -33,8 +33,8 @@ const force = z.boolean().default(false);
 const instance = nameSchema.nullable().default(null);
 
 /**
- * From a plan of this command, which is then refused if it would do more than that plan showed. Like every field added
- * since 0.2.0 it has no default, since a command's digest must not change.
+ * The confirmation from a plan of this command, which is then refused if it would do more than that plan showed. Like
+ * every field added since 0.2.0 it has no default, since a command's digest must not change.
  */
 const confirmation = confirmationSchema.optional();
 const planned = { ...onDeployment, confirmation };
@@ -183,7 +183,7 @@ export type Problem = z.infer<typeof problemSchema>;
 export const problemText = ({ file, line, message }: Problem): string =>
   `${file}${line === null ? '' : `:${line}`}: ${message}`;
 
-/** Bad input, which changes nothing. */
+/** Faults in what a user sent. Nothing has been changed when this is thrown. */
 export class BadInput extends Error {
   constructor(readonly problems: readonly Problem[]) {
     super(problems.map(problemText).join('\n'));

@@ -55,7 +55,7 @@ function runsOf(sets: readonly (number | undefined)[]): string {
   return runs;
 }
 
-/** The letters of the first `length` indexes, whatever numbers the sender put in. */
+/** Expands runs into one letter for each index. It stops at `length`, so a huge count from the sender costs nothing. */
 function lettersOf(runs: string, length: number): string {
   let letters = '';
   for (const [, letter = '', count] of runs.matchAll(/(\D)(\d*)/g))

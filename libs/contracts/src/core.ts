@@ -1,11 +1,11 @@
 import type { Recorded } from './events';
 import type { Notice } from './notices';
 
-/** How often a core repeats itself. `Infinity` is never, for a rehearsal in which nothing is lost. */
+/** How often a core repeats its messages. `Infinity` means never, which suits a rehearsal, where no message is lost. */
 export interface Pace {
-  /** Whatever is still waited for. */
+  /** How often to resend a message whose effect is still awaited. */
   readonly resendMs: number;
-  /** Whole inventories, orders and verdicts, waited for or not. */
+  /** How often to send whole inventories, orders and verdicts, awaited or not. */
   readonly refreshMs: number;
   readonly heartbeatMs: number;
   /** After a start, how long to listen before a stored deadline counts as missed. */
@@ -21,21 +21,24 @@ export interface Core<Input, Outcome extends { readonly notices: readonly Notice
   wakeAt(): number;
 }
 
-/** The events are already part of the core's state. If they cannot be stored, the core is thrown away. */
+/**
+ * The result of `decide`. Its events are already applied to the core's state, so a core whose events cannot be stored
+ * is thrown away.
+ */
 export interface Decision<E> {
   readonly events: readonly Recorded<E>[];
   /** Sent only once the events are stored. */
   readonly notices: readonly Notice[];
 }
 
-/** The head of a command, once the shell has read and checked the rest. */
+/** What every command has, once the service has read and checked it. */
 export interface Accepted {
   readonly id: string;
   readonly actor: string;
   readonly digest: string;
 }
 
-/** True once in each period, starting now. */
+/** A periodic timer for a pure core. `due` returns true at the first call, and then once in each period. */
 export class Metronome {
   next = 0;
 

@@ -10,17 +10,17 @@ export const credentialsSchema = z.object({
   format: z.literal(1),
   role: z.enum(ROLES),
   name: z.string(),
-  /** Null: the local cluster, whose port changes. */
+  /** The bus's URL. Null for a local cluster, whose port changes. */
   url: z.string().nullable(),
-  /** An NKey's. The servers have only its public half. */
+  /** The private seed of an NKey. The servers have only the public key. */
   seed: z.string(),
-  /** The prefix under which it may get replies. */
+  /** The subject prefix under which the holder may get replies. */
   inbox: z.string(),
-  /** PEM. It vouches for the bus and for the store. */
+  /** The certificate authority of the bus and the store, in PEM. */
   ca: z.string().nullable(),
-  /** Only a service has it. */
+  /** The store's URL. Only a service's credentials have it. */
   store: z.string().nullable(),
-  /** HOST:PORT. An agent keeps its guests from these. */
+  /** The HOST:PORT addresses of the control plane, which an agent keeps its guests from reaching. */
   offLimits: z.array(z.string()),
 });
 export type Credentials = z.infer<typeof credentialsSchema>;
@@ -28,11 +28,16 @@ export type Credentials = z.infer<typeof credentialsSchema>;
 /** The name of an agent that stands for all of a simulated fleet's hosts. No real host can have it. */
 export const ANY_HOST = '*';
 
-/** A prefix on which no other holder may listen. Being allowed to shows whose credentials these are. */
+/**
+ * A subject prefix that only this holder may subscribe to. The api subscribes to it to learn whose token it was given.
+ */
 export const badgeOf = (role: Role, name: string): string =>
   `_INBOX_${role}.${name === ANY_HOST ? '_any' : token(name)}`;
 
-/** Operators have the usual one, so that any NATS client works as it comes. Replies to the others are out of their sight. */
+/**
+ * Where a holder gets replies. Operators use the standard `_INBOX`, so that any NATS client works unchanged. Other
+ * roles have a private prefix, which operators cannot read.
+ */
 export const inboxOf = (role: Role, name: string): string => (role === 'operator' ? '_INBOX' : badgeOf(role, name));
 
 /** The same credentials, as a bearer token for the HTTP API. */

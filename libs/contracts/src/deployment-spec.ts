@@ -10,13 +10,13 @@ export const amountText = ({ value, percent }: Amount): string => `${value}${per
 
 export const healthCheckSchema = z.object({
   port: countSchema,
-  /** Null: only connect. */
+  /** The HTTP path to get. Null means that the check only opens a connection. */
   path: z.string().nullable(),
   intervalMs: countSchema,
   timeoutMs: countSchema,
   unhealthyAfter: countSchema,
   healthyAfter: countSchema.default(1),
-  /** From the VM's start. Until then, a miss counts for nothing. */
+  /** For this long after the VM starts, a missed check does not count. */
   graceMs: countSchema.default(0),
 });
 export type HealthCheck = z.infer<typeof healthCheckSchema>;
@@ -38,7 +38,10 @@ export const guestDataSchema = z.object({ userData: z.string(), jobs: z.array(z.
 export type GuestData = z.infer<typeof guestDataSchema>;
 
 export const launchSchema = z.object({
-  /** Of the image, size, networks and guest data. The other fields can change under a running VM. */
+  /**
+   * The hash of the image, size, networks and guest data, which need a new VM. The other fields can change under a
+   * running VM.
+   */
   hash: hashSchema,
   image: imageSchema,
   size: sizeSchema,
@@ -82,7 +85,7 @@ export type Seat = z.infer<typeof seatSchema>;
 const autoscaleSchema = z.object({
   min: countSchema,
   max: countSchema,
-  /** Percent of a VM's vCPUs. */
+  /** The CPU use to aim for, in percent of a VM's vCPUs. */
   targetCpu: z.number(),
   shrinkAfterMs: countSchema,
 });
@@ -93,7 +96,7 @@ export const groupSpecSchema = z.object({
   instances: countSchema,
   azs: z.array(labelSchema),
   launch: launchSchema,
-  /** MiB. 0: none. */
+  /** The size of each instance's persistent disk, in MiB. 0 means none. */
   persistentDisk: countSchema,
   diskType: labelSchema.nullable(),
   /** Left out when false, so that a spec from before the setting still equals today's. */
@@ -107,13 +110,17 @@ export const groupSpecSchema = z.object({
   heal: z.enum(['always', 'never', 'after-fence']),
   extraSpecs: pairsSchema,
   affinityGroups: z.array(labelSchema),
-  /** Hash of all that decides where its VMs may be. When it changes, their places are reviewed. */
+  /**
+   * The hash of every setting that decides where the group's VMs may be. When it changes, their placement is reviewed.
+   */
   rules: hashSchema,
   migratedFrom: z.array(z.object({ name: nameSchema, az: labelSchema.nullable() })),
 });
 export type GroupSpec = z.infer<typeof groupSpecSchema>;
 
-/** A manifest, resolved against the cloud config and images of its day. It holds no secrets. */
+/**
+ * A manifest, resolved against the cloud config and the images as they were when it was deployed. It holds no secrets.
+ */
 export const deploymentSpecSchema = z.object({
   name: nameSchema,
   groups: z.array(groupSpecSchema),

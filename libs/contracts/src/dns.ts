@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { stampSchema } from './hosts';
 import { countSchema, ipSchema, nameSchema } from './names';
 
-/** All of one deployment's instances that are on bridged networks. */
+/** The DNS records of one deployment: all of its instances that are on bridged networks. */
 export const namesSchema = z.object({
   deployment: nameSchema,
   stamp: stampSchema,
@@ -15,7 +15,7 @@ export const namesSchema = z.object({
 });
 export type Names = z.infer<typeof namesSchema>;
 
-/** As BOSH spells a name in DNS. */
+/** Turns a name into a DNS label, in the way that BOSH does. */
 export const dnsLabel = (name: string): string =>
   name
     .toLowerCase()

@@ -6,13 +6,16 @@ import { countSchema, nameSchema } from './names';
 export const diskPolicySchema = z.enum(['block', 'move', 'in-place']);
 export type DiskPolicy = z.infer<typeof diskPolicySchema>;
 
-/** What a deployment needs to know of a drain. With no task it has ended, and what it stopped in place stays stopped. */
+/**
+ * What a deployment needs to know of a drain. A null task means that the drain has ended, and the instances that it
+ * stopped in place stay stopped.
+ */
 export const drainTermsSchema = z.object({
   task: nameSchema.nullable(),
   actor: z.string(),
   force: z.boolean(),
   disks: diskPolicySchema,
-  /** On a host that stays in use: the VMs that a consolidation shifts off it, to make room. */
+  /** For a host that stays in use: the only VMs to move, which a consolidation shifts to make room. */
   only: z.array(nameSchema).optional(),
 });
 export type DrainTerms = z.infer<typeof drainTermsSchema>;
@@ -22,7 +25,10 @@ export const stragglerSchema = z.object({
   /** DEPLOYMENT/GROUP/INDEX. */
   instance: z.string(),
   host: nameSchema,
-  /** `rollout`: one is about to replace it anyway. `resting`: stopped in place. `stuck`: it needs an operator. */
+  /**
+   * `rollout`: a rollout is about to replace its VM anyway. `resting`: it is stopped in place. `stuck`: it needs an
+   * operator.
+   */
   state: z.enum(['moving', 'rollout', 'resting', 'waiting', 'stuck']),
   failure: setbackSchema.nullable(),
 });
@@ -33,7 +39,7 @@ export const targetSchema = z.object({ vm: nameSchema, to: nameSchema });
 
 export const drainStatusSchema = z.object({
   deployment: nameSchema,
-  /** The version of the newest bulletin that it has acted on, and of its own stream. */
+  /** The version of the newest bulletin that the deployment has acted on. `version` is that of its own stream. */
   bulletin: countSchema,
   version: countSchema,
   stragglers: z.array(stragglerSchema),

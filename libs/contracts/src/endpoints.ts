@@ -11,7 +11,10 @@ export const endpointSchema = z.object({
 });
 export type Endpoint = z.infer<typeof endpointSchema>;
 
-/** All that one deployment wants in load balancers. A backend that is not named is to have nothing of it. */
+/**
+ * Every endpoint that one deployment wants in load balancers. A backend that is not listed must have none from this
+ * deployment.
+ */
 export const endpointsSchema = z.object({
   deployment: nameSchema,
   stamp: stampSchema,
@@ -19,17 +22,20 @@ export const endpointsSchema = z.object({
 });
 export type Endpoints = z.infer<typeof endpointsSchema>;
 
-/** How far one balancer has come with one deployment's endpoints. */
+/** A balancer's report of how far it has applied one deployment's endpoints. */
 export const appliedSchema = z.object({
   balancer: nameSchema,
   deployment: nameSchema,
   stamp: stampSchema,
-  /** The deployment's backends that its proxy has, and those that it lacks. Neither, while the proxy is not running. */
+  /**
+   * The deployment's backends that the proxy has. `missing` are those that it lacks. Both are empty while the proxy is
+   * not running.
+   */
   backends: z.array(nameSchema),
   missing: z.array(nameSchema).default([]),
   /** VMs that have left their backend, and still have open requests. */
   draining: z.array(nameSchema).default([]),
-  /** Why the proxy does not match. */
+  /** Why the proxy does not match the endpoints, if it does not. */
   error: z.string().max(2000).nullable().default(null),
 });
 export type Applied = z.infer<typeof appliedSchema>;

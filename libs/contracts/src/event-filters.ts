@@ -7,7 +7,7 @@ export const timeSchema = z.int('must be milliseconds since 1970 or, in a URL, a
 const isInstance = (text: string): boolean =>
   text.split('/').length === 2 && text.split('/').every((part) => nameSchema.safeParse(part).success);
 
-/** An event has to match all that are given. */
+/** An event has to match every field that is given. */
 export const eventFilterSchema = z.object({
   instance: z
     .string()
@@ -21,6 +21,6 @@ export const eventFilterSchema = z.object({
 });
 export type EventFilter = z.infer<typeof eventFilterSchema>;
 
-/** Whether it leaves any event out. A stream then has to be read from its beginning. */
+/** Whether the filter can leave out an event. If so, a stream has to be read from its beginning to find the matches. */
 export const narrows = (filter: EventFilter): boolean =>
   eventFilterSchema.keyof().options.some((key) => filter[key] !== undefined);

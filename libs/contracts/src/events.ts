@@ -24,9 +24,9 @@ export const envelopeSchema = z.object({
   at: countSchema,
   task: z.string().nullable(),
   actor: z.string(),
-  /** What led to it: a command, a message from a service or host, or the owner's own next step. */
+  /** What led to the event: a command, a message from a service or a host, or the stream owner's own next step. */
   cause: z.string(),
-  /** The instance that it concerns, as GROUP/INDEX. */
+  /** The instance that the event concerns, as GROUP/INDEX. */
   about: z.string().nullable(),
 });
 export type Envelope = z.infer<typeof envelopeSchema>;
@@ -41,18 +41,18 @@ const taskEvents = [
   event('TaskAccepted', {
     id: nameSchema,
     command: z.string(),
-    /** Of the command, to tell a repeat from another command with the same id. */
+    /** The command's hash, which tells a repeat from another command with the same id. */
     digest: hashSchema,
     description: z.string(),
-    /** The group that it works on. Null: all. */
+    /** The group that the task works on. Null means every group. */
     group: nameSchema.nullable(),
     force: z.boolean(),
-    /** The one instance that it works on. */
+    /** The instance that the task works on, if it is only one. */
     only: nameSchema.optional(),
-    /** The hosts that it works on. */
+    /** The hosts that the task works on. */
     hosts: z.array(nameSchema).optional(),
   }),
-  /** It will fail, once the work that it began is wound up. */
+  /** The task will fail, once the work that it began is finished or undone. */
   event('TaskFaltered', { id: nameSchema, failure: failureSchema, sequel: sequelSchema.optional() }),
   event('TaskEnded', { id: nameSchema, failure: failureSchema.nullable(), sequel: sequelSchema.optional() }),
 ] as const;
@@ -85,7 +85,10 @@ export const holdSchema = z.enum(['none', 'stopped', 'detached']);
 export type Hold = z.infer<typeof holdSchema>;
 
 export const fallbackSchema = z.enum(['old-first', 'old-first-or-later', 'move-disk']);
-/** How to try a replacement again that found no room. `or-later`: others in flight may have had that room. */
+/**
+ * How to retry a replacement that found no room. `old-first-or-later` is used when other replacements in flight may
+ * have taken that room.
+ */
 export type Fallback = z.infer<typeof fallbackSchema>;
 
 const specSourceSchema = z.enum(['current', 'released', 'proven']);
@@ -95,33 +98,42 @@ export type SpecSource = z.infer<typeof specSourceSchema>;
 /** What makes a revision a rollback. */
 const restorationSchema = z.object({
   revision: countSchema,
-  /** The counts that come back with it. */
+  /** Each group's count in the restored revision. */
   counts: z.array(z.tuple([nameSchema, countSchema])),
-  /** Disks that were orphaned since, and can no longer be given back. */
+  /** Disks that were orphaned since that revision, and can no longer be given back. */
   goneDisks: z.array(nameSchema),
 });
 
 const instance = nameSchema;
 const vm = nameSchema;
 const deadline = countSchema;
-/** The event's actor overrode this floor, which would have kept the VM. */
+/** Present if the event's actor used `--force` to override this floor, which would have kept the VM. */
 const forced = z.object({ floor: countSchema, setting: z.string() }).optional();
-/** It leaves its backend first, and is told to stop between these times, once its open requests have finished. */
+/**
+ * Present if the VM leaves its backend first. It is told to stop between these two times, once its open requests have
+ * finished.
+ */
 const drain = z.object({ notBefore: deadline, until: deadline }).optional();
 
-/** VMs keep their health check and load balancer setting until they are reconfigured. Formats 1 and 2 changed them at once. */
+/**
+ * True if running VMs keep their health check and load balancer setting until each is reconfigured. Stored formats 1
+ * and 2 changed them all at once.
+ */
 const keepsSettings = z.boolean().optional();
-/** For a VM that had failed under its old health check: by when it has to pass the new one. */
+/** For a VM that had failed under its old health check: the time by which it has to pass the new one. */
 const passBy = deadline.optional();
 
-/** The fleet decides it. Each deployment records it too, so that a conductor knows it from its first moment. */
+/**
+ * The healing switch belongs to the fleet. Each deployment records it too, so that a conductor knows it as soon as it
+ * starts.
+ */
 const healingSwitched = event('HealingSwitched', { on: z.boolean() });
 
 const deploymentEvents = [
   ...taskEvents,
   event('RevisionDeclared', {
     revision: countSchema,
-    /** Null: the deployment is being deleted. */
+    /** The manifest's hash. Null means that the deployment is being deleted. */
     manifest: hashSchema.nullable(),
     spec: deploymentSpecSchema,
     /** Each group's count from now on. Formats 1 and 2 left it out. */
@@ -139,7 +151,7 @@ const deploymentEvents = [
   event('GroupSwapped', { group: nameSchema }),
   healingSwitched,
   event('BalancerJoined', { backend: nameSchema, balancer: nameSchema }),
-  /** A null backend is all of them. */
+  /** A null backend means every backend. */
   event('BalancerLeft', { backend: nameSchema.nullable(), balancer: nameSchema }),
   event('DeploymentDeleted', {}),
   event('GroupScaled', {
@@ -150,14 +162,14 @@ const deploymentEvents = [
   }),
   event('DrainJoined', { hosts: z.array(nameSchema), terms: drainTermsSchema }),
   event('DrainLeft', { hosts: z.array(nameSchema) }),
-  /** The host has come back in this zone, with whatever VMs and disks it has. */
+  /** The host has come back in another zone, with whatever VMs and disks it has. */
   event('HostRezoned', { host: nameSchema, az: labelSchema }),
-  /** Its instances now match its count, zones and static IPs. */
+  /** The group's instances now match its count, zones and static IPs. */
   event('GroupSeated', {
     group: nameSchema,
-    /** The indexes of those whose VMs a new revision has to change. Formats 1 and 2 left it out. */
+    /** The indexes of the instances whose VMs a new revision has to change. Formats 1 and 2 left it out. */
     outdated: z.array(countSchema).optional(),
-    /** They are changed by a blue/green update. */
+    /** True if a blue/green update changes those instances. */
     blueGreen: z.boolean().optional(),
   }),
   event('GroupRemoved', { group: nameSchema }),
@@ -176,30 +188,30 @@ const deploymentEvents = [
   event('InstanceReseated', { instance, az: labelSchema, staticIps: z.array(staticIpSchema), why: whySchema }),
   event('InstanceMigrated', { instance, group: nameSchema, index: countSchema, keepsSettings }),
   event('InstanceRetired', { instance, why: whySchema }),
-  /** Its removal is put off, and until then it is kept going. */
+  /** The instance's removal is put off, and until then it is healed as usual. */
   event('InstanceOutgoing', { instance }),
-  /** Its removal, which was put off, goes ahead. */
+  /** The instance's removal, which was put off, goes ahead. */
   event('InstanceDismissed', { instance }),
   event('InstanceReinstated', { instance }),
   event('InstancesHeld', { instances: z.array(instance), hold: holdSchema }),
-  /** `freshDisks`: those of them that give up a lost disk. */
+  /** `freshDisks` are those of the instances that give up a lost disk for an empty one. */
   event('RecreateRequested', { instances: z.array(instance), freshDisks: z.array(instance).optional() }),
-  /** An orphan in another zone is copied, and stays an orphan. */
+  /** `copy` is true for an orphan in another zone, which is copied and stays an orphan. */
   event('DiskAttachRequested', { instance, disk: diskRefSchema, copy: z.boolean() }),
-  /** It gave up its turn at the gate. */
+  /** The instance's replacement is withdrawn, and goes back into the gate's queue. */
   event('ReplacementDeferred', { instance, fallback: fallbackSchema.nullable() }),
-  /** `tolerated`: the rollout goes on without it. */
+  /** `tolerated` means that the rollout goes on without this instance. */
   event('InstanceFailed', {
     instance,
     failure: setbackSchema,
     retryAt: deadline.nullable(),
     tolerated: z.boolean().optional(),
-    /** The orphan that it was to get is still meant for it. */
+    /** True if the instance is still to get the orphan that was meant for it. */
     keepsAttach: z.boolean().optional(),
   }),
   event('InstanceRetried', { instance }),
   event('EvictionRequested', { instance, moveDisk: z.boolean() }),
-  /** Its VM stays where it is, and is healed and updated as usual. */
+  /** The instance could not be moved. Its VM stays where it is, and is healed and updated as usual. */
   event('EvictionBlocked', { instance, failure: setbackSchema, retryAt: deadline.nullable() }),
   event('EvictionRetried', { instance }),
   event('DiskDetached', { instance, disk: nameSchema }),
@@ -213,16 +225,16 @@ const deploymentEvents = [
     /** Left out for `current`. */
     source: specSourceSchema.optional(),
     why: whySchema,
-    /** The VM that it replaces, and whether that one goes first. */
+    /** The VM that this one replaces, and whether that one stops first. */
     replaces: z.object({ vm, oldFirst: z.boolean() }).nullable(),
     canary: z.boolean(),
-    /** It gets no traffic until its group swaps. */
+    /** True for a blue/green successor, which gets no traffic until its group swaps. */
     green: z.boolean().optional(),
-    /** The host that its instance is being evicted from. */
+    /** The host that the instance is being evicted from. */
     leaves: nameSchema.optional(),
     disk: diskWishSchema.nullable(),
   }),
-  /** `deadline`, here and at a start: when its host has to have done it. Formats 1 and 2 set none. */
+  /** `deadline`, here and in VmStartOrdered, is when the host has to have done the step. Formats 1 and 2 set none. */
   event('VmPlaced', { ...grantSchema.shape, deadline: deadline.optional() }),
   event('VmRefused', { vm, refusal: refusalSchema }),
   event('VmCreated', { vm }),
@@ -231,17 +243,20 @@ const deploymentEvents = [
   event('VmStarted', { vm, boots: countSchema, forwards: z.array(forwardSchema), provenAt: deadline, deadline }),
   event('VmCrashed', { vm, detail: z.string() }),
   event('VmForwarded', { vm, forwards: z.array(forwardSchema) }),
-  /** `waitsFor`: only a new signal is missing, and at the deadline the VM counts without one. */
+  /** `waitsFor` means that the VM lacks only a new signal. At the deadline it counts as healthy without one. */
   event('VmJudged', {
     ...verdictSchema.shape,
     deadline: deadline.nullable(),
     waitsFor: z.literal('signal').optional(),
   }),
-  /** Its watch time is over, and no health-signal has said how it is. */
+  /** The VM's watch time is over, and no health-signal replica has given a verdict on it. */
   event('VmVerdictAwaited', { vm }),
-  /** Its host runs this check beside the one in force, and it has to pass by the deadline. */
+  /** The VM's host runs this check beside the one in force, and the VM has to pass it by the deadline. */
   event('VmTrialBegan', { vm, why: whySchema, canary: z.boolean(), check: healthCheckSchema, deadline }),
-  /** It has the health check and load balancer setting of that spec. With `watch`, it has to stay healthy until then. */
+  /**
+   * The VM now has the health check and load balancer setting of that spec. With `watch`, it has to stay healthy until
+   * that time.
+   */
   event('VmReconfigured', {
     vm,
     source: specSourceSchema,
@@ -250,24 +265,32 @@ const deploymentEvents = [
   }),
   event('VmReconfigureEnded', { vm, outcome: z.enum(['kept', 'undone']), passBy }),
   event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
-  /** It is its instance's VM from now on: proven, or else kept in its failed state for an operator to look at. */
+  /**
+   * The VM is its instance's current VM from now on. If it is not proven, it has failed and is kept for an operator to
+   * look at.
+   */
   event('VmSeated', { vm, proven: z.boolean() }),
   event('VmPowerOffOrdered', { vm, why: whySchema.optional(), deadline, drain, forced }),
   event('VmCleared', { vm, why: whySchema, deadline, drain, forced }),
-  /** `late`: its time ran out with requests still open, or with a balancer that had not answered. */
+  /** `late` means that the drain timed out, with requests still open or with a balancer that had not answered. */
   event('VmDrained', { vm, late: z.boolean(), deadline }),
-  /** Its task's actor may open one shell or console on it. */
+  /** The task's actor may open one shell or console on the VM. */
   event('VmAccessed', { vm, way: accessWaySchema }),
   event('VmLost', { vm, fate: fateSchema }),
   event('VmStopped', { vm, deadline }),
   event('VmGone', { vm }),
-  /** Its host did not confirm a step in time. It keeps its claim, and nothing waits for it that need not. */
+  /**
+   * The VM's host did not confirm a step in time. The VM keeps its claim, and only work that needs it to be gone waits
+   * for it.
+   */
   event('VmStranded', { vm }),
   event('VmReleased', { vm, keepAddresses: z.boolean() }),
 ] as const;
 export type DeploymentEvent = z.infer<(typeof deploymentEvents)[number]>;
 
-/** The deployment's stream version when it asked. Nothing that it asked earlier is heard after this. */
+/**
+ * `asOf` is the deployment's stream version when it asked. Any request with an earlier version is ignored from then on.
+ */
 const asked = { deployment: nameSchema, asOf: countSchema };
 
 const fleetEvents = [
@@ -284,7 +307,7 @@ const fleetEvents = [
   event('OutageEnded', {}),
   event('HostsCordoned', { hosts: z.array(nameSchema) }),
   event('HostsUncordoned', { hosts: z.array(nameSchema) }),
-  /** It cordons its task's hosts, and lasts as long as that task. */
+  /** A drain cordons its task's hosts, and lasts as long as that task. */
   event('DrainBegan', {
     id: nameSchema,
     disks: diskPolicySchema,
@@ -293,14 +316,14 @@ const fleetEvents = [
   }),
   event('DrainHeldUp', { id: nameSchema, stragglers: z.array(stragglerSchema) }),
   event('DrainAdvanced', { id: nameSchema, instances: z.array(z.string()), left: countSchema }),
-  /** Nothing runs on them. `disks` are the persistent disks that are still there. */
+  /** Nothing runs on these hosts any more. `disks` are the persistent disks that are still on them. */
   event('HostsDrained', { hosts: z.array(nameSchema), disks: z.array(nameSchema) }),
   event('HostForgiven', { host: nameSchema }),
   event('ClaimsGranted', { ...asked, shape: shapeSchema, claims: z.array(claimSchema) }),
   event('ClaimsAmended', { ...asked, shape: shapeSchema, vms: z.array(vm) }),
   event('ClaimsReleased', { ...asked, releases: z.array(releaseSchema) }),
   event('DisksReturned', { ...asked, disks: z.array(diskReturnSchema) }),
-  /** They become orphans of no known instance. */
+  /** Disks that a restore found on hosts. They become orphans of no known instance. */
   event('DisksFound', { disks: z.array(diskRefSchema) }),
   event('DiskDeletionOrdered', { disk: nameSchema }),
   event('DiskDeleted', { disk: nameSchema }),
@@ -309,7 +332,7 @@ export type FleetEvent = z.infer<(typeof fleetEvents)[number]>;
 
 const restoreEvents = [
   event('BackupRestored', { epoch: countSchema, backupAt: countSchema }),
-  /** `found` are the disks on its hosts that the backup does not have. */
+  /** `found` are the disks on the hosts that the backup does not know. */
   event('RestoreConfirmed', { found: z.array(diskRefSchema) }),
 ] as const;
 export type RestoreEvent = z.infer<(typeof restoreEvents)[number]>;

@@ -5,7 +5,7 @@ import { countSchema, nameSchema } from './names';
 const attemptSchema = z.object({ host: nameSchema, error: z.string() });
 export type Attempt = z.infer<typeof attemptSchema>;
 
-/** What went wrong for one instance, as a code and facts. The words are made at the edge. */
+/** What went wrong for one instance, as a code and facts. The narration library turns it into words. */
 export const setbackSchema = z.discriminatedUnion('code', [
   z.object({
     code: z.literal('unplaced'),
@@ -26,7 +26,7 @@ export const setbackSchema = z.discriminatedUnion('code', [
     instance: z.string(),
     host: nameSchema,
     reason: z.string(),
-    /** Its host keeps the end of its console. That may hold secrets, so it is not stored here. */
+    /** The failed VM, whose host keeps the end of its console. A console may hold secrets, so it is not stored here. */
     vm: nameSchema.nullable().default(null),
     oldVmRunning: z.boolean(),
   }),
@@ -55,10 +55,10 @@ export const failureSchema = z.discriminatedUnion('code', [
   ...setbackSchema.options,
   z.object({
     code: z.literal('not-drained'),
-    /** Null: it could get no further. */
+    /** The timeout that ran out. Null means that the drain could get no further. */
     timeoutMs: countSchema.nullable(),
     left: countSchema,
-    /** The first few of them. */
+    /** The first few of the instances that are left. */
     stragglers: z.array(z.object({ instance: z.string(), host: nameSchema, failure: setbackSchema.nullable() })),
   }),
   z.object({ code: z.literal('uncordoned'), host: nameSchema, by: nameSchema }),
@@ -69,7 +69,10 @@ export const failureSchema = z.discriminatedUnion('code', [
     message: z.string(),
     /** Something that the command names does not exist. */
     missing: z.literal(true).optional(),
-    /** It would do more than its confirmation allows, or the deployment has left the revision that it asked for. */
+    /**
+     * The command would do more than its confirmation allows, or the deployment is no longer at the revision that it
+     * names.
+     */
     stale: z.literal(true).optional(),
     quota: overQuotaSchema.optional(),
   }),

@@ -10,7 +10,7 @@ export const hostFactsSchema = z.object({
   name: nameSchema,
   az: labelSchema,
   capacity: sizeSchema,
-  /** Null: every network. */
+  /** The networks that the host reaches. Null means every network. */
   networks: z.array(labelSchema).nullable(),
   imageFormats: z.array(labelSchema),
   architectures: z.array(labelSchema),
@@ -19,16 +19,25 @@ export const hostFactsSchema = z.object({
 });
 export type HostFacts = z.infer<typeof hostFactsSchema>;
 
-/** Orders with an older stamp are ignored. The epoch counts first. */
+/**
+ * A stamp puts a deployment's orders to a host in sequence, so that late or repeated messages do no harm.
+ *
+ * `version` is the deployment's stream version when the orders were made. `epoch` goes up by one at each restore of a
+ * backup. An agent keeps the newest stamp on disk, and ignores orders with an older one. Epochs are compared first.
+ *
+ * Example: a host has orders stamped (epoch 0, version 120). A deposed conductor's orders at (0, 118) are ignored, so
+ * they cannot bring back a deleted VM. A backup from version 90 is then restored, which raises the epoch. Its orders at
+ * (1, 90) are obeyed, though 90 is less than 120.
+ */
 export const stampSchema = z.object({ epoch: countSchema, version: countSchema });
 export type Stamp = z.infer<typeof stampSchema>;
 export const isOlder = (a: Stamp, b: Stamp): boolean => (a.epoch - b.epoch || a.version - b.version) < 0;
 
 /** How a running VM is to be stopped. */
 const farewellSchema = z.object({
-  /** For its drain hook. Null: the guest never came up, so there is nobody to tell. */
+  /** The reason to give the guest's drain hook. Null if the guest never came up, so that there is no hook to call. */
   reason: z.string().nullable(),
-  /** Its console is kept after it has gone. */
+  /** True if the VM failed. Its console is then kept after it has gone. */
   failed: z.boolean(),
 });
 export type Farewell = z.infer<typeof farewellSchema>;
@@ -42,13 +51,16 @@ export const vmOrderSchema = z.object({
   /** A position in the orders' `launches`. */
   launch: countSchema,
   power: z.enum(['on', 'off']),
-  /** How many starts the conductor knows of. A host that has to make the VM again counts on from there. */
+  /**
+   * How many starts of the VM the conductor knows of. A host that has to create the VM again counts on from this
+   * number.
+   */
   boots: countSchema,
   addresses: z.array(addressSchema),
   disk: diskWishSchema.nullable(),
-  /** It is not healthy until its guest has signalled success in this boot. */
+  /** True if the VM is not healthy until its guest has signalled success in this boot. */
   awaitsSignal: z.boolean().default(false),
-  /** Its use of CPU is to be reported. */
+  /** True if the agent is to report the VM's use of CPU. */
   metered: z.boolean().default(false),
   farewell: farewellSchema.nullable().default(null),
   /** A changed health check, to run beside the one in force. Its result has no bearing on the VM's health. */
@@ -72,7 +84,7 @@ export type Orders = z.infer<typeof ordersSchema>;
 export const forwardSchema = z.object({ guest: countSchema, address: z.string(), port: countSchema });
 export type Forward = z.infer<typeof forwardSchema>;
 
-/** The first thing that a guest said of itself. It gets no second say. */
+/** A guest's report that it has started or failed. Only the first in each boot counts. */
 export const signalSchema = z.object({ success: z.boolean(), reason: z.string().max(LIMITS.signalBytes) });
 export type Signal = z.infer<typeof signalSchema>;
 
@@ -84,9 +96,9 @@ export const vmSightingSchema = z.object({
   id: nameSchema,
   /** `busy`: the hypervisor is working on it. `failed`: the hypervisor could not create or start it. */
   status: z.enum(['busy', 'off', 'running', 'crashed', 'failed']),
-  /** How many times it has been started. */
+  /** How many times the VM has been started. */
   boots: countSchema,
-  /** `booting` until its check first passes in this boot. */
+  /** `booting` until the guest first passes its health check in this boot. */
   guest: z.enum(['booting', 'up', 'down']),
   detail: z.string().nullable(),
   forwards: z.array(forwardSchema),
@@ -103,7 +115,7 @@ export type VmSighting = z.infer<typeof vmSightingSchema>;
 export const reportSchema = z.object({
   host: nameSchema,
   deployment: nameSchema,
-  /** Of the newest orders that the agent has seen. */
+  /** The stamp of the newest orders that the agent has seen. */
   stamp: stampSchema,
   /** Names one run of the agent. Within a run, `sequence` orders the reports. */
   run: z.string(),

@@ -33,7 +33,7 @@ export function inspectImage(start: Uint8Array, bytes: number): Pick<Image, 'for
 
   const version = head.readUInt32BE(4);
   if (version !== 2 && version !== 3) return `it is qcow version ${version}, not qcow2. ${convert}`;
-  // Either would let a guest read whichever of the host's files the image names.
+  // A backing file or an external data file would let a guest read whichever of the host's files the image names.
   if (head.readBigUInt64BE(8) !== 0n) return `it has a backing file, so it is not complete in itself. ${convert}`;
   if (version === 3 && (head.readBigUInt64BE(72) & EXTERNAL_DATA_FILE) !== 0n)
     return `it keeps its contents in an external data file. ${convert}`;

@@ -1,7 +1,10 @@
 import type { Failure } from './failures';
 import type { HealthPoint } from './views';
 
-/* Readings of views that the services and the dashboard share. They are apart from the schemas, which the page leaves out. */
+/*
+ * Conclusions from views, which the services and the dashboard share. They are apart from the schemas so that the
+ * dashboard's bundle needs no zod.
+ */
 
 const SHORTAGES = new Set(['no-host', 'quota', 'subnet-full']);
 

@@ -4,7 +4,7 @@ import type { Task } from './tasks';
 /** Collects the events of one decision. Each takes effect at once, so that the next step sees it. */
 export class Ledger<E extends object> {
   readonly events: Recorded<E>[] = [];
-  /** Goes on every event until it is changed. */
+  /** The cause that is put on each recorded event, until it is set again. */
   cause = 'next step';
 
   constructor(
@@ -14,7 +14,7 @@ export class Ledger<E extends object> {
   ) {}
 
   record(event: E, task?: Pick<Task, 'id' | 'actor'>, about: string | null = null): void {
-    // Field by field: this runs for every event, and a spread costs several times as much.
+    // Fields are set one by one because this runs for every event, and a spread costs several times as much.
     const recorded = event as Recorded<E>;
     recorded.schema = EVENT_SCHEMA_VERSION;
     recorded.at = this.now;

@@ -11,14 +11,17 @@ import { taskViewSchema } from './views';
 const host = nameSchema;
 const deployment = nameSchema;
 
-/** Kept by JetStream until their owner has stored a task for them. */
+/** The queues of commands. JetStream keeps each command until its service has stored a task for it. */
 export const COMMAND_QUEUES = {
   conductor: { subject: 'billet.command.deployment.{deployment}', body: deploymentCommandSchema },
   scheduler: { subject: 'billet.command.fleet', body: fleetCommandSchema },
 } as const;
 export type QueueName = keyof typeof COMMAND_QUEUES;
 
-/** Sent at most once, and sent again for as long as the sender's state waits for an effect. */
+/**
+ * Notices are one-way messages between services. One may be lost, so its sender repeats it for as long as it waits for
+ * the effect.
+ */
 export const NOTICES = {
   ask: {
     subject: 'billet.claims.ask',
@@ -53,22 +56,22 @@ export const NOTICES = {
     body: z.object({
       version: countSchema,
       healing: z.boolean(),
-      /** Those that still hold claims. */
+      /** Written-off hosts that still hold claims. */
       writtenOff: z.array(z.object({ name: host, fate: fateSchema })),
       /** Hosts that have been in another zone than the one that they are in now. */
       rezoned: z.array(z.object({ name: host, az: labelSchema })).optional(),
-      /** Where two name a host, the later counts. `deployments` are those that have to answer. */
+      /** If two drains name a host, the later one counts. `deployments` are those that have to report on the drain. */
       drains: z.array(drainTermsSchema.extend({ hosts: z.array(host), deployments: z.array(deployment) })),
     }),
   },
   drainStatus: { subject: 'billet.claims.drain-status', body: drainStatusSchema },
 
   endpoints: { subject: 'billet.endpoints.{deployment}', body: endpointsSchema },
-  /** It has started, and waits for every deployment's endpoints. */
+  /** A balancer has started, and waits for every deployment's endpoints. */
   balancerHello: { subject: 'billet.balancer.{balancer}.hello', body: z.object({ balancer: nameSchema }) },
   applied: { subject: 'billet.balancer.{balancer}.applied', body: appliedSchema },
 
-  /** These three go to every agent. */
+  /** These three notices go to every agent. */
   names: { subject: 'billet.agents.names.{deployment}', body: namesSchema },
   keptImages: { subject: 'billet.agents.images', body: z.object({ sums: z.array(hashSchema) }) },
   reportsWanted: { subject: 'billet.agents.reports-wanted', body: z.object({}) },
@@ -85,7 +88,7 @@ export const NOTICES = {
       .object({ host, facts: hostFactsSchema, leaving: z.boolean() })
       .refine((beat) => beat.facts.name === beat.host, 'A host speaks only for itself.'),
   },
-  /** Percent of each metered VM's vCPUs, over the last `overMs`. */
+  /** Each metered VM's use of CPU over the last `overMs`, in percent of its vCPUs. */
   load: {
     subject: 'billet.agent.{host}.load',
     body: z.object({
@@ -124,7 +127,7 @@ export const NOTICES = {
     body: z.object({ hostTimeoutMs: countSchema, hosts: z.array(z.object({ name: host, order: countSchema })) }),
   },
 
-  /** One has come or gone, so the others need not wait for their next look at the leases. */
+  /** A replica has come or gone, so the others check the leases at once. */
   replicasChanged: { subject: 'billet.replicas.{service}', body: z.object({ service: nameSchema }) },
 
   task: { subject: 'billet.task.{id}', body: taskViewSchema },

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { countSchema, nameSchema } from './names';
 
-/* What services say of themselves, of parked commands, and of a restore. */
+/* What services report about themselves, about parked commands and about a restore. */
 
 export const findingSchema = z.object({
   check: z.enum(['bus', 'store', 'services', 'versions', 'clocks', 'kvm', 'disk', 'parked', 'restore']),
@@ -10,21 +10,21 @@ export const findingSchema = z.object({
 });
 export type Finding = z.infer<typeof findingSchema>;
 
-/** One process's answer to a roll call. */
+/** One process's answer to the `status` query. */
 export const statusSchema = z.object({
   service: nameSchema,
   replica: nameSchema,
   machine: z.string().max(256),
   version: z.string().max(64),
-  /** Its clock, when the question came. */
+  /** The process's clock when the query came. */
   now: countSchema,
-  /** An agent's hosts. */
+  /** For an agent: the hosts that it manages. */
   hosts: z.array(nameSchema),
   findings: z.array(findingSchema).max(100),
 });
 export type Status = z.infer<typeof statusSchema>;
 
-/** Without the command's body, which may hold secrets. */
+/** A command that could not be handled. Its body is left out, since that may hold secrets. */
 export const parkedViewSchema = z.object({
   number: countSchema,
   time: z.string(),
@@ -36,14 +36,14 @@ export const parkedViewSchema = z.object({
 });
 export type ParkedView = z.infer<typeof parkedViewSchema>;
 
-/** All that is really on a host. */
+/** Every VM and disk that is really on a host. */
 export const inventorySchema = z.object({
   vms: z.array(z.object({ id: nameSchema, deployment: nameSchema, running: z.boolean() })),
   disks: z.array(z.object({ id: nameSchema, size: countSchema })),
 });
 export type Inventory = z.infer<typeof inventorySchema>;
 
-/** One way in which a host is not as a backup has it. */
+/** One way in which a host differs from what a restored backup says of it. */
 export const differenceSchema = z.object({
   kind: z.enum([
     'unknown-vm',
@@ -56,7 +56,7 @@ export const differenceSchema = z.object({
   ]),
   host: nameSchema,
   deployment: nameSchema.nullable(),
-  /** A VM's or a disk's. */
+  /** The id of the VM or the disk. */
   id: z.string().nullable(),
   /** GROUP/INDEX, if the backup knows. */
   instance: z.string().nullable(),
@@ -68,7 +68,7 @@ export const restoreViewSchema = z.object({
   frozen: z.boolean(),
   /** When the backup was made. Null: nothing was ever restored. */
   backup_at: z.string().nullable(),
-  /** Only while it is frozen. */
+  /** Listed only while the fleet is frozen. */
   differences: z.array(differenceSchema.extend({ text: z.string() })),
   /** Send it with `confirm-restore`, which is then refused if it would stop a VM that is not listed here. */
   confirmation: z.string().optional(),

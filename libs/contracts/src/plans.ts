@@ -40,7 +40,7 @@ export const planSchema = z.object({
   deployment: text,
   /** The type of the command. */
   command: text.default('deploy'),
-  /** The revision that it starts from. */
+  /** The revision that the command starts from. */
   revision: number,
   /** For a rollback, the revision that it returns to. */
   restores: number.nullable().default(null),
@@ -69,7 +69,7 @@ export const planSchema = z.object({
   attached_disks: z.array(instanceDiskSchema).default([]),
   /** Instances that get a new health check or load balancer setting, and keep their VMs. */
   reconfigured: z.array(text).default([]),
-  /** Groups that end on another count than their manifest's, and what set it. */
+  /** Groups whose count will differ from their manifest's, and what set it. */
   kept_counts: z
     .array(z.object({ group: text, count: number, manifest: number, set_by: z.enum(['scale', 'autoscale']) }))
     .default([]),
@@ -84,7 +84,7 @@ const moveSchema = z.object({ instance: text, vm: text, from: text, to: text });
 /** What a drain, a `forget-host` or a `delete-disk` would do. */
 export const fleetPlanSchema = z.object({
   hosts: z.array(text),
-  /** Whether it would finish. */
+  /** Whether the command would finish. */
   fits: z.boolean(),
   moves: z.array(moveSchema),
   stragglers: z.array(stragglerSchema),
@@ -113,7 +113,10 @@ export type Consolidation = z.infer<typeof consolidationSchema>;
 export const reachSchema = z.object({
   deployment: text,
   group: maybe,
-  /** A quota and a network bind new VMs at once. The rest waits for the next deploy, which `rejected` would fail. */
+  /**
+   * A changed quota or network applies to new VMs at once. The other changes wait for the next deploy. `rejected` means
+   * that that deploy would be refused.
+   */
   change: z.enum(['size', 'disk', 'placement', 'network', 'quota', 'rejected']),
   text,
 });

@@ -2,11 +2,14 @@ import type { DiskRef } from './claims';
 import type { Recorded, RestoreEvent } from './events';
 import type { StreamState } from './tasks';
 
-/** Where a store stands after its restores. */
+/** What the stream of restores says about the store. */
 export interface Era extends StreamState {
-  /** It counts first in every stamp, so hosts take a restored store's orders over any that they have seen. */
+  /**
+   * Goes up with each restore. Stamps compare it first, so hosts take a restored store's orders over any that they have
+   * seen.
+   */
   epoch: number;
-  /** Nothing is decided until an operator confirms the restore. */
+  /** True from a restore until an operator confirms it. Nothing is decided in that time. */
   frozen: boolean;
   backupAt: number | null;
   found: readonly DiskRef[];

@@ -5,10 +5,10 @@ import { byName } from './names';
 const text = z.string();
 const maybe = text.nullable();
 
-/** Something that has the text in one of its names. */
+/** One result of a search. */
 export const matchSchema = z.object({
   kind: z.enum(['deployment', 'group', 'instance', 'host', 'disk', 'image', 'task']),
-  /** An instance's is GROUP/INDEX, and a task's is its id. */
+  /** For an instance this is GROUP/INDEX, and for a task it is the id. */
   name: text,
   deployment: maybe,
   host: maybe,
@@ -21,7 +21,7 @@ export type Match = z.infer<typeof matchSchema>;
 
 export const searchTextSchema = z.string().trim().min(1).max(300);
 
-/** The name that is the text, or else the first that has it, in any case. */
+/** Picks the name that equals the text, or else the first that contains it. Case is ignored. */
 export function matchIn(
   names: readonly (string | null | undefined)[],
   sought: string,
@@ -34,7 +34,7 @@ export function matchIn(
 
 const KINDS: readonly string[] = matchSchema.shape.kind.options;
 
-/** Exact matches come first. */
+/** Sorts matches, the exact ones first, and cuts them to the limit. */
 export const bestMatches = (matches: readonly Match[]): Match[] =>
   matches
     .toSorted(

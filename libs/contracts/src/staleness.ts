@@ -28,7 +28,10 @@ function phrasesOf(effects: readonly Effect[]): string[] {
   ];
 }
 
-/** The refusal of a command that would now do more than was confirmed, or null. `what` is the thing that has changed. */
+/**
+ * Refuses a command that would now do more than was confirmed, or returns null. `what` names the thing that has
+ * changed.
+ */
 export function staleRefusal(what: string, effects: readonly Effect[], confirmation: string): Failure | null {
   const excess = unconfirmed(effects, confirmation);
   if (excess.length === 0) return null;

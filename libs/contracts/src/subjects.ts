@@ -1,4 +1,7 @@
-/** A dot would start a new token. Names cannot hold a tilde, so nothing is lost. */
+/**
+ * Turns a name into one token of a subject, where a dot would start a new token. Names cannot hold a tilde, so no two
+ * collide.
+ */
 export const token = (name: string): string => name.replaceAll('.', '~');
 
 const FIELD = /\{(\w+)\}/g;

@@ -22,7 +22,7 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
-/** Counts that reach zero are dropped, so the keys are what is present. */
+/** Adds to a count. A count that reaches zero is dropped, so the keys are exactly what is present. */
 export function tally<K>(counts: Map<K, number>, key: K, change: number): void {
   const count = (counts.get(key) ?? 0) + change;
   if (count === 0) counts.delete(key);

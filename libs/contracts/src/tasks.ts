@@ -13,7 +13,7 @@ export interface Task {
   readonly hosts: readonly string[];
   readonly actor: string;
   readonly startedAt: number;
-  /** Its log lies between these versions of the stream. */
+  /** The task's log lies between these versions of its stream. */
   readonly firstVersion: number;
   lastVersion: number | null;
   endedAt: number | null;
@@ -23,7 +23,7 @@ export interface Task {
 
 /** What every stream's state has. */
 export interface StreamState {
-  /** How many events it has taken in. */
+  /** How many events have been applied to the state. */
   version: number;
   readonly tasks: Map<string, Task>;
   readonly openTasks: Set<Task>;

@@ -1,5 +1,8 @@
-/** As package.json has it. */
+/** The same version as in package.json. */
 export const VERSION = '0.2.0';
 
-/** Of the messages on the bus. A message may name it as `v`. Adding a field or a subject does not raise it. */
+/**
+ * The version of the messages on the bus, which a message may give as `v`. Adding a field or a subject does not raise
+ * it.
+ */
 export const PROTOCOL = 1;

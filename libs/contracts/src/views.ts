@@ -34,7 +34,7 @@ export const taskViewSchema = z.object({
   failure: failureSchema.nullable(),
   sequel: sequelSchema.nullable().default(null),
   problems: z.array(problemSchema),
-  /** Of the command, so that its sender can tell its task from another's under the same id. */
+  /** The command's hash, by which a sender tells its own task from another sender's with the same id. */
   digest: text.optional(),
   /** Why a running task cannot go on for now: the store does not take its next step. */
   stalled: text.optional(),
@@ -102,7 +102,7 @@ const growing = number.default(0);
 /** Instances that the newest revision has yet to make, change or remove. */
 const toUpdate = number.default(0);
 
-/** `at` is in milliseconds since 1970. Each point holds until the next. */
+/** A group's health over time. `at` is in milliseconds since 1970, and each point holds until the next. */
 export const healthSeriesSchema = z.object({
   group: text,
   points: z.array(z.object({ at: number, healthy: number, wanted: number, floor: number, growing })),
@@ -118,17 +118,17 @@ export const deploymentViewSchema = z.object({
   to_update: toUpdate,
   groups: z.array(text),
   images: z.array(text),
-  /** `halted`: its last rollout failed or was cancelled, and was not undone. */
+  /** `halted` means that the last rollout failed or was cancelled, and was not undone. */
   rollout: z.enum(['complete', 'rolling', 'rolling-back', 'paused', 'halted']),
-  /** The images that it cannot do without. */
+  /** The images that the deployment's VMs or its rollback depend on. */
   needs_images: z.array(z.object({ image: text, for: z.enum(['vms', 'rollback']) })),
   /** Tasks in progress. */
   tasks: z.array(text),
-  /** What it needs of the cloud config. */
+  /** The parts of the cloud config that the deployment depends on. */
   uses: z.array(
     z.object({ kind: z.enum(['zone', 'network', 'VM type', 'disk type', 'affinity group']), name: text, group: text }),
   ),
-  /** Why its stream cannot be read. Only `name` is then known, and the other fields are empty. */
+  /** Why the deployment's stream cannot be read. Only `name` is then known, and the other fields are empty. */
   unreadable: text.optional(),
 });
 export type DeploymentView = z.infer<typeof deploymentViewSchema>;
@@ -143,7 +143,7 @@ export const revisionViewSchema = z.object({
   images: z.array(text),
   /** For a rollback, the revision that it returned to. */
   restores: number.nullable(),
-  /** Whether `rollback` takes it. */
+  /** Whether `rollback` can return to this revision. */
   restorable: z.boolean(),
 });
 export type RevisionView = z.infer<typeof revisionViewSchema>;
@@ -164,13 +164,13 @@ export const budgetViewSchema = z.object({
   floor: number,
   /** The setting that the floor comes from, as a manifest spells it. */
   setting: text,
-  /** How many could be taken down now. */
+  /** How many instances could be taken down now. */
   allowed: number,
-  /** Its successors start first, so an eviction takes none down. */
+  /** True if the group's successors start first, so that an eviction takes no instance down. */
   surges: z.boolean(),
-  /** No VM of it can ever be evicted or updated without --force. */
+  /** True if no VM of the group can ever be evicted or updated without --force. */
   never: z.boolean(),
-  /** All that `instances` lists, and those of them that an operator has stopped. */
+  /** How many instances `billet instances` lists. `stopped` is how many of them an operator has stopped. */
   instances: number.default(0),
   stopped: number.default(0),
   growing,
@@ -180,7 +180,7 @@ export type BudgetView = z.infer<typeof budgetViewSchema>;
 
 export const healingViewSchema = z.object({
   on: z.boolean(),
-  /** Why it is holding back, if it is. */
+  /** The outage for which healing is holding back, if there is one. */
   outage: outageSchema.nullable(),
   silent_hosts: z.array(z.object({ name: text, fate: fateSchema.nullable(), fence_error: maybe })),
 });
@@ -191,15 +191,15 @@ export const hostViewSchema = z.object({
   az: text,
   state: z.enum(['up', 'silent']),
   fate: fateSchema.nullable(),
-  /** `drained`: it is cordoned, and nothing runs on it. */
+  /** `drained` means that the host is cordoned and nothing runs on it. */
   maintenance: z.enum(['cordoned', 'draining', 'drained']).nullable(),
-  /** It is silent, and has not been drained for that. */
+  /** True if the host is silent and was not drained first, so that the silence is unexpected. */
   alarm: z.boolean().default(false),
   since: text,
   accelerator: text,
   vms: number,
   used: sizeSchema,
-  /** The physical host. */
+  /** The size of the physical host. */
   capacity: sizeSchema,
   /** What VMs may claim in all, after the host's reserve and overcommit. */
   limit: sizeSchema,
@@ -216,7 +216,7 @@ export const diskViewSchema = z.object({
   az: text,
   host: text,
   orphaned_at: maybe,
-  /** Its host has been forgotten. */
+  /** True if the disk's host has been forgotten. */
   lost: z.boolean(),
 });
 export type DiskView = z.infer<typeof diskViewSchema>;
@@ -231,7 +231,7 @@ export const choiceSchema = z.object({
   ranking: z.array(
     z.object({ host: text, priority: number, same_group: number, free_ram: number, failing_creates: z.boolean() }),
   ),
-  /** What put the first ahead of the second. */
+  /** The criterion that put the first host ahead of the second. */
   decided_by: text,
 });
 export type Choice = z.infer<typeof choiceSchema>;

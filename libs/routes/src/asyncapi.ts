@@ -27,7 +27,7 @@ const feedSchema = z.object({
 const BETWEEN_SERVICES = /^billet\.(claims|host|agents?|health|replicas?)\./;
 const SENT_TO_CLIENTS = new Set(['task', 'endpoints']);
 
-/** The bus, as Billet sees it: it receives commands and queries, and sends the rest. */
+/** Describes the bus from Billet's side: it receives commands and queries, and sends the rest. */
 export function asyncApiDocument(): object {
   const components = new Components();
   const channels: Record<string, object> = {};

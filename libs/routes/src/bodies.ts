@@ -10,13 +10,13 @@ import {
 } from '@billet/contracts';
 import { z } from 'zod';
 
-/* What the HTTP API says that the bus does not. */
+/* The bodies that only the HTTP API has. The others are the bus's. */
 
 export const sessionSchema = z.object({ name: z.string(), role: z.enum(['viewer', 'operator']), version: z.string() });
 export type Session = z.infer<typeof sessionSchema>;
 
 export const fleetMapSchema = z.object({
-  /** The time of its first event, and the server's time now, in milliseconds since 1970. */
+  /** The time of the fleet's first event, and the server's time now, in milliseconds since 1970. */
   since: countSchema,
   now: countSchema,
   hosts: z.array(hostViewSchema),
@@ -24,7 +24,7 @@ export const fleetMapSchema = z.object({
 });
 export type FleetMap = z.infer<typeof fleetMapSchema>;
 
-/** RFC 9457. */
+/** An error, in the form of RFC 9457. */
 export const problemDetailsSchema = z.object({
   type: z.string(),
   title: z.string(),

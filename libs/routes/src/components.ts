@@ -18,7 +18,7 @@ function namedSchemas(suffix: string): z.core.$ZodRegistry<{ id?: string }> {
 /** Turns zod schemas into JSON Schema, and gathers those that have names for a document's `components`. */
 export class Components {
   readonly schemas: Record<string, unknown> = {};
-  // What is sent may leave out a field that has a default. What is received has it.
+  // A schema has two forms, because input may leave out a field that has a default, and output always has it.
   private readonly names = { input: namedSchemas('Input'), output: namedSchemas('') };
 
   of(schema: z.ZodType, io: 'input' | 'output'): JsonSchema {
@@ -26,7 +26,7 @@ export class Components {
     const tidy = (key: string, value: unknown): unknown => {
       if (key === '$ref') return String(value).replace('#/$defs/', '#/components/schemas/');
       if (Math.abs(value as number) === Number.MAX_SAFE_INTEGER) return undefined;
-      // Answers gain fields over time.
+      // Replies gain fields over time, so their schemas must allow unknown ones.
       if (io === 'output' && key === 'additionalProperties' && value === false) return undefined;
       return key === 'id' && typeof value === 'string' ? undefined : value;
     };
