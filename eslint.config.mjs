@@ -23,7 +23,7 @@ const boundaries = {
 };
 
 const filesTagged = (...tags) =>
-  ['apps', 'libs']
+  ['apps', 'libs/model', 'libs/core', 'libs/adapters']
     .flatMap((folder) => readdirSync(join(import.meta.dirname, folder)).map((name) => `${folder}/${name}`))
     .filter((project) =>
       tags.includes(JSON.parse(readFileSync(join(import.meta.dirname, project, 'project.json'), 'utf8')).tags[0]),
@@ -87,7 +87,7 @@ export default defineConfig(
   },
   // `evolve` calls no policy, or a change of policy would rewrite the past.
   {
-    files: STATE_FILES.map((name) => `libs/deployment/src/${name}.ts`),
+    files: STATE_FILES.map((name) => `libs/core/deployment/src/${name}.ts`),
     ignores: TESTS,
     rules: {
       '@typescript-eslint/no-restricted-imports': [

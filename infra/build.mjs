@@ -33,7 +33,7 @@ export const COMMON = {
 const onlyWhatIsUsed = {
   name: 'only what is used',
   setup: (bundler) =>
-    bundler.onResolve({ filter: /^\.\// }, ({ path, resolveDir }) =>
+    bundler.onResolve({ filter: /^\.\.?\// }, ({ path, resolveDir }) =>
       relative('.', resolveDir).startsWith('libs/')
         ? { path: join(resolveDir, `${path}.ts`), sideEffects: false }
         : null,
@@ -57,7 +57,7 @@ const buildDashboard = () =>
 export async function buildAll(id) {
   rmSync('dist', { recursive: true, force: true });
   const define = { 'process.env.BILLET_BUILD': JSON.stringify(id) };
-  const entryPoints = { billet: 'apps/cli/src/main.ts', client: 'libs/client/src/package.ts' };
+  const entryPoints = { billet: 'apps/cli/src/main.ts', client: 'libs/adapters/client/src/package.ts' };
   await build({ ...COMMON, entryPoints, outdir: 'dist', define });
   await build({
     ...COMMON,
@@ -72,11 +72,12 @@ export async function buildAll(id) {
 /** The client's declarations. The workspace's aliases mean nothing to another project, so they become paths. */
 export function buildTypes() {
   execFileSync('node_modules/.bin/tsc', ['-p', 'infra/tsconfig.types.json'], { stdio: ['ignore', 2, 2] });
+  const { paths } = JSON.parse(readFileSync('tsconfig.base.json', 'utf8')).compilerOptions;
+  const declarationsOf = (alias) => join('dist/types', relative('libs', paths[alias][0])).replace(/\.ts$/, '');
   for (const name of readdirSync('dist/types', { recursive: true }).filter((one) => one.endsWith('.d.ts'))) {
     const file = join('dist/types', name);
-    const pathTo = (library) => `./${relative(dirname(file), `dist/types/${library}/src/index`)}`;
     const text = readFileSync(file, 'utf8')
-      .replace(/(?<=(?:from |import\()['"])@billet\/([\w-]+)/g, (_, library) => pathTo(library))
+      .replace(/(?<=(?:from |import\()['"])@billet\/[\w-]+/g, (alias) => `./${relative(dirname(file), declarationsOf(alias))}`)
       .replace(/(?<=(?:from |import\()['"])\.[^'"]+/g, '$&.js');
     writeFileSync(file, text);
   }

@@ -1,5 +1,5 @@
 import { isStale, type Plan, planSchema } from '@billet/contracts';
-import { connect } from '../../libs/client/src/connect';
+import { connect } from '../../libs/adapters/client/src/connect';
 import { done, orphans } from '../cases/case';
 import { EmbeddedCluster } from '../support/embedded-cluster';
 import { group, manifest, manifestOf } from '../support/fixtures';

@@ -12,13 +12,13 @@ describe('module boundaries', () => {
   beforeAll(() => expect(run('node_modules/.bin/nx', ['show', 'projects']).status).toBe(0));
 
   it.each([
-    ['libs/fleet/src/index.ts', ['@billet/event-store', '@nestjs/common', 'node:fs']],
+    ['libs/core/fleet/src/index.ts', ['@billet/event-store', '@nestjs/common', 'node:fs']],
     ['apps/conductor/src/index.ts', ['@billet/scheduler']],
     ['apps/cli/src/main.ts', ['@billet/conductor', '@nestjs/core']],
     ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
     ['test/checker/index.ts', ['@billet/deployment', '@billet/contracts', '../support/world']],
-    ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/deployment/src/floor']],
-    ['libs/deployment/src/evolve.ts', ['./wishes', './released-spec']],
+    ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/core/deployment/src/floor']],
+    ['libs/core/deployment/src/evolve.ts', ['./wishes', './released-spec']],
   ])('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
     const { stdout } = run(
