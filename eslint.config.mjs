@@ -44,9 +44,6 @@ const independent = (outside) => ({
   ],
 });
 
-/** What a deployment's state is made of, and how events change it. */
-const STATE_FILES = ['evolve*', 'state', 'vm', 'vm-life', 'instance-intent', 'rollout-state', 'settings'];
-
 const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e}/**/*.ts'];
 
 export default defineConfig(
@@ -87,12 +84,12 @@ export default defineConfig(
   },
   // `evolve` calls no policy, or a change of policy would rewrite the past.
   {
-    files: STATE_FILES.map((name) => `libs/core/deployment/src/${name}.ts`),
+    files: ['libs/core/deployment/src/state/*.ts'],
     ignores: TESTS,
     rules: {
       '@typescript-eslint/no-restricted-imports': [
         'error',
-        { patterns: [{ regex: `^[.]/(?!(${STATE_FILES.join('|').replace('*', '.*')})$)` }] },
+        { patterns: [{ regex: '^[.][.]/' }] },
       ],
     },
   },

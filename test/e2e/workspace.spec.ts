@@ -17,8 +17,8 @@ describe('module boundaries', () => {
     ['apps/cli/src/main.ts', ['@billet/conductor', '@nestjs/core']],
     ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
     ['test/checker/index.ts', ['@billet/deployment', '@billet/contracts', '../support/world']],
-    ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/core/deployment/src/floor']],
-    ['libs/core/deployment/src/evolve.ts', ['./wishes', './released-spec']],
+    ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/core/deployment/src/gate/floor']],
+    ['libs/core/deployment/src/state/evolve.ts', ['../reconcile/desired-changes', '../rollout/released-spec']],
   ])('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
     const { stdout } = run(

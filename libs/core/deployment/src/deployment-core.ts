@@ -9,30 +9,30 @@ import {
   type Pace,
   type Task,
 } from '@billet/contracts';
-import { advance } from './advance';
-import { Agenda } from './agenda';
-import { Autoscaler } from './autoscaler';
-import { Balancers, takeApplied } from './balancers';
-import { swapIfReady } from './blue-green';
-import { budgetViews } from './budget';
-import { beginRollback, carryOut } from './commands';
-import { DrainDuty } from './drain-duty';
-import { heardIn, stampWith } from './epoch';
-import { openGate } from './gate';
-import type { Intent } from './intents';
-import { LostHosts } from './lost-hosts';
-import { NameBook } from './name-book';
-import { takeAnswer, takeReport } from './observations';
-import { Outbox } from './outbox';
-import { endFinishedTasks, remainingFor } from './outcomes';
-import { countToUpdate } from './progress';
-import { newlyRezoned, takeRezonings } from './rezoned-hosts';
-import { isPaused, isRollout } from './rollout-state';
-import { seatGroups } from './seating';
-import type { Deployment } from './state';
-import { type NewId, Turn } from './turn';
-import { takeHostVerdicts, takeVerdicts } from './verdicts';
-import { backendViews } from './views';
+import { advance } from './reconcile/advance';
+import { Agenda } from './reconcile/work-queue';
+import { Autoscaler } from './reconcile/autoscaler';
+import { Balancers, takeApplied } from './traffic/balancers';
+import { swapIfReady } from './rollout/blue-green';
+import { budgetViews } from './gate/budget';
+import { beginRollback, carryOut } from './commands/commands';
+import { DrainDuty } from './hosts/drains';
+import { heardIn, stampWith } from './hosts/epoch';
+import { openGate } from './gate/gate';
+import type { Intent } from './commands/intents';
+import { LostHosts } from './hosts/lost-hosts';
+import { NameBook } from './traffic/dns-records';
+import { takeAnswer, takeReport } from './hosts/observations';
+import { Outbox } from './messaging/outbox';
+import { endFinishedTasks, remainingFor } from './tasks/outcomes';
+import { countToUpdate } from './tasks/progress';
+import { newlyRezoned, takeRezonings } from './hosts/rezoned-hosts';
+import { isPaused, isRollout } from './state/rollout-state';
+import { seatGroups } from './reconcile/zone-assignment';
+import type { Deployment } from './state/state';
+import { type NewId, Turn } from './reconcile/context';
+import { takeHostVerdicts, takeVerdicts } from './hosts/health-verdicts';
+import { backendViews } from './views/views';
 
 export type Broadcast = Notice<'hello' | 'hostVerdicts' | 'room' | 'bulletin' | 'balancerHello'>;
 

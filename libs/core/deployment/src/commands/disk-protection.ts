@@ -1,0 +1,56 @@
+import { type DeploymentEvent, type Failure, PACE, refused, type Task, thousands } from '@billet/contracts';
+import { Agenda } from '../reconcile/work-queue';
+import { Balancers } from '../traffic/balancers';
+import { isLeaving } from '../state/instance-intent';
+import { Outbox } from '../messaging/outbox';
+import { seatGroups } from '../reconcile/zone-assignment';
+import { type Deployment, type Instance, instanceOf, isProtected, labelOf } from '../state/state';
+import { type NewId, Turn } from '../reconcile/context';
+import { diskFor } from '../reconcile/desired-changes';
+
+/* `protect_disks`. It is the deployed revision's protection that counts, so a change cannot lift it for itself. */
+
+const NAMED = 5;
+
+/** The deployment once the event has taken effect, and every group has been given its instances and zones. */
+function stateAfter({ state, now }: Turn, event: DeploymentEvent, task: Pick<Task, 'id' | 'actor'>): Deployment {
+  const copy = structuredClone(state);
+  const agenda = new Agenda(copy);
+  let ids = 0;
+  const newId: NewId = (kind) => `rehearsed-${kind}-${++ids}`;
+  const turn = new Turn(copy, agenda, new Outbox(copy, agenda.backends, PACE), new Balancers(), now, newId, now);
+  turn.record(event, task);
+  seatGroups(turn);
+  return copy;
+}
+
+function keepsDisk(state: Deployment, before: Instance): boolean {
+  const instance = instanceOf(state, before.id);
+  if (isLeaving(instance)) return false;
+  const wanted = diskFor(state, instance);
+  // An operator's attach-disk is recovery, which stays possible.
+  const kept = before.attach?.disk.id ?? before.disk?.id;
+  return wanted !== null && (kept === undefined || kept === (wanted.copyOf ?? wanted).id);
+}
+
+/** Refuses a new revision or count that would leave a protected instance without its disk. */
+export function protectionAgainst(
+  turn: Turn,
+  event: DeploymentEvent,
+  task: Pick<Task, 'id' | 'actor'>,
+): Failure | null {
+  if (event.type !== 'RevisionDeclared' && event.type !== 'GroupScaled') return null;
+  const guarded = [...turn.state.groups.values()]
+    .flatMap(({ spec, instances }) => (spec.protectDisks ? [...instances] : []))
+    .filter((one) => isProtected(one) && !isLeaving(one));
+  if (guarded.length === 0) return null;
+  const after = stateAfter(turn, event, task);
+  const losers = guarded.filter((one) => !keepsDisk(after, one));
+  if (losers.length === 0) return null;
+  const labels = losers.slice(0, NAMED).map(labelOf).join(', ');
+  const more = losers.length > NAMED ? ` and ${thousands(losers.length - NAMED)} more` : '';
+  const groups = [...new Set(losers.map(({ group }) => group.name))].join(' and ');
+  return refused(
+    `That would leave ${labels}${more} without ${losers.length === 1 ? 'its disk' : 'their disks'}, and the deployed revision has protect_disks on ${groups}. To let the data go, first deploy a manifest that only removes protect_disks.`,
+  );
+}

@@ -1,0 +1,68 @@
+import type { DeploymentSpec, DiskView, EventOf, GroupSpec, Setback } from '@billet/contracts';
+import { isLeaving } from '../state/instance-intent';
+import { type Deployment, type Group, type Instance, isAttachedByHand } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { diskFor } from '../reconcile/desired-changes';
+
+/* `deploy --reattach`: an instance that would get an empty disk takes back the orphan that its group and index last had. */
+
+/** By index, the newest of `disks` that an instance of the group gave up, and that is still that instance's orphan. */
+export function lastOrphansOf(
+  state: Deployment,
+  { name, migratedFrom }: Pick<GroupSpec, 'name' | 'migratedFrom'>,
+  disks: readonly DiskView[],
+): Map<number, DiskView> {
+  const orphans = new Map(
+    disks
+      .filter((one) => one.orphaned_at !== null && !one.lost && one.deployment === state.name)
+      .map((one) => [one.id, one]),
+  );
+  const names = new Set([name, ...migratedFrom.map((one) => one.name)]);
+  const last = new Map<number, DiskView>();
+  const taken = new Set<DiskView>();
+  for (const group of names) {
+    for (const [label, ids] of state.formerDisks) {
+      if (!label.startsWith(`${group}/`)) continue;
+      const index = Number(label.slice(group.length + 1));
+      const disk = ids.flatMap((id) => orphans.get(id) ?? []).findLast((one) => !taken.has(one));
+      if (!disk || last.has(index)) continue;
+      last.set(index, disk);
+      taken.add(disk);
+    }
+  }
+  return last;
+}
+
+export const reattachments = (
+  state: Deployment,
+  { groups }: DeploymentSpec,
+  disks: readonly DiskView[],
+): NonNullable<EventOf<'RevisionDeclared'>['reattach']> =>
+  groups
+    .filter(({ persistentDisk }) => persistentDisk > 0)
+    .flatMap((spec) =>
+      Array.from(lastOrphansOf(state, spec, disks), ([index, { id, host, size, az }]) => ({
+        group: spec.name,
+        index,
+        disk: { id, host, size },
+        az,
+      })),
+    );
+
+/** Call it once the group has its instances and zones. An orphan in another zone is copied. */
+export function reattach(turn: Turn, group: Group): void {
+  if (group.reattach.size === 0 || group.inUpdate) return;
+  for (const instance of group.instances) {
+    const orphan = group.reattach.get(instance.index);
+    const wanted = diskFor(turn.state, instance);
+    if (!orphan || isLeaving(instance) || !wanted?.fresh || wanted.copyOf) continue;
+    const { disk, az } = orphan;
+    turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk, copy: az !== instance.az });
+  }
+}
+
+/** An orphan that a rollout gave to an instance stays meant for it after a failure, or its next try would start empty. */
+export const keepsAttach = (state: Deployment, instance: Instance, failure: Setback): boolean =>
+  instance.attach !== null &&
+  !isAttachedByHand(state, instance) &&
+  !(failure.code === 'unplaced' && failure.refusal.code === 'disk-unavailable');

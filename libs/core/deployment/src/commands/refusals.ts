@@ -1,0 +1,195 @@
+import {
+  amountText,
+  type DeploymentSpec,
+  type Failure,
+  type GroupSpec,
+  imageName,
+  LIMITS,
+  refused,
+  refusedAsMissing,
+  refusedAsStale,
+  thousands,
+} from '@billet/contracts';
+import { countFor, withinLimits } from '../reconcile/counts';
+import { roundedUp } from '../gate/floor';
+import { isLeaving, isRetiring, isStopped } from '../state/instance-intent';
+import type { Intent, IntentOf } from './intents';
+import { rollbackTarget } from '../rollout/rollback';
+import { isHalted, isPaused, isRolling } from '../state/rollout-state';
+import { whyNothingStarts } from '../reconcile/starting';
+import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from '../state/state';
+import { faceOf } from '../views/views';
+import { isOffForDrain, isUp } from '../state/vm';
+
+/* Reasons to turn a command down before it changes anything. */
+
+/** A string is the message of a plain refusal. */
+type Fault = Failure | string | null;
+
+type Needs = Record<'instances' | 'cpu' | 'ram', number>;
+
+function needsOf(groups: readonly (readonly [GroupSpec, number])[]): Needs {
+  const needs = { instances: 0, cpu: 0, ram: 0 };
+  for (const [{ launch }, count] of groups) {
+    needs.instances += count;
+    needs.cpu += count * launch.size.cpu;
+    needs.ram += count * launch.size.ram;
+  }
+  return needs;
+}
+
+function overLimits(state: Deployment, spec: DeploymentSpec, countOf: (group: GroupSpec) => number): Fault {
+  const wanted = spec.groups.map((group) => [group, countOf(group)] as const);
+  const needs = needsOf(wanted);
+  // A quota binds growth only, so a deployment that it has been cut under can still be changed.
+  const has = needsOf(Array.from(state.groups.values(), ({ spec, count }) => [spec, count]));
+  if (needs.instances > LIMITS.instancesPerDeployment) {
+    return `A deployment can have ${thousands(LIMITS.instancesPerDeployment)} instances, not ${thousands(needs.instances)}.`;
+  }
+  if (needsOf(wanted.filter(([{ launch }]) => launch.balancing)).instances > LIMITS.balancedInstances)
+    return `A deployment can have ${thousands(LIMITS.balancedInstances)} instances behind load balancers.`;
+  for (const resource of ['instances', 'cpu', 'ram'] as const) {
+    const limit = spec.quota[resource];
+    if (limit === undefined || needs[resource] <= Math.max(limit, has[resource])) continue;
+    const message = `${spec.name} would need ${resource}: ${thousands(needs[resource])}, and its quota is ${thousands(limit)}. Ask for less, or raise the quota in the cloud config.`;
+    return { code: 'refused', message, quota: { resource, limit, needed: needs[resource] } };
+  }
+  return null;
+}
+
+function groupFault(state: Deployment, spec: GroupSpec): string | null {
+  for (const { name, az } of [{ name: spec.name, az: null }, ...spec.migratedFrom]) {
+    const group = state.groups.get(name);
+    // A larger size that never passed its rollout binds nobody. The disks that it grew stay large.
+    const settledSize = group ? Math.min(group.spec.persistentDisk, (group.released ?? group.spec).persistentDisk) : 0;
+    const shrinks = spec.persistentDisk > 0 && spec.persistentDisk < settledSize;
+    for (const instance of group?.instances ?? []) {
+      const size = isLeaving(instance) ? 0 : (instance.disk?.size ?? 0);
+      if (shrinks && size > spec.persistentDisk) {
+        return `The disk of ${labelOf(instance)} is ${thousands(size)} MiB, and a disk cannot shrink to ${thousands(spec.persistentDisk)}. Keep its size, or copy the data to a new group.`;
+      }
+      if (az !== null && name !== spec.name && az !== instance.az) {
+        return `migrated_from says that ${name} is in zone ${az}, but ${labelOf(instance)} is in ${instance.az}.`;
+      }
+    }
+  }
+  return null;
+}
+
+/** Said now, and not at the first update, which may be an urgent one. */
+function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, count: number): string | null {
+  const { minInService, strategy } = update;
+  const pinned = persistentDisk > 0 || seats.length > 0;
+  if (!minInService || count === 0 || roundedUp(minInService, count) < count) return null;
+  if (strategy === 'blue-green' || (surge && !pinned)) return null;
+  return [
+    `${name} could never be updated: min_in_service: ${amountText(minInService)} leaves none of its ${thousands(count)} to take down,`,
+    pinned
+      ? `and with ${persistentDisk > 0 ? 'a persistent disk' : 'static IPs'} a successor cannot start first.`
+      : 'and no successor may start first.',
+    `Ways out: lower min_in_service to ${count - 1}; add an instance; ${pinned ? '' : 'set surge: true; '}or run the command again with --force.`,
+  ].join(' ');
+}
+
+function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): Fault {
+  const countOf = (wanted: GroupSpec): number => countFor(state, wanted);
+  const faults = spec.groups.map(
+    (group) =>
+      groupFault(state, group) ?? (force ? null : deadlockIn(group, Math.max(group.instances, countOf(group)))),
+  );
+  return faults.find((fault) => fault !== null) ?? overLimits(state, spec, countOf);
+}
+
+function scaleFault(state: Deployment, group: Group, count: number): Fault {
+  if (group.spec.seats.length > 0 && count !== group.count) {
+    return `${group.name} has one static IP for each instance. Change its instances and static_ips in the manifest, and deploy.`;
+  }
+  const { autoscale } = group.spec;
+  if (autoscale && withinLimits(group.spec, count) !== count)
+    return `${group.name} autoscales from ${autoscale.min} to ${autoscale.max}. Change that in the manifest, and deploy.`;
+  // The quota may have changed since the last deploy. The scheduler holds the new claims to today's.
+  return overLimits(state, { ...state.spec, quota: {} }, ({ name }) =>
+    name === group.name ? count : (state.groups.get(name)?.count ?? 0),
+  );
+}
+
+export function withLostDisks(state: Deployment, intent: IntentOf<'recreate'>): Instance[] {
+  const lost = new Set(intent.disks.filter((disk) => disk.lost).map(({ id }) => id));
+  return chosenBy(state, intent).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
+}
+
+function faultOf(state: Deployment, intent: Intent): Fault {
+  switch (intent.type) {
+    case 'deploy':
+      return deployFault(state, intent);
+    case 'delete-deployment':
+      return null;
+    case 'resize':
+      if (isRolling(state) || isHalted(state) || intent.basis !== state.specRevision)
+        return `${state.name} has a rollout that is not complete. Let it finish, resume it or roll it back, and then resize.`;
+      return overLimits(state, intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
+    case 'rollback': {
+      const target = rollbackTarget(state, intent.revision);
+      if ('code' in target) return target;
+      const gone = target.spec.groups.find(({ launch }) =>
+        intent.images?.every(({ sha256 }) => sha256 !== launch.image.sha256),
+      );
+      return gone
+        ? `Revision ${target.revision} needs image ${imageName(gone.launch.image)}, which has been deleted. Upload it again.`
+        : null;
+    }
+    case 'pause':
+    case 'cancel':
+      return isRolling(state) ? null : `${state.name} has no rollout in progress.`;
+    case 'resume':
+      return isPaused(state) || isHalted(state) ? null : `${state.name} has no rollout that is paused or has failed.`;
+    case 'forget-balancer':
+      return [...state.balancers.values()].some((names) => names.has(intent.balancer))
+        ? null
+        : `${state.name} knows no balancer ${intent.balancer}. "billet endpoints" lists them.`;
+    default:
+      return groupCommandFault(state, intent);
+  }
+}
+
+function groupCommandFault(
+  state: Deployment,
+  intent: Exclude<Extract<Intent, { group: string }>, { type: 'resize' }>,
+): Fault {
+  const group = state.groups.get(intent.group);
+  if (!group || group.dropped) {
+    const names = state.spec.groups.map(({ name }) => name).join(', ');
+    return refusedAsMissing(`${state.name} has no group ${intent.group}. Its groups are: ${names}.`);
+  }
+  if (intent.type === 'scale') return scaleFault(state, group, intent.count);
+  const instance = intent.instance === null ? null : findInstance(group, intent.instance);
+  if (instance === undefined)
+    return refusedAsMissing(`${group.name} has no instance ${intent.instance ?? ''}. "billet instances" lists them.`);
+  if (intent.type === 'recreate' && intent.freshDisk && withLostDisks(state, intent).length === 0)
+    return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
+  const idle = intent.type === 'start' ? whyNothingStarts(state, intent) : null;
+  if (!instance || idle !== null) return idle;
+
+  const label = labelOf(instance);
+  if (intent.type === 'access') return isUp(faceOf(instance)) ? null : `${label} has no running VM.`;
+  if (intent.type === 'attach-disk' ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
+  if (intent.type === 'recreate' && isStopped(instance))
+    return `${label} is stopped. Start it with "billet start ${label}".`;
+  if (intent.type === 'evict' && (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm)))
+    return `${label} has no running VM to evict.`;
+  if (intent.type !== 'attach-disk') return null;
+  if (group.spec.persistentDisk === 0)
+    return `${group.name} has no persistent_disk in its manifest, so it cannot take one.`;
+  const { id, orphaned_at: orphanedAt, deployment, instance: owner } = intent.disk;
+  return orphanedAt === null ? `Disk ${id} is in use by ${deployment}/${owner}. Only an orphan can be attached.` : null;
+}
+
+export function refusalOf(state: Deployment, intent: Intent): Failure | null {
+  const { ifRevision = null, foreseen = null } = intent;
+  if (ifRevision !== null && ifRevision !== state.revision)
+    return refusedAsStale(
+      `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`,
+    );
+  const fault = faultOf(state, intent);
+  return typeof fault === 'string' ? refused(fault) : (fault ?? foreseen);
+}

@@ -1,0 +1,51 @@
+import type { DeploymentEvent, DiskPolicy, Task, Why } from '@billet/contracts';
+import { taskOnOne } from '../tasks/task-scope';
+import type { Deployment, Instance } from '../state/state';
+import { isOffForDrain, removalOf, type Vm } from '../state/vm';
+
+/* Who wants an instance off its host: an `evict` command, or a drain of that host. */
+
+export interface Eviction {
+  readonly why: 'evict' | 'drain';
+  readonly host: string;
+  readonly disks: DiskPolicy;
+  readonly force: boolean;
+}
+
+export const isEviction = (why: Why): boolean => why === 'evict' || why === 'drain';
+
+export function evictionOf(state: Deployment, instance: Instance): Eviction | null {
+  const { evicted, vm, disk } = instance;
+  const named = evicted && (vm?.id ?? evicted.vm) === evicted.vm;
+  const task = named && taskOnOne(state, instance, ({ only, failure }) => only !== null && !failure);
+  if (task) return { why: 'evict', host: evicted.host, disks: evicted.moveDisk ? 'move' : 'block', force: task.force };
+  const host = (vm ?? disk)?.host ?? '';
+  const terms = state.drains.get(host);
+  return terms?.task && (terms.only?.includes(vm?.id ?? '') ?? true)
+    ? { why: 'drain', host, disks: terms.disks, force: terms.force }
+    : null;
+}
+
+export function isBeingDrained({ drains }: Deployment, { id, host }: Vm): boolean {
+  const terms = drains.get(host ?? '');
+  return Boolean(terms?.task) && (terms?.only?.includes(id) ?? true);
+}
+
+/** It stays off until its host is uncordoned. */
+export const isShelved = ({ drains }: Deployment, vm: Vm): boolean => isOffForDrain(vm) && drains.has(vm.host ?? '');
+
+/** The drain on whose behalf the event is recorded, if it is one's. */
+export function drainBehind(
+  { drains }: Deployment,
+  instance: Instance,
+  event: DeploymentEvent,
+): Pick<Task, 'id' | 'actor'> | undefined {
+  if (drains.size === 0) return undefined;
+  const { turn, vm, leaving, displacedFrom } = instance;
+  const left = leaving.find((one) => removalOf(one)?.why === 'drain');
+  const why =
+    ('why' in event && event.why !== 'withdrawn' ? event.why : turn?.why) ??
+    (left || event.type === 'EvictionBlocked' ? 'drain' : null);
+  const terms = why === 'drain' ? drains.get(left?.host ?? displacedFrom ?? vm?.host ?? '') : undefined;
+  return terms?.task ? { id: terms.task, actor: terms.actor } : undefined;
+}

@@ -1,0 +1,115 @@
+import type { EventOf, Fallback, Why } from '@billet/contracts';
+import { type Board, type Lane, LANES, type Ticket } from './gate-queue';
+import { floorFor } from './budget';
+import { evictionOf } from './evictions';
+import { drainFor, stopDeadline } from './exits';
+import { isForced } from '../tasks/force';
+import { type Go, verdictOn } from './verdict';
+import { beginReconfiguration } from '../rollout/reconfigure';
+import { sourceFor, specFor } from '../rollout/released-spec';
+import { fail } from '../rollout/failures';
+import type { Deployment, Group, Instance } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { isGreen, isLost, isParked, isUp, serves, type Vm, wasHealthy } from '../state/vm';
+import { diskFor, type Wish } from '../reconcile/desired-changes';
+
+/* The one gate. Features say only that a VM should go, and why. Nothing outside this file clears or stops one. */
+
+/** Removing this VM costs no availability: it takes no traffic, or the instance's other VM already does. */
+const isSpare = (vm: Vm): boolean =>
+  !serves(vm) || isGreen(vm) || serves(vm.instance.vm === vm ? vm.instance.next : vm.instance.vm);
+
+function exitEvent(turn: Turn, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'type'> {
+  const board = turn.agenda.board(vm.instance.group);
+  const floor = isSpare(vm) ? null : floorFor(turn.state, board, vm.instance.group, why);
+  const forced = floor && board.serving.size <= floor.floor && { forced: floor };
+  return { vm: vm.id, why, deadline: stopDeadline(turn, vm), ...drainFor(turn, vm), ...forced };
+}
+
+/** Lets the VM go if the group can spare it now. */
+export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
+  const exit = exitEvent(turn, vm, why);
+  if (exit.forced && !isForced(turn.state, vm.instance, why)) return false;
+  turn.recordOnVm(vm, { type: 'VmCleared', ...exit });
+  return true;
+}
+
+export const withdraw = (turn: Turn, vm: Vm): boolean => letGo(turn, vm, 'withdrawn');
+
+/** Withdraws a successor that does not serve. Its instance queues for the gate again. */
+export function giveUpTurn(turn: Turn, vm: Vm, fallback: Fallback | null): void {
+  withdraw(turn, vm);
+  turn.recordOn(vm.instance, { type: 'ReplacementDeferred', instance: vm.instance.id, fallback });
+}
+
+export function laneFor(state: Deployment, instance: Instance, { kind, why }: Wish): Lane {
+  const { vm, relieves, turn } = instance;
+  // An eviction is granted or refused at once. A drain waits, but only for the floor.
+  if (why === 'evict') return 'free';
+  if (why === 'drain' && serves(vm)) return turn || isForced(state, instance, why) ? 'free' : 'drain';
+  if (kind === 'reconfigure') return 'update';
+  if (kind === 'create') return relieves && !turn ? 'move' : 'free';
+  if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
+  if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
+  // A failed VM that still runs may hold a quorum's data, or share one broken dependency with the rest.
+  return !turn && vm && wasHealthy(vm) && isUp(vm) && !isLost(vm) ? 'ailing' : 'free';
+}
+
+function request(turn: Turn, instance: Instance, { why }: Wish, oldFirst: boolean, canary: boolean): void {
+  const { state, newId } = turn;
+  const disk = diskFor(state, instance);
+  const source = sourceFor(state, instance);
+  const leaves = evictionOf(state, instance)?.host;
+  // With no VM, its addresses may still be held by one that was stopped for good.
+  const before = instance.vm ?? instance.leaving.find(isParked);
+  turn.recordOn(instance, {
+    type: 'VmRequested',
+    vm: newId('vm'),
+    instance: instance.id,
+    launch: specFor(state, instance).launch.hash,
+    ...(source !== 'current' && { source }),
+    why,
+    replaces: before ? { vm: before.id, oldFirst: oldFirst || isParked(before) } : null,
+    canary,
+    ...(leaves !== undefined && { leaves }),
+    disk: disk && { ...disk, id: disk.id ?? newId('disk') },
+  });
+}
+
+function letThrough(turn: Turn, board: Board, { instance, wish, lane, az }: Ticket, go: Go): void {
+  if (lane === 'update') board.zone = az;
+  if (go.step === 'request-vm') return request(turn, instance, wish, go.oldFirst, go.canary);
+  if (go.step === 'reconfigure') return beginReconfiguration(turn, go.vm, go.canary);
+  const exit = exitEvent(turn, go.vm, wish.why);
+  turn.recordOnVm(
+    go.vm,
+    go.step === 'remove' ? { type: 'VmCleared', ...exit } : { type: 'VmPowerOffOrdered', ...exit },
+  );
+}
+
+/** Acts on the verdict, and says whether the ticket leaves its lane. One that stays holds up those behind it. */
+function settle(turn: Turn, board: Board, ticket: Ticket): 'leaves' | 'stays' {
+  const { instance, wish } = ticket;
+  const verdict = verdictOn(turn, board, ticket);
+  if (verdict.kind === 'go') letThrough(turn, board, ticket, verdict);
+  else if (verdict.kind === 'refuse') fail(turn, instance, verdict.failure, { why: wish.why });
+  // An instance waits for the floor outside the gate, holding neither a slot nor room.
+  else if (verdict.reason === 'floor' && instance.turn)
+    turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: instance.fallback });
+  // One that waits for its balancers queues again when they next report.
+  else if (verdict.reason !== 'balancers') return 'stays';
+  return 'leaves';
+}
+
+/** Lets through as many of the group's waiting instances as may go now. */
+export function openGate(turn: Turn, group: Group): void {
+  const board = turn.agenda.board(group);
+  for (const lane of LANES) {
+    for (let ticket = board.head(lane); ticket; ticket = board.head(lane)) {
+      // Something has happened to it since it queued. It is looked at again first.
+      if (turn.agenda.dirty.has(ticket.instance)) return;
+      if (settle(turn, board, ticket) === 'stays') break;
+      board.dequeue(ticket.instance);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import {
+  type Body,
+  canonical,
+  type DrainTerms,
+  entry,
+  type Notice,
+  type Setback,
+  type Straggler,
+} from '@billet/contracts';
+import { floorFailure } from '../gate/budget';
+import { isRetiring, isStopped, shouldRun } from '../state/instance-intent';
+import { labelOf } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { isOrderedOn, isStopping, isStranded, serves, type Vm } from '../state/vm';
+import { changeFor, evictionWish, needsSettings } from '../reconcile/desired-changes';
+
+type Standing = Pick<Straggler, 'state' | 'failure'>;
+
+const MOVING: Standing = { state: 'moving', failure: null };
+const heldUp = (failure: Setback, forGood: boolean): Standing => ({ state: forGood ? 'stuck' : 'waiting', failure });
+
+function standingOf({ state, agenda }: Turn, vm: Vm, host: string, { disks }: DrainTerms): Standing {
+  const { instance } = vm;
+  const { failure, evictionBlock: block } = instance;
+  const facts = { instance: labelOf(instance), host };
+  if (isStranded(vm)) return heldUp({ code: 'host-silent', ...facts }, true);
+  if (vm !== instance.vm || instance.next || isStopping(vm)) return MOVING;
+  const off = !isOrderedOn(vm);
+  if (vm.disk && off && disks === 'in-place') return { state: 'resting', failure: null };
+  if (failure) return heldUp(failure, instance.retryAt === null);
+  if (isRetiring(instance)) return MOVING;
+  const stopped = isStopped(instance);
+  if (vm.disk && (disks === 'block' || (stopped && off))) return heldUp({ code: 'has-disk', ...facts, stopped }, true);
+  if (block) {
+    const { failure: why } = block;
+    return heldUp(why, why.code === 'host-silent' || (why.code === 'unplaced' && why.refusal.code === 'strict-group'));
+  }
+  if (changeFor(state, vm) || vm.reconfiguration || (serves(vm) && needsSettings(state, vm)))
+    return { state: 'rollout', failure: null };
+  const wish = evictionWish(state, vm);
+  const board = agenda.board(instance.group);
+  if (!wish || !serves(vm) || board.laneOf(instance) !== 'drain') return MOVING;
+  const floor = floorFailure(state, board, instance, wish);
+  return heldUp(floor, floor.retryAfterSeconds === null && floor.noSurge !== 'no-room');
+}
+
+function stragglersOf(turn: Turn): Straggler[] {
+  const { state, agenda } = turn;
+  const stragglers = new Map<string, Straggler>();
+  const note = (label: string, host: string, standing: Standing): unknown =>
+    stragglers.set(`${label} ${host}`, { instance: `${state.name}/${label}`, host, ...standing });
+  // A drain is not over until what it moved is healthy again.
+  for (const instance of agenda.displaced) {
+    const { displacedFrom: host, failure } = instance;
+    if (!host || !state.drains.get(host)?.task || !shouldRun(instance)) continue;
+    if (failure) note(labelOf(instance), host, heldUp(failure, true));
+    else if (agenda.board(instance.group).unsettled.has(instance)) note(labelOf(instance), host, MOVING);
+  }
+  for (const [host, terms] of state.drains)
+    for (const vm of (terms.task && state.hosts.get(host)) || [])
+      if (terms.only?.includes(vm.id) ?? true) note(labelOf(vm.instance), host, standingOf(turn, vm, host, terms));
+  return [...stragglers.values()];
+}
+
+/** A deployment's part in drains: it takes their terms from the bulletin, and says what it has left on their hosts. */
+export class DrainDuty {
+  private bulletin = 0;
+  private asked = false;
+  private due = false;
+
+  /** Returns false for a bulletin that was overtaken. */
+  take(turn: Turn, { version, drains }: Body<'bulletin'>): boolean {
+    const { state, agenda } = turn;
+    if (version < this.bulletin) return false;
+    this.bulletin = version;
+    this.asked = this.due = drains.some(({ deployments }) => deployments.includes(state.name));
+    const wanted = new Map<string, DrainTerms>();
+    for (const { hosts, deployments, ...terms } of drains)
+      for (const host of hosts) if (state.hosts.has(host) || state.drains.has(host)) wanted.set(host, terms);
+
+    const left = [...state.drains.keys()].filter((host) => !wanted.has(host));
+    if (left.length > 0) turn.record({ type: 'DrainLeft', hosts: left });
+    const joined = new Map<DrainTerms, string[]>();
+    for (const [host, terms] of wanted)
+      if (canonical(terms) !== canonical(state.drains.get(host))) entry(joined, terms, () => []).push(host);
+    for (const [terms, hosts] of joined)
+      turn.record(
+        { type: 'DrainJoined', hosts, terms },
+        terms.task === null ? undefined : { id: terms.task, actor: terms.actor },
+      );
+    for (const host of [...left, ...[...joined.values()].flat()])
+      for (const { instance } of state.hosts.get(host) ?? []) agenda.touch(instance);
+    // One whose disk was to move may be between two VMs.
+    if (left.length + joined.size > 0) for (const instance of agenda.displaced) agenda.touch(instance);
+    return true;
+  }
+
+  /** In answer to each bulletin, and as soon as nothing more is on the move, so that no drain waits for a beat to end. */
+  report(turn: Turn): Notice[] {
+    const { state, ledger, outbox } = turn;
+    if (!this.due && !(ledger.events.length > 0 && outbox.idle && (this.asked || state.drains.size > 0))) return [];
+    this.due = false;
+    const body = {
+      deployment: state.name,
+      bulletin: this.bulletin,
+      version: state.version,
+      stragglers: stragglersOf(turn),
+    };
+    return [{ kind: 'drainStatus', body }];
+  }
+}

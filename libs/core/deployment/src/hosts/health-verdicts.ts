@@ -1,0 +1,135 @@
+import { type Body, chunked, type EventOf, LIMITS, type Notice, type SentVerdict, type Watch } from '@billet/contracts';
+import type { Deployment } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { hasFailed, isDown, isOrderedOn, isUnknown, removalOf, type Vm, wasHealthy } from '../state/vm';
+
+/*
+ * Turns health-signal's verdicts into events. Only a verdict fails a VM: when its watch time ends, the conductor asks for
+ * a fresh one, and waits for as long as nobody answers.
+ */
+
+/** How long an answer may take before the task's log says what it waits for. */
+const ANSWER_MS = 5000;
+
+export function watchOf(vm: Vm): Watch {
+  const { canary, instance, signalMs, launch } = vm;
+  const { lowMs, highMs } = instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
+  return { lowMs, highMs: Math.max((wasHealthy(vm) ? null : signalMs) ?? highMs, launch.check?.graceMs ?? 0) };
+}
+
+type Judgement = Pick<EventOf<'VmJudged'>, 'health' | 'reason' | 'waitsFor'> & { readonly deadline?: number };
+
+function judge(turn: Turn, vm: Vm, { deadline, ...judgement }: Judgement, order = vm.verdictOrder): void {
+  turn.recordOnVm(vm, {
+    type: 'VmJudged',
+    vm: vm.id,
+    boots: vm.boots,
+    ...judgement,
+    order,
+    deadline: deadline ?? null,
+  });
+}
+
+const HEALTHY: Judgement = { health: 'healthy', reason: null };
+
+/** The end of the watch time of a VM that has yet to turn healthy. */
+const watchEndOf = (vm: Vm): number | null =>
+  isOrderedOn(vm) && vm.health.status === 'starting' && vm.health.waitsFor !== 'signal' ? vm.health.deadline : null;
+
+/** cloud-init runs user data once, so a guest may never signal again. It then counts after twice its first boot's time. */
+function withoutNewSignal({ boots, healthyBoot, startedAt, firstBootMs, signalMs }: Vm): Judgement {
+  if (healthyBoot === boots) return HEALTHY;
+  const deadline = startedAt + 2 * Math.min(firstBootMs, signalMs ?? 0);
+  return { health: 'starting', reason: 'it has sent no signal in this boot', waitsFor: 'signal', deadline };
+}
+
+function outOfTime(vm: Vm, reason: string | null): Judgement {
+  const limit = vm.signalMs === null || wasHealthy(vm) ? 'its watch time' : 'the time that wait_for_signal gives';
+  return { health: 'failed', reason: `it was not healthy within ${limit}${reason === null ? '' : ` (${reason})`}` };
+}
+
+const answers = (turn: Turn, vm: Vm, { asked }: SentVerdict): boolean =>
+  asked === watchEndOf(vm) && turn.overdue(vm.instance, asked);
+
+function judgementOf(turn: Turn, vm: Vm, verdict: SentVerdict): Judgement {
+  const { health, reason, awaitsSignal } = verdict;
+  if (health !== 'starting') return { health, reason };
+  const running = vm.life.phase === 'running';
+  if (running && awaitsSignal && wasHealthy(vm)) return withoutNewSignal(vm);
+  if (answers(turn, vm, verdict)) return outOfTime(vm, reason ?? vm.health.reason);
+  return running ? { health, reason, deadline: watchEndOf(vm) ?? turn.now + watchOf(vm).highMs } : { health, reason };
+}
+
+/** A guest that ran out of time gets no more by saying again that it is starting, or by a late signal. A crash is final. */
+function changesNothing(turn: Turn, vm: Vm, verdict: SentVerdict): boolean {
+  const { health, boots, awaitsSignal } = verdict;
+  if (boots < vm.boots && !(health === 'starting' && answers(turn, vm, verdict))) return true;
+  if (removalOf(vm) || (isDown(vm) && !isUnknown(vm))) return true;
+  // Until its time is up, such a verdict may be about the check that it no longer has.
+  if (health === 'failed' && vm.health.status === 'starting' && vm.health.waitsFor === 'check')
+    return !answers(turn, vm, verdict);
+  if (!hasFailed(vm)) return false;
+  const stillStarting = health === 'starting' && !(awaitsSignal && vm.healthyBoot === boots);
+  return stillStarting || vm.life.phase === 'crashed' || (vm.signalMs !== null && !wasHealthy(vm));
+}
+
+export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {
+  const recorded: Body<'verdictsRecorded'>['vms'] = [];
+  for (const verdict of verdicts) {
+    const named = turn.state.vms.get(verdict.vm);
+    // A host has no say in the health of a VM that is not its own.
+    const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
+    // Its start has not been reported here yet. The verdict will come again.
+    if (vm && !removalOf(vm) && verdict.boots > vm.boots) continue;
+    const counts = vm !== undefined && !changesNothing(turn, vm, verdict);
+    if (counts && verdict.order > vm.verdictOrder) judge(turn, vm, judgementOf(turn, vm, verdict), verdict.order);
+    recorded.push({ vm: verdict.vm, order: counts ? vm.verdictOrder : verdict.order });
+  }
+  return { kind: 'verdictsRecorded', body: { deployment, vms: recorded } };
+}
+
+export function takeHostVerdicts(turn: Turn, { heard, silent }: Body<'hostVerdicts'>): void {
+  const { hosts } = turn.state;
+  for (const { name, order } of silent) {
+    for (const vm of hosts.get(name) ?? []) {
+      if (isUnknown(vm) || order <= vm.verdictOrder) continue;
+      judge(turn, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats` }, order);
+    }
+  }
+  for (const { facts } of heard) if (hosts.has(facts.name)) turn.outbox.order(facts.name);
+}
+
+/** Acts on the deadline of a starting VM, and returns whether it recorded anything. */
+export function keepWatch(turn: Turn, vm: Vm): boolean {
+  const { health, instance, host } = vm;
+  if (!isOrderedOn(vm) || host === null || health.status !== 'starting' || health.deadline === null) return false;
+  if (health.waitsFor === 'verdict' || !turn.overdue(instance, health.deadline)) return false;
+  if (health.waitsFor === 'signal') judge(turn, vm, HEALTHY);
+  else if (turn.overdue(instance, health.deadline, ANSWER_MS))
+    turn.recordOnVm(vm, { type: 'VmVerdictAwaited', vm: vm.id });
+  else {
+    // The outbox asks for the verdict as it sends the orders, which the host answers with a report.
+    turn.outbox.order(host);
+    return false;
+  }
+  return true;
+}
+
+/** Asks health-signal about the VMs on these hosts whose watch time is over. */
+export function verdictsWanted(
+  { name: deployment, hosts }: Deployment,
+  names: readonly string[],
+  now: number,
+): Notice[] {
+  const wanted: Body<'verdictsRecorded'>['wanted'] = [];
+  for (const host of names) {
+    for (const vm of hosts.get(host) ?? []) {
+      const deadline = watchEndOf(vm);
+      if (deadline !== null && deadline <= now) wanted.push({ vm: vm.id, host, deadline });
+    }
+  }
+  return chunked(wanted, LIMITS.batch).map((some) => ({
+    kind: 'verdictsRecorded',
+    body: { deployment, vms: [], wanted: some },
+  }));
+}

@@ -1,0 +1,42 @@
+import type { Turn } from '../reconcile/context';
+import { isUnknown, type Vm } from '../state/vm';
+
+/* A VM's way up on its host: created, then started. Each step has a stored deadline, so that a host cannot hang it. */
+
+const STEP_MS = 3 * 60_000;
+/** A host works on only a few VMs at a time. */
+const PER_VM_MS = 5000;
+/** These allow for a slow link: 1 MiB a second for an image, and 5 for a disk. */
+const PER_IMAGE_MIB_MS = 1000;
+const PER_COPIED_MIB_MS = 200;
+
+const stepDeadline = ({ now, state }: Turn, host: string): number =>
+  now + STEP_MS + PER_VM_MS * (state.hosts.get(host)?.size ?? 0);
+
+const copyMs = ({ disk, boots }: Vm): number => (boots === 0 ? PER_COPIED_MIB_MS * (disk?.copyOf?.size ?? 0) : 0);
+
+export const createDeadline = (turn: Turn, { launch }: Vm, host: string): number =>
+  stepDeadline(turn, host) + PER_IMAGE_MIB_MS * Math.ceil(launch.image.bytes / 2 ** 20);
+
+export function orderStart(turn: Turn, vm: Vm): void {
+  const { id, life, host } = vm;
+  // A start that is ordered while the image is still on its way keeps the time for that.
+  const creating = life.phase === 'creating' ? (life.deadline ?? 0) : 0;
+  const deadline = Math.max(creating, stepDeadline(turn, host ?? '')) + copyMs(vm);
+  turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: id, deadline });
+}
+
+/** Returns whether it recorded anything. */
+export function keepStepDeadline(turn: Turn, vm: Vm): boolean {
+  const { id, life, host, instance } = vm;
+  if (life.phase !== 'creating' && life.phase !== 'starting') return false;
+  if (host === null || isUnknown(vm) || !turn.overdue(instance, life.deadline)) return false;
+  const error = `it was not ${life.phase === 'creating' ? 'created' : 'started'} in time`;
+  turn.recordOnVm(
+    vm,
+    vm === instance.vm
+      ? { type: 'VmCrashed', vm: id, detail: error }
+      : { type: 'VmCreateFailed', vm: id, host, error, timedOut: true },
+  );
+  return true;
+}

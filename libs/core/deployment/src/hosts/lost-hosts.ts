@@ -1,0 +1,38 @@
+import type { Body, Fate } from '@billet/contracts';
+import { letGo } from '../gate/gate';
+import type { Turn } from '../reconcile/context';
+import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
+
+/** A bulletin that calls a host dead may have crossed with that host's return. */
+const CROSSING_MS = 5000;
+
+function writeOff(turn: Turn, vm: Vm, fate: Fate): void {
+  if (!isUnknown(vm)) return;
+  const cleared = removalOf(vm) !== null;
+  // A VM with a disk waits for its host, since no other host can run it.
+  const dead = fate === 'forgotten' || (fate === 'fenced' && (cleared || !vm.disk));
+  if (dead || (!isLost(vm) && !cleared)) turn.recordOnVm(vm, { type: 'VmLost', vm: vm.id, fate: dead ? fate : 'lost' });
+  if (!dead) return;
+  if (!cleared) letGo(turn, vm, 'heal');
+  turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
+}
+
+/** Acts on what the scheduler says of healing, and of the hosts that it has written off. */
+export class LostHosts {
+  private readonly heardAt = new Map<string, number>();
+
+  heard(host: string, now: number): void {
+    this.heardAt.set(host, now);
+  }
+
+  takeBulletin(turn: Turn, { healing, writtenOff }: Body<'bulletin'>): void {
+    if (healing !== turn.state.healing) {
+      turn.record({ type: 'HealingSwitched', on: healing });
+      turn.agenda.touchAll();
+    }
+    for (const { name, fate } of writtenOff) {
+      if (turn.now - (this.heardAt.get(name) ?? -Infinity) < CROSSING_MS) continue;
+      for (const vm of turn.state.hosts.get(name) ?? []) writeOff(turn, vm, fate);
+    }
+  }
+}

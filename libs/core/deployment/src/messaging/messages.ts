@@ -1,0 +1,172 @@
+import {
+  type Address,
+  type Body,
+  type ClaimRequest,
+  entry,
+  type Launch,
+  type Orders,
+  type Release,
+  type Shape,
+  type StaticIp,
+  type VmOrder,
+} from '@billet/contracts';
+import { isEviction } from '../gate/evictions';
+import { isRetiring } from '../state/instance-intent';
+import type { Deployment, Instance } from '../state/state';
+import {
+  createFailed,
+  hasFailed,
+  holdsFormerIp,
+  isGone,
+  isGreen,
+  isParked,
+  isUnknown,
+  removalOf,
+  type Vm,
+  wasHealthy,
+} from '../state/vm';
+import { exitOf, orderOf } from '../state/vm-life';
+import { needsReview } from '../reconcile/desired-changes';
+
+/* What the state has to say to the scheduler and to hosts. Saying it twice does no harm. */
+
+export function shapeOf({ launch, instance }: Vm): Shape {
+  const { name, extraSpecs, affinityGroups } = instance.group.spec;
+  const { format, architecture, hypervisor } = launch.image;
+  const { size, networks } = launch;
+  return { group: name, size, image: { format, architecture, hypervisor }, networks, extraSpecs, affinityGroups };
+}
+
+/** Only what is done to keep an instance going may take it out of its zone. A deploy never does. */
+function otherZones({ why, autoscaled, az, disk, staticIps, instance }: Vm): string[] {
+  if (!(why === 'heal' || isEviction(why) || autoscaled) || disk || staticIps.length > 0) return [];
+  const others = instance.group.spec.azs.filter((one) => one !== az);
+  // Each starts from another zone, so that one host's instances do not all land in the same.
+  const first = instance.index % Math.max(1, others.length);
+  return [...others.slice(first), ...others.slice(0, first)];
+}
+
+/** The addresses of the instance's last VM, less the static IPs that it has had to give up. */
+function lastAddresses({ instance: { lastVm }, staticIps }: Vm): Address[] {
+  const has = (ips: readonly StaticIp[], ip: string): boolean => ips.some((one) => one.ip === ip);
+  return lastVm?.addresses.filter(({ ip }) => has(staticIps, ip) || !has(lastVm.staticIps, ip)) ?? [];
+}
+
+/** A VM that is to run beside a live one takes room and addresses of its own, and is handed none. */
+function keptBy(vm: Vm): Pick<ClaimRequest, 'keeps'> {
+  const { lastVm, vm: old } = vm.instance;
+  if (!lastVm || isGreen(vm) || (old && !vm.replaces?.oldFirst && !isUnknown(old))) return {};
+  const addresses = vm.why === 'address' || vm.az !== lastVm.az ? [] : lastAddresses(vm);
+  return { keeps: { size: lastVm.size, addresses } };
+}
+
+function requestOf(vm: Vm): ClaimRequest {
+  const { id, instance, az, replaces, staticIps, disk } = vm;
+  return {
+    vm: id,
+    instance: instance.id,
+    index: instance.index,
+    az,
+    elsewhere: otherZones(vm),
+    after: replaces?.oldFirst ? replaces.vm : null,
+    beside: replaces?.oldFirst === false ? replaces.vm : null,
+    avoid: instance.attempts.map(({ host }) => host),
+    leaves: vm.leaves ?? undefined,
+    ips: [
+      ...staticIps.map(({ network, ip }) => ({ network, ip, static: true })),
+      ...lastAddresses(vm).map(({ network, ip }) => ({ network, ip, static: false })),
+    ],
+    disk,
+    ...keptBy(vm),
+  };
+}
+
+export const isUnanswered = (vm: Vm | null): vm is Vm => vm?.life.phase === 'requested';
+
+/** A hard-stopped instance keeps its addresses, until a new VM has taken them over. */
+function keepsAddresses(vm: Vm): boolean {
+  const { instance, addresses } = vm;
+  return (
+    removalOf(vm)?.why === 'stop' && addresses.length > 0 && !isRetiring(instance) && !instance.vm && !holdsFormerIp(vm)
+  );
+}
+
+export const releasesOf = ({ leaving }: Instance): Release[] =>
+  leaving
+    .filter((vm) => isGone(vm) && !(isParked(vm) && keepsAddresses(vm)))
+    .map((vm) => ({ vm: vm.id, failed: createFailed(vm), keepAddresses: keepsAddresses(vm) }));
+
+/** The instance waits for the scheduler, for anything but its standby. */
+export function hasOwnAsk(state: Deployment, instance: Instance): boolean {
+  const { next, returning, leaving } = instance;
+  return (
+    isUnanswered(next) ||
+    returning.length > 0 ||
+    (leaving.length > 0 && releasesOf(instance).length > 0) ||
+    needsReview(state, instance)
+  );
+}
+
+const newestTask = ({ openTasks }: Deployment): string | undefined => [...openTasks].at(-1)?.id;
+
+export function askFor(state: Deployment, instances: readonly Instance[], together: boolean): Body<'ask'> {
+  const requests = new Map<Launch, Body<'ask'>['requests'][number]>();
+  const reviews = new Map<Launch, Body<'ask'>['reviews'][number]>();
+  for (const instance of instances) {
+    const { next, standby, vm, group } = instance;
+    for (const one of [next, standby].filter(isUnanswered))
+      entry(requests, one.launch, () => ({ shape: shapeOf(one), vms: [] })).vms.push(requestOf(one));
+    if (vm && needsReview(state, instance)) {
+      entry(reviews, vm.launch, () => ({ shape: shapeOf(vm), rules: group.spec.rules, vms: [] })).vms.push(vm.id);
+    }
+  }
+  return {
+    deployment: state.name,
+    asOf: state.version,
+    task: newestTask(state) ?? null,
+    together,
+    requests: [...requests.values()],
+    reviews: [...reviews.values()],
+    releases: instances.flatMap(releasesOf),
+    disks: instances.flatMap(({ id, returning }) =>
+      returning.map(({ disk, unused }) => ({ disk, instance: id, unused })),
+    ),
+  };
+}
+
+export function ordersFor(state: Deployment, host: string): Orders {
+  const launches = new Map<Launch, number>();
+  const vms: VmOrder[] = [];
+  for (const vm of state.hosts.get(host) ?? []) {
+    const { id, instance, az, disk } = vm;
+    const order = orderOf(vm);
+    if (order === 'gone') continue;
+    const exit = exitOf(vm.life);
+    vms.push({
+      id,
+      group: instance.group.name,
+      instance: instance.id,
+      index: instance.index,
+      az,
+      launch: entry(launches, vm.launch, () => launches.size),
+      power: order,
+      boots: vm.boots,
+      addresses: vm.addresses as VmOrder['addresses'],
+      // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
+      disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
+      // A later boot proves itself by its health check. With none, only a new signal can say that it serves.
+      awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
+      metered: instance.group.spec.autoscale !== null,
+      farewell: exit && order === 'off' ? { reason: wasHealthy(vm) ? exit.why : null, failed: hasFailed(vm) } : null,
+      ...(vm.reconfiguration?.phase === 'trial' && { trialCheck: vm.reconfiguration.check }),
+    });
+  }
+  return {
+    host,
+    deployment: state.name,
+    stamp: { epoch: 0, version: state.version },
+    task: newestTask(state),
+    launches: [...launches.keys()],
+    vms,
+  };
+}

@@ -1,0 +1,116 @@
+import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } from '@billet/contracts';
+import type { Backends } from '../traffic/backends';
+import { askFor, hasOwnAsk, isUnanswered, ordersFor } from './messages';
+import { type Deployment, type Instance, isAffiliated, vmsOf } from '../state/state';
+import { verdictsWanted } from '../hosts/health-verdicts';
+import { isGone } from '../state/vm';
+
+const isFirstAsk = ({ next, standby, attempts }: Instance): boolean =>
+  (isUnanswered(standby) || (isUnanswered(next) && next.why === 'new')) && attempts.length === 0;
+
+/** Busy instances that the other services get through in a beat, at worst. Repeating sooner would only put them further behind. */
+const BACKLOG_PER_BEAT = 4000;
+
+/** Soon at first, since a message may be lost. Then seldom, since a long wait is most likely a boot. */
+function isTimeToRepeat(beats: number, busy: number): boolean {
+  const backlog = Math.floor(busy / BACKLOG_PER_BEAT);
+  return beats % (4 + backlog) === 1 + backlog;
+}
+
+/** Decides when to speak: at once when something changes, and again for as long as it is waited for. */
+export class Outbox {
+  private readonly asks = new Set<Instance>();
+  private readonly returners = new Set<Instance>();
+  private readonly hosts = new Set<string>();
+  private readonly busy = new Set<Instance>();
+  /** Busy instances, with the beats since something last happened to them. */
+  private readonly quiet = new Map<Instance, number>();
+  private readonly beat: Metronome;
+  private readonly refresh: Metronome;
+
+  constructor(
+    private readonly state: Deployment,
+    private readonly backends: Backends,
+    pace: Pace,
+  ) {
+    this.beat = new Metronome(pace.resendMs);
+    this.refresh = new Metronome(pace.refreshMs);
+  }
+
+  /** No instance waits for another service. */
+  get idle(): boolean {
+    return this.busy.size === 0;
+  }
+
+  wakeAt(): number {
+    return Math.min(
+      this.busy.size > 0 ? this.beat.next : Infinity,
+      this.state.hosts.size > 0 ? this.refresh.next : Infinity,
+    );
+  }
+
+  private hasAsk(instance: Instance): boolean {
+    return isUnanswered(instance.standby) || hasOwnAsk(this.state, instance);
+  }
+
+  isReturning(disk: string): boolean {
+    for (const { returning } of this.returners) if (returning.some((one) => one.disk === disk)) return true;
+    return false;
+  }
+
+  note(instance: Instance, busy: boolean): void {
+    toggle(this.returners, instance, instance.returning.length > 0);
+    const asking = this.hasAsk(instance);
+    toggle(this.asks, instance, asking);
+    toggle(this.busy, instance, busy || asking);
+    this.quiet.delete(instance);
+  }
+
+  forget(instance: Instance): void {
+    for (const set of [this.asks, this.returners, this.busy, this.quiet]) set.delete(instance);
+  }
+
+  order(host: string): void {
+    this.hosts.add(host);
+  }
+
+  orderAll(): void {
+    for (const host of this.state.hosts.keys()) this.hosts.add(host);
+    this.backends.repeat();
+  }
+
+  flush(now: number): Notice[] {
+    if (this.refresh.due(now)) this.orderAll();
+    if (this.beat.due(now)) this.repeat();
+    const notices = this.asks.size > 0 ? this.askNotices(drain(this.asks)) : [];
+    const hosts = drain(this.hosts);
+    notices.push(...verdictsWanted(this.state, hosts, now));
+    for (const host of hosts) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
+    return notices.concat(this.backends.flush());
+  }
+
+  private askNotices(asking: readonly Instance[]): Notice[] {
+    // Members of affinity groups go first, so that the scheduler sees them in one message and finds room for all.
+    const first = asking.filter(isFirstAsk).sort((a, b) => Number(isAffiliated(b)) - Number(isAffiliated(a)));
+    const asks = (instances: Instance[], together: boolean): Notice[] =>
+      chunked(instances, LIMITS.batch).map((some) => ({ kind: 'ask', body: askFor(this.state, some, together) }));
+    return asks(
+      asking.filter((instance) => !isFirstAsk(instance)),
+      false,
+    ).concat(asks(first, true));
+  }
+
+  private repeat(): void {
+    let repeated = false;
+    for (const instance of this.busy) {
+      const beats = this.quiet.get(instance) ?? 0;
+      this.quiet.set(instance, beats + 1);
+      if (!isTimeToRepeat(beats, this.busy.size)) continue;
+      repeated = true;
+      if (this.hasAsk(instance)) this.asks.add(instance);
+      // An agent answers orders with a report, so this also recovers a report that was lost.
+      for (const vm of vmsOf(instance)) if (vm.host !== null && !isGone(vm)) this.hosts.add(vm.host);
+    }
+    if (repeated && this.state.balancers.size > 0) this.backends.repeat();
+  }
+}

@@ -1,0 +1,155 @@
+import { type Autoscale, type Body, drain, hashOf, type Task } from '@billet/contracts';
+import { withinLimits } from './counts';
+import { isHeld } from '../state/instance-intent';
+import { taskOn } from '../tasks/task-scope';
+import { isRolling } from '../state/rollout-state';
+import { AUTOSCALER, type Deployment, type Group, isProtected } from '../state/state';
+import type { Turn } from './context';
+import { serves, type Vm } from '../state/vm';
+
+/* Target tracking. Readings are not stored, so a restarted conductor watches for a whole wait again before it shrinks. */
+
+const REVIEW_MS = 2000;
+const STALE_MS = 20_000;
+/** Load has to be this far over the target, for this long. One spike grows nothing. */
+const TOLERANCE = 1.1;
+const GROW_AFTER_MS = 5000;
+/** A group shrinks only to a count at which it is this far under its target, so that noise cannot grow it back. */
+const HEADROOM = 0.9;
+const RETRY_MS = 60_000;
+
+interface Reading {
+  /** When its VM was first seen to serve. What it used before then was its boot. */
+  readonly servingSince: number;
+  cpu: number | null;
+  at: number;
+}
+
+interface Watch {
+  reviewedAt: number;
+  /** Since when it has needed more, and the fewest that it needed meanwhile. */
+  high: { readonly since: number; readonly needs: number } | null;
+  /** What it needed at each review since its count last changed, as far back as `shrink_after`. */
+  recent: { readonly at: number; readonly needs: number }[];
+  lastTask: Task | undefined;
+}
+
+/** In a running rollout, a new instance would carry a launch spec past its canaries. */
+function mayAdd(state: Deployment, { spec, released, canariesPassed }: Group): boolean {
+  if (state.rollout.phase !== 'rolling' || (released ?? spec).launch.hash === spec.launch.hash) return true;
+  return canariesPassed > 0 || spec.update.canaries.value === 0 || state.restoring !== null;
+}
+
+export class Autoscaler {
+  private readonly readings = new WeakMap<Vm, Reading>();
+  private readonly watches = new WeakMap<Group, Watch>();
+  private readonly heard = new Set<Group>();
+
+  take({ state, now }: Turn, { host, overMs, vms }: Body<'load'>): void {
+    for (const { vm: id, cpu } of vms) {
+      const vm = state.vms.get(id);
+      if (vm?.host !== host) continue;
+      this.heard.add(vm.instance.group);
+      const reading = this.readings.get(vm);
+      if (!serves(vm)) this.readings.delete(vm);
+      else if (!reading) this.readings.set(vm, { servingSince: now, cpu: null, at: now });
+      else if (now - reading.servingSince >= overMs / 2) Object.assign(reading, { cpu, at: now });
+    }
+  }
+
+  /** Returns whether it changed a count. */
+  review(turn: Turn): boolean {
+    return (
+      drain(this.heard).filter(
+        (group) => group.spec.autoscale && !group.dropped && this.reviewOne(turn, group, group.spec.autoscale),
+      ).length > 0
+    );
+  }
+
+  private measure(group: Group, now: number): { total: number; vms: number; held: number } {
+    const sums = { total: 0, vms: 0, held: 0 };
+    for (const instance of group.instances) {
+      const { vm } = instance;
+      const reading = vm && serves(vm) ? this.readings.get(vm) : undefined;
+      if (isHeld(instance)) sums.held++;
+      if (reading?.cpu == null || now - reading.at > STALE_MS) continue;
+      sums.total += reading.cpu;
+      sums.vms++;
+    }
+    return sums;
+  }
+
+  private reviewOne(turn: Turn, group: Group, { targetCpu, shrinkAfterMs }: Autoscale): boolean {
+    const { state, now } = turn;
+    const watch = this.watches.get(group) ?? { reviewedAt: 0, high: null, recent: [], lastTask: undefined };
+    this.watches.set(group, watch);
+    if (now - watch.reviewedAt < REVIEW_MS) return false;
+    const interrupted = now - watch.reviewedAt > STALE_MS;
+    watch.reviewedAt = now;
+    const scaling = taskOn(state, group, ({ command }) => command === 'scale') !== undefined;
+    if (scaling || interrupted) Object.assign(watch, { high: null, recent: [] });
+    if (scaling) return false;
+
+    // By the sum, not the mean: a VM that is away for an update or a drain then changes nothing.
+    const { total, vms, held } = this.measure(group, now);
+    const wanted = group.count - held;
+    const toGrow = withinLimits(group.spec, held + Math.ceil(total / targetCpu));
+    const isHigh = total > wanted * targetCpu * TOLERANCE && toGrow > group.count;
+    watch.high = isHigh
+      ? { since: watch.high?.since ?? now, needs: Math.min(toGrow, watch.high?.needs ?? toGrow) }
+      : null;
+    // Missing evidence means wait, and so does a rollout.
+    const sure = vms >= wanted && !isRolling(state);
+    watch.recent.push({
+      at: now,
+      needs: sure ? withinLimits(group.spec, held + Math.ceil(total / (targetCpu * HEADROOM))) : group.count,
+    });
+    while (now - (watch.recent[1]?.at ?? now) >= shrinkAfterMs) watch.recent.shift();
+
+    const failedAt = watch.lastTask?.failure ? watch.lastTask.endedAt : null;
+    if (failedAt !== null && now - failedAt < RETRY_MS) return false;
+    let count = group.count;
+    // New instances start all or none. After a step that did not fit, one more still may.
+    if (watch.high && now - watch.high.since >= GROW_AFTER_MS && mayAdd(state, group))
+      count = failedAt === null ? watch.high.needs : count + 1;
+    else if (now - (watch.recent[0]?.at ?? now) >= shrinkAfterMs && ![...group.instances].some(isProtected))
+      count = Math.min(
+        count,
+        watch.recent.reduce((most, { needs }) => Math.max(most, needs), 0),
+      );
+    if (count === group.count) return false;
+    Object.assign(watch, {
+      high: null,
+      recent: [],
+      lastTask: scale(turn, group, count, { cpu: Math.round(total / Math.max(1, vms)), target: targetCpu, vms }),
+    });
+    return true;
+  }
+}
+
+/** As an operator's `scale` would, so that it has a task, a log and a line in the history. */
+function scale(
+  turn: Turn,
+  group: Group,
+  count: number,
+  load: { cpu: number; target: number; vms: number },
+): Task | undefined {
+  const by = { id: turn.newId('task'), actor: AUTOSCALER };
+  const description = `scale ${group.name} to ${count}, at ${load.cpu}% CPU for a target of ${load.target}%`;
+  turn.ledger.cause = AUTOSCALER;
+  turn.record(
+    {
+      type: 'TaskAccepted',
+      id: by.id,
+      command: 'scale',
+      digest: hashOf(by.id),
+      description,
+      group: group.name,
+      force: false,
+    },
+    by,
+  );
+  turn.record({ type: 'GroupScaled', group: group.name, count, load }, by);
+  turn.agenda.touchAll();
+  return turn.state.tasks.get(by.id);
+}

@@ -1,0 +1,85 @@
+import { bug, type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
+import type { Agenda } from './work-queue';
+import type { Balancers } from '../traffic/balancers';
+import { drainBehind } from '../gate/evictions';
+import { evolveDeployment } from '../state/evolve';
+import { taskOn, taskOnOne } from '../tasks/task-scope';
+import type { Outbox } from '../messaging/outbox';
+import { type Deployment, type Group, type Instance, instanceOf, labelOf } from '../state/state';
+import type { Vm } from '../state/vm';
+import { allows } from '../state/vm-life';
+
+export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task') => string;
+
+type VmEvent = Extract<DeploymentEvent, { vm: string }>;
+
+/** One decision in the making. Recording an event evolves the state, and marks what needs another look. */
+export class Turn {
+  readonly ledger: Ledger<DeploymentEvent>;
+
+  constructor(
+    readonly state: Deployment,
+    readonly agenda: Agenda,
+    readonly outbox: Outbox,
+    readonly balancers: Balancers,
+    readonly now: number,
+    readonly newId: NewId,
+    /** Until then, a deadline that has passed may only mean that nobody was listening. */
+    private readonly listenedUntil: number,
+  ) {
+    this.ledger = new Ledger(now, 'conductor', (event) => evolveDeployment(state, event));
+  }
+
+  record(event: DeploymentEvent, task?: Pick<Task, 'id' | 'actor'>, about: string | null = null): void {
+    this.ledger.record(event, task, about);
+  }
+
+  recordOnGroup(group: Group, event: DeploymentEvent, about: string | null = null): void {
+    this.ledger.record(
+      event,
+      taskOn(this.state, group, ({ only }) => only === null),
+      about,
+    );
+  }
+
+  add(group: Group, event: Extract<DeploymentEvent, { type: 'InstanceAdded' }>): void {
+    this.recordOnGroup(group, event, `${group.name}/${event.index}`);
+    this.touch(instanceOf(this.state, event.instance));
+  }
+
+  recordOn(instance: Instance, event: DeploymentEvent): void {
+    // The other end of a move is affected too, also when this event parts the two.
+    const partner = instance.heir ?? instance.relieves;
+    this.ledger.record(
+      event,
+      drainBehind(this.state, instance, event) ?? taskOnOne(this.state, instance),
+      labelOf(instance),
+    );
+    if (partner) this.agenda.touch(partner);
+    if (event.type === 'InstanceRemoved') this.agenda.forget(instance);
+    else this.touch(instance);
+  }
+
+  recordOnVm(vm: Vm, event: VmEvent): void {
+    const { orderedAt, life } = vm;
+    if (!allows(life, event.type)) bug(`${event.type} cannot happen to ${vm.id}, which is ${life.phase}`);
+    this.recordOn(vm.instance, event);
+    if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.order(vm.host);
+  }
+
+  /** Whether the time has come. If not, the instance is looked at again when it does. */
+  reached(instance: Instance, at: number): boolean {
+    if (this.now < at) this.agenda.setAlarm(instance, at);
+    return this.now >= at;
+  }
+
+  overdue(instance: Instance, deadline: number | null, byMs = 0): boolean {
+    return deadline !== null && this.reached(instance, Math.max(deadline, this.listenedUntil) + byMs);
+  }
+
+  private touch(instance: Instance): void {
+    this.agenda.touch(instance);
+    const partner = instance.heir ?? instance.relieves;
+    if (partner) this.agenda.touch(partner);
+  }
+}

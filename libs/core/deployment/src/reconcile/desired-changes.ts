@@ -1,0 +1,175 @@
+import { type DiskWish, offered, type StaticIp, type Why } from '@billet/contracts';
+import { evictionOf, isEviction, isShelved } from '../gate/evictions';
+import { isLeaving, isOutgoing, isStopped, standingOf, summonsOf, whyLeaving } from '../state/instance-intent';
+import { isScaling, mayGrow } from '../tasks/task-scope';
+import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from '../rollout/released-spec';
+import { isHeldByHost } from '../hosts/rezoned-hosts';
+import { isHalted, isRolling } from '../state/rollout-state';
+import { differsInSettings } from '../state/settings';
+import { type Deployment, type Instance, isAttachedByHand } from '../state/state';
+import {
+  hasCrashed,
+  hasFailed,
+  holdsFormerIp,
+  isExclusive,
+  isLost,
+  isOrderedOn,
+  isProven,
+  serves,
+  type Vm,
+} from '../state/vm';
+
+/* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
+
+export interface Wish {
+  readonly kind: 'create' | 'replace' | 'remove' | 'power-off' | 'reconfigure';
+  readonly why: Why;
+}
+
+function evictsDisk(state: Deployment, instance: Instance): boolean {
+  const { turn, vm, disk } = instance;
+  const eviction = evictionOf(state, instance);
+  if (eviction?.disks !== 'move' || eviction.host !== disk?.host) return false;
+  return turn ? isEviction(turn.why) : vm !== null && !instance.evictionBlock && changeFor(state, vm) === null;
+}
+
+/** The disk that the instance's next VM should have. A fresh one has no id yet. */
+export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
+  const { disk, attach, group } = instance;
+  const size = diskSizeFor(state, instance);
+  if (size === 0 && !attach) return null;
+  const source = attach?.disk ?? disk;
+  const leavesZone = !attach && disk?.az !== instance.az;
+  if (!source || (leavesZone && !group.spec.update.moveDisks)) return { id: null, size, fresh: true, copyOf: null };
+  const grown = Math.max(size, source.size);
+  return attach?.copy || leavesZone || instance.fallback === 'move-disk' || evictsDisk(state, instance)
+    ? { id: null, size: grown, fresh: true, copyOf: { id: source.id, host: source.host, size: source.size } }
+    : { id: source.id, size: grown, fresh: false, copyOf: null };
+}
+
+export const sameIps = (a: readonly StaticIp[], b: readonly StaticIp[]): boolean =>
+  a.length === b.length &&
+  a.every(({ network, ip }) => b.some((other) => other.network === network && other.ip === ip));
+
+export const inItsSeat = (vm: Vm): boolean =>
+  vm.seatAz === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
+
+function addressesHold(state: Deployment, vm: Vm): boolean {
+  // A VM of this spec got them from a cloud config at least as new, and a successor would get the same.
+  if (vm.specRevision === state.specRevision) return true;
+  const formerAz = (isHeldByHost(vm.instance) ? vm.instance.formerAz : null) ?? vm.az;
+  return vm.addresses.every(({ network: name, ip, prefix, gateway, dns, bridge }) => {
+    const network = state.spec.networks.find((one) => one.name === name);
+    const isStatic = vm.staticIps.some((one) => one.ip === ip);
+    const now = network && (offered(network, vm.az, ip, isStatic) ?? offered(network, formerAz, ip, isStatic));
+    return now?.prefix === prefix && now.gateway === gateway && now.dns.join() === dns.join() && now.bridge === bridge;
+  });
+}
+
+export const whyUpdated = ({ restoring }: Deployment): Why => (restoring === null ? 'update' : 'rollback');
+
+/** The VM may stay, and is to get another health check or load balancer setting. */
+export const needsSettings = (state: Deployment, { launch, instance }: Vm): boolean =>
+  differsInSettings(launch, instance.group.spec.launch) && !isFrozen(state, instance);
+
+/** Why the newest revision needs another VM in this one's place, if it does. */
+export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
+  const { spec } = vm.instance.group;
+  if (vm.launch.hash !== spec.launch.hash) return whyUpdated(state);
+  const diskSize = vm.disk?.size ?? 0;
+  if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
+  if (!addressesHold(state, vm)) return 'address';
+  if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
+  return vm.rezonedTo !== null && isRolling(state) ? 'placement' : null;
+}
+
+/** How the VM differs from what its instance should have, if it does. */
+export function changeFor(state: Deployment, vm: Vm): Why | null {
+  const { instance } = vm;
+  if (!inItsSeat(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance)) return instance.reseated;
+  if (!isFrozen(state, instance)) {
+    const why = differenceFromSpec(state, vm);
+    if (why) return why;
+  } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
+  if (instance.attach && (isAttachedByHand(state, instance) || !isFrozen(state, instance))) return 'disk';
+  return summonsOf(instance) === 'recreate' ? 'recreate' : null;
+}
+
+/** Its launch spec stays, and the rules for its place have changed. */
+export function needsReview(state: Deployment, instance: Instance): boolean {
+  const { vm, group } = instance;
+  return (
+    vm !== null &&
+    vm.rules !== group.spec.rules &&
+    vm.launch.hash === group.spec.launch.hash &&
+    !isLeaving(instance) &&
+    !isHalted(state)
+  );
+}
+
+const heals = (state: Deployment, { group }: Instance): boolean => state.healing && group.spec.heal !== 'never';
+
+/** A `scale` brings its group to its count on the released spec. Moves, and a spec not yet released, wait for `resume`. */
+const growsInPause = (state: Deployment, instance: Instance): boolean =>
+  isScaling(state, instance.group) &&
+  !instance.relieves &&
+  (instance.group.released !== null || !instance.group.inUpdate?.has(instance));
+
+/** Why an instance with no VM should get one, if it should. */
+export function callFor(state: Deployment, instance: Instance): Why | null {
+  const { turn, relieves, proven, group } = instance;
+  const summoned = summonsOf(instance);
+  if (summoned) return turn?.why ?? summoned;
+  if (instance.attach && (proven || isAttachedByHand(state, instance))) return 'disk';
+  const growing =
+    mayGrow(state, group) &&
+    !isOutgoing(instance) &&
+    (isOnPause(state, instance) ? growsInPause(state, instance) : !waitsForSwap(state, instance));
+  if (proven || group.tolerated.has(instance)) return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
+  return growing ? (turn?.why ?? (relieves && whyLeaving(relieves)) ?? 'new') : null;
+}
+
+/** A move's old end goes only once its new end stands. */
+export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && !isStopped(heir) && !isProven(heir.vm);
+
+export function evictionWish(state: Deployment, vm: Vm): Wish | null {
+  const eviction = vm.instance.evictionBlock ? null : evictionOf(state, vm.instance);
+  if (!eviction) return null;
+  const { why, disks } = eviction;
+  // An eviction restarts a VM on the host that has its disk. A drain has nothing to gain by that.
+  if (!vm.disk || disks === 'move' || why === 'evict') return { kind: 'replace', why };
+  return disks === 'in-place' && isOrderedOn(vm) ? { kind: 'power-off', why } : null;
+}
+
+function stopWish(state: Deployment, vm: Vm): Wish | null {
+  if (vm.disk && !diskFor(state, vm.instance)) return { kind: 'remove', why: 'stop' };
+  if (isOrderedOn(vm)) return { kind: 'power-off', why: 'stop' };
+  if (holdsFormerIp(vm) && !isFrozen(state, vm.instance)) return { kind: 'remove', why: 'stop' };
+  // A VM that is off needs no successor to leave its host. `start` makes one.
+  return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
+}
+
+export function wishFor(state: Deployment, instance: Instance): Wish | null {
+  const { vm, intent } = instance;
+  if (instance.failure) return null;
+  if (intent.kind === 'retire') return vm && !awaitsHeir(instance) ? { kind: 'remove', why: intent.why } : null;
+  const { kind } = standingOf(intent);
+  if (kind === 'detach') return vm && { kind: 'remove', why: 'stop' };
+  if (kind === 'stop') return vm && stopWish(state, vm);
+  if (!vm) {
+    const why = callFor(state, instance);
+    return why && { kind: 'create', why };
+  }
+  const broken = isOrderedOn(vm) && (hasFailed(vm) || (isLost(vm) && !isExclusive(vm)));
+  const mended =
+    broken &&
+    (heals(state, instance) || summonsOf(instance) !== null || (!isProven(vm) && mayGrow(state, instance.group)));
+  // A rollout takes it off the host as well, and an eviction must not carry a new launch spec past the canaries.
+  const why = changeFor(state, vm);
+  if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);
+  if (why) return { kind: 'replace', why };
+  // It keeps its root disk. If it fails again it is no longer proven, and is replaced.
+  if (summonsOf(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
+  if (serves(vm) && needsSettings(state, vm)) return { kind: 'reconfigure', why: whyUpdated(state) };
+  return evictionWish(state, vm) ?? (mended ? { kind: 'replace', why: 'heal' } : null);
+}

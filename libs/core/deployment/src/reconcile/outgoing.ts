@@ -1,0 +1,65 @@
+import { giveUpTurn, withdraw } from '../gate/gate';
+import { isDismissed, isOutgoing, isRetiring, isStopped, whyLeaving } from '../state/instance-intent';
+import { isHalted, isPaused } from '../state/rollout-state';
+import { awaitsSwap, type Deployment, type Group, hasVm, type Instance } from '../state/state';
+import type { Turn } from './context';
+import { awaitsHeir } from './desired-changes';
+
+/*
+ * When an instance that a deploy removes may go. Most go first, which frees their room. These are kept going until later:
+ * the old set of a blue/green update, until the swap; every one, in a pause; and a group that the manifest has dropped,
+ * until the groups that take over its work are healthy.
+ */
+
+function hasToWait(state: Deployment, instance: Instance): boolean {
+  if (instance.heir && !awaitsHeir(instance)) return false;
+  return isPaused(state) || awaitsSwap(state, instance.group);
+}
+
+function mayGo({ state, agenda }: Turn, instance: Instance): boolean {
+  if (instance.heir && !awaitsHeir(instance)) return true;
+  if (hasToWait(state, instance) || isHalted(state)) return false;
+  return !instance.group.dropped || agenda.phase.stage === Infinity;
+}
+
+const keep = (turn: Turn, instance: Instance): void =>
+  turn.recordOn(instance, { type: 'InstanceOutgoing', instance: instance.id });
+
+const dismiss = (turn: Turn, instance: Instance): void =>
+  turn.recordOn(instance, { type: 'InstanceDismissed', instance: instance.id });
+
+const canBeKept = (instance: Instance): boolean =>
+  isRetiring(instance) && whyLeaving(instance) !== 'withdrawn' && hasVm(instance);
+
+/** Puts an instance's removal off, or lets it go ahead. Returns whether it recorded anything. */
+export function timeRemoval(turn: Turn, instance: Instance): boolean {
+  const isRollouts = isDismissed(instance) || instance.heir !== null;
+  if (isOutgoing(instance) && mayGo(turn, instance)) dismiss(turn, instance);
+  else if (isRollouts && canBeKept(instance) && hasToWait(turn.state, instance)) keep(turn, instance);
+  else return false;
+  return true;
+}
+
+/** Call it as a new revision seats the group. */
+export function keepDroppedGroup(turn: Turn, group: Group): void {
+  if (!group.dropped || turn.state.manifest === null) return;
+  for (const one of group.instances) if (canBeKept(one) && one.proven && !isStopped(one)) keep(turn, one);
+}
+
+/**
+ * There is no room for both, so the dropped groups go first after all. Every VM that has no host yet is asked for again
+ * once they have. Returns false if there is none to go.
+ */
+export function makeRoom(turn: Turn): boolean {
+  const { state, agenda } = turn;
+  const dropped = [...state.groups.values()].flatMap(({ dropped, instances }) => (dropped ? [...instances] : []));
+  const outgoing = dropped.filter(isOutgoing);
+  if (state.rollout.phase !== 'rolling' || outgoing.length === 0) return false;
+  for (const instance of outgoing) dismiss(turn, instance);
+  for (const { next, standby } of state.instances.values()) {
+    if (next?.host === null) giveUpTurn(turn, next, null);
+    if (standby?.host === null) withdraw(turn, standby);
+  }
+  agenda.touchAll();
+  return true;
+}

@@ -1,0 +1,26 @@
+import { isStopped } from '../state/instance-intent';
+import type { IntentOf } from '../commands/intents';
+import { chosenBy, type Deployment, type Instance, labelOf } from '../state/state';
+import { hasCrashed, hasFailed, isOffForDrain, isUnknown } from '../state/vm';
+
+/* What `start` can do for an instance. */
+
+export const canBeStarted = (instance: Instance): boolean =>
+  isStopped(instance) || !instance.vm || hasCrashed(instance.vm);
+
+function obstacleOf(instance: Instance): string | null {
+  const { vm, next } = instance;
+  if (!vm || next) return null;
+  const [label, host] = [labelOf(instance), vm.host ?? ''];
+  if (isOffForDrain(vm)) return `${label} was stopped by a drain. It starts with "billet uncordon ${host}".`;
+  if (isUnknown(vm)) return `${label} is on ${host}, which has stopped answering. Its VM may still be running.`;
+  return hasFailed(vm)
+    ? `${label} is powered on, and has failed: ${vm.health.reason ?? 'no reason was given'}. "billet recreate ${label}" replaces its VM.`
+    : null;
+}
+
+/** Why a `start` would do nothing, though an instance that it names is down. */
+export function whyNothingStarts(state: Deployment, intent: IntentOf<'start'>): string | null {
+  const chosen = chosenBy(state, intent);
+  return chosen.some(canBeStarted) ? null : (chosen.map(obstacleOf).find((why) => why !== null) ?? null);
+}

@@ -1,0 +1,148 @@
+import { drain, entry } from '@billet/contracts';
+import TinyQueue from 'tinyqueue';
+import { AddressQueue } from '../gate/address-queue';
+import { Backends } from '../traffic/backends';
+import { Board } from '../gate/gate-queue';
+import { isRollout } from '../state/rollout-state';
+import { type Deployment, type Group, type Instance, isAffiliated, isSwapping } from '../state/state';
+
+/**
+ * How far the deployment as a whole has come. What goes for good goes first, and frees its room. Then every new
+ * instance claims its room, so that a deploy that cannot fit starts nothing. Then the groups go, stage by stage.
+ */
+export interface Phase {
+  readonly cleared: boolean;
+  readonly claimed: boolean;
+  /** Members of affinity groups try another host together, or the last to fail would tie the rest to the bad one. */
+  readonly regrouped: boolean;
+  readonly stage: number;
+}
+
+const CLOSED: Phase = { cleared: false, claimed: false, regrouped: false, stage: 0 };
+
+/** What needs looking at next. None of it is stored: looking at every instance once rebuilds it. */
+export class Agenda {
+  phase = CLOSED;
+  private readonly sets: Set<Instance>[] = [];
+  readonly dirty = this.set();
+  readonly dirtyGroups = new Set<Group>();
+  /** The instances that hold up each phase, and those that wait for the next. */
+  readonly clearing = this.set();
+  readonly claiming = this.set();
+  readonly regrouping = this.set();
+  readonly waitingForPhase = this.set();
+  readonly waitingForRoom = this.set();
+  /** Those that waited for room when the scheduler said that some may have appeared. */
+  readonly offeredRoom = this.set();
+  /** How many tries in a row such news has brought forward, and when the last was. */
+  readonly earlyTries = new WeakMap<Instance, { readonly count: number; readonly at: number }>();
+  readonly waitingForBalancers = this.set();
+  readonly displaced = this.set();
+  readonly addressQueue = new AddressQueue();
+  readonly backends: Backends;
+
+  private readonly boards = new Map<Group, Board>();
+  private readonly alarms = new TinyQueue<{ at: number; instance: Instance }>([], (a, b) => a.at - b.at);
+  private readonly alarmAt = new Map<Instance, number>();
+
+  constructor(private readonly state: Deployment) {
+    this.backends = new Backends(state);
+    this.touchAll();
+  }
+
+  board(group: Group): Board {
+    return entry(this.boards, group, () => new Board());
+  }
+
+  touch(instance: Instance): void {
+    this.board(instance.group).count(instance);
+    this.backends.count(instance);
+    this.dirty.add(instance);
+  }
+
+  /** For when a task begins or fails, which can change what any instance should do. */
+  touchAll(): void {
+    this.phase = CLOSED;
+    for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
+    for (const instance of this.state.instances.values()) this.touch(instance);
+  }
+
+  forget(instance: Instance): void {
+    this.board(instance.group).forget(instance);
+    this.dirtyGroups.add(instance.group);
+    for (const set of this.sets) set.delete(instance);
+    this.alarmAt.delete(instance);
+    this.addressQueue.leave(instance);
+  }
+
+  forgetGroup(group: Group): void {
+    this.boards.delete(group);
+    this.dirtyGroups.delete(group);
+  }
+
+  offerRoom(): void {
+    for (const instance of drain(this.waitingForRoom)) {
+      this.offeredRoom.add(instance);
+      this.dirty.add(instance);
+    }
+  }
+
+  /** Whether an instance that is new, or in a blue/green update's new set, may ask for room. */
+  mayClaim(instance: Instance): boolean {
+    return this.phase.cleared && (this.phase.regrouped || instance.attempts.length === 0 || !isAffiliated(instance));
+  }
+
+  mayRoll(group: Group): boolean {
+    return this.phase.cleared && this.mayStart(group);
+  }
+
+  mayStart(group: Group): boolean {
+    return this.phase.claimed && group.stage <= this.phase.stage;
+  }
+
+  /** Call it once no instance is dirty. It wakes what was waiting, and says whether anything changed. */
+  advancePhase(): boolean {
+    let stage = Infinity;
+    if ([...this.state.openTasks].some(isRollout)) {
+      for (const [group, board] of this.boards) {
+        const underWay = board.unsettled.size > 0 || isSwapping(this.state, group);
+        if (underWay && !group.dropped) stage = Math.min(stage, group.stage);
+      }
+    }
+    const before = this.phase;
+    const [cleared, claimed, regrouped] = [!this.clearing.size, !this.claiming.size, !this.regrouping.size];
+    const same = before.cleared === cleared && before.claimed === claimed && before.regrouped === regrouped;
+    if (same && before.stage === stage) return false;
+    this.phase = { cleared, claimed, regrouped, stage };
+    for (const instance of drain(this.waitingForPhase)) this.dirty.add(instance);
+    for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
+    return true;
+  }
+
+  /** Only an instance's earliest alarm is kept. When it rings, the instance sets the others again. */
+  setAlarm(instance: Instance, at: number): void {
+    if (at >= (this.alarmAt.get(instance) ?? Infinity)) return;
+    this.alarmAt.set(instance, at);
+    this.alarms.push({ at, instance });
+  }
+
+  nextAlarm(): number {
+    return this.alarms.peek()?.at ?? Infinity;
+  }
+
+  ringAlarms(now: number): void {
+    for (let alarm = this.alarms.peek(); alarm && alarm.at <= now; alarm = this.alarms.peek()) {
+      this.alarms.pop();
+      if (this.alarmAt.get(alarm.instance) !== alarm.at) continue;
+      this.alarmAt.delete(alarm.instance);
+      this.dirty.add(alarm.instance);
+    }
+  }
+
+  /** One that an instance leaves when it is forgotten. */
+  private set(): Set<Instance> {
+    const set = new Set<Instance>();
+    this.sets.push(set);
+    return set;
+  }
+}

@@ -1,0 +1,144 @@
+import type { Failure, Sequel, Setback, Task, Why } from '@billet/contracts';
+import { backoffMs, setbacksOf } from './backoff';
+import { isEviction } from '../gate/evictions';
+import { roundedUp } from '../gate/floor';
+import { isDismissed, isLeaving, isOutgoing } from '../state/instance-intent';
+import { taskOn } from '../tasks/task-scope';
+import { keepsAttach } from '../commands/reattach';
+import { waitsForSwap } from './released-spec';
+import { isHalted, isRolling, isRollout, rolloutsOf } from '../state/rollout-state';
+import { canBeCalledBack, type Deployment, type Group, type Instance, isProtected } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { hasFailed, isOrderedOn, isProven } from '../state/vm';
+
+/* What follows when something goes wrong for an instance: for it, and for the tasks that needed it. */
+
+/** What has failed: the instance's VM or its successor, its VM in a blue/green update's new set, or its new settings. */
+type Subject = 'instance' | 'green-vm' | 'settings';
+
+/** A failure of an instance that is only kept going until it is replaced says nothing about the rollout. */
+const isUpkeep = (state: Deployment, instance: Instance, subject: Subject): boolean =>
+  subject === 'instance' && (isOutgoing(instance) || waitsForSwap(state, instance));
+
+/** A failed `scale` leaves the group at the size that it had, so that its floor stays within reach. */
+function undoScale(turn: Turn, group: Group, task: Task): void {
+  if (!group.scaled) return;
+  const { from, since } = group.scaled;
+  const added = [...group.instances].filter((one) => one.since >= since && !isLeaving(one));
+  // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
+  for (const one of group.count > from ? added : [])
+    if (!isProtected(one)) turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
+  const standing = [...group.instances].filter((one) => !isLeaving(one) || canBeCalledBack(one));
+  const kept = standing.filter((one) => !isLeaving(one));
+  const count = Math.max(Math.min(from, standing.length), kept.some(isProtected) ? kept.length : 0);
+  if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
+}
+
+/** Whether `min_successful_percent` of the instances in the update can still succeed without this one. */
+function tolerates(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
+  // An instance that is tolerated is healed afterwards, which would replace a good VM for the sake of a setting.
+  if (subject === 'settings' || isUpkeep(state, instance, subject)) return false;
+  const { inUpdate, tolerated, spec } = instance.group;
+  if (!isRolling(state) || !inUpdate?.has(instance) || (code !== 'unhealthy' && code !== 'hosts-failed')) return false;
+  const needed = roundedUp({ value: spec.update.minSuccessfulPercent, percent: true }, inUpdate.size);
+  return inUpdate.size - tolerated.size - Number(!tolerated.has(instance)) >= needed;
+}
+
+/** An instance that the rollout does not touch fails it too, unless that would only get in the way. */
+function failsRollout(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
+  if (isUpkeep(state, instance, subject)) return false;
+  if (subject !== 'instance' && instance.proven) return true;
+  if (instance.group.inUpdate?.has(instance) || isDismissed(instance)) return true;
+  const othersWork =
+    taskOn(
+      state,
+      instance.group,
+      (task) => !isRollout(task) && !task.failure && (task.only ?? instance.id) === instance.id,
+    ) !== undefined;
+  return state.restoring === null && (code === 'unhealthy' || !othersWork);
+}
+
+function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failure): Sequel | undefined {
+  if (task.sequel?.step === 'rolling-back') return { step: 'rollback-failed', revision: task.sequel.revision, failure };
+  // A rollback is tried once.
+  if (state.restoring !== null) return undefined;
+  if (spec.update.onFailure === 'pause') return { step: 'paused' };
+  const revision = state.restorable.at(-1)?.revision;
+  return revision === undefined || revision === state.specRevision ? undefined : { step: 'rolling-back', revision };
+}
+
+function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): number | null {
+  const { group, proven, vm } = instance;
+  // The rollout may need it back on its old launch spec, to stay above the floor.
+  if (tolerated && !group.tolerated.has(instance)) return now;
+  const kept =
+    group.spec.update.onFailure === 'pause' && state.restoring === null && (isRolling(state) || isHalted(state));
+  if (kept && !tolerated && vm && hasFailed(vm) && !isProven(vm) && vm.why !== 'heal') return null;
+  // One that never worked has nothing to be healed back to. It waits for the next command.
+  return proven || group.tolerated.has(instance) ? now + backoffMs(setbacksOf(instance) + 1) : null;
+}
+
+/** Marks the tasks that needed the instance as failed, and returns them. */
+function falter(turn: Turn, instance: Instance, failure: Failure, subject: Subject): Task[] {
+  const { state } = turn;
+  const { group } = instance;
+  const rollouts = !isHalted(state) && failsRollout(state, instance, failure, subject) ? rolloutsOf(state) : [];
+  const undone = rollouts.some((task) => sequelTo(state, task, group, failure)?.step === 'rolling-back');
+  // An eviction that a rollout overtook is carried out after the rollback.
+  const needsIt = ({ only, group: name }: Task): boolean =>
+    only === null ? name === group.name : only === instance.id && !undone;
+  const others = [...state.openTasks].filter((task) => !task.failure && needsIt(task));
+  for (const task of [...rollouts, ...others]) {
+    const sequel = isRollout(task) ? sequelTo(state, task, group, failure) : undefined;
+    turn.record(
+      { type: 'TaskFaltered', id: task.id, failure: task.failure ?? failure, ...(sequel && { sequel }) },
+      task,
+    );
+  }
+  return [...rollouts, ...others];
+}
+
+interface Circumstances {
+  /** What was being done to it. */
+  readonly why?: Why;
+  readonly subject?: Subject;
+  readonly dispose?: () => void;
+}
+
+/** Nothing is wrong with the instance, which still has its VM. Only those who wanted it moved are let down. */
+function blockEviction(turn: Turn, instance: Instance, failure: Setback, dispose?: () => void): void {
+  const { state, now } = turn;
+  for (const task of state.openTasks)
+    if (task.only === instance.id && !task.failure) turn.record({ type: 'TaskFaltered', id: task.id, failure }, task);
+  dispose?.();
+  const retryAt = state.drains.get(instance.vm?.host ?? '')?.task ? now + backoffMs(instance.evictionTries + 1) : null;
+  turn.recordOn(instance, { type: 'EvictionBlocked', instance: instance.id, failure, retryAt });
+}
+
+/**
+ * The instance is left alone until its next try, and the tasks that needed it wind up. `dispose` sees to the VM that
+ * failed. The tasks come first, so that no beginning of this decision, stored alone, lets one of them end well.
+ */
+export function fail(
+  turn: Turn,
+  instance: Instance,
+  failure: Setback,
+  { why = instance.turn?.why, subject = 'instance', dispose }: Circumstances = {},
+): void {
+  if (why && isEviction(why) && isOrderedOn(instance.vm)) return blockEviction(turn, instance, failure, dispose);
+  const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure, subject);
+  const tasks = tolerated ? [] : falter(turn, instance, failure, subject);
+  dispose?.();
+  const retryAt = nextTry(turn, instance, tolerated);
+  const { id, group } = instance;
+  turn.recordOn(instance, {
+    type: 'InstanceFailed',
+    instance: id,
+    failure,
+    retryAt,
+    ...(tolerated && { tolerated }),
+    ...(keepsAttach(turn.state, instance, failure) && { keepsAttach: true }),
+  });
+  for (const task of tasks) if (task.command === 'scale') undoScale(turn, group, task);
+  if (tasks.length > 0) turn.agenda.touchAll();
+}

@@ -1,0 +1,151 @@
+import { canonical, hashOf, type HealthCheck, type Launch, type Setback, type Trial } from '@billet/contracts';
+import { waitForBalancers } from '../gate/exits';
+import { isRetiring, shouldRun } from '../state/instance-intent';
+import { isFrozen, sourceFor, specFor } from './released-spec';
+import { fail } from './failures';
+import { differsInSettings, sameCheck, sameSettings } from '../state/settings';
+import { type Deployment, type Instance, labelOf } from '../state/state';
+import type { Progress } from './successor';
+import type { Turn } from '../reconcile/context';
+import { hasFailed, isOrderedOn, isStopping, isUnknown, type Reconfiguration, serves, type Vm } from '../state/vm';
+import { whyUpdated } from '../reconcile/desired-changes';
+
+/*
+ * Gives VMs a changed health check or load balancer setting, and replaces none. A VM that serves goes through the gate,
+ * canaries first. Its host tries the new check, and the balancer's new port, while the old ones stay in force. Only then
+ * does the VM get them, and it is watched. So a mistyped path fails its canary, and takes nothing out of service.
+ */
+
+/** For an order to reach a host, and its report to come back. */
+const ROUND_TRIP_MS = 5000;
+const PORT_CHECK = { path: null, intervalMs: 1000, timeoutMs: 2000, unhealthyAfter: 3, healthyAfter: 1, graceMs: 0 };
+
+/** By when a VM that is going to pass the check has passed it, and one that is not has failed it. */
+function decidedAt({ now }: Turn, { startedAt }: Vm, check: HealthCheck | null): number {
+  if (!check) return now + ROUND_TRIP_MS;
+  const { graceMs, unhealthyAfter, healthyAfter, intervalMs, timeoutMs } = check;
+  return Math.max(now, startedAt + graceMs) + (unhealthyAfter + healthyAfter) * intervalMs + timeoutMs + ROUND_TRIP_MS;
+}
+
+function trialsFor({ launch: own, instance }: Vm): HealthCheck[] {
+  const { launch } = instance.group.spec;
+  const trials = launch.check && !sameCheck(own, launch) ? [launch.check] : [];
+  const port = launch.balancing?.port;
+  const isKnownOpen = port === undefined || port === own.balancing?.port || port === launch.check?.port;
+  return isKnownOpen ? trials : [...trials, { ...PORT_CHECK, port }];
+}
+
+/** A VM that has failed, and still runs, may have failed only because of the check that it is losing. */
+function anotherChance(turn: Turn, vm: Vm, launch: Launch): { passBy?: number } {
+  const mayPass = hasFailed(vm) && vm.life.phase === 'running' && !sameCheck(vm.launch, launch);
+  return mayPass ? { passBy: decidedAt(turn, vm, launch.check) } : {};
+}
+
+function apply(turn: Turn, vm: Vm, canary: boolean, notBefore = 0): void {
+  const { lowMs } = vm.instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
+  const watch = { why: whyUpdated(turn.state), canary, until: Math.max(turn.now + lowMs, notBefore) };
+  turn.recordOnVm(vm, { type: 'VmReconfigured', vm: vm.id, source: 'current', watch });
+}
+
+function tryOrApply(turn: Turn, vm: Vm, canary: boolean, check: HealthCheck | undefined): void {
+  if (!check) return apply(turn, vm, canary);
+  const why = whyUpdated(turn.state);
+  turn.recordOnVm(vm, { type: 'VmTrialBegan', vm: vm.id, why, canary, check, deadline: decidedAt(turn, vm, check) });
+}
+
+export const beginReconfiguration = (turn: Turn, vm: Vm, canary: boolean): void =>
+  tryOrApply(turn, vm, canary, trialsFor(vm)[0]);
+
+function undo(turn: Turn, vm: Vm): void {
+  const chance = vm.reconfiguration?.phase === 'watch' && anotherChance(turn, vm, vm.reconfiguration.before);
+  turn.recordOnVm(vm, { type: 'VmReconfigureEnded', vm: vm.id, outcome: 'undone', ...chance });
+}
+
+function failWith(turn: Turn, vm: Vm, failure: Setback): void {
+  fail(turn, vm.instance, failure, { subject: 'settings', dispose: () => undo(turn, vm) });
+}
+
+const unhealthy = ({ instance, host }: Vm, reason: string): Setback => ({
+  code: 'unhealthy',
+  instance: labelOf(instance),
+  host: host ?? '',
+  reason,
+  vm: null,
+  oldVmRunning: true,
+});
+
+function isCalledOff(state: Deployment, vm: Vm, { phase, specRevision }: Reconfiguration): boolean {
+  const { instance } = vm;
+  if (specRevision !== state.specRevision || !shouldRun(instance) || isFrozen(state, instance)) return true;
+  return phase === 'trial' ? !serves(vm) : isUnknown(vm);
+}
+
+/** Acts on what the VM's host says of the check that is on trial. Only such a report ends a trial, never silence. */
+export function takeTrial(turn: Turn, vm: Vm, trial: Trial | undefined): void {
+  const { reconfiguration, instance } = vm;
+  if (reconfiguration?.phase !== 'trial' || isCalledOff(turn.state, vm, reconfiguration)) return;
+  const { check, deadline } = reconfiguration;
+  const canary = instance.turn?.canary ?? false;
+  // An agent of 0.2.0 knows no trials. Its VM is watched for as long as the new check could take to fail it.
+  if (!trial) return apply(turn, vm, canary, decidedAt(turn, vm, instance.group.spec.launch.check));
+  if (trial.check !== hashOf(check)) return;
+  const trials = trialsFor(vm);
+  if (trial.passed) tryOrApply(turn, vm, canary, trials[trials.findIndex((one) => hashOf(one) === trial.check) + 1]);
+  else if (turn.overdue(instance, deadline)) {
+    const what =
+      canonical(check) === canonical(instance.group.spec.launch.check) ? 'health check' : 'load balancer port';
+    failWith(
+      turn,
+      vm,
+      unhealthy(vm, `it did not pass with its new ${what} (${trial.detail ?? 'no reason was given'})`),
+    );
+  }
+}
+
+function watch(turn: Turn, vm: Vm, until: number): Progress {
+  if (hasFailed(vm)) {
+    failWith(turn, vm, unhealthy(vm, `it failed with its new settings (${vm.health.reason ?? 'no reason was given'})`));
+    return 'acted';
+  }
+  if (!serves(vm) || !turn.reached(vm.instance, until)) return 'busy';
+  const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm), whyUpdated(turn.state));
+  if (balancers === 'waiting') return 'busy';
+  if (balancers) failWith(turn, vm, balancers);
+  else turn.recordOnVm(vm, { type: 'VmReconfigureEnded', vm: vm.id, outcome: 'kept' });
+  return 'acted';
+}
+
+/**
+ * A booting VM may be healthy already, unknown to the conductor. It keeps its settings until it can take its turn,
+ * unless the new ones are known to work, or its own are not and it has been seen to miss its check.
+ */
+function keepsWhileBooting(vm: Vm, wanted: Launch): boolean {
+  if (vm.health.status !== 'starting' || !isOrderedOn(vm)) return false;
+  const released = vm.instance.group.released?.launch;
+  if (released && sameSettings(wanted, released)) return false;
+  return vm.health.reason === null || (released !== undefined && sameSettings(vm.launch, released));
+}
+
+/** Any other VM that does not serve has nothing to lose, and gets the settings that a new VM would. */
+function follow(turn: Turn, vm: Vm): boolean {
+  const { state } = turn;
+  if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance)) return false;
+  const { launch } = specFor(state, vm.instance);
+  if (!differsInSettings(vm.launch, launch) || keepsWhileBooting(vm, launch)) return false;
+  const source = sourceFor(state, vm.instance);
+  turn.recordOnVm(vm, { type: 'VmReconfigured', vm: vm.id, source, ...anotherChance(turn, vm, launch) });
+  return true;
+}
+
+export function advanceSettings(turn: Turn, { vm, next }: Instance): Progress | null {
+  if (!vm?.reconfiguration) return [vm, next].some((one) => one && follow(turn, one)) ? 'acted' : null;
+  const { reconfiguration, instance, host } = vm;
+  if (isCalledOff(turn.state, vm, reconfiguration)) {
+    undo(turn, vm);
+    return 'acted';
+  }
+  if (reconfiguration.phase === 'watch') return watch(turn, vm, reconfiguration.until);
+  // A host answers its orders with a report.
+  if (host !== null && turn.overdue(instance, reconfiguration.deadline)) turn.outbox.order(host);
+  return 'busy';
+}

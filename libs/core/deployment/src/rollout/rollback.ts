@@ -1,0 +1,175 @@
+import {
+  canonical,
+  type DiskView,
+  type EventOf,
+  type Failure,
+  groupBy,
+  type GroupSpec,
+  LIMITS,
+  refused,
+  refusedAsMissing,
+  type StaticIp,
+} from '@billet/contracts';
+import { withinLimits } from '../reconcile/counts';
+import { isDismissed, isLeaving } from '../state/instance-intent';
+import { isHalted, isRolling } from '../state/rollout-state';
+import type { Deployment, Group, Instance, Orphan, Restorable } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { diskFor } from '../reconcile/desired-changes';
+
+/* A rollback is one more revision, with an earlier one's spec. What is particular to it is what it gives back. */
+
+/** The revision to return to, or why there is none. */
+export function rollbackTarget(state: Deployment, wanted: number | null): Restorable | Failure {
+  const { name, restorable, history } = state;
+  if (wanted === null) {
+    const settled = !isHalted(state) && restorable.at(-1)?.revision === state.specRevision;
+    const differs = ({ manifest, spec }: Restorable): boolean =>
+      manifest !== state.manifest ||
+      canonical(spec.groups.map(({ launch }) => launch)) !== canonical(state.spec.groups.map(({ launch }) => launch));
+    const target = settled ? restorable.findLast(differs) : restorable.at(-1);
+    return target ?? refused(`${name} has no earlier revision that succeeded, so there is nothing to return to.`);
+  }
+  const line = history.find(({ revision }) => revision === wanted);
+  if (!line) return refusedAsMissing(`${name} has no revision ${wanted}. "billet history" lists them.`);
+  return (
+    restorable.find(({ revision }) => revision === line.specRevision) ??
+    refused(
+      `Revision ${wanted} cannot be returned to. Only the last ${LIMITS.keptRevisions} that succeeded can, and none from before a deletion. "billet history" marks them.`,
+    )
+  );
+}
+
+/** A group that was renamed since is the same group, unless it was merged with another. */
+function isOrWasCalled({ spec }: Group, name: string, target: Restorable): boolean {
+  const names = new Set([spec.name, ...spec.migratedFrom.map((one) => one.name)]);
+  return (
+    spec.name === name || (names.has(name) && target.spec.groups.filter((one) => names.has(one.name)).length === 1)
+  );
+}
+
+/** An operator's own count stands. One that a later manifest brought goes with that manifest. */
+function countAfter(state: Deployment, target: Restorable, { name, instances, seats }: GroupSpec): number {
+  if (seats.length > 0) return instances;
+  const group = [...state.groups.values()].find((one) => !one.dropped && isOrWasCalled(one, name, target));
+  if (group && (group.scaled !== null || target.revision === state.specRevision)) return group.count;
+  return target.counts.get(name) ?? instances;
+}
+
+/** `disks` is what the fleet has now. Without it, every disk that was orphaned is taken to be there still. */
+export function restoration(
+  state: Deployment,
+  target: Restorable,
+  disks?: readonly DiskView[],
+): EventOf<'RevisionDeclared'> {
+  const byId = new Map(disks?.map((disk) => [disk.id, disk]));
+  const isThere = ({ disk, instance }: Orphan): boolean => {
+    const now = byId.get(disk.id);
+    return now !== undefined && !now.lost && now.instance.endsWith(`/${instance}`);
+  };
+  // A disk that was moved may have been written to since. It comes back the way it went.
+  const groups = target.spec.groups.map((spec) =>
+    state.groups.get(spec.name)?.spec.update.moveDisks
+      ? { ...spec, update: { ...spec.update, moveDisks: true } }
+      : spec,
+  );
+  const counts = groups.map((spec): [string, number] => [
+    spec.name,
+    withinLimits(spec, countAfter(state, target, spec)),
+  ]);
+  return {
+    type: 'RevisionDeclared',
+    revision: state.revision + 1,
+    manifest: target.manifest,
+    spec: { ...target.spec, groups },
+    counts,
+    keepsSettings: true,
+    restores: {
+      revision: target.revision,
+      counts,
+      goneDisks: disks ? [...state.orphans.values()].filter((one) => !isThere(one)).map(({ disk }) => disk.id) : [],
+    },
+  };
+}
+
+const orphanedSince = ({ restoring, specRevision, orphans }: Deployment): Orphan[] =>
+  [...orphans.values()].filter((one) => one.specRevision > (restoring ?? Infinity) && one.specRevision < specRevision);
+
+/** It came with a revision that is now being undone. */
+export const isNewcomer = ({ restoring, specRevision }: Deployment, instance: Instance): boolean =>
+  !instance.group.inUpdate && instance.specRevision > (restoring ?? Infinity) && instance.specRevision < specRevision;
+
+/** An instance that the undone revision was removing, and that still has its disk, stays. */
+export function callBackDisks(turn: Turn, group: Group): void {
+  if (turn.state.restoring === null || group.inUpdate || group.dropped) return;
+  for (const instance of group.instances) {
+    if (isDismissed(instance) && instance.disk && group.spec.azs.includes(instance.az))
+      turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
+  }
+}
+
+const isLeavingOrGone = (instance: Instance | undefined): boolean => !instance || isLeaving(instance);
+
+/** The disks that a rollback has to give to the instances that it adds to a group. */
+export class OrphanStock {
+  private readonly byIp = new Map<string, Orphan>();
+  private readonly byOwner: Map<string, Orphan[]>;
+  /** Of instances that are gone, the lowest index last. */
+  private readonly spare: Orphan[];
+  private readonly taken = new Set<Orphan>();
+
+  constructor(
+    private readonly state: Deployment,
+    { name, inUpdate, spec }: Group,
+  ) {
+    const orphans =
+      inUpdate || spec.persistentDisk === 0 ? [] : orphanedSince(state).filter(({ group }) => group === name);
+    this.byOwner = groupBy(orphans, ({ instance }) => instance);
+    this.spare = orphans
+      .filter(({ instance }) => isLeavingOrGone(state.instances.get(instance)))
+      .sort((a, b) => b.index - a.index);
+    for (const orphan of this.spare) for (const { ip } of orphan.staticIps) this.byIp.set(ip, orphan);
+  }
+
+  /** An instance that was there before gets only its own disk back. A newcomer gives way to one that is gone. */
+  take(sitter: Instance | null, zones: readonly string[], staticIps: readonly StaticIp[]): Orphan | undefined {
+    const fits = (orphan: Orphan | undefined): boolean =>
+      orphan !== undefined && !this.taken.has(orphan) && zones.includes(orphan.az);
+    while (this.taken.has(this.spare.at(-1) as Orphan)) this.spare.pop();
+    let orphan: Orphan | undefined;
+    if (sitter && !isNewcomer(this.state, sitter)) orphan = this.byOwner.get(sitter.id)?.find(fits);
+    else
+      orphan =
+        staticIps.length > 0 ? staticIps.map(({ ip }) => this.byIp.get(ip)).find(fits) : this.spare.findLast(fits);
+    if (orphan) this.taken.add(orphan);
+    return orphan;
+  }
+}
+
+/** An instance that would get an empty disk in a rollback gets the one that it had. */
+export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
+  const { state } = turn;
+  if (
+    state.restoring === null ||
+    state.orphans.size === 0 ||
+    isLeaving(instance) ||
+    instance.failure ||
+    !isRolling(state)
+  )
+    return false;
+  const wanted = diskFor(state, instance);
+  if (!wanted?.fresh || wanted.copyOf) return false;
+  const orphan = orphanedSince(state).find((one) => one.instance === instance.id && one.az === instance.az);
+  if (orphan)
+    turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: orphan.disk, copy: false });
+  return orphan !== undefined;
+}
+
+const LOOK_AGAIN_MS = 100;
+
+/** The scheduler has yet to hear that the disk's last instance gave it up. */
+export function awaitsOrphan(turn: Turn, instance: Instance): boolean {
+  const { attach } = instance;
+  if (!attach || turn.state.restoring === null || !turn.outbox.isReturning(attach.disk.id)) return false;
+  return !turn.reached(instance, turn.now + LOOK_AGAIN_MS);
+}

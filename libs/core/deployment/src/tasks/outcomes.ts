@@ -1,0 +1,57 @@
+import type { Failure, Task } from '@billet/contracts';
+import type { Agenda } from '../reconcile/work-queue';
+import { covers } from './task-scope';
+import { isPaused, isRollout } from '../state/rollout-state';
+import { type Deployment, isSwapping, labelOf } from '../state/state';
+import type { Turn } from '../reconcile/context';
+import { isStopping } from '../state/vm';
+
+/** These have done their work once they are stored. */
+const AT_ONCE = new Set(['pause', 'forget-balancer', 'access']);
+
+export function remainingFor(state: Deployment, agenda: Agenda, task: Task): number {
+  let remaining = 0;
+  if (AT_ONCE.has(task.command)) return 0;
+  if (task.only !== null) {
+    const instance = state.instances.get(task.only);
+    // A refusal is an answer, and does not wait for whatever else the instance is about.
+    return Number(
+      instance !== undefined &&
+        !(task.failure && instance.vm && !instance.leaving.some(isStopping)) &&
+        agenda.board(instance.group).unsettled.has(instance),
+    );
+  }
+  const needsSwap = isRollout(task) || task.command === 'scale';
+  for (const group of state.groups.values()) {
+    if (!covers(task, group)) continue;
+    const { unsettled, greenAwaited } = agenda.board(group);
+    remaining += Math.max(unsettled.size, needsSwap && isSwapping(state, group) ? greenAwaited.size || 1 : 0);
+  }
+  return remaining;
+}
+
+/** What is still there when a deletion has nothing left to do can only be on a silent host. */
+function leftBehind(state: Deployment): Failure | null {
+  const [vm] = [...state.hosts.values()].flatMap((vms) => [...vms]);
+  return vm?.host ? { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host } : null;
+}
+
+/** Call it only once nothing more can be done in this turn. */
+export function endFinishedTasks(turn: Turn): boolean {
+  const { state, agenda } = turn;
+  if (state.exists && state.manifest === null && state.groups.size === 0) {
+    turn.record({ type: 'DeploymentDeleted' }, [...state.openTasks].at(-1));
+  }
+  const finished = [...state.openTasks].filter(
+    (task) => !(isPaused(state) && isRollout(task)) && remainingFor(state, agenda, task) === 0,
+  );
+  for (const task of finished) {
+    const failure = task.failure ?? (task.command === 'delete-deployment' ? leftBehind(state) : null);
+    const sequel =
+      task.sequel?.step === 'rolling-back' ? { ...task.sequel, step: 'rolled-back' as const } : task.sequel;
+    turn.record({ type: 'TaskEnded', id: task.id, failure, ...(sequel && { sequel }) }, task);
+    for (const { tolerated } of isRollout(task) ? state.groups.values() : [])
+      for (const one of tolerated) agenda.touch(one);
+  }
+  return finished.length > 0;
+}

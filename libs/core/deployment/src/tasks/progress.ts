@@ -1,0 +1,31 @@
+import { isDismissed, isLeaving, isStopped, shouldRun } from '../state/instance-intent';
+import { sameSettings } from '../state/settings';
+import { type Deployment, type Instance, isServing } from '../state/state';
+import { hasFailed } from '../state/vm';
+import { differenceFromSpec, inItsSeat } from '../reconcile/desired-changes';
+
+/* How far instances have come, for the views. Nothing is decided by it. */
+
+/** The newest revision has yet to make, change or remove the instance, whether or not its rollout is running. */
+export function awaitsUpdate(state: Deployment, instance: Instance): boolean {
+  const { vm, group, heir, proven } = instance;
+  // The new end of a move stands for both.
+  if (isLeaving(instance)) return isDismissed(instance) && heir === null;
+  if (isStopped(instance)) return false;
+  if (!vm) return state.rollout.phase !== 'complete' && proven?.launch.hash !== group.spec.launch.hash;
+  return (
+    !inItsSeat(vm) ||
+    differenceFromSpec(state, vm) !== null ||
+    !sameSettings(vm.launch, group.spec.launch) ||
+    vm.reconfiguration !== null
+  );
+}
+
+export const countToUpdate = (state: Deployment, instances: Iterable<Instance>): number =>
+  [...instances].filter((one) => awaitsUpdate(state, one)).length;
+
+/** The instance is being added, and has never been healthy. Its group has lost nothing by that. */
+export function isBeingAdded(instance: Instance): boolean {
+  const { proven, relieves, failure, vm } = instance;
+  return !proven && !relieves && !failure && shouldRun(instance) && !isServing(instance) && !hasFailed(vm);
+}

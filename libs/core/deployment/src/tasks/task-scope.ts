@@ -1,0 +1,27 @@
+import type { Task } from '@billet/contracts';
+import { isDriving, isRollout } from '../state/rollout-state';
+import type { Deployment, Group, Instance } from '../state/state';
+
+export const covers = (task: Task, group: Group): boolean => task.group === null || task.group === group.name;
+
+/** The newest open task that works on the group and passes the test. */
+export function taskOn(state: Deployment, group: Group, test: (task: Task) => boolean = () => true): Task | undefined {
+  let newest: Task | undefined;
+  for (const task of state.openTasks) if (covers(task, group) && test(task)) newest = task;
+  return newest;
+}
+
+const resizes = (task: Task): boolean => isDriving(task) && (isRollout(task) || task.command === 'scale');
+
+/** First VMs and moves need a task behind them. Once it fails, they stop. */
+export const mayGrow = (state: Deployment, group: Group): boolean => taskOn(state, group, resizes) !== undefined;
+
+export const isScaling = (state: Deployment, group: Group): boolean =>
+  taskOn(state, group, (task) => task.command === 'scale' && isDriving(task)) !== undefined;
+
+/** The newest open task that works on the instance and passes the test. */
+export const taskOnOne = (
+  state: Deployment,
+  { id, group }: Instance,
+  test: (task: Task) => boolean = () => true,
+): Task | undefined => taskOn(state, group, (task) => (task.only ?? id) === id && test(task));

@@ -1,0 +1,56 @@
+import type { Names, Notice, Pace } from '@billet/contracts';
+import { type Deployment, type Instance, vmsOf } from '../state/state';
+import { serves, type Vm } from '../state/vm';
+
+/** Every agent hears every deployment's names, so they are said no more often than this. */
+const SPACING_MS = 400;
+
+const addressOf = (vm: Vm | undefined): string | undefined => vm?.addresses.find(({ bridge }) => bridge)?.ip;
+
+const takesTraffic = (vm: Vm): boolean => serves(vm) && vm.traffic === 'live';
+
+/** Its own name holds whether or not it is healthy, so that a new cluster's members can find each other. */
+function memberOf(instance: Instance): Names['groups'][number]['members'] {
+  const vms = vmsOf(instance).filter((vm) => vm.host !== null && vm.life.phase !== 'gone');
+  const serving = vms.find(takesTraffic);
+  const ip = addressOf(serving ?? vms[0]);
+  return ip === undefined ? [] : [{ index: instance.index, ip, healthy: serving !== undefined }];
+}
+
+/** Decides when to tell the agents of a deployment's names. */
+export class NameBook {
+  private seenVersion = -1;
+  private lookedAt = -Infinity;
+  private said = '';
+  /** When to say them again unchanged: soon after a change, in case that was lost, and then now and then. */
+  private repeatAt = 0;
+
+  constructor(
+    private readonly state: Deployment,
+    private readonly pace: Pace,
+  ) {}
+
+  repeat(): void {
+    this.repeatAt = 0;
+  }
+
+  wakeAt(): number {
+    if (!this.state.bridged) return Infinity;
+    return Math.max(this.lookedAt + SPACING_MS, this.seenVersion === this.state.version ? this.repeatAt : 0);
+  }
+
+  flush(now: number): Notice[] {
+    if (now < this.wakeAt()) return [];
+    const { name: deployment, version, groups: all } = this.state;
+    [this.seenVersion, this.lookedAt] = [version, now];
+    const groups = Array.from(all.values(), ({ name, instances }) => ({
+      name,
+      members: [...instances].flatMap(memberOf),
+    }));
+    const words = JSON.stringify(groups);
+    if (words === this.said && now < this.repeatAt) return [];
+    this.repeatAt = now + (words === this.said ? this.pace.refreshMs : this.pace.resendMs);
+    this.said = words;
+    return [{ kind: 'names', body: { deployment, stamp: { epoch: 0, version }, groups } }];
+  }
+}
