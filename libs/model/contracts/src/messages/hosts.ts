@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { addressSchema } from './addresses';
+import { addressSchema } from '../specs/addresses';
 import { diskWishSchema } from './claims';
-import { sizeSchema } from './cloud-config';
-import { healthCheckSchema, launchSchema } from './deployment-spec';
-import { LIMITS } from './limits';
-import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
+import { sizeSchema } from '../specs/cloud-config';
+import { healthCheckSchema, launchSchema } from '../specs/deployment-spec';
+import { LIMITS } from '../specs/limits';
+import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 
 export const hostFactsSchema = z.object({
   name: nameSchema,

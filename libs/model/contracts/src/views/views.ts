@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { funnelSchema } from './claims';
-import { sizeSchema } from './cloud-config';
-import { problemSchema } from './commands';
-import { endpointSchema } from './endpoints';
+import { funnelSchema } from '../messages/claims';
+import { sizeSchema } from '../specs/cloud-config';
+import { problemSchema } from '../messages/commands';
+import { endpointSchema } from '../messages/endpoints';
 import { failureSchema, sequelSchema } from './failures';
-import { fateSchema, forwardSchema, outageSchema } from './hosts';
+import { fateSchema, forwardSchema, outageSchema } from '../messages/hosts';
 
 export * from './confirmation';
 export * from './plans';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { nameSchema } from './names';
+import { nameSchema } from '../specs/names';
 
 /** Milliseconds since 1970. */
 export const timeSchema = z.int('must be milliseconds since 1970 or, in a URL, a time such as 2026-03-01T12:00:00Z');

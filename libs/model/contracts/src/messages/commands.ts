@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { confirmationSchema } from './confirmation';
-import { diskPolicySchema, targetSchema } from './drains';
+import { confirmationSchema } from '../views/confirmation';
+import { diskPolicySchema, targetSchema } from '../views/drains';
 import { accessWaySchema } from './hosts';
-import { LIMITS } from './limits';
-import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
+import { LIMITS } from '../specs/limits';
+import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 
 const fileSchema = z.object({ name: z.string().max(4096), text: z.string() });
 export type SourceFile = z.infer<typeof fileSchema>;

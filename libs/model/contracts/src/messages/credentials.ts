@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { nameSchema } from './names';
+import { nameSchema } from '../specs/names';
 import { token } from './subjects';
 
 export const ROLES = ['operator', 'viewer', 'service', 'host', 'balancer'] as const;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { addressSchema } from './addresses';
-import { pairsSchema, quotaResourceSchema, sizeSchema } from './cloud-config';
-import { countSchema, ipSchema, labelSchema, nameSchema } from './names';
+import { addressSchema } from '../specs/addresses';
+import { pairsSchema, quotaResourceSchema, sizeSchema } from '../specs/cloud-config';
+import { countSchema, ipSchema, labelSchema, nameSchema } from '../specs/names';
 
 /** What the VMs of one group have in common when they ask for a host. */
 export const shapeSchema = z.object({

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { quotaResourceSchema, sizeSchema } from './cloud-config';
+import { quotaResourceSchema, sizeSchema } from '../specs/cloud-config';
 
 /** A change after which a request fits. `add-hosts` gives the size of each host. */
 export const remedySchema = z.discriminatedUnion('kind', [

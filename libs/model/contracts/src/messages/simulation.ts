@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { nameSchema } from './names';
+import { nameSchema } from '../specs/names';
 
 export const SIMULATED_VM_ACTIONS = ['crash', 'unhealthy', 'healthy'] as const;
 export const SIMULATED_HOST_ACTIONS = ['host-off', 'host-cut', 'host-on'] as const;

@@ -2,11 +2,11 @@ import { z } from 'zod';
 import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
 import { deploymentCommandSchema, fleetCommandSchema } from './commands';
 import { namesSchema } from './dns';
-import { drainStatusSchema, drainTermsSchema } from './drains';
+import { drainStatusSchema, drainTermsSchema } from '../views/drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
 import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema } from './hosts';
-import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
-import { taskViewSchema } from './views';
+import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
+import { taskViewSchema } from '../views/views';
 
 const host = nameSchema;
 const deployment = nameSchema;

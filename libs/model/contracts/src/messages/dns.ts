@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { stampSchema } from './hosts';
-import { countSchema, ipSchema, nameSchema } from './names';
+import { countSchema, ipSchema, nameSchema } from '../specs/names';
 
 /** The DNS records of one deployment: all of its instances that are on bridged networks. */
 export const namesSchema = z.object({

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { overQuotaSchema, refusalSchema } from './claims';
-import { countSchema, nameSchema } from './names';
+import { overQuotaSchema, refusalSchema } from '../messages/claims';
+import { countSchema, nameSchema } from '../specs/names';
 
 const attemptSchema = z.object({ host: nameSchema, error: z.string() });
 export type Attempt = z.infer<typeof attemptSchema>;

@@ -1,6 +1,6 @@
 import { type Effect, unconfirmed } from './confirmation';
 import { type Failure, refusedAsStale } from './failures';
-import { counted, firstFew, groupBy } from './support';
+import { counted, firstFew, groupBy } from '../support/support';
 
 const PHRASES: Record<Exclude<Effect['kind'], 'start'>, (subjects: string) => string> = {
   stop: (instances) => `stop ${instances}`,

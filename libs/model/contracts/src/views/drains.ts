@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { setbackSchema } from './failures';
-import { countSchema, nameSchema } from './names';
+import { countSchema, nameSchema } from '../specs/names';
 
 /** What becomes of an instance whose disk is on the host. */
 export const diskPolicySchema = z.enum(['block', 'move', 'in-place']);

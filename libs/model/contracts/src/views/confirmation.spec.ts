@@ -1,5 +1,5 @@
 import { confirmationFor, confirmationSchema, type Effect, unconfirmed } from './confirmation';
-import { LIMITS } from './limits';
+import { LIMITS } from '../specs/limits';
 
 const COUNT = LIMITS.instancesPerDeployment;
 const deletion = (index: number): Effect => ({ kind: 'delete', subject: `web/${index}` });

@@ -1,6 +1,6 @@
 import type { Recorded, TaskEvent } from './events';
-import type { Failure, Sequel } from './failures';
-import { bug } from './support';
+import type { Failure, Sequel } from '../views/failures';
+import { bug } from '../support/support';
 
 export interface Task {
   readonly id: string;

@@ -1,4 +1,4 @@
-import type { DiskRef } from './claims';
+import type { DiskRef } from '../messages/claims';
 import type { Recorded, RestoreEvent } from './events';
 import type { StreamState } from './tasks';
 

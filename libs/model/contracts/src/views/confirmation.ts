@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { sha256 } from './hashing';
-import { entry } from './support';
+import { sha256 } from '../support/hashing';
+import { entry } from '../support/support';
 
 /*
  * A confirmation is the most that a command may do: the effects of the plan that was shown, in a form small enough to

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from './claims';
-import { catalogSchema, cloudConfigSchema } from './cloud-config';
+import { catalogSchema, cloudConfigSchema } from '../specs/cloud-config';
 import {
   changeCommandSchema,
   deploymentCommandSchema,
@@ -9,15 +9,15 @@ import {
   removalCommandSchema,
   sourcesSchema,
 } from './commands';
-import { confirmationSchema } from './confirmation';
-import { diskPolicySchema, stragglerSchema, targetSchema } from './drains';
-import { eventFilterSchema, timeSchema } from './event-filters';
+import { confirmationSchema } from '../views/confirmation';
+import { diskPolicySchema, stragglerSchema, targetSchema } from '../views/drains';
+import { eventFilterSchema, timeSchema } from '../events/event-filters';
 import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema } from './hosts';
-import { LIMITS } from './limits';
-import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
-import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from './operations';
-import { cloudConfigPlanSchema, consolidationSchema, fleetPlanSchema, planSchema } from './plans';
-import { matchSchema, searchTextSchema } from './search';
+import { LIMITS } from '../specs/limits';
+import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
+import { inventorySchema, parkedViewSchema, restoreViewSchema, statusSchema } from '../views/operations';
+import { cloudConfigPlanSchema, consolidationSchema, fleetPlanSchema, planSchema } from '../views/plans';
+import { matchSchema, searchTextSchema } from '../views/search';
 import { SIMULATION_QUERIES } from './simulation';
 import {
   backendViewSchema,
@@ -36,7 +36,7 @@ import {
   revisionViewSchema,
   taskViewSchema,
   vmViewSchema,
-} from './views';
+} from '../views/views';
 
 const nothing = z.object({});
 const host = nameSchema;

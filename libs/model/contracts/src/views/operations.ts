@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { countSchema, nameSchema } from './names';
+import { countSchema, nameSchema } from '../specs/names';
 
 /* What services report about themselves, about parked commands and about a restore. */
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { LIMITS } from './limits';
-import { byName } from './names';
+import { LIMITS } from '../specs/limits';
+import { byName } from '../specs/names';
 
 const text = z.string();
 const maybe = text.nullable();

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { sizeSchema } from './cloud-config';
-import { problemSchema } from './commands';
+import { sizeSchema } from '../specs/cloud-config';
+import { problemSchema } from '../messages/commands';
 import { stragglerSchema } from './drains';
-import { whySchema } from './events';
+import { whySchema } from '../events/events';
 import { failureSchema } from './failures';
 import { remedySchema } from './remedies';
 

@@ -8,13 +8,13 @@ import {
   refusalSchema,
   releaseSchema,
   shapeSchema,
-} from './claims';
-import { cloudConfigSchema, imageSchema } from './cloud-config';
-import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from './deployment-spec';
-import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from './drains';
-import { failureSchema, sequelSchema, setbackSchema } from './failures';
-import { accessWaySchema, fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from './hosts';
-import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
+} from '../messages/claims';
+import { cloudConfigSchema, imageSchema } from '../specs/cloud-config';
+import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from '../specs/deployment-spec';
+import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from '../views/drains';
+import { failureSchema, sequelSchema, setbackSchema } from '../views/failures';
+import { accessWaySchema, fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from '../messages/hosts';
+import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 
 export const EVENT_SCHEMA_VERSION = 1;
 

@@ -1,5 +1,5 @@
 import type { Recorded } from './events';
-import type { Notice } from './notices';
+import type { Notice } from '../messages/notices';
 
 /** How often a core repeats its messages. `Infinity` means never, which suits a rehearsal, where no message is lost. */
 export interface Pace {

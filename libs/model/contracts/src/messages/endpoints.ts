@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { stampSchema } from './hosts';
-import { countSchema, ipSchema, nameSchema } from './names';
+import { countSchema, ipSchema, nameSchema } from '../specs/names';
 
 export const endpointSchema = z.object({
   vm: nameSchema,
