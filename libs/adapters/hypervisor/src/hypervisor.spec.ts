@@ -10,7 +10,7 @@ import { guestsUnder } from '@billet/testing/guest-processes';
 import { fromGuest, serving, tinyGuest } from '@billet/testing/tiny-guest';
 import { eventually } from '@billet/testing/wait';
 import type { Hypervisor, Supplies } from './hypervisor';
-import { bestAccelerator, runsGuests } from './qemu/accelerator';
+import { bestAccelerator, runsGuests } from './qemu/host/accelerator';
 import { QemuHypervisor } from './qemu/qemu-hypervisor';
 import { openSimulatedRack } from './simulated/simulated-rack';
 

@@ -8,10 +8,10 @@ export {
   stopAll,
   type Supplies,
 } from './hypervisor';
-export { type Accelerator, bestAccelerator, runsGuests } from './qemu/accelerator';
-export { discoverCapacity } from './qemu/capacity';
-export { requirePrograms } from './qemu/programs';
+export { type Accelerator, bestAccelerator, runsGuests } from './qemu/host/accelerator';
+export { discoverCapacity } from './qemu/host/capacity';
+export { requirePrograms } from './qemu/host/programs';
 export { QemuHypervisor, type QemuOptions } from './qemu/qemu-hypervisor';
 export { openSimulatedRack } from './simulated/simulated-rack';
 export { StampFiles } from './stamp-files';
-export { bridgesHere, type Door } from './qemu/taps';
+export { bridgesHere, type Door } from './qemu/network/taps';

@@ -9,9 +9,9 @@ import {
   messageOf,
   sha256,
 } from '@billet/contracts';
-import { abortable } from '../abortable';
-import { namesIn, orIfAbsent, unreadable } from '../files';
-import type { Supplies } from '../hypervisor';
+import { abortable } from '../../abortable';
+import { namesIn, orIfAbsent, unreadable } from '../../files';
+import type { Supplies } from '../../hypervisor';
 import { receiveFile, sha256OfFile } from './transfer';
 
 interface Fetch {

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { orIfAbsent } from '../files';
+import { orIfAbsent } from '../../files';
 
 const argumentsOf = async (pid: number): Promise<string[]> =>
   pid > 0 ? (await orIfAbsent(readFile(`/proc/${pid}/cmdline`, 'utf8'), '')).split('\0') : [];

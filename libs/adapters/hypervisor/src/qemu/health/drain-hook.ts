@@ -3,7 +3,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import type { Forward } from '@billet/contracts';
 import type { Parting } from '@billet/host';
-import { forwardsOf, TO_GUEST } from './user-network';
+import { forwardsOf, TO_GUEST } from '../network/user-network';
 
 type Hook = NonNullable<Parting['hook']>;
 

@@ -1,7 +1,7 @@
 import { type Forward, ipNumber, ipText } from '@billet/contracts';
 import type { Card } from './cards';
 import { LINK_CARD } from './private-link';
-import { monitor } from './qmp';
+import { monitor } from '../guests/qmp';
 
 /* QEMU's user-mode networking. It needs no privileges. Each guest is alone on its networks, reached by forwarded ports. */
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { signalSchema, vmSightingSchema } from '@billet/contracts';
 import { journalEntrySchema, type VmState } from '@billet/host';
 import { z } from 'zod';
-import { orIfAbsent, parseJson } from '../files';
+import { orIfAbsent, parseJson } from '../../files';
 
 export const RECORD_FILE = 'vm.json';
 

@@ -1,9 +1,9 @@
 import type { Forward, Names } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { cardsOf, macFor, tapName } from './cards';
-import type { Guest } from './guest';
+import type { Guest } from '../guests/guest';
 import { Resolver } from './resolver';
-import { SSH_PORT } from './ssh-authority';
+import { SSH_PORT } from '../access/ssh-authority';
 import { checkTaps, type Door, plugIn, removeRules, type Tap } from './taps';
 import { forwardPorts } from './user-network';
 

@@ -4,7 +4,7 @@ import { mkdir, open, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { LIMITS } from '@billet/contracts';
-import { commitFile } from '../files';
+import { commitFile } from '../../files';
 
 export const draftOf = (path: string): string => `${path}.part`;
 

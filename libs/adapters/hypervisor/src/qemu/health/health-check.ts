@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import type { Forward, HealthCheck } from '@billet/contracts';
 import type { VmState } from '@billet/host';
-import { guestAccepted, TO_GUEST } from './user-network';
+import { guestAccepted, TO_GUEST } from '../network/user-network';
 
 /** A guest that is still booting is asked more often, so that a rollout does not wait on the interval. */
 const BOOTING_INTERVAL_MS = 250;

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Finding, messageOf } from '@billet/contracts';
 import { entryOf, type JournalEntry, journalEntrySchema, subjectOf, type VmPlan, type VmState } from '@billet/host';
-import { parseJson } from '../files';
+import { parseJson } from '../../files';
 
 const FILE = 'journal.ndjson';
 const EARLIER_FILE = 'journal.earlier.ndjson';

@@ -1,6 +1,6 @@
 import { messageOf } from '@billet/contracts';
-import { run } from './programs';
-import { qmp } from './qmp';
+import { run } from '../host/programs';
+import { qmp } from '../guests/qmp';
 
 /* Tap devices. QEMU makes each one itself, so that it goes with its process, however that ends. It carries nothing until it is plugged in. */
 

@@ -1,6 +1,6 @@
 import { sha256 } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
-import { LINK_HOST, signalUrl } from './private-link';
+import { LINK_HOST, signalUrl } from '../network/private-link';
 
 /* The seed's vendor data. A boot hook runs on every boot, and before user data. */
 

@@ -1,13 +1,13 @@
 import type { VmPlan } from '@billet/host';
-import type { Accelerator } from './accelerator';
-import { DISK_SERIAL } from './boot-hook';
-import { cardsOf } from './cards';
-import { CONSOLE_FILE, CONSOLE_SOCKET } from './console-log';
-import { linkArguments } from './private-link';
+import type { Accelerator } from '../host/accelerator';
+import { DISK_SERIAL } from '../boot/boot-hook';
+import { cardsOf } from '../network/cards';
+import { CONSOLE_FILE, CONSOLE_SOCKET } from '../access/console-log';
+import { linkArguments } from '../network/private-link';
 import { QMP_SOCKET } from './qmp';
-import { SEED_FILE } from './seed';
-import { type Tap, tapArguments } from './taps';
-import { userModeArguments } from './user-network';
+import { SEED_FILE } from '../boot/seed';
+import { type Tap, tapArguments } from '../network/taps';
+import { userModeArguments } from '../network/user-network';
 
 export const ROOT_FILE = 'root.qcow2';
 export const PID_FILE = 'qemu.pid';

@@ -3,7 +3,7 @@ import { mkdir, readdir, rm, stat, truncate, writeFile } from 'node:fs/promises'
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import writeFileAtomic from 'write-file-atomic';
-import { orIfAbsent } from '../files';
+import { orIfAbsent } from '../../files';
 
 export const CONSOLE_FILE = 'console.log';
 export const CONSOLE_SOCKET = 'console.sock';

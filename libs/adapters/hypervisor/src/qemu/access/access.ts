@@ -1,12 +1,12 @@
 import { connect, type Socket } from 'node:net';
 import { Refused } from '@billet/contracts';
-import type { Access } from '../hypervisor';
-import { SSH_USER } from './boot-hook';
+import type { Access } from '../../hypervisor';
+import { SSH_USER } from '../boot/boot-hook';
 import { CONSOLE_SOCKET } from './console-log';
-import { connectIn } from './folder-socket';
-import type { Guest } from './guest';
+import { connectIn } from '../guests/folder-socket';
+import type { Guest } from '../guests/guest';
 import { SSH_PORT, type SshAuthority } from './ssh-authority';
-import { forwardsOf } from './user-network';
+import { forwardsOf } from '../network/user-network';
 
 function tooOld(id: string): never {
   throw new Refused(`${id} is from a version of Billet that gave no way in. Recreate its instance.`);

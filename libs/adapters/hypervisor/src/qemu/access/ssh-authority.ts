@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Finding } from '@billet/contracts';
-import { commitFile, orIfAbsent, unreadable } from '../files';
-import { run } from './programs';
+import { commitFile, orIfAbsent, unreadable } from '../../files';
+import { run } from '../host/programs';
 
 export const SSH_PORT = 22;
 

@@ -2,11 +2,11 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { GuestData } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
-import { cardsOf } from './cards';
-import { LINK_CARD } from './private-link';
-import { run } from './programs';
-import { BLOCK_PREFIX } from './resolver';
-import type { Tap } from './taps';
+import { cardsOf } from '../network/cards';
+import { LINK_CARD } from '../network/private-link';
+import { run } from '../host/programs';
+import { BLOCK_PREFIX } from '../network/resolver';
+import type { Tap } from '../network/taps';
 
 /* The cloud-init NoCloud seed: a small disk labelled "cidata". */
 

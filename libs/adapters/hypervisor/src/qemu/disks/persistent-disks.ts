@@ -13,10 +13,10 @@ import {
   type Reply,
 } from '@billet/contracts';
 import { z } from 'zod';
-import { abortable } from '../abortable';
-import { commitFile, namesIn, orIfAbsent, unreadable } from '../files';
-import type { DiskExport, Supplies } from '../hypervisor';
-import { run } from './programs';
+import { abortable } from '../../abortable';
+import { commitFile, namesIn, orIfAbsent, unreadable } from '../../files';
+import type { DiskExport, Supplies } from '../../hypervisor';
+import { run } from '../host/programs';
 import { draftOf, receiveFile, sha256OfFile } from './transfer';
 
 const infoSchema = z.object({ 'virtual-size': z.number() });

@@ -3,9 +3,9 @@ import { dirname, join } from 'node:path';
 import { dnsLabel, ipNumber, ipText, isOlder, type Names, sha256 } from '@billet/contracts';
 import pLimit from 'p-limit';
 import writeFileAtomic from 'write-file-atomic';
-import { orIfAbsent } from '../files';
-import { findProcess } from './processes';
-import { run } from './programs';
+import { orIfAbsent } from '../../files';
+import { findProcess } from '../guests/processes';
+import { run } from '../host/programs';
 
 /** Link-local, and clear of 169.254.169.254, which cloud software takes for a metadata service. */
 const FIRST_BLOCK = ipNumber('169.254.176.0');

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Finding } from '@billet/contracts';
-import { unreadable } from '../files';
+import { unreadable } from '../../files';
 import type { Accelerator } from './accelerator';
-import type { Guest } from './guest';
-import { RECORD_FILE } from './guest-record';
+import type { Guest } from '../guests/guest';
+import { RECORD_FILE } from '../guests/guest-record';
 
 const GIB = 2 ** 30;
 

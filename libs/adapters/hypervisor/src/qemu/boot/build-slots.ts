@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { abortable } from '../abortable';
+import { abortable } from '../../abortable';
 
 /** A burst of creates must not starve the guests that are running. */
 const BUILDS_AT_ONCE = 4;
