@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { bug, type TaskView } from '@billet/contracts';
-import { ownersAmong, partitionOf } from '../../libs/adapters/service/src/replicas';
+import { ownersAmong, partitionOf } from '../../libs/adapters/service/src/streams/replicas';
 import { journalIn } from './evidence';
 import { cloudConfig, fleet as fleetFile, group, host, manifestOf, vmType } from './fixtures';
 import type { GuideFleet } from './guide-fleet';

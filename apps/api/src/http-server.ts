@@ -5,7 +5,7 @@ import { type Route, ROUTES } from '@billet/routes';
 import { BUS, LOG, type Logger, Metrics } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Composites } from './composites';
+import { Composites } from './multi-step-routes';
 import { CostlyRequests, isCostly } from './costly';
 import { EventStreams } from './event-streams';
 import { type Caller, Gatekeeper } from './gatekeeper';

@@ -1,6 +1,6 @@
 import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
-import { Composites } from './composites';
+import { Composites } from './multi-step-routes';
 import { EventStreams } from './event-streams';
 import { Gatekeeper } from './gatekeeper';
 import { HttpServer } from './http-server';

@@ -8,7 +8,7 @@ import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { Intents } from './intents';
-import { Looks } from './looks';
+import { Looks } from './deployment-queries';
 
 /** Answers from the manifests that have been deployed. */
 @Injectable()

@@ -6,7 +6,7 @@ import { Deployments } from './deployments';
 import { Documents } from './documents';
 import { Gauges } from './gauges';
 import { Intents } from './intents';
-import { Looks } from './looks';
+import { Looks } from './deployment-queries';
 import { NoticesController } from './notices.controller';
 import { Planner } from './planner';
 import { QueriesController } from './queries.controller';

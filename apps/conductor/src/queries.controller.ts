@@ -6,7 +6,7 @@ import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { Documents } from './documents';
 import { explain } from './explanations';
-import { Looks } from './looks';
+import { Looks } from './deployment-queries';
 import { headOfPlan, Planner } from './planner';
 
 @Controller()

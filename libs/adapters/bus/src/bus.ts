@@ -24,7 +24,7 @@ import {
   type QueuedIterator,
   type Subscription,
 } from '@nats-io/transport-node';
-import { retrying } from './retrying';
+import { retrying } from './retry';
 import { type Channel, decode, PARTS_HEADER, unwrap } from './wire';
 
 export interface BusAddress {

@@ -1,5 +1,5 @@
 import { Unanswered } from './bus';
-import { retrying } from './retrying';
+import { retrying } from './retry';
 
 /** Asks again for as long as the other side may only be restarting. */
 export const patiently = <T>(ask: () => Promise<T>, forMs = 60_000): Promise<T> =>

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { openBackup, requireWhole, writeBackup } from './backup';
-import { eraOf } from './era';
+import { eraOf } from './restore-state';
 import { openStore } from './open';
 
 const folder = mkdtempSync(join(tmpdir(), 'billet-backup-'));

@@ -8,7 +8,7 @@ import { createGunzip, createGzip } from 'node:zlib';
 import { BadInput, countSchema, messageOf, readerFor, Refused } from '@billet/contracts';
 import { z } from 'zod';
 import { blobKey, chunksOf, getBlob } from './blobs';
-import { eraOf, recordOnEra } from './era';
+import { eraOf, recordOnEra } from './restore-state';
 import { type EventStore, VersionConflict } from './event-store';
 
 /* A backup is gzipped JSON lines: a head, the commits, and the chunks. It is the same for every kind of store. */

@@ -4,6 +4,6 @@ export { BrokenStream, describeStream, StoreDamaged, StoreFull } from './faults'
 export { initReplicaSet, isMongoUrl, openStore } from './open';
 export { type Appended, Stream, type StreamModel } from './stream';
 export { type Backup, type BackupSummary, openBackup, requireWhole, writeBackup } from './backup';
-export { eraOf, recordOnEra, restoreStream } from './era';
-export { LEAST_ROOM_BYTES, roomIn } from './room';
-export { convoy } from './convoy';
+export { eraOf, recordOnEra, restoreStream } from './restore-state';
+export { LEAST_ROOM_BYTES, roomIn } from './sqlite/free-space';
+export { convoy } from './mongo/batcher';

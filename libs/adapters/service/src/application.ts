@@ -8,14 +8,14 @@ import type { MicroserviceOptions } from '@nestjs/microservices';
 import type { Logger } from 'pino';
 import { type Observable, throwError } from 'rxjs';
 import { BusTransport, type TransportOptions } from './bus-transport';
-import { Freeze } from './freeze';
-import { Metrics } from './metrics';
-import { serveProbes } from './probes';
-import { Replicas } from './replicas';
-import { ReplicaController, StatusController } from './status.controller';
-import { becomesStranded } from './stranded';
+import { Freeze } from './streams/freeze';
+import { Metrics } from './monitoring/metrics';
+import { serveProbes } from './monitoring/probes';
+import { Replicas } from './streams/replicas';
+import { ReplicaController, StatusController } from './monitoring/status.controller';
+import { becomesStranded } from './monitoring/store-watchdog';
 import { BUS, HOSTS, LOG, STORE } from './tokens';
-import { Vitals } from './vitals';
+import { Vitals } from './monitoring/vitals';
 
 export interface ServiceOptions {
   readonly bus: BusAddress;

@@ -4,12 +4,12 @@ import type { Msg, Subscription } from '@nats-io/transport-node';
 import { type CustomTransportStrategy, type MessageHandler, Server } from '@nestjs/microservices';
 import type { Logger } from 'pino';
 import { isObservable, lastValueFrom } from 'rxjs';
-import { CommandConsumer } from './command-consumer';
-import type { Backoff } from './command-runner';
-import type { Metrics } from './metrics';
-import type { Replicas } from './replicas';
+import { CommandConsumer } from './commands/command-consumer';
+import type { Backoff } from './commands/command-runner';
+import type { Metrics } from './monitoring/metrics';
+import type { Replicas } from './streams/replicas';
 import type { Route } from './routes';
-import type { Vitals } from './vitals';
+import type { Vitals } from './monitoring/vitals';
 
 export interface TransportOptions {
   readonly bus: Bus;

@@ -1,6 +1,6 @@
 import type { NoticeKind, QueryName, QueueName } from '@billet/contracts';
 import { MessagePattern } from '@nestjs/microservices';
-import type { DependsOn } from './command-line';
+import type { DependsOn } from './commands/held-commands';
 
 /** The field of a notice that says which replica it is for. */
 type SharedBy = 'deployment' | 'host';

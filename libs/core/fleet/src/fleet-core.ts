@@ -12,14 +12,14 @@ import {
   refused,
   type Task,
 } from '@billet/contracts';
-import { Allocator } from './allocator';
-import { answer } from './asks';
-import { bulletinOf } from './bulletin';
-import { carryOut, endCutShort, type FleetIntent } from './commands';
-import { DrainWatch } from './drains';
-import { evolveFleet } from './evolve';
-import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './silence';
-import { configOf, type Fleet, hostOf } from './state';
+import { Allocator } from './claims/allocator';
+import { answer } from './claims/asks';
+import { bulletinOf } from './views/bulletin';
+import { carryOut, endCutShort, type FleetIntent } from './commands/commands';
+import { DrainWatch } from './hosts/drains';
+import { evolveFleet } from './state/evolve';
+import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './hosts/silence';
+import { configOf, type Fleet, hostOf } from './state/state';
 
 export type FleetInput =
   | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus'>

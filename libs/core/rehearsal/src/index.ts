@@ -1,6 +1,6 @@
-export { type Forecast, forecast } from './forecast';
-export { type Conductor, Rehearsal, type RehearsalOptions, type Scheduler } from './rehearsal';
-export { forecastDrain, forecastFleet } from './fleet-forecast';
-export { confirmationOf, refusalIfStale } from './confirmations';
-export { deploymentsConcerned, isBeingDrained } from './ongoing';
-export { type Rehearse, remediesFor } from './remedies';
+export { type Forecast, forecast } from './plans/forecast';
+export { type Conductor, Rehearsal, type RehearsalOptions, type Scheduler } from './harness/rehearsal';
+export { forecastDrain, forecastFleet } from './plans/fleet-forecast';
+export { confirmationOf, refusalIfStale } from './plans/confirmations';
+export { deploymentsConcerned, isBeingDrained } from './plans/ongoing';
+export { type Rehearse, remediesFor } from './remedies/remedies';

@@ -1,5 +1,5 @@
 import type { CloudConfig } from '@billet/contracts';
-import { cloudConfigFile } from './cloud-config-file';
+import { cloudConfigFile } from './cloud-config/cloud-config-file';
 import type { Document } from './document/document';
 import { parseYaml } from './document/parse';
 import { child, type Node, textOf } from './document/tree';

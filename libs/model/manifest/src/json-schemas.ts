@@ -1,5 +1,5 @@
-import { cloudConfigFileSchema } from './cloud-config-schema';
-import { manifestFileSchema } from './manifest-schema';
+import { cloudConfigFileSchema } from './cloud-config/cloud-config-schema';
+import { manifestFileSchema } from './deployment/manifest-schema';
 import { jsonSchemaOf } from './schema/outlines';
 
 /** For editors. They check the shape of a file, and `plan` checks its meaning. */

@@ -1,0 +1,213 @@
+import { entry, type Finding } from '@billet/contracts';
+import {
+  Binary,
+  type Collection,
+  MongoBulkWriteError,
+  MongoClient,
+  type OptionalUnlessRequiredId,
+  type WriteError,
+} from 'mongodb';
+import { convoy } from './batcher';
+import { type Commit, type EventStore, VersionConflict } from '../event-store';
+import { examineRoom } from '../sqlite/free-space';
+
+interface CommitDocument extends Commit {
+  readonly stream: string;
+  readonly last: number;
+}
+
+interface ChunkDocument {
+  readonly key: string;
+  readonly index: number;
+  readonly bytes: Binary;
+}
+
+/** Which stream a task's id was given to. */
+interface ReservationDocument {
+  readonly _id: string;
+  readonly stream: string;
+}
+
+const DUPLICATE_KEY = 11_000;
+const ACCEPTS_TASK = { 'events.type': 'TaskAccepted' };
+
+/** Gives, for each document, why MongoDB turned it down, if it did. */
+async function insertEach<T extends object>(
+  collection: Collection<T>,
+  documents: OptionalUnlessRequiredId<T>[],
+): Promise<(WriteError | undefined)[]> {
+  try {
+    await collection.insertMany(documents, { ordered: false });
+    return [];
+  } catch (error) {
+    // With any other fault, nothing says which of them are durable.
+    const told = error instanceof MongoBulkWriteError && !error.result.getWriteConcernError() ? error.result : null;
+    const refusals = new Map(told?.getWriteErrors().map((one) => [one.index, one]));
+    if (told?.insertedCount !== documents.length - refusals.size) throw error;
+    return documents.map((_, at) => refusals.get(at));
+  }
+}
+
+/** The store of a fleet. One document is one commit, so an append is atomic without a transaction. */
+export class MongoStore implements EventStore {
+  inSight = true;
+  private readonly commits: Collection<CommitDocument>;
+  private readonly chunks: Collection<ChunkDocument>;
+  private readonly reservations: Collection<ReservationDocument>;
+  private unreached: readonly string[] = [];
+
+  private constructor(private readonly client: MongoClient) {
+    client.on('topologyDescriptionChanged', ({ newDescription: { servers } }) => {
+      this.unreached = [...servers.values()].flatMap(({ address, error }) => (error ? address : []));
+      this.inSight = [...servers.values()].some(({ isWritable }) => isWritable);
+    });
+    // The driver's own default is a database named "test".
+    const db = client.db(client.options.dbName === 'test' ? 'billet' : undefined);
+    this.commits = db.collection('commits');
+    this.chunks = db.collection('chunks');
+    this.reservations = db.collection('task_ids');
+  }
+
+  static async open(url: string, ca?: string): Promise<MongoStore> {
+    const client = await MongoClient.connect(url, {
+      writeConcern: { w: 'majority', journal: true },
+      readConcern: { level: 'majority' },
+      readPreference: 'primary',
+      serverSelectionTimeoutMS: 10_000,
+      ignoreUndefined: true,
+      // A primary whose machine is lost closes nothing. Missed heartbeats are what end the wait for it.
+      heartbeatFrequencyMS: 1000,
+      connectTimeoutMS: 5000,
+      ...(ca !== undefined && { tls: true, ca }),
+    });
+    const store = new MongoStore(client);
+    await store.commits.createIndexes([
+      { key: { stream: 1, version: 1 }, unique: true },
+      { key: { stream: 1, last: 1 } },
+      // MongoDB keeps this up whoever writes, so it also has the tasks of older versions and of a restore.
+      { key: { 'events.id': 1 }, partialFilterExpression: ACCEPTS_TASK },
+    ]);
+    await store.chunks.createIndexes([{ key: { key: 1, index: 1 }, unique: true }]);
+    return store;
+  }
+
+  async append(stream: string, expected: number, events: readonly object[]): Promise<void> {
+    const error = await this.insert({ stream, version: expected + 1, last: expected + events.length, events });
+    if (error) throw error.code === DUPLICATE_KEY ? new VersionConflict(stream) : new Error(error.errmsg);
+  }
+
+  read(stream: string, after: number): AsyncIterable<Commit> {
+    return this.commits.find(
+      { stream, last: { $gt: after } },
+      { sort: { last: 1 }, projection: { _id: 0, version: 1, events: 1 } },
+    );
+  }
+
+  head(stream: string): Promise<number> {
+    return this.lookUpHead(stream);
+  }
+
+  async streams(): Promise<string[]> {
+    return (await this.commits.distinct('stream')).sort();
+  }
+
+  heads(atOneMoment: boolean): Promise<Map<string, number>> {
+    return this.headsOf({}, atOneMoment ? 'snapshot' : 'majority');
+  }
+
+  async reserveTask(id: string, stream: string): Promise<string[]> {
+    const holders = await this.streamsOfTask(id);
+    if (holders.length > 0) return holders;
+    const error = await this.reserve({ _id: id, stream });
+    if (error && error.code !== DUPLICATE_KEY) throw new Error(error.errmsg);
+    return error ? this.reserveTask(id, stream) : [stream];
+  }
+
+  streamsOfTask(id: string): Promise<string[]> {
+    return this.lookUpTask(id);
+  }
+
+  putChunk(key: string, index: number, bytes: Uint8Array): Promise<void> {
+    return this.upsert({ key, index, bytes: new Binary(bytes) });
+  }
+
+  async getChunk(key: string, index: number): Promise<Uint8Array | null> {
+    return (await this.chunks.findOne({ key, index }))?.bytes.value() ?? null;
+  }
+
+  async deleteChunks(key: string): Promise<void> {
+    await this.chunks.deleteMany({ key });
+  }
+
+  keys(): Promise<string[]> {
+    return this.chunks.distinct('key');
+  }
+
+  async examine(): Promise<Finding[]> {
+    const { hosts = [] } = (await this.client.db().command({ hello: 1 })) as { hosts?: string[] };
+    await this.head('');
+    const disk = (await this.client.db(this.commits.dbName).stats()) as { fsUsedSize?: number; fsTotalSize?: number };
+    const store = (level: Finding['level'], text: string): Finding => ({ check: 'store', level, text });
+    const kind = `MongoDB, with ${hosts.length > 1 ? `${hosts.length} members` : 'one member'}`;
+    return [
+      hosts.length > 0 ? store('ok', kind) : store('warn', 'MongoDB is no replica set, which a backup needs'),
+      ...Array.from(this.unreached, (member) => store('warn', `the member at ${member} does not answer`)),
+      ...(disk.fsTotalSize ? examineRoom("MongoDB's primary", disk.fsTotalSize - (disk.fsUsedSize ?? 0)) : []),
+    ];
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+
+  /* The streams of a busy service share their round trips, and the wait for a majority. */
+
+  private readonly insert = convoy((commits: CommitDocument[]) => insertEach(this.commits, commits));
+
+  private readonly reserve = convoy((reservations: ReservationDocument[]) =>
+    insertEach(this.reservations, reservations),
+  );
+
+  private readonly lookUpTask = convoy(async (ids: string[]): Promise<string[][]> => {
+    const accepted = { ...ACCEPTS_TASK, 'events.id': { $in: ids } };
+    const stages = [
+      { $match: accepted },
+      { $project: { stream: 1, 'events.type': 1, 'events.id': 1 } },
+      { $unwind: '$events' },
+      { $match: accepted },
+      { $project: { _id: '$events.id', stream: 1 } },
+    ];
+    const [stored, reserved] = await Promise.all([
+      this.commits.aggregate<ReservationDocument>(stages).toArray(),
+      // A reservation that has beaten another may not have reached a majority yet, and has to be seen all the same.
+      this.reservations.find({ _id: { $in: ids } }, { readConcern: { level: 'local' } }).toArray(),
+    ]);
+    const holders = new Map<string, Set<string>>();
+    for (const { _id: id, stream } of [...stored, ...reserved]) entry(holders, id, () => new Set()).add(stream);
+    return ids.map((id) => [...(holders.get(id) ?? [])].sort());
+  });
+
+  private readonly upsert = convoy(async (chunks: ChunkDocument[]): Promise<undefined[]> => {
+    const updates = chunks.map(({ bytes, ...filter }) => ({
+      updateOne: { filter, update: { $set: { bytes } }, upsert: true },
+    }));
+    await this.chunks.bulkWrite(updates);
+    return [];
+  });
+
+  private readonly lookUpHead = convoy(async (streams: string[]): Promise<number[]> => {
+    const heads = await this.headsOf({ stream: { $in: streams } }, 'majority');
+    return streams.map((stream) => heads.get(stream) ?? 0);
+  });
+
+  /** In this shape MongoDB reads one index entry for each stream. */
+  private async headsOf(match: object, level: 'majority' | 'snapshot'): Promise<Map<string, number>> {
+    const stages = [
+      { $match: match },
+      { $sort: { stream: -1, last: -1 } },
+      { $group: { _id: '$stream', last: { $first: '$last' } } },
+    ];
+    const found = this.commits.aggregate<{ _id: string; last: number }>(stages, { readConcern: { level } });
+    return new Map((await found.toArray()).map(({ _id: stream, last }) => [stream, last]));
+  }
+}

@@ -1,0 +1,132 @@
+import { setTimeout } from 'node:timers/promises';
+import { type Channel, CommandQueue, decode, ensureStreams, QUICKLY } from '@billet/bus';
+import { type Command, COMMAND_QUEUES, entry, type Finding, messageOf, STREAMS, subjectFor } from '@billet/contracts';
+import { AckPolicy, type ConsumerMessages, jetstream, jetstreamManager, type JsMsg } from '@nats-io/jetstream';
+import { nanos } from '@nats-io/transport-node';
+import { CommandLine, type HeldCommand } from './held-commands';
+import { CommandRunner, type RunnerOptions } from './command-runner';
+import { Pump } from '../streams/work-loop';
+import type { Replicas } from '../streams/replicas';
+import type { Route } from '../routes';
+import type { Vitals } from '../monitoring/vitals';
+
+/** A killed service's commands go to the next one after this long. A live one keeps saying that it is working. */
+const ACK_WAIT_MS = 3000;
+
+interface Surroundings extends RunnerOptions {
+  readonly replicas: Replicas;
+  readonly vitals: Vitals;
+}
+
+/**
+ * Takes one queue's commands from JetStream, while its replica leads. Those on one subject are handled in order, which
+ * they could not be if every replica took some.
+ */
+export class CommandConsumer {
+  private readonly channel: Channel<Command>;
+  private readonly runner: CommandRunner;
+  private readonly lines = new Map<string, CommandLine>();
+  private messages: ConsumerMessages | null = null;
+  private fault: string | null = null;
+  private readonly pump = new Pump(() => this.supervise());
+  private readonly keepAlive = setInterval(() => this.holdOn(), ACK_WAIT_MS / 6).unref();
+
+  constructor(
+    private readonly route: Extract<Route, { type: 'command' }>,
+    handle: (command: Command) => Promise<unknown>,
+    private readonly around: Surroundings,
+  ) {
+    this.channel = COMMAND_QUEUES[route.name];
+    this.runner = new CommandRunner(route.name, handle, around);
+    around.replicas.onChange(() => this.pump.turn());
+    around.vitals.add('bus', () => Promise.resolve(this.examine()));
+    void this.followReconnects();
+  }
+
+  async close(): Promise<void> {
+    await this.pump.stop();
+    this.detach();
+    await Promise.race([Promise.all(this.held().map(({ left }) => left)), setTimeout(5000, null, { ref: false })]);
+    clearInterval(this.keepAlive);
+  }
+
+  /** Makes whatever is missing first, so a wiped bus is the ordinary case. */
+  private async attach(): Promise<void> {
+    const { connection } = this.around.bus;
+    const { name } = this.route;
+    const manager = await jetstreamManager(connection, QUICKLY);
+    await ensureStreams(connection, manager);
+    await manager.consumers.add(STREAMS.commands.name, {
+      durable_name: name,
+      filter_subject: subjectFor(this.channel.subject, {}),
+      ack_policy: AckPolicy.Explicit,
+      ack_wait: nanos(ACK_WAIT_MS),
+    });
+    const consumer = await jetstream(connection, QUICKLY).consumers.get(STREAMS.commands.name, name);
+    const queue = new CommandQueue(manager, name);
+    const pull = { max_messages: 256, expires: 5000, idle_heartbeat: 1000, abort_on_missing_resource: true };
+    const messages = await consumer.consume({ ...pull, callback: (message) => void this.receive(message, queue) });
+    this.messages = messages;
+    void messages.closed().then(() => this.messages === messages && this.detach());
+  }
+
+  /** What it holds goes back to JetStream, for whichever replica attaches next. */
+  private detach(): void {
+    this.messages?.stop();
+    this.messages = null;
+    for (const one of this.held()) one.release();
+  }
+
+  private async supervise(): Promise<number> {
+    const { bus, log, replicas } = this.around;
+    if (!replicas.leads) this.detach();
+    else if (!this.messages) {
+      const fault = await this.attach().then(() => null, messageOf);
+      if (fault !== null && fault !== this.fault) log.warn(`cannot take commands: ${fault}`);
+      this.fault = fault;
+    }
+    return replicas.leads && !bus.connection.isClosed() ? Date.now() + ACK_WAIT_MS / 6 : Infinity;
+  }
+
+  private examine(): Finding[] {
+    if (this.fault === null || !this.around.replicas.leads) return [];
+    return [{ check: 'bus', level: 'fail', text: `JetStream gives no commands: ${this.fault.slice(0, 500)}` }];
+  }
+
+  private held(): HeldCommand[] {
+    return [...this.lines.values()].flatMap(({ held }) => [...held]);
+  }
+
+  private holdOn(): void {
+    if (!this.around.bus.connection.isClosed()) for (const { message } of this.held()) message.working();
+  }
+
+  private async followReconnects(): Promise<void> {
+    for await (const { type } of this.around.bus.connection.status()) if (type === 'reconnect') this.detach();
+  }
+
+  private receive(message: JsMsg, queue: CommandQueue): Promise<void> {
+    return this.take(message, queue).catch((error: unknown) =>
+      this.around.log.warn(`cannot settle a command on ${message.subject}: ${messageOf(error)}`),
+    );
+  }
+
+  private async take(message: JsMsg, queue: CommandQueue): Promise<void> {
+    const { subject } = message;
+    let command: Command;
+    try {
+      command = decode(this.channel, message);
+    } catch (error) {
+      return this.runner.park(message, messageOf(error));
+    }
+    const line = entry(this.lines, subject, () => new CommandLine(this.route.dependsOn ?? (() => true)));
+    const held = line.join(message, command, queue);
+    if (!held) return;
+    try {
+      await this.runner.run(held, line);
+    } finally {
+      line.leave(held);
+      if (line.held.size === 0) this.lines.delete(subject);
+    }
+  }
+}

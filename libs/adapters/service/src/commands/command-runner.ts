@@ -1,0 +1,94 @@
+import { type Bus, firstSentAt, headOf, Malformed, Overtaken, ParkedCommands, requireNotOvertaken } from '@billet/bus';
+import { type Command, messageOf, type QueueName } from '@billet/contracts';
+import { rejection } from '@billet/narration';
+import type { JsMsg } from '@nats-io/jetstream';
+import type { Logger } from 'pino';
+import type { CommandLine, HeldCommand } from './held-commands';
+import type { Metrics } from '../monitoring/metrics';
+import { digestOf } from './task-records';
+
+export interface Backoff {
+  readonly firstMs: number;
+  /** Tries before a command is parked. */
+  readonly tries: number;
+}
+
+/** About four minutes in all, which outlasts a restart of the store or of another service. */
+const BACKOFF: Backoff = { firstMs: 250, tries: 14 };
+const LONGEST_WAIT_MS = 30_000;
+/** A command that has waited this long behind others is parked at its first failure, before JetStream would drop it. */
+const LONGEST_HELD_MS = 5 * 60_000;
+
+export interface RunnerOptions {
+  readonly bus: Bus;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly backoff?: Backoff;
+}
+
+/** Tries a command until it is taken or parked. It keeps its place in line meanwhile, so no later one overtakes it. */
+export class CommandRunner {
+  constructor(
+    private readonly queue: QueueName,
+    private readonly handle: (command: Command) => Promise<unknown>,
+    private readonly options: RunnerOptions,
+  ) {}
+
+  async run(held: HeldCommand, line: CommandLine): Promise<void> {
+    const { log, metrics, backoff = BACKOFF } = this.options;
+    // It has outlived every service that took it, so it may be what kills them.
+    if (held.message.info.deliveryCount > backoff.tries)
+      return this.park(held.message, `It was delivered ${backoff.tries} times.`, held.command);
+    for (let tries = 1; await line.turnOf(held); tries++) {
+      try {
+        await this.attempt(held);
+        held.message.ack();
+        metrics.commands.inc({ outcome: 'taken' });
+        return await this.answerAgain(held);
+      } catch (error) {
+        const hopeless = error instanceof Malformed || error instanceof Overtaken;
+        if (hopeless || tries >= backoff.tries || Date.now() - held.heldSince > LONGEST_HELD_MS)
+          return this.park(held.message, messageOf(error), held.command);
+        metrics.commands.inc({ outcome: 'retried' });
+        log.warn(
+          { task: held.command.id },
+          `a command on ${held.message.subject} will be tried again: ${messageOf(error)}`,
+        );
+        await held.pause(Math.min(backoff.firstMs * 2 ** (tries - 1), LONGEST_WAIT_MS));
+      }
+    }
+    // The replica that leads now gets it at once.
+    if (held.released) held.message.nak();
+  }
+
+  /** `command` is absent if the message is malformed. */
+  async park(message: JsMsg, reason: string, command?: Command): Promise<void> {
+    const { bus, log, metrics } = this.options;
+    const sentAt = firstSentAt(message.headers) ?? message.time.getTime();
+    await new ParkedCommands(bus.connection).add(this.queue, message, reason, sentAt);
+    message.ack();
+    metrics.commands.inc({ outcome: 'parked' });
+    const { id } = headOf(message);
+    log.error({ task: id }, `parked a command from ${message.subject}: ${reason}`);
+    if (id === null) return;
+    const view = rejection(
+      command ?? { id, type: 'unknown', actor: 'unknown' },
+      `The command was parked. ${reason}`,
+      Date.now(),
+    );
+    bus.publish({ kind: 'task', body: { ...view, digest: command && digestOf(command) } });
+  }
+
+  /** A repeat that came during the last try may have come after its answer. From here on, repeats queue for themselves. */
+  private async answerAgain(held: HeldCommand): Promise<void> {
+    held.release();
+    if (held.askedAgain) await this.handle(held.command).catch(() => undefined);
+  }
+
+  private async attempt(held: HeldCommand): Promise<void> {
+    const sentAt = firstSentAt(held.message.headers);
+    if (sentAt !== null) await requireNotOvertaken(this.options.bus, held.command, sentAt);
+    held.askedAgain = false;
+    await this.handle(held.command);
+  }
+}

@@ -1,0 +1,44 @@
+import { hostname } from 'node:os';
+import { type Body, type Reply, VERSION } from '@billet/contracts';
+import type { EventStore } from '@billet/event-store';
+import { Controller, Inject, Optional } from '@nestjs/common';
+import { Replicas } from '../streams/replicas';
+import { OnNotice, OnQuery } from '../routes';
+import { HOSTS, STORE } from '../tokens';
+import { Vitals } from './vitals';
+
+/** Every service has one. */
+@Controller()
+export class StatusController {
+  constructor(
+    @Inject(Replicas) private readonly replicas: Replicas,
+    @Inject(Vitals) private readonly vitals: Vitals,
+    @Inject(HOSTS) private readonly hosts: string[],
+  ) {}
+
+  @OnQuery('status')
+  async status({ examine }: { examine: boolean }): Promise<Reply<'status'>> {
+    const { service, id: replica } = this.replicas;
+    const head = { service, replica, machine: hostname(), version: VERSION, now: Date.now(), hosts: this.hosts };
+    return { ...head, findings: examine ? await this.vitals.findings() : [] };
+  }
+}
+
+/** A service whose replicas share their work has this one too. */
+@Controller()
+export class ReplicaController {
+  constructor(
+    @Inject(Replicas) private readonly replicas: Replicas,
+    @Optional() @Inject(STORE) private readonly store?: EventStore,
+  ) {}
+
+  @OnQuery('replicaPing')
+  ping(): Reply<'replicaPing'> {
+    return { sees_store: this.store?.inSight };
+  }
+
+  @OnNotice('replicasChanged')
+  changed({ service }: Body<'replicasChanged'>): void {
+    if (service === this.replicas.service) this.replicas.refresh();
+  }
+}

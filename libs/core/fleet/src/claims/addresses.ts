@@ -1,0 +1,85 @@
+import {
+  type Address,
+  addressIn,
+  cidrOf,
+  type ClaimRequest,
+  ipText,
+  type Network,
+  offered,
+  rangeHolding,
+  reaches,
+  type Refusal,
+  type Subnet,
+} from '@billet/contracts';
+import { claimOf, configOf, type Fleet } from '../state/state';
+
+/** An instance keeps the address that it has, where its subnet has since been cut and offers no other. */
+function heldAddress(
+  network: string,
+  { keeps, ips }: ClaimRequest,
+  free: (ip: string) => boolean,
+): Address | undefined {
+  const wish = ips.find((one) => one.network === network);
+  return keeps?.addresses.find((one) => one.network === network && one.ip === wish?.ip && free(one.ip));
+}
+
+/** Hands out addresses. They are unique over the whole fleet, even where two networks overlap. */
+export class AddressBook {
+  /** Each search goes on where the last one ended, so filling a subnet is one pass over it. */
+  private readonly cursors = new WeakMap<Subnet, number>();
+
+  constructor(private readonly fleet: Fleet) {}
+
+  /** Call it with the VM that the request follows set aside. */
+  allot(networks: readonly string[], request: ClaimRequest): Address[] | Refusal {
+    const addresses: Address[] = [];
+    const free = (ip: string): boolean => !this.fleet.holders.has(ip) && !addresses.some((one) => one.ip === ip);
+    for (const name of networks) {
+      const network = configOf(this.fleet).networks.find((one) => one.name === name);
+      if (network?.type === 'dynamic') continue;
+      const allotted = network
+        ? this.allotOn(network, request, free)
+        : ({ code: 'subnet-full', network: name, az: request.az, subnets: [] } satisfies Refusal);
+      const address = 'code' in allotted ? (heldAddress(name, request, free) ?? allotted) : allotted;
+      if ('code' in address) return address;
+      addresses.push(address);
+    }
+    return addresses;
+  }
+
+  private allotOn(network: Network, { az, ips }: ClaimRequest, free: (ip: string) => boolean): Address | Refusal {
+    const wish = ips.find((one) => one.network === network.name);
+    const wished = wish && offered(network, az, wish.ip, wish.static);
+    if (wished && free(wished.ip)) return wished;
+    if (wish?.static) {
+      return wished
+        ? { code: 'address-taken', ip: wish.ip, holder: this.holderOf(wish.ip) }
+        : { code: 'address-not-offered', ip: wish.ip, network: network.name };
+    }
+    const subnets = network.subnets.filter((subnet) => reaches(subnet, az));
+    for (const subnet of subnets) {
+      const [first, last] = subnet.range;
+      const start = this.cursors.get(subnet) ?? first;
+      const ip = this.search(subnet, start, last, free) ?? this.search(subnet, first, start - 1, free);
+      if (ip !== undefined) return addressIn(network, subnet, ip);
+    }
+    return { code: 'subnet-full', network: network.name, az, subnets: subnets.map(cidrOf) };
+  }
+
+  private search(subnet: Subnet, from: number, to: number, free: (ip: string) => boolean): string | undefined {
+    for (let number = from; number <= to; number++) {
+      const closed = rangeHolding(subnet.reserved, number) ?? rangeHolding(subnet.static, number);
+      if (closed) number = closed[1];
+      else if (free(ipText(number))) {
+        this.cursors.set(subnet, number);
+        return ipText(number);
+      }
+    }
+    return undefined;
+  }
+
+  private holderOf(ip: string): string {
+    const claim = claimOf(this.fleet, this.fleet.holders.get(ip)?.[0] ?? null);
+    return claim ? `${claim.deployment}/${claim.shape.group}/${claim.grant.index}` : 'another network of the same VM';
+  }
+}

@@ -1,0 +1,219 @@
+import {
+  type Body,
+  type ClaimRequest,
+  drain,
+  entry,
+  type GrantedClaim,
+  type Quota,
+  type Refusal,
+  RESOURCES,
+  type Shape,
+} from '@billet/contracts';
+import { admits, type Demand, explainRefusal, type Host, Placer, type Profile, profileOf } from '@billet/placement';
+import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from '../state/accounts';
+import { AddressBook } from './addresses';
+import { demandOf, inViewOf } from './demands';
+import { claimOf, configOf, type Fleet, hostOf, isLost } from '../state/state';
+
+export interface Allocation {
+  readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
+  readonly refused: Body<'answer'>['refused'];
+}
+
+interface Wanted {
+  readonly profile: Profile;
+  readonly request: ClaimRequest;
+}
+
+/** Works out which requests can be granted, and leaves the fleet as it found it. */
+export class Allocator {
+  private readonly addresses: AddressBook;
+  private readonly explained = new Map<string, Refusal>();
+  private placer: Placer | null = null;
+  private writtenOff: Required<Quota> | null = null;
+
+  constructor(private readonly fleet: Fleet) {
+    this.addresses = new AddressBook(fleet);
+  }
+
+  allocate({ deployment, requests, together }: Pick<Body<'ask'>, 'deployment' | 'requests' | 'together'>): Allocation {
+    const { fleet } = this;
+    this.writtenOff = null;
+    this.explained.clear();
+    const batches = requests.map(({ shape, vms }) => {
+      const profile = profileOf(deployment, shape, configOf(fleet).affinityGroups);
+      const wanted = vms.filter(({ vm }) => !fleet.claims.has(vm)).map((request) => ({ profile, request }));
+      return { shape, wanted, claims: [] as GrantedClaim[] };
+    });
+    const bound = new Set(batches.flatMap(({ wanted }) => wanted.filter(({ profile }) => profile.together.length > 0)));
+    const refused: Allocation['refused'] = [];
+    const undo: (() => void)[] = [];
+
+    placing: for (const { shape, wanted, claims } of batches) {
+      for (const one of wanted) {
+        bound.delete(one);
+        const outcome = inViewOf(fleet, one.request, () =>
+          this.claim(deployment, one, bound, together ? undo.length : 0),
+        );
+        if ('code' in outcome) {
+          refused.push({ vm: one.request.vm, refusal: outcome });
+          if (together) break placing;
+        } else {
+          if (this.explained.size > 0) this.explained.clear();
+          claims.push(outcome);
+          undo.push(this.pencilIn(deployment, shape, outcome));
+        }
+      }
+    }
+    for (const step of undo.reverse()) step();
+    const granted = together && refused.length > 0 ? [] : batches.filter(({ claims }) => claims.length > 0);
+    return { granted, refused };
+  }
+
+  /** Later requests of the batch have to see the earlier ones, before any event says that they were granted. */
+  private pencilIn(deployment: string, shape: Shape, grant: GrantedClaim): () => void {
+    const { fleet } = this;
+    const diskBefore = grant.disk ? fleet.disks.get(grant.disk.id) : undefined;
+    const claim = addClaim(fleet, deployment, shape, grant);
+    assignDisk(fleet, claim);
+    return () => {
+      removeClaim(fleet, claim);
+      if (grant.disk) setDisk(fleet, grant.disk.id, diskBefore);
+    };
+  }
+
+  private claim(
+    deployment: string,
+    wanted: Wanted,
+    bound: ReadonlySet<Wanted>,
+    fitted: number,
+  ): GrantedClaim | Refusal {
+    const { profile, request } = wanted;
+    const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape, request);
+    if (refusal) return refusal;
+    const companions = this.companionsOf(profile, bound);
+    const demand = demandOf(this.fleet, profile, request, companions);
+    const plan = this.planFor(request);
+    if (plan?.crowded && !admits(plan.host, demand)) return { code: 'room-being-made', host: plan.host.name };
+    const outcome = this.claimFor(demand, request);
+    for (const az of outcome && 'vm' in outcome ? [] : request.elsewhere) {
+      const spilt = this.claimFor(
+        { ...demand, az, companions: companions.map((one) => ({ ...one, az })) },
+        { ...request, az, keeps: undefined },
+      );
+      if (spilt && 'vm' in spilt) return spilt;
+    }
+    return outcome ?? this.noHost(demand, request, fitted);
+  }
+
+  private claimFor(demand: Demand, request: ClaimRequest): GrantedClaim | Refusal | null {
+    // A consolidation packs tighter than the scheduler's own choice would. Its host is used if it still passes every filter.
+    const planned = this.planFor(request)?.host;
+    const host =
+      planned && admits(planned, demand)
+        ? planned
+        : (this.currentPlacer().pick(demand) ?? this.heldRoom(demand, request));
+    if (!host) return null;
+    const addresses = this.addresses.allot(demand.profile.shape.networks, request);
+    if ('code' in addresses) return addresses;
+    const { vm, instance, index, after, beside, avoid, leaves, disk } = request;
+    const claim = { vm, instance, index, after, beside, avoid, disk, host: host.name, addresses };
+    return leaves === undefined ? claim : { ...claim, leaves };
+  }
+
+  /** A successor may have its predecessor's room, even where a lowered ratio has left that host over its limit. */
+  private heldRoom(demand: Demand, { after }: ClaimRequest): Host | undefined {
+    const claim = claimOf(this.fleet, after);
+    if (!claim || claim.parked) return undefined;
+    const host = hostOf(this.fleet, claim.grant.host);
+    const limit = { ...host.standing.limit };
+    for (const one of RESOURCES) limit[one] = Math.max(limit[one], host.used[one] + claim.shape.size[one]);
+    return admits({ ...host, standing: { ...host.standing, limit } }, demand) ? host : undefined;
+  }
+
+  /** `crowded`: VMs that are to make room there have yet to leave. */
+  private planFor({ after, beside }: ClaimRequest): { host: Host; crowded: boolean } | undefined {
+    const { drains, hosts, claims } = this.fleet;
+    for (const { targets, shifts } of drains.values()) {
+      const host = hosts.get(targets.get(after ?? beside ?? '') ?? '');
+      if (host)
+        return { host, crowded: shifts.get(host.name)?.some((vm) => claims.get(vm)?.parked === false) ?? false };
+    }
+    return undefined;
+  }
+
+  private noHost(demand: Demand, { az, after, avoid, leaves }: ClaimRequest, fitted: number): Refusal {
+    const { fleet } = this;
+    const group = demand.anchored.find((one) => fleet.hosts.get(leaves ?? '')?.members.has(one));
+    if (group !== undefined && leaves !== undefined && demand.home === null)
+      return { code: 'strict-group', group, host: leaves };
+    // An explanation costs a pass over every filter and host, and a full fleet refuses many like requests in a row.
+    const key = JSON.stringify([demand.profile.key, demand.size, demand.home, az, after, avoid, leaves]);
+    return entry(this.explained, key, () => {
+      const hosts = [...fleet.hosts.values()];
+      return {
+        code: 'no-host',
+        az,
+        hosts: hosts.length,
+        fitted,
+        ...explainRefusal(hosts, demand, configOf(fleet).scheduler),
+      };
+    });
+  }
+
+  /** Two groups that share a member have to share a host too, so the search follows members from group to group. */
+  private companionsOf({ together }: Profile, bound: ReadonlySet<Wanted>): Demand[] {
+    if (together.every((group) => this.fleet.members.has(group))) return [];
+    const groups = new Set(together);
+    const companions = new Set<Wanted>();
+    for (const group of groups) {
+      for (const other of bound) {
+        if (!other.profile.together.includes(group)) continue;
+        companions.add(other);
+        for (const further of other.profile.together) groups.add(further);
+      }
+    }
+    return Array.from(companions, ({ profile, request }) => demandOf(this.fleet, profile, request));
+  }
+
+  private diskRefusal({ disk: wish, instance }: ClaimRequest): Refusal | null {
+    if (!wish) return null;
+    const refuse = (why: string): Refusal => ({ code: 'disk-unavailable', disk: wish.id, why });
+    const disk = this.fleet.disks.get(wish.id);
+    if (!disk || disk.deleting) return wish.fresh ? null : refuse('it has been deleted');
+    if (isLost(this.fleet, disk)) {
+      return refuse(
+        `it was lost with ${disk.host}. Bring that host back, or accept an empty disk with "billet recreate --fresh-disk"`,
+      );
+    }
+    if (disk.orphanedAt === null && disk.instance !== instance) {
+      return refuse(`it belongs to ${disk.deployment}/${disk.group}/${disk.instance}`);
+    }
+    const [holder] = this.fleet.holders.get(wish.id) ?? [];
+    return holder === undefined ? null : refuse(`${holder} may still have it open`);
+  }
+
+  private quotaRefusal(deployment: string, { size }: Shape, { keeps }: ClaimRequest): Refusal | null {
+    const quota = configOf(this.fleet).quotas.find((one) => one.deployment === deployment);
+    if (!quota) return null;
+    const usage = usageOf(this.fleet, deployment);
+    for (const resource of ['instances', 'cpu', 'ram'] as const) {
+      const limit = quota[resource];
+      const needed = usage[resource] + (resource === 'instances' ? 1 : size[resource]);
+      const grows = !keeps?.size || (resource !== 'instances' && size[resource] > keeps.size[resource]);
+      if (limit === undefined || needed <= limit || !grows) continue;
+      // Or what a lost host still holds would count against the deployment until that host was fenced.
+      const excused = (this.writtenOff ??= usageWrittenOff(this.fleet, deployment))[resource];
+      if (needed - excused > limit) return { code: 'quota', resource, limit, needed: needed - excused };
+    }
+    return null;
+  }
+
+  private currentPlacer(): Placer {
+    const { fleet } = this;
+    if (!this.placer || fleet.rearranged) this.placer = new Placer(fleet.hosts, configOf(fleet).scheduler.algorithm);
+    fleet.rearranged = false;
+    for (const host of drain(fleet.changedHosts)) this.placer.touch(host);
+    return this.placer;
+  }
+}

@@ -1,0 +1,27 @@
+import type { ClaimRequest } from '@billet/contracts';
+import type { Demand, Profile } from '@billet/placement';
+import { asLeaving, without } from '../state/accounts';
+import { claimOf, configOf, type Fleet } from '../state/state';
+
+type Request = Omit<ClaimRequest, 'ips' | 'elsewhere'>;
+
+/** Looks at the fleet as the request sees it: the VM that it replaces is gone, or on its way out. */
+export const inViewOf = <T>(fleet: Fleet, { after, beside }: Request, look: () => T): T =>
+  without(fleet, claimOf(fleet, after), () => asLeaving(fleet, claimOf(fleet, beside), look));
+
+export function demandOf(fleet: Fleet, profile: Profile, request: Request, companions: readonly Demand[] = []): Demand {
+  const { size } = profile.shape;
+  const disk = request.disk && fleet.disks.get(request.disk.id);
+  const growth = Math.max(0, (request.disk?.size ?? 0) - (disk?.size ?? 0));
+  return {
+    profile,
+    az: request.az,
+    size: growth > 0 ? { cpu: size.cpu, ram: size.ram, disk: size.disk + growth } : size,
+    avoid: request.avoid,
+    leaves: request.leaves,
+    home: disk?.host ?? null,
+    anchored: profile.together.filter((group) => fleet.members.has(group)),
+    companions,
+    lot: `${configOf(fleet).scheduler.seed} ${profile.group}/${request.index} `,
+  };
+}

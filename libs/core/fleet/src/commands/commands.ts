@@ -1,0 +1,196 @@
+import {
+  type Accepted,
+  canonical,
+  type CloudConfig,
+  type DeploymentView,
+  type DiskRef,
+  type Failure,
+  type FleetCommand,
+  type FleetEvent,
+  type Image,
+  imageName,
+  type Ledger,
+  refused,
+  refusedAsMissing,
+  type Task,
+} from '@billet/contracts';
+import type { Recorder } from '../claims/asks';
+import { refusalIfStale } from './effects';
+import { describeMaintenance, hostsNamedBy, maintain } from '../hosts/maintenance';
+import { unaccounted } from '../hosts/silence';
+import type { Fleet } from '../state/state';
+
+/** A command whose files have been read and checked. */
+export type FleetIntent = Accepted &
+  (
+    | {
+        readonly type: 'update-cloud-config';
+        readonly config: CloudConfig;
+        readonly deployments: readonly Pick<DeploymentView, 'name' | 'uses'>[];
+      }
+    | { readonly type: 'register-image'; readonly image: Image }
+    | (Extract<FleetCommand, { type: 'delete-image' }> & {
+        readonly deployments: readonly Pick<DeploymentView, 'name' | 'needs_images'>[];
+      })
+    | { readonly type: 'adopt-disks'; readonly disks: readonly DiskRef[] }
+    | { readonly type: 'delete-disk'; readonly disk: string }
+    | Extract<FleetCommand, { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>
+  );
+
+type Intent<Type> = Extract<FleetIntent, { type: Type }>;
+
+function describe(intent: FleetIntent): string {
+  switch (intent.type) {
+    case 'update-cloud-config':
+      return 'update the cloud config';
+    case 'adopt-disks':
+      return 'list the disks that the backup did not have';
+    case 'register-image':
+      return `upload image ${imageName(intent.image)}`;
+    case 'delete-image':
+      return `delete image ${imageName(intent)}`;
+    case 'delete-disk':
+      return `delete disk ${intent.disk}`;
+    case 'healing':
+      return `turn healing ${intent.on ? 'on' : 'off'}`;
+    case 'forget-host':
+      return `forget host ${intent.host}`;
+    default:
+      return describeMaintenance(intent);
+  }
+}
+
+/** Why the cloud config may not take the place of today's, if it may not. */
+export function whyInUse(
+  config: CloudConfig,
+  deployments: Intent<'update-cloud-config'>['deployments'],
+): string | null {
+  const names = (items: readonly { name: string }[]): Set<string> => new Set(items.map(({ name }) => name));
+  const kept = {
+    zone: new Set(config.azs),
+    network: names(config.networks),
+    'VM type': names(config.vmTypes),
+    'disk type': names(config.diskTypes),
+    'affinity group': names(config.affinityGroups),
+  };
+  const dropped = deployments.flatMap(({ name: deployment, uses }) =>
+    uses
+      .filter(({ kind, name }) => !kept[kind].has(name))
+      .map(({ kind, name, group }) => `\n  ${kind} ${name}, used by ${deployment}/${group}`),
+  );
+  return dropped.length > 0
+    ? `The cloud config drops what is in use:${dropped.join('')}\nDeploy those without it first.`
+    : null;
+}
+
+function updateCloudConfig(
+  fleet: Fleet,
+  { config, deployments }: Intent<'update-cloud-config'>,
+  record: Recorder,
+): Failure | null {
+  const inUse = whyInUse(config, deployments);
+  if (inUse !== null) return refused(inUse);
+  if (canonical(config) !== canonical(fleet.config)) record({ type: 'CloudConfigUpdated', config });
+  return null;
+}
+
+function registerImage(fleet: Fleet, { image }: Intent<'register-image'>, record: Recorder): Failure | null {
+  const known = fleet.images.find(({ os, version }) => os === image.os && version === image.version);
+  if (!known) record({ type: 'ImageRegistered', image });
+  return !known || canonical(known) === canonical(image)
+    ? null
+    : refused(`Image ${imageName(image)} already exists, and differs from this one. Upload it as a new version.`);
+}
+
+function deleteImage(fleet: Fleet, intent: Intent<'delete-image'>, record: Recorder): Failure | null {
+  const name = imageName(intent);
+  const image = fleet.images.find(({ os, version }) => os === intent.os && version === intent.version);
+  if (!image) return refusedAsMissing(`There is no image ${name}. "billet images" lists them.`);
+  const users = intent.deployments.flatMap(({ name: deployment, needs_images: needs }) =>
+    needs
+      .filter((need) => need.image === name)
+      .map((need) => `\n  ${deployment}, ${need.for === 'vms' ? 'for its VMs' : 'to roll back to'}`),
+  );
+  if (users.length > 0) return refused(`Image ${name} is kept. It is needed by:${users.join('')}`);
+  record({ type: 'ImageDeleted', image });
+  return null;
+}
+
+function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: Recorder): Failure | null {
+  const disk = fleet.disks.get(id);
+  if (!disk)
+    return refusedAsMissing(`There is no disk ${id}. "billet disks --orphaned" lists those that can be deleted.`);
+  if (disk.orphanedAt === null || fleet.holders.has(id)) {
+    return refused(
+      `Disk ${id} is in use by ${disk.deployment}/${disk.group}/${disk.instance}. Only an orphan can be deleted.`,
+    );
+  }
+  record({ type: 'DiskDeletionOrdered', disk: id });
+  return null;
+}
+
+function switchHealing(fleet: Fleet, { on, force }: Intent<'healing'>, record: Recorder): null {
+  if (on !== fleet.healing) record({ type: 'HealingSwitched', on });
+  const hosts = on && force ? [...fleet.hosts.values()].filter(unaccounted).map(({ name }) => name) : [];
+  if (hosts.length > 0) record({ type: 'HostsWrittenOff', hosts, fate: 'lost' });
+  return null;
+}
+
+function forgetHost(fleet: Fleet, { host: name }: Intent<'forget-host'>, record: Recorder): Failure | null {
+  const host = fleet.hosts.get(name);
+  if (!host) return refusedAsMissing(`There is no host ${name}. "billet hosts" lists them.`);
+  if (!host.silent)
+    return refused(`${name} still answers. Only a silent host can be forgotten: stop its agent and its VMs first.`);
+  if (host.fate !== 'forgotten') record({ type: 'HostsWrittenOff', hosts: [name], fate: 'forgotten' });
+  return null;
+}
+
+function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): Failure | null {
+  switch (intent.type) {
+    case 'update-cloud-config':
+      return updateCloudConfig(fleet, intent, record);
+    case 'register-image':
+      return registerImage(fleet, intent, record);
+    case 'delete-image':
+      return deleteImage(fleet, intent, record);
+    case 'delete-disk':
+      return deleteDisk(fleet, intent, record);
+    case 'adopt-disks':
+      record({
+        type: 'DisksFound',
+        disks: intent.disks.filter(({ id, host }) => fleet.hosts.has(host) && !fleet.disks.has(id)),
+      });
+      return null;
+    case 'healing':
+      return switchHealing(fleet, intent, record);
+    case 'forget-host':
+      return forgetHost(fleet, intent, record);
+    default:
+      return maintain(fleet, intent, record, now);
+  }
+}
+
+/** These end when a host or the deployments have done their part. */
+const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
+
+/** A long decision is stored in several commits, so a crash can leave a task with nothing that would ever end it. */
+export function endCutShort(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
+  const goesOn = ({ id, command, hosts }: Task): boolean =>
+    fleet.drains.has(id) ||
+    (command === 'forget-host' && fleet.hosts.get(hosts[0] ?? '')?.fate === 'forgotten') ||
+    fleet.deletions.has(id);
+  const failure = refused('The scheduler stopped before it had stored all of this. Run the command again.');
+  for (const task of [...fleet.openTasks].filter((one) => !goesOn(one)))
+    ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);
+}
+
+export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): void {
+  const { id, digest, type: command } = intent;
+  if (fleet.tasks.has(id)) return;
+  const force = 'force' in intent && intent.force;
+  const hosts =
+    'hosts' in intent ? { hosts: hostsNamedBy(fleet, intent) } : 'host' in intent && { hosts: [intent.host] };
+  record({ type: 'TaskAccepted', id, command, digest, description: describe(intent), group: null, force, ...hosts });
+  const failure = refusalIfStale(fleet, intent) ?? begin(fleet, intent, record, now);
+  if (failure || !LASTING.has(command)) record({ type: 'TaskEnded', id, failure });
+}

@@ -1,0 +1,120 @@
+import {
+  byName,
+  type DrainStatus,
+  entry,
+  type Failure,
+  type FleetEvent,
+  type Ledger,
+  LIMITS,
+  type Release,
+  type Straggler,
+} from '@billet/contracts';
+import { type Claim, type Drain, type Fleet, hostOf } from '../state/state';
+
+/* The scheduler's side of a drain. The deployments do the moving, each through its own gate, and say what they have left. */
+
+const NAMED_IN_FAILURE = 20;
+
+/** Equal for two standings that an operator need not be told apart. */
+export const gistOf = ({ state, failure }: Straggler): string => `${state} ${failure?.code ?? ''}`;
+
+export const labelOf = ({ deployment, shape, grant }: Claim): string => `${deployment}/${shape.group}/${grant.index}`;
+
+const claimsOn = (fleet: Fleet, { hosts }: Drain): number =>
+  [...hosts].reduce((sum, name) => sum + hostOf(fleet, name).vms, 0);
+
+const waitsForShift = ({ failure }: Straggler): boolean =>
+  failure?.code === 'unplaced' && failure.refusal.code === 'room-being-made';
+
+/** A consolidation was planned to fit. If the room has been taken since, it is not waited for. */
+function isStuck({ task }: Drain, open: readonly Straggler[]): boolean {
+  const active = open.filter((one) => !waitsForShift(one));
+  const consolidating = task.command === 'consolidate';
+  return (
+    (active.length > 0 || open.length === 0) &&
+    active.every(({ state, failure }) => state === 'stuck' || (consolidating && failure?.code === 'unplaced'))
+  );
+}
+
+export class DrainWatch {
+  private readonly statuses = new Map<string, DrainStatus>();
+  /** Claims that the decision in the making was asked to release. */
+  private leaving: Claim[] = [];
+
+  take(status: DrainStatus): void {
+    const known = this.statuses.get(status.deployment);
+    if (!known || (status.version - known.version || status.bulletin - known.bulletin) >= 0)
+      this.statuses.set(status.deployment, status);
+  }
+
+  noteReleases(fleet: Fleet, releases: readonly Release[]): void {
+    for (const { vm } of fleet.drains.size > 0 ? releases : []) {
+      const claim = fleet.claims.get(vm);
+      if (claim && !claim.parked) this.leaving.push(claim);
+    }
+  }
+
+  stragglers(fleet: Fleet, id: string): Straggler[] {
+    const drain = fleet.drains.get(id);
+    if (!drain) return [];
+    return [...this.statuses.values()]
+      .filter(({ bulletin }) => bulletin > drain.task.firstVersion)
+      .flatMap(({ stragglers }) => stragglers.filter(({ host }) => drain.hosts.has(host) || drain.shifts.has(host)));
+  }
+
+  remaining(fleet: Fleet, id: string): number {
+    const drain = fleet.drains.get(id);
+    return drain
+      ? claimsOn(fleet, drain) - this.stragglers(fleet, id).filter(({ state }) => state === 'resting').length
+      : 0;
+  }
+
+  /** Call it once the inputs of a decision have been taken. */
+  review(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
+    const left = this.leaving.filter((claim) => claim.parked || !fleet.claims.has(claim.grant.vm));
+    this.leaving = [];
+    for (const drain of fleet.drains.values()) {
+      const { task, hosts, told } = drain;
+      const instances = left.filter(({ grant }) => hosts.has(grant.host)).map(labelOf);
+      if (instances.length > 0)
+        ledger.record({ type: 'DrainAdvanced', id: task.id, instances, left: claimsOn(fleet, drain) }, task);
+      const stragglers = this.stragglers(fleet, task.id);
+      const news = stragglers.filter((one) => one.state !== 'moving' && told.get(one.instance) !== gistOf(one));
+      if (news.length > 0)
+        ledger.record({ type: 'DrainHeldUp', id: task.id, stragglers: news.slice(0, LIMITS.batch) }, task);
+      this.endIfOver(fleet, drain, stragglers, ledger);
+    }
+    if (fleet.drains.size === 0) this.statuses.clear();
+  }
+
+  private endIfOver(fleet: Fleet, drain: Drain, stragglers: readonly Straggler[], ledger: Ledger<FleetEvent>): void {
+    const { task, until, deployments } = drain;
+    const open = stragglers.filter(({ state }) => state !== 'resting');
+    const answered = [...deployments].every((name) => (this.statuses.get(name)?.bulletin ?? 0) > task.firstVersion);
+    const claims = claimsOn(fleet, drain) - (stragglers.length - open.length);
+    const atRest = answered && claims <= open.length && isStuck(drain, open);
+    if (!atRest && ledger.now < (until ?? Infinity)) return;
+
+    const resting = new Map<string, Straggler[]>();
+    for (const one of stragglers) if (one.state === 'resting') entry(resting, one.host, () => []).push(one);
+    const isDrained = (name: string): boolean => hostOf(fleet, name).vms === (resting.get(name)?.length ?? 0);
+    const hosts = task.hosts.filter(isDrained);
+    const disks = [...fleet.disks.values()]
+      .filter(({ host }) => drain.hosts.has(host) && isDrained(host))
+      .map(({ id }) => id);
+    if (hosts.length > 0) ledger.record({ type: 'HostsDrained', hosts, disks }, task);
+    // A consolidation is no reason to keep a host out of use that it could not empty.
+    const kept = task.command === 'consolidate' ? task.hosts.filter((name) => !isDrained(name)) : [];
+    if (kept.length > 0) ledger.record({ type: 'HostsUncordoned', hosts: kept }, task);
+    const failure: Failure = {
+      code: 'not-drained',
+      timeoutMs: atRest ? null : (until ?? 0) - task.startedAt,
+      left: Math.max(claims, open.length),
+      stragglers: open
+        .toSorted((a, b) => Number(!a.failure) - Number(!b.failure) || byName(a.instance, b.instance))
+        .slice(0, NAMED_IN_FAILURE)
+        .map(({ instance, host, failure: why }) => ({ instance, host, failure: why })),
+    };
+    ledger.record({ type: 'TaskEnded', id: task.id, failure: atRest && open.length === 0 ? null : failure }, task);
+  }
+}

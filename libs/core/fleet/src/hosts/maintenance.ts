@@ -1,0 +1,66 @@
+import { byName, counted, type Failure, type FleetCommand, refused, refusedAsMissing } from '@billet/contracts';
+import type { Recorder } from '../claims/asks';
+import { type Fleet, hostOf } from '../state/state';
+
+/* The commands that take hosts out of use, and put them back. */
+
+type Command = Extract<FleetCommand, { type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>;
+
+interface SomeHosts {
+  readonly hosts: readonly string[];
+  readonly zone?: string | null;
+  readonly zones?: readonly string[];
+}
+
+const zonesOf = ({ zone, zones = [] }: SomeHosts): Set<string> => new Set(zone ? [zone, ...zones] : zones);
+
+export function hostsNamedBy(fleet: Fleet, some: SomeHosts): string[] {
+  const zones = zonesOf(some);
+  const inZones = [...fleet.hosts.values()].filter(({ facts, fate }) => zones.has(facts.az) && fate !== 'forgotten');
+  return [...new Set([...some.hosts, ...inZones.map(({ name }) => name)])].sort(byName);
+}
+
+export function describeMaintenance(command: Command): string {
+  const { type, hosts } = command;
+  if (type === 'consolidate') return `consolidate, to free ${counted(hosts.length, 'host')}`;
+  const brief = (names: readonly string[], noun: string): readonly string[] =>
+    names.length > 3 ? [counted(names.length, noun)] : names;
+  const zones = Array.from(zonesOf(command), (zone) => `zone ${zone}`);
+  return `${type} ${[...brief(hosts, 'host'), ...brief(zones, 'zone')].join(', ')}`;
+}
+
+function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): Failure | null {
+  const hasHosts = (zone: string): boolean => hostsNamedBy(fleet, { hosts: [], zone }).length > 0;
+  const empty = [...zonesOf(command)].find((zone) => !hasHosts(zone));
+  if (empty !== undefined) return refused(`Zone ${empty} has no hosts. "billet hosts" lists them.`);
+  const unknown = hosts.find((name) => !fleet.hosts.has(name));
+  if (unknown !== undefined && hasHosts(unknown))
+    return refusedAsMissing(`There is no host ${unknown}. For the zone of that name, give --zone ${unknown}.`);
+  if (unknown !== undefined) return refusedAsMissing(`There is no host ${unknown}. "billet hosts" lists them.`);
+  return hosts.length === 0 ? refused('Name a host or a zone.') : null;
+}
+
+export function maintain(fleet: Fleet, command: Command, record: Recorder, now: number): Failure | null {
+  const { id } = command;
+  const hosts = hostsNamedBy(fleet, command);
+  const fault = faultOf(fleet, command, hosts);
+  if (fault !== null) return fault;
+  if (command.type === 'drain' || command.type === 'consolidate') {
+    const until = command.timeoutMs === null ? null : now + command.timeoutMs;
+    const terms =
+      command.type === 'drain'
+        ? { disks: command.disks, targets: [] }
+        : { disks: 'block' as const, targets: command.moves };
+    record({ type: 'DrainBegan', id, until, ...terms });
+    return null;
+  }
+  const cordon = command.type === 'cordon';
+  for (const drain of cordon ? [] : fleet.drains.values()) {
+    const host = hosts.find((name) => drain.hosts.has(name));
+    if (host !== undefined)
+      record({ type: 'TaskEnded', id: drain.task.id, failure: { code: 'uncordoned', host, by: id } }, drain.task);
+  }
+  const changed = hosts.filter((name) => hostOf(fleet, name).cordoned !== cordon);
+  if (changed.length > 0) record({ type: cordon ? 'HostsCordoned' : 'HostsUncordoned', hosts: changed });
+  return null;
+}

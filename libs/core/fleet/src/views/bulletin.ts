@@ -1,0 +1,38 @@
+import type { DrainTerms, Notice } from '@billet/contracts';
+import type { Drain, Fleet } from '../state/state';
+
+export function bulletinOf({ version, healing, writtenOff, rezoned, drains, shelving }: Fleet): Notice {
+  const resting = {
+    task: null,
+    actor: '',
+    force: false,
+    disks: 'in-place' as const,
+    hosts: [...shelving],
+    deployments: [],
+  };
+  const running = [...drains.values()];
+  const termsOf = ({ task: { id, actor, force }, disks }: Drain): DrainTerms => ({ task: id, actor, force, disks });
+  const shifts = running.flatMap((drain) =>
+    Array.from(drain.shifts, ([host, only]) => ({
+      ...termsOf(drain),
+      only: [...only],
+      hosts: [host],
+      deployments: [],
+    })),
+  );
+  const emptying = running.map((drain) => ({
+    ...termsOf(drain),
+    hosts: [...drain.hosts],
+    deployments: [...drain.deployments],
+  }));
+  return {
+    kind: 'bulletin',
+    body: {
+      version,
+      healing,
+      writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) => (fate && vms > 0 ? { name, fate } : [])),
+      ...(rezoned.size > 0 && { rezoned: Array.from(rezoned, ({ name, facts }) => ({ name, az: facts.az })) }),
+      drains: [...(shelving.size > 0 ? [resting] : []), ...shifts, ...emptying],
+    },
+  };
+}

@@ -1,0 +1,54 @@
+import { byName, type DiskView, type HealingView, type HostView, isoTime } from '@billet/contracts';
+import { type Fleet, type FleetHost, hostOf, isLost } from '../state/state';
+
+function maintenanceOf({ drains }: Fleet, { name, cordoned, drained }: FleetHost): HostView['maintenance'] {
+  if (!cordoned) return null;
+  if ([...drains.values()].some(({ hosts }) => hosts.has(name))) return 'draining';
+  return drained ? 'drained' : 'cordoned';
+}
+
+const isAlarming = ({ silent, fate, drained }: FleetHost): boolean => silent && !drained && fate !== 'forgotten';
+
+export const hostViews = (fleet: Fleet): HostView[] =>
+  [...fleet.hosts.values()]
+    .filter(({ fate }) => fate !== 'forgotten')
+    .map((host): HostView => ({
+      name: host.name,
+      az: host.facts.az,
+      state: host.silent ? 'silent' : 'up',
+      fate: host.fate,
+      maintenance: maintenanceOf(fleet, host),
+      alarm: isAlarming(host),
+      since: isoTime(host.since),
+      accelerator: host.facts.accelerator,
+      vms: host.vms,
+      used: { ...host.used },
+      capacity: host.facts.capacity,
+      limit: host.standing.limit,
+      aggregates: host.standing.aggregates.map(({ name }) => name),
+      failing_creates: host.failing,
+    }))
+    .sort((a, b) => byName(a.name, b.name));
+
+export const diskViews = (fleet: Fleet): DiskView[] =>
+  [...fleet.disks.values()]
+    .filter((disk) => !(disk.deleting && isLost(fleet, disk)))
+    .map((disk) => ({
+      id: disk.id,
+      size: disk.size,
+      deployment: disk.deployment,
+      instance: `${disk.group}/${disk.instance}`,
+      az: hostOf(fleet, disk.host).facts.az,
+      host: disk.host,
+      orphaned_at: disk.orphanedAt === null ? null : isoTime(disk.orphanedAt),
+      lost: isLost(fleet, disk),
+    }));
+
+export const healingView = ({ healing, outage, hosts }: Fleet): HealingView => ({
+  on: healing,
+  outage,
+  silent_hosts: [...hosts.values()]
+    .filter(isAlarming)
+    .map(({ name, fate, fenceError }) => ({ name, fate, fence_error: fenceError }))
+    .sort((a, b) => byName(a.name, b.name)),
+});

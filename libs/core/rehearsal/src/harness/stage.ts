@@ -1,0 +1,86 @@
+import { bug, type DeploymentEvent, type FleetCopy, type Pace, type Recorded } from '@billet/contracts';
+import type { Deployment } from '@billet/deployment';
+import { fleetFromCopy } from '@billet/fleet';
+import { type JournalEntry, SimulatedMachine } from '@billet/host';
+import { furnish, simplify } from './simulated-fleet';
+import { Rehearsal } from './rehearsal';
+
+/** Nothing is lost in a forecast, so nothing needs saying twice. */
+const UNHURRIED: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
+
+export interface Stage {
+  readonly rehearsal: Rehearsal;
+  /** By deployment. */
+  readonly events: ReadonlyMap<string, readonly Recorded<DeploymentEvent>[]>;
+  /** What ran at the start, and what the hypervisors have done since. */
+  readonly opening: readonly JournalEntry[];
+  readonly journal: readonly JournalEntry[];
+}
+
+/**
+ * The services' own cores, over hosts on which nothing goes wrong. It uses up the states that it is given, so give it
+ * copies. `instances` is how many the work may touch.
+ */
+export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: number, instances: number): Stage {
+  const events = new Map(states.map(({ name }): [string, Recorded<DeploymentEvent>[]] => [name, []]));
+  let eventCount = 0;
+  const [opening, journal]: [JournalEntry[], JournalEntry[]] = [[], []];
+  const rehearsal = new Rehearsal({
+    now,
+    name: 'planned',
+    pace: UNHURRIED,
+    fleet: fleetFromCopy(fleet, now),
+    onDeploymentEvents: (name, batch) => {
+      for (const event of batch) events.get(name)?.push(event);
+      eventCount += batch.length;
+      // No time passes here, so work that went in circles would take the conductor with it.
+      if (eventCount > 1000 * (instances + 10)) bug(`the rehearsal does not end. It repeats ${batch[0]?.type ?? ''}`);
+    },
+  });
+  for (const { facts } of fleet.hosts.filter(({ silent }) => !silent)) {
+    // Booting has to take some time, or replacements that are in flight together would never be down together.
+    const guestOf = (): { bootMs: number; behaviour: 'healthy' } => ({ bootMs: 1, behaviour: 'healthy' });
+    rehearsal.addHost(
+      facts,
+      new SimulatedMachine({ host: facts.name, failCreate: null, guestOf, journal: (entry) => journal.push(entry) }),
+    );
+  }
+  for (const state of states) {
+    simplify(state);
+    for (const name of state.hosts.keys()) {
+      const host = rehearsal.hosts.get(name);
+      if (host) furnish(host.machine, name, state, now, opening);
+    }
+  }
+  for (const host of rehearsal.hosts.values()) if (host.machine.inventory().length > 0) host.restartAgent();
+  for (const state of states) rehearsal.conductor(state.name, state);
+  return { rehearsal, events, opening, journal };
+}
+
+/** No conductor waits for a host or for the scheduler. */
+export const isAtRest = ({ rehearsal }: Stage): boolean =>
+  [...rehearsal.conductors.values()].every(({ core }) => core.idle);
+
+/** Longer than the longest back-off, so that whatever is tried again has had its try. */
+const RETRIES_MS = 6 * 60_000;
+
+/**
+ * Runs until the test passes, which it says, or until nothing is under way and a round of retries has changed nothing.
+ * A blocked drain retries for ever, so the clock alone would never run out.
+ */
+export function runStage(stage: Stage, done: () => boolean): boolean {
+  const { rehearsal, journal } = stage;
+  const longestWatchMs = (): number =>
+    [...rehearsal.conductors.values()]
+      .flatMap(({ core }) => core.state.spec.groups)
+      .reduce(
+        (longest, { update, launch }) =>
+          Math.max(longest, update.canaryWatch.lowMs, update.updateWatch.lowMs, launch.balancing?.drainDelayMs ?? 0),
+        0,
+      );
+  for (let seen = -1; seen < journal.length;) {
+    seen = journal.length;
+    if (rehearsal.clock.runUntil(done, rehearsal.clock.now + RETRIES_MS + longestWatchMs())) return true;
+  }
+  return false;
+}

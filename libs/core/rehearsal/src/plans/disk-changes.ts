@@ -1,0 +1,62 @@
+import { type DeploymentEvent, type DiskRef, type DiskView, entry, type Plan } from '@billet/contracts';
+import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
+import type { Portrait } from './steps';
+import { isScaledIn, type Story } from './instance-changes';
+
+const brief = ({ id, size, host }: DiskRef): DiskRef => ({ id, size, host });
+
+/** `disks` are the fleet's, as they were before the rehearsal. `counts` says whose disks to look at. */
+export function orphanedIn(
+  events: readonly DeploymentEvent[],
+  before: Portrait,
+  disks: readonly DiskView[],
+  counts: (instance: string) => boolean,
+): Plan['orphaned_disks'] {
+  const inUse = new Map(disks.flatMap((disk) => (disk.orphaned_at === null ? [[disk.id, disk] as const] : [])));
+  return events.flatMap((event) => {
+    if (event.type !== 'DiskReturned' || !counts(event.instance)) return [];
+    const was = before.get(event.instance);
+    // An instance that is still starting has a disk in the fleet before it counts as its own.
+    const disk = was?.disk?.id === event.disk ? was.disk : !event.unused && inUse.get(event.disk);
+    return was && disk ? { ...brief(disk), instance: was.label } : [];
+  });
+}
+
+/** Disks that an instance still has when the rehearsal ends, and gives up once its host answers or it is started. */
+export function orphanedLater(stories: readonly Story[], before: Portrait, state: Deployment): Plan['orphaned_disks'] {
+  return stories.flatMap((story) => {
+    const { id, attaches, disk } = story;
+    const [was, instance] = [before.get(id), state.instances.get(id)];
+    if (!was?.disk || instance?.disk?.id !== was.disk.id) return [];
+    return isLeaving(instance) || isScaledIn(story) || attaches || disk
+      ? { ...brief(was.disk), instance: was.label }
+      : [];
+  });
+}
+
+/** `disks` are the fleet's, as they were before the rehearsal. */
+export function newDisksOf(
+  stories: readonly Story[],
+  state: Deployment,
+  disks: readonly DiskView[],
+): Pick<Plan, 'empty_disks' | 'attached_disks'> {
+  const taken = new Set(stories.map(({ attaches }) => attaches?.id));
+  const orphans = disks.filter(({ id, orphaned_at: orphanedAt }) => orphanedAt !== null && !taken.has(id));
+  const byGroup = new Map<string, ReadonlyMap<number, DiskView>>();
+  const lastOrphanOf = ({ group, index }: Instance): DiskRef | null => {
+    const orphan = entry(byGroup, group.name, () => lastOrphansOf(state, group.spec, orphans)).get(index);
+    return orphan ? brief(orphan) : null;
+  };
+  const staying = stories.flatMap(({ id, disk, attaches }) => {
+    const instance = state.instances.get(id);
+    return instance && !isLeaving(instance) && (disk ?? attaches) ? { instance, disk, attaches } : [];
+  });
+  return {
+    empty_disks: staying.flatMap(({ instance, disk }) =>
+      disk === 'empty' ? { instance: labelOf(instance), orphan: lastOrphanOf(instance) } : [],
+    ),
+    attached_disks: staying.flatMap(({ instance, attaches }) =>
+      attaches ? { ...brief(attaches), instance: labelOf(instance) } : [],
+    ),
+  };
+}

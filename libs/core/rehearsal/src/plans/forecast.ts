@@ -1,0 +1,106 @@
+import { bug, byName, type EventOf, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
+import { type Deployment, deploymentView, type Intent } from '@billet/deployment';
+import { diskViews } from '@billet/fleet';
+import type { JournalEntry } from '@billet/host';
+import { newDisksOf, orphanedIn, orphanedLater } from './disk-changes';
+import { workInProgress } from './ongoing';
+import { isInScope, ownsDeployment } from './scope';
+import { isAtRest, runStage, setStage } from '../harness/stage';
+import { portraitOf, reconfiguredIn, stepsOf } from './steps';
+import { storiesIn } from './instance-changes';
+import { groupsOver, peakOver } from './tallies';
+
+type Words = 'error' | 'diff' | 'notes' | 'warnings';
+
+/** A plan, less its remedies and what has to be read from manifests or put into words. */
+export type Forecast = Required<Omit<Plan, Words | 'fits' | 'remedies' | 'remedies_together' | 'confirmation'>> & {
+  /** The hashes of the deployed manifest, before the command and after it. */
+  readonly manifests: { readonly before: string | null; readonly after: string | null };
+  /** A hash of the manifest and the launch specs that the deployment ends on. */
+  readonly spec: string;
+};
+
+/** How many instances the rehearsal may touch. */
+function sizeOf(states: readonly Deployment[], intent: Intent, restorable: Deployment['restorable']): number {
+  return ('spec' in intent ? [intent] : restorable)
+    .flatMap(({ spec }) => spec.groups)
+    .reduce(
+      (sum, { instances, autoscale }) => sum + Math.max(instances, autoscale?.min ?? 0) + 1,
+      states.reduce((sum, { instances }) => sum + instances.size, 'count' in intent ? intent.count : 0),
+    );
+}
+
+function endingOf(state: Deployment, task: Task, intent: Intent): Pick<Forecast, 'outcome' | 'failure'> {
+  const { endedAt, failure, firstVersion, lastVersion } = task;
+  if (endedAt !== null && !failure) return { outcome: 'done', failure };
+  if (failure) return { outcome: lastVersion === firstVersion + 1 ? 'refused' : 'fails', failure };
+  const awaited =
+    deploymentView(state).rollout === 'paused'
+      ? 'the paused rollout to be resumed'
+      : 'a host that has stopped answering';
+  return { outcome: 'waits', failure: refused(`The ${intent.type} would wait for ${awaited}.`) };
+}
+
+function keptCountsIn(declared: EventOf<'RevisionDeclared'> | undefined): Plan['kept_counts'] {
+  const counts = new Map(declared?.counts);
+  return (declared?.spec.groups ?? []).flatMap(({ name: group, instances: manifest, autoscale }) => {
+    const count = counts.get(group) ?? manifest;
+    return count === manifest ? [] : { group, count, manifest, set_by: autoscale ? 'autoscale' : 'scale' };
+  });
+}
+
+/**
+ * What a command would do, found by doing it. `neighbours` are the other deployments that a running drain moves, and
+ * that so compete for room. It uses up the states that it is given, so give it copies.
+ */
+export function forecast(
+  state: Deployment,
+  fleet: FleetCopy,
+  intent: Intent,
+  now: number,
+  neighbours: readonly Deployment[] = [],
+): Forecast {
+  const { name, revision, manifest } = state;
+  const states = [state, ...neighbours];
+  const before = portraitOf(state);
+  const ongoing = workInProgress([state], fleet);
+  const restorable = intent.type === 'rollback' ? [...state.restorable] : [];
+  const stage = setStage(states, fleet, now, sizeOf(states, intent, restorable));
+  const { rehearsal } = stage;
+  const disks = diskViews(rehearsal.scheduler.core.state);
+  state.restorable.push(...restorable);
+
+  rehearsal.conductor(name).give({ kind: 'command', body: intent });
+  runStage(stage, () => state.tasks.get(intent.id)?.endedAt != null);
+  const ending = endingOf(state, state.tasks.get(intent.id) ?? bug('the rehearsal took no task'), intent);
+  // No task waits for a drain, and a plan that ended in the middle of one would count its instances as down.
+  if (ending.outcome === 'done' && fleet.drains?.length) runStage(stage, () => isAtRest(stage));
+
+  const events = ending.outcome === 'refused' ? [] : (stage.events.get(name) ?? []);
+  const stories = storiesIn(events).filter((story) => isInScope(intent, story));
+  const declared = events.find((event) => event.type === 'RevisionDeclared');
+  const own = new Set(stories.map(({ id }) => id));
+  const ofThisOne = (entries: readonly JournalEntry[]): JournalEntry[] =>
+    entries.filter(({ deployment }) => deployment === name);
+  const [opening, journal] = [ofThisOne(stage.opening), ofThisOne(stage.journal)];
+  return {
+    deployment: name,
+    command: intent.type,
+    revision,
+    restores: declared?.restores?.revision ?? null,
+    ...ending,
+    steps: stepsOf(stories, before, state),
+    groups: groupsOver(state, opening, journal),
+    peak: peakOver(opening, journal),
+    orphaned_disks: [
+      ...orphanedIn(events, before, disks, (id) => ownsDeployment(intent.type) || own.has(id)),
+      ...orphanedLater(stories, before, state),
+    ].sort((a, b) => byName(a.instance, b.instance)),
+    ...newDisksOf(stories, state, disks),
+    reconfigured: ownsDeployment(intent.type) ? reconfiguredIn(events, before, state) : [],
+    kept_counts: keptCountsIn(declared),
+    in_progress: ongoing,
+    manifests: { before: manifest, after: state.manifest },
+    spec: hashOf([state.manifest, state.spec.groups.map(({ launch }) => launch.hash)]),
+  };
+}

@@ -1,0 +1,11 @@
+import type { Origin } from '../document/tree';
+import type { Reader } from '../schema/reader';
+
+/** Call it once the document has been read: what is still unset then is in a place that Billet does not act on. */
+export function warnOfUnset(reader: Reader, unset: Iterable<readonly [string, Origin]>): void {
+  const all = [...unset];
+  const [first] = all;
+  if (!first) return;
+  const names = all.map(([name]) => `((${name}))`).join(', ');
+  reader.warnAt(first[1], `no value was given for ${names}. Billet goes on without ${all.length > 1 ? 'them' : 'it'}`);
+}
