@@ -41,7 +41,7 @@ export type DeploymentInput =
   | Notice<'answer' | 'report' | 'verdicts' | 'applied' | 'load'>
   | { readonly kind: 'command'; readonly body: Intent };
 
-/** Whether a notice that goes to every deployment has anything in it for this one. */
+/** Whether a notice that is broadcast to every deployment matters to this one. */
 export function concerns(notice: Broadcast, state: Deployment): boolean {
   const { name, hosts, exists, healing, drains, bridged } = state;
   if (notice.kind === 'balancerHello') return true;
@@ -88,7 +88,7 @@ function reconcile(turn: Turn): void {
       if (!group.dropped || group.instances.size > 0) {
         swapIfReady(turn, group);
         openGate(turn, group);
-        // The gate gave way to instances that changed under it, so it has to look again after them.
+        // The gate stopped early because some instances changed, so the group is queued again behind them.
         if (agenda.dirty.size > 0) agenda.dirtyGroups.add(group);
       } else {
         turn.recordOnGroup(group, { type: 'GroupRemoved', group: group.name });
@@ -98,7 +98,7 @@ function reconcile(turn: Turn): void {
   }
 }
 
-/** The conductor's decisions for one deployment. It holds no script in progress: any state is a place to start. */
+/** The conductor's decisions for one deployment. It keeps no script in progress, so it can start from any state. */
 export class DeploymentCore implements Core<DeploymentInput, Decision<DeploymentEvent>> {
   private readonly agenda: Agenda;
   private readonly outbox: Outbox;
@@ -127,7 +127,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   }
 
   decide(inputs: readonly DeploymentInput[], now: number): Decision<DeploymentEvent> {
-    // Only a core that takes over VMs can have missed anything about them.
+    // A core that starts with existing VMs may have missed reports about them, so deadlines get a grace period.
     this.listenedUntil ??= now + (this.state.vms.size > 0 ? this.pace.graceMs : 0);
     this.balancers.listenFrom(now);
     const turn = new Turn(this.state, this.agenda, this.outbox, this.balancers, now, this.newId, this.listenedUntil);
@@ -162,7 +162,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   remaining(task: Task): number {
     const { state, agenda } = this;
     if (task.endedAt !== null) return 0;
-    // A pause takes what is left off the agenda.
+    // A paused rollout's remaining instances are not on the work queue, so they are counted from the state.
     const held = isPaused(state) && isRollout(task) ? countToUpdate(state, state.instances.values()) : 0;
     return Math.max(held, remainingFor(state, agenda, task));
   }

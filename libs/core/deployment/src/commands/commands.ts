@@ -14,7 +14,7 @@ import { faceOf } from '../views/views';
 
 const ids = (instances: readonly Instance[]): string[] => instances.map(({ id }) => id);
 
-/** One event for each command, so that a command is stored whole or not at all. */
+/** Each command becomes a single event, so that it is stored whole or not at all. */
 function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 'access' }>): DeploymentEvent {
   switch (intent.type) {
     case 'deploy':
@@ -55,7 +55,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
     case 'scale':
       return { type: 'GroupScaled', group: intent.group, count: intent.count };
     case 'stop': {
-      // One that has already given up its VM does not get one back by a plain stop.
+      // A plain stop skips a hard-stopped instance, or it would give that instance a VM again.
       const instances = chosenBy(state, intent).filter((one) => one.intent.kind !== 'detach');
       return { type: 'InstancesHeld', instances: ids(instances), hold: intent.hard ? 'detached' : 'stopped' };
     }
@@ -77,7 +77,7 @@ function eventFor(state: Deployment, intent: Exclude<Intent, { type: 'cancel' | 
   }
 }
 
-/** Whether the open task can no longer end in what it was asked for. */
+/** Whether the event makes an open task's goal unreachable, as a new revision does for an earlier deploy. */
 function isOvertaken(state: Deployment, task: Task, event: DeploymentEvent): boolean {
   if (event.type === 'GroupScaled') {
     return task.command === 'scale' && task.group === event.group && event.count !== groupOf(state, event.group).count;
@@ -126,19 +126,22 @@ export function carryOut(turn: Turn, intent: Intent): void {
   const protection = protectionAgainst(turn, event, intent);
   if (protection) return turn.record({ type: 'TaskEnded', id, failure: protection }, intent);
   for (const task of earlier) {
-    // One that is only winding up keeps its own reason, and must not wait for the work that follows.
+    // A task that has failed and is only cleaning up ends now, with its own failure, and does not wait for the new
+    // work.
     const superseded = isOvertaken(state, task, event) ? ({ code: 'superseded', by: id } as const) : null;
     if (!isDriving(task) || superseded)
       turn.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
   turn.record(event, intent, evictee ? labelOf(evictee) : null);
-  // Other tools may send evictions by the thousand, and one changes nothing for the rest.
+  // An eviction affects only its instance, and other tools may send thousands, so the rest are not reconciled again.
   if (evictee && earlier.every(isDriving)) turn.agenda.touch(evictee);
   else turn.agenda.touchAll();
   if (event.type === 'RevisionDeclared') turn.outbox.orderAll();
 }
 
-/** The rollback that follows a failed update. One that would cost a protected disk halts instead. */
+/**
+ * Starts the automatic rollback of a failed update. The rollout halts instead if that would orphan a protected disk.
+ */
 export function beginRollback(turn: Turn, id: string): void {
   const { state } = turn;
   const target = state.restorable.at(-1) ?? bug('nothing to roll back to');

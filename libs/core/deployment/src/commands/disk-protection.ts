@@ -8,11 +8,13 @@ import { type Deployment, type Instance, instanceOf, isProtected, labelOf } from
 import { type NewId, Turn } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
-/* `protect_disks`. It is the deployed revision's protection that counts, so a change cannot lift it for itself. */
+/*
+ * Enforces `protect_disks`. The deployed revision's setting counts, so a deploy cannot lift the protection for itself.
+ */
 
 const NAMED = 5;
 
-/** The deployment once the event has taken effect, and every group has been given its instances and zones. */
+/** A copy of the deployment as it would be after the event, once every group has its instances and zones. */
 function stateAfter({ state, now }: Turn, event: DeploymentEvent, task: Pick<Task, 'id' | 'actor'>): Deployment {
   const copy = structuredClone(state);
   const agenda = new Agenda(copy);
@@ -28,7 +30,7 @@ function keepsDisk(state: Deployment, before: Instance): boolean {
   const instance = instanceOf(state, before.id);
   if (isLeaving(instance)) return false;
   const wanted = diskFor(state, instance);
-  // An operator's attach-disk is recovery, which stays possible.
+  // A pending attach-disk counts as keeping the disk, because it is how an operator recovers data.
   const kept = before.attach?.disk.id ?? before.disk?.id;
   return wanted !== null && (kept === undefined || kept === (wanted.copyOf ?? wanted).id);
 }

@@ -6,7 +6,7 @@ type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'roll
 interface Preconditions {
   /** The command is refused unless the deployment is still at this revision. */
   readonly ifRevision?: number | null;
-  /** Why its rehearsal refuses the command, if it had one. */
+  /** The failure that a rehearsal of the command ran into, if it was rehearsed. */
   readonly foreseen?: Failure | null;
 }
 
@@ -23,7 +23,7 @@ export type Intent = Accepted &
     | (Extract<DeploymentCommand, { type: 'resize' }> & {
         readonly spec: DeploymentSpec;
         readonly manifest: string;
-        /** The revision whose spec it was made from. */
+        /** The revision from which the resized spec was derived. */
         readonly basis: number;
       })
     | {

@@ -6,7 +6,7 @@ import { diskFor } from '../reconcile/desired-changes';
 
 /* `deploy --reattach`: an instance that would get an empty disk takes back the orphan that its group and index last had. */
 
-/** By index, the newest of `disks` that an instance of the group gave up, and that is still that instance's orphan. */
+/** For each index of the group, the newest of `disks` that its instance gave up and that is still an orphan. */
 export function lastOrphansOf(
   state: Deployment,
   { name, migratedFrom }: Pick<GroupSpec, 'name' | 'migratedFrom'>,
@@ -49,7 +49,7 @@ export const reattachments = (
       })),
     );
 
-/** Call it once the group has its instances and zones. An orphan in another zone is copied. */
+/** Attaches the orphans to their instances, copying any that is in another zone. Call it after zones are assigned. */
 export function reattach(turn: Turn, group: Group): void {
   if (group.reattach.size === 0 || group.inUpdate) return;
   for (const instance of group.instances) {
@@ -61,7 +61,10 @@ export function reattach(turn: Turn, group: Group): void {
   }
 }
 
-/** An orphan that a rollout gave to an instance stays meant for it after a failure, or its next try would start empty. */
+/**
+ * Whether an orphan that a deploy reattached stays assigned to the instance after a failure. Otherwise a retry would
+ * start on an empty disk.
+ */
 export const keepsAttach = (state: Deployment, instance: Instance, failure: Setback): boolean =>
   instance.attach !== null &&
   !isAttachedByHand(state, instance) &&

@@ -21,7 +21,7 @@ import { chosenBy, type Deployment, findInstance, type Group, type Instance, lab
 import { faceOf } from '../views/views';
 import { isOffForDrain, isUp } from '../state/vm';
 
-/* Reasons to turn a command down before it changes anything. */
+/* The checks that refuse a command before it changes anything. */
 
 /** A string is the message of a plain refusal. */
 type Fault = Failure | string | null;
@@ -60,7 +60,8 @@ function overLimits(state: Deployment, spec: DeploymentSpec, countOf: (group: Gr
 function groupFault(state: Deployment, spec: GroupSpec): string | null {
   for (const { name, az } of [{ name: spec.name, az: null }, ...spec.migratedFrom]) {
     const group = state.groups.get(name);
-    // A larger size that never passed its rollout binds nobody. The disks that it grew stay large.
+    // The size that counts is the last released one, so a deploy may undo a growth whose rollout failed. Disks that
+    // grew stay large.
     const settledSize = group ? Math.min(group.spec.persistentDisk, (group.released ?? group.spec).persistentDisk) : 0;
     const shrinks = spec.persistentDisk > 0 && spec.persistentDisk < settledSize;
     for (const instance of group?.instances ?? []) {
@@ -76,7 +77,9 @@ function groupFault(state: Deployment, spec: GroupSpec): string | null {
   return null;
 }
 
-/** Said now, and not at the first update, which may be an urgent one. */
+/**
+ * Why the group could never be updated, if so. The operator hears it at this deploy, and not at an urgent update later.
+ */
 function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, count: number): string | null {
   const { minInService, strategy } = update;
   const pinned = persistentDisk > 0 || seats.length > 0;
@@ -107,7 +110,8 @@ function scaleFault(state: Deployment, group: Group, count: number): Fault {
   const { autoscale } = group.spec;
   if (autoscale && withinLimits(group.spec, count) !== count)
     return `${group.name} autoscales from ${autoscale.min} to ${autoscale.max}. Change that in the manifest, and deploy.`;
-  // The quota may have changed since the last deploy. The scheduler holds the new claims to today's.
+  // The stored quota may be out of date, so it is ignored here. The scheduler checks new claims against the current
+  // one.
   return overLimits(state, { ...state.spec, quota: {} }, ({ name }) =>
     name === group.name ? count : (state.groups.get(name)?.count ?? 0),
   );

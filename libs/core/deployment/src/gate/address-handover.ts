@@ -6,9 +6,9 @@ import type { Turn } from '../reconcile/context';
 import { sameIps, type Wish } from '../reconcile/desired-changes';
 
 /*
- * A static IP that a deploy takes from one instance and gives to another. The one that is to get it waits for as long as
- * the holder is on its way to letting go, whichever of their groups comes first. If the holder gets no further, the
- * waiter asks all the same, and the scheduler's refusal names the holder.
+ * Orders the hand-over of a static IP that a deploy moves from one instance to another. The receiver waits for as long
+ * as the holder is making progress toward releasing the address, whichever of their groups is updated first. If the
+ * holder is stuck, the receiver asks anyway, and the scheduler's refusal names the holder.
  */
 
 /** Another instance of the deployment that has a claim on one of this one's static IPs. */
@@ -16,7 +16,10 @@ export function holderOf({ addressHolders }: Deployment, instance: Instance): In
   return instance.staticIps.map(({ ip }) => addressHolders.get(ip)).find((one) => one && one !== instance);
 }
 
-/** Instances that swap addresses each wait for the next. The one with the lowest id has to let go first. */
+/**
+ * Instances that swap addresses wait for each other in a cycle. The one with the lowest id breaks it by releasing
+ * first.
+ */
 function goesFirstInCycle(state: Deployment, instance: Instance): boolean {
   const seen = new Set<Instance>();
   for (let one = holderOf(state, instance); one && !seen.has(one); one = holderOf(state, one)) {
@@ -35,7 +38,7 @@ function isUnderWay({ state, agenda }: Turn, holder: Instance): boolean {
   );
 }
 
-/** What to do about a wish for a new VM, given who has its addresses. Null: wait until the holder has moved on. */
+/** Adjusts a change that needs a new VM for who holds its addresses. Returns null if it has to wait for the holder. */
 export function withAddresses(turn: Turn, instance: Instance, wish: Wish): Wish | null {
   const { state, agenda } = turn;
   const holder = wish.kind === 'create' || wish.kind === 'replace' ? holderOf(state, instance) : undefined;
@@ -48,14 +51,20 @@ export function withAddresses(turn: Turn, instance: Instance, wish: Wish): Wish 
   return null;
 }
 
-/** Call it once the holder has gone as far as it can. One that still waits itself has nothing new for those behind it. */
+/**
+ * Queues the instances that wait for the holder, after the holder was reconciled. They stay asleep if the holder itself
+ * still waits.
+ */
 export function wakeWaiters({ state, agenda }: Turn, holder: Instance): void {
   const { addressQueue, dirty } = agenda;
   for (const waiter of addressQueue.behind(holder))
     if (!addressQueue.isWaiting(holder) || holderOf(state, waiter) !== holder) dirty.add(waiter);
 }
 
-/** The instance let go of its address for one whose holder now keeps that, since their rollout has failed. */
+/**
+ * Whether the instance released its old address, and then the rollout failed, so the holder of its new address keeps
+ * that.
+ */
 export function isLeftWithoutAddress(state: Deployment, instance: Instance): boolean {
   const { vm, next, lastVm, staticIps } = instance;
   if (vm || next || !lastVm || sameIps(lastVm.staticIps, staticIps)) return false;

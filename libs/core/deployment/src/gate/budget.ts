@@ -8,20 +8,21 @@ import { isRolling } from '../state/rollout-state';
 import { type Deployment, type Group, type Instance, labelOf } from '../state/state';
 import { diskFor, type Wish } from '../reconcile/desired-changes';
 
-/* How a group stands against its floor. */
+/* Compares a group's healthy instances with its floor, for the gate and for `billet budgets`. */
 
 type FloorFailure = Extract<Setback, { code: 'floor' }>;
 
 const NOT_UPDATES = new Set<Why>(['scale-in', 'group-removed', 'stop']);
 const SOON_SECONDS = 5;
-/** Nothing is under way that would help, but something is unwell, and may be repaired. */
+/** The retry hint when no work is in flight, but an unhealthy instance may yet be repaired. */
 const LATER_SECONDS = 30;
 
 const wantedOf = (group: Group, board: Board): number =>
   Math.max(0, group.count - board.held.size + board.outgoing.size);
 
 export function floorFor(state: Deployment, board: Board, group: Group, why: Why): Floor {
-  // A drain is no update, but it must not take from one what `min_in_service` keeps.
+  // During an update, `min_in_service` also binds evictions and drains, or they would take what it keeps for the
+  // update.
   const updating = isEviction(why) ? Boolean(group.inUpdate?.size) && isRolling(state) : !NOT_UPDATES.has(why);
   return floorOf(group.spec, wantedOf(group, board), updating);
 }
@@ -34,7 +35,7 @@ export function whyNoSurge(state: Deployment, instance: Instance): FloorFailure[
   return fallback ? 'no-room' : null;
 }
 
-/** With every instance healthy, the floor would still leave none to take down. */
+/** Whether the floor would leave no instance to take down even if all of them were healthy. */
 export function isHopeless(state: Deployment, board: Board, group: Group, { kind, why }: Wish): boolean {
   const wanted = wantedOf(group, board);
   return (
@@ -50,7 +51,7 @@ export function floorFailure(state: Deployment, board: Board, instance: Instance
   return {
     code: 'floor',
     instance: labelOf(instance),
-    // One that has been let through no longer counts, though it may still be running.
+    // An instance that the gate has let through no longer counts as healthy, though its VM may still run.
     healthy: board.serving.size - board.promised.size + Number(board.promised.has(instance)),
     wanted: wantedOf(group, board),
     ...floorFor(state, board, group, wish.why),

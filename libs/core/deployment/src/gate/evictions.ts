@@ -31,10 +31,10 @@ export function isBeingDrained({ drains }: Deployment, { id, host }: Vm): boolea
   return Boolean(terms?.task) && (terms?.only?.includes(id) ?? true);
 }
 
-/** It stays off until its host is uncordoned. */
+/** Whether a drain powered the VM off in place. It stays off until its host is uncordoned. */
 export const isShelved = ({ drains }: Deployment, vm: Vm): boolean => isOffForDrain(vm) && drains.has(vm.host ?? '');
 
-/** The drain on whose behalf the event is recorded, if it is one's. */
+/** The drain task that an event is recorded under, if a drain caused the event. */
 export function drainBehind(
   { drains }: Deployment,
   instance: Instance,

@@ -7,7 +7,7 @@ import type { Turn } from '../reconcile/context';
 import { isGreen, isUnknown, type Vm, wasHealthy } from '../state/vm';
 import type { LifeIn } from '../state/vm-life';
 
-/* A VM's way out, once the gate has let it go: drained, stopped, gone. Each step has a stored deadline. */
+/* The steps by which a VM leaves after the gate has cleared it: drained, stopped, gone. Each has a stored deadline. */
 
 /** How long a host has, beyond the guest's own time to shut down, to confirm a step. */
 export const CONFIRM_MS = 60_000;
@@ -19,7 +19,7 @@ const balancersOf = ({ state }: Turn, { launch }: Vm): string[] => [
   ...(state.balancers.get(launch.balancing?.backend ?? '') ?? []),
 ];
 
-/** For a VM that may have requests to finish. */
+/** The time limits for draining a VM's connections. Empty if the VM can have no requests in progress. */
 export function drainFor(turn: Turn, vm: Vm): Pick<EventOf<'VmCleared'>, 'drain'> {
   const { balancing } = vm.launch;
   if (!balancing?.drainTimeoutMs || !wasHealthy(vm) || isGreen(vm)) return {};
@@ -28,7 +28,10 @@ export function drainFor(turn: Turn, vm: Vm): Pick<EventOf<'VmCleared'>, 'drain'
   return { drain: { notBefore: turn.now + balancing.drainDelayMs, until: turn.now + balancing.drainTimeoutMs } };
 }
 
-/** Null once every balancer of the VM's backend is alive and has applied the version. A failure if one never will. */
+/**
+ * Waits for every balancer of the VM's backend to be alive and to apply `version`. Null: they have. A failure: one is
+ * silent.
+ */
 export function waitForBalancers(turn: Turn, vm: Vm, version: number, why: Why): Setback | 'waiting' | null {
   const { instance, launch } = vm;
   if (!launch.balancing) return null;
@@ -56,7 +59,7 @@ function unservedBackend(turn: Turn, vm: Vm, why: Why): Setback | 'waiting' | nu
   return { code: 'backend-unserved', instance: labelOf(instance), from, to };
 }
 
-/** Null if the balancers are ready for a serving VM to be changed or taken down. Otherwise it would lose requests. */
+/** Null if the balancers are ready for a serving VM to be changed or taken down without losing requests. */
 export const balancersAgainst = (turn: Turn, vm: Vm, why: Why): Setback | 'waiting' | null =>
   waitForBalancers(turn, vm, 0, why) ?? unservedBackend(turn, vm, why);
 
@@ -76,7 +79,7 @@ function advanceDrain(turn: Turn, vm: Vm, { since, notBefore, until }: LifeIn<'d
   return over;
 }
 
-/** Returns whether it recorded anything. */
+/** Moves a leaving VM on when its step has ended or timed out. Returns whether it recorded an event. */
 export function advanceExit(turn: Turn, vm: Vm): boolean {
   const { life, instance } = vm;
   if (life.phase === 'draining') return advanceDrain(turn, vm, life);

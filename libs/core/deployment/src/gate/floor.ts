@@ -2,14 +2,14 @@ import { type Amount, amountText, type GroupSpec } from '@billet/contracts';
 
 export interface Floor {
   readonly floor: number;
-  /** The setting that it comes from, as a manifest spells it. */
+  /** The setting that gives this floor, as a manifest spells it. */
   readonly setting: string;
 }
 
 export const roundedUp = ({ value, percent }: Amount, of: number): number =>
   percent ? Math.ceil((value * of) / 100) : value;
 
-/** A share of the work in flight: rounded down, but never to nothing. */
+/** Resolves an amount such as `max_in_flight: 25%`. A percentage is rounded down, but to no less than one. */
 export const share = ({ value, percent }: Amount, of: number): number =>
   percent && value > 0 ? Math.max(1, Math.floor((value * of) / 100)) : value;
 

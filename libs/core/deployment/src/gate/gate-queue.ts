@@ -5,7 +5,7 @@ import { countsAsOutgoing, type Instance, isServing } from '../state/state';
 import { isStopping, serves } from '../state/vm';
 import type { Wish } from '../reconcile/desired-changes';
 
-/** The gate serves its lanes in this order. Within a lane, one that has to wait holds up those behind it. */
+/** The gate's queues, in order of priority. Within a lane, an instance that has to wait holds up those behind it. */
 export const LANES = ['free', 'ailing', 'removal', 'drain', 'move', 'update'] as const;
 export type Lane = (typeof LANES)[number];
 
@@ -21,21 +21,24 @@ const sameWish = (a: Wish, b: Wish): boolean => a.kind === b.kind && a.why === b
 
 const inOrder = (a: Ticket, b: Ticket): number => byName(a.az, b.az) || a.index - b.index;
 
-/** One group's running counts and queues. It is derived from the state, so that no event costs a pass over the group. */
+/**
+ * One group's instances, indexed by their condition. It is updated as they change, so that no event costs a pass over
+ * the group.
+ */
 export class Board {
   readonly serving = new Set<Instance>();
   readonly held = new Set<Instance>();
-  /** Still serving, but already let through to go first. */
+  /** Instances that still serve, but whose VM the gate has agreed to stop before the successor starts. */
   readonly promised = new Set<Instance>();
   readonly inFlight = new Set<Instance>();
   readonly canaries = new Set<Instance>();
-  /** Something is under way that will end by itself. */
+  /** Instances with a step in progress that will end by itself, such as a boot. */
   readonly busy = new Set<Instance>();
-  /** Busy, or waiting for the gate or for other groups. */
+  /** Instances that are busy, or that wait for the gate or for other groups. */
   readonly unsettled = new Set<Instance>();
-  /** Blue/green: the swap waits for these to have a healthy VM in the new set. */
+  /** Instances whose new VM a blue/green swap is waiting for. */
   readonly greenAwaited = new Set<Instance>();
-  /** Those that a deploy removes later, and that count toward the floor until then. */
+  /** Instances that a deploy will remove later, and that count toward the floor until then. */
   readonly outgoing = new Set<Instance>();
   /** By zone, the instances that the current rollout has had to change. */
   readonly changed = new Map<string, Set<Instance>>();

@@ -13,7 +13,14 @@ import type { Turn } from '../reconcile/context';
 import { isGreen, isLost, isParked, isUp, serves, type Vm, wasHealthy } from '../state/vm';
 import { diskFor, type Wish } from '../reconcile/desired-changes';
 
-/* The one gate. Features say only that a VM should go, and why. Nothing outside this file clears or stops one. */
+/*
+ * The gate: the only code that stops or deletes a VM. Updates, scale-in, drains and evictions say only that a VM should
+ * go, and why. The gate guarantees that together they never take a group under its floor, unless the task behind the
+ * change was forced.
+ *
+ * Example: a group has 5 healthy instances and a floor of 3. A drain asks for 2 of them, and an update for 1. The
+ * drain's two may go, which leaves 3. The update's waits until a successor is healthy and the count is 4 again.
+ */
 
 /** Removing this VM costs no availability: it takes no traffic, or the instance's other VM already does. */
 const isSpare = (vm: Vm): boolean =>
@@ -26,7 +33,7 @@ function exitEvent(turn: Turn, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'ty
   return { vm: vm.id, why, deadline: stopDeadline(turn, vm), ...drainFor(turn, vm), ...forced };
 }
 
-/** Lets the VM go if the group can spare it now. */
+/** Clears the VM to leave if the group can spare it now. Returns whether it did. */
 export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
   const exit = exitEvent(turn, vm, why);
   if (exit.forced && !isForced(turn.state, vm.instance, why)) return false;
@@ -44,14 +51,15 @@ export function giveUpTurn(turn: Turn, vm: Vm, fallback: Fallback | null): void 
 
 export function laneFor(state: Deployment, instance: Instance, { kind, why }: Wish): Lane {
   const { vm, relieves, turn } = instance;
-  // An eviction is granted or refused at once. A drain waits, but only for the floor.
+  // An eviction is granted or refused at once. A drain waits for the floor, but not for a rollout's slots.
   if (why === 'evict') return 'free';
   if (why === 'drain' && serves(vm)) return turn || isForced(state, instance, why) ? 'free' : 'drain';
   if (kind === 'reconfigure') return 'update';
   if (kind === 'create') return relieves && !turn ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
   if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
-  // A failed VM that still runs may hold a quorum's data, or share one broken dependency with the rest.
+  // Failed VMs that still run are replaced a few at a time: they may hold a quorum's data, or all share one broken
+  // dependency.
   return !turn && vm && wasHealthy(vm) && isUp(vm) && !isLost(vm) ? 'ailing' : 'free';
 }
 
@@ -60,7 +68,7 @@ function request(turn: Turn, instance: Instance, { why }: Wish, oldFirst: boolea
   const disk = diskFor(state, instance);
   const source = sourceFor(state, instance);
   const leaves = evictionOf(state, instance)?.host;
-  // With no VM, its addresses may still be held by one that was stopped for good.
+  // A hard-stopped instance has no VM, but the record of its last one still holds the addresses.
   const before = instance.vm ?? instance.leaving.find(isParked);
   turn.recordOn(instance, {
     type: 'VmRequested',
@@ -87,16 +95,18 @@ function letThrough(turn: Turn, board: Board, { instance, wish, lane, az }: Tick
   );
 }
 
-/** Acts on the verdict, and says whether the ticket leaves its lane. One that stays holds up those behind it. */
+/**
+ * Acts on the gate's verdict, and says whether the entry leaves its lane. An entry that stays holds up those behind it.
+ */
 function settle(turn: Turn, board: Board, ticket: Ticket): 'leaves' | 'stays' {
   const { instance, wish } = ticket;
   const verdict = verdictOn(turn, board, ticket);
   if (verdict.kind === 'go') letThrough(turn, board, ticket, verdict);
   else if (verdict.kind === 'refuse') fail(turn, instance, verdict.failure, { why: wish.why });
-  // An instance waits for the floor outside the gate, holding neither a slot nor room.
+  // An instance that waits for the floor gives back its `max_in_flight` slot and its claim.
   else if (verdict.reason === 'floor' && instance.turn)
     turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: instance.fallback });
-  // One that waits for its balancers queues again when they next report.
+  // An instance that waits for its balancers leaves the lane, and queues again when they next report.
   else if (verdict.reason !== 'balancers') return 'stays';
   return 'leaves';
 }
@@ -106,7 +116,7 @@ export function openGate(turn: Turn, group: Group): void {
   const board = turn.agenda.board(group);
   for (const lane of LANES) {
     for (let ticket = board.head(lane); ticket; ticket = board.head(lane)) {
-      // Something has happened to it since it queued. It is looked at again first.
+      // The instance has changed since it queued, so it has to be reconciled again first.
       if (turn.agenda.dirty.has(ticket.instance)) return;
       if (settle(turn, board, ticket) === 'stays') break;
       board.dequeue(ticket.instance);

@@ -16,7 +16,10 @@ import { isExclusive, isUnknown, serves, type Vm } from '../state/vm';
 export type WaitReason =
   'max-in-flight' | 'earlier-groups' | 'other-zone' | 'canaries' | 'balancers' | 'floor' | 'room';
 
-/** `request-vm` asks for a successor, or for a first VM. `oldFirst`: the old VM stops before that starts. */
+/**
+ * The step that the instance may take. `request-vm` asks for a successor or a first VM. With `oldFirst`, the old VM
+ * stops before the new one starts.
+ */
 export type Go =
   | { readonly kind: 'go'; readonly step: 'request-vm'; readonly oldFirst: boolean; readonly canary: boolean }
   | { readonly kind: 'go'; readonly step: 'remove' | 'power-off'; readonly vm: Vm }
@@ -33,7 +36,7 @@ const wait = (reason: WaitReason): Wait => ({ kind: 'wait', reason });
 const refuse = (failure: Setback): Verdict => ({ kind: 'refuse', failure });
 const request = (oldFirst: boolean, canary: boolean): Go => ({ kind: 'go', step: 'request-vm', oldFirst, canary });
 
-/** Whether the rollout has a slot for the ticket, and if so whether it goes as a canary. */
+/** Whether the rollout has a `max_in_flight` slot for the instance, and if so whether it goes as a canary. */
 function slotFor(turn: Turn, board: Board, { instance, lane, wish, az }: Ticket): Wait | 'canary' | 'regular' {
   const { group } = instance;
   const { maxInFlight, canaries } = group.spec.update;
@@ -54,15 +57,16 @@ function floorAllows({ state }: Turn, board: Board, { instance, wish }: Ticket):
   return board.serving.size - spokenFor > floorFor(state, board, instance.group, wish.why).floor;
 }
 
-/** For a healthy VM that the floor cannot spare now. */
+/** The verdict for a healthy VM that the floor cannot spare now. */
 function atTheFloor(turn: Turn, board: Board, { instance, wish }: Ticket, canary: boolean): Verdict {
   const { state, agenda } = turn;
   if (wish.why === 'evict') return refuse(floorFailure(state, board, instance, wish));
   if (instance.turn) return wait('floor');
-  // Others in flight may have had the room that it needs to surge.
+  // A surge found no room. It is tried again once the other instances in flight, which may have had that room, are
+  // done.
   if (instance.fallback === 'old-first-or-later')
     return board.inFlight.size === 0 ? request(false, canary) : wait('room');
-  // A drain waits for as long as it lasts. Only one that found no room to surge has something to try again.
+  // A drain waits for the floor until its timeout. It only fails here, to be retried, if a surge found no room.
   if (wish.why === 'drain' && !instance.fallback) return wait('floor');
   const hopeless = isHopeless(state, board, instance.group, wish) && board.inFlight.size === 0;
   if (!hopeless && (board.busy.size > 0 || agenda.dirty.size > 0)) return wait('floor');
@@ -78,12 +82,12 @@ export function verdictOn(turn: Turn, board: Board, ticket: Ticket): Verdict {
   const canary = slot === 'canary';
   if (!vm) return request(false, canary);
 
-  // A VM that a balancer cannot be told to let go of would take requests down with it.
+  // A VM stays up while a balancer cannot be told to stop using it, or requests would fail.
   const balancers = serves(vm) && wish.why !== 'group-removed' ? balancersAgainst(turn, vm, wish.why) : null;
   if (balancers) return balancers === 'waiting' ? wait('balancers') : refuse(balancers);
   if (wish.kind === 'reconfigure') return { kind: 'go', step: 'reconfigure', vm, canary };
 
-  // Silence is not death. Its room and addresses stay taken, and what only one VM may have cannot be handed on.
+  // A VM on a silent host may still run, so its disk or static IP cannot go to a successor.
   if (wish.kind === 'replace' && isUnknown(vm))
     return isExclusive(vm)
       ? refuse({ code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' })

@@ -2,7 +2,7 @@ import type { Difference, Inventory, Orders } from '@billet/contracts';
 import { ordersFor } from '../messaging/messages';
 import { type Deployment, labelOf } from '../state/state';
 
-/** What one restored deployment has on a host, against what is there. */
+/** Compares the VMs that a restored deployment expects on a host with those that the host has. */
 export function vmDifferences(state: Deployment, host: string, inventory: Inventory): Difference[] {
   const there = new Map(inventory.vms.filter(({ deployment }) => deployment === state.name).map((vm) => [vm.id, vm]));
   const one = (kind: Difference['kind'], id: string): Difference => {
@@ -17,10 +17,10 @@ export function vmDifferences(state: Deployment, host: string, inventory: Invent
   return [...known, ...Array.from(there.keys(), (id) => one('unknown-vm', id))];
 }
 
-/** They may hold an address or a disk that the backup gives to another VM. */
+/** Whether the difference is a VM that may hold an address or a disk which the backup gives to another VM. */
 export const isInTheWay = ({ kind }: Difference): boolean => kind === 'unknown-vm' || kind === 'running-vm';
 
-/** Orders that remove what is in the way, and start nothing. */
+/** Orders that stop or delete the VMs which conflict with the backup, and start nothing. */
 export function clearingOrders(state: Deployment, epoch: number, host: string, inventory: Inventory): Orders {
   const there = new Map(inventory.vms.map(({ id, running }) => [id, running]));
   const orders = ordersFor(state, host);

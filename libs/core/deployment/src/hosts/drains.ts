@@ -62,13 +62,16 @@ function stragglersOf(turn: Turn): Straggler[] {
   return [...stragglers.values()];
 }
 
-/** A deployment's part in drains: it takes their terms from the bulletin, and says what it has left on their hosts. */
+/**
+ * A deployment's part in drains. It takes their terms from the scheduler's bulletin, and reports what it still has on
+ * their hosts.
+ */
 export class DrainDuty {
   private bulletin = 0;
   private asked = false;
   private due = false;
 
-  /** Returns false for a bulletin that was overtaken. */
+  /** Returns false if a newer bulletin has already been taken. */
   take(turn: Turn, { version, drains }: Body<'bulletin'>): boolean {
     const { state, agenda } = turn;
     if (version < this.bulletin) return false;
@@ -90,12 +93,15 @@ export class DrainDuty {
       );
     for (const host of [...left, ...[...joined.values()].flat()])
       for (const { instance } of state.hosts.get(host) ?? []) agenda.touch(instance);
-    // One whose disk was to move may be between two VMs.
+    // An instance whose disk is being moved may have no VM on any host just now.
     if (left.length + joined.size > 0) for (const instance of agenda.displaced) agenda.touch(instance);
     return true;
   }
 
-  /** In answer to each bulletin, and as soon as nothing more is on the move, so that no drain waits for a beat to end. */
+  /**
+   * The drain status. It answers each bulletin, and is also sent as soon as nothing is moving, so that a drain ends
+   * promptly.
+   */
   report(turn: Turn): Notice[] {
     const { state, ledger, outbox } = turn;
     if (!this.due && !(ledger.events.length > 0 && outbox.idle && (this.asked || state.drains.size > 0))) return [];

@@ -8,7 +8,7 @@ import { hasFailed, isDown, isOrderedOn, isUnknown, removalOf, type Vm, wasHealt
  * a fresh one, and waits for as long as nobody answers.
  */
 
-/** How long an answer may take before the task's log says what it waits for. */
+/** How long health-signal may take to answer before the task's log says that it is waiting for a verdict. */
 const ANSWER_MS = 5000;
 
 export function watchOf(vm: Vm): Watch {
@@ -36,7 +36,10 @@ const HEALTHY: Judgement = { health: 'healthy', reason: null };
 const watchEndOf = (vm: Vm): number | null =>
   isOrderedOn(vm) && vm.health.status === 'starting' && vm.health.waitsFor !== 'signal' ? vm.health.deadline : null;
 
-/** cloud-init runs user data once, so a guest may never signal again. It then counts after twice its first boot's time. */
+/**
+ * The judgement of a rebooted guest that has not signalled again. cloud-init runs user data only once, so the guest may
+ * never do so. It counts as healthy after twice the time of its first boot.
+ */
 function withoutNewSignal({ boots, healthyBoot, startedAt, firstBootMs, signalMs }: Vm): Judgement {
   if (healthyBoot === boots) return HEALTHY;
   const deadline = startedAt + 2 * Math.min(firstBootMs, signalMs ?? 0);
@@ -60,12 +63,15 @@ function judgementOf(turn: Turn, vm: Vm, verdict: SentVerdict): Judgement {
   return running ? { health, reason, deadline: watchEndOf(vm) ?? turn.now + watchOf(vm).highMs } : { health, reason };
 }
 
-/** A guest that ran out of time gets no more by saying again that it is starting, or by a late signal. A crash is final. */
+/**
+ * Whether a verdict is to be ignored. A guest that ran out of time gets no more by a late signal, or by still starting.
+ * A crash is final.
+ */
 function changesNothing(turn: Turn, vm: Vm, verdict: SentVerdict): boolean {
   const { health, boots, awaitsSignal } = verdict;
   if (boots < vm.boots && !(health === 'starting' && answers(turn, vm, verdict))) return true;
   if (removalOf(vm) || (isDown(vm) && !isUnknown(vm))) return true;
-  // Until its time is up, such a verdict may be about the check that it no longer has.
+  // Until the watch time is up, a failed verdict may be about the VM's previous health check.
   if (health === 'failed' && vm.health.status === 'starting' && vm.health.waitsFor === 'check')
     return !answers(turn, vm, verdict);
   if (!hasFailed(vm)) return false;
@@ -79,7 +85,7 @@ export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdict
     const named = turn.state.vms.get(verdict.vm);
     // A host has no say in the health of a VM that is not its own.
     const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
-    // Its start has not been reported here yet. The verdict will come again.
+    // The host has not reported this boot yet. health-signal will send the verdict again.
     if (vm && !removalOf(vm) && verdict.boots > vm.boots) continue;
     const counts = vm !== undefined && !changesNothing(turn, vm, verdict);
     if (counts && verdict.order > vm.verdictOrder) judge(turn, vm, judgementOf(turn, vm, verdict), verdict.order);
@@ -99,7 +105,7 @@ export function takeHostVerdicts(turn: Turn, { heard, silent }: Body<'hostVerdic
   for (const { facts } of heard) if (hosts.has(facts.name)) turn.outbox.order(facts.name);
 }
 
-/** Acts on the deadline of a starting VM, and returns whether it recorded anything. */
+/** Acts on the watch deadline of a starting VM. Returns whether it recorded an event. */
 export function keepWatch(turn: Turn, vm: Vm): boolean {
   const { health, instance, host } = vm;
   if (!isOrderedOn(vm) || host === null || health.status !== 'starting' || health.deadline === null) return false;
@@ -108,7 +114,7 @@ export function keepWatch(turn: Turn, vm: Vm): boolean {
   else if (turn.overdue(instance, health.deadline, ANSWER_MS))
     turn.recordOnVm(vm, { type: 'VmVerdictAwaited', vm: vm.id });
   else {
-    // The outbox asks for the verdict as it sends the orders, which the host answers with a report.
+    // Sending the host its orders also makes the outbox ask health-signal for the verdict.
     turn.outbox.order(host);
     return false;
   }

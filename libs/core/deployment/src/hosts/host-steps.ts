@@ -1,12 +1,15 @@
 import type { Turn } from '../reconcile/context';
 import { isUnknown, type Vm } from '../state/vm';
 
-/* A VM's way up on its host: created, then started. Each step has a stored deadline, so that a host cannot hang it. */
+/*
+ * The steps by which a host brings a VM up: created, then started. Each has a stored deadline, so that a hung host
+ * cannot block a task.
+ */
 
 const STEP_MS = 3 * 60_000;
-/** A host works on only a few VMs at a time. */
+/** Extra time for each VM on the host, which works on only a few at once. */
 const PER_VM_MS = 5000;
-/** These allow for a slow link: 1 MiB a second for an image, and 5 for a disk. */
+/** Extra time for transfers over a slow link: 1 MiB a second for an image, and 5 for a disk. */
 const PER_IMAGE_MIB_MS = 1000;
 const PER_COPIED_MIB_MS = 200;
 
@@ -20,13 +23,13 @@ export const createDeadline = (turn: Turn, { launch }: Vm, host: string): number
 
 export function orderStart(turn: Turn, vm: Vm): void {
   const { id, life, host } = vm;
-  // A start that is ordered while the image is still on its way keeps the time for that.
+  // If the host is still fetching the image, the start keeps the longer deadline of the create.
   const creating = life.phase === 'creating' ? (life.deadline ?? 0) : 0;
   const deadline = Math.max(creating, stepDeadline(turn, host ?? '')) + copyMs(vm);
   turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: id, deadline });
 }
 
-/** Returns whether it recorded anything. */
+/** Fails a VM that its host has not created or started in time. Returns whether it recorded an event. */
 export function keepStepDeadline(turn: Turn, vm: Vm): boolean {
   const { id, life, host, instance } = vm;
   if (life.phase !== 'creating' && life.phase !== 'starting') return false;

@@ -3,7 +3,9 @@ import { letGo } from '../gate/gate';
 import type { Turn } from '../reconcile/context';
 import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
 
-/** A bulletin that calls a host dead may have crossed with that host's return. */
+/**
+ * A bulletin that writes a host off is ignored if the host was heard this recently: the two messages may have crossed.
+ */
 const CROSSING_MS = 5000;
 
 function writeOff(turn: Turn, vm: Vm, fate: Fate): void {
@@ -17,7 +19,7 @@ function writeOff(turn: Turn, vm: Vm, fate: Fate): void {
   turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
 }
 
-/** Acts on what the scheduler says of healing, and of the hosts that it has written off. */
+/** Acts on the scheduler's bulletin: whether healing is on, and which hosts are lost, fenced or forgotten. */
 export class LostHosts {
   private readonly heardAt = new Map<string, number>();
 

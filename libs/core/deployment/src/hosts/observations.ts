@@ -9,7 +9,9 @@ import { watchOf } from './health-verdicts';
 import { createFailed, everOrderedOn, isDown, isGone, isOrderedOn, isParked, type Vm } from '../state/vm';
 import { orderOf } from '../state/vm-life';
 
-/* Turns what the scheduler and the hosts say into events. Any of it may come twice, late or out of order. */
+/*
+ * Turns the scheduler's answers and the hosts' reports into events. Any of them may come twice, late or out of order.
+ */
 
 export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   const { vms, instances } = turn.state;
@@ -41,7 +43,8 @@ export function takeAnswer(turn: Turn, answer: Body<'answer'>): void {
   }
   for (const { vm: id, keepAddresses } of answer.released) {
     const vm = vms.get(id);
-    // A conductor that has been overtaken also hears the answers to its rival's releases.
+    // A conductor that has been deposed also hears the answers to its replacement's releases, so the VM's state is
+    // checked.
     if (vm && isGone(vm) && !(keepAddresses && isParked(vm)))
       turn.recordOnVm(vm, { type: 'VmReleased', vm: id, keepAddresses });
   }
@@ -57,7 +60,7 @@ const sameForwards = (a: Vm['forwards'], b: Vm['forwards']): boolean =>
   a.length === b.length &&
   a.every(({ guest, address, port }, i) => b[i]?.guest === guest && b[i].address === address && b[i].port === port);
 
-/** `current`: the agent had this VM's latest order when it looked. */
+/** Records what a host reports about one VM. `current`: the agent had this VM's latest order when it looked. */
 function takeSighting(turn: Turn, vm: Vm, host: string, sighting: VmSighting, current: boolean): void {
   const { id } = vm;
   const { status, boots, forwards } = sighting;
@@ -103,7 +106,7 @@ export function takeReport(turn: Turn, { host, stamp, vms }: Report): void {
     const current = stamp.version >= vm.orderedAt;
     sightings.delete(vm.id);
     if (sighting) takeSighting(turn, vm, host, sighting, current);
-    // The agent ignores older orders, so nothing can bring it back.
+    // The VM is gone for good: the agent has the order to delete it, and ignores older ones.
     else if (current && orderOf(vm) === 'gone') turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
   }
   if (sightings.size > 0 && stamp.version < state.version) turn.outbox.order(host);

@@ -3,8 +3,8 @@ import type { Deployment, Instance } from '../state/state';
 import type { Turn } from '../reconcile/context';
 
 /*
- * A host that comes back in another zone. An instance without a disk goes back to its own zone at the next deploy. One with
- * a disk there is in the new zone from then on.
+ * Handles a host that comes back in another zone. An instance without a disk returns to its own zone at the next
+ * deploy. An instance with a disk on that host belongs to the new zone from then on.
  */
 
 export const newlyRezoned = (
@@ -19,7 +19,10 @@ export function takeRezonings(turn: Turn, bulletin: Body<'bulletin'>): void {
   if (hosts.length > 0) turn.agenda.touchAll();
 }
 
-/** Its host took it out of the zones that it may be in. No manifest asked for that, so it is no reason to give up the disk. */
+/**
+ * Whether the instance is outside its group's zones only because its host changed zone. No manifest asked for that, so
+ * it keeps its disk.
+ */
 export function isHeldByHost({ az, formerAz, disk, staticIps, group: { spec } }: Instance): boolean {
   if (!disk || formerAz === null || spec.update.moveDisks) return false;
   const { azs } = spec.seats.find(({ ips }) => ips.some(({ ip }) => ip === staticIps[0]?.ip)) ?? spec;

@@ -28,7 +28,7 @@ import {
 import { exitOf, orderOf } from '../state/vm-life';
 import { needsReview } from '../reconcile/desired-changes';
 
-/* What the state has to say to the scheduler and to hosts. Saying it twice does no harm. */
+/* Builds the messages to the scheduler and to hosts from the state. They are idempotent, so they can be sent again. */
 
 export function shapeOf({ launch, instance }: Vm): Shape {
   const { name, extraSpecs, affinityGroups } = instance.group.spec;
@@ -37,11 +37,14 @@ export function shapeOf({ launch, instance }: Vm): Shape {
   return { group: name, size, image: { format, architecture, hypervisor }, networks, extraSpecs, affinityGroups };
 }
 
-/** Only what is done to keep an instance going may take it out of its zone. A deploy never does. */
+/**
+ * The other zones that a VM may be placed in if its own is full. Only healing, eviction and autoscaling may do that,
+ * never a deploy.
+ */
 function otherZones({ why, autoscaled, az, disk, staticIps, instance }: Vm): string[] {
   if (!(why === 'heal' || isEviction(why) || autoscaled) || disk || staticIps.length > 0) return [];
   const others = instance.group.spec.azs.filter((one) => one !== az);
-  // Each starts from another zone, so that one host's instances do not all land in the same.
+  // Each index starts with a different zone, so that one host's instances do not all land in the same one.
   const first = instance.index % Math.max(1, others.length);
   return [...others.slice(first), ...others.slice(0, first)];
 }
@@ -52,7 +55,10 @@ function lastAddresses({ instance: { lastVm }, staticIps }: Vm): Address[] {
   return lastVm?.addresses.filter(({ ip }) => has(staticIps, ip) || !has(lastVm.staticIps, ip)) ?? [];
 }
 
-/** A VM that is to run beside a live one takes room and addresses of its own, and is handed none. */
+/**
+ * What the instance already holds, which lowered limits must not refuse. A VM that will run beside a live one needs its
+ * own room and addresses, so it keeps nothing.
+ */
 function keptBy(vm: Vm): Pick<ClaimRequest, 'keeps'> {
   const { lastVm, vm: old } = vm.instance;
   if (!lastVm || isGreen(vm) || (old && !vm.replaces?.oldFirst && !isUnknown(old))) return {};
@@ -96,7 +102,7 @@ export const releasesOf = ({ leaving }: Instance): Release[] =>
     .filter((vm) => isGone(vm) && !(isParked(vm) && keepsAddresses(vm)))
     .map((vm) => ({ vm: vm.id, failed: createFailed(vm), keepAddresses: keepsAddresses(vm) }));
 
-/** The instance waits for the scheduler, for anything but its standby. */
+/** Whether the instance waits for the scheduler, not counting a request for its blue/green standby. */
 export function hasOwnAsk(state: Deployment, instance: Instance): boolean {
   const { next, returning, leaving } = instance;
   return (
@@ -152,9 +158,9 @@ export function ordersFor(state: Deployment, host: string): Orders {
       power: order,
       boots: vm.boots,
       addresses: vm.addresses as VmOrder['addresses'],
-      // Once a VM has had the disk, a missing file is an error, and never a reason to make an empty one.
+      // After a VM's first boot, a missing disk file is an error, and never a reason to create an empty one.
       disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
-      // A later boot proves itself by its health check. With none, only a new signal can say that it serves.
+      // After a reboot the health check shows that the guest serves. Without a check, only a new signal can.
       awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
       metered: instance.group.spec.autoscale !== null,
       farewell: exit && order === 'off' ? { reason: wasHealthy(vm) ? exit.why : null, failed: hasFailed(vm) } : null,

@@ -8,22 +8,30 @@ import { isGone } from '../state/vm';
 const isFirstAsk = ({ next, standby, attempts }: Instance): boolean =>
   (isUnanswered(standby) || (isUnanswered(next) && next.why === 'new')) && attempts.length === 0;
 
-/** Busy instances that the other services get through in a beat, at worst. Repeating sooner would only put them further behind. */
+/**
+ * How many busy instances the other services handle in one resend interval, at worst. Resending sooner would only add
+ * to their backlog.
+ */
 const BACKLOG_PER_BEAT = 4000;
 
-/** Soon at first, since a message may be lost. Then seldom, since a long wait is most likely a boot. */
+/**
+ * The first resend is early, since a message may have been lost. Later ones are rarer, since a long wait is most likely
+ * a boot.
+ */
 function isTimeToRepeat(beats: number, busy: number): boolean {
   const backlog = Math.floor(busy / BACKLOG_PER_BEAT);
   return beats % (4 + backlog) === 1 + backlog;
 }
 
-/** Decides when to speak: at once when something changes, and again for as long as it is waited for. */
+/**
+ * Decides when to send asks and orders: at once when something changes, and again for as long as an answer is awaited.
+ */
 export class Outbox {
   private readonly asks = new Set<Instance>();
   private readonly returners = new Set<Instance>();
   private readonly hosts = new Set<string>();
   private readonly busy = new Set<Instance>();
-  /** Busy instances, with the beats since something last happened to them. */
+  /** For each busy instance, the resend intervals since it last changed. */
   private readonly quiet = new Map<Instance, number>();
   private readonly beat: Metronome;
   private readonly refresh: Metronome;
@@ -37,7 +45,7 @@ export class Outbox {
     this.refresh = new Metronome(pace.refreshMs);
   }
 
-  /** No instance waits for another service. */
+  /** Whether no instance is waiting for another service. */
   get idle(): boolean {
     return this.busy.size === 0;
   }

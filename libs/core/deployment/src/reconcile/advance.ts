@@ -34,7 +34,7 @@ import {
 } from '../state/vm';
 import { awaitsHeir, changeFor, diskFor, evictionWish, inItsSeat, needsReview, wishFor } from './desired-changes';
 
-/* One instance's next step. Each function says what it did, or what it waits for, or null if it has nothing to say. */
+/* One step of reconciling an instance. It returns what it did or what it waits for, or null if it does not apply. */
 
 type Step = (turn: Turn, instance: Instance) => Progress | null;
 
@@ -56,7 +56,7 @@ const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next)
 const callOffMove: Step = (turn, instance) => {
   const { vm, relieves, lastVm, id } = instance;
   const before = vm ?? (isLeftWithoutAddress(turn.state, instance) ? lastVm : null);
-  // A new end that has been healthy may hold data. It stands, though the old end has yet to go.
+  // A move whose new instance has been healthy is not undone, since that instance may hold data.
   const isUnfinished = before !== null || (relieves !== null && !instance.proven);
   const moving = !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : isUnfinished);
   if (!moving || mayGrow(turn.state, instance.group)) return null;
@@ -77,7 +77,7 @@ const callOffMove: Step = (turn, instance) => {
 
 const retry: Step = (turn, instance) => (retryIfDue(turn, instance) ? 'acted' : null);
 
-/** The seated VM, as it is powered off and on. */
+/** Starts the instance's current VM if it should run, and marks it as proven once it is healthy. */
 const power: Step = (turn, instance) => {
   const { vm } = instance;
   if (!vm) return null;
@@ -89,7 +89,7 @@ const power: Step = (turn, instance) => {
     orderStart(turn, vm);
     return 'acted';
   }
-  // A VM that is still booting gets its time.
+  // A VM that is still booting is left alone until its watch time ends.
   if (vm.health.status === 'starting') return 'busy';
   if (isProven(vm) || !serves(vm) || (vm.launch.hash !== specFor(turn.state, instance).launch.hash && instance.proven))
     return null;
@@ -97,7 +97,7 @@ const power: Step = (turn, instance) => {
   return 'acted';
 };
 
-/** Nothing new is asked for until the scheduler has what the last VM held. */
+/** Waits for the scheduler to release what the instance's last VM held, before anything new is requested. */
 const tidying: Step = (turn, instance) =>
   instance.leaving.some(isStopping) || hasOwnAsk(turn.state, instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
 
@@ -113,7 +113,10 @@ const removal: Step = (turn, instance) => {
   return 'acted';
 };
 
-/** The deploy that drops a disk warns of it, so a stopped instance gives its disk up then, and not at `start`. */
+/**
+ * Orphans the disk of a stopped instance during the deploy that drops it, where the plan warned of it, and not at a
+ * later `start`.
+ */
 const dropDisk: Step = (turn, instance) => {
   const { id, disk, vm, leaving } = instance;
   if (!isStopped(instance) || !disk || vm || diskFor(turn.state, instance) || !leaving.every(isGone)) return null;
@@ -135,7 +138,7 @@ const wish: Step = (turn, instance) => {
     return 'acted';
   }
   if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, healAt(instance))) return 'busy';
-  // One that waits for an address holds up no phase or stage, since the address's holder may be in a later one.
+  // An instance that waits for an address holds up no phase or stage, since the address's holder may be in a later one.
   const ticketed = withAddresses(turn, instance, wished);
   if (!ticketed) return null;
   if (ticketed.why !== 'new' || agenda.mayClaim(instance))
@@ -172,7 +175,7 @@ function step(turn: Turn, instance: Instance): Progress | null {
   return progress;
 }
 
-/** The instance is one of those that all have to get their room before any of them starts. */
+/** Whether the instance is one of a task's new instances, which must all have a claim before any of them starts. */
 function awaitsFirstClaim(instance: Instance, progress: Progress | null, green: Progress | null): boolean {
   const { vm, next, standby, relieves, proven, attempts } = instance;
   if (attempts.length > 0) return false;
@@ -181,7 +184,7 @@ function awaitsFirstClaim(instance: Instance, progress: Progress | null, green: 
   return progress === 'waiting' && !vm && !isRetiring(instance) && !relieves && !proven;
 }
 
-/** Files the instance under what it waits for. `green` is the progress of its VM in a blue/green update's new set. */
+/** Indexes the instance by what it waits for. `green` is the progress of its standby VM in a blue/green update. */
 function file(turn: Turn, instance: Instance, progress: Progress | null, green: Progress | null): void {
   const { state, agenda } = turn;
   const { group, heir, next, standby } = instance;
@@ -189,7 +192,7 @@ function file(turn: Turn, instance: Instance, progress: Progress | null, green: 
   // A drain may wait for the floor for ever, and a heal may fail again and again. No task is held up by either.
   const isRetriedHeal = instance.turn?.why === 'heal' && setbacksOf(instance) > 1 && summonsOf(instance) === null;
   const unsettled = progress !== null && board.laneOf(instance) !== 'drain' && !isRetriedHeal;
-  // A successor that serves cannot be withdrawn for the swap. It is about to take its seat.
+  // A successor that already serves cannot be withdrawn for the swap, so the swap waits until it is the instance's VM.
   toggle(board.greenAwaited, instance, green !== null || (standby !== null && serves(next)));
   toggle(board.busy, instance, progress === 'busy');
   toggle(board.unsettled, instance, unsettled);
@@ -205,7 +208,7 @@ function file(turn: Turn, instance: Instance, progress: Progress | null, green: 
   turn.outbox.note(instance, progress === 'busy' || green === 'busy');
 }
 
-/** Takes the instance as far as it can go now. */
+/** Reconciles the instance: takes every step that is possible now. */
 export function advance(turn: Turn, instance: Instance): void {
   const { state, agenda, outbox } = turn;
   agenda.waitingForPhase.delete(instance);

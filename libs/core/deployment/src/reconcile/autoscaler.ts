@@ -7,11 +7,14 @@ import { AUTOSCALER, type Deployment, type Group, isProtected } from '../state/s
 import type { Turn } from './context';
 import { serves, type Vm } from '../state/vm';
 
-/* Target tracking. Readings are not stored, so a restarted conductor watches for a whole wait again before it shrinks. */
+/*
+ * Scales groups toward a target CPU load. Readings are not stored, so a restarted conductor waits a whole
+ * `shrink_after` again before it shrinks one.
+ */
 
 const REVIEW_MS = 2000;
 const STALE_MS = 20_000;
-/** Load has to be this far over the target, for this long. One spike grows nothing. */
+/** A group grows when its load is this far over the target for GROW_AFTER_MS, so that one spike adds nothing. */
 const TOLERANCE = 1.1;
 const GROW_AFTER_MS = 5000;
 /** A group shrinks only to a count at which it is this far under its target, so that noise cannot grow it back. */
@@ -19,7 +22,7 @@ const HEADROOM = 0.9;
 const RETRY_MS = 60_000;
 
 interface Reading {
-  /** When its VM was first seen to serve. What it used before then was its boot. */
+  /** When the VM was first seen to serve. Earlier readings measure its boot, and are ignored. */
   readonly servingSince: number;
   cpu: number | null;
   at: number;
@@ -27,14 +30,17 @@ interface Reading {
 
 interface Watch {
   reviewedAt: number;
-  /** Since when it has needed more, and the fewest that it needed meanwhile. */
+  /** Since when the group has needed more instances, and the fewest that it needed in that time. */
   high: { readonly since: number; readonly needs: number } | null;
-  /** What it needed at each review since its count last changed, as far back as `shrink_after`. */
+  /** The count that the group needed at each review since it last scaled, as far back as `shrink_after`. */
   recent: { readonly at: number; readonly needs: number }[];
   lastTask: Task | undefined;
 }
 
-/** In a running rollout, a new instance would carry a launch spec past its canaries. */
+/**
+ * Whether the group may grow. In a rollout it waits for the canaries, or a new instance would get an untested launch
+ * spec.
+ */
 function mayAdd(state: Deployment, { spec, released, canariesPassed }: Group): boolean {
   if (state.rollout.phase !== 'rolling' || (released ?? spec).launch.hash === spec.launch.hash) return true;
   return canariesPassed > 0 || spec.update.canaries.value === 0 || state.restoring !== null;
@@ -57,7 +63,7 @@ export class Autoscaler {
     }
   }
 
-  /** Returns whether it changed a count. */
+  /** Reviews the groups that have new readings. Returns whether it changed a count. */
   review(turn: Turn): boolean {
     return (
       drain(this.heard).filter(
@@ -90,7 +96,8 @@ export class Autoscaler {
     if (scaling || interrupted) Object.assign(watch, { high: null, recent: [] });
     if (scaling) return false;
 
-    // By the sum, not the mean: a VM that is away for an update or a drain then changes nothing.
+    // The count follows the total load, not the mean, so that a VM which is down for an update or a drain changes
+    // nothing.
     const { total, vms, held } = this.measure(group, now);
     const wanted = group.count - held;
     const toGrow = withinLimits(group.spec, held + Math.ceil(total / targetCpu));
@@ -98,7 +105,7 @@ export class Autoscaler {
     watch.high = isHigh
       ? { since: watch.high?.since ?? now, needs: Math.min(toGrow, watch.high?.needs ?? toGrow) }
       : null;
-    // Missing evidence means wait, and so does a rollout.
+    // A group does not shrink while a reading is missing or a rollout is running.
     const sure = vms >= wanted && !isRolling(state);
     watch.recent.push({
       at: now,
@@ -109,7 +116,7 @@ export class Autoscaler {
     const failedAt = watch.lastTask?.failure ? watch.lastTask.endedAt : null;
     if (failedAt !== null && now - failedAt < RETRY_MS) return false;
     let count = group.count;
-    // New instances start all or none. After a step that did not fit, one more still may.
+    // New instances start all or none, so after a step that did not fit, the group tries to grow by just one.
     if (watch.high && now - watch.high.since >= GROW_AFTER_MS && mayAdd(state, group))
       count = failedAt === null ? watch.high.needs : count + 1;
     else if (now - (watch.recent[0]?.at ?? now) >= shrinkAfterMs && ![...group.instances].some(isProtected))
@@ -127,7 +134,7 @@ export class Autoscaler {
   }
 }
 
-/** As an operator's `scale` would, so that it has a task, a log and a line in the history. */
+/** Records the change as a `scale` task, so that it has a log and a line in the history like an operator's. */
 function scale(
   turn: Turn,
   group: Group,

@@ -13,7 +13,10 @@ export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task') => string;
 
 type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
-/** One decision in the making. Recording an event evolves the state, and marks what needs another look. */
+/**
+ * What one run of the reconciler works with. Recording an event through it evolves the state, and queues the instances
+ * that the event affects.
+ */
 export class Turn {
   readonly ledger: Ledger<DeploymentEvent>;
 
@@ -24,7 +27,10 @@ export class Turn {
     readonly balancers: Balancers,
     readonly now: number,
     readonly newId: NewId,
-    /** Until then, a deadline that has passed may only mean that nobody was listening. */
+    /**
+     * No deadline counts as missed before this time, since a conductor that has just started may have missed the
+     * answer.
+     */
     private readonly listenedUntil: number,
   ) {
     this.ledger = new Ledger(now, 'conductor', (event) => evolveDeployment(state, event));
@@ -48,7 +54,7 @@ export class Turn {
   }
 
   recordOn(instance: Instance, event: DeploymentEvent): void {
-    // The other end of a move is affected too, also when this event parts the two.
+    // In a move between zones the other instance is queued too, even if this event ends the move.
     const partner = instance.heir ?? instance.relieves;
     this.ledger.record(
       event,
@@ -67,7 +73,7 @@ export class Turn {
     if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.order(vm.host);
   }
 
-  /** Whether the time has come. If not, the instance is looked at again when it does. */
+  /** Whether the time `at` has come. If not, the instance is queued for that time. */
   reached(instance: Instance, at: number): boolean {
     if (this.now < at) this.agenda.setAlarm(instance, at);
     return this.now >= at;

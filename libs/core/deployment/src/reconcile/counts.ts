@@ -10,7 +10,7 @@ export const withinLimits = ({ autoscale }: GroupSpec, count: number): number =>
 export const predecessorsOf = ({ groups }: Deployment, { name, migratedFrom }: GroupSpec): Group[] =>
   [...new Set([name, ...migratedFrom.map((one) => one.name)])].flatMap((one) => groups.get(one) ?? []);
 
-/** A count set by `scale` survives a deploy and a rename, unless the manifest has something new to say about it. */
+/** A count set by `scale` survives a deploy and a rename, unless the manifest changes `instances`. */
 export function countFor(state: Deployment, spec: GroupSpec): number {
   const groups = predecessorsOf(state, spec).filter(({ dropped }) => !dropped);
   const total = (of: (group: Group) => number): number => groups.reduce((sum, group) => sum + of(group), 0);

@@ -19,7 +19,7 @@ import {
   type Vm,
 } from '../state/vm';
 
-/* What should become of an instance's VM, and why. When it may happen is for the gate to say. */
+/* What should happen to an instance's VM, and why. The gate decides when. */
 
 export interface Wish {
   readonly kind: 'create' | 'replace' | 'remove' | 'power-off' | 'reconfigure';
@@ -33,7 +33,7 @@ function evictsDisk(state: Deployment, instance: Instance): boolean {
   return turn ? isEviction(turn.why) : vm !== null && !instance.evictionBlock && changeFor(state, vm) === null;
 }
 
-/** The disk that the instance's next VM should have. A fresh one has no id yet. */
+/** The disk that the instance's next VM should have. A fresh disk has no id yet. */
 export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
   const size = diskSizeFor(state, instance);
@@ -55,7 +55,7 @@ export const inItsSeat = (vm: Vm): boolean =>
   vm.seatAz === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
 
 function addressesHold(state: Deployment, vm: Vm): boolean {
-  // A VM of this spec got them from a cloud config at least as new, and a successor would get the same.
+  // A VM of the current spec got its addresses from a cloud config at least as new, so a successor would get the same.
   if (vm.specRevision === state.specRevision) return true;
   const formerAz = (isHeldByHost(vm.instance) ? vm.instance.formerAz : null) ?? vm.az;
   return vm.addresses.every(({ network: name, ip, prefix, gateway, dns, bridge }) => {
@@ -68,11 +68,11 @@ function addressesHold(state: Deployment, vm: Vm): boolean {
 
 export const whyUpdated = ({ restoring }: Deployment): Why => (restoring === null ? 'update' : 'rollback');
 
-/** The VM may stay, and is to get another health check or load balancer setting. */
+/** Whether the VM can stay, but needs another health check or load balancer setting. */
 export const needsSettings = (state: Deployment, { launch, instance }: Vm): boolean =>
   differsInSettings(launch, instance.group.spec.launch) && !isFrozen(state, instance);
 
-/** Why the newest revision needs another VM in this one's place, if it does. */
+/** Why the newest revision needs this VM replaced. Null if it does not. */
 export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
   const { spec } = vm.instance.group;
   if (vm.launch.hash !== spec.launch.hash) return whyUpdated(state);
@@ -83,7 +83,7 @@ export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
   return vm.rezonedTo !== null && isRolling(state) ? 'placement' : null;
 }
 
-/** How the VM differs from what its instance should have, if it does. */
+/** Why the VM has to be replaced: for a new zone, spec or disk, or by `recreate`. Null if it does not. */
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
   if (!inItsSeat(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance)) return instance.reseated;
@@ -95,7 +95,10 @@ export function changeFor(state: Deployment, vm: Vm): Why | null {
   return summonsOf(instance) === 'recreate' ? 'recreate' : null;
 }
 
-/** Its launch spec stays, and the rules for its place have changed. */
+/**
+ * Whether the VM's placement has to be checked again: its launch spec is current, but its group's placement rules
+ * changed.
+ */
 export function needsReview(state: Deployment, instance: Instance): boolean {
   const { vm, group } = instance;
   return (
@@ -109,13 +112,16 @@ export function needsReview(state: Deployment, instance: Instance): boolean {
 
 const heals = (state: Deployment, { group }: Instance): boolean => state.healing && group.spec.heal !== 'never';
 
-/** A `scale` brings its group to its count on the released spec. Moves, and a spec not yet released, wait for `resume`. */
+/**
+ * Whether a `scale` may add the instance during a pause. It uses the released spec. Moves, and unreleased specs, wait
+ * for `resume`.
+ */
 const growsInPause = (state: Deployment, instance: Instance): boolean =>
   isScaling(state, instance.group) &&
   !instance.relieves &&
   (instance.group.released !== null || !instance.group.inUpdate?.has(instance));
 
-/** Why an instance with no VM should get one, if it should. */
+/** Why an instance with no VM should get one. Null if it should not. */
 export function callFor(state: Deployment, instance: Instance): Why | null {
   const { turn, relieves, proven, group } = instance;
   const summoned = summonsOf(instance);
@@ -129,14 +135,14 @@ export function callFor(state: Deployment, instance: Instance): Why | null {
   return growing ? (turn?.why ?? (relieves && whyLeaving(relieves)) ?? 'new') : null;
 }
 
-/** A move's old end goes only once its new end stands. */
+/** In a move between zones, the old instance stays until the new one is healthy. */
 export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && !isStopped(heir) && !isProven(heir.vm);
 
 export function evictionWish(state: Deployment, vm: Vm): Wish | null {
   const eviction = vm.instance.evictionBlock ? null : evictionOf(state, vm.instance);
   if (!eviction) return null;
   const { why, disks } = eviction;
-  // An eviction restarts a VM on the host that has its disk. A drain has nothing to gain by that.
+  // `evict` restarts a VM on the host that has its disk. That would not help a drain.
   if (!vm.disk || disks === 'move' || why === 'evict') return { kind: 'replace', why };
   return disks === 'in-place' && isOrderedOn(vm) ? { kind: 'power-off', why } : null;
 }
@@ -145,7 +151,7 @@ function stopWish(state: Deployment, vm: Vm): Wish | null {
   if (vm.disk && !diskFor(state, vm.instance)) return { kind: 'remove', why: 'stop' };
   if (isOrderedOn(vm)) return { kind: 'power-off', why: 'stop' };
   if (holdsFormerIp(vm) && !isFrozen(state, vm.instance)) return { kind: 'remove', why: 'stop' };
-  // A VM that is off needs no successor to leave its host. `start` makes one.
+  // A stopped VM leaves a draining host without a successor. `start` makes a new one later.
   return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
 }
 
@@ -164,11 +170,11 @@ export function wishFor(state: Deployment, instance: Instance): Wish | null {
   const mended =
     broken &&
     (heals(state, instance) || summonsOf(instance) !== null || (!isProven(vm) && mayGrow(state, instance.group)));
-  // A rollout takes it off the host as well, and an eviction must not carry a new launch spec past the canaries.
+  // A rollout's change comes before an eviction: it also takes the VM off the host, and it keeps the canaries' order.
   const why = changeFor(state, vm);
   if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);
   if (why) return { kind: 'replace', why };
-  // It keeps its root disk. If it fails again it is no longer proven, and is replaced.
+  // `start` restarts a crashed VM with its root disk. If it fails again it is no longer proven, and is replaced.
   if (summonsOf(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
   if (serves(vm) && needsSettings(state, vm)) return { kind: 'reconfigure', why: whyUpdated(state) };
   return evictionWish(state, vm) ?? (mended ? { kind: 'replace', why: 'heal' } : null);

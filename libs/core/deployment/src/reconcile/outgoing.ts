@@ -6,9 +6,9 @@ import type { Turn } from './context';
 import { awaitsHeir } from './desired-changes';
 
 /*
- * When an instance that a deploy removes may go. Most go first, which frees their room. These are kept going until later:
- * the old set of a blue/green update, until the swap; every one, in a pause; and a group that the manifest has dropped,
- * until the groups that take over its work are healthy.
+ * Decides when an instance that a deploy removes may go. Most go first, which frees their room. These are kept running
+ * until later: the old set of a blue/green update, until the swap; all of them during a pause; and a group that the
+ * manifest has dropped, until the groups that take over its work are healthy.
  */
 
 function hasToWait(state: Deployment, instance: Instance): boolean {
@@ -31,7 +31,7 @@ const dismiss = (turn: Turn, instance: Instance): void =>
 const canBeKept = (instance: Instance): boolean =>
   isRetiring(instance) && whyLeaving(instance) !== 'withdrawn' && hasVm(instance);
 
-/** Puts an instance's removal off, or lets it go ahead. Returns whether it recorded anything. */
+/** Postpones an instance's removal, or lets it go ahead. Returns whether it recorded an event. */
 export function timeRemoval(turn: Turn, instance: Instance): boolean {
   const isRollouts = isDismissed(instance) || instance.heir !== null;
   if (isOutgoing(instance) && mayGo(turn, instance)) dismiss(turn, instance);
@@ -40,15 +40,15 @@ export function timeRemoval(turn: Turn, instance: Instance): boolean {
   return true;
 }
 
-/** Call it as a new revision seats the group. */
+/** Postpones the removal of a dropped group's instances. Call it when a new revision assigns the group's zones. */
 export function keepDroppedGroup(turn: Turn, group: Group): void {
   if (!group.dropped || turn.state.manifest === null) return;
   for (const one of group.instances) if (canBeKept(one) && one.proven && !isStopped(one)) keep(turn, one);
 }
 
 /**
- * There is no room for both, so the dropped groups go first after all. Every VM that has no host yet is asked for again
- * once they have. Returns false if there is none to go.
+ * Removes the dropped groups now, when there is no room for them beside their replacements. Every VM that has no host
+ * yet is requested again afterwards. Returns false if there is no such group.
  */
 export function makeRoom(turn: Turn): boolean {
   const { state, agenda } = turn;

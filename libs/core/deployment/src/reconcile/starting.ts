@@ -3,7 +3,7 @@ import type { IntentOf } from '../commands/intents';
 import { chosenBy, type Deployment, type Instance, labelOf } from '../state/state';
 import { hasCrashed, hasFailed, isOffForDrain, isUnknown } from '../state/vm';
 
-/* What `start` can do for an instance. */
+/* Whether `start` has anything to do for the instance. */
 
 export const canBeStarted = (instance: Instance): boolean =>
   isStopped(instance) || !instance.vm || hasCrashed(instance.vm);

@@ -7,20 +7,27 @@ import { isRollout } from '../state/rollout-state';
 import { type Deployment, type Group, type Instance, isAffiliated, isSwapping } from '../state/state';
 
 /**
- * How far the deployment as a whole has come. What goes for good goes first, and frees its room. Then every new
- * instance claims its room, so that a deploy that cannot fit starts nothing. Then the groups go, stage by stage.
+ * How far the deployment as a whole has come. Instances that are removed for good go first, and free their room. Then
+ * every new instance claims its room, so that a deploy which cannot fit starts nothing. Then the groups are updated,
+ * stage by stage.
  */
 export interface Phase {
   readonly cleared: boolean;
   readonly claimed: boolean;
-  /** Members of affinity groups try another host together, or the last to fail would tie the rest to the bad one. */
+  /**
+   * Members of an affinity group retry on another host together. Otherwise the last to fail would tie the rest to the
+   * bad host.
+   */
   readonly regrouped: boolean;
   readonly stage: number;
 }
 
 const CLOSED: Phase = { cleared: false, claimed: false, regrouped: false, stage: 0 };
 
-/** What needs looking at next. None of it is stored: looking at every instance once rebuilds it. */
+/**
+ * The instances and groups that need reconciling, now or later. It is not stored: reconciling every instance once
+ * rebuilds it.
+ */
 export class Agenda {
   phase = CLOSED;
   private readonly sets: Set<Instance>[] = [];
@@ -32,9 +39,9 @@ export class Agenda {
   readonly regrouping = this.set();
   readonly waitingForPhase = this.set();
   readonly waitingForRoom = this.set();
-  /** Those that waited for room when the scheduler said that some may have appeared. */
+  /** Instances that were waiting for room when the scheduler said that some may have appeared. */
   readonly offeredRoom = this.set();
-  /** How many tries in a row such news has brought forward, and when the last was. */
+  /** For each instance, how many retries in a row such news of room has brought forward, and when the last one was. */
   readonly earlyTries = new WeakMap<Instance, { readonly count: number; readonly at: number }>();
   readonly waitingForBalancers = this.set();
   readonly displaced = this.set();
@@ -60,7 +67,7 @@ export class Agenda {
     this.dirty.add(instance);
   }
 
-  /** For when a task begins or fails, which can change what any instance should do. */
+  /** Queues every instance. A task that begins or fails can change what any of them should do. */
   touchAll(): void {
     this.phase = CLOSED;
     for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
@@ -100,7 +107,10 @@ export class Agenda {
     return this.phase.claimed && group.stage <= this.phase.stage;
   }
 
-  /** Call it once no instance is dirty. It wakes what was waiting, and says whether anything changed. */
+  /**
+   * Moves to the next phase, and queues what was waiting for it. Call it when no instance is dirty. Returns whether the
+   * phase changed.
+   */
   advancePhase(): boolean {
     let stage = Infinity;
     if ([...this.state.openTasks].some(isRollout)) {
@@ -119,7 +129,9 @@ export class Agenda {
     return true;
   }
 
-  /** Only an instance's earliest alarm is kept. When it rings, the instance sets the others again. */
+  /**
+   * Queues the instance at a later time. Only its earliest timer is kept, since reconciling it sets the others again.
+   */
   setAlarm(instance: Instance, at: number): void {
     if (at >= (this.alarmAt.get(instance) ?? Infinity)) return;
     this.alarmAt.set(instance, at);
@@ -139,7 +151,7 @@ export class Agenda {
     }
   }
 
-  /** One that an instance leaves when it is forgotten. */
+  /** A new set from which `forget` also removes an instance. */
   private set(): Set<Instance> {
     const set = new Set<Instance>();
     this.sets.push(set);

@@ -29,17 +29,20 @@ const hasStartedNext = ({ next, standby }: Instance): boolean =>
 function tierOf(state: Deployment, instance: Instance): number {
   const { spec } = instance.group;
   if (isLeaving(instance) || (!spec.azs.includes(instance.az) && !staysPut(state, instance))) return 0;
-  // One that never came to be has nothing to lose, so it goes even before a stopped one.
+  // An instance that never had a VM has nothing to lose, so it goes even before a stopped one.
   if (!instance.proven && !instance.disk && !instance.vm && !hasStartedNext(instance)) return 1;
   if (isNewcomer(state, instance)) return 1;
   if (isStopped(instance)) return 2;
-  // One that is in the middle of its update is not unwell, and is ahead of those that have yet to begin.
+  // An instance in the middle of its update is not unhealthy, and is kept before those that are not yet updated.
   const updating = instance.turn?.why === 'update' && instance.next?.health.status === 'starting';
   if (!isServing(instance) && !instance.disk && !updating) return 3;
   return (instance.next ?? instance.vm)?.launch.hash === spec.launch.hash || !instance.vm ? 5 : 4;
 }
 
-/** Only a rollout takes an instance out of a zone that its group no longer has. A `scale` would orphan its disk unasked. */
+/**
+ * Whether the instance keeps its zone. Only a rollout moves it out of one that its group no longer has, or a `scale`
+ * could orphan its disk.
+ */
 const staysPut = (state: Deployment, instance: Instance): boolean =>
   isHalted(state) || isHeldByHost(instance) || (!isRolling(state) && !instance.group.spec.azs.includes(instance.az));
 
@@ -101,7 +104,7 @@ function* freeIndexes(group: Group): Generator<number, never> {
   for (let index = 0; ; index++) if (!held.has(index)) yield index;
 }
 
-/** A move that has not started is planned afresh, since it may no longer be needed. */
+/** Cancels moves between zones that have not started. They are planned again if they are still needed. */
 function dissolveUnstartedMoves(turn: Turn, group: Group): void {
   for (const heir of group.instances) {
     const { relieves } = heir;
@@ -111,17 +114,20 @@ function dissolveUnstartedMoves(turn: Turn, group: Group): void {
   }
 }
 
-/** These cannot have a second instance beside them, so the one instance moves, old VM first. */
+/** Whether the instance itself changes zone, old VM first, because no second instance can run beside it. */
 function movesInPlace(instance: Instance, place: Place): boolean {
   const { spec, count } = instance.group;
   const untouched = !instance.vm && !hasStartedNext(instance) && !instance.disk;
   const carriesDisk = hasDisk(instance) && spec.update.moveDisks;
-  // One that is stopped goes now, so that its disk is orphaned by the deploy that warned of it, and not by `start`.
+  // A stopped instance is replaced now, so that its disk is orphaned by the deploy that warned of it, and not by
+  // `start`.
   if (isStopped(instance)) return untouched || carriesDisk;
   return untouched || carriesDisk || place.staticIps.length > 0 || (count === 1 && !spec.surge);
 }
 
-/** Gives each new instance its index ahead of its zone, so that one with an orphan to reattach goes where that is. */
+/**
+ * Gives each new instance its index before its zone, so that one with an orphan to reattach goes to the orphan's zone.
+ */
 function goToOrphans(
   { reattach, inUpdate }: Group,
   places: readonly Place[],

@@ -1,6 +1,9 @@
 import { bug, byName, groupBy, tally } from '@billet/contracts';
 
-/* Spreading over zones, on plain data. Zones are few and members are many, so each choice costs a pass over zones. */
+/*
+ * Spreads instances over zones, on plain data. Zones are few and instances are many, so each choice scans only the
+ * zones.
+ */
 
 export interface Sitter {
   readonly az: string;
@@ -9,7 +12,9 @@ export interface Sitter {
   readonly tier: number;
 }
 
-/** Within each tier: the highest index in the fullest zone. */
+/**
+ * Chooses `count` instances to remove: the lowest tier first, and within a tier the highest index in the fullest zone.
+ */
 export function chooseRemovals<T extends Sitter>(sitters: readonly T[], count: number): Set<T> {
   const removed = new Set<T>();
   const load = new Map<string, number>();
@@ -30,10 +35,10 @@ export function chooseRemovals<T extends Sitter>(sitters: readonly T[], count: n
 }
 
 export interface Member {
-  /** Null: it is new. */
+  /** The member's current zone. Null if it is new. */
   readonly az: string | null;
   readonly allowed: readonly string[];
-  /** It may be moved for balance. */
+  /** Whether the member may be moved to even the zones out. */
   readonly movable: boolean;
 }
 
@@ -51,7 +56,7 @@ export function spread<T extends Member>(members: readonly T[]): Map<T, string> 
 
   for (const member of members) if (member.az !== null && member.allowed.includes(member.az)) put(member, member.az);
   const staying = members.filter((member) => zones.has(member) && member.movable && member.allowed.length > 1);
-  // Those with the least choice go first, so that the rest can even things out.
+  // Members with the fewest allowed zones go first, so that the rest can even things out.
   const floating = members.filter((member) => !zones.has(member)).sort((a, b) => a.allowed.length - b.allowed.length);
   for (const member of floating) put(member, emptiest(member));
 

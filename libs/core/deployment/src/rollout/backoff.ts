@@ -2,7 +2,7 @@ import type { Instance } from '../state/state';
 
 const FIRST_WAIT_MS = 5_000;
 const LONGEST_WAIT_MS = 5 * 60_000;
-/** An instance that has had no setback for this long starts over. */
+/** An instance that has had no failure for this long starts over with the shortest wait. */
 const FORGOTTEN_MS = 15 * 60_000;
 
 export const backoffMs = (setbacks: number): number => Math.min(FIRST_WAIT_MS * 2 ** (setbacks - 1), LONGEST_WAIT_MS);
@@ -13,7 +13,7 @@ export function setbacksOf({ setbacks }: Instance): number {
   return setbacks.length - Math.max(0, first);
 }
 
-/** When the instance may be healed again. A retry since its last setback has already waited that long. */
+/** When the instance may be healed again. If it was retried since its last failure, it has already waited. */
 export function healAt(instance: Instance): number {
   const last = instance.setbacks.at(-1);
   return last === undefined || instance.retried ? 0 : last + backoffMs(setbacksOf(instance));

@@ -15,16 +15,16 @@ import { everOrderedOn, hasFailed, isGreen, isStranded, serves, type Vm } from '
 import { inItsSeat, whyUpdated } from '../reconcile/desired-changes';
 
 /*
- * A blue/green update. Each instance gets a VM of the new set, its `standby`, which takes no traffic. Meanwhile the
- * instance itself is healed, drained and scaled on the spec that it had. When the whole new set is healthy, one event
- * makes every standby its instance's successor.
+ * A blue/green update. Each instance gets a VM in the new set, its `standby`, which takes no traffic. Meanwhile the
+ * instance is still healed, drained and scaled on its old spec. When the whole new set is healthy, one event makes
+ * every standby its instance's successor.
  */
 
-/** A VM with a disk or a static IP can have no twin. It is replaced in the usual way, after the swap. */
+/** An instance with a disk or a static IP cannot run two VMs. It is replaced in the usual way, after the swap. */
 const canHaveTwin = ({ disk, vm, staticIps }: Instance): boolean =>
   !disk && staticIps.length === 0 && !vm?.staticIps.length;
 
-/** The instance would not get the new spec without a standby. */
+/** Whether the instance still lacks the new launch spec. */
 const isOld = ({ next, vm, proven, group }: Instance): boolean =>
   (next ?? vm ?? proven)?.launch.hash !== group.spec.launch.hash;
 
@@ -52,7 +52,8 @@ function isObsolete(state: Deployment, vm: Vm): boolean {
   const { launch } = instance.group.spec;
   if (!needsStandby(state, instance) || !inItsSeat(vm)) return true;
   if (vm.launch.hash !== launch.hash || !sameSettings(vm.launch, launch)) return true;
-  // A drain waits for a VM that will soon be in service, and then moves it like any other.
+  // A drain waits for a standby that has started, since it will soon be in service, and then moves it like any other
+  // VM.
   if (!everOrderedOn(vm)) return isPaused(state) || isBeingDrained(state, vm);
   return isPaused(state) && isBeingDrained(state, vm);
 }
@@ -96,7 +97,7 @@ function bringUp(turn: Turn, vm: Vm): Progress | null {
   return 'acted';
 }
 
-/** The next step for the instance's VM in the new set. Null: the swap has nothing to wait for here. */
+/** The next step for the instance's standby. Null if the swap has nothing to wait for from this instance. */
 export function advanceStandby(turn: Turn, instance: Instance): Progress | null {
   const { state } = turn;
   const { standby } = instance;
@@ -109,7 +110,7 @@ export function advanceStandby(turn: Turn, instance: Instance): Progress | null 
 export function swapIfReady(turn: Turn, group: Group): void {
   const { state, agenda } = turn;
   if (!isSwapping(state, group) || agenda.board(group).greenAwaited.size > 0 || agenda.dirty.size > 0) return;
-  // A repair of the old set is no longer needed.
+  // A VM that was repairing the old set is no longer needed.
   for (const { next, standby } of group.instances) if (next && standby) giveUpTurn(turn, next, null);
   turn.recordOnGroup(group, { type: 'GroupSwapped', group: group.name });
   for (const instance of group.instances) agenda.touch(instance);

@@ -11,12 +11,14 @@ import { canBeCalledBack, type Deployment, type Group, type Instance, isProtecte
 import type { Turn } from '../reconcile/context';
 import { hasFailed, isOrderedOn, isProven } from '../state/vm';
 
-/* What follows when something goes wrong for an instance: for it, and for the tasks that needed it. */
+/* Handles an instance's failure: when it is retried, and which tasks fail with it. */
 
 /** What has failed: the instance's VM or its successor, its VM in a blue/green update's new set, or its new settings. */
 type Subject = 'instance' | 'green-vm' | 'settings';
 
-/** A failure of an instance that is only kept going until it is replaced says nothing about the rollout. */
+/**
+ * Whether the failed VM was only kept running until its replacement. Its failure then says nothing about the rollout.
+ */
 const isUpkeep = (state: Deployment, instance: Instance, subject: Subject): boolean =>
   subject === 'instance' && (isOutgoing(instance) || waitsForSwap(state, instance));
 
@@ -25,7 +27,7 @@ function undoScale(turn: Turn, group: Group, task: Task): void {
   if (!group.scaled) return;
   const { from, since } = group.scaled;
   const added = [...group.instances].filter((one) => one.since >= since && !isLeaving(one));
-  // By name, since the rules of scale-in could pick an older instance, and orphan its disk.
+  // The added instances are removed by name, since the rules of scale-in could pick an older one and orphan its disk.
   for (const one of group.count > from ? added : [])
     if (!isProtected(one)) turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
   const standing = [...group.instances].filter((one) => !isLeaving(one) || canBeCalledBack(one));
@@ -36,7 +38,7 @@ function undoScale(turn: Turn, group: Group, task: Task): void {
 
 /** Whether `min_successful_percent` of the instances in the update can still succeed without this one. */
 function tolerates(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
-  // An instance that is tolerated is healed afterwards, which would replace a good VM for the sake of a setting.
+  // A tolerated instance is healed afterwards, which would replace a good VM only because of a bad setting.
   if (subject === 'settings' || isUpkeep(state, instance, subject)) return false;
   const { inUpdate, tolerated, spec } = instance.group;
   if (!isRolling(state) || !inUpdate?.has(instance) || (code !== 'unhealthy' && code !== 'hosts-failed')) return false;
@@ -44,7 +46,10 @@ function tolerates(state: Deployment, instance: Instance, { code }: Failure, sub
   return inUpdate.size - tolerated.size - Number(!tolerated.has(instance)) >= needed;
 }
 
-/** An instance that the rollout does not touch fails it too, unless that would only get in the way. */
+/**
+ * Whether the failure fails the rollout. That of an instance outside the update does too, except in a rollback or
+ * during another task's work on it.
+ */
 function failsRollout(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
   if (isUpkeep(state, instance, subject)) return false;
   if (subject !== 'instance' && instance.proven) return true;
@@ -60,7 +65,7 @@ function failsRollout(state: Deployment, instance: Instance, { code }: Failure, 
 
 function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failure): Sequel | undefined {
   if (task.sequel?.step === 'rolling-back') return { step: 'rollback-failed', revision: task.sequel.revision, failure };
-  // A rollback is tried once.
+  // A rollback that fails is not rolled back in turn.
   if (state.restoring !== null) return undefined;
   if (spec.update.onFailure === 'pause') return { step: 'paused' };
   const revision = state.restorable.at(-1)?.revision;
@@ -69,12 +74,13 @@ function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failu
 
 function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): number | null {
   const { group, proven, vm } = instance;
-  // The rollout may need it back on its old launch spec, to stay above the floor.
+  // A newly tolerated instance is retried at once: the rollout may need it back on its old spec to stay above the
+  // floor.
   if (tolerated && !group.tolerated.has(instance)) return now;
   const kept =
     group.spec.update.onFailure === 'pause' && state.restoring === null && (isRolling(state) || isHalted(state));
   if (kept && !tolerated && vm && hasFailed(vm) && !isProven(vm) && vm.why !== 'heal') return null;
-  // One that never worked has nothing to be healed back to. It waits for the next command.
+  // An instance that was never healthy has no good spec to be healed on. It waits for the next command.
   return proven || group.tolerated.has(instance) ? now + backoffMs(setbacksOf(instance) + 1) : null;
 }
 
@@ -99,13 +105,16 @@ function falter(turn: Turn, instance: Instance, failure: Failure, subject: Subje
 }
 
 interface Circumstances {
-  /** What was being done to it. */
+  /** What was being done to the instance. */
   readonly why?: Why;
   readonly subject?: Subject;
   readonly dispose?: () => void;
 }
 
-/** Nothing is wrong with the instance, which still has its VM. Only those who wanted it moved are let down. */
+/**
+ * Records a failed eviction. The instance keeps its VM and is not marked as failed. Only the task that wanted it moved
+ * fails.
+ */
 function blockEviction(turn: Turn, instance: Instance, failure: Setback, dispose?: () => void): void {
   const { state, now } = turn;
   for (const task of state.openTasks)
@@ -116,8 +125,9 @@ function blockEviction(turn: Turn, instance: Instance, failure: Setback, dispose
 }
 
 /**
- * The instance is left alone until its next try, and the tasks that needed it wind up. `dispose` sees to the VM that
- * failed. The tasks come first, so that no beginning of this decision, stored alone, lets one of them end well.
+ * Records the instance's failure, and fails the tasks that needed it. The instance is left alone until its next retry.
+ * `dispose` cleans up the VM that failed. The tasks' events come first, so that no task can succeed if only the first
+ * part of this decision is stored.
  */
 export function fail(
   turn: Turn,

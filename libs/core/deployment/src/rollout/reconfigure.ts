@@ -11,16 +11,17 @@ import { hasFailed, isOrderedOn, isStopping, isUnknown, type Reconfiguration, se
 import { whyUpdated } from '../reconcile/desired-changes';
 
 /*
- * Gives VMs a changed health check or load balancer setting, and replaces none. A VM that serves goes through the gate,
- * canaries first. Its host tries the new check, and the balancer's new port, while the old ones stay in force. Only then
- * does the VM get them, and it is watched. So a mistyped path fails its canary, and takes nothing out of service.
+ * Changes the health check or load balancer setting of running VMs, without replacing them. A serving VM goes through
+ * the gate, canaries first. Its host tries the new check, and the balancer's new port, while the old ones stay in
+ * force. Only then does the VM get them, and it is watched. So a mistyped path fails its canary, and takes nothing out
+ * of service.
  */
 
-/** For an order to reach a host, and its report to come back. */
+/** Time for an order to reach a host, and for its report to come back. */
 const ROUND_TRIP_MS = 5000;
 const PORT_CHECK = { path: null, intervalMs: 1000, timeoutMs: 2000, unhealthyAfter: 3, healthyAfter: 1, graceMs: 0 };
 
-/** By when a VM that is going to pass the check has passed it, and one that is not has failed it. */
+/** The time by which the check has had enough runs to pass or fail the VM. */
 function decidedAt({ now }: Turn, { startedAt }: Vm, check: HealthCheck | null): number {
   if (!check) return now + ROUND_TRIP_MS;
   const { graceMs, unhealthyAfter, healthyAfter, intervalMs, timeoutMs } = check;
@@ -35,7 +36,7 @@ function trialsFor({ launch: own, instance }: Vm): HealthCheck[] {
   return isKnownOpen ? trials : [...trials, { ...PORT_CHECK, port }];
 }
 
-/** A VM that has failed, and still runs, may have failed only because of the check that it is losing. */
+/** Gives a failed VM that still runs time to pass its new check, since the old check may have been the only fault. */
 function anotherChance(turn: Turn, vm: Vm, launch: Launch): { passBy?: number } {
   const mayPass = hasFailed(vm) && vm.life.phase === 'running' && !sameCheck(vm.launch, launch);
   return mayPass ? { passBy: decidedAt(turn, vm, launch.check) } : {};
@@ -80,13 +81,14 @@ function isCalledOff(state: Deployment, vm: Vm, { phase, specRevision }: Reconfi
   return phase === 'trial' ? !serves(vm) : isUnknown(vm);
 }
 
-/** Acts on what the VM's host says of the check that is on trial. Only such a report ends a trial, never silence. */
+/** Acts on the host's report of the check that is on trial. Only a report ends a trial, never silence. */
 export function takeTrial(turn: Turn, vm: Vm, trial: Trial | undefined): void {
   const { reconfiguration, instance } = vm;
   if (reconfiguration?.phase !== 'trial' || isCalledOff(turn.state, vm, reconfiguration)) return;
   const { check, deadline } = reconfiguration;
   const canary = instance.turn?.canary ?? false;
-  // An agent of 0.2.0 knows no trials. Its VM is watched for as long as the new check could take to fail it.
+  // An agent of 0.2.0 cannot run trials. Its VM gets the check at once, and is watched for as long as that could take
+  // to fail.
   if (!trial) return apply(turn, vm, canary, decidedAt(turn, vm, instance.group.spec.launch.check));
   if (trial.check !== hashOf(check)) return;
   const trials = trialsFor(vm);
@@ -116,8 +118,9 @@ function watch(turn: Turn, vm: Vm, until: number): Progress {
 }
 
 /**
- * A booting VM may be healthy already, unknown to the conductor. It keeps its settings until it can take its turn,
- * unless the new ones are known to work, or its own are not and it has been seen to miss its check.
+ * Whether a booting VM keeps its settings until it passes the gate: it may be healthy already, unknown to the
+ * conductor. It gets the new ones at once if they are the released ones, or if its own are unreleased and it has missed
+ * its check.
  */
 function keepsWhileBooting(vm: Vm, wanted: Launch): boolean {
   if (vm.health.status !== 'starting' || !isOrderedOn(vm)) return false;
@@ -126,7 +129,9 @@ function keepsWhileBooting(vm: Vm, wanted: Launch): boolean {
   return vm.health.reason === null || (released !== undefined && sameSettings(vm.launch, released));
 }
 
-/** Any other VM that does not serve has nothing to lose, and gets the settings that a new VM would. */
+/**
+ * Gives a VM that does not serve the settings that a new VM would get. It has no traffic to lose, so it skips the gate.
+ */
 function follow(turn: Turn, vm: Vm): boolean {
   const { state } = turn;
   if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance)) return false;
@@ -145,7 +150,7 @@ export function advanceSettings(turn: Turn, { vm, next }: Instance): Progress | 
     return 'acted';
   }
   if (reconfiguration.phase === 'watch') return watch(turn, vm, reconfiguration.until);
-  // A host answers its orders with a report.
+  // Sending the orders again makes the host report on the trial.
   if (host !== null && turn.overdue(instance, reconfiguration.deadline)) turn.outbox.order(host);
   return 'busy';
 }

@@ -10,20 +10,23 @@ import { serves, specFrom, type VmSpec } from '../state/vm';
  * `scale`, a heal, a drain or a `start`, gets image 1.
  */
 
-/** What was in flight when the pause came is finished. */
+/** Whether a pause holds the instance back. One that was in flight when the pause came finishes its update. */
 export const isOnPause = (state: Deployment, { turn }: Instance): boolean => isPaused(state) && (turn?.inPause ?? true);
 
-/** The instance failed, and the rollout goes on without it. */
+/** Whether the instance has failed and the rollout goes on without it, under `min_successful_percent`. */
 export const isSetAside = (state: Deployment, instance: Instance): boolean =>
   instance.group.tolerated.has(instance) && isRolling(state);
 
-/** Until the swap the instance is part of a blue/green update's old set. In a rollback, one that has failed goes first. */
+/**
+ * Whether the instance is in a blue/green update's old set, waiting for the swap. In a rollback, a failed one does not
+ * wait.
+ */
 export function waitsForSwap(state: Deployment, { group, vm, turn }: Instance): boolean {
   const hasFailed = vm ? !serves(vm) : turn?.why === 'rollback';
   return awaitsSwap(state, group) && !(state.restoring !== null && hasFailed);
 }
 
-/** For now the instance is not brought up to date, and only kept going. */
+/** Whether the instance is only kept running for now, and not brought up to the newest revision. */
 export const isFrozen = (state: Deployment, instance: Instance): boolean =>
   isHalted(state) ||
   isOnPause(state, instance) ||
@@ -34,14 +37,14 @@ export const isFrozen = (state: Deployment, instance: Instance): boolean =>
 export function sourceFor(state: Deployment, instance: Instance): SpecSource {
   if (!isFrozen(state, instance)) return 'current';
   if (instance.proven) return 'proven';
-  // A group that has never passed a rollout has only the one spec.
+  // A group that has never passed a rollout has only its current spec.
   return instance.group.released ? 'released' : 'current';
 }
 
 export const specFor = (state: Deployment, instance: Instance): VmSpec =>
   specFrom(instance, sourceFor(state, instance)) ?? bug('no such spec');
 
-/** The size of the disk that goes with that spec, in MiB. 0: none. */
+/** The size in MiB of the disk that goes with the spec from `specFor`. 0 means no disk. */
 export function diskSizeFor(state: Deployment, instance: Instance): number {
   const { disk, lostDiskSize, group } = instance;
   const source = sourceFor(state, instance);

@@ -5,9 +5,11 @@ import type { Turn } from '../reconcile/context';
 
 /* When an instance that has failed, or could not be evicted, has its next try. */
 
-/** Tries on news of room back off too, since a busy fleet has such news all the time. They wait this share of the usual. */
+/**
+ * News of free room brings a retry forward, to this share of the usual wait. A busy fleet has such news all the time.
+ */
 const SHARE_WITH_ROOM = 0.2;
-/** After this long with no such try, the next is made at once again. */
+/** After this long without an early retry, the next one is made at once again. */
 const QUIET_MS = 5 * 60_000;
 
 export function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance): boolean {
@@ -29,10 +31,10 @@ function isDue(turn: Turn, instance: Instance, retryAt: number | null): boolean 
   return true;
 }
 
-/** Returns whether it recorded anything. */
+/** Retries the instance, or its eviction, if the time has come. Returns whether it recorded an event. */
 export function retryIfDue(turn: Turn, instance: Instance): boolean {
   const { id, retryAt, evictionBlock } = instance;
-  // With no good launch spec to go back to, it has its next try after the rollout.
+  // A tolerated instance with no good spec to go back to is retried only after the rollout.
   const postponed = isSetAside(turn.state, instance) && sourceFor(turn.state, instance) === 'current';
   if (!postponed && isDue(turn, instance, retryAt)) turn.recordOn(instance, { type: 'InstanceRetried', instance: id });
   else if (isDue(turn, instance, evictionBlock?.retryAt ?? null))

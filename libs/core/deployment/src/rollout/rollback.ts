@@ -17,7 +17,13 @@ import type { Deployment, Group, Instance, Orphan, Restorable } from '../state/s
 import type { Turn } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
-/* A rollback is one more revision, with an earlier one's spec. What is particular to it is what it gives back. */
+/*
+ * A rollback is a new revision with an earlier revision's spec, so it goes through the gate like any update. It also
+ * guarantees that an instance gets back the disk which an undone revision took from it, if that disk still exists.
+ *
+ * Example: revision 4 has db with 3 instances. Revision 5 cuts it to 2, which orphans the disk of db/2, and then fails.
+ * The rollback is revision 6, with the spec of 4. It adds db/2 again in its disk's zone, and attaches that disk.
+ */
 
 /** The revision to return to, or why there is none. */
 export function rollbackTarget(state: Deployment, wanted: number | null): Restorable | Failure {
@@ -40,7 +46,10 @@ export function rollbackTarget(state: Deployment, wanted: number | null): Restor
   );
 }
 
-/** A group that was renamed since is the same group, unless it was merged with another. */
+/**
+ * Whether the group is the one that the target revision calls `name`. A rename keeps it the same group, and a merge
+ * does not.
+ */
 function isOrWasCalled({ spec }: Group, name: string, target: Restorable): boolean {
   const names = new Set([spec.name, ...spec.migratedFrom.map((one) => one.name)]);
   return (
@@ -48,7 +57,9 @@ function isOrWasCalled({ spec }: Group, name: string, target: Restorable): boole
   );
 }
 
-/** An operator's own count stands. One that a later manifest brought goes with that manifest. */
+/**
+ * A group's count after the rollback. A count from `scale` stays. A count from an undone manifest is undone with it.
+ */
 function countAfter(state: Deployment, target: Restorable, { name, instances, seats }: GroupSpec): number {
   if (seats.length > 0) return instances;
   const group = [...state.groups.values()].find((one) => !one.dropped && isOrWasCalled(one, name, target));
@@ -56,7 +67,10 @@ function countAfter(state: Deployment, target: Restorable, { name, instances, se
   return target.counts.get(name) ?? instances;
 }
 
-/** `disks` is what the fleet has now. Without it, every disk that was orphaned is taken to be there still. */
+/**
+ * The event that declares the rollback. `disks` lists the fleet's disks. Without it, every orphan is assumed to still
+ * exist.
+ */
 export function restoration(
   state: Deployment,
   target: Restorable,
@@ -67,7 +81,7 @@ export function restoration(
     const now = byId.get(disk.id);
     return now !== undefined && !now.lost && now.instance.endsWith(`/${instance}`);
   };
-  // A disk that was moved may have been written to since. It comes back the way it went.
+  // A disk that was moved may have been written to since, so the rollback moves it back and does not use the old copy.
   const groups = target.spec.groups.map((spec) =>
     state.groups.get(spec.name)?.spec.update.moveDisks
       ? { ...spec, update: { ...spec.update, moveDisks: true } }
@@ -95,11 +109,11 @@ export function restoration(
 const orphanedSince = ({ restoring, specRevision, orphans }: Deployment): Orphan[] =>
   [...orphans.values()].filter((one) => one.specRevision > (restoring ?? Infinity) && one.specRevision < specRevision);
 
-/** It came with a revision that is now being undone. */
+/** Whether the instance was added by a revision that is now being undone. */
 export const isNewcomer = ({ restoring, specRevision }: Deployment, instance: Instance): boolean =>
   !instance.group.inUpdate && instance.specRevision > (restoring ?? Infinity) && instance.specRevision < specRevision;
 
-/** An instance that the undone revision was removing, and that still has its disk, stays. */
+/** Reinstates the instances that the undone revision was removing, if they still have their disks. */
 export function callBackDisks(turn: Turn, group: Group): void {
   if (turn.state.restoring === null || group.inUpdate || group.dropped) return;
   for (const instance of group.instances) {
@@ -110,11 +124,11 @@ export function callBackDisks(turn: Turn, group: Group): void {
 
 const isLeavingOrGone = (instance: Instance | undefined): boolean => !instance || isLeaving(instance);
 
-/** The disks that a rollback has to give to the instances that it adds to a group. */
+/** The orphans that a rollback can give back to one group's instances. */
 export class OrphanStock {
   private readonly byIp = new Map<string, Orphan>();
   private readonly byOwner: Map<string, Orphan[]>;
-  /** Of instances that are gone, the lowest index last. */
+  /** The orphans of instances that are gone, with the lowest index last. */
   private readonly spare: Orphan[];
   private readonly taken = new Set<Orphan>();
 
@@ -131,7 +145,10 @@ export class OrphanStock {
     for (const orphan of this.spare) for (const { ip } of orphan.staticIps) this.byIp.set(ip, orphan);
   }
 
-  /** An instance that was there before gets only its own disk back. A newcomer gives way to one that is gone. */
+  /**
+   * Takes an orphan for the instance. An older instance gets only its own disk back. A new one gets that of an instance
+   * that is gone.
+   */
   take(sitter: Instance | null, zones: readonly string[], staticIps: readonly StaticIp[]): Orphan | undefined {
     const fits = (orphan: Orphan | undefined): boolean =>
       orphan !== undefined && !this.taken.has(orphan) && zones.includes(orphan.az);
@@ -146,7 +163,7 @@ export class OrphanStock {
   }
 }
 
-/** An instance that would get an empty disk in a rollback gets the one that it had. */
+/** In a rollback, gives an instance its former disk instead of an empty one. Returns whether it recorded an event. */
 export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
   const { state } = turn;
   if (
@@ -167,7 +184,7 @@ export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
 
 const LOOK_AGAIN_MS = 100;
 
-/** The scheduler has yet to hear that the disk's last instance gave it up. */
+/** Whether the instance has to wait for the scheduler to hear that its orphan's last owner gave the disk up. */
 export function awaitsOrphan(turn: Turn, instance: Instance): boolean {
   const { attach } = instance;
   if (!attach || turn.state.restoring === null || !turn.outbox.isReturning(attach.disk.id)) return false;

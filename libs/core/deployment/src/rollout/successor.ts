@@ -27,9 +27,12 @@ import {
 } from '../state/vm';
 import { callFor, changeFor, diskFor, evictionWish, inItsSeat } from '../reconcile/desired-changes';
 
-/* A new VM's way from its request to its seat: placed, created, started, healthy. */
+/* The steps by which a new VM becomes its instance's VM: placed, created, started, healthy. */
 
-/** `acted`: it recorded something. `busy`: it waits for another service. `waiting`: it waits for other instances. */
+/**
+ * The result of a step. `acted`: it recorded an event. `busy`: it waits for another service. `waiting`: it waits for
+ * other instances.
+ */
 export type Progress = 'acted' | 'busy' | 'waiting';
 
 function defer(turn: Turn, vm: Vm, fallback: Fallback | null): Progress {
@@ -48,7 +51,7 @@ const facts = ({ instance }: Vm): { instance: string; oldVmRunning: boolean } =>
   oldVmRunning: isUp(instance.vm ?? instance.relieves?.vm),
 });
 
-/** It is no longer the VM that its instance would ask for. */
+/** Whether the successor is no longer the VM that its instance would ask for. */
 function isObsolete({ state }: Turn, vm: Vm): boolean {
   const { instance } = vm;
   if (!shouldRun(instance) || !inItsSeat(vm)) return true;
@@ -104,7 +107,7 @@ function afterRefusal(turn: Turn, vm: Vm, refusal: Refusal): Progress {
   });
 }
 
-/** The instance keeps its turn, and asks again once this claim is released. */
+/** After a failed create the instance keeps its place in flight, and asks again once this claim is released. */
 function afterCreateFailed(turn: Turn, vm: Vm): Progress {
   const attempts = [...vm.instance.attempts];
   if (attempts.length >= turn.state.spec.maxAttempts)
@@ -117,7 +120,7 @@ function beforeStart(turn: Turn, vm: Vm): Progress {
   const { instance, replaces } = vm;
   const old = replaces ? turn.state.vms.get(replaces.vm) : undefined;
   if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !instance.group.spec.surge)) {
-    // Room first: the old VM is not touched until this one's image is on its host.
+    // The old VM is not touched until the successor has its room, and its image is on its host.
     if (vm.life.phase !== 'created') return 'busy';
     return letGo(turn, old, vm.why) ? 'acted' : defer(turn, vm, instance.fallback);
   }
@@ -125,7 +128,7 @@ function beforeStart(turn: Turn, vm: Vm): Progress {
     if (!isStranded(old)) return 'busy';
     if (isExclusive(old))
       return abandon(turn, vm, { code: 'host-silent', instance: labelOf(instance), host: old.host ?? '' });
-    // This claim shares the old VM's room and address. The next one will not.
+    // This claim shares the stranded VM's room and address, so it is withdrawn. The next claim will have its own.
     if (replaces?.oldFirst) return withdraw(turn, vm) ? 'acted' : 'busy';
   }
   if (vm.why === 'new' && !turn.agenda.mayStart(instance.group)) return 'waiting';
@@ -142,7 +145,7 @@ export function failureOf(vm: Vm): Setback {
 
 function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
-  // With nothing else in its seat it is kept, so that an operator can read its console.
+  // If the instance has no other VM, the failed one is kept, so that an operator can read its console.
   const dispose = (): unknown =>
     instance.vm || instance.relieves
       ? withdraw(turn, vm)
@@ -156,13 +159,13 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
   if (hasFailed(vm) || isUnknown(vm)) return afterFailing(turn, vm, obsolete);
   if (obsolete && vm.boots > 0) {
-    // A rollback does not wait for the VM that it is getting away from, unless that one is at work on a disk.
+    // A rollback does not wait for a VM of the undone revision to boot, unless that VM is using a disk.
     const unwanted = turn.state.restoring !== null && !vm.disk && !serves(vm);
     if ((instance.vm || unwanted) && withdraw(turn, vm)) {
       turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
       return 'acted';
     }
-    // Nobody waits for it to prove itself. It goes through the gate like any other VM.
+    // An obsolete successor that is the instance's only VM is adopted unproven, and then replaced through the gate.
     if (!instance.vm && (!shouldRun(instance) || serves(vm))) {
       turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
       return 'acted';
@@ -178,7 +181,10 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
   return 'acted';
 }
 
-/** Sees to a VM that the scheduler or its host has yet to answer for, or has let down. Null: it has a host. */
+/**
+ * Handles a VM that still waits for the scheduler or its host, or that one of them has failed. Null once it is safely
+ * on a host.
+ */
 export function awaitHost(turn: Turn, vm: Vm): Progress | null {
   if (vm.life.phase === 'refused') return afterRefusal(turn, vm, vm.life.refusal);
   if (vm.host === null) return 'busy';

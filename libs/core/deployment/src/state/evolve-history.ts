@@ -19,7 +19,7 @@ function outlinesAfter(state: Deployment, event: EventOf<'RevisionDeclared' | 'G
   }));
 }
 
-/** Call it before the event takes effect. */
+/** Adds a line to the history. Call it before the event changes the state. */
 export function noteRevision(state: Deployment, event: Recorded<EventOf<'RevisionDeclared' | 'GroupScaled'>>): void {
   const { at, actor, task } = event;
   const declared = event.type === 'RevisionDeclared' ? event : null;
@@ -46,7 +46,7 @@ export function noteRevision(state: Deployment, event: Recorded<EventOf<'Revisio
   state.orphans.clear();
 }
 
-/** A rollout that ends well makes its revision one to return to. */
+/** Makes the revision of a successful rollout available to roll back to. */
 export function noteSuccess(state: Deployment): void {
   const { specRevision: revision, manifest, spec, restorable, orphans } = state;
   const current = currentSpec(state);

@@ -6,7 +6,7 @@ import { serves } from './vm';
 
 type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
 
-/** A new command is a fresh start for what had failed. */
+/** Clears the instance's failures and backoff, since a new command is a fresh start. */
 export function forgive(instance: Instance): void {
   if (instance.failure) instance.attempts = [];
   instance.failure = instance.evictionBlock = null;
@@ -16,7 +16,7 @@ export function forgive(instance: Instance): void {
   if (!instance.next) instance.fallback = null;
 }
 
-/** More than it takes for the wait between tries to reach its longest. */
+/** Enough failures for the wait between retries to reach its longest. */
 const KEPT_SETBACKS = 10;
 
 export function noteSetback(instance: Instance, at: number): void {
@@ -30,7 +30,7 @@ export function giveBack(state: Deployment, instance: Instance, disk: string, un
 
 const KEPT_FORMER_DISKS = 5;
 
-/** The instance's own disk becomes an orphan. */
+/** Makes the instance's disk an orphan. */
 export function giveUpDisk(state: Deployment, instance: Instance, disk: string): void {
   const others = (state.formerDisks.get(labelOf(instance)) ?? []).filter((one) => one !== disk);
   state.formerDisks.set(labelOf(instance), [...others, disk].slice(-KEPT_FORMER_DISKS));
@@ -81,7 +81,7 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     lostDiskSize: 0,
     origins: [],
     lostOn: null,
-    // What was stopped stays stopped, in whichever zone.
+    // A stopped instance stays stopped when it moves to another zone.
     intent: relieves && isStopped(relieves) ? { kind: 'detach', task: null } : RUN,
     evicted: null,
     evictionBlock: null,
@@ -153,7 +153,7 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       break;
     case 'InstanceFailed':
       Object.assign(instance, { failure: event.failure, retryAt: event.retryAt });
-      // What an operator asked for is called off with the task, and never happens later by surprise.
+      // An operator's attach-disk is cancelled with its task, so that it never happens later by surprise.
       Object.assign(instance, { turn: null, fallback: null, attach: event.keepsAttach ? instance.attach : null });
       instance.intent = intentAfter(instance.intent, serves(instance.vm) ? 'stop-failed' : 'failed');
       if (event.tolerated) instance.group.tolerated.add(instance);

@@ -4,8 +4,8 @@ import type { Deployment, Group, Instance } from './state';
 import { serves, type VmSpec, vmSpecOf } from './vm';
 
 /*
- * Events of formats 1 and 2 left some decisions unsaid, which today's events record. These are the rules by which those
- * releases made them. They are copies on purpose, and must never change, or they would rewrite what users have stored.
+ * Events of formats 1 and 2 omit some decisions that today's events record. These functions repeat how those releases
+ * made them. They are copies on purpose, and must never change, or they would rewrite what users have stored.
  */
 
 /** The count that a RevisionDeclared without `counts` gave a group. */
@@ -44,6 +44,6 @@ export const legacyBlueGreen = ({ instances, spec: { launch, update } }: Group):
 export const legacyLeaves = ({ vm, disk }: Instance, { why }: EventOf<'VmRequested'>): string | null =>
   why === 'evict' || why === 'drain' ? ((vm ?? disk)?.host ?? null) : null;
 
-/** The spec of a VmRequested without `source`. One that was not the current one awaited no signal. */
+/** The spec of a VmRequested without `source`. Such a VM awaited a signal only if it had the current spec. */
 export const legacySpec = ({ group, proven }: Instance, { launch }: EventOf<'VmRequested'>): VmSpec | null =>
   launch === group.spec.launch.hash ? vmSpecOf(group.spec) : proven && { launch: proven.launch, signalMs: null };

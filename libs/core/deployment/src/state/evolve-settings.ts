@@ -5,7 +5,10 @@ import { specFrom, type Vm } from './vm';
 
 type SettingsEvent = EventOf<'VmTrialBegan' | 'VmReconfigured' | 'VmReconfigureEnded'>;
 
-/** Gives the instance's VMs all of its group's launch that can change under them, apart from their settings. */
+/**
+ * Gives the instance's VMs the parts of their group's launch spec that need no new VM. With `keepsSettings`, each keeps
+ * its check and balancer setting.
+ */
 export function followLaunch(instance: Instance, keepsSettings = false): void {
   const { launch } = instance.group.spec;
   const followed = (own: Launch): Launch => {

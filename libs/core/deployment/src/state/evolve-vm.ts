@@ -78,7 +78,10 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
   if (why !== 'new') instance.turn = { why, canary, oldFirst: replaces?.oldFirst ?? false, inPause };
 }
 
-/** The instance's disk changes only once a VM has really started with the new one. Until then the old one is safe. */
+/**
+ * Makes the VM's disk the instance's. This waits until the VM has really started, so that the old disk is safe until
+ * then.
+ */
 function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevision }: Vm): void {
   if (instance.disk && instance.disk.id !== disk?.id) {
     if (!disk?.copyOf) noteOrphan(state, instance, specRevision);
@@ -111,7 +114,7 @@ function vanish(state: Deployment, vm: Vm): void {
 
 function clear(state: Deployment, vm: Vm): void {
   const { instance } = vm;
-  // A swap is undone for the one instance whose successor did not last.
+  // If a blue/green successor does not last, the instance's old VM takes traffic again.
   const old = instance.next === vm ? (instance.vm ?? instance.relieves?.vm) : null;
   if (old?.traffic === 'superseded') old.traffic = 'live';
   if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;

@@ -1,7 +1,7 @@
 import type { EventOf } from '@billet/contracts';
 import { type Deployment, type Instance, vmsOf } from './state';
 
-/** An instance is where its disk is. */
+/** Moves an instance to the zone that its disk's host is now in. */
 function followDisk(instance: Instance, host: string, az: string): void {
   const { disk, formerAz } = instance;
   const vms = vmsOf(instance).filter((vm) => vm.disk && vm.host === host);

@@ -10,7 +10,7 @@ import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
 import { type Deployment, type Group, groupOf, type Instance, instanceOf } from './state';
 import { vmSpecOf } from './vm';
 
-/** The first seating after a new spec shows what the rollout has to do. */
+/** The first GroupSeated after a new spec lists the instances that the rollout has to change. */
 function seated(state: Deployment, event: EventOf<'GroupSeated'>): void {
   const group = groupOf(state, event.group);
   state.unseated.delete(group);
@@ -39,7 +39,7 @@ function swap(group: Group): void {
   }
 }
 
-/** Stopped instances get the released spec too, though none of their VMs has run it. */
+/** Makes the rollout's spec the released one. Stopped instances get it too, though none of their VMs has run it. */
 function release(state: Deployment): void {
   noteSuccess(state);
   for (const group of state.groups.values()) {
@@ -49,7 +49,7 @@ function release(state: Deployment): void {
   }
 }
 
-/** A rollout ends with its task: well if that succeeded, or has rolled back. */
+/** Ends the rollout with its task. It is complete if the task succeeded or rolled back, and otherwise halted. */
 function endRollout(state: Deployment, task: Task): void {
   if (!isRollout(task)) return;
   if (!task.failure || task.sequel?.step === 'rolled-back') {
@@ -123,7 +123,8 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
         noteRevision(state, event);
         state.revision++;
       }
-      // A count that was never reached is nothing to go back to.
+      // If this `scale` supersedes another, a failure goes back to the count before both, since the other's was never
+      // reached.
       const overtaken = state.tasks.get(group.scaled?.task ?? '')?.failure?.code === 'superseded' && group.scaled;
       group.scaled = { ...(overtaken || { from: group.count, since: state.version }), task: event.task };
       group.count = event.count;

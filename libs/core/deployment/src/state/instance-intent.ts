@@ -1,6 +1,6 @@
 import type { Why } from '@billet/contracts';
 
-/* What is wanted of an instance, and the one table of how that may change. */
+/* What is wanted of an instance, and the one table of its transitions. */
 
 type Standing =
   | { readonly kind: 'run' }
@@ -11,7 +11,7 @@ export type InstanceIntent =
   | Standing
   /** The instance is to be removed. It goes back to `before` if it is needed after all. */
   | { readonly kind: 'retire'; readonly why: Why; readonly by: 'deploy' | 'other'; readonly before: Standing }
-  /** A deploy removes the instance, but not yet. Until then it is healed, and `before` holds. */
+  /** A deploy will remove the instance later. Until then it is healed, and `before` applies. */
   | { readonly kind: 'outgoing'; readonly why: Why; readonly before: Standing };
 
 type Command = Exclude<Standing['kind'], 'run'>;
@@ -21,7 +21,7 @@ export type Trigger = Command | 'vm-replaced' | 'vm-proven' | 'failed' | 'stop-f
 
 const COMMANDS = { start: 'start', recreate: 'recreate', stop: 'stop', detach: 'detach' } as const;
 
-/** What an operator asked for is called off when it fails, so that it never happens later by surprise. */
+/** An operator's command is cancelled when it fails, so that it never happens later by surprise. */
 const CALLED_OFF = { failed: 'run', 'stop-failed': 'run' } as const;
 
 const TRANSITIONS: Readonly<Record<Standing['kind'], Partial<Record<Trigger, Standing['kind']>>>> = {
@@ -43,7 +43,7 @@ export function intentAfter(intent: InstanceIntent, trigger: Trigger, task: stri
   return 'before' in intent ? { ...intent, before: standing } : standing;
 }
 
-/** A null `why` takes the retirement back. */
+/** The intent of an instance that is to be removed. A null `why` cancels the removal. */
 export const retired = (intent: InstanceIntent, why: Why | null): InstanceIntent =>
   why === null ? standingOf(intent) : { kind: 'retire', why, by: 'other', before: standingOf(intent) };
 
@@ -61,28 +61,28 @@ export const isRetiring = ({ intent }: HasIntent): boolean => intent.kind === 'r
 
 export const isOutgoing = ({ intent }: HasIntent): boolean => intent.kind === 'outgoing';
 
-/** The instance is to be removed, now or later. */
+/** Whether the instance is to be removed, now or later. */
 export const isLeaving = ({ intent }: HasIntent): boolean => 'before' in intent;
 
 export const whyLeaving = ({ intent }: HasIntent): Why | null => ('before' in intent ? intent.why : null);
 
-/** A deploy retired the instance, and not a `scale`. */
+/** Whether a deploy is removing the instance, as opposed to a `scale`. */
 export const isDismissed = ({ intent }: HasIntent): boolean =>
   intent.kind === 'outgoing' || (intent.kind === 'retire' && intent.by === 'deploy');
 
-/** An operator has stopped the instance, hard or not. */
+/** Whether an operator has stopped the instance, hard or not. */
 export function isStopped({ intent }: HasIntent): boolean {
   const { kind } = standingOf(intent);
   return kind === 'stop' || kind === 'detach';
 }
 
-/** The instance is neither stopped nor being removed now. */
+/** Whether the instance is neither stopped nor being removed now. */
 export const shouldRun = (instance: HasIntent): boolean => !isStopped(instance) && !isRetiring(instance);
 
-/** The instance is stopped, and still counts toward its group's size. */
+/** Whether the instance is stopped, and still counts toward its group's size. */
 export const isHeld = (instance: HasIntent): boolean => isStopped(instance) && !isLeaving(instance);
 
-/** The command by which an operator has asked for a VM for this one instance. */
+/** The command by which an operator has asked for a VM for this instance, if any. */
 export function summonsOf({ intent }: HasIntent): 'start' | 'recreate' | null {
   const { kind } = standingOf(intent);
   return kind === 'start' || kind === 'recreate' ? kind : null;

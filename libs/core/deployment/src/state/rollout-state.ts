@@ -1,11 +1,11 @@
 import type { Task } from '@billet/contracts';
 
-/* Where a deployment stands with its newest revision, and the one table of how that may change. */
+/* The state of a deployment's newest revision, and the one table of its transitions. */
 
 export type Rollout =
-  /** `halted`: it failed or was cancelled, and nothing more is changed to match the revision. */
+  /** `halted`: the rollout failed or was cancelled, and nothing more is changed to match the revision. */
   | { readonly phase: 'complete' | 'rolling' | 'paused' | 'halted' | 'deleting' }
-  /** It has failed, and its task is about to declare the revision that undoes it. */
+  /** The rollout has failed, and its task is about to declare the revision that undoes it. */
   | { readonly phase: 'failed'; readonly task: string };
 
 type Trigger = 'declare' | 'delete' | 'pause' | 'resume' | 'succeed' | 'fail' | 'halt' | 'deleted';
@@ -33,7 +33,7 @@ interface HasRollout {
   readonly rollout: Rollout;
 }
 
-/** A rollout is in progress, though it may be paused. */
+/** Whether a rollout is in progress, paused or not. */
 export const isRolling = ({ rollout: { phase } }: HasRollout): boolean => phase === 'rolling' || phase === 'paused';
 
 export const isPaused = ({ rollout }: HasRollout): boolean => rollout.phase === 'paused';
@@ -42,10 +42,10 @@ export const isHalted = ({ rollout: { phase } }: HasRollout): boolean => phase =
 
 const ROLLOUTS = new Set(['deploy', 'rollback', 'resume', 'resize']);
 
-/** The task brings the whole deployment to a spec. */
+/** Whether the task brings the whole deployment to a spec. */
 export const isRollout = ({ command }: Task): boolean => ROLLOUTS.has(command);
 
-/** A task that has failed only winds up, unless it has a rollback to see through. */
+/** Whether the task still makes changes. One that has failed only cleans up, unless it is rolling back. */
 export const isDriving = ({ failure, sequel }: Task): boolean => !failure || sequel?.step === 'rolling-back';
 
 export const rolloutsOf = ({ openTasks }: { readonly openTasks: ReadonlySet<Task> }): Task[] =>

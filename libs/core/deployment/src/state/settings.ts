@@ -7,13 +7,16 @@ export const sameCheck = (a: Launch, b: Launch): boolean => canonical(a.check) =
 export const sameSettings = (a: Launch, b: Launch): boolean =>
   a === b || (sameCheck(a, b) && canonical(a.balancing) === canonical(b.balancing));
 
-/** The VM would be the same, and only its settings differ. */
+/** Whether two launch specs make the same VM, and differ only in their settings. */
 export const differsInSettings = (a: Launch, b: Launch): boolean => a.hash === b.hash && !sameSettings(a, b);
 
-/** Orders and asks list a launch once for all the VMs that share it, which they tell by identity. */
+/** A cache, so that VMs with the same settings share one object. Orders and asks list each launch object only once. */
 const merged = new WeakMap<Launch, WeakMap<Launch, Launch>>();
 
-/** `launch` with the settings of `source`. The ports of both are forwarded, so that either can be tried or gone back to. */
+/**
+ * `launch` with the settings of `source`. The ports of both are forwarded, so that either setting can be tried or
+ * restored.
+ */
 export function withSettings(launch: Launch, source: Launch): Launch {
   if (sameSettings(launch, source)) return launch;
   const known = merged.get(launch) ?? new WeakMap<Launch, Launch>();

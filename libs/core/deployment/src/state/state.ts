@@ -30,60 +30,69 @@ export interface LastVm extends Pick<Vm, 'az' | 'addresses' | 'staticIps'> {
 
 export interface Instance {
   readonly id: string;
-  /** The stream's version when it was added, or when the instance that it took over from was. */
+  /** The stream's version when the instance was added. An instance made by a move inherits it. */
   readonly since: number;
   readonly specRevision: number;
   group: Group;
   index: number;
   az: string;
-  /** The zone that it was in until the host of its disk came back in another. */
+  /** The instance's zone before the host of its disk came back in another. */
   formerAz: string | null;
   staticIps: readonly StaticIp[];
-  /** Why its zone or static IPs last changed. */
+  /** Why the instance's zone or static IPs last changed. */
   reseated: Why;
 
   vm: Vm | null;
-  /** A VM on its way to becoming `vm`. */
+  /** The successor: a VM on its way to becoming `vm`. */
   next: Vm | null;
-  /** Its VM in a blue/green update's new set. It becomes `next` at the swap, so that `vm` can be healed meanwhile. */
+  /**
+   * The instance's VM in a blue/green update's new set. It becomes `next` only at the swap, so that `vm` can be healed
+   * meanwhile.
+   */
   standby: Vm | null;
   /** VMs that were cleared to go, until their claims are released. */
   leaving: readonly Vm[];
-  /** Null until a VM has proved itself. Then that VM's spec, or the released one if that is newer. */
+  /**
+   * The spec to heal on: that of the last VM which proved healthy, or the released one if that is newer. Null until
+   * then.
+   */
   proven: VmSpec | null;
   lastVm: LastVm | null;
 
   disk: (DiskRef & { readonly az: string }) | null;
-  /** An orphan that its next VM is to get, and the task that asked for that. */
+  /** An orphan that the next VM is to get, and the task that asked for it. */
   attach: { readonly disk: DiskRef; readonly copy: boolean; readonly task: string | null } | null;
-  /** Disks that it no longer has, until the scheduler confirms that. */
+  /** Disks that the instance has given up, until the scheduler confirms it. */
   returning: readonly { readonly disk: string; readonly unused: boolean; readonly since: number }[];
   /** The size of a lost disk for which an operator has accepted an empty one. */
   lostDiskSize: number;
-  /** The group and index that each `migrated_from` took it from, oldest first. */
+  /** The group and index that the instance had before each group rename, oldest first. */
   origins: readonly { readonly group: string; readonly index: number; readonly specRevision: number }[];
-  /** The host that took its last VM with it. */
+  /** The lost host on which the instance's last VM was. */
   lostOn: string | null;
 
   intent: InstanceIntent;
-  /** The VM that the last `evict` named. That counts for as long as its task runs. */
+  /** The VM that the last `evict` named. It applies for as long as that task runs. */
   evicted: { readonly vm: string; readonly host: string; readonly moveDisk: boolean } | null;
-  /** Why its VM could not be evicted, and how many times in a row. */
+  /** Why the VM could not be evicted, and how many times in a row. */
   evictionBlock: { readonly failure: Setback; readonly retryAt: number | null } | null;
   evictionTries: number;
-  /** The draining host that it has left, until it is healthy again. */
+  /** The draining host that the instance has left, until it is healthy again. */
   displacedFrom: string | null;
-  /** The two ends of a move to another zone. */
+  /**
+   * A move to another zone makes a new instance. The old one points to it with `movesTo`, and it points back with
+   * `movesFrom`.
+   */
   heir: Instance | null;
   relieves: Instance | null;
 
-  /** It has passed the gate, and counts as in flight. */
+  /** Set from when the gate lets the instance through until its change is done. It counts toward `max_in_flight`. */
   turn: { readonly why: Why; readonly oldFirst: boolean; readonly canary: boolean; readonly inPause: boolean } | null;
   fallback: Fallback | null;
   attempts: readonly Attempt[];
   failure: Setback | null;
   retryAt: number | null;
-  /** When its last few heals and failures were, and whether it has been retried since. */
+  /** The times of the last few heals and failures, for the backoff, and whether the instance has been retried since. */
   setbacks: readonly number[];
   retried: boolean;
 }
@@ -94,27 +103,33 @@ export interface Group {
   /** The last spec that passed its rollout. */
   released: GroupSpec | null;
   count: number;
-  /** Set once `scale` has changed its count: the newest such task, and the count and version that a failure goes back to. */
+  /**
+   * Set once `scale` has changed the count: the newest such task, and the count and version that a failure goes back
+   * to.
+   */
   scaled: { readonly task: string | null; readonly from: number; readonly since: number } | null;
-  /** The manifest no longer has it. */
+  /** Whether the manifest no longer has the group. */
   dropped: boolean;
   /** Groups of one stage are updated together. */
   stage: number;
   canariesPassed: number;
   /** `pending`: the newest rollout is a blue/green update, and traffic has yet to move to the new set. */
   swap: 'none' | 'pending';
-  /** Some of it had to leave a zone. Only a deploy evens that out, since the zone may still have no room. */
+  /**
+   * Whether an instance was placed outside its zone for lack of room. Only a deploy evens that out, since the zone may
+   * still be full.
+   */
   spilt: boolean;
   readonly instances: Set<Instance>;
-  /** The instances that the newest rollout has to change or make. Null until the group has been seated for it. */
+  /** The instances that the newest rollout has to change or make. Null until it has assigned the group's zones. */
   inUpdate: Set<Instance> | null;
-  /** Those of them that failed, and that it went on without. */
+  /** The instances in the update that failed, and that the rollout went on without. */
   readonly tolerated: Set<Instance>;
   /** By index, the orphans that the newest deploy was asked to reattach. */
   readonly reattach: Map<number, { readonly disk: DiskRef; readonly az: string }>;
 }
 
-/** What a revision came to for one group, with the cloud config and the images of its day. */
+/** A summary of one group in one revision, as resolved with the cloud config and the images of that time. */
 export interface GroupOutline {
   readonly name: string;
   readonly count: number;
@@ -125,13 +140,13 @@ export interface GroupOutline {
 /** One line of a deployment's history. */
 export interface Revision {
   readonly revision: number;
-  /** The revision that brought its spec: itself, unless it only changed a count. */
+  /** The revision that brought the spec: this one, unless it only changed a count. */
   readonly specRevision: number;
   readonly manifest: string | null;
   readonly at: number;
   readonly actor: string;
   readonly task: string | null;
-  /** The newest task to have worked on it. */
+  /** The newest task to have worked on the revision. */
   lastTask: string | null;
   readonly groups: readonly GroupOutline[];
   readonly restores: number | null;
@@ -143,7 +158,7 @@ export interface Restorable {
   readonly revision: number;
   readonly manifest: string;
   readonly spec: DeploymentSpec;
-  /** As they were when the next spec came. */
+  /** The groups' counts at the time when the next spec came. */
   counts: ReadonlyMap<string, number>;
 }
 
@@ -172,19 +187,22 @@ export interface Deployment extends StreamState {
   /** The revision that the current one returns to, if it is a rollback. */
   restoring: number | null;
   healing: boolean;
-  /** It has had a VM on a bridged network, so agents may hold names of it. */
+  /** Whether the deployment has had a VM on a bridged network, so that agents may hold DNS records for it. */
   bridged: boolean;
   /** By task, the newest grants of a shell or console. */
   readonly accesses: Map<
     string,
     { readonly vm: string; readonly host: string | null; readonly way: AccessWay; readonly at: number }
   >;
-  /** By host. */
+  /** By host, the terms of the drain that it is in. */
   readonly drains: Map<string, DrainTerms>;
   readonly history: Revision[];
   readonly restorable: Restorable[];
   readonly orphans: Map<string, Orphan>;
-  /** By GROUP/INDEX, the last few disks that instances there gave up, oldest first. It outlasts a deletion. */
+  /**
+   * By GROUP/INDEX, the last few disks that instances there gave up, oldest first. It outlasts the deployment's
+   * deletion.
+   */
   readonly formerDisks: Map<string, readonly string[]>;
   /** By backend, the balancers that have been seen to serve it. */
   readonly balancers: Map<string, Set<string>>;
@@ -249,12 +267,12 @@ export const labelOf = (instance: Instance): string => `${instance.group.name}/$
 export const vmsOf = ({ vm, next, standby, leaving }: Instance): Vm[] =>
   [vm, next, standby, ...leaving].filter((one) => one !== null);
 
-/** The VM has yet to become its instance's own. */
+/** Whether the VM has yet to become its instance's current VM. */
 export const isSuccessor = (vm: Vm): boolean => vm === vm.instance.next || vm === vm.instance.standby;
 
 export const awaitsSwap = (state: Deployment, { swap }: Group): boolean => swap === 'pending' && isRolling(state);
 
-/** The group is on its way to a swap, and no pause holds that up. */
+/** Whether the group is on its way to a blue/green swap, and not paused. */
 export const isSwapping = (state: Deployment, group: Group): boolean => awaitsSwap(state, group) && !isPaused(state);
 
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
@@ -266,20 +284,23 @@ export const dataDiskOf = ({ disk, next }: Instance): string | undefined =>
 export const isProtected = (instance: Instance): boolean =>
   instance.group.spec.protectDisks === true && dataDiskOf(instance) !== undefined;
 
-/** `attach-disk` asked for the instance's orphan, and not a rollout. */
+/** Whether the instance's pending orphan comes from `attach-disk`, as opposed to a rollout. */
 export const isAttachedByHand = ({ tasks }: Deployment, { attach }: Instance): boolean =>
   tasks.get(attach?.task ?? '')?.command === 'attach-disk';
 
 export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 
-/** The instance has a VM, or is getting another after one that worked. */
+/** Whether the instance has a VM, or is getting another after one that worked. */
 export const hasVm = ({ vm, next, proven }: Instance): boolean => vm !== null || (proven !== null && next !== null);
 
-/** The old end of a move is left out, since its heir already counts toward the group's size. */
+/**
+ * Whether the instance adds to its group's wanted count until it goes. The old instance of a move does not: the new one
+ * is counted.
+ */
 export const countsAsOutgoing = (instance: Instance): boolean =>
   isOutgoing(instance) && shouldRun(instance) && !instance.heir;
 
-/** The instance is being scaled in, and still has its VM or its disk. */
+/** Whether an instance that is being removed could still be kept, since it has its VM or its disk. */
 export const canBeCalledBack = (instance: Instance): boolean =>
   whyLeaving(instance) !== 'withdrawn' && !instance.heir && (hasVm(instance) || instance.disk !== null);
 

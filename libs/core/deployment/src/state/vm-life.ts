@@ -1,11 +1,11 @@
 import type { EventOf, Refusal, Why } from '@billet/contracts';
 
 /*
- * A VM's life, and the one table of how it may go on. The usual way is:
+ * A VM's life, and the one table of its transitions. The usual way is:
  *
- *   requested → creating → created → starting → running → draining → stopping → deleting → gone
+ *    requested → creating → created → starting → running → draining → stopping → deleting → gone
  *
- * `stop` leaves that way at `stopping` for `stopped`, and `start` rejoins it at `starting`.
+ * `stop` goes from `stopping` to `stopped`, and `start` goes from there to `starting`.
  */
 
 /** The VM is powered off, and keeps its room and its root disk. */
@@ -14,7 +14,7 @@ interface PowerOff {
   readonly why: 'stop' | 'drain';
 }
 
-/** A VM whose host ran out of time may have begun to run all the same. */
+/** `timeout`: the host did not answer in time, so the VM may have begun to run all the same. */
 type CreateFailure = 'error' | 'timeout';
 
 /** The VM is deleted. */
@@ -37,23 +37,23 @@ interface Deleting {
   readonly phase: 'deleting';
   readonly exit: Removal;
   readonly deadline: number;
-  /** Its host has reported it powered off. Otherwise it may run until it is reported gone. */
+  /** Whether the host has reported the VM powered off. Otherwise it may run until it is reported gone. */
   readonly wasOff: boolean;
 }
 
 export type VmLife =
-  /** It waits for the scheduler. */
+  /** The VM waits for the scheduler to place it. */
   | { readonly phase: 'requested' }
   | { readonly phase: 'refused'; readonly refusal: Refusal }
   /** A null deadline, here and in `starting`, comes from an event of format 1 or 2. */
   | { readonly phase: 'creating'; readonly deadline: number | null }
   | { readonly phase: 'create-failed'; readonly failure: CreateFailure }
-  /** It is on its host and has never run. It waits for the VM that it replaces, or for earlier groups. */
+  /** The VM is on its host and has never run. It waits for the VM that it replaces, or for earlier groups. */
   | { readonly phase: 'created' }
   | { readonly phase: 'starting'; readonly deadline: number | null }
   | { readonly phase: 'running' }
   | { readonly phase: 'crashed' }
-  /** It left its backend at the stream's version `since`, and runs on until its open requests have finished. */
+  /** The VM left its backend at the stream's version `since`, and runs on until its open requests have finished. */
   | {
       readonly phase: 'draining';
       readonly exit: Exit;
@@ -64,11 +64,11 @@ export type VmLife =
   | Stopping
   | { readonly phase: 'stopped'; readonly exit: PowerOff }
   | Deleting
-  /** Its host did not confirm the step in time. It keeps its claim until the host does, or is written off. */
+  /** The host did not confirm the step in time. The VM keeps its claim until the host does, or is written off. */
   | { readonly phase: 'stranded'; readonly step: Stopping | Deleting }
-  /** It waits for the scheduler to release its claim. */
+  /** The VM is deleted, and waits for the scheduler to release its claim. */
   | { readonly phase: 'gone'; readonly exit: Removal }
-  /** Its claim holds only its addresses, for an instance that was stopped hard. */
+  /** The VM is deleted, and its claim holds only its addresses, for an instance that was stopped hard. */
   | { readonly phase: 'parked'; readonly exit: Removal };
 
 export type Phase = VmLife['phase'];
@@ -174,7 +174,7 @@ const TRANSITIONS: { readonly [P in Phase]: { readonly [T in LifeEventType]?: Tr
   running: {
     VmStarted: unchanged,
     VmCrashed: to('crashed'),
-    // Its host fell silent before it had proved itself.
+    // The host fell silent before the VM had proved healthy.
     VmCreateFailed: failCreate,
     VmPowerOffOrdered: drainOrStop,
     VmCleared: drainOrStop,
@@ -212,7 +212,9 @@ const transitionFor = ({ phase }: VmLife, type: string): AnyTransition | undefin
 
 const changesLife = new Set<string>(LIFE_EVENTS);
 
-/** Whether the event may happen to a VM in this phase. One that is not about its life, such as a verdict, always may. */
+/**
+ * Whether the event may happen to a VM in this phase. An event that changes no phase, such as a verdict, always may.
+ */
 export const allows = (life: VmLife, type: string): boolean =>
   !changesLife.has(type) || transitionFor(life, type) !== undefined;
 
@@ -241,6 +243,6 @@ const ORDERS: Readonly<Record<Exclude<Phase, 'stranded'>, 'off' | 'on' | 'gone'>
   parked: 'gone',
 };
 
-/** What the VM's host is told to make of it. */
+/** The power state that the VM's host is ordered to bring about. */
 export const orderOf = ({ life }: { readonly life: VmLife }): 'off' | 'on' | 'gone' =>
   ORDERS[life.phase === 'stranded' ? life.step.phase : life.phase];

@@ -36,7 +36,10 @@ function asksFor(task: Task, instance: Instance, why: Why): boolean {
   }
 }
 
-/** A forced command has named this very instance, or its host. Then its VM may go, whatever else is to change about it. */
+/**
+ * Whether a forced command has named this instance or its host. Its VM may then go, whatever else is to change about
+ * it.
+ */
 function isNamedByForce(state: Deployment, instance: Instance): boolean {
   const { intent, attach, vm } = instance;
   const eviction = evictionOf(state, instance);

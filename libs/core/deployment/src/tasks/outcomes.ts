@@ -6,7 +6,7 @@ import { type Deployment, isSwapping, labelOf } from '../state/state';
 import type { Turn } from '../reconcile/context';
 import { isStopping } from '../state/vm';
 
-/** These have done their work once they are stored. */
+/** Commands that have done their work as soon as they are stored. */
 const AT_ONCE = new Set(['pause', 'forget-balancer', 'access']);
 
 export function remainingFor(state: Deployment, agenda: Agenda, task: Task): number {
@@ -14,7 +14,7 @@ export function remainingFor(state: Deployment, agenda: Agenda, task: Task): num
   if (AT_ONCE.has(task.command)) return 0;
   if (task.only !== null) {
     const instance = state.instances.get(task.only);
-    // A refusal is an answer, and does not wait for whatever else the instance is about.
+    // A refused eviction ends at once, and does not wait for the instance's other work.
     return Number(
       instance !== undefined &&
         !(task.failure && instance.vm && !instance.leaving.some(isStopping)) &&
@@ -30,13 +30,13 @@ export function remainingFor(state: Deployment, agenda: Agenda, task: Task): num
   return remaining;
 }
 
-/** What is still there when a deletion has nothing left to do can only be on a silent host. */
+/** The failure of a deletion that has nothing left to do but still has VMs. They can only be on a silent host. */
 function leftBehind(state: Deployment): Failure | null {
   const [vm] = [...state.hosts.values()].flatMap((vms) => [...vms]);
   return vm?.host ? { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host } : null;
 }
 
-/** Call it only once nothing more can be done in this turn. */
+/** Ends the tasks that have no work left. Call it only when reconciling can do nothing more. */
 export function endFinishedTasks(turn: Turn): boolean {
   const { state, agenda } = turn;
   if (state.exists && state.manifest === null && state.groups.size === 0) {

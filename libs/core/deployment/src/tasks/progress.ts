@@ -4,12 +4,12 @@ import { type Deployment, type Instance, isServing } from '../state/state';
 import { hasFailed } from '../state/vm';
 import { differenceFromSpec, inItsSeat } from '../reconcile/desired-changes';
 
-/* How far instances have come, for the views. Nothing is decided by it. */
+/* The progress of instances, for the views. No decision depends on it. */
 
-/** The newest revision has yet to make, change or remove the instance, whether or not its rollout is running. */
+/** Whether the newest revision has yet to make, change or remove the instance, even if its rollout is not running. */
 export function awaitsUpdate(state: Deployment, instance: Instance): boolean {
   const { vm, group, heir, proven } = instance;
-  // The new end of a move stands for both.
+  // A move counts once, for its new instance.
   if (isLeaving(instance)) return isDismissed(instance) && heir === null;
   if (isStopped(instance)) return false;
   if (!vm) return state.rollout.phase !== 'complete' && proven?.launch.hash !== group.spec.launch.hash;
@@ -24,7 +24,7 @@ export function awaitsUpdate(state: Deployment, instance: Instance): boolean {
 export const countToUpdate = (state: Deployment, instances: Iterable<Instance>): number =>
   [...instances].filter((one) => awaitsUpdate(state, one)).length;
 
-/** The instance is being added, and has never been healthy. Its group has lost nothing by that. */
+/** Whether the instance is being added and has never been healthy, so that its group has lost nothing. */
 export function isBeingAdded(instance: Instance): boolean {
   const { proven, relieves, failure, vm } = instance;
   return !proven && !relieves && !failure && shouldRun(instance) && !isServing(instance) && !hasFailed(vm);

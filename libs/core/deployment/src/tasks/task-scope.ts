@@ -13,7 +13,7 @@ export function taskOn(state: Deployment, group: Group, test: (task: Task) => bo
 
 const resizes = (task: Task): boolean => isDriving(task) && (isRollout(task) || task.command === 'scale');
 
-/** First VMs and moves need a task behind them. Once it fails, they stop. */
+/** Whether an open task wants the group's instances added or moved. That stops when the task fails. */
 export const mayGrow = (state: Deployment, group: Group): boolean => taskOn(state, group, resizes) !== undefined;
 
 export const isScaling = (state: Deployment, group: Group): boolean =>

@@ -6,9 +6,9 @@ import { exitOf } from '../state/vm-life';
 interface Listing {
   readonly backend: string;
   readonly endpoint: Endpoint;
-  /** Its host is silent. */
+  /** Whether the VM's host is silent. */
   readonly doubtful: boolean;
-  /** The stream's version when it was listed. */
+  /** The stream's version when the VM was listed. */
   readonly since: number;
 }
 
@@ -31,7 +31,7 @@ const same = (a: Listing | undefined, b: Listing | null): boolean =>
 
 type Members = Readonly<Record<'sure' | 'doubtful', Map<Vm, Endpoint>>>;
 
-/** Which VMs should get traffic. It is derived from the state, an instance at a time. */
+/** The VMs that should get traffic, by backend. It is derived from the state, an instance at a time. */
 export class Backends {
   /** The stream's version at the last change. */
   changedAt: number;
@@ -57,12 +57,15 @@ export class Backends {
     }
   }
 
-  /** The version from which balancers are to have the VM. */
+  /** The stream's version from which balancers should have the VM. */
   listedAt(vm: Vm): number {
     return this.listings.get(vm)?.since ?? 0;
   }
 
-  /** Silence is not death. VMs on silent hosts get traffic only when no other is left to take it. */
+  /**
+   * Every backend's endpoints. A VM on a silent host may still run, so it is listed, but only if the backend has no
+   * other.
+   */
   all(): Endpoints['backends'] {
     const names = new Set(this.state.spec.groups.flatMap(({ launch }) => launch.balancing?.backend ?? []));
     for (const [name, { sure, doubtful }] of this.members) if (sure.size + doubtful.size > 0) names.add(name);

@@ -1,14 +1,14 @@
 import { type Applied, type BackendView, drain } from '@billet/contracts';
 import type { Turn } from '../reconcile/context';
 
-/** A balancer reports every second. */
+/** How long a balancer's report counts as current. It sends one every second. */
 const FRESH_MS = 5000;
-/** Long enough for one to restart. */
+/** How long a silent balancer is waited for: long enough for it to restart. */
 export const BALANCER_PATIENCE_MS = 60_000;
 
 interface Standing {
   readonly heardAt: number;
-  /** When it last had nothing to complain of, and what it had applied by then. */
+  /** When the balancer last reported no error, and what it had applied by then. */
   readonly soundAt: number;
   readonly version: number;
   readonly draining: ReadonlySet<string>;
@@ -17,7 +17,7 @@ interface Standing {
 
 const UNHEARD: Standing = { heardAt: -Infinity, soundAt: -Infinity, version: -1, draining: new Set(), error: null };
 
-/** What balancers last said. None of it is stored: they say it again. */
+/** The balancers' latest reports. They are not stored, since balancers repeat them. */
 export class Balancers {
   private readonly standings = new Map<string, Standing>();
   private listeningSince = Infinity;
@@ -26,7 +26,7 @@ export class Balancers {
     this.listeningSince = Math.min(this.listeningSince, now);
   }
 
-  /** Returns false for a report that was overtaken. */
+  /** Returns false if a newer report has already been taken. */
   take({ balancer, stamp: { version }, draining, error }: Applied, now: number): boolean {
     const before = this.of(balancer);
     if (version < before.version) return false;

@@ -2,14 +2,14 @@ import type { Names, Notice, Pace } from '@billet/contracts';
 import { type Deployment, type Instance, vmsOf } from '../state/state';
 import { serves, type Vm } from '../state/vm';
 
-/** Every agent hears every deployment's names, so they are said no more often than this. */
+/** Every agent receives every deployment's DNS records, so they are sent no more often than this. */
 const SPACING_MS = 400;
 
 const addressOf = (vm: Vm | undefined): string | undefined => vm?.addresses.find(({ bridge }) => bridge)?.ip;
 
 const takesTraffic = (vm: Vm): boolean => serves(vm) && vm.traffic === 'live';
 
-/** Its own name holds whether or not it is healthy, so that a new cluster's members can find each other. */
+/** An instance's own name resolves even while it is unhealthy, so that a new cluster's members can find each other. */
 function memberOf(instance: Instance): Names['groups'][number]['members'] {
   const vms = vmsOf(instance).filter((vm) => vm.host !== null && vm.life.phase !== 'gone');
   const serving = vms.find(takesTraffic);
@@ -17,12 +17,14 @@ function memberOf(instance: Instance): Names['groups'][number]['members'] {
   return ip === undefined ? [] : [{ index: instance.index, ip, healthy: serving !== undefined }];
 }
 
-/** Decides when to tell the agents of a deployment's names. */
+/** Decides when to send a deployment's DNS records to the agents. */
 export class NameBook {
   private seenVersion = -1;
   private lookedAt = -Infinity;
   private said = '';
-  /** When to say them again unchanged: soon after a change, in case that was lost, and then now and then. */
+  /**
+   * When to send unchanged records again: soon after a change, in case that message was lost, and then at each refresh.
+   */
   private repeatAt = 0;
 
   constructor(

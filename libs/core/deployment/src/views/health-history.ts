@@ -16,7 +16,9 @@ import { countsAsOutgoing, type Deployment, emptyDeployment, type Instance, isSe
 
 const MOST_POINTS = 1000;
 
-/** Halves the older half, and keeps whichever of two points is nearer its floor, so that no dip is lost. */
+/**
+ * Drops every second point of the older half. Of each pair it keeps the one nearer the floor, so that no dip is lost.
+ */
 function thin(points: HealthPoint[]): void {
   const older = points.splice(0, MOST_POINTS / 2);
   const kept = older.flatMap((point, at) => {
@@ -26,14 +28,14 @@ function thin(points: HealthPoint[]): void {
   points.unshift(...kept);
 }
 
-/** Each group's healthy count and floor over time, from a deployment's events. It keeps a state of its own. */
+/** Each group's healthy count and floor over time. It replays a deployment's events into a state of its own. */
 export class Chronicle {
   readonly state: Deployment;
   private readonly points = new Map<string, HealthPoint[]>();
   private readonly counted = new Map<Instance, Omit<HealthPoint, 'at' | 'floor'> & { group: string }>();
   private readonly healthy = new Map<string, number>();
   private readonly growing = new Map<string, number>();
-  /** By group, how far stopped and outgoing instances take the wanted count from the group's own. */
+  /** By group, what stopped and outgoing instances add to the wanted count, or take from it. */
   private readonly wanted = new Map<string, number>();
   private readonly touched = new Set<Instance>();
   private allTouched = false;

@@ -43,7 +43,10 @@ const FACTS: readonly ((group: GroupOutline) => string)[] = [
   ({ size }) => `${size.cpu} vCPU, ${thousands(size.ram)} MiB of RAM and ${thousands(size.disk)} MiB of root disk`,
 ];
 
-/** As comment lines of a diff. `scale`, `latest` and the cloud config change these with no change to the manifest. */
+/**
+ * The changes in count, image and size, as comment lines of a diff. `scale`, `latest` and the cloud config cause them
+ * with no change to the manifest.
+ */
 export function outlineDiff(from: Revision, to: Revision): string[] {
   const before = new Map(from.groups.map((group) => [group.name, group]));
   return to.groups.flatMap((is) => {

@@ -42,7 +42,7 @@ function stateOfVm(vm: Vm): State {
   return serves(vm) ? 'running' : 'starting';
 }
 
-/** The VM that best stands for the instance. */
+/** The VM that lists show for the instance, which may have several during an update. */
 export function faceOf(instance: Instance): Vm | undefined {
   const { vm, next, standby, leaving } = instance;
   if (vm) return serves(next) && !serves(vm) ? (next ?? vm) : vm;
