@@ -9,18 +9,21 @@ const REHEARSALS = new Set<QueryName>(['plan', 'cloudConfigPlan', 'consolidation
 const isSearchOfEvents = (action: Route['action'], input: Call['input']): boolean =>
   action.kind === 'composite' && (action.name === 'events' || action.name === 'latestEvents') && narrows(input);
 
-/** It has a service rehearse, or read a stream from its beginning. */
+/** Whether the request makes a service rehearse a command, or replay a stream from its beginning. */
 export const isCostly = ({ action }: Route, { input }: Call): boolean =>
   action.kind === 'plan' ||
   (action.kind === 'query' && REHEARSALS.has(action.name)) ||
   typeof input.at === 'number' ||
   isSearchOfEvents(action, input);
 
-/** Keeps callers from filling a service's memory with such states. */
+/** Runs costly requests two at a time, so that callers cannot fill a service's memory with copies of its state. */
 export class CostlyRequests {
   private readonly queue = pLimit(2);
 
-  /** Null: its caller left before its turn, as a page does whose form has changed. */
+  /**
+   * Runs the work when its turn comes. Resolves to null if its caller has left by then, as a page does whose form has
+   * changed.
+   */
   inTurn<T>({ request }: Call, work: () => Promise<T>): Promise<T | null> {
     if (this.queue.pendingCount >= LIMITS.waitingRehearsals)
       throw new HttpProblem(

@@ -10,12 +10,12 @@ import { HttpProblem } from './problems';
 /** The last version that was sent of each stream. As an id it reads `fleet:12,deployment/shop:40`. */
 type Position = Map<string, number>;
 
-/** The feed only says when to look. It can lose messages, so the store is looked at this often in any case. */
+/** The feed only prompts a read of the store. It can lose messages, so the store is read this often in any case. */
 const LOOK_MS = 5000;
-/** A brief stream is also how a page knows that Billet still answers. */
+/** A brief stream is read more often, since it is also how a page knows that Billet still answers. */
 const BRIEF_LOOK_MS = 2000;
 const SHORTEST_GAP_MS = 100;
-/** With more, an id is long, and only the last event of a batch has one. */
+/** With more streams than this an id is long, so only the last event of a batch has one. */
 const FEW_STREAMS = 20;
 
 function positionIn(id: string): Position {
@@ -33,7 +33,10 @@ interface Wanted {
   readonly brief: boolean;
 }
 
-/** Tells of the streams whose heads have moved. An empty list says that the store has answered, and nothing is new. */
+/**
+ * Sends the names and versions of the streams that have grown. An empty list says that the store has answered, and
+ * nothing is new.
+ */
 async function announce(
   position: Position,
   heads: Position,
@@ -55,7 +58,7 @@ export class EventStreams {
 
   constructor(@Inject(BUS) private readonly bus: Bus) {}
 
-  /** It throws before it calls `respond`, or not at all. It ends when its caller goes, or is no longer `allowed`. */
+  /** Serves one stream, until its caller leaves or is no longer `allowed`. It throws only before it calls `respond`. */
   async serve(
     { deployment, from, brief }: Wanted,
     allowed: () => Promise<boolean>,
@@ -97,7 +100,7 @@ export class EventStreams {
           response.write(':\n\n');
       }
     } catch {
-      // Its client connects again, and is then told what is wrong.
+      // The client connects again, and is then told what is wrong.
     }
     this.count(-1);
     response.end();
@@ -132,7 +135,7 @@ export class EventStreams {
     return this.bus.ask(stream === FLEET_STREAM ? 'fleetEvents' : 'restoreEvents', page);
   }
 
-  /** False if something was published first. */
+  /** Waits, and returns false if an event was published first. */
   private async slept(ms: number, gone: AbortSignal): Promise<boolean> {
     const woken = new AbortController();
     const wake = (): void => woken.abort();
@@ -144,7 +147,7 @@ export class EventStreams {
     return whole;
   }
 
-  /** The feed is heavy in a large fleet, so it is listened to only while a stream is open. */
+  /** Counts open streams. The feed is heavy in a large fleet, so it is subscribed to only while one is open. */
   private count(change: number): void {
     this.open += change;
     const callback = (): void => {

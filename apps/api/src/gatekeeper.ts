@@ -12,13 +12,16 @@ export interface Caller {
 
 /** How long a revoked token may go on working. */
 const TRUSTED_MS = 5000;
-/** How long one that worked is spared the strangers' rate limit. */
+/** How long a token that has worked is spared the rate limit for strangers. */
 const FAMILIAR_MS = 600_000;
 
-/** Knows callers by their tokens. It keeps no list: a token holds credentials, and the bus says whether they are good. */
+/**
+ * Identifies callers by their tokens. It keeps no list of them: a token holds credentials, and the bus says whether
+ * they are valid.
+ */
 @Injectable()
 export class Gatekeeper implements OnModuleDestroy {
-  /** By the token's hash, so that the time of a look-up says nothing of it. */
+  /** Fixed tokens, by their hash, so that the time of a look-up reveals nothing about them. */
   private readonly fixed: ReadonlyMap<string, Caller>;
   private readonly seen = new Map<string, { caller: Promise<Caller | null>; at: number; good: boolean }>();
   private readonly sweeper = setInterval(() => this.sweep(), TRUSTED_MS).unref();
@@ -57,10 +60,10 @@ export class Gatekeeper implements OnModuleDestroy {
     clearInterval(this.sweeper);
   }
 
-  /** Only the holder of that role and name may listen under their badge. */
+  /** Checks a token on the bus. Only the holder of that role and name may subscribe under their inbox prefix. */
   private async vouchFor(token: string): Promise<Caller | null> {
     const claim = readToken(token);
-    // A bus that asks for no credentials would vouch for anyone.
+    // A bus that asks for no credentials would accept any token.
     if (!claim || !this.bus.connection.info?.auth_required) return null;
     const { role, name, seed } = claim;
     const { url, ca } = this.address;

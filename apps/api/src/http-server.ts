@@ -16,7 +16,7 @@ import { API_SETTINGS, type ApiSettings, LISTENING } from './settings';
 import { Tasks } from './tasks';
 import { createWeb, tokenOf } from './web';
 
-/** A plan makes every decision of its deploy, and a restore asks every host. */
+/** The timeout of slow queries: a plan makes every decision of its deploy, and a restore asks every host. */
 const SLOW_MS = 600_000;
 
 /** Serves the table of routes. */
@@ -50,7 +50,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
         method: route.method,
         url: `/v1${route.path.replace(/\{(\w+)\}/g, ':$1')}`,
         exposeHeadRoute: false,
-        // After the rate limit, and before the body is read.
+        // The token is checked after the rate limit, and before the body is read.
         preParsing: (request) => this.admit(route, request),
         handler: (request, reply) => this.handle(route, request, reply),
       });

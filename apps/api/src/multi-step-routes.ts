@@ -84,7 +84,7 @@ export class Composites implements Handlers {
     return { body: dataOf(loadDocument(input.manifest as Sources).root) };
   }
 
-  /** Tasks only ever grow in number, so a first page does not fetch them all. */
+  /** The list of tasks only grows, so its first page does not fetch them all. */
   async tasks({ input, controls: { limit = PAGE.usual, cursor } }: Call): Promise<Answer> {
     const newest = (most: number): Promise<TaskView[]> =>
       this.desk.client.tasks(input.deployment as string | null, most);

@@ -29,7 +29,10 @@ export function nextLink({ request }: Call, name: string, value: string): Record
   return { link: `<${pathname}?${searchParams.toString()}>; rel="next"` };
 }
 
-/** A cursor is the key of the last item, so items that come or go between pages make no other repeat or go missing. */
+/**
+ * One page of a list. A cursor is the key of the last item, so items that come or go between pages make no other repeat
+ * or go missing.
+ */
 export function pageOf({ body, cutShort }: Answer, order: NonNullable<Route['order']>, call: Call): Answer {
   const items = body as readonly unknown[];
   const { limit = PAGE.usual, cursor } = call.controls;

@@ -15,7 +15,7 @@ export class HttpProblem extends Error {
 }
 
 const SOON_SECONDS = 30;
-/** For a budget that can allow no eviction until someone changes it. */
+/** The retry hint for a budget that can allow no eviction until someone changes it. */
 const MUCH_LATER_SECONDS = 3600;
 
 function retryAfter(failure: Failure): number | null {

@@ -16,9 +16,9 @@ export interface Call {
 
 /** What a handler gives back. */
 export interface Answer {
-  /** It goes as JSON, unless it is a YamlBody. */
+  /** The body is sent as JSON, unless it is a YamlBody. */
   readonly body: unknown;
-  /** It is a list of which there is more, so its total is not known. */
+  /** Whether the body is only the start of a list, so that its total is not known. */
   readonly cutShort?: boolean;
   readonly status?: number;
   readonly headers?: Record<string, string>;
@@ -33,7 +33,7 @@ export const wantsYaml = ({ request }: Call): boolean => /\/(x-)?yaml\b/i.test(r
 
 const zonedTime = z.iso.datetime({ offset: true });
 
-/** A URL has only text. It stays text for a field that takes text. */
+/** Converts text from a URL to the type that its field takes. */
 function typedFor(schema: z.ZodType | undefined, text: unknown): unknown {
   if (typeof text !== 'string' || !schema || schema.safeParse(text).success) return text;
   if (/^\d{1,15}$/.test(text)) return Number(text);
@@ -41,7 +41,7 @@ function typedFor(schema: z.ZodType | undefined, text: unknown): unknown {
   return text === 'true' || (text === 'false' ? false : text);
 }
 
-/** Without it, a list of a million bad entries would cost a million complaints. */
+/** Stops zod at the first fault, or a list of a million bad entries would cost a million issues. */
 const STOP_AT_FIRST_FAULT: object = { abortEarly: true };
 
 function checked(schema: z.ZodObject, fromUrl: readonly (readonly [string, unknown])[], body: object = {}): Fields {

@@ -18,10 +18,13 @@ import { failedTask, HttpProblem } from './problems';
 import type { Answer, Call, Fields } from './requests';
 
 const PATIENCE_MS = 30_000;
-/** An eviction that needs room for a successor is refused only once the scheduler has answered. */
+/**
+ * How long to wait for an eviction's outcome. One that needs room for a successor is refused only once the scheduler
+ * has answered.
+ */
 const EVICTION_MS = 1000;
 
-/** A key that could be a task's id is that id. */
+/** The task id for an Idempotency-Key: the key itself if it is a valid id, and otherwise its hash. */
 function idFor(key: string | string[] | undefined): string {
   if (key === undefined) return randomBytes(6).toString('hex');
   const text = String(key).replace(/^"(.*)"$/, '$1');

@@ -34,7 +34,7 @@ function complain(error: unknown, request: FastifyRequest, reply: FastifyReply):
   void reply.status(problem.status).headers(problem.headers).type('application/problem+json').send(detailsOf(problem));
 }
 
-/** `familiar` names a token that has worked lately. Anyone else is limited by address, and far more tightly. */
+/** `familiar` names a token that has worked recently. Any other caller is limited by address, and far more tightly. */
 export async function createWeb(
   { tls, assets }: ApiSettings,
   log: Logger,

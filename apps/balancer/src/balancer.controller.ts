@@ -11,7 +11,7 @@ export interface BalancerSettings extends HaProxyOptions {
   readonly name: string;
 }
 
-/** A restarted HAProxy has no servers until the next look. */
+/** How often HAProxy is read. One that has restarted has no servers until the next time. */
 const LOOK_MS = 200;
 
 @Controller()
@@ -57,7 +57,7 @@ export class BalancerController implements OnApplicationBootstrap, OnModuleDestr
     const condition = this.fault ?? (sight === 'down' ? 'not running' : 'in reach');
     if (condition !== this.logged) this.log.warn(`HAProxy: ${(this.logged = condition)}`);
     const moved = changes.add.length + changes.enable.length + changes.disable.length > 0;
-    // A large proxy is looked at less often, so that looking never takes most of its time.
+    // A large proxy is read less often, so that reading never takes most of its time.
     return moved && this.fault === null ? 0 : Date.now() + Math.max(LOOK_MS, Math.min(4 * (Date.now() - began), 2000));
   }
 }

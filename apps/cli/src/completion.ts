@@ -17,7 +17,7 @@ function __billet
 end`,
 };
 
-/** The last of the words is the one being typed. */
+/** The completions for the last of the words, which is the one being typed. */
 export function completions(program: Command, words: readonly string[]): string[] {
   const typing = words.at(-1) ?? '';
   const commands = program.createHelp().visibleCommands(program);

@@ -31,7 +31,7 @@ const seconds = (task: TaskView): string =>
 const lineText = (out: Output, { time, text }: LogLine): string =>
   `${out.paint(new Date(time).toTimeString().slice(0, 8), 'dim')}  ${out.paint(text).replaceAll('\n', `\n${' '.repeat(10)}`)}`;
 
-/** Log lines as they come. On a terminal, one more line below them says how far the task is. */
+/** Prints log lines as they come. On a terminal, one more line below them says how far the task is. */
 class Display {
   readonly log: LogLine[] = [];
   private readonly status: ReturnType<typeof createLogUpdate> | null;
@@ -96,7 +96,7 @@ async function lastWords(session: Session, { failure }: TaskView): Promise<strin
     : null;
 }
 
-/** Prints how the task stands, and sets the exit status by it. */
+/** Prints the task's state, and sets the exit status by it. */
 async function conclude(session: Session, task: TaskView, log: readonly LogLine[]): Promise<TaskView> {
   const { out } = session;
   const tail = await lastWords(session, task);
@@ -111,7 +111,7 @@ async function conclude(session: Session, task: TaskView, log: readonly LogLine[
   return task;
 }
 
-/** Ctrl-C ends only the watching. */
+/** Runs the work so that Ctrl-C stops only the watching, and the task goes on. */
 async function detachable<T>(session: Session, id: string, tidy: () => void, work: () => Promise<T>): Promise<T> {
   const detach = (): never => {
     tidy();

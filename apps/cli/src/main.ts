@@ -2,10 +2,10 @@
 import { completions } from './completion';
 import { buildProgram } from './program';
 
-// A reader that has had enough, such as `head`, is no error.
+// A closed pipe, as after `head`, is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
 
-// As a flag of the program, --version would take the place of upload-image's own.
+// --version is handled here. As a flag of the program it would take the place of upload-image's own.
 const args = process.argv.slice(2);
 if (args[0] === '__complete')
   process.stdout.write(

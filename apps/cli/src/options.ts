@@ -31,7 +31,7 @@ export class UsageError extends Error {}
 /** The parser of a flag that may be repeated. */
 export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** Commander keeps only the last value of a repeated flag. From here on, a value that would be dropped is bad usage. */
+/** Makes a repeated flag a usage error. Commander would silently keep only its last value. */
 export function refuseRepeatedFlags(command: Command): void {
   for (const option of command.options.filter(({ parseArg }) => parseArg !== collect)) {
     const values = new Set<unknown>();

@@ -12,7 +12,7 @@ const STATE_TONES = new Map<string, Tone>([
   ...['failing', 'failed', 'unknown', 'silent', 'lost', 'fenced', 'halted'].map((state) => [state, 'red'] as const),
 ]);
 
-/** Where words go. With --json, standard output has one JSON value, and all words go to standard error. */
+/** The CLI's output. With --json, standard output has one JSON value, and all words go to standard error. */
 export class Output {
   readonly stream: NodeJS.WriteStream;
 
@@ -75,5 +75,5 @@ export class Output {
   }
 }
 
-/** A console is full of colours and cursor moves that mean nothing in a log. */
+/** A guest's console without its colours and cursor moves, which mean nothing in a log. */
 export const plainConsole = (text: string): string => stripVTControlCharacters(text).replace(/\r+\n?/g, '\n');

@@ -72,7 +72,7 @@ export function showPlan(out: Output, plan: Plan): void {
   if (notes.length > 0) out.say(`\n${notes.join('\n')}`);
   out.say();
   if (!fits) {
-    // A deploy that does not fit is never begun. Another command gets as far as its plan shows.
+    // A deploy that does not fit is never begun. Any other command gets as far as its plan shows.
     const begins = outcome !== 'refused' && command !== 'deploy' && command !== 'resize';
     out.say(`This ${command} ${begins ? 'would not finish' : 'cannot be carried out'}.`, 'red');
     if (!begins) return;

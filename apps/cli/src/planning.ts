@@ -7,21 +7,21 @@ import type { Output } from './output';
 import { showFleetPlan, showPlan } from './plan-text';
 import type { Session } from './session';
 
-/* Every command that can stop a VM or let go of a disk takes this one way: plan, ask, and send what was confirmed. */
+/* Every command that can stop a VM or let go of a disk goes through here: plan, ask, and send what was confirmed. */
 
-/** A plan, as far as deciding whether to go ahead needs it. */
+/** What is needed of a plan to decide whether to go ahead. */
 export interface Preview {
   /** What --dry-run --json prints. */
   readonly plan: { readonly confirmation?: string };
   readonly fits: boolean;
-  /** Why it does not fit, unless `show` says so. */
+  /** Why the command does not fit, unless `show` says so. */
   readonly error: string | null;
-  /** It would be refused at once, so there is nothing to ask about. */
+  /** Whether the command would be refused at once, so that there is nothing to ask about. */
   readonly isRefused?: boolean;
-  /** Something would stop or be orphaned, or the plan could not tell. */
+  /** Whether something would stop or be orphaned, or the plan could not tell. */
   readonly needsConsent: boolean;
   readonly show: (out: Output) => void;
-  /** The words for what would make it fit. */
+  /** The words for what would make the command fit. */
   readonly remedies?: readonly string[];
 }
 
@@ -32,9 +32,9 @@ export interface Sendable {
 
 interface Planned extends Sendable {
   readonly question: string;
-  /** It asks in a script too, and whatever the plan shows. */
+  /** Whether to ask in a script too, whatever the plan shows. */
   readonly alwaysAsks?: boolean;
-  /** It shows its plan in a script too, and does not ask there. */
+  /** Whether to show the plan in a script too, without asking. */
   readonly alwaysShows?: boolean;
 }
 
@@ -63,7 +63,7 @@ const previewOfFleet = (type: FleetOrder['type'], plan: FleetPlan): Preview => (
 
 type Report = Pick<Preview, 'fits' | 'error' | 'show'> & { readonly plan: object };
 
-/** What `plan` and --dry-run print, with their exit status. */
+/** Prints the result of `plan` or --dry-run, and sets the exit status. */
 export function report({ out }: Session, { plan, fits, error, show }: Report): void {
   out.result(plan, () => show(out));
   if (error !== null) out.complain(error);
@@ -75,10 +75,13 @@ export function reportDryRun(session: Session, preview: Report): void {
   if (!session.out.json) session.out.say('Nothing was done.');
 }
 
-/** A task knows only of the VM that found no room. Its plan knows what the whole request lacks. */
+/**
+ * Prints remedies after a task that lacked room. The task knows only of one VM, so a plan is made for the whole
+ * request.
+ */
 async function suggestRemedies({ out }: Session, { failure }: TaskView, preview: Sendable['preview']): Promise<void> {
   if (!isShortage(failure)) return;
-  // The task's outcome is already out, and stands even if no plan can be had.
+  // The task's outcome has been printed, and stands even if no plan can be made.
   for (const line of (await preview().catch(() => null))?.remedies ?? []) out.complain(line);
 }
 
@@ -98,7 +101,7 @@ async function runPlanned(session: Session, planned: Planned, { dryRun }: PlanFl
   const { out, globals, onTerminal } = session;
   const { preview, question, alwaysAsks = false, alwaysShows = false, send } = planned;
   if (dryRun) return reportDryRun(session, await preview());
-  // A rehearsal costs as much as the decisions of the real thing, so none is made that nobody would read.
+  // A plan costs as much as the real decisions, so none is made that nobody would read.
   const isRead = globals.nonInteractive ? onTerminal && !out.json : onTerminal || alwaysAsks;
   if (!isRead && alwaysShows && !out.json) (await preview()).show(out);
   if (!isRead) return suggestRemedies(session, await send(undefined), preview);
@@ -118,7 +121,7 @@ type Asking = Partial<Pick<Planned, 'question' | 'alwaysAsks' | 'alwaysShows'>>;
 
 const QUESTION = 'Go ahead?';
 
-/** A command on a deployment. */
+/** Plans, confirms and runs a command on a deployment. */
 export function runChange(session: Session, order: ChangeOrder, flags: PlanFlags, asking: Asking = {}): Promise<void> {
   const planned: Planned = {
     question: QUESTION,
@@ -129,7 +132,7 @@ export function runChange(session: Session, order: ChangeOrder, flags: PlanFlags
   return runPlanned(session, planned, flags);
 }
 
-/** A command on hosts or disks. `run` sends it, and follows its task. */
+/** Plans, confirms and runs a command on hosts or disks. `run` sends it, and follows its task. */
 export function runOnFleet(
   session: Session,
   order: FleetOrder,

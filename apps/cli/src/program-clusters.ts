@@ -2,7 +2,7 @@ import { Argument, type Command, Option } from 'commander';
 import type * as Commands from './commands';
 import { collect, limit, wholeNumber } from './options';
 
-/* The shape of the commands that run Billet itself. */
+/* The arguments and flags of the commands that run Billet itself. */
 
 export type Add = (usage: string, handler: keyof typeof Commands, summary: string, ...examples: string[]) => Command;
 

@@ -3,7 +3,9 @@ import { collect, type Globals, limit, refuseRepeatedFlags, wholeNumber } from '
 import { type Add, addClusterCommands } from './program-clusters';
 import type { Session } from './session';
 
-/* Only the shape of the command line. What a command does is loaded when it runs, which keeps --help quick. */
+/*
+ * The CLI's commands, arguments and flags. What a command does is loaded only when it runs, which keeps --help quick.
+ */
 
 const EXAMPLES = `
 Examples:
@@ -36,7 +38,7 @@ const withManifest = (command: Command): Command =>
 
 const withDryRun = (command: Command): Command => command.option('--dry-run', 'show the plan, and change nothing');
 
-/** It can take VMs down. */
+/** The flags of a command that can take VMs down. */
 const disruptive = (command: Command): Command => withDryRun(withForce(command));
 
 const revision = wholeNumber(1, 2 ** 31);

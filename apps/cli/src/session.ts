@@ -21,12 +21,12 @@ export function checkedName(text: string, what: string): string {
   return text;
 }
 
-/** What one run of a command has to hand. It connects when it first needs to. */
+/** The output, flags and connection of one run of a command. It connects when it first needs to. */
 export class Session {
   readonly out: Output;
-  /** Something to keep in view while a task is followed. */
+  /** Text to keep in view below the log while a task is followed. */
   aside: (() => string) | null = null;
-  /** A person is there to read a plan and answer. With its input or its output redirected, it is a script. */
+  /** Whether a person is there to read a plan and answer. With input or output redirected, the caller is a script. */
   readonly onTerminal = isatty(0) && isatty(1) && isatty(2);
   private connecting: Promise<BilletClient> | undefined;
 
@@ -34,12 +34,12 @@ export class Session {
     this.out = new Output(globals.json === true);
   }
 
-  /** Null: all of them. */
+  /** The deployment named with -d. Null means all of them. */
   get anyDeployment(): string | null {
     return this.globals.deployment ? checkedName(this.globals.deployment, 'deployment') : null;
   }
 
-  /** The one named with -d, or else the only one. */
+  /** The deployment named with -d, or else the only one. */
   async deployment(): Promise<string> {
     if (this.anyDeployment !== null) return this.anyDeployment;
     const names = (await this.ask('deployments', {})).map(({ name }) => name);

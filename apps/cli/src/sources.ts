@@ -4,7 +4,7 @@ import { type DocumentFlags, UsageError } from './options';
 
 function split(assignment: string, flag: string): SourceFile {
   const equals = assignment.indexOf('=');
-  // What was typed is not repeated: it may be a secret that lost its name.
+  // The error does not repeat what was typed, which may be a secret that lost its name.
   if (equals < 1) throw new UsageError(`${flag} takes NAME=${flag === '-v' ? 'VALUE' : 'FILE'}.`);
   return { name: assignment.slice(0, equals), text: assignment.slice(equals + 1) };
 }

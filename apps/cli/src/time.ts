@@ -3,7 +3,7 @@ import { UsageError } from './options';
 
 const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i;
 
-/** A date and time without a zone is local. `Date.parse` alone would take nearly anything for some date. */
+/** Parses a time. One without a zone is local. `Date.parse` alone would take nearly anything for some date. */
 export function parseTime(written: string, now: number): number {
   const text = written.trim();
   const [, day, clock = '00:00', zone = ''] = DATE.exec(text) ?? [];
@@ -19,7 +19,7 @@ export function parseTime(written: string, now: number): number {
   return Math.floor(time);
 }
 
-/** It needs a unit, as times in files do. */
+/** Parses a duration. It needs a unit, as in files. */
 export function parseDuration(text: string): number {
   const time = /^[\d.]+ ?[a-z]+$/i.test(text.trim()) ? Math.round(ms(text.trim() as ms.StringValue)) : NaN;
   if (time >= 1 && Number.isSafeInteger(time * 2)) return time;

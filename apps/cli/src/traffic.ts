@@ -7,7 +7,7 @@ import { counted, messageOf, thousands } from '@billet/contracts';
 const PAUSE_MS = 100;
 const ANSWER_MS = 120_000;
 
-/** Steady load: one client for each URL, with one request open at a time. Nothing is tried twice. */
+/** Steady load: one client for each URL, with one request open at a time. No request is retried. */
 export class Traffic {
   readonly answers: string[] = [];
   readonly failures: string[] = [];

@@ -6,7 +6,7 @@ import { Controller, Inject, type OnModuleDestroy } from '@nestjs/common';
 import { HostAgents } from './host-agents';
 import { Tunnels } from './tunnels';
 
-/** Longer than a conductor honours a task for. */
+/** How long a used task is remembered: longer than a conductor accepts it for. */
 const REMEMBERED_MS = 600_000;
 
 @Controller()
@@ -19,7 +19,7 @@ export class AccessController implements OnModuleDestroy {
     @Inject(HostAgents) private readonly agents: HostAgents,
   ) {}
 
-  /** It takes a task, and each task opens one tunnel. So there is no use without its event. */
+  /** Opens a tunnel to a guest. Each needs a task of its own, so that every use leaves an event. */
   @OnQuery('tunnelOpen')
   async open({ host, deployment, task, publicKey }: Query<'tunnelOpen'>): Promise<Reply<'tunnelOpen'>> {
     const { access } = this.agents.get(host).equipment.hypervisor;

@@ -46,14 +46,14 @@ export class HostAgent {
     this.pump.nudge();
   }
 
-  /** Ends the agent without a word to anyone, as a power cut would. */
+  /** Ends the agent without telling anyone, as a power cut would. */
   async switchOff(): Promise<void> {
     this.condition = 'off';
     await this.close('keep');
     await this.abandonJobs();
   }
 
-  /** Guests keep running, unless told otherwise. They then start again when the agent next has orders. */
+  /** Ends the agent. Guests that are shut down start again when the agent next has orders. */
   async close(guests: 'keep' | 'shut down'): Promise<void> {
     const { hypervisor } = this.equipment;
     await Promise.all([this.pump.stop(), this.meter?.pump.stop()]);
@@ -75,7 +75,8 @@ export class HostAgent {
     for (const job of abandoned) this.jobs.get(job)?.abandon.abort();
     const faults = await this.saveStamps();
     for (const job of jobs) {
-      // With no stamp on disk nothing new is begun. Removing goes on, since that is what frees a full disk.
+      // If the stamp cannot be stored, no VM is created or started. Removals go on, since they are what frees a full
+      // disk.
       const fault = job.action === 'create' || job.action === 'start' ? faults.get(job.plan.deployment) : undefined;
       if (fault === undefined) this.begin(job);
       else this.give({ kind: 'failed', job, error: `cannot record its orders: ${fault}` });
@@ -84,7 +85,7 @@ export class HostAgent {
     return this.core.wakeAt();
   }
 
-  /** Returns, by deployment, why its stamp could not be saved. */
+  /** Stores new stamps. Returns, by deployment, why its stamp could not be stored. */
   private async saveStamps(): Promise<Map<string, string>> {
     const faults = new Map<string, string>();
     for (const [deployment, stamp] of this.unsaved) {
@@ -96,7 +97,7 @@ export class HostAgent {
     return faults;
   }
 
-  /** A create or a start may never finish by itself. The other jobs are waited for. */
+  /** Aborts creates and starts, which may never finish by themselves, and waits for the other jobs. */
   private async abandonJobs(): Promise<void> {
     for (const { abandon } of this.jobs.values()) abandon.abort();
     await Promise.all(Array.from(this.jobs.values(), ({ work }) => work));
@@ -106,7 +107,7 @@ export class HostAgent {
     const { hypervisor } = this.equipment;
     const deployment = 'plan' in job ? job.plan.deployment : this.core?.deploymentOf(job.id);
     const about = { deployment, task: this.tasks.get(deployment ?? '') };
-    // A simulated host has its journal.
+    // A simulated host logs at debug level, since it has its journal.
     const level = hypervisor.facts.accelerator === 'simulated' || job.action === 'watch' ? 'debug' : 'info';
     const abandon = new AbortController();
     const work = perform(hypervisor, job, abandon.signal)

@@ -9,14 +9,14 @@ import { suppliesOver } from './supplies';
 export const AGENT_SETTINGS = Symbol('agent settings');
 
 export interface AgentSettings {
-  /** One on a real host. A simulated fleet has all of its hosts in one application. */
+  /** The agent's hosts: one on a real host, and all of a simulated fleet in one application. */
   readonly hosts: readonly { readonly name: string; readonly equip: (supplies: Supplies) => HostEquipment }[];
   readonly guestsOnExit: 'keep' | 'shut down';
 }
 
-/** Heartbeats a second that one process sends, however many hosts it simulates. */
+/** The most heartbeats a second that one process sends, however many hosts it simulates. */
 const HEARTBEAT_RATE = 1000;
-/** As many as an answer to a roll call can hold, with room for the service's own. */
+/** As many findings as a status reply can hold, with room for the service's own. */
 const MOST_FINDINGS = 90;
 
 @Injectable()
@@ -49,7 +49,7 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
     return this.agents.get(host) ?? bug(`a message for ${host} reached another agent`);
   }
 
-  /** For a question from the bus. One for a host that is off or cut off is never answered. */
+  /** The hypervisor that answers a query. It never resolves for a simulated host that is off or cut off. */
   hypervisorOf(host: string): Promise<Hypervisor> {
     const { condition, equipment } = this.get(host);
     return new Promise((resolve) => {
@@ -57,7 +57,7 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
     });
   }
 
-  /** A host that is off or cut off misses it. */
+  /** Hands a notice to its agent. A simulated host that is off or cut off misses it. */
   deliver(notice: Notice<'orders' | 'deleteDisk' | 'reportsWanted'>): void {
     const agents = notice.kind === 'reportsWanted' ? this.agents.values() : [this.get(notice.body.host)];
     for (const agent of agents) if (agent.condition === 'on') agent.give(notice);

@@ -5,7 +5,7 @@ import { Controller, Inject } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { HostAgents } from './host-agents';
 
-/** `billet simulate`. It answers for a host that is off or cut off too, or nothing could bring one back. */
+/** Carries out `billet simulate`. It answers for a host that is off or cut off too, or nothing could bring one back. */
 @Controller()
 export class SimulationController {
   /** A host must not be switched on while it is still going off. */

@@ -28,7 +28,7 @@ function disksOf(bus: Bus, host: string, from: string): DiskExport {
   };
 }
 
-/** Everything comes over the bus, and each request outlasts a restart of the other side. */
+/** Fetches images and disks over the bus. Each request is retried through a restart of the other side. */
 export const suppliesOver = (bus: Bus, self: string): Supplies => ({
   chunk: async (kind, hash, index) => {
     const { data } = await patiently(() => bus.ask('fetchChunk', { host: self, kind, hash, index }, ANSWER_MS));

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { LIMITS, Refused, type Reply } from '@billet/contracts';
 
 const POLL_MS = 5000;
-/** Its client asks for more at least every poll. One that has not is gone. */
+/** A tunnel's client reads at least once every poll. After this long without a read, it is gone. */
 const ABANDONED_MS = 30_000;
 
 interface Tunnel {

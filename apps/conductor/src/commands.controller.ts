@@ -10,7 +10,7 @@ import { Deployments } from './deployments';
 import { Intents } from './intents';
 import { Planner } from './planner';
 
-/** A large deploy is rehearsed before its task is stored. */
+/** The longest wait for another replica to accept a command. A large deploy is rehearsed before its task is stored. */
 const LONGEST_MS = 600_000;
 const HANDOVER_MS = 20_000;
 
@@ -26,7 +26,10 @@ export class CommandsController {
     @Inject(Freeze) private readonly freeze: Freeze,
   ) {}
 
-  /** While partitions move it is tried again here, so that no later command overtakes it. */
+  /**
+   * Passes a command to the replica that owns its deployment. While partitions move it is retried here, so that no
+   * later command overtakes it.
+   */
   @OnCommand('conductor')
   take(command: DeploymentCommand): Promise<unknown> {
     const { replicas, bus } = this;
@@ -71,7 +74,7 @@ export class CommandsController {
     return { foreseen: refusalIfStale(confirmation, made) ?? failure, ifRevision: intent.ifRevision ?? made.revision };
   }
 
-  /** Before the event that names them, so that no event ever points at nothing. */
+  /** Stores the manifest's texts before the event that names them, so that no event ever points at nothing. */
   private async keepTexts({ texts }: Manifest): Promise<void> {
     await Promise.all(
       Array.from(texts, ([name, text]) => putBlob(this.store, blobKey('spec', name), Buffer.from(text))),

@@ -44,7 +44,7 @@ async function holderOf(owner: DeploymentOwner, instance: string | undefined): P
   });
 }
 
-/** What each query takes from one deployment. */
+/** What each query reads from one deployment. */
 const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) => Promise<Found<Name>> } = {
   deployments: (owner) => owner.read((state) => (state.exists ? [deploymentView(state)] : [])),
   instances: (owner, { at }) => readAt(owner, at, instanceViews),
@@ -58,20 +58,23 @@ const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) 
   deploymentTasks: (owner, { limit }) => tasksOf(owner, limit),
   deploymentEvents: async (owner, query) => eventsOf(owner, query, await holderOf(owner, query.instance)),
   deploymentTask: async (owner, query) => {
-    // One that is reloading may hold the task too.
+    // A deployment that is reloading has no state to check, and may hold the task too.
     const reply = owner.glimpse?.tasks.has(query.id) === false ? null : await taskReply(owner, query);
     return reply ? [reply] : [];
   },
 };
 
-/** Its row stays in the list, so that nothing takes a deployment that cannot be read for one that is gone. */
+/** The row of a deployment that cannot be read. It stays in the list, so that nothing takes it for one that is gone. */
 const unreadableView = (name: string, { message }: BrokenStream): DeploymentView => ({
   ...deploymentView(emptyDeployment(name)),
   rollout: 'halted',
   unreadable: message,
 });
 
-/** Asks each deployment's own replica. What one of them leaves unanswered is read from the store here. */
+/**
+ * Answers queries by asking each deployment's own replica. What a replica leaves unanswered is read from the store
+ * here.
+ */
 @Injectable()
 export class Looks {
   constructor(
@@ -80,7 +83,7 @@ export class Looks {
     @Inject(Deployments) private readonly deployments: Deployments,
   ) {}
 
-  /** From the one deployment, or else from all, in the order of their names. */
+  /** The answer from the one deployment, or else from all, in the order of their names. */
   async gather<Name extends LookName>(name: Name, query: Query<Name>, only: string | null): Promise<Found<Name>> {
     const names = await this.namesFor(name, query, only);
     const found = new Map<string, unknown[]>();
@@ -98,7 +101,7 @@ export class Looks {
     if (!Object.hasOwn(LOOKS, name)) throw new Malformed('name: there is no such look.');
     const look = LOOKS[name as LookName] as (owner: DeploymentOwner, query: unknown) => Promise<unknown[]>;
     const checked = QUERIES[name as LookName].body.parse(query);
-    // Only a list of all goes on without a broken deployment.
+    // Only a list of all deployments goes on without one that is broken.
     const ofAll = checked.deployment === null && name !== 'deploymentTask';
     return Promise.all(
       deployments.map((one) =>

@@ -48,7 +48,9 @@ const newId: NewId = (kind) =>
 const deploymentIn = (stream: string): string[] =>
   stream.startsWith(DEPLOYMENT_STREAMS) ? [stream.slice(DEPLOYMENT_STREAMS.length)] : [];
 
-/** For a deployment that another replica began just as its partition moved here. */
+/**
+ * How often to list the store's deployments, to find one that another replica began just as its partition moved here.
+ */
 const SWEEP_MS = 5000;
 
 /** One owner for each deployment's stream. Those in this replica's partitions lead. */
@@ -84,17 +86,17 @@ export class Deployments implements OnModuleDestroy {
     await Promise.all(Array.from(this.owners.values(), (owner) => owner.close()));
   }
 
-  /** Only one that this replica has opened. */
+  /** A deployment's owner, if this replica has opened it. */
   find(name: string): DeploymentOwner | undefined {
     return this.owners.get(name);
   }
 
-  /** Those that this replica has opened. */
+  /** The owners that this replica has opened. */
   all(): Iterable<DeploymentOwner> {
     return this.owners.values();
   }
 
-  /** Of all in the store, in order. Those that were deleted too, since their history remains. */
+  /** The names of all deployments in the store, in order. Deleted ones are included, since their history remains. */
   async names(): Promise<string[]> {
     return (await this.store.streams()).flatMap(deploymentIn);
   }
@@ -109,7 +111,7 @@ export class Deployments implements OnModuleDestroy {
     return streams.flatMap(deploymentIn)[0] ?? null;
   }
 
-  /** Whichever replica has it, and even if it has been deleted. */
+  /** A deployment's owner, even if another replica leads it or it has been deleted. */
   async lookUp(name: string): Promise<DeploymentOwner | undefined> {
     return this.owners.get(name) ?? ((await this.store.head(deploymentStream(name))) > 0 ? this.open(name) : undefined);
   }
@@ -125,7 +127,7 @@ export class Deployments implements OnModuleDestroy {
     return (await owner.read(({ exists }) => exists)) ? owner : this.refuse(name);
   }
 
-  /** `isNew`: its stream was just seen to be empty. */
+  /** Opens a deployment's owner. `isNew`: its stream was just seen to be empty. */
   open(name: string, isNew = false): DeploymentOwner {
     if (this.closed) throw new Error('The service is shutting down.');
     if (isNew) this.unknown.requireNone(name);
@@ -144,7 +146,10 @@ export class Deployments implements OnModuleDestroy {
     });
   }
 
-  /** A store with no deployments may have been emptied. The hosts' next reports would be too late for a first deploy. */
+  /**
+   * Asks the hosts for reports if the store has no deployments, since it may have been emptied. Their next regular ones
+   * would be too late for a first deploy.
+   */
   lookForUnknown(): void {
     if (this.isStoreEmpty) this.bus.publish({ kind: 'reportsWanted', body: {} });
   }
@@ -153,7 +158,10 @@ export class Deployments implements OnModuleDestroy {
     return !this.freeze.era.frozen && this.replicas.owns(name);
   }
 
-  /** Returns once what it has gained is loaded. One that is broken keeps trying by itself, and holds up no other. */
+  /**
+   * Takes the lead of this replica's partitions, and resolves once they are loaded. A broken deployment keeps retrying,
+   * and holds up no other.
+   */
   private async takeShare(): Promise<void> {
     for (const [name, owner] of this.owners) owner.lead(this.isMine(name));
     const names = await this.names();

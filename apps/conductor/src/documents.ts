@@ -10,7 +10,7 @@ import { Deployments } from './deployments';
 import { Intents } from './intents';
 import { Looks } from './deployment-queries';
 
-/** Answers from the manifests that have been deployed. */
+/** Answers queries about the manifests that have been deployed. */
 @Injectable()
 export class Documents {
   constructor(
@@ -62,7 +62,7 @@ export class Documents {
         .read((state) => ({ hash: state.manifest, spec: state.spec }));
       const text = await this.intents.textOf(hash);
       if (before && text !== null) reaches.push(...reachOf(text, spec, before, config));
-      // The deployments that this replica leads get their turn between manifests.
+      // Yields between manifests, so that the deployments which this replica leads are not held up.
       await setImmediate();
     }
     return { fits: error === null, error, diff, reaches, warnings };

@@ -3,7 +3,7 @@ import { Metrics } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
 
-/** Each replica reports the deployments that it leads. */
+/** Prometheus gauges for the deployments that this replica leads. */
 @Injectable()
 export class Gauges {
   constructor(@Inject(Metrics) metrics: Metrics, @Inject(Deployments) deployments: Deployments) {

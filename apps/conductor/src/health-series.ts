@@ -12,7 +12,9 @@ interface Kept {
 
 const kept = new Map<DeploymentOwner, Kept>();
 
-/** The first look replays the stream. While someone keeps looking, each takes in only what is new. */
+/**
+ * A deployment's health over time. The first call replays its stream, and calls that follow soon read only what is new.
+ */
 export function healthSeriesOf(owner: DeploymentOwner): Promise<HealthSeries[]> {
   const { read, expiry } = entry(kept, owner, () => {
     const chronicle = new Chronicle(owner.stream.model.empty().name);

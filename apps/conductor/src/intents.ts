@@ -7,7 +7,7 @@ import { BUS, STORE } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
 
-/** Long enough for the scheduler to restart. */
+/** How long to wait for the scheduler: long enough for it to restart. */
 export const PATIENCE_MS = 10_000;
 /** A scheduler that hangs must not hold up a deploy for long. */
 const CATALOG_MS = 4000;

@@ -72,7 +72,10 @@ export class NoticesController {
     if (!(await this.deployments.lookUp(deployment))) this.deployments.unknown.sighted(deployment, host);
   }
 
-  /** For a host that was away when a restore was confirmed. With no restore, a wrong store must not cost any VM. */
+  /**
+   * Removes an unknown deployment's VMs from a host that was away when a restore was confirmed. Without a restore
+   * nothing is removed, since the store may be the wrong one.
+   */
   private async dismissIfUnknown(deployment: string, host: string): Promise<void> {
     const { epoch, frozen } = this.freeze.era;
     if (epoch === 0 || frozen || (await this.deployments.lookUp(deployment))) return;

@@ -78,7 +78,7 @@ export class Planner {
     const { intent, manifest } = await this.intents.prepare(command, headOfPlan());
     const made = await this.rehearseWithRemedies(intent);
     const { before, after } = made.manifests;
-    // A deletion's diff would be the whole manifest.
+    // A deletion has no diff, which would be the whole manifest.
     const diff = after === null ? [] : await this.diffOf(before, after, manifest?.texts);
     return planOf(made, { diff, notes: [], warnings: [] });
   }
@@ -95,7 +95,7 @@ export class Planner {
     const { state, fleet, neighbours } = await this.copiesFor(intent);
     const giveUpAt = Date.now() + LIMITS.remedySearchMs;
     const rehearse: Rehearse = async (request) => {
-      // The deployments that this replica leads get their turn between rehearsals.
+      // Yields between rehearsals, so that the deployments which this replica leads are not held up.
       await setImmediate();
       if (Date.now() > giveUpAt) return null;
       return forecast(structuredClone(state), request.fleet, request.intent, Date.now(), structuredClone(neighbours));

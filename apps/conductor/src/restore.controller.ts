@@ -57,7 +57,9 @@ export class RestoreController {
     return this.view(this.freeze.era.frozen && compare ? (await this.compare()).differences : []);
   }
 
-  /** What is in the way goes before anything starts, so that no address or disk is ever on two VMs. */
+  /**
+   * Confirms a restore. The VMs in the way go before anything starts, so that no address or disk is ever on two VMs.
+   */
   @OnQuery('confirmRestore')
   async confirm({ epoch, actor, confirmation }: Query<'confirmRestore'>): Promise<RestoreView> {
     await this.freeze.look();

@@ -18,7 +18,7 @@ export class UnknownDeployments {
     entry(this.sightings, deployment, () => new Map()).set(host, Date.now());
   }
 
-  /** A new stream under this name would in time order the hosts to delete those VMs. */
+  /** Refuses to begin a stream under a name whose VMs are on hosts, since its orders would delete them. */
   requireNone(deployment: string): void {
     const hosts = this.hostsOf(deployment);
     if (hosts.length > 0)

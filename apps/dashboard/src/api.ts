@@ -1,17 +1,22 @@
 import type { ProblemDetails } from '@billet/routes';
 
 const TOKEN = 'billet-token';
-/** A plan of a large deployment takes a while. A look that takes this long means that the link is lost. */
+/**
+ * Timeouts. A plan of a large deployment takes a while, but a GET that takes this long means that the connection is
+ * lost.
+ */
 const PATIENCE_MS = { GET: 30_000, POST: 600_000 };
 
-/** Kept for as long as the tab is open. It is no cookie, so no other site can have the browser send it. */
+/**
+ * The token is kept for as long as the tab is open. It is not a cookie, so no other site can have the browser send it.
+ */
 export const token = {
   get: (): string | null => sessionStorage.getItem(TOKEN),
   set: (value: string): void => sessionStorage.setItem(TOKEN, value),
   clear: (): void => sessionStorage.removeItem(TOKEN),
 };
 
-/** Status 0: there was no answer. */
+/** An error from the API. Status 0 means that there was no answer. */
 export class ApiError extends Error {
   constructor(readonly problem: Pick<ProblemDetails, 'status' | 'detail' | 'failure' | 'plan'>) {
     super(problem.detail);
@@ -36,7 +41,7 @@ interface Options {
   readonly signal?: AbortSignal;
 }
 
-/** Whatever went wrong that was not the API's own answer. */
+/** Turns any other failure, such as a network error, into an ApiError. */
 export const asApiError = (error: unknown): ApiError =>
   error instanceof ApiError ? error : new ApiError({ status: 0, detail: 'The api service does not answer.' });
 

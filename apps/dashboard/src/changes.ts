@@ -3,19 +3,22 @@ import { createContext } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { ApiError, asApiError, send } from './api';
 
-/* What has changed, from the event stream in brief. Following every event would swamp a page during a large rollout. */
+/*
+ * Follows which streams have changed, by the event stream's brief form. Following every event would swamp a page during
+ * a large rollout.
+ */
 
-/** The stream speaks every two seconds, even with nothing to say. */
+/** The connection counts as lost after this long. The stream sends something every two seconds. */
 const LOST_MS = 5000;
 const RECONNECT_MS = 1000;
-/** The page takes in news no more often than this. */
+/** The page is updated no more often than this. */
 const SHORTEST_GAP_MS = 500;
 const CLOCK_MS = 5000;
 
 export interface Changes {
   /** Each stream's version. */
   readonly heads: ReadonlyMap<string, number>;
-  /** Counts connections, since a restore may have come between two. 0: there has been none yet. */
+  /** The number of this connection, since a restore may have come between two. 0 before the first. */
   readonly connection: number;
   readonly heardAt: number;
   /** Set while Billet does not answer. */
@@ -26,20 +29,20 @@ const UNCONNECTED: Changes = { heads: new Map(), connection: 0, heardAt: Date.no
 
 export const ChangesContext = createContext(UNCONNECTED);
 
-/** What an answer depends on. It is asked for again when this gives another text. */
+/** What an answer depends on. It is fetched again when this function returns another text. */
 export type Watched = (changes: Changes) => string;
 
 export const NOTHING: Watched = () => '';
 
 export const EVERYTHING: Watched = ({ connection, heads }) => `${connection} ${[...heads.values()].join()}`;
 
-/** Null: the fleet. */
+/** Watches one deployment's stream, or with null the fleet's. */
 export const streamOf =
   (deployment: string | null): Watched =>
   ({ connection, heads }) =>
     `${connection} ${heads.get(deployment === null ? 'fleet' : `deployment/${deployment}`) ?? 0}`;
 
-/** For what changes with no event, such as what a running task waits for. */
+/** Also refetches on a timer, for what changes with no event, such as what a running task waits for. */
 export const withClock =
   (watched: Watched): Watched =>
   (changes) =>
@@ -70,7 +73,7 @@ async function listen(stop: AbortSignal, onHeads: (moved: [string, number][]) =>
   }
 }
 
-/** Connects again and again, to whichever replica answers, until it is told to stop. */
+/** Reconnects to whichever replica answers, until it is told to stop. */
 async function follow(stop: AbortSignal, from: Changes, tell: (changes: Changes) => void): Promise<void> {
   let now = from;
   let told = 0;
@@ -92,13 +95,13 @@ async function follow(stop: AbortSignal, from: Changes, tell: (changes: Changes)
       const known = now.connection === connection ? now.heads : [];
       update({ heads: new Map([...known, ...moved]), connection, heardAt: Date.now(), lost: null });
     }).catch(asApiError);
-    // A stream that has just worked may have lost only its replica, and the next try tells.
+    // A stream that has just worked may have lost only its replica, so no error is shown until the next try fails too.
     if (now.connection !== connection || Date.now() - now.heardAt >= LOST_MS) update({ ...now, lost: error });
     await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
   }
 }
 
-/** A hidden tab lets go of its stream, since a browser allows a site only six connections. */
+/** A hidden tab closes its stream, since a browser allows a site only six connections. */
 export function useChanges(): Changes {
   const [changes, setChanges] = useState(UNCONNECTED);
   const [hidden, setHidden] = useState(document.hidden);

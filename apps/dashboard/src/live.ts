@@ -6,7 +6,7 @@ export interface Live<T> {
   /** The last answer. It stays through an error, and while another path loads. */
   readonly data?: T;
   readonly error?: ApiError;
-  /** What `data` is the answer to. */
+  /** The path that `data` is the answer to. */
   readonly of?: string;
 }
 
@@ -15,11 +15,11 @@ const mayPass = (error?: ApiError): boolean =>
 
 const RETRY_MS = 2000;
 
-/** After an answer that took long, it waits this many times as long. Watching then does not slow a large rollout. */
+/** After a slow answer the page waits this many times as long, so that watching does not slow a large rollout. */
 const REST = 2;
 
 /**
- * The answer to a GET, asked for again when what it watches has changed. One request is in flight at a time, so a slow
+ * The answer to a GET, fetched again when what it watches has changed. One request is in flight at a time, so a slow
  * server is never flooded. `load` may fetch only what its last answer to the same path lacks.
  */
 export function useLive<T>(

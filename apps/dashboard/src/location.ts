@@ -32,7 +32,10 @@ export function useChoices<Name extends string>(...names: Name[]): Record<Name, 
   return Object.fromEntries(names.map((name) => [name, searchParams.get(name) ?? ''])) as Record<Name, string>;
 }
 
-/** It adds no step to the browser's history, so Back leaves the view. Null takes a choice back. */
+/**
+ * Puts choices into the address, or removes those that are null. It adds no step to the history, so Back leaves the
+ * view.
+ */
 export function choose(choices: Readonly<Record<string, string | number | null>>): void {
   const { pathname, searchParams } = address();
   history.replaceState(null, '', withQuery(`#${pathname}`, { ...Object.fromEntries(searchParams), ...choices }));

@@ -31,7 +31,7 @@ export function useMatches(sought: string, at: number | null = null): Live<Match
   const live = useLive<Match[]>(where, at === null && text !== '' ? EVERYTHING : NOTHING, () =>
     text === '' ? Promise.resolve([]) : request(where),
   );
-  // What an earlier text found is no answer to this one.
+  // Matches for an earlier text are not shown.
   return live.of === where ? live : { error: live.error };
 }
 

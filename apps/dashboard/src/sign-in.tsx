@@ -18,7 +18,7 @@ export function SignIn({ notice, onSession }: { notice?: string; onSession: (ses
   const submit = (event: SubmitEvent): void => {
     event.preventDefault();
     const typed = (new FormData(event.target as HTMLFormElement).get('token') as string).trim();
-    // Anything else cannot go into a header.
+    // Other characters cannot go into an HTTP header.
     if (!/^[!-~]+$/.test(typed)) return setFault('That token is not valid.');
     token.set(typed);
     enter();

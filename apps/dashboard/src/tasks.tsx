@@ -68,7 +68,7 @@ function LiveStragglers({ id }: { id: string }): VNode {
 export const LeftOfDrain = ({ task: { id, state, command } }: { task: TaskView }): VNode | null =>
   state === 'running' && ['drain', 'consolidate'].includes(command) ? <LiveStragglers id={id} /> : null;
 
-/** It follows the end, unless its reader has scrolled up. */
+/** A task's log. It follows the end, unless its reader has scrolled up. */
 function Log({ lines }: { lines: readonly LogLine[] }): VNode {
   const box = useRef<HTMLPreElement>(null);
   const following = useRef(true);

@@ -16,7 +16,7 @@ import { type AgentHost, qemuHost, simulatedHosts } from './hosts';
 import { holdFolder } from './processes';
 import { readFleet } from './settings';
 
-/* From an agent's flags or file to its host. */
+/* Builds an agent's host from its flags or its file. */
 
 export interface AgentOptions extends Partial<Size> {
   readonly name: string;
@@ -56,7 +56,10 @@ export async function agentFrom(source: AgentSource, log: Logger): Promise<Agent
   };
 }
 
-/** A name that does not resolve now is one that the agent cannot reach either. */
+/**
+ * Resolves the addresses that guests must not reach. A name that does not resolve now is one that the agent cannot
+ * reach either.
+ */
 async function doorsAt(places: readonly string[], log: Logger): Promise<Door[]> {
   const doors = places.map(async (place) => {
     const { hostname, port } = new URL(place.includes('://') ? place : `nats://${place}`);

@@ -13,7 +13,7 @@ export interface ApiRequest {
 
 const SHORTEST_TOKEN = 20;
 
-/** Tokens from the environment are for a bus that does not use issued credentials. */
+/** The api's settings. Tokens from the environment are for a bus that does not use issued credentials. */
 export async function apiSettings({ http, tls }: ApiRequest): Promise<ApiSettings> {
   const tokens = (['operator', 'viewer'] as const).flatMap((role) => {
     const variable = `BILLET_API_${role.toUpperCase()}_TOKEN`;

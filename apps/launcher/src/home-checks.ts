@@ -6,7 +6,7 @@ import { orIfAbsent } from '@billet/hypervisor';
 import { savedSettings, type Settings } from './settings';
 import { embeddedStore } from './stores';
 
-/* What `billet up` makes sure of before it writes anything, or touches a guest. */
+/* What `billet up` checks before it writes anything, or touches a guest. */
 
 const MIB = 2 ** 20;
 /** Well above the point at which a running cluster counts its disk as full. */
@@ -22,14 +22,17 @@ export function requireRoom(home: string): void {
 
 const hasBytes = async (path: string): Promise<boolean> => ((await orIfAbsent(stat(path), null))?.size ?? 0) > 0;
 
-/** A host stores a stamp before it acts on any orders, so one without a stamp has never had a VM or a disk. */
+/**
+ * Whether any local host has had orders. A host stores a stamp before it acts on them, so one without a stamp has never
+ * had a VM or a disk.
+ */
 async function hostsHadOrders(home: string): Promise<boolean> {
   const hosts = await orIfAbsent(readdir(join(home, 'hosts')), []);
   const stamps = await Promise.all(hosts.map((host) => orIfAbsent(readdir(join(home, 'hosts', host, 'stamps')), [])));
   return stamps.flat().length > 0 || hasBytes(join(home, 'simulated', 'stamps.ndjson'));
 }
 
-/** Refuses to begin a new, empty cluster in the place of one whose store is lost. */
+/** Opens the local store. It refuses to begin a new, empty cluster in the place of one whose store is lost. */
 export async function openLocalStore(home: string, { mongodb }: Settings): Promise<EventStore> {
   const lost = (what: string): Refused =>
     new Refused(
@@ -38,7 +41,7 @@ export async function openLocalStore(home: string, { mongodb }: Settings): Promi
     );
   const file = embeddedStore(home);
   const used = await hostsHadOrders(home);
-  // Before it is opened, since that would make a new one.
+  // The file is checked before it is opened, since opening it would make a new one.
   if (mongodb === null && !(await hasBytes(file)) && (used || (await savedSettings(home))))
     throw lost(`The store ${file} is missing or empty`);
   const store = await openStore(mongodb ?? file);

@@ -29,7 +29,7 @@ const LOCAL_HOSTS = [
   ['h3', 'z1'],
 ] as const;
 
-/** Three hosts in two zones. They divide this machine's memory and disk, and take turns on its cores. */
+/** The local cluster's three hosts, in two zones. They divide this machine's memory and disk, and share its cores. */
 export async function localHosts(home: string): Promise<AgentHost[]> {
   await requirePrograms();
   const [{ cpu, ram, disk }, accelerator] = await Promise.all([discoverCapacity(home), bestAccelerator()]);
@@ -64,7 +64,7 @@ export async function simulatedHosts(
   };
 }
 
-/** For the guests of a local cluster whose agents are gone. */
+/** Shuts down the guests of a local cluster whose agents are gone. */
 export async function shutDownGuests(home: string, fleet: SimulatedFleet | null): Promise<void> {
   const { hosts, close } = fleet
     ? await simulatedHosts(home, fleet)

@@ -89,7 +89,7 @@ export async function up(home: string, options: UpOptions, entry?: readonly [str
     : { ...about, ...(await runHere(home, settings)) };
 }
 
-/** Also clears up after a cluster that was killed. Returns whether there was anything to end. */
+/** Ends the local cluster, or cleans up after one that was killed. Returns whether there was anything to end. */
 export async function down(home: string): Promise<boolean> {
   const running = readLocalCluster(home);
   if (running) await terminate(running);
@@ -104,7 +104,7 @@ export async function down(home: string): Promise<boolean> {
   return true;
 }
 
-/** Has a running cluster's bus read its users again. */
+/** Makes a running cluster's NATS server read its users again. */
 export async function reloadUsers(home: string): Promise<void> {
   const server = await serverIn(join(home, 'nats'));
   if (server && isAlive(server)) process.kill(server.pid, 'SIGHUP');

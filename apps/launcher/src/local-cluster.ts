@@ -48,7 +48,7 @@ async function untilHosts(
   }
 }
 
-/** The same applications that a fleet runs, in one process. Returns how to reach them, and how to end them. */
+/** Starts the same applications that a fleet runs, in one process. Returns how to reach them, and how to end them. */
 export async function startLocalCluster(
   home: string,
   settings: Settings,
@@ -129,7 +129,7 @@ export async function startLocalCluster(
       if (!(await eraOf(store)).frozen) await untilHosts(options.bus, names, 'silent', leftAt, 2000);
     });
     for (const agent of running) if (agent.status === 'rejected') throw agent.reason;
-    // A frozen scheduler records nothing.
+    // A restored cluster does not wait for its hosts, since a frozen scheduler records nothing.
     if (!(await eraOf(store)).frozen && !(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
       throw new Error(`The hosts did not come up. See ${join(home, 'billet.log')}.`);
 

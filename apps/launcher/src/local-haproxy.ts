@@ -7,7 +7,7 @@ import { text } from 'node:stream/consumers';
 import type { Logger } from '@billet/service';
 import { Supervised } from './supervised';
 
-/** They are all held at once, so that they differ. */
+/** Finds free ports. They are all held open at once, so that they differ. */
 async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
   await Promise.all(servers.map((server) => once(server, 'listening')));
@@ -33,7 +33,7 @@ export class LocalHaProxy extends Supervised {
     return Object.fromEntries(this.backends.map((name, i) => [name, `http://127.0.0.1:${this.ports[i] ?? 0}/`]));
   }
 
-  /** Through the open folder, since a socket's path may have only 107 bytes. */
+  /** The admin socket's path, through the folder's file descriptor, since a socket's path may have only 107 bytes. */
   get socket(): string {
     return `/proc/self/fd/${(this.descriptor ??= openSync(this.folder, 'r'))}/admin.sock`;
   }
@@ -55,7 +55,7 @@ export class LocalHaProxy extends Supervised {
     return ['-W', '-db', '-f', 'haproxy.cfg'];
   }
 
-  /** It is ready once its admin socket answers. */
+  /** HAProxy is ready once its admin socket answers. */
   protected async isReady(): Promise<boolean> {
     return (await text(connect(this.socket).end('show info\n'))) !== '';
   }

@@ -11,10 +11,10 @@ const LOOK_MS = 250;
 const portsSchema = z.object({ nats: z.tuple([z.url()]) });
 
 /**
- * A nats-server on loopback. It keeps its port when it is started again.
+ * A nats-server on loopback, which keeps its port across restarts.
  *
- * Once JetStream has failed to write, the server can hang its clients for good. So while the disk is full it runs from
- * memory. Queries and `billet doctor` then still work, and a command is told why it cannot be stored.
+ * Once JetStream has failed to write, the server can hang its clients for good, so it runs from memory while the disk
+ * is full. Queries and `billet doctor` then still work, and a command is told why it cannot be stored.
  */
 export class NatsServer extends Supervised {
   /** The server picks a free port at first. */
@@ -61,7 +61,7 @@ export class NatsServer extends Supervised {
     return ['-c', join(files, 'nats.conf')];
   }
 
-  /** It writes its ports to a file once it listens. */
+  /** The server is ready once it has written its ports to a file. */
   protected async isReady(pid: number): Promise<boolean> {
     const file = join(this.files, `nats-server_${pid}.ports`);
     this.port = Number(new URL(portsSchema.parse(JSON.parse(await readFile(file, 'utf8'))).nats[0]).port);
@@ -82,11 +82,12 @@ export class NatsServer extends Supervised {
     if (this.storage === 'disk' && free < LEAST_ROOM_BYTES) {
       this.log.error(`the disk that holds ${this.folder} is full, so the bus runs from memory`);
       await rm(spare, { recursive: true, force: true });
-      // Not recursive, so that it fails on a folder that another user has made in the meantime.
+      // mkdir is not recursive, so that it fails on a folder that another user has made in the meantime.
       await mkdir(spare, { mode: 0o700 });
       this.storage = 'memory';
       await this.restart();
-      // Their senders will send these again, and may be refused. They must not be carried out later after all.
+      // The queued commands are deleted. Their senders will repeat them and may be refused, so they must not be carried
+      // out later after all.
       await rm(join(this.folder, 'jetstream/$G/streams', STREAMS.commands.name), { recursive: true, force: true });
     } else if (this.storage === 'memory' && free >= ROOM_TO_START_BYTES) {
       this.log.info('the disk has room again');

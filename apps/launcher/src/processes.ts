@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
 import { Refused, sha256 } from '@billet/contracts';
 
-/** A process id can be used again. Together with the time at which the process started, it cannot. */
+/** Identifies a process. A process id can be used again, but not together with the same start time. */
 export interface ProcessMark {
   readonly pid: number;
   readonly startedAt: string;
@@ -29,7 +29,7 @@ export async function terminate(mark: ProcessMark, killAfterMs = Infinity): Prom
     if (Date.now() > killAt) process.kill(mark.pid, 'SIGKILL');
 }
 
-/** Holds a folder for this process. The kernel lets go when the process ends, however it ends. */
+/** Locks a folder for this process. The kernel releases the lock when the process ends, however it ends. */
 export async function holdFolder(folder: string, holder: string): Promise<() => void> {
   const lock = createServer((socket) => socket.destroy()).unref();
   lock.listen(`\0billet-${sha256(realpathSync(folder))}`);

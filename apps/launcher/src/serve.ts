@@ -13,7 +13,7 @@ import { storeOf } from './stores';
 type Service =
   | {
       readonly service: 'conductor' | 'scheduler';
-      /** Without it, the credentials name one. */
+      /** The store's location. If absent, the credentials name it. */
       readonly store?: string;
       readonly simulate?: string;
       readonly fenceCommand?: string;
@@ -31,7 +31,10 @@ interface Common {
 export type ServeRequest = Common & (Service | ({ readonly service: 'compute-agent' } & AgentSource));
 type Resolved = Common & (Service | ({ readonly service: 'compute-agent' } & AgentRequest));
 
-/** With the wrong ones it would run, and the bus would drop all that it says. */
+/**
+ * Refuses credentials of another role or name. The service would run with them, and the bus would drop all that it
+ * sends.
+ */
 function requireFitting({ role, name }: Credentials, request: Resolved): void {
   const own: [Role, string] | null =
     request.service === 'balancer'
@@ -77,7 +80,7 @@ export async function serve(asked: ServeRequest): Promise<void> {
   const credentials = request.credentials ? readCredentials(request.credentials) : undefined;
   if (credentials) requireFitting(credentials, request);
   const service = await start(request, { bus: findBus(credentials), log, listen: request.listen }, credentials);
-  // It does not close in good order, since that would wait for the store.
+  // The service ends without closing in good order, since that would wait for the store.
   const stranded = service.stranded.then(() => {
     throw new Refused('This replica cannot reach the store, and another can. It ends, so that its work moves there.');
   });

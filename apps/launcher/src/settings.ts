@@ -19,10 +19,10 @@ const settingsSchema = z.object({
   format: z.literal(1),
   fleet: z.object({ name: z.string(), text: z.string() }).nullable(),
   mongodb: z.string().nullable(),
-  /** The backends of its own HAProxy. */
+  /** The backends of the cluster's own HAProxy. */
   balance: z.array(z.string()).default([]),
   fenceCommand: z.string().nullable().default(null),
-  /** Of the dashboard and the API. Absent or 0: any that is free. */
+  /** The port of the dashboard and the API. If it is absent or 0, any free one is used. */
   port: z.int().optional(),
 });
 

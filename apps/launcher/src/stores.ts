@@ -14,14 +14,14 @@ import { orIfAbsent } from '@billet/hypervisor';
 import { holdFolder } from './processes';
 import { requireMongoUrl, savedSettings, saveSettings } from './settings';
 
-/* Which store is meant, and backing it up and restoring it. */
+/* Finds the store that a command means, and backs it up or restores it. */
 
 export interface StoreAddress {
   readonly location: string;
   readonly ca?: string;
 }
 
-/** The one that is given, or else that of the credentials. */
+/** The store that is given, or else the one that the credentials name. */
 export function storeOf(given: string | undefined, credentials: Credentials | undefined): StoreAddress | null {
   if (given) return { location: given };
   return credentials?.store ? { location: credentials.store, ca: credentials.ca ?? undefined } : null;
@@ -34,7 +34,7 @@ async function using<T>({ location, ca }: StoreAddress, use: (store: EventStore)
   return use(store).finally(() => store.close());
 }
 
-/** With no address, of the local cluster, whether or not it runs. */
+/** Backs up a store. With no address it is the local cluster's, whether or not that runs. */
 export async function backUp(home: string, address: StoreAddress | null, file: string): Promise<BackupSummary> {
   const from = address ?? { location: (await savedSettings(home))?.mongodb ?? embeddedStore(home) };
   if (!isMongoUrl(from.location) && !statSync(from.location, { throwIfNoEntry: false })?.size)
@@ -45,7 +45,7 @@ export async function backUp(home: string, address: StoreAddress | null, file: s
 export const restoreTo = (address: StoreAddress, backup: Backup, actor: string): Promise<number> =>
   using(address, (store) => backup.restoreInto(store, actor));
 
-/** Returns the epoch, and where the embedded store that was there has been put aside. */
+/** Restores into the local cluster. Returns the epoch, and where the store that was there has been put aside. */
 export async function restoreLocal(
   home: string,
   mongodb: string | undefined,

@@ -9,14 +9,17 @@ import { orIfAbsent } from '@billet/hypervisor';
 import type { Logger } from '@billet/service';
 import { markOf, type ProcessMark, terminate } from './processes';
 
-/** Neither server holds anything that has to be kept, and one that hangs must not hang `billet down`. */
+/**
+ * How long a server gets to exit. Neither holds anything that has to be kept, and one that hangs must not hang `billet
+ * down`.
+ */
 const KILL_AFTER_MS = 10_000;
 /** A mark is padded to one size and written in place, which works on a full disk too. */
 const MARK_BYTES = 100;
 
 const markFile = (folder: string): string => join(folder, 'process.json');
 
-/** In memory. A server can keep its files there while its own folder's disk is full. */
+/** A folder in memory, where a server can keep its files while its own folder's disk is full. */
 export const spareFolderOf = (folder: string): string => `/dev/shm/billet-${sha256(folder).slice(0, 16)}`;
 
 export const serverIn = async (folder: string): Promise<ProcessMark | null> =>
@@ -35,20 +38,20 @@ export abstract class Supervised {
   private child: ChildProcess | null = null;
   private closed = false;
 
-  /** `program` is also the name of its Debian package. */
+  /** `program` is also the name of the server's Debian package. */
   constructor(
     private readonly program: string,
     protected readonly folder: string,
     protected readonly log: Logger,
   ) {}
 
-  /** Writes its configuration, and gives its arguments. */
+  /** Writes the server's configuration, and returns its arguments. */
   protected abstract configure(): Promise<string[]>;
 
-  /** Asked again and again while it starts. To throw is to say no. */
+  /** Whether the server is ready. It is asked repeatedly while the server starts, and an error counts as no. */
   protected abstract isReady(pid: number): Promise<boolean>;
 
-  /** Takes a line that it logged. */
+  /** Takes one line of the server's log. */
   protected abstract hear(line: string): void;
 
   async start(): Promise<void> {
@@ -62,7 +65,7 @@ export abstract class Supervised {
     await endLeftoverServer(this.folder);
   }
 
-  /** Returns once it has ended. It is started again as after a crash. */
+  /** Ends the server, and resolves once it has gone. It is then started again, as after a crash. */
   protected async restart(): Promise<void> {
     const mark = markOf(this.child?.pid ?? 0);
     if (mark) await terminate(mark, 1000);
@@ -83,7 +86,8 @@ export abstract class Supervised {
   private async spawn(): Promise<{ exited: Promise<unknown> }> {
     const { program, folder } = this;
     await mkdir(folder, { recursive: true, mode: 0o700 });
-    // Debian puts it in /usr/sbin. Its own process group keeps Ctrl-C from ending it before the services have finished.
+    // Debian puts the program in /usr/sbin. It gets its own process group, so that Ctrl-C does not end it before the
+    // services have finished.
     const env = { PATH: `${process.env.PATH ?? ''}:/usr/sbin` };
     const child = spawn(program, await this.configure(), {
       cwd: folder,

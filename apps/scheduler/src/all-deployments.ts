@@ -1,7 +1,10 @@
 import type { Bus } from '@billet/bus';
 import { type DeploymentView, Refused } from '@billet/contracts';
 
-/** For a decision that rests on what is in use. A deployment that cannot be read may be using anything. */
+/**
+ * Every deployment, for a decision that rests on what is in use. It throws if one cannot be read, since that one may be
+ * using anything.
+ */
 export async function allDeployments(bus: Bus): Promise<DeploymentView[]> {
   const views = await bus.ask('deployments', {});
   const faults = views.flatMap(({ unreadable }) => unreadable ?? []);

@@ -25,7 +25,8 @@ export class CommandsController {
       await this.freeze.requireThawed();
       return { owner: this.fleet, intent: await this.intentOf(command, accepted) };
     });
-    // Only after the event, and before the command is acknowledged, so that a crash in between loses neither.
+    // A deleted image's bytes go after the event, and before the command is acknowledged, so that a crash in between
+    // loses neither step.
     const sum = await this.fleet.read(({ deletedImages }) => deletedImages.get(command.id));
     if (sum !== undefined && !(await this.fleet.hasImage(sum))) await this.store.deleteChunks(blobKey('image', sum));
   }
@@ -45,7 +46,7 @@ export class CommandsController {
     }
   }
 
-  /** The uploader has checked too, but any NATS client can upload. */
+  /** Verifies an uploaded image. The CLI has checked it too, but any NATS client can upload. */
   private async verify(command: Extract<FleetCommand, { type: 'register-image' }>): Promise<Image> {
     const { os, version, sha256, bytes, architecture, hypervisor } = command;
     const key = blobKey('image', sha256);

@@ -4,7 +4,7 @@ import { BUS, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
-/** Shorter than the asking agent waits. */
+/** How long to wait for the disk's host: less than the asking agent waits. */
 const ANSWER_MS = 8000;
 const REMEMBERED_MS = 60_000;
 
@@ -16,7 +16,7 @@ function unanswered(error: unknown): Unanswered {
 /** Passes a disk from its host to the one that has a claim to copy it, and to no other. */
 @Controller()
 export class DisksController {
-  /** Finding the claim is a pass over all of them, and a disk has many chunks. */
+  /** A cache of allowed transfers. Finding the claim is a pass over all claims, and a disk has many chunks. */
   private readonly allowed = new Set<string>();
 
   constructor(
@@ -28,7 +28,8 @@ export class DisksController {
   async digest(pull: Query<'pullDigest'>): Promise<Reply<'pullDigest'>> {
     await this.requireClaim(pull);
     const reply = await this.bus.ask('diskDigest', { host: pull.from, disk: pull.disk }, ANSWER_MS).catch(unanswered);
-    // A host that takes the question and gives no answer is still summing. One that is gone does not take it.
+    // A host that takes the query and does not answer is still computing the checksum. One that is gone does not take
+    // it.
     return reply instanceof Unanswered ? (reply.timedOut ? 'summing' : 'absent') : reply;
   }
 

@@ -6,7 +6,10 @@ import { LOG, type Logger, OnNotice } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
-/** A shell command that powers a host off. It belongs to the service, not the cloud config: it holds passwords. */
+/**
+ * A shell command that powers a host off. It is a setting of the service, and not of the cloud config, because it holds
+ * passwords.
+ */
 export const FENCE_COMMAND = Symbol('fence command');
 
 const LONGEST_MS = 120_000;
@@ -22,7 +25,7 @@ export class FenceController {
     @Inject(FENCE_COMMAND) private readonly command: string | null,
   ) {}
 
-  /** The bulletin only prompts a look. What is fenced is decided by the scheduler's own state. */
+  /** A bulletin only prompts a check. The scheduler's own state decides which hosts are fenced. */
   @OnNotice('bulletin')
   async bulletin({ writtenOff }: Body<'bulletin'>): Promise<void> {
     const { command } = this;

@@ -55,7 +55,7 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
     await Promise.all([this.submitting.turn(), this.read(() => undefined)]);
   }
 
-  /** Nobody sends these again, so it keeps trying until they are stored. */
+  /** Submits the leader's own commands. No sender repeats these, so it retries until they are stored. */
   private async submitOwed(): Promise<number> {
     const stored = Promise.all(this.owed.map((body) => this.submit({ kind: 'command', body }, () => undefined)));
     return stored.then(

@@ -4,7 +4,7 @@ import { BUS, examineFaults, Freeze, LOG, type Logger, Metrics, OnQuery, Vitals 
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
-/** The scheduler speaks for what belongs to the fleet as a whole: its hosts, and the bus's streams. */
+/** Answers for what belongs to the fleet as a whole: its hosts, and the bus's streams. */
 @Controller()
 export class OperationsController {
   private readonly parked: ParkedCommands;

@@ -14,7 +14,7 @@ import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@bi
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
-/** How far a drain has come is known only to the scheduler that leads. */
+/** The queries that go to the leading scheduler, since only it knows how far a drain has come. */
 const LEADERS: {
   [Name in 'stragglers' | 'fleetTasks' | 'fleetTask']: (fleet: FleetOwner, query: Query<Name>) => Promise<Reply<Name>>;
 } = {

@@ -50,7 +50,7 @@ async function logIn(session: Session, target: string, command: readonly string[
       .pipe(socket);
   });
   await once(door.listen(0, '127.0.0.1'), 'listening');
-  // The guest's host key says nothing that the tunnel does not: it leads to that VM alone.
+  // The guest's host key is not checked, since the tunnel leads to that VM alone.
   const options = [
     'IdentitiesOnly=yes',
     'BatchMode=yes',
@@ -65,7 +65,7 @@ async function logIn(session: Session, target: string, command: readonly string[
     ['-F', '/dev/null', '-i', key, ...options.flatMap((one) => ['-o', one]), ...where, '--', ...command],
     { stdio: 'inherit' },
   );
-  // Ctrl-C is for ssh. The key is removed once that has ended.
+  // Ctrl-C is left to ssh, so that this process lives to remove the key.
   process.on('SIGINT', () => undefined);
   const [status] = (await once(child, 'exit')) as [number | null];
   if (status === 255)

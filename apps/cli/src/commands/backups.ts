@@ -12,11 +12,11 @@ interface StoreFlags {
   readonly mongodb?: string;
 }
 
-/** A guest may take its whole stop timeout. */
+/** How long to wait for the VMs in the way to go. A guest may take its whole stop timeout. */
 const CLEARING_MS = 30 * 60_000;
 const COMPARING_MS = 300_000;
 
-/** Null: the local cluster's. That never stands in for a fleet's. */
+/** The store that is meant. Null for the local cluster's, which never stands in for a fleet's. */
 async function storeOf(session: Session, { store }: StoreFlags): Promise<StoreAddress | null> {
   const { credentials } = session;
   const address = (await import('@billet/launcher')).storeOf(store, credentials);

@@ -53,7 +53,7 @@ async function authorityOf({ fleet }: FleetFlag): Promise<Authority> {
   );
 }
 
-/** Returns what is left for the operator to do. */
+/** Saves changed credentials, and returns what is left for the operator to do. */
 async function publish(authority: Authority): Promise<string> {
   await authority.save();
   if (authority.fleet)

@@ -2,7 +2,7 @@ import { NotFound } from '@billet/contracts';
 import { showDiff } from '../plan-text';
 import type { Session } from '../session';
 
-/* What is in force, as files that can be applied again. */
+/* The commands that print what is deployed, as files that can be applied again. */
 
 async function printFile({ out }: Session, text: string): Promise<void> {
   const { dataOf, loadDocument } = await import('@billet/manifest');

@@ -8,7 +8,7 @@ import { sourcesOf } from '../sources';
 
 type DeployFlags = DocumentFlags & ForceFlag & PlanFlags & { readonly reattach?: boolean };
 
-/** A broken file is reported even with no cluster to ask. */
+/** The file is read here first, so that a broken one is reported even with no cluster to ask. */
 async function planFor(session: Session, manifest: Sources, { force, reattach }: DeployFlags): Promise<Plan> {
   const { loadDocument, manifestName } = await import('@billet/manifest');
   const name = manifestName(loadDocument(manifest));
@@ -24,7 +24,7 @@ export async function plan(session: Session, path: string, flags: DeployFlags): 
   report(session, previewOf(await planFor(session, await sourcesOf(path, flags), flags)));
 }
 
-/** Unlike the other commands it is planned in a script too, and is not begun unless it fits. */
+/** Unlike other commands, a deploy is planned in a script too, and is not begun unless it fits. */
 export async function deploy(session: Session, path: string, flags: DeployFlags): Promise<void> {
   if (flags.dryRun) return plan(session, path, flags);
   const { out, globals } = session;
@@ -39,7 +39,7 @@ export async function deploy(session: Session, path: string, flags: DeployFlags)
     return;
   }
   await session.confirm('Deploy?');
-  // A deploy that cannot fit is sent all the same, so that its refusal is on record.
+  // A deploy that cannot fit is sent all the same, so that its refusal is recorded.
   const order = {
     type: 'deploy',
     deployment: made.deployment,

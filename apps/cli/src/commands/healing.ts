@@ -12,7 +12,7 @@ const FATES = {
   forgotten: 'forgotten',
 };
 
-/** Says nothing while healing works as usual. */
+/** Warns if healing is off or holding back. */
 export function warnOfHealing(out: Output, { on, outage }: HealingView): void {
   if (!on) out.complain('Warning: healing is off. Turn it on with "billet healing on".');
   else if (outage)

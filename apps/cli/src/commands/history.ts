@@ -29,7 +29,7 @@ export async function task(session: Session, id: string): Promise<void> {
   const client = await session.client();
   const find = (deployment: string | null): ReturnType<typeof client.task> =>
     client.task(checkedName(id, 'task'), 0, deployment);
-  // -d settles which task is meant where there are several. It hides none, as it may come from the environment.
+  // -d is used only if several tasks have the id. It may come from the environment, so it must hide no task.
   const found = await find(null).catch((error: unknown) => {
     if (session.anyDeployment === null || error instanceof NotFound) throw error;
     return find(session.anyDeployment);

@@ -54,7 +54,7 @@ export async function instances(session: Session, { at }: { at?: string }): Prom
     ]),
     'No instances.',
   );
-  // It may be why they stay as they are. Without a scheduler to ask, the list still stands.
+  // Healing may be why instances stay unhealthy. If no scheduler answers, the list is still shown.
   const unwell =
     at === undefined && rows.some(({ state }) => state === 'unknown' || state === 'failing' || state === 'failed');
   const healing = unwell ? await session.ask('healing', {}, 2000).catch(() => null) : null;

@@ -51,7 +51,7 @@ function liveText(stragglers: readonly Straggler[]): string {
   return lines.map((line) => `\n  ${line}`).join('');
 }
 
-/** The log says each thing once. On a terminal, what is left stays in view below it. */
+/** Runs a drain. The log says each thing once, so on a terminal the instances that are left stay in view below it. */
 async function runDrain(session: Session, order: Order): Promise<TaskView> {
   const over = new AbortController();
   const keepInView = async (id: string): Promise<void> => {

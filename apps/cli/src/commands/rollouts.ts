@@ -13,7 +13,7 @@ export async function rollback(
     session,
     { type: 'rollback', revision, force: flags.force, deployment: await session.deployment() },
     flags,
-    // What it returns to is not in the command, and may be what runs already.
+    // The plan is always shown, since the command does not name what it returns to, and that may be what runs already.
     { alwaysShows: true },
   );
 }

@@ -17,7 +17,7 @@ export async function simulate(session: Session, action: Action, target: string)
   const onVm = SIMULATED_VM_ACTIONS.some((one) => one === action);
   if (onVm) oneInstance(target);
   else checkedName(target, 'host');
-  // Before the target is looked up, since on a real cluster no target would do.
+  // This is checked before the target is looked up, since on a real cluster no target would do.
   if (!(await session.ask('hosts', {})).some(({ accelerator }) => accelerator === 'simulated'))
     throw new Refused(
       'This cluster has no simulated host, and faults are never simulated on real ones. "billet up --simulate FLEET.yml" starts a simulated fleet.',

@@ -6,7 +6,7 @@ import { type ApiError, request } from '../api';
 import { Fault, Loading } from '../parts/states';
 import { SessionContext } from '../session';
 
-/** Typing "100" asks for one plan, and not three. */
+/** A pause before planning, so that typing "100" asks for one plan, and not three. */
 const TYPING_MS = 250;
 
 interface Confirmable {
@@ -16,10 +16,10 @@ interface Confirmable {
 interface Props<Preview> {
   readonly label: string;
   readonly title: string;
-  /** The command. Null: the fields are not filled in. */
+  /** The command's path and body. The body is null until the fields are filled in. */
   readonly where: string;
   readonly body: object | null;
-  /** It is previewed at `where`/plan. Without this, `children` say all that it does. */
+  /** Shows the plan from `where`/plan. If this is absent, `children` say all that the command does. */
   readonly preview?: (plan: Preview) => ComponentChildren;
   readonly allows?: (plan: Preview) => boolean;
   readonly onOpen?: () => void;
@@ -46,7 +46,8 @@ function Dialog<Preview extends Confirmable>({
   const [sending, setSending] = useState(false);
   const { plan, fault, refusal } =
     result.asked === asked ? result : { plan: undefined, fault: undefined, refusal: undefined };
-  // Pressing again after a lost answer does not do it twice. Confirming a new plan is a new command.
+  // The Idempotency-Key, so that pressing again after a lost answer does nothing twice. Confirming a new plan is a new
+  // command.
   const key = useMemo(newKey, [asked, plan]);
   const fail = (error: unknown): void => {
     const { message, problem } = error as ApiError;

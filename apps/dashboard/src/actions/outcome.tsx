@@ -8,7 +8,7 @@ import { useLive } from '../live';
 import { Progress } from '../parts/marks';
 import { LeftOfDrain } from '../tasks';
 
-/** No line of the log is wanted. */
+/** A version past any event, so that no line of the log is sent. */
 const PAST_ANY_VERSION = 10 ** 14;
 
 interface Props {

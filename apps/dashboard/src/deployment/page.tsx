@@ -62,7 +62,7 @@ function Groups({ name, from, until }: { name: string; from: number; until: numb
 }
 
 function Tasks({ tasks }: { tasks: readonly TaskView[] }): VNode {
-  // The oldest that runs is the rollout, and not a pause that came after it.
+  // The oldest running task is the rollout, and not a pause that came after it.
   const shown = tasks.findLast(({ state }) => state === 'running') ?? tasks[0];
   return (
     <div class="halves">

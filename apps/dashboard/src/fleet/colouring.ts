@@ -28,7 +28,7 @@ export function markOf(by: Colouring, value: string): Mark {
   return markOfRank(entry(ranks[by], value, () => ranks[by].size));
 }
 
-/** The most common first, which gives them the first letters. */
+/** How many VMs have each value, the most common first, which gives those the first letters. */
 export function countsOf(by: Colouring, vms: Iterable<MapVm>): [string, number][] {
   const counts = new Map<string, number>();
   for (const vm of vms) tally(counts, vm[COLOURINGS[by]], 1);

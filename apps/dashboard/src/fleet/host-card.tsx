@@ -22,7 +22,7 @@ interface Props {
   readonly vms: readonly MapVm[];
   readonly by: Colouring;
   readonly chosen: boolean;
-  /** The one card that Tab stops at. The arrow keys reach the rest. */
+  /** Whether this is the one card that Tab stops at. The arrow keys reach the rest. */
   readonly current: boolean;
 }
 

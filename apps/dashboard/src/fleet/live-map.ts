@@ -10,11 +10,11 @@ const FEW = 5;
 const DEPLOYMENTS = 'deployment/';
 
 export interface ShownMap extends FleetMap {
-  /** The time that it shows. Null: now. */
+  /** The time that the map shows. Null means now. */
   readonly at: number | null;
   /** How far the server's clock is ahead of the browser's. */
   readonly skew: number;
-  /** What it is at least as new as. */
+  /** The versions that the map is at least as new as. */
   readonly asOf: Changes;
 }
 
@@ -35,7 +35,7 @@ async function caughtUp(last: ShownMap, asOf: Changes): Promise<ShownMap> {
   return { ...last, asOf, hosts, deployments: [...byName.values()] };
 }
 
-/** Once it has the map, it fetches only the parts whose streams have grown. */
+/** The fleet map. After the first load, it fetches only the parts whose streams have grown. */
 export function useFleetMap(at: number | null): Live<ShownMap> {
   const changes = useContext(ChangesContext);
   return useLive<ShownMap>(withQuery('/fleet', { at }), at === null ? EVERYTHING : NOTHING, (last) =>

@@ -10,7 +10,7 @@ const DRAG_MS = 400;
 interface Props {
   readonly since: number;
   readonly now: number;
-  /** Null: live. */
+  /** The chosen time. Null means live. */
   readonly at: number | null;
   readonly onMove: (at: number | null) => void;
 }

@@ -29,11 +29,13 @@ interface Report {
   readonly text: string;
   readonly failure: Failure | null;
   readonly sequel?: Sequel | null;
-  /** For its remedies. */
+  /** The plan, for its remedies. */
   readonly plan?: Plan;
 }
 
-/** Why something failed or would fail. A want of room is drawn as its funnel, which the words then leave out. */
+/**
+ * Why something failed or would fail. A lack of room is drawn as the filters' funnel, which the words then leave out.
+ */
 export function FailureReport({ text, failure, sequel, plan }: Report): VNode {
   const { mayChange } = useContext(SessionContext);
   const refusal = failure?.code === 'unplaced' && failure.refusal.code === 'no-host' ? failure.refusal : null;

@@ -26,7 +26,7 @@ export const markOfState = (state: string): Mark => MARKS.get(state) ?? held;
 const HUES = 8;
 const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ';
 
-/** Letters tell apart what shares a colour. Past Z, the rest share one mark. */
+/** The mark of the nth name. Letters tell apart names that share a colour. Past Z, the rest share one mark. */
 export const markOfRank = (rank: number): Mark =>
   rank < LETTERS.length ? { tone: `hue${rank % HUES}`, sign: LETTERS.charAt(rank) } : { tone: 'idle', sign: '*' };
 
@@ -40,5 +40,5 @@ export const State = ({ is }: { is: string }): VNode => (
   </span>
 );
 
-/** An instance that is running is well. A task that is running is not yet. */
+/** A task's state. "running" is reworded, since for an instance that word means that all is well. */
 export const Progress = ({ is }: { is: string }): VNode => <State is={is === 'running' ? 'in progress' : is} />;

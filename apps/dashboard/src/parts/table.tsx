@@ -11,7 +11,7 @@ interface Props<Row> {
   readonly columns: readonly Column<Row>[];
   readonly none?: ComponentChildren;
   readonly keyOf?: (row: Row) => string | number;
-  /** How many rows it shows at first, and adds each time. */
+  /** How many rows the table shows at first, and adds each time. */
   readonly step?: number;
 }
 

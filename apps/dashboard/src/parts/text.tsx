@@ -1,7 +1,7 @@
 import { inert } from '@billet/narration';
 import type { VNode } from 'preact';
 
-/** For text from a guest, a host or a file. */
+/** Shows text from a guest, a host or a file as it is. */
 export const Verbatim = ({ label, text }: { label: string; text: string }): VNode => (
   <>
     <h3>{label}</h3>

@@ -7,14 +7,14 @@ interface Props {
   readonly onPick: (at: number | null) => void;
 }
 
-/** It takes whole seconds, in the browser's zone. */
+/** A field for a time, in whole seconds and in the browser's zone. */
 export const TimeField = ({ label, at, onPick }: Props): VNode => (
   <input
     type="datetime-local"
     step={1}
     aria-label={label}
     value={at === null ? undefined : localTime(at).replace(' ', 'T')}
-    // A new field, since one that is half filled in would be emptied by each drawing of the page.
+    // The key makes a new field, since one that is half filled in would be emptied by each render.
     key={at === null}
     onChange={({ currentTarget: { value, validity } }) =>
       validity.badInput || onPick(value === '' ? null : Math.max(0, new Date(value).getTime()))

@@ -34,15 +34,15 @@ export interface BusAddress {
   readonly password?: string;
   /** An NKey's seed, in place of a user and a password. */
   readonly seed?: string;
-  /** Where these credentials may get their replies. */
+  /** The subject prefix on which these credentials may get their replies. */
   readonly inbox?: string;
-  /** The certificate, in PEM, of the authority that signed the servers'. With it, only TLS will do. */
+  /** The certificate, in PEM, of the authority that signed the servers' certificates. If it is set, TLS is required. */
   readonly ca?: string;
-  /** How long to wait for a server or a service that is absent, where something is known to start it again. */
+  /** How long to wait for an absent server or service, where a supervisor is known to restart it. */
   readonly restartMs?: number;
 }
 
-/** Nobody took the question, or whoever did gave no answer in time. Asking again may work. */
+/** No service took the query, or the one that did gave no answer in time. Asking again may work. */
 export class Unanswered extends Error {
   constructor(
     subject: string,
@@ -54,7 +54,7 @@ export class Unanswered extends Error {
 }
 
 export class BusUnreachable extends Error {
-  /** `secured`: it is a fleet's, and not a cluster that the user may have forgotten to start. */
+  /** `secured`: the bus is a fleet's, and not a local cluster that the user may have forgotten to start. */
   constructor(
     message: string,
     readonly secured = false,
@@ -63,7 +63,7 @@ export class BusUnreachable extends Error {
   }
 }
 
-/** The bus does not take these credentials, or not for this. */
+/** The bus rejects these credentials, or does not allow them this subject. */
 export class Forbidden extends Refused {}
 
 const forbiddenOn = (subject: string): Forbidden =>
@@ -91,11 +91,14 @@ export class Bus {
     void this.watchStatus();
   }
 
-  /** A service never gives up on the bus. A client gives up at once at first, and later after a minute. */
+  /**
+   * A service reconnects for ever. A client fails at once if it cannot connect, and after a minute if it loses the
+   * connection.
+   */
   static async connect(address: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
     const { url, user, password, seed, inbox, ca, restartMs = 0 } = address;
-    // On loopback a server that is not there refuses at once, so only a busy machine could run into the limit.
-    // Among several servers, one that is lost should soon give way to the next.
+    // On loopback an absent server refuses at once, so only a busy machine could hit the timeout, and it is long. With
+    // several servers it is short, so that a lost one soon gives way to the next.
     const patient = url.includes('//127.0.0.1:') || (role === 'service' && !url.includes(','));
     const timeout = patient ? 10_000 : role === 'service' || ca ? 3000 : 1200;
     const patience = { timeout, maxReconnectAttempts: role === 'service' ? -1 : 200 };
@@ -106,7 +109,7 @@ export class Bus {
         pass: password,
         name,
         reconnectTimeWait: 250,
-        // A server whose machine is lost closes nothing. This is what makes a client try the next.
+        // A server whose machine is lost closes no connection. Missed pings are what make a client try the next server.
         pingInterval: 2000,
         maxPingOut: 3,
         ...(seed !== undefined && { authenticator: nkeyAuthenticator(Buffer.from(seed)) }),
@@ -132,7 +135,7 @@ export class Bus {
       this.connection.publish(subjectFor(NOTICES[kind].subject, body), JSON.stringify(body));
   }
 
-  /** What does not pass the notice's schema is passed over. */
+  /** Subscribes to one kind of notice. A message that fails its schema is ignored. */
   subscribe<Kind extends NoticeKind>(kind: Kind, fields: object, take: (body: Body<Kind>) => void): Subscription {
     const channel = NOTICES[kind] as unknown as Channel<Body<Kind>>;
     return this.connection.subscribe(subjectFor(channel.subject, fields), {
@@ -160,7 +163,7 @@ export class Bus {
     timeoutMs: number,
   ): Promise<Reply<Name>> {
     const subject = subjectFor(QUERIES[name].subject, query);
-    // What is on its way when the server goes is lost, and the asker would wait out its whole time.
+    // A query that is sent while the server is away is lost, so it fails at once instead of waiting out its timeout.
     const { awaited } = this;
     if (!awaited) throw new Unanswered(subject, false);
     const parts: Uint8Array[] = [];
@@ -182,7 +185,7 @@ export class Bus {
     throw new Unanswered(subject, awaited === this.awaited);
   }
 
-  /** Every process that answers in this time, with how long its answer took. */
+  /** The status of every process that answers within `forMs`, with how long each answer took. */
   async rollCall(examine: boolean, forMs: number): Promise<(Status & { askedAt: number; heardAt: number })[]> {
     const { subject, reply } = QUERIES.status;
     const askedAt = Date.now();
@@ -201,7 +204,7 @@ export class Bus {
     return answers;
   }
 
-  /** Calls back if the server turns down a publish on this subject, which it tells only the connection. */
+  /** Calls back if the server refuses a publish on this subject. NATS reports that only on the connection's status. */
   onForbidden(subject: string, tell: (error: Forbidden) => void): () => void {
     this.watchers.set(tell, subject);
     return () => this.watchers.delete(tell);

@@ -3,12 +3,15 @@ import type { JetStreamManager, MsgRequest, NextMsgRequest } from '@nats-io/jets
 
 const { name: STREAM } = STREAMS.commands;
 
-/** `behind`: an older command is with another replica, or on its way back from one. `gone`: it was settled, or has expired. */
+/**
+ * A command's place in its queue. `behind`: an older one is with another replica, or is being redelivered. `gone`: it
+ * was acknowledged, or has expired.
+ */
 export type Place = 'next' | 'behind' | 'gone';
 
-/** Looks into JetStream's work queue, which keeps each command until it is acknowledged. */
+/** Reads JetStream's work queue, which keeps each command until it is acknowledged. */
 export class CommandQueue {
-  /** Everything up to here was acknowledged. After a crash NATS may still keep some of it. */
+  /** Every message up to this sequence number was acknowledged. After a crash NATS may still keep some of them. */
   private ackFloor = 0;
 
   constructor(
@@ -16,7 +19,10 @@ export class CommandQueue {
     private readonly name: QueueName,
   ) {}
 
-  /** Where a command stands among those on its subject. Older ones that the caller holds are its own to order. */
+  /**
+   * Where a command stands among those on its subject. Older ones that the caller holds are skipped, since it orders
+   * those itself.
+   */
   async placeOf({ subject, seq }: { subject: string; seq: number }, isHeld: (seq: number) => boolean): Promise<Place> {
     for (let from = Math.min(this.ackFloor + 1, seq); ;) {
       // The server takes this request, though the client's types have it only for direct gets.

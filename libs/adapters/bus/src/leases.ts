@@ -21,14 +21,17 @@ export class Lease {
     this.prefix = `$KV.${LEASE_BUCKET}.${service}.`;
   }
 
-  /** Returns the replicas that hold one. After a fault the bucket is made again, in case the bus was wiped. */
+  /**
+   * Renews this replica's lease, and returns the replicas that hold one. After a fault the bucket is made again, in
+   * case the bus was wiped.
+   */
   async renew(): Promise<string[]> {
     const { connection, prefix } = this;
     try {
       const settings = { ttl: LEASE_MS, replicas: copiesOn(connection), max_bytes: 2 ** 20 };
       this.bucket ??= await new Kvm(jetstream(connection, QUICKLY)).create(LEASE_BUCKET, settings);
       await this.bucket.put(`${this.service}.${this.replica}`, '');
-      // Listing a bucket's keys makes a consumer. Its stream gives them in one request.
+      // The keys are read from the bucket's stream in one request. Listing them through KV would create a consumer.
       const manager = await jetstreamManager(connection, QUICKLY);
       const { state } = await manager.streams.info(STREAM, { subjects_filter: `${prefix}*` });
       return Object.keys(state.subjects ?? {}).map((subject) => subject.slice(prefix.length));

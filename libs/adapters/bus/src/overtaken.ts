@@ -3,7 +3,7 @@ import type { Bus } from './bus';
 
 const ANSWER_MS = 10_000;
 
-/** A parked command would be applied after one that was sent later. */
+/** The refusal to retry a parked command, which would then be applied after one that was sent later. */
 export class Overtaken extends Refused {
   constructor({ id, description }: TaskView) {
     super(

@@ -23,7 +23,7 @@ const { name: STREAM } = STREAMS.parked;
 const named = nameSchema.nullable().catch(null);
 const headSchema = z.object({ id: named, type: named });
 
-/** As much as can be read of a command that may be anything. */
+/** The id and type of a command that may be malformed, as far as they can be read. */
 export function headOf(message: { json(): unknown }): z.infer<typeof headSchema> {
   try {
     return headSchema.parse(message.json());
@@ -32,7 +32,7 @@ export function headOf(message: { json(): unknown }): z.infer<typeof headSchema>
   }
 }
 
-/** Null unless these are the headers of a command that has been parked. */
+/** When a retried command was first queued. Null for a command that has never been parked. */
 export const firstSentAt = (labels: MsgHdrs | undefined): number | null => Number(labels?.get(SENT_HEADER)) || null;
 
 const commandSchema = z.union([COMMAND_QUEUES.conductor.body, COMMAND_QUEUES.scheduler.body]);
@@ -73,7 +73,7 @@ export class ParkedCommands {
     await jetstream(this.connection).publish(`billet.parked.${queue}`, body, { headers: labels });
   }
 
-  /** The newest, oldest first. */
+  /** The newest `limit` parked commands, oldest first. */
   async list(limit: number): Promise<ParkedView[]> {
     const { streams } = await jetstreamManager(this.connection);
     const { state } = await streams.info(STREAM);
@@ -86,8 +86,8 @@ export class ParkedCommands {
   }
 
   /**
-   * A retry is queued before the parked copy goes. Queued twice, a command is still applied once. `vet` may refuse a
-   * retry by throwing.
+   * Retries or discards a parked command. `vet` may refuse a retry by throwing. The retry is queued before the parked
+   * copy is deleted, which is safe because a command that is queued twice is applied once.
    */
   async settle(
     seq: number,
@@ -100,7 +100,7 @@ export class ParkedCommands {
     const view = viewOf(message);
     if (action === 'retry') {
       if (!/^billet\.command\.[!-~]+$/.test(view.subject)) throw new Refused(`${seq} did not come as a command.`);
-      // 0.2.0 kept no such header, so the earliest that it can have been sent is taken.
+      // 0.2.0 set no such header, so its commands get the earliest time at which they can have been sent.
       const sentAt = firstSentAt(message.header) ?? message.time.getTime() - COMMAND_LIFE_MS;
       const command = commandIn(message);
       if (command) await vet(command, sentAt);

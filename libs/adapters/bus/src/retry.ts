@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 
-/** Tries at least once, and again for as long as there is time and the error is one that may pass. */
+/** Tries at least once, and again for up to `forMs` while `mayPass` says that the error is temporary. */
 export async function retrying<T>(
   forMs: number,
   attempt: () => Promise<T>,

@@ -4,11 +4,11 @@ import { z } from 'zod';
 
 /* How messages and replies look on the bus. */
 
-/** A reply too large for one message comes in this many, to be joined in order. */
+/** The number of parts of a reply that is too large for one message. They are joined in order. */
 export const PARTS_HEADER = 'Billet-Parts';
 export const PART_BYTES = 900_000;
 
-/** It will never be understood, however often it comes. */
+/** A message that can never be understood, so that delivering it again is pointless. */
 export class Malformed extends Error {}
 
 export interface Channel<Body> {
@@ -42,10 +42,13 @@ function withoutVersion(json: unknown): unknown {
   );
 }
 
-/** Without it, a list of a million bad entries would cost a million complaints. */
+/** Stops zod at the first fault, or a list of a million bad entries would cost a million issues. */
 const STOP_AT_FIRST_FAULT: object = { abortEarly: true };
 
-/** The subject has to agree with the body, or credentials for one host's subjects could speak for another's. */
+/**
+ * Checks a message against its schema and its subject. The two have to agree, or one host's credentials could speak for
+ * another host.
+ */
 export function check<Body extends object>(
   { subject, body: schema }: Channel<Body>,
   sentOn: string,
@@ -103,7 +106,7 @@ export function unwrap(text: string): unknown {
 }
 
 export function respond(message: Msg, envelope: Envelope): void {
-  // The asker picks where the reply goes, and must not get this service to publish where it may not itself.
+  // The asker picks the reply subject, and must not use that to make this service publish where the asker may not.
   if (/^(billet\.|\$)/.test(message.reply ?? '')) return;
   const bytes = Buffer.from(JSON.stringify(envelope));
   const count = Math.ceil(bytes.length / PART_BYTES);

@@ -39,7 +39,7 @@ const summaryOf = ({ at, heads }: Head): BackupSummary => ({
   events: heads.reduce((sum, [, last]) => sum + last, 0),
 });
 
-/** There from a restore's first write to its last. It names the backup. */
+/** A chunk that exists from a restore's first write to its last, and holds the backup's id. */
 const UNFINISHED = 'restoring';
 
 export async function requireWhole(store: EventStore): Promise<void> {
@@ -64,7 +64,9 @@ async function* linesOf(store: EventStore, head: Head): AsyncIterable<string> {
   }
 }
 
-/** Every stream as it was at one moment, while the services go on writing. The file appears once it is whole. */
+/**
+ * Backs up every stream as of one moment, while the services go on writing. The file appears only once it is complete.
+ */
 export async function writeBackup(store: EventStore, file: string): Promise<BackupSummary> {
   await requireWhole(store);
   const head = { billet_backup: FORMAT, id: randomUUID(), at: Date.now(), heads: [...(await store.heads(true))] };
@@ -85,7 +87,7 @@ async function* contentsOf(file: string): AsyncIterable<string> {
   yield* createInterface({ input });
 }
 
-/** Reads all of it, as this version would read it from a store, and writes nothing. */
+/** Reads the whole backup as this version would read a store, and writes nothing. */
 async function verify(file: string): Promise<Head> {
   let head: Head | undefined;
   let line = 0;
@@ -115,7 +117,7 @@ async function verify(file: string): Promise<Head> {
 }
 
 export interface Backup extends BackupSummary {
-  /** The store has to be empty. It comes out frozen, in a new epoch. */
+  /** Restores into an empty store, which is then frozen, in a new epoch. Returns the epoch. */
   restoreInto(store: EventStore, actor: string): Promise<number>;
 }
 
@@ -136,7 +138,7 @@ export async function openBackup(file: string): Promise<Backup> {
         });
     }
     const era = await eraOf(store);
-    // The clock, since hosts may have seen an epoch that this backup is too old to know of.
+    // The epoch comes from the clock, since hosts may have seen an epoch that is newer than this backup.
     const epoch = Math.max(era.epoch + 1, Date.now());
     await recordOnEra(store, era, { type: 'BackupRestored', epoch, backupAt: head.at }, actor);
     await store.deleteChunks(UNFINISHED);

@@ -20,7 +20,7 @@ export async function* chunksOf(store: EventStore, key: string): AsyncIterable<U
   }
 }
 
-/** Empty if there is none. */
+/** The chunks under a key, joined. Empty if there are none. */
 export async function getBlob(store: EventStore, key: string): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   for await (const chunk of chunksOf(store, key)) chunks.push(chunk);

@@ -2,7 +2,7 @@ import { DEPLOYMENT_STREAMS, messageOf, Refused } from '@billet/contracts';
 
 /* Faults that asking again does not cure. A command that meets one is refused with its cause. */
 
-/** The store took none of the write. */
+/** The store's disk is full, and it took none of the write. */
 export class StoreFull extends Refused {
   readonly fact: string;
 

@@ -7,7 +7,10 @@ export const isMongoUrl = (location: string): boolean => /^mongodb(\+srv)?:\/\//
 export const initReplicaSet = async (setup: ReplicaSetSetup): Promise<void> =>
   (await import('./mongo/replica-set')).initReplicaSet(setup);
 
-/** `location` is a MongoDB URL, or the path of a SQLite file. `ca` vouches for MongoDB's servers. */
+/**
+ * Opens a store. `location` is a MongoDB URL, or the path of a SQLite file. `ca` is the authority for MongoDB's
+ * certificates.
+ */
 export async function openStore(location: string, ca?: string): Promise<EventStore> {
   // Only the driver that is needed gets loaded.
   if (isMongoUrl(location)) return (await import('./mongo/mongo-store')).MongoStore.open(location, ca);

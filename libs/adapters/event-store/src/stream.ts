@@ -13,16 +13,19 @@ export interface StreamModel<State, E> {
   readonly read: EventReader<E>;
 }
 
-/** A run of events as it was stored, each also in JSON. */
+/** A run of events that was just stored: the version of the first, and each as JSON. */
 export interface Appended {
   readonly version: number;
   readonly json: readonly string[];
 }
 
-/** Far enough under MongoDB's 16 MiB for one more event of any size. */
+/** The size at which a commit is split. It is far enough under MongoDB's 16 MiB for one more event of any size. */
 const COMMIT_BYTES = 4 * 2 ** 20;
 
-/** The build names the code that shaped a snapshot. Any other build replays the events instead of trusting it. */
+/**
+ * The build that wrote a checkpoint. Any other build ignores it and replays the events, since the state's shape may
+ * differ.
+ */
 const BUILD = process.env.BILLET_BUILD ?? 'source';
 
 /** One stream of typed events, and the state that they add up to. */
@@ -40,12 +43,15 @@ export class Stream<State extends StreamState, E extends object> {
     return this.store.head(this.model.name);
   }
 
-  /** Returns the streams that have this id. This one is among them, unless another was first. */
+  /** Reserves a task's id, and returns the streams that have it. This one is among them, unless another was first. */
   reserveTask(id: string): Promise<string[]> {
     return this.store.reserveTask(id, this.model.name);
   }
 
-  /** Calls back for each event after a version, until it returns false. An event that is missing or bad is a BrokenStream. */
+  /**
+   * Calls `visit` for each event after a version, until it returns false. Throws BrokenStream if an event is missing or
+   * bad.
+   */
   async each(after: number, visit: (event: Recorded<E>, version: number) => unknown): Promise<void> {
     const { name, read } = this.model;
     let next = after + 1;
@@ -82,7 +88,9 @@ export class Stream<State extends StreamState, E extends object> {
     return state;
   }
 
-  /** A large decision takes several commits. Any beginning of it is a state from which its owner can go on. */
+  /**
+   * Stores events. A large decision takes several commits, and its owner can go on from the state after any of them.
+   */
   async append(expected: number, events: readonly Recorded<E>[]): Promise<Appended> {
     const json = events.map((event) => JSON.stringify(event));
     for (let first = 0, end = 0; first < events.length; first = end) {
@@ -92,7 +100,9 @@ export class Stream<State extends StreamState, E extends object> {
     return { version: expected + 1, json };
   }
 
-  /** The state is captured before this returns its promise, so its owner may go on changing it. */
+  /**
+   * Saves a checkpoint. The state is serialized before this returns its promise, so the owner may go on changing it.
+   */
   async saveSnapshot(state: State): Promise<void> {
     const packed = await promisify(gzip)(serialize({ build: BUILD, state }), { level: 1 });
     await this.store.deleteChunks(this.snapshotKey);
@@ -107,7 +117,7 @@ export class Stream<State extends StreamState, E extends object> {
       const { build, state } = deserialize(await promisify(gunzip)(packed)) as { build: string; state: State };
       return build === BUILD && state.version <= head ? state : null;
     } catch {
-      // Torn by a crash, which gzip's checksum shows. It is only a cache.
+      // A crash left the checkpoint incomplete, as gzip's checksum shows. It is only a cache.
       return null;
     }
   }

@@ -4,9 +4,9 @@ import type { Changes, Picture, ServerRef } from '@billet/balancing';
 import { Refused } from '@billet/contracts';
 
 export interface HaProxyOptions {
-  /** Its runtime API, at level admin: a socket's path, or HOST:PORT. */
+  /** HAProxy's runtime API, at level admin: a socket's path, or HOST:PORT. */
   readonly socket: string;
-  /** Added to each server. HAProxy does not apply `default-server` to those that it is given at run time. */
+  /** Options for each server. HAProxy does not apply `default-server` to servers that are added at run time. */
   readonly serverOptions?: string;
 }
 
@@ -55,14 +55,14 @@ export class HaProxy {
 
   async apply({ add, enable, disable, remove }: Changes): Promise<void> {
     const checked = /(^| )check( |$)/.test(this.serverOptions) ? enable : [];
-    // In maintenance, a server finishes what it has and gets nothing new. Draining would still send it sticky clients.
+    // A server in `maint` finishes its requests and gets no new ones. In `drain` it would still get sticky clients.
     const answer = await this.say([
       ...add.map((one) => `add server ${pathOf(one)} ${one.address}:${one.port} ${this.serverOptions}`),
       ...checked.map((one) => `enable health ${pathOf(one)}`),
       ...enable.map((one) => `set server ${pathOf(one)} state ready`),
       ...disable.map((one) => `set server ${pathOf(one)} state maint`),
     ]);
-    // It refuses while it holds an idle connection to the server. That does no harm, and is tried again.
+    // HAProxy refuses this while it holds an idle connection to the server. That does no harm, and is tried again.
     await this.say(remove.map((one) => `del server ${pathOf(one)}`));
     const complaint = answer.split('\n').find((line) => line !== '' && line !== 'New server registered.');
     if (complaint !== undefined) throw new Error(`HAProxy refused: ${complaint}`);

@@ -16,7 +16,7 @@ export async function orIfAbsent<T, Fallback>(work: Promise<T>, fallback: Fallba
 
 export const namesIn = (folder: string): Promise<string[]> => orIfAbsent(readdir(folder), []);
 
-/** The error never quotes the text, which may hold a token. */
+/** Parses and checks JSON. The error never quotes the text, which may hold a token. */
 export function parseJson<T>(text: string, schema: z.ZodType<T>): T {
   try {
     return schema.parse(JSON.parse(text));
@@ -25,7 +25,10 @@ export function parseJson<T>(text: string, schema: z.ZodType<T>): T {
   }
 }
 
-/** For `doctor`. `outlook` says what follows from it, and what to do. */
+/**
+ * A finding for `billet doctor` about a file that cannot be read. `outlook` says what follows from that, and what to
+ * do.
+ */
 export const unreadable = (path: string, error: unknown, outlook: string): Finding => ({
   check: 'disk',
   level: 'fail',

@@ -5,18 +5,21 @@ import type { GuestHealth, Job, Parting, VmPlan, VmState } from '@billet/host';
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
 export interface Hypervisor {
   readonly facts: HostFacts;
-  /** The VMs that are already there. From now on, what happens to a VM by itself is told to `changed`. */
+  /** Returns the VMs that are already there. From then on, `changed` is called when a VM changes by itself. */
   adopt(changed: (state: VmState) => void): Promise<VmState[]>;
-  /** A VM whose record cannot be read has an empty `deployment`, and `adopt` leaves it out, until `create` names it. */
+  /**
+   * The VMs on the host. One whose record cannot be read has an empty `deployment`, and `adopt` leaves it out, until
+   * `create` names it.
+   */
   inventory(): VmState[];
   listDisks(): Promise<Inventory['disks']>;
   examine(): Promise<Finding[]>;
-  /** Makes the VM and secures its image, and does not start it. If `abandon` cuts it short, `destroy` clears up. */
+  /** Makes the VM and fetches its image, without starting it. If `abandon` cuts that short, `destroy` cleans up. */
   create(plan: VmPlan, abandon?: AbortSignal): Promise<VmState>;
-  /** If `abandon` cuts it short, the VM is left off. */
+  /** Starts the VM. If `abandon` cuts that short, the VM is left off. */
   start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState>;
   watch(plan: VmPlan): Promise<VmState | null>;
-  /** Calls the guest's drain hook, asks it to shut down, and ends it when its time is up. */
+  /** Calls the guest's drain hook, asks it to shut down, and kills it when its time is up. */
   stop(id: string, parting?: Parting): Promise<VmState | null>;
   /** Removes the VM and its root disk, and never its persistent disk. */
   destroy(id: string): Promise<void>;
@@ -25,20 +28,20 @@ export interface Hypervisor {
   console(id: string): Promise<string>;
   /** The processor time that a running VM has used since it started. Null for a driver whose VMs use none. */
   readonly cpuMs: ((id: string) => Promise<number | null>) | null;
-  /** For its guests' resolver. */
+  /** Gives one deployment's DNS records to the guests' resolver. */
   setNames(names: Names): Promise<void>;
-  /** Removes the other images from its cache, except those that a VM of its own rests on. */
+  /** Removes all other images from the host's cache, except those that back one of its VMs. */
   keepImages(sums: readonly string[]): Promise<void>;
   readonly access: Access | null;
-  /** For the host to which a disk is moving. */
+  /** Reads this host's disks, for the host to which one is moving. */
   readonly disks: DiskExport | null;
-  /** Null on a real host. */
+  /** Fault injection. Null on a real host. */
   readonly simulation: Simulation | null;
-  /** Lets go of the VMs, which keep running. */
+  /** Stops watching the VMs, which keep running. */
   close(): Promise<void>;
 }
 
-/** Faults on demand. The two on a VM return whether it was running. */
+/** Faults on demand. `crash` and `setHealth` return whether the VM was running. */
 export interface Simulation {
   crash(id: string): boolean;
   setHealth(id: string, health: GuestHealth): boolean;
@@ -46,7 +49,7 @@ export interface Simulation {
 }
 
 export interface Access {
-  /** To the guest's sshd or serial port. */
+  /** Opens a connection to the guest's sshd or serial port. */
   connect(id: string, way: AccessWay): Promise<Duplex>;
   certify(id: string, publicKey: string, identity: string): Promise<NonNullable<Reply<'tunnelOpen'>['login']>>;
 }
@@ -56,16 +59,16 @@ export interface DiskExport {
   chunk(disk: string, index: number): Promise<Uint8Array>;
 }
 
-/** How a host gets at what is kept elsewhere. */
+/** How a host fetches what is kept elsewhere: images, guest data and other hosts' disks. */
 export interface Supplies {
-  /** Null: past the end. */
+  /** One chunk of an image or of guest data. Null past the end. */
   chunk(kind: Query<'fetchChunk'>['kind'], hash: string, index: number): Promise<Uint8Array | null>;
   disksOf(host: string): DiskExport;
 }
 
 /** The newest stamp that a host has seen from each deployment. It has to outlive the agent. */
 export interface StampBook {
-  /** Leaves out a stamp that cannot be read. */
+  /** Every deployment's stamp, leaving out any that cannot be read. */
   read(): Promise<[deployment: string, stamp: Stamp][]>;
   write(deployment: string, stamp: Stamp): Promise<void>;
   examine(): Finding[];

@@ -4,10 +4,10 @@ import { type Finding, messageOf, type Stamp, stampSchema } from '@billet/contra
 import { namesIn, parseJson, unreadable, writeJson } from './files';
 import type { StampBook } from './hypervisor';
 
-/** One small file for each deployment. */
+/** A host's stamps, in one small file for each deployment. */
 export class StampFiles implements StampBook {
   private readonly folder: string;
-  /** By deployment, until its file has been written again. */
+  /** Files that could not be read, by deployment, until they have been written again. */
   private readonly faults = new Map<string, Finding>();
 
   constructor(dataFolder: string) {
@@ -15,7 +15,7 @@ export class StampFiles implements StampBook {
   }
 
   async read(): Promise<[string, Stamp][]> {
-    // If it cannot be made, each write says so. The guests that are running still need their agent.
+    // If the folder cannot be made, each write reports that. The agent still starts, since running guests need it.
     await mkdir(this.folder, { recursive: true, mode: 0o700 }).catch(() => undefined);
     const stamps: [string, Stamp][] = [];
     for (const name of (await namesIn(this.folder)).filter((one) => one.endsWith('.json'))) {

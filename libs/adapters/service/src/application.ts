@@ -20,14 +20,14 @@ import { Vitals } from './monitoring/vitals';
 export interface ServiceOptions {
   readonly bus: BusAddress;
   readonly log: Logger;
-  /** For metrics, liveness and readiness. */
+  /** Where to serve metrics, liveness and readiness. */
   readonly listen?: Listen;
 }
 
 export interface RunningService {
-  /** Resolves if the bus turns it away for good, as when its credentials are revoked. */
+  /** Resolves if the bus refuses the service for good, as when its credentials are revoked. */
   readonly expelled: Promise<Error>;
-  /** Resolves if it cannot reach the store, and has work that another replica could do. */
+  /** Resolves if the service cannot reach the store, and has work that another replica could do. */
   readonly stranded: Promise<void>;
   close(): Promise<void>;
 }
@@ -35,7 +35,7 @@ export interface RunningService {
 interface Blueprint extends Pick<TransportOptions, 'hosts' | 'backoff'> {
   readonly service: string;
   readonly module: Type;
-  /** Its replicas share their work through leases. */
+  /** Whether the service's replicas share their work through leases. */
   readonly shared?: boolean;
   readonly store?: EventStore;
   /** What the module needs from outside, beyond what every service has. */
@@ -93,7 +93,8 @@ export async function startService(
     });
     // Nest would turn every error into "Internal server error". The transport needs to see which kind it is.
     app.useGlobalFilters({ catch: (error: unknown): Observable<never> => throwError(() => error) });
-    // It finishes what it has in hand, and saves its snapshots, before the others are told to take over.
+    // The service finishes its work in hand, and saves its checkpoints, before the other replicas are told to take
+    // over.
     closers.push(
       () => replicas.leave(),
       () => app.close(),

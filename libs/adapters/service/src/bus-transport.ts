@@ -70,7 +70,7 @@ export class BusTransport extends Server implements CustomTransportStrategy {
   private subscribe(route: Exclude<Route, { type: 'command' }>, handler: MessageHandler): void {
     const { bus, log, replicas, hosts = [undefined] } = this.options;
     const channel: Channel<object> = route.type === 'query' ? QUERIES[route.name] : NOTICES[route.name];
-    // One replica answers a query, except for the roll call.
+    // One replica answers a query, except for `status`, which every process answers.
     const queue = route.type === 'query' && route.name !== 'status' ? replicas.service : undefined;
     const callback = (error: Error | null, message: Msg): void => {
       if (error) log.error(`subscription to ${channel.subject}: ${error.message}`);

@@ -12,18 +12,20 @@ import type { Changes, Picture, Server } from './proxy';
 
 interface Tenant {
   wanted: Endpoints;
-  /** The newest set that the proxy was seen to match. */
+  /** The stamp of the newest endpoints that the proxy was seen to match. */
   matched: Stamp;
   said: string;
   saidAt: number;
 }
 
-/** A name cannot hold a colon, so this says whose a server is. The operator's own servers are never touched. */
+/**
+ * Billet names its servers DEPLOYMENT:VM:PORT. Names cannot hold a colon, so the operator's own servers never match.
+ */
 const SERVER_NAME = /^([^:]+):([^:]+):\d+$/;
 
 const partOf = ({ name }: Server, part: 1 | 2): string => SERVER_NAME.exec(name)?.[part] ?? '';
 
-/** Adds to the changes, and says whether the deployment's traffic already goes where it should. */
+/** Adds what one deployment needs to `changes`. Returns whether its traffic already goes where it should. */
 function compare(
   { deployment, backends }: Endpoints,
   picture: Picture,
@@ -49,7 +51,7 @@ function compare(
   return pending() === before;
 }
 
-/** A balancer's logic: make the proxy match the newest endpoints, and say how far that has come. */
+/** A balancer's decisions: it makes the proxy match the newest endpoints, and reports how far it has come. */
 export class BalancerCore {
   private readonly tenants = new Map<string, Tenant>();
   private greetedAt = -Infinity;
@@ -67,8 +69,8 @@ export class BalancerCore {
   }
 
   /**
-   * `sight` is what the proxy has, `down` if it is not running, or `blind` if it could not be asked. `fault` is what
-   * went wrong in asking, or in making the last changes.
+   * `sight` is the proxy's state, `down` if it is not running, or `blind` if it could not be asked. `fault` is the
+   * error from asking it, or from making the last changes.
    */
   decide(
     sight: Picture | 'down' | 'blind',
@@ -82,7 +84,8 @@ export class BalancerCore {
     for (const [deployment, tenant] of this.tenants) {
       const { wanted } = tenant;
       const own = owners.get(deployment) ?? [];
-      // A proxy that is not running sends no request astray, and gets the newest set when it is back.
+      // A proxy that is not running counts as matching: it misroutes nothing, and gets the newest endpoints when it is
+      // back.
       const matches = picture ? compare(wanted, picture, own, changes) : sight === 'down';
       if (matches) tenant.matched = wanted.stamp;
       else if (fault === null) continue;
@@ -105,7 +108,7 @@ export class BalancerCore {
     return { changes, notices };
   }
 
-  /** Until a deployment's endpoints have come, its servers are left as they are. */
+  /** Asks the conductors for endpoints. Until a deployment's have come, its servers are left as they are. */
   private greeting(now: number): Notice[] {
     if (now - this.greetedAt < (this.tenants.size === 0 ? this.pace.resendMs : this.pace.refreshMs)) return [];
     this.greetedAt = now;

@@ -5,17 +5,20 @@ export interface ServerRef {
 
 export interface Server extends ServerRef {
   readonly enabled: boolean;
-  /** Requests that it is serving, or that are queued for it. */
+  /** Requests that the server is handling, or that are queued for it. */
   readonly open: number;
 }
 
-/** What a running proxy has. */
+/** The backends and servers that a running proxy has. */
 export interface Picture {
   readonly backends: ReadonlySet<string>;
   readonly servers: readonly Server[];
 }
 
-/** A server is added disabled. `enable` and then `disable` are done as one step, so that there is never a gap. */
+/**
+ * Changes to a proxy. A server is added disabled. `enable` and then `disable` are done in one step, so that there is
+ * never a gap.
+ */
 export interface Changes {
   readonly add: (ServerRef & { readonly address: string; readonly port: number })[];
   readonly enable: ServerRef[];

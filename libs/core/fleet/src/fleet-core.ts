@@ -53,7 +53,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   private readonly refresh: Metronome;
   readonly drains = new DrainWatch();
   private readonly silence = new SilenceWatch();
-  /** The roll is called one page at a time, so that a beat costs the same in any fleet. */
+  /** Hosts are listed to health-signal one page at a time, so that each resend costs the same in any fleet. */
   private pagesToCall: string[][] = [];
 
   constructor(
@@ -88,7 +88,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       else if (input.kind === 'fence') takeFenceResult(fleet, input.body, ledger);
       else {
         const { task, releases } = input.body;
-        // Room on a host that has just failed a create would have two waiting instances wake each other without end.
+        // A failed create's room is not announced as free, or two waiting instances could wake each other without end.
         freed ||= releases.some(({ vm, failed }) => !failed && fleet.claims.has(vm));
         this.drains.noteReleases(fleet, releases);
         const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
@@ -142,7 +142,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     const disk = this.state.disks.get(id);
     if (!disk?.deleting || disk.host !== host) return;
     const tasks = this.tasksDeleting(id);
-    // Tasks first: if only part of this is stored, the deletion is chased again, and no task is left open.
+    // The tasks end first. If only part of this is stored, the deletion is ordered again, and no task is left open.
     for (const task of tasks) ledger.record({ type: 'TaskEnded', id: task.id, failure: null }, task);
     ledger.record({ type: 'DiskDeleted', disk: id }, tasks[0]);
   }

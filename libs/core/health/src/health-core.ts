@@ -33,23 +33,25 @@ interface Watched {
   readonly name: string;
   facts: HostFacts | null;
   heardAt: number;
-  /** When the roll last named it, or it was last announced for not being named. */
+  /** When the scheduler last listed the host, or when the host was last announced because it was not listed. */
   calledAt: number;
   verdict: { readonly silent: boolean; order: number } | null;
   readonly inventories: Map<string, Inventory>;
-  /** By deployment and VM, the deadlines about which a conductor has asked. */
+  /** By deployment and VM, the watch deadlines for which a conductor has asked for a verdict. */
   readonly asked: Map<string, Map<string, number>>;
 }
 
 const STARTING: Finding = { health: 'starting', reason: null };
 
-/** This many beats with no message from anyone means that it is health-signal that is cut off. */
+/** After this many intervals with no message from anyone, health-signal assumes that it is the one that is cut off. */
 const DEAF_BEATS = 5;
 
-/** health-signal's decisions. It stores nothing: a new one learns all again from the next heartbeats and reports. */
+/**
+ * health-signal's decisions. It stores nothing: a new replica learns everything from the next heartbeats and reports.
+ */
 export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   private readonly hosts = new Map<string, Watched>();
-  /** Verdicts that their owners have not confirmed, and those of them to send now. */
+  /** Verdicts that their owners have not confirmed, and those that are due to be sent now. */
   private readonly unrecordedVms = new Map<string, Judged>();
   private readonly unrecordedHosts = new Set<Watched>();
   private readonly dueVms = new Set<Judged>();
@@ -88,7 +90,10 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     return { notices: this.dueHosts.size + this.dueVms.size === 0 ? [] : this.hostNotices().concat(this.vmNotices()) };
   }
 
-  /** The clock orders verdicts across restarts. An owner that holds a higher order says so, and it is then outbid. */
+  /**
+   * The order of a new verdict. It follows the clock, so it keeps rising across restarts, and it exceeds any order that
+   * an owner reports.
+   */
   private nextOrder(now: number, above = 0): number {
     return (this.lastOrder = Math.max(now, this.lastOrder + 1, above + 1));
   }
@@ -109,7 +114,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     host.verdict = { silent, order: this.nextOrder(now, above) };
     this.unrecordedHosts.add(host);
     this.dueHosts.add(host);
-    // Forgetting its VMs is what has them judged afresh when it returns.
+    // A silent host's VMs are forgotten, so that they are judged afresh when it returns.
     if (silent) this.forgetVms(host);
   }
 
@@ -186,11 +191,13 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
         this.hosts.delete(host.name);
         continue;
       }
-      // Conductors do not confirm that a host is silent, and may place a VM there before they have heard.
+      // Silence is announced repeatedly, since conductors do not confirm it, and may get a VM placed there before they
+      // have heard.
       if (host.verdict?.silent) this.dueHosts.add(host);
       else if (this.lastInputAt - Math.max(host.heardAt, this.listeningSince) > this.hostTimeoutMs)
         this.pronounce(host, true, now);
-      // A scheduler that was restored from a backup may not know of it, and then never calls it.
+      // A host that the scheduler does not list is announced again, since a scheduler restored from a backup may not
+      // know of it.
       if (host.verdict && now - host.calledAt > this.pace.refreshMs) {
         host.calledAt = now;
         this.dueHosts.add(host);

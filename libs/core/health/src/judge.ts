@@ -2,11 +2,12 @@ import type { SentVerdict, VmSighting } from '@billet/contracts';
 
 export type Finding = Pick<SentVerdict, 'health' | 'reason' | 'awaitsSignal'>;
 
-/** Null: there is nothing to say that the conductor does not already assume. */
+/** The verdict on a VM, from its host's report. Null if it would tell the conductor nothing new. */
 export function judge({ status, guest, detail, boots, signal }: VmSighting): Finding | null {
   if (boots === 0 || status === 'busy') return null;
   if (status === 'off') return { health: 'starting', reason: 'it is powered off' };
-  // Before the crash, since a guest that gives up may well power off, and its own words say more.
+  // A failure signal is checked before a crash, since a guest that gives up may power off, and its own reason says
+  // more.
   if (signal && signal !== 'awaited' && !signal.success)
     return {
       health: 'failed',

@@ -27,7 +27,7 @@ export type AgentInput =
   | { readonly kind: 'changed'; readonly state: VmState };
 
 export interface AgentOutcome {
-  /** These go to disk before any job begins or any notice is sent. */
+  /** New stamps. They are written to disk before any job begins or any notice is sent. */
   readonly stamps: readonly (readonly [deployment: string, stamp: Stamp])[];
   readonly jobs: readonly Job[];
   /** Jobs in progress that are no longer wanted. Each still has to be answered, as done or as failed. */
@@ -44,20 +44,20 @@ interface LocalVm {
   readonly id: string;
   readonly tenant: Tenant;
   order: Order | null;
-  /** Null: the hypervisor does not have it. */
+  /** Null if the hypervisor does not have the VM. */
   state: VmState | null;
   job: Job | null;
-  /** Why it could not be created or started. What it left behind still has to be destroyed. */
+  /** Why the VM could not be created or started. What it left behind still has to be destroyed. */
   error: string | null;
   /** The plan whose health checks and ports the hypervisor is applying. */
   watching: VmPlan | null;
 }
 
-/** One deployment's part of the host. */
+/** One deployment's orders and VMs on this host. */
 interface Tenant {
   readonly deployment: string;
   stamp: Stamp;
-  /** Orders have come since the agent started. Until then nothing is touched. */
+  /** Whether orders have come since the agent started. Until then, none of the deployment's VMs is touched. */
   briefed: boolean;
   readonly vms: Map<string, LocalVm>;
 }
@@ -90,12 +90,14 @@ function needsWatch(applied: VmPlan | null, { vm, launch }: Order, { signal }: V
   );
 }
 
-/** A create or a start may never finish, so one that the orders no longer ask for is not waited for. */
+/**
+ * Whether a job should be abandoned. A create or a start may hang, so one that is no longer ordered is not waited for.
+ */
 function isUnwanted({ action }: Job, order: Order | null): boolean {
   return action === 'start' ? order?.vm.power !== 'on' : action === 'create' && order === null;
 }
 
-/** A result for another check, or from a VM that has stopped since, says nothing of the check that is on trial. */
+/** The state of the check on trial. A result for another check, or from a VM that has since stopped, does not count. */
 function trialOf(order: Order | null, state: VmState | null): Trial | undefined {
   const check = checkHash(order?.vm.trialCheck);
   if (check === undefined) return undefined;
@@ -130,13 +132,13 @@ function sightingOf({ id, state, job, error, order, tenant }: LocalVm): VmSighti
   return trial ? { ...sighting, trial } : sighting;
 }
 
-/** A compute-agent's logic: make the hypervisor match the newest orders, and say what is really there. */
+/** A compute-agent's decisions: it makes the hypervisor match the newest orders, and reports what is really there. */
 export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private readonly tenants = new Map<string, Tenant>();
   private readonly vms = new Map<string, LocalVm>();
   private readonly deletingDisks = new Set<string>();
   private readonly dirty = new Set<LocalVm>();
-  /** A stop or destroy failed, and is tried again on the next beat. */
+  /** VMs whose stop or destroy failed. It is tried again at the next heartbeat. */
   private readonly stuck = new Set<LocalVm>();
   /** Jobs that have been abandoned, and not yet answered. */
   private readonly abandoning = new Set<Job>();
@@ -253,7 +255,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       (vm) => nextJob(vm) !== null || (vm.job && isUnwanted(vm.job, vm.order)),
     );
     for (const vm of working) this.dirty.add(vm);
-    // Orders that start work are answered when it is done. A repeat means that the sender is missing a report.
+    // Orders that start work are answered when it is done. Repeated orders are answered at once, since the sender is
+    // missing a report.
     if (repeat || working.length === 0) this.toReport.add(tenant);
   }
 
@@ -288,7 +291,10 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     this.toReport.add(vm.tenant);
   }
 
-  /** Said once in any case, since a conductor may want VMs here that this host knows nothing of. */
+  /**
+   * Asks the conductors for orders. It is sent at least once, since one may want VMs here that this host knows nothing
+   * of.
+   */
   private greeting(): Notice[] {
     const waiting = [...this.tenants.values()].filter(({ briefed, vms }) => !briefed && vms.size > 0);
     if (this.greeted && waiting.length === 0) return [];

@@ -9,9 +9,9 @@ type Behaviour = (typeof GUEST_BEHAVIOURS)[number];
 export interface GuestModel {
   readonly bootMs: number;
   readonly behaviour: Behaviour;
-  /** What it prints on its console, and gives as the reason if it signals failure. */
+  /** What the guest prints on its console, and gives as the reason if it signals failure. */
   readonly says?: string;
-  /** The ports that it listens on, and the HTTP paths that it serves there. Absent: all. */
+  /** The ports that the guest listens on, and the HTTP paths that it serves there. If absent, it serves all. */
   readonly ports?: readonly number[];
   readonly paths?: readonly string[];
 }
@@ -26,10 +26,10 @@ export function signalOf({ behaviour, says }: GuestModel, boots: number): Signal
   return behaviour === 'healthy' || (behaviour === 'signals-once' && boots === 1) ? SUCCESS : null;
 }
 
-/** Set aside for documentation, so that it leads nowhere. */
+/** An address that is reserved for documentation, so that it leads nowhere. */
 const NOWHERE = '192.0.2.1';
 
-/** Nothing listens in a simulated guest, so only what `billet endpoints` would show is given. */
+/** Nothing listens in a simulated guest, so it lists only the ports that `billet endpoints` would show. */
 function forwardsOf({ launch: { balancing }, trialCheck, addresses }: VmPlan): Forward[] {
   const ports = balancing ? new Set([balancing.port, trialCheck?.port ?? balancing.port]) : [];
   return Array.from(ports, (port) => ({ guest: port, address: addresses[0]?.ip ?? NOWHERE, port }));
@@ -37,19 +37,21 @@ function forwardsOf({ launch: { balancing }, trialCheck, addresses }: VmPlan): F
 
 /** One boot of a simulated guest: what its host would see of it at any time. */
 export class SimulatedBoot {
-  /** Null until its orders have come. */
+  /** Null until the VM's orders have come. */
   private plan: VmPlan | null = null;
-  /** Set by an operator, in place of the image's behaviour. */
+  /** The health that `billet simulate` has forced, in place of the image's behaviour. */
   private forced: GuestHealth | null = null;
   private trial: { readonly check: HealthCheck; readonly hash: string; passingSince: number | null } | null = null;
 
   constructor(
     readonly model: GuestModel,
-    /** When it has finished booting. */
+    /** When the guest finishes booting. */
     readonly upAt: number,
   ) {}
 
-  /** For a guest that was found running. What its image and its check do not explain must have been forced. */
+  /**
+   * Adopts a guest that was found running. Health that its image and its check do not explain must have been forced.
+   */
   resume(plan: VmPlan, { guest }: VmState): void {
     if (this.plan || this.forced) return;
     const { check } = plan.launch;
@@ -69,7 +71,7 @@ export class SimulatedBoot {
     this.forced = health;
   }
 
-  /** When it next changes by itself. */
+  /** When the guest next changes by itself. */
   wakeAt(now: number): number {
     if (now < this.upAt) return this.upAt;
     return this.trialPassesAt > now ? this.trialPassesAt : Infinity;
@@ -84,7 +86,7 @@ export class SimulatedBoot {
     return { id, deployment, status, boots, guest, detail, forwards, signal, trial: this.observeTrial(booted, now) };
   }
 
-  /** What the journal says of a guest in this state. Null: nothing yet. */
+  /** The health to write to the journal for a guest in this state. Null while it is still booting. */
   standing({ guest, detail, signal }: VmState): 'ready' | 'unhealthy' | null {
     if (guest === 'booting' && detail === null) return null;
     if (guest !== 'up' || signal?.success === false || !this.well) return 'unhealthy';
@@ -108,10 +110,10 @@ export class SimulatedBoot {
   }
 
   private conditionAfter(before: VmState['guest'], booted: boolean): Pick<VmState, 'guest' | 'detail'> {
-    // Operators force this on groups with no health check too, so it shows without one.
+    // Forced ill health shows even without a health check, since operators also force it on groups that have none.
     if (this.forced === 'unhealthy') return { guest: 'down', detail: 'the simulated guest is unhealthy' };
     if (!booted) return { guest: 'booting', detail: null };
-    // As with a real guest, only a health check or a signal can tell that a bad image is unwell.
+    // As with a real guest, only a health check or a signal can reveal a bad image.
     const check = this.plan?.launch.check;
     const detail = check ? this.faultOf(check) : null;
     return { guest: detail === null ? 'up' : before === 'booting' ? 'booting' : 'down', detail };

@@ -11,7 +11,7 @@ export type HangingJob = (typeof HANGING_JOBS)[number];
 
 export interface MachineOptions {
   readonly host: string;
-  /** The error with which it refuses every create. */
+  /** The error with which the host refuses every create, if it does. */
   readonly failCreate: string | null;
   readonly hangsOn?: HangingJob | null;
   readonly guestOf: (image: string) => GuestModel;
@@ -23,9 +23,9 @@ type Subject = Omit<JournalEntry, 'time' | 'action'>;
 interface Guest {
   subject: Subject;
   state: VmState;
-  /** Null while it is not running. */
+  /** Null while the guest is not running. */
   boot: SimulatedBoot | null;
-  /** What the journal last said of its health in this boot. */
+  /** What the journal last said about the guest's health in this boot. */
   standing: 'ready' | 'unhealthy' | null;
 }
 
@@ -46,14 +46,19 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   copy_of: plan.disk?.copyOf?.id,
 });
 
-/** Spelt out, because a plan makes several for each VM, and a spread costs many times as much. */
+/**
+ * A journal entry. The fields are spelt out because a plan makes several entries for each VM, and a spread is many
+ * times slower.
+ */
 export function entryOf(time: number, action: JournalEntry['action'], subject: Subject): JournalEntry {
   const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size, copy_of } = subject;
   const line = { time, action, host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size };
   return action === 'start' && copy_of !== undefined ? { ...line, copy_of } : line;
 }
 
-/** A hypervisor that only keeps a journal. It has no clock: the simulated driver and the rehearsal each bring theirs. */
+/**
+ * A hypervisor that only keeps a journal. It has no clock: the simulated driver and the rehearsal each bring their own.
+ */
 export class SimulatedMachine {
   private readonly guests = new Map<string, Guest>();
   /** When each guest next changes by itself. */
@@ -61,14 +66,16 @@ export class SimulatedMachine {
   private readonly disks = new Map<string, Subject>();
   private readonly consoles = new Map<string, string>();
 
-  /** Whoever drives the machine holds such a job back, and does not `perform` it. */
+  /** The kind of job that hangs. The machine's caller holds such a job back, and does not `perform` it. */
   hangsOn: HangingJob | null;
 
   constructor(private readonly options: MachineOptions) {
     this.hangsOn = options.hangsOn ?? null;
   }
 
-  /** The console of a guest that has said something, or that is not well. It outlasts the VM, as a real one does. */
+  /**
+   * The console of a guest that has printed something, or that is unhealthy. It outlasts the VM, as a real one does.
+   */
   saidBy(id: string): string | undefined {
     return this.consoles.get(id);
   }
@@ -81,7 +88,7 @@ export class SimulatedMachine {
     return Array.from(this.disks, ([id, { disk_size: size }]) => ({ id, size }));
   }
 
-  /** Puts a VM in place with no journal entry, as one that was there before. */
+  /** Adds a VM with no journal entry, as if it had been there before. */
   install(subject: Subject, state: VmState): void {
     const boot = state.status === 'running' ? new SimulatedBoot(this.options.guestOf(subject.image), 0) : null;
     this.guests.set(state.id, { subject, state, boot, standing: STANDINGS[state.guest] });
@@ -91,7 +98,7 @@ export class SimulatedMachine {
     if (subject.disk !== null) this.disks.set(subject.disk, subject);
   }
 
-  /** Throws the host's error, as a real hypervisor would. */
+  /** Does a job at once. A job that fails throws, as with a real hypervisor. */
   perform(job: Job, now: number): VmState | null {
     const guest = this.guests.get(job.id);
     switch (job.action) {
@@ -124,12 +131,12 @@ export class SimulatedMachine {
     return (guest.state = { ...guest.state, status: 'crashed', detail });
   }
 
-  /** Every running guest dies. */
+  /** Crashes every running guest. */
   losePower(now: number): void {
     for (const id of this.guests.keys()) this.crash(id, now, 'its host lost power');
   }
 
-  /** Holds until the guest's next boot. Null: no such guest is running. */
+  /** Forces a guest's health until its next boot. Returns null if no such guest is running. */
   setHealth(id: string, health: GuestHealth, now: number): VmState | null {
     const guest = this.guests.get(id);
     if (!guest?.boot) return null;
@@ -183,7 +190,7 @@ export class SimulatedMachine {
     return this.observe(guest, now);
   }
 
-  /** Brings a running guest's state, its alarm and the journal up to date. */
+  /** Brings a running guest's state, its timer and the journal up to date. */
   private observe(guest: Guest, now: number): VmState {
     const { boot } = guest;
     if (!boot) return guest.state;

@@ -7,10 +7,10 @@ export interface Profile {
   /** DEPLOYMENT/GROUP. */
   readonly group: string;
   readonly extraSpecs: readonly ExtraSpec[];
-  /** Names of its strict affinity groups, and of its strict anti-affinity groups. */
+  /** The names of the VM's strict affinity groups, and of its strict anti-affinity groups. */
   readonly together: readonly string[];
   readonly apart: readonly string[];
-  /** Its non-strict groups: what each member on a host adds to that host's priority. */
+  /** The VM's non-strict groups, each with what one member on a host adds to that host's priority. */
   readonly leanings: readonly (readonly [group: string, weight: number])[];
   /** Equal for profiles that the fixed filters treat alike. */
   readonly fixedKey: string;
@@ -24,18 +24,18 @@ export interface Profile {
 export interface Demand {
   readonly profile: Profile;
   readonly az: string;
-  /** Its VM type's size, plus any persistent disk that takes new room. */
+  /** The VM type's size, plus any persistent disk that takes new room. */
   readonly size: Size;
   readonly avoid: readonly string[];
-  /** The host that it is being evicted from. */
+  /** The host that the instance is being evicted from. */
   readonly leaves?: string;
-  /** The host that holds its disk. */
+  /** The host that holds the instance's disk. */
   readonly home: string | null;
-  /** Those of its strict affinity groups that already have a member somewhere. */
+  /** The VM's strict affinity groups that already have a member somewhere. */
   readonly anchored: readonly string[];
-  /** Members of its strict affinity groups that are still to be placed in this batch. */
+  /** Members of those groups that are still to be placed in this batch. */
   readonly companions: readonly Demand[];
-  /** Seeds the `random` algorithm. The same instance draws the same lot. */
+  /** The seed for the `random` algorithm. It is the same for every VM of an instance. */
   readonly lot: string;
 }
 

@@ -13,11 +13,14 @@ const RANKED = 5;
 
 const bars = (host: Host, demand: Demand): Filter[] => FILTERS.filter((filter) => !filter.admits(host, demand));
 
-/** Each filter that bars the host adds at least 1, so fewer changes always beat smaller ones. */
+/**
+ * How far the host is from fitting. Each filter that bars it adds at least 1, so one large miss is nearer than two
+ * small ones.
+ */
 const distance = (host: Host, demand: Demand): number =>
   bars(host, demand).reduce((sum, filter) => sum + 1 + (filter.shortfall?.(host, demand) ?? 1) / FILTERS.length, 0);
 
-/** Hosts of other zones are never near: the zone is the one thing that a request cannot bend on. */
+/** The hosts that come nearest to fitting. Those in other zones never count, since a request's zone is fixed. */
 const nearestOf = (hosts: readonly Host[], demand: Demand): Host[] =>
   hosts
     .filter((host) => availabilityZone.admits(host, demand))
@@ -85,7 +88,7 @@ export function explainChoice(
   };
 }
 
-/** Why a VM that is already on the host may not stay there, if it may not. */
+/** Why a VM that is already on the host may not stay there. Null if it may. */
 export function whyMisplaced(host: Host, demand: Demand): string | null {
   return FILTERS.find((filter) => filter.lasting && !filter.admits(host, demand))?.explain(host, demand) ?? null;
 }

@@ -55,7 +55,7 @@ function compile(requirement: string): Test | string {
   return (value) => DECIMAL.test(value) && numeric(Number(value), Number(first));
 }
 
-/** The metadata key that a spec is about. Null: its scope belongs to some other part of the cloud. */
+/** The metadata key that a spec is about. Null if its scope belongs to some other part of OpenStack. */
 function metadataKey(key: string): string | null {
   const colon = key.indexOf(':');
   if (colon < 0) return key;

@@ -12,7 +12,7 @@ import { persistentDisk } from './filters/persistent-disk';
 import { ram } from './filters/ram';
 import { retry } from './filters/retry';
 
-/** In their default order. The order shapes explanations, and never which host is chosen. */
+/** Every filter, in the default order. The order affects explanations, and never which host is chosen. */
 export const FILTERS: readonly Filter[] = [
   retry,
   compute,
@@ -28,7 +28,7 @@ export const FILTERS: readonly Filter[] = [
   antiAffinity,
 ];
 
-/** Those named come first. The rest still run, because each of them keeps a promise. */
+/** The filters that the cloud config names come first. The rest still run, because each of them keeps a promise. */
 export const filtersInOrder = (names: readonly string[]): Filter[] => [
   ...new Set([...names.flatMap((name) => FILTERS.filter((filter) => filter.name === name)), ...FILTERS]),
 ];

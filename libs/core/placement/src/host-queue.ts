@@ -3,10 +3,13 @@ import type { Demand } from './demand';
 import type { Host } from './host';
 import { compareRanks, compareScores, type Rank, type Ranker } from './ranking';
 
-/** Hosts, best first, for a run of like demands. A placement then costs only the host that it changed. */
+/**
+ * A heap of hosts, best first, for a run of similar demands. Each placement then re-ranks only the host that it
+ * changed.
+ */
 export class HostQueue {
   private readonly heap: TinyQueue<Rank>;
-  /** Each host's newest rank, or null if it did not fit. Older ones stay in the heap until they surface. */
+  /** Each host's newest rank, or null if it did not fit. Older ranks stay in the heap until they reach the top. */
   private readonly current: Map<Host, Rank | null>;
 
   constructor(
@@ -19,12 +22,12 @@ export class HostQueue {
     this.heap = new TinyQueue(ranks, compareRanks);
   }
 
-  /** More of the heap is stale than a new one would cost to build. */
+  /** Whether the heap holds so many stale ranks that a new one would be cheaper. */
   get worn(): boolean {
     return this.heap.length > 4 * this.current.size + 16;
   }
 
-  /** For a like demand of another group. Only the hosts of the two groups rank differently. */
+  /** Reuses the heap for a similar demand of another group. Only the hosts of the two groups rank differently. */
   turnTo(demand: Demand): void {
     const [from, to] = [this.sample.profile.group, demand.profile.group];
     if (from === to) return;
@@ -41,7 +44,7 @@ export class HostQueue {
     this.heap.push(rank);
   }
 
-  /** A host that does not fit is dropped: it cannot fit again until it changes, and then it is touched. */
+  /** The best host that fits. One that does not fit is dropped until `touch` says that it has changed. */
   best(fits: (host: Host) => boolean): Host | undefined {
     for (let top = this.heap.peek(); top; top = this.heap.peek()) {
       if (this.current.get(top.host) === top) {

@@ -2,7 +2,7 @@ import { type Aggregate, type CloudConfig, entry, type HostFacts, RESOURCES, typ
 
 export type Metadata = ReadonlyMap<string, readonly string[]>;
 
-/** What the cloud config makes of a host. */
+/** A host's limits and aggregates, as the cloud config sets them. */
 export interface Standing {
   /** What is left for VMs once the host has its own reserve. */
   readonly physical: Size;
@@ -18,7 +18,7 @@ export interface Host {
   standing: Standing;
   silent: boolean;
   cordoned: boolean;
-  /** It lately failed to create a VM. */
+  /** Whether the host recently failed to create a VM. */
   failing: boolean;
   readonly used: Size;
   /** VMs by affinity group. */
@@ -51,10 +51,10 @@ export function standingOf(facts: HostFacts, config: CloudConfig, aggregates: re
   const limit = { ...physical };
   for (const resource of RESOURCES) {
     const overrides = aggregates.flatMap(({ overcommit }) => overcommit[resource] ?? []);
-    // Where aggregates disagree, the most careful one wins.
+    // Where aggregates disagree, the lowest ratio wins.
     const ratio = overrides.length > 0 ? Math.min(...overrides) : config.scheduler.overcommit[resource];
     physical[resource] = Math.max(0, facts.capacity[resource] - config.scheduler.reserved[resource]);
-    // Without the nudge, 100 × 1.15 would round down to 114.
+    // The small addition stops floating point from rounding 100 × 1.15 down to 114.
     limit[resource] = Math.floor(physical[resource] * ratio + 1e-6);
   }
   return {

@@ -9,7 +9,7 @@ import { compareRanks, type Rank, type Ranker, rankerFor } from './ranking';
 const FIXED = FILTERS.filter((filter) => filter.fixed);
 const CHANGING = FILTERS.filter((filter) => !filter.fixed);
 
-/** Like demands in a row before a queue pays for itself. */
+/** How many similar demands in a row make a heap cheaper than a scan. */
 const RUN_LENGTH = 3;
 const REMEMBERED_SHAPES = 1024;
 
@@ -34,8 +34,8 @@ interface Zone {
 }
 
 /**
- * Picks what filtering and sorting every host would pick, faster. It must be told of each host whose load changes,
- * and be replaced when hosts or the cloud config change.
+ * Picks the host that filtering and sorting all hosts would pick, but faster. Call `touch` for each host whose load
+ * changes, and make a new placer when the hosts or the cloud config change.
  */
 export class Placer {
   private readonly zones = new Map<string, Zone>();

@@ -21,7 +21,10 @@ export function priorityOf(host: Host, { profile }: Demand): number {
   return priority;
 }
 
-/** FNV-1a, then a finaliser, because names that differ in their last letter have to land far apart. */
+/**
+ * A host's score for the `random` algorithm: FNV-1a, then a finaliser, so that names which differ in one letter land
+ * far apart.
+ */
 function draw(host: Host, { lot }: Demand): number {
   let hash = 0x811c9dc5;
   for (const text of [lot, host.name]) {

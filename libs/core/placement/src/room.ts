@@ -8,7 +8,9 @@ const free = (host: Host, resource: Resource): number => host.standing.limit[res
 const room = (host: Host, resource: Resource): number =>
   Math.max(0, Math.min(host.standing.physical[resource], free(host, resource)));
 
-/** The words of a filter on one resource. Each filter spells out `admits` itself, which keeps its field reads fast. */
+/**
+ * The explanations of a filter on one resource. Each filter writes its own `admits`, which keeps its field reads fast.
+ */
 export function aboutRoom(resource: Resource, unit: string, noun: string): Omit<Filter, 'name' | 'admits'> {
   const amount = (count: number): string => `${thousands(count)} ${unit}`;
   return {

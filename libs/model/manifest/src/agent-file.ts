@@ -30,7 +30,7 @@ export interface AgentFile extends Partial<Size> {
   readonly data: string;
   readonly credentials?: string;
   readonly bridges: ReadonlyMap<string, string>;
-  /** Left out: every network. */
+  /** The networks that the host is on. If absent, it is on all of them. */
   readonly networks?: string[];
   readonly accelerator: 'kvm' | 'tcg';
   readonly forwardAddress: string;

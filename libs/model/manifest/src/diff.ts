@@ -6,7 +6,7 @@ import { child, type Node, textOf } from './document/tree';
 
 /* A file's changes, with only what is known to be harmless shown. Everything else is masked, changed or not. */
 
-/** True: all of it is shown. A map: only these keys are. Lists pass the rule on to their items. */
+/** What a diff may show of a value. True: all of it. A map: only these keys. A list passes its rule on to its items. */
 type Shown = boolean | { readonly [key: string]: Shown };
 
 const all = (...keys: string[]): Record<string, true> => Object.fromEntries(keys.map((key) => [key, true]));
@@ -53,7 +53,7 @@ function same(a: Node, b: Node): boolean {
   );
 }
 
-/** A list's items by name, if each has its own. */
+/** A list's items by name. Null unless each has a name of its own. */
 function named(node: Node | undefined): Map<string, Node> | null {
   if (node?.kind !== 'list') return node ? null : new Map();
   const key = ['name', 'alias', 'deployment', 'range'].find((one) =>
@@ -96,7 +96,7 @@ function entryLines(
   if (before && after && same(before, after)) return [];
   const heading = `${signOf(before, after)}${indent}${key}:`;
   const maps = [before, after].every((node) => !node || node.kind === 'map');
-  // Under a mask, a change is traced to its key. What is wholly new or gone is one line.
+  // In a masked map, a change is traced to its key. A masked map that is wholly new or gone takes one line.
   if (maps && (shown !== false || (before && after)))
     return [heading, ...mapLines(before, after, shown, `${indent}  `)];
   const [was, is] = [named(before), named(after)];

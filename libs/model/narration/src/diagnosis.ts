@@ -1,13 +1,15 @@
 import { counted, type Finding, groupBy, type HostView, type Status } from '@billet/contracts';
 
 export interface Answer extends Status {
-  /** By the asker's clock. */
+  /** When the question was asked and answered, by the asker's clock. */
   readonly askedAt: number;
   readonly heardAt: number;
 }
 
 const NEEDED = ['conductor', 'scheduler', 'health-signal'];
-/** Deadlines are stored as times, and a replica that takes over reads them by its own clock. */
+/**
+ * How far a clock may be off. Deadlines are stored as times, and a replica that takes over reads them by its own clock.
+ */
 const SKEW_MS = { warn: 1000, fail: 10_000 };
 const ORDER: Finding['check'][] = [
   'bus',
@@ -60,7 +62,7 @@ function versions(answers: readonly Answer[], own: string): Finding {
     : { check: 'versions', level: 'warn', text: `this is Billet ${own}, and ${parts.join('; ')}` };
 }
 
-/** A right clock was read between the question and the answer. Only what lies outside that is sure to be skew. */
+/** A correct clock was read between the question and the answer, so only a time outside that span is skew. */
 function clocks(answers: readonly Answer[]): Finding[] {
   const off = answers.flatMap((one): Finding | [] => {
     const [behind, ahead] = [one.askedAt - one.now, one.now - one.heardAt];
@@ -72,7 +74,7 @@ function clocks(answers: readonly Answer[]): Finding[] {
   return off.length > 0 ? off : [{ check: 'clocks', level: 'ok', text: 'none is seen to be a second off' }];
 }
 
-/** One line for each distinct finding. A fault says who has it. */
+/** Merges every process's findings into one line for each. A fault names the processes that have it. */
 export function diagnose(answers: readonly Answer[], hosts: readonly HostView[], version: string): Finding[] {
   const said = answers.flatMap((one) => one.findings.map((finding) => ({ finding, by: nameOf(one) })));
   const merged = Array.from(groupBy(said, ({ finding }) => JSON.stringify(finding)).values(), (all) =>

@@ -1,6 +1,6 @@
 import type { Difference } from '@billet/contracts';
 
-/** What differs, and what confirming the restore does about it. */
+/** Words for one difference, and for what confirming the restore does about it. */
 export function describeDifference({ kind, host, deployment, id, instance }: Difference): string {
   const whose = [deployment, instance].filter((part) => part !== null).join('/');
   const what = `${id ?? ''}${whose && ` of ${whose}`}`;

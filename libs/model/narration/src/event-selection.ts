@@ -4,7 +4,7 @@ import type { BilletEvent, EventFilter, Recorded } from '@billet/contracts';
 
 type Event = Recorded<BilletEvent>;
 
-/** Gives the event, cut down to what was asked for, or null if it has nothing on that. */
+/** Returns the event, cut down to what was asked for, or null if it has nothing about that. */
 export type Selector = (event: Event) => Event | null;
 
 /** Keeps the items of a list that pass, and the event only if some do. */
@@ -17,7 +17,7 @@ function narrowed<E extends Event, Key extends keyof E>(
   return items.length > 0 ? { ...event, [key]: items } : null;
 }
 
-/** Each instance's name and host, and each VM's, as of the last event that it was given. */
+/** The name and host of each instance and VM, as of the last event that was taken. */
 class Whereabouts {
   /** GROUP/INDEX, by instance. */
   readonly labels = new Map<string, string>();
@@ -42,7 +42,10 @@ class Whereabouts {
   }
 }
 
-/** By index it is whichever instance had that name at the time, and `holder`, which has it now, under any name. */
+/**
+ * Selects an instance's events. GROUP/INDEX means whichever instance had that name at the time, and also `holder`,
+ * which has it now, under its earlier names.
+ */
 function onInstance(wanted: string, holder: string | undefined, known: Whereabouts): Selector {
   const isIt = (id: string | undefined): boolean =>
     id !== undefined && (id === holder || wanted.endsWith(`/${id}`) || known.labels.get(id) === wanted);
@@ -113,7 +116,10 @@ function onHost(wanted: string, known: Whereabouts): Selector {
   };
 }
 
-/** Give it every event of one stream, in order. `holder` is the id of the instance that has the filter's name now. */
+/**
+ * A selector for the filter. Give it every event of one stream, in order. `holder` is the id of the instance that now
+ * has the filter's name.
+ */
 export function selectorFor({ instance, host, task, since, until }: EventFilter, holder?: string): Selector {
   const known = new Whereabouts();
   const selectors = [

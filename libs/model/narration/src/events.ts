@@ -246,7 +246,10 @@ const BOOKKEEPING = new Set<BilletEvent['type']>([
   'VmReleased',
 ]);
 
-/** A task's log leaves out the steps that tell an operator nothing new. `events` has them all. */
+/**
+ * Whether the event is shown in a task's log, which leaves out steps that tell an operator nothing new. `billet events`
+ * has them all.
+ */
 export function belongsInLog(event: BilletEvent): boolean {
   if (event.type === 'VmJudged') return event.health === 'failed' || event.health === 'unknown';
   if (event.type === 'VmReconfigured') return !event.watch;

@@ -1,4 +1,4 @@
-/** Guests and hosts write much of what is shown. Their control characters are spelt out, so none acts on a screen. */
+/** Spells out control characters, so that none acts on a terminal. Guests and hosts write much of what is shown. */
 export const inert = (text: string): string =>
   text
     .replaceAll('\r\n', '\n')

@@ -39,7 +39,7 @@ export const describeWorkInProgress = ({ in_progress: ongoing }: Plan | FleetPla
         )}.`,
       ];
 
-/** What a plan does beside its steps, and that costs no data. */
+/** What a plan does beside its steps, as far as that costs no data. */
 export function describeSideEffects({ attached_disks: attached, empty_disks: empty, reconfigured }: Plan): string[] {
   const fresh = empty.filter(({ orphan }) => orphan === null).map(({ instance }) => instance);
   return [

@@ -26,7 +26,10 @@ export function remedyLines({ remedies, remedies_together: together }: Remedies)
   ];
 }
 
-/** Why a plan does not fit, and what would make it. Advice on its first VM gives way to remedies for all of it. */
+/**
+ * Why a plan does not fit, and what would make it fit. Remedies for the whole request replace the advice about its
+ * first VM.
+ */
 export function describeMisfit(failure: Failure, remedies: Remedies): string {
   const lines = remedyLines(remedies);
   const shown =

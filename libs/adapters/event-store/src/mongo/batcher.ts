@@ -5,8 +5,8 @@ interface Passenger<In, Out> {
 }
 
 /**
- * Makes one trip at a time, with all that came while the last was under way. A lone call waits for nothing, and a
- * thousand at once cost a few round trips. Each goes on a trip that begins after it was made.
+ * Combines calls into batches. One batch runs at a time, with all the calls that came during the last. So a lone call
+ * waits for nothing, and a thousand at once cost a few round trips. A call never joins a batch that has already begun.
  */
 export function convoy<In, Out>(trip: (inputs: In[]) => Promise<readonly Out[]>): (input: In) => Promise<Out> {
   let waiting: Passenger<In, Out>[] = [];

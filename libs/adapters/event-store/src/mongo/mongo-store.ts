@@ -31,7 +31,7 @@ interface ReservationDocument {
 const DUPLICATE_KEY = 11_000;
 const ACCEPTS_TASK = { 'events.type': 'TaskAccepted' };
 
-/** Gives, for each document, why MongoDB turned it down, if it did. */
+/** Inserts the documents, and returns for each the error with which MongoDB refused it, if it did. */
 async function insertEach<T extends object>(
   collection: Collection<T>,
   documents: OptionalUnlessRequiredId<T>[],
@@ -40,7 +40,7 @@ async function insertEach<T extends object>(
     await collection.insertMany(documents, { ordered: false });
     return [];
   } catch (error) {
-    // With any other fault, nothing says which of them are durable.
+    // After any other kind of fault, it is unknown which documents are durable.
     const told = error instanceof MongoBulkWriteError && !error.result.getWriteConcernError() ? error.result : null;
     const refusals = new Map(told?.getWriteErrors().map((one) => [one.index, one]));
     if (told?.insertedCount !== documents.length - refusals.size) throw error;
@@ -75,7 +75,7 @@ export class MongoStore implements EventStore {
       readPreference: 'primary',
       serverSelectionTimeoutMS: 10_000,
       ignoreUndefined: true,
-      // A primary whose machine is lost closes nothing. Missed heartbeats are what end the wait for it.
+      // A primary whose machine is lost closes no connection. Missed heartbeats are what end the wait for it.
       heartbeatFrequencyMS: 1000,
       connectTimeoutMS: 5000,
       ...(ca !== undefined && { tls: true, ca }),
@@ -84,7 +84,7 @@ export class MongoStore implements EventStore {
     await store.commits.createIndexes([
       { key: { stream: 1, version: 1 }, unique: true },
       { key: { stream: 1, last: 1 } },
-      // MongoDB keeps this up whoever writes, so it also has the tasks of older versions and of a restore.
+      // MongoDB maintains this index for every writer, so it also has the tasks of older versions and of a restore.
       { key: { 'events.id': 1 }, partialFilterExpression: ACCEPTS_TASK },
     ]);
     await store.chunks.createIndexes([{ key: { key: 1, index: 1 }, unique: true }]);
@@ -160,7 +160,7 @@ export class MongoStore implements EventStore {
     return this.client.close();
   }
 
-  /* The streams of a busy service share their round trips, and the wait for a majority. */
+  /* Appends are batched, so that a busy service's streams share their round trips and the wait for a majority. */
 
   private readonly insert = convoy((commits: CommitDocument[]) => insertEach(this.commits, commits));
 
@@ -200,7 +200,7 @@ export class MongoStore implements EventStore {
     return streams.map((stream) => heads.get(stream) ?? 0);
   });
 
-  /** In this shape MongoDB reads one index entry for each stream. */
+  /** The pipeline is in the shape for which MongoDB reads one index entry for each stream. */
   private async headsOf(match: object, level: 'majority' | 'snapshot'): Promise<Map<string, number>> {
     const stages = [
       { $match: match },

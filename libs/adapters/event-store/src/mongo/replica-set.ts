@@ -17,7 +17,7 @@ interface SetConfig {
 }
 
 const PATIENCE_MS = 120_000;
-/** Each says that its step was done before. */
+/** Error codes which mean that the step was done before. */
 const ALREADY = new Set(['AlreadyInitialized', 'Unauthorized', 'Location51003']);
 
 const unlessDone = (step: Promise<unknown>): Promise<unknown> =>
@@ -25,7 +25,7 @@ const unlessDone = (step: Promise<unknown>): Promise<unknown> =>
     if (!(error instanceof MongoServerError && ALREADY.has(error.codeName ?? ''))) throw error;
   });
 
-/** Members that are still starting, and elections, make any step fail for a while. */
+/** Retries a step, since members that are still starting, and elections, make any step fail for a while. */
 async function until(what: string, step: () => Promise<unknown>): Promise<void> {
   for (const giveUpAt = Date.now() + PATIENCE_MS; ; await setTimeout(250)) {
     const fault = await step().then(() => null, messageOf);
@@ -58,7 +58,8 @@ export async function initReplicaSet({
     (await run<{ config: SetConfig }>(adminPassword, { replSetGetConfig: 1 })).config;
   if ((await configOf().catch(() => null))?.members.every(({ priority }) => priority > 0) && members.length > 1) return;
 
-  // Until it has its users, only this member may become the primary. Half the usual wait for an election halves an outage.
+  // Only this member may become the primary until the users exist. The election timeout is half the default, which
+  // halves an outage.
   const first = members.map((host, _id) => ({ _id, host, priority: host === self ? 1 : 0 }));
   const settings = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000 };
   await until('join the servers', () =>

@@ -24,7 +24,9 @@ export const ADD_TASK_INDEX = `
   ${indexTasks('true')};
   COMMIT;`;
 
-/** It hops from one stream to the next in the index, and so reads no more rows than there are streams. */
+/**
+ * Finds each stream's last version by hopping through the index, so that it reads no more rows than there are streams.
+ */
 const HEADS = `
   WITH RECURSIVE names(stream) AS (
     SELECT min(stream) FROM commits

@@ -22,11 +22,12 @@ export class SqliteStore implements EventStore {
   private readonly prepared = new Map<string, Database.Statement>();
 
   constructor(private readonly path: string) {
-    // SQLite would take this for a new store, and delete the log, which may be all that is left of the old one.
-    // The log is looked at first: another process that is making a new store writes the file before the log.
+    // A log without its file is refused: SQLite would take that for a new store and delete the log, which may be all
+    // that is left. The log is checked first, since a process that is making a new store writes the file before the
+    // log.
     if (sizeOf(`${path}-wal`) > 0 && sizeOf(path) === 0)
       throw new StoreDamaged(path, 'only its write-ahead log is left');
-    // It holds user data. SQLite gives its other files the mode of this one.
+    // The file holds user data, so only its owner may read it. SQLite gives its other files the same mode.
     closeSync(openSync(path, 'a', 0o600));
     this.inode = statSync(path).ino;
     this.db = new Database(path);
@@ -75,7 +76,7 @@ export class SqliteStore implements EventStore {
   }
 
   async reserveTask(id: string, stream: string): Promise<string[]> {
-    // A command that fitted in the last few pages would stall half-way.
+    // New commands are refused early, since one that fitted in the last few pages would stall half-way.
     if (roomIn(dirname(this.path)) < LEAST_ROOM_BYTES) throw new StoreFull(this.path);
     await this.reserve([id, stream]);
     return this.streamsOfTask(id);
@@ -112,7 +113,7 @@ export class SqliteStore implements EventStore {
 
   close(): Promise<void> {
     try {
-      // So that the one file is whole, for whoever copies it.
+      // The log is merged into the file, so that a copy of that one file is complete.
       this.db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
     } catch (error) {
       // With no room for that, the log stays beside the file, and nothing is lost.
@@ -160,7 +161,10 @@ export class SqliteStore implements EventStore {
     }
   }
 
-  /** SQLite goes on with a file that was deleted or emptied under it, and what it then stores is lost at the next start. */
+  /**
+   * Fails if the file was deleted or emptied. SQLite would carry on, and what it then stored would be lost at the next
+   * start.
+   */
   private requireFile(): void {
     const now = statSync(this.path, { throwIfNoEntry: false });
     if (now?.ino !== this.inode || now.size === 0)

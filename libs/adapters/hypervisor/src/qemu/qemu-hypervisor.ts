@@ -172,7 +172,8 @@ export class QemuHypervisor implements Hypervisor {
       try {
         await this.building.run(() => guest.launch(plan, argumentsFor, abandon), abandon);
       } catch (error) {
-        // No guest has seen this file, and the scheduler is about to forget it.
+        // A new disk of a VM that failed to start is deleted: no guest has seen it, and the scheduler is about to
+        // forget it.
         if (made && guest.state.status !== 'running') await this.disks.remove(disk.id);
         throw error;
       }
@@ -180,7 +181,10 @@ export class QemuHypervisor implements Hypervisor {
     return this.watchStarted(guest, plan);
   }
 
-  /** The VM runs, and has to be reported so. Without its network it is never healthy, and goes the ordinary way. */
+  /**
+   * Starts to watch a VM that now runs. If its network fails, it is still reported as running, never turns healthy, and
+   * is replaced as usual.
+   */
   private async watchStarted(guest: Guest, plan: VmPlan): Promise<VmState> {
     return (
       (await this.watch(plan).catch((error: unknown) => ({ ...guest.state, detail: messageOf(error) }))) ?? guest.state
@@ -231,7 +235,7 @@ export class QemuHypervisor implements Hypervisor {
       [...this.making.values()].some(({ launch }) => launch.image.sha256 === sum);
     await this.images.evict(async (sum) => {
       if (sums.includes(sum) || isMaking(sum)) return true;
-      // A map's iterator also reaches those that are added meanwhile.
+      // The map's iterator also reaches guests that are added meanwhile.
       for (const guest of this.guests.values()) if (await restsOn(guest, sum)) return true;
       return isMaking(sum);
     });
@@ -244,7 +248,7 @@ export class QemuHypervisor implements Hypervisor {
   async console(id: string): Promise<string> {
     const guest = this.guests.get(id);
     const live = guest ? await readConsole(guest.folder) : '';
-    // Looked for second, since the VM may be removed in between.
+    // The saved console is read second, since the VM may be removed in between.
     const text = (await orIfAbsent(readFile(join(this.consolesFolder, id), 'utf8'), null)) ?? (guest && live);
     if (text === undefined) throw new NotFound(`${this.facts.name} has no VM ${id}.`);
     return text;
@@ -266,7 +270,7 @@ export class QemuHypervisor implements Hypervisor {
   private async poll(): Promise<void> {
     void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
-      // A fault here is one of the moment, such as a folder that is being removed. The next poll looks again.
+      // A fault here is temporary, such as a folder that is being removed. The next poll tries again.
       if (await guest.exited().catch(() => false)) {
         guest.announce();
         await this.wiring.tidy(guest).catch(() => undefined);

@@ -14,12 +14,15 @@ export class NdjsonFile<T> {
     private readonly schema: z.ZodType<T>,
   ) {}
 
-  /** Reads what is there. It passes over a damaged line, and drops a last one that a full disk or a power cut left unfinished. */
+  /**
+   * Reads the file's lines. It skips a damaged one, and drops a last one that a full disk or a power cut left
+   * unfinished.
+   */
   async open(take: (value: T) => void): Promise<void> {
     this.fd = openSync(this.path, 'a');
     const { size } = statSync(this.path);
     let whole = 0;
-    // One character a byte, so that a line's length is right even if it is not text.
+    // latin1 has one character a byte, so a line's length is right even if it is not text.
     for await (const line of createInterface({ input: createReadStream(this.path, 'latin1') })) {
       if (whole + line.length >= size) break;
       whole += line.length + 1;

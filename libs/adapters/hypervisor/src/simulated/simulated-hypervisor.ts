@@ -5,7 +5,7 @@ import type { Hypervisor, Simulation } from '../hypervisor';
 
 /** A simulated machine on the real clock. */
 export class SimulatedHypervisor implements Hypervisor {
-  /** Its disks have no contents to move. */
+  /** Simulated disks have no contents to move. */
   readonly disks = null;
   readonly cpuMs = null;
   readonly access = null;
@@ -74,7 +74,7 @@ export class SimulatedHypervisor implements Hypervisor {
     );
   }
 
-  /** It has no resolver and no cache. */
+  /** A simulated host has no resolver and no image cache. */
   readonly setNames = (): Promise<void> => Promise.resolve();
   readonly keepImages = (): Promise<void> => Promise.resolve();
 

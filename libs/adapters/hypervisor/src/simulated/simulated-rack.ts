@@ -88,7 +88,7 @@ export async function openSimulatedRack(
       keep({ host, deployment, stamp });
       return Promise.resolve();
     },
-    // The files are shared, so one host speaks for all.
+    // The files are shared, so only the first host reports their faults.
     examine: () => (host === specs[0]?.facts.name ? [...journal.examine(), ...stampFile.examine()] : []),
   });
   return {

@@ -10,7 +10,7 @@ import type { Replicas } from '../streams/replicas';
 import type { Route } from '../routes';
 import type { Vitals } from '../monitoring/vitals';
 
-/** A killed service's commands go to the next one after this long. A live one keeps saying that it is working. */
+/** A killed service's commands are redelivered after this long. A live one keeps saying that it is working on them. */
 const ACK_WAIT_MS = 3000;
 
 interface Surroundings extends RunnerOptions {
@@ -19,8 +19,8 @@ interface Surroundings extends RunnerOptions {
 }
 
 /**
- * Takes one queue's commands from JetStream, while its replica leads. Those on one subject are handled in order, which
- * they could not be if every replica took some.
+ * Takes one queue's commands from JetStream, while this replica leads. Only the leader takes any, so that those on one
+ * subject are handled in order.
  */
 export class CommandConsumer {
   private readonly channel: Channel<Command>;
@@ -50,7 +50,7 @@ export class CommandConsumer {
     clearInterval(this.keepAlive);
   }
 
-  /** Makes whatever is missing first, so a wiped bus is the ordinary case. */
+  /** Starts to consume. It first makes any missing stream or consumer, so a wiped bus needs no special case. */
   private async attach(): Promise<void> {
     const { connection } = this.around.bus;
     const { name } = this.route;
@@ -70,7 +70,7 @@ export class CommandConsumer {
     void messages.closed().then(() => this.messages === messages && this.detach());
   }
 
-  /** What it holds goes back to JetStream, for whichever replica attaches next. */
+  /** Stops consuming. The commands in hand go back to JetStream, for whichever replica attaches next. */
   private detach(): void {
     this.messages?.stop();
     this.messages = null;

@@ -26,7 +26,7 @@ export interface RunnerOptions {
   readonly backoff?: Backoff;
 }
 
-/** Tries a command until it is taken or parked. It keeps its place in line meanwhile, so no later one overtakes it. */
+/** Tries a command until it is accepted or parked. It keeps its place meanwhile, so that no later one overtakes it. */
 export class CommandRunner {
   constructor(
     private readonly queue: QueueName,
@@ -36,7 +36,7 @@ export class CommandRunner {
 
   async run(held: HeldCommand, line: CommandLine): Promise<void> {
     const { log, metrics, backoff = BACKOFF } = this.options;
-    // It has outlived every service that took it, so it may be what kills them.
+    // The command has outlived every service that took it, so it may be what kills them.
     if (held.message.info.deliveryCount > backoff.tries)
       return this.park(held.message, `It was delivered ${backoff.tries} times.`, held.command);
     for (let tries = 1; await line.turnOf(held); tries++) {
@@ -57,7 +57,7 @@ export class CommandRunner {
         await held.pause(Math.min(backoff.firstMs * 2 ** (tries - 1), LONGEST_WAIT_MS));
       }
     }
-    // The replica that leads now gets it at once.
+    // The command is handed back, so that the replica which now leads gets it at once.
     if (held.released) held.message.nak();
   }
 
@@ -79,7 +79,10 @@ export class CommandRunner {
     bus.publish({ kind: 'task', body: { ...view, digest: command && digestOf(command) } });
   }
 
-  /** A repeat that came during the last try may have come after its answer. From here on, repeats queue for themselves. */
+  /**
+   * Answers a repeat that came during the last try, since it may have missed the answer. Later repeats queue by
+   * themselves.
+   */
   private async answerAgain(held: HeldCommand): Promise<void> {
     held.release();
     if (held.askedAgain) await this.handle(held.command).catch(() => undefined);

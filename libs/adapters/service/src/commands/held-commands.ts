@@ -9,10 +9,10 @@ export type DependsOn = (later: Command, earlier: Command) => boolean;
 
 const LOOK_AGAIN_MS = { first: 2, longest: 250 };
 
-/** A command that this replica has been delivered, and has not settled. */
+/** A command that has been delivered to this replica, and is not yet acknowledged. */
 export class HeldCommand {
   readonly heldSince = Date.now();
-  /** Its sender has sent it again since its last try began, and so may have missed the answer. */
+  /** Whether the sender has repeated the command since its last try began, and so may have missed the answer. */
   askedAgain = false;
   private readonly releasing = new AbortController();
   readonly whenReleased = once(this.releasing.signal, 'abort');
@@ -25,7 +25,7 @@ export class HeldCommand {
     readonly queue: CommandQueue,
   ) {}
 
-  /** It is not to be tried again here. A try that has begun still ends. */
+  /** Whether this replica has given the command up. A try that has begun still ends. */
   get released(): boolean {
     return this.releasing.signal.aborted;
   }
@@ -34,7 +34,7 @@ export class HeldCommand {
     this.releasing.abort();
   }
 
-  /** Ends early if it is released. */
+  /** Waits, but no longer than until the command is released. */
   pause(ms: number): Promise<unknown> {
     return setTimeout(ms, null, { signal: this.releasing.signal }).catch(() => null);
   }
@@ -45,15 +45,15 @@ export class HeldCommand {
 }
 
 /**
- * Keeps the commands of one subject in the order in which JetStream stored them. Deliveries alone do not: what a lost
- * replica held comes back seconds after newer commands have arrived.
+ * Keeps the commands of one subject in the order in which JetStream stored them. The order of delivery is not enough:
+ * what a lost replica held is redelivered seconds after newer commands have arrived.
  */
 export class CommandLine {
   readonly held = new Set<HeldCommand>();
 
   constructor(private readonly dependsOn: DependsOn) {}
 
-  /** Null for a repeat of a command that is held. A repeat keeps the place of the first, so it can overtake nothing. */
+  /** Adds a delivered command. Returns null for a repeat of one that is held, which keeps the first one's place. */
   join(message: JsMsg, command: Command, queue: CommandQueue): HeldCommand | null {
     const isSame = (one: HeldCommand): boolean =>
       !one.released && one.command.id === command.id && Buffer.compare(one.message.data, message.data) === 0;
@@ -76,7 +76,7 @@ export class CommandLine {
     one.markLeft();
   }
 
-  /** Waits until nothing that the command depends on is left. False if it is no longer this replica's to try. */
+  /** Waits until no earlier command holds this one up. Returns false if it is no longer this replica's to try. */
   async turnOf(one: HeldCommand): Promise<boolean> {
     const isHeld = (seq: number): boolean =>
       [...this.held].some((other) => !other.released && other.message.seq === seq);
@@ -96,7 +96,10 @@ export class CommandLine {
     return false;
   }
 
-  /** One that was released counts as older whatever its number, since a wiped bus counts from 1 again. */
+  /**
+   * The newest command that this one waits for. A released one counts as older whatever its number, since a wiped bus
+   * counts from 1 again.
+   */
   private aheadOf(one: HeldCommand): HeldCommand | undefined {
     return [...this.held].findLast(
       (other) => (other.released || other.message.seq < one.message.seq) && this.dependsOn(one.command, other.command),

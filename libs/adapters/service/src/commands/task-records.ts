@@ -22,7 +22,10 @@ import { describeStream, StoreFull } from '@billet/event-store';
 import { belongsInLog, describeEvent, eventView, rejection, selectorFor } from '@billet/narration';
 import type { StreamOwner } from '../streams/stream-owner';
 
-/* What the conductor and the scheduler do alike: take commands, and tell of tasks and events. */
+/*
+ * What the conductor and the scheduler have in common: accepting commands, and answering queries about tasks and
+ * events.
+ */
 
 type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'view'> & {
   submit<T>(input: Input, look: (state: StreamState) => T): Promise<T>;
@@ -34,7 +37,7 @@ type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, '
 
 export const digestOf = (command: Command): string => hashOf({ ...command, actor: null });
 
-/** An id names one task in the whole fleet. */
+/** Reserves a task's id for this stream. An id names one task in the whole fleet. */
 async function reserve({ stream }: Owner, id: string): Promise<void> {
   const holders = await stream.reserveTask(id);
   if (holders.includes(stream.model.name)) return;
@@ -105,7 +108,7 @@ export async function taskReply(owner: Owner, { id, after }: Query<'fleetTask'>)
   return { task: found.task, log, version: found.version };
 }
 
-/** `holder` is the id of the instance that has the name in the query now. */
+/** Answers a query for events. `holder` is the id of the instance that now has the name in the query. */
 export async function eventsOf(
   { stream }: Pick<Owner, 'stream'>,
   { after, limit, ...filter }: Query<'fleetEvents'>,

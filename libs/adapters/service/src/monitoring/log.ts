@@ -7,7 +7,7 @@ const BACKLOG_BYTES = 2 ** 20;
 export function createLog(file?: string, level = 'info'): Logger {
   const sink = destination({ dest: file ?? 2, sync: true, mode: 0o600, maxLength: BACKLOG_BYTES });
   sink.on('error', () => undefined);
-  // Only a write makes it try its backlog again, and a dropped line is none.
+  // The log retries its backlog only on a write, so a dropped line triggers an empty one.
   sink.on('drop', (line: string) => line !== '' && sink.write(''));
   return pino(
     { level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (name) => ({ level: name }) } },

@@ -48,7 +48,7 @@ export class Metrics {
     registers: this.registers,
   });
 
-  /** A gauge that is worked out when it is scraped. */
+  /** A gauge whose value is computed when it is scraped. */
   gauge<Label extends string>(
     name: string,
     help: string,

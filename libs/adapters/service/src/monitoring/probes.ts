@@ -4,7 +4,7 @@ import { type Listen, messageOf, Refused } from '@billet/contracts';
 import { collectDefaultMetrics } from 'prom-client';
 import type { Metrics } from './metrics';
 
-/** `hindrances` are the reasons why the service is not ready. To answer at all is to be alive. */
+/** Serves /livez, /readyz and /metrics. `hindrances` gives the reasons why the service is not ready. */
 export async function serveProbes(
   at: Listen,
   { registry }: Metrics,

@@ -7,7 +7,7 @@ import { OnNotice, OnQuery } from '../routes';
 import { HOSTS, STORE } from '../tokens';
 import { Vitals } from './vitals';
 
-/** Every service has one. */
+/** Answers the `status` query, in every service. */
 @Controller()
 export class StatusController {
   constructor(
@@ -24,7 +24,7 @@ export class StatusController {
   }
 }
 
-/** A service whose replicas share their work has this one too. */
+/** Answers the other replicas, in a service whose replicas share their work. */
 @Controller()
 export class ReplicaController {
   constructor(

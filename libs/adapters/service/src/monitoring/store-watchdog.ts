@@ -21,8 +21,9 @@ function anySeesTheStore({ replicas, bus }: Surroundings): Promise<boolean> {
 }
 
 /**
- * A replica that has the bus and not the store keeps its lease, and so work that it cannot do. True once that has lasted
- * for a lease while another could do the work. A store that is down for all of them strands none.
+ * Resolves to true once this replica has lacked the store for a whole lease while another replica can reach it. It
+ * should then exit, since it would keep its lease and so work that it cannot do. A store that is down for all replicas
+ * does not count.
  */
 export async function becomesStranded(around: Surroundings, everyMs = LEASE_MS / LOOKS): Promise<boolean> {
   for (let looks = 0; looks < LOOKS;) {

@@ -6,7 +6,7 @@ const PATIENCE_MS = 2500;
 interface Check {
   readonly check: Finding['check'];
   readonly look: () => Promise<Finding[]>;
-  /** `part`: it is about some of the service's work, and a failure leaves the service ready for the rest. */
+  /** `part`: the check covers only some of the service's work, so its failure leaves the service ready. */
   readonly scope: 'service' | 'part';
 }
 

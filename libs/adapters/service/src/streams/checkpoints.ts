@@ -1,14 +1,20 @@
 import { messageOf, type StreamState } from '@billet/contracts';
 import type { Logger } from 'pino';
 
-/** Fewer events than this are quicker to replay than to save. */
+/** Fewer events than this are quicker to replay than to checkpoint. */
 const WORTH_SAVING = 2000;
-/** About a second of replay. A stream that is never quiet gets a snapshot this often, if that costs little enough. */
+/**
+ * About a second of replay. A stream that is never quiet gets a checkpoint after this many events, if that costs little
+ * enough.
+ */
 const OVERDUE = 50_000;
 const QUIET_MS = 2000;
 const MOST_OF_THE_TIME = 0.1;
 
-/** Decides when to save a state. That holds up its service for a pass over it, so it waits for a quiet moment. */
+/**
+ * Decides when to save a checkpoint. Saving blocks the service for a pass over the state, so it waits for a quiet
+ * moment.
+ */
 export class Snapshots<State extends StreamState> {
   version = 0;
   saved: Promise<void> = Promise.resolve();
@@ -20,7 +26,7 @@ export class Snapshots<State extends StreamState> {
     private readonly log: Logger,
   ) {}
 
-  /** For after each decision. Returns when to be called again. */
+  /** Saves a checkpoint if one is due. Call it after each decision, and again at the time that it returns. */
   async consider(state: State): Promise<number> {
     const now = Date.now();
     const behind = state.version - this.version;

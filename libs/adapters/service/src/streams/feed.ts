@@ -2,7 +2,10 @@ import { type Bus, PART_BYTES } from '@billet/bus';
 import { eventSubject } from '@billet/contracts';
 import type { Appended } from '@billet/event-store';
 
-/** Publishes stored events for followers. It never waits: one that sees a gap in versions asks for what it missed. */
+/**
+ * Publishes stored events for followers. It never waits: a follower that sees a gap in versions asks for what it
+ * missed.
+ */
 export function publishFeed(
   { connection }: Bus,
   stream: string,

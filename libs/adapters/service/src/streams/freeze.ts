@@ -5,7 +5,10 @@ import { Pump } from './work-loop';
 
 const LOOK_MS = 500;
 
-/** Whether a restore waits for its operator. It begins only in an empty store, so a service looks until it has ended. */
+/**
+ * Tracks whether a restore is waiting for its operator. One begins only in an empty store, so a service polls only
+ * until it has ended.
+ */
 export class Freeze {
   private readonly listeners: (() => unknown)[] = [];
   private readonly pump = new Pump(async () => {

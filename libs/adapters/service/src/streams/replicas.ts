@@ -7,14 +7,16 @@ import { Pump } from './work-loop';
 
 const PARTITIONS = 256;
 const BEAT_MS = 1000;
-/** Beats are counted, not time, so a process that was paused or busy does not blame the others. */
+/**
+ * A lease is counted in missed pings, not in time, so that a process that was paused or busy does not blame the others.
+ */
 const LEASE_BEATS = LEASE_MS / BEAT_MS;
 /** Long enough for a replica to reach another NATS server. */
 const RECONNECT_BEATS = 2;
 
 export const partitionOf = (key: string): number => crc32(key) % PARTITIONS;
 
-/** Each partition goes to the member that draws highest for it, so a member that comes or goes moves only its own. */
+/** Assigns partitions by rendezvous hashing, so that a member that comes or goes moves only its own. */
 export const ownersAmong = (members: readonly string[]): string[] =>
   Array.from({ length: members.length > 0 ? PARTITIONS : 0 }, (_, partition) =>
     members.reduce((best, one) => (sha256(`${one} ${partition}`) > sha256(`${best} ${partition}`) ? one : best)),
@@ -25,9 +27,11 @@ export const ownersAmong = (members: readonly string[]): string[] =>
  * breaks nothing, since the store takes only one of two appends.
  */
 export class Replicas {
-  /** Sorts by age. */
+  /** This replica's id. Ids sort by age. */
   readonly id = `${Date.now().toString(36)}-${randomBytes(3).toString('hex')}`;
-  /** Oldest first. Empty while this one is off the bus: it could not hear what its work needs. */
+  /**
+   * The live replicas, oldest first. Empty while this one is off the bus, since it could not hear what its work needs.
+   */
   members: readonly string[] = [];
   private owners: readonly string[] = [];
   private leased: ReadonlySet<string> = new Set();
@@ -36,7 +40,7 @@ export class Replicas {
   private readonly lease: Lease;
   private joined = false;
   private fault: string | null = null;
-  // Apart, so that a JetStream that hangs does not hold up a takeover.
+  // Separate loops, so that a JetStream that hangs does not hold up a takeover.
   private readonly renewing = new Pump(() => this.renew());
   private readonly calling = new Pump(() => this.callRoll());
 
@@ -48,7 +52,7 @@ export class Replicas {
     this.lease = new Lease(bus.connection, service, this.id);
   }
 
-  /** The oldest takes the service's commands, and does whatever only one may do. */
+  /** The oldest replica. It takes the service's commands, and does whatever only one replica may do. */
   get leader(): string | undefined {
     return this.members[0];
   }
@@ -65,13 +69,13 @@ export class Replicas {
     return this.ownerOf(key) === this.id;
   }
 
-  /** Returns how to stop listening. */
+  /** Calls the listener when the members change. Returns the function that removes it. */
   onChange(listener: () => unknown): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
 
-  /** Waits for another replica's answer for only as long as that one counts as present. */
+  /** Waits for another replica's answer, but only for as long as that replica counts as present. */
   async whileHere<T>(replica: string, answer: Promise<T>): Promise<T> {
     let unlisten = (): void => undefined;
     const left = new Promise<never>((_, fail) => {
@@ -82,7 +86,7 @@ export class Replicas {
     return Promise.race([answer, left]).finally(unlisten);
   }
 
-  /** Returns once this one has taken up its share. */
+  /** Joins the replicas. Resolves once this one has taken up its share of the work. */
   async join(): Promise<void> {
     await this.renew();
     await this.adopt(await this.present());
@@ -91,14 +95,14 @@ export class Replicas {
     this.refresh();
   }
 
-  /** For when another has said that it comes or goes. */
+  /** Checks the members again, after another replica has said that it comes or goes. */
   refresh(): void {
     if (!this.joined) return;
     this.renewing.nudge();
     this.calling.nudge();
   }
 
-  /** The others take over at once, and do not wait for the lease to run out. */
+  /** Gives up the lease, so that the others take over at once and do not wait for it to run out. */
   async leave(): Promise<void> {
     await Promise.all([this.renewing.stop(), this.calling.stop()]);
     if (!this.joined || this.fault !== null) return;
@@ -126,12 +130,15 @@ export class Replicas {
 
   private async callRoll(): Promise<number> {
     const next = Date.now() + BEAT_MS;
-    // Not waited for: taking over a large share must not delay the next beat.
+    // The takeover is not awaited, since a large share must not delay the next ping.
     this.adopt(await this.present()).catch((error: unknown) => this.log.warn(`while taking over: ${messageOf(error)}`));
     return next;
   }
 
-  /** A lease covers a replica that is slow. One whose connection has closed needs no waiting for. */
+  /**
+   * The replicas that count as present. A slow one is covered by its lease. One whose connection has closed is dropped
+   * at once.
+   */
   private async present(): Promise<string[]> {
     const ids = [...new Set([this.id, ...this.misses.keys(), ...this.leased])];
     const answers = await Promise.all(

@@ -39,11 +39,13 @@ export class FaultBackoff {
   }
 }
 
-/** What the work that is under way waits for. It goes on by itself, so nobody is told to run a command again. */
+/**
+ * Words for what the work in progress waits for. The work resumes by itself, so nobody is told to run a command again.
+ */
 export const causeOf = ({ error }: StreamFault): string =>
   error instanceof StoreFull ? `${error.fact} Work goes on once it has room.` : messageOf(error).slice(0, 500);
 
-/** For `billet doctor`. */
+/** The streams' faults, as findings for `billet doctor`. */
 export function examineFaults(owners: Iterable<{ readonly fault: StreamFault | null }>): Finding[] {
   const faults = [...owners].flatMap(({ fault }) => fault ?? []);
   const findings = faults.slice(0, MOST_NAMED).map((fault): Finding => {

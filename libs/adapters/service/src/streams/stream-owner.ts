@@ -27,9 +27,12 @@ export interface OwnerOptions<State extends StreamState, E extends object, C> {
   readonly stream: Stream<State, E>;
   readonly deployment: string | null;
   readonly open: (state: State) => C;
-  /** While another replica leads, keep up with the stream, to take over at once. Otherwise the state is let go. */
+  /**
+   * Whether to keep up with the stream while another replica leads, so as to take over at once. Otherwise the state is
+   * dropped.
+   */
   readonly standsBy?: boolean;
-  /** There is nothing to load. If another writer has begun the stream since, the first append shows it. */
+  /** Whether there is nothing to load. If another writer has begun the stream since, the first append shows it. */
   readonly isNew?: boolean;
   readonly bus: Bus;
   readonly log: Logger;
@@ -46,25 +49,28 @@ interface Submission<State, C, Input> extends Reader<State, C> {
   readonly input: Input;
 }
 
-/** What one turn takes on. */
+/** The inputs of one decision. */
 interface Batch<State, C, Input> {
   readonly notices: Input[];
   readonly commands: Submission<State, C, Input>[];
   readonly readers: Reader<State, C>[];
 }
 
-/** Past this, notices are dropped. Their senders repeat what still matters. */
+/** Past this many, notices are dropped. Their senders repeat what still matters. */
 const INBOX_LIMIT = 100_000;
-/** Stale notices do no harm, as their stamps are old. Looking now and then only keeps a stale leader from staying so. */
+/**
+ * How often an idle leader checks that no other writer has appended. A stale one does no harm, since its stamps are
+ * old, but should not stay stale.
+ */
 const CHECK_MS = 2000;
 const KEEP_UP_MS = 1000;
 const KEEP_UNREAD_MS = 10_000;
 
 /**
- * The shell around one event-sourced core: drain the inbox, decide once, append once, then publish. One that does not
- * lead takes no notices and has no timers. It follows the store, and so can answer any question.
+ * The shell around one event-sourced core: drain the inbox, decide once, append once, then publish.
  *
- * After a fault it pauses. Notices and timers wait meanwhile, commands are still tried, and readers get the stored state.
+ * An owner that does not lead takes no notices and has no timers. It follows the store, and so can answer any query.
+ * After a fault an owner pauses: notices and timers wait, commands are still tried, and readers get the stored state.
  */
 export class StreamOwner<
   State extends StreamState,
@@ -90,7 +96,7 @@ export class StreamOwner<
     return this.options.stream;
   }
 
-  /** Good enough to route by. It may hold events that are not stored yet, so answers use `read`. */
+  /** The leader's state, good enough to route by. It may hold events that are not stored yet, so answers use `read`. */
   get glimpse(): State | undefined {
     return this.leadingCore?.state;
   }
@@ -99,7 +105,7 @@ export class StreamOwner<
     return this.leads ? this.core : null;
   }
 
-  /** What keeps it from its work, if it leads. */
+  /** The fault that keeps this owner from its work, if it leads. */
   get fault(): StreamFault | null {
     return this.leads ? this.faults.current : null;
   }
@@ -156,7 +162,7 @@ export class StreamOwner<
     }
 
     const inputs = batch.notices.concat(batch.commands.map(({ input }) => input));
-    // A command that came just before the lead moved is still carried out. The version makes that safe.
+    // A command that came just before the lead moved is still carried out. The stream's version makes that safe.
     const deciding = (this.leads && !pause) || inputs.length > 0;
     let during: StreamFault['during'] = 'load';
     try {
@@ -205,7 +211,8 @@ export class StreamOwner<
     this.options.log.error({ err: error, stream }, `reloading after a fault: ${messageOf(error)}`);
     this.faults.record({ stream, during, error }, Date.now());
     const { notices, commands, readers } = batch;
-    // Any input may have made the core throw. A plain error has the commands tried again, and not refused.
+    // In a batch, any input may have made the core throw. So the commands get a plain error, and are retried, not
+    // refused.
     const blameless = during === 'decide' && error instanceof BrokenStream && notices.length + commands.length > 1;
     for (const { fail } of commands) fail(blameless ? new Error(error.message) : error);
     if (during === 'decide') this.putBack({ notices: [], commands: [], readers });
@@ -251,7 +258,7 @@ export class StreamOwner<
       metrics.events.inc(events.length);
       this.checkedAt = Date.now();
     } else if (beingRead || (notices.length > 0 && Date.now() - this.checkedAt > CHECK_MS)) {
-      // With nothing to append, only asking shows whether another writer has made this state stale.
+      // With nothing to append, only reading the head shows whether another writer has made this state stale.
       if ((await stream.head()) !== expected) throw new VersionConflict(stream.model.name);
       this.checkedAt = Date.now();
     }
@@ -263,7 +270,7 @@ export class StreamOwner<
         log.error(`cannot send ${notice.kind}: ${messageOf(error)}`);
       }
     }
-    // After the notices, which other services are waiting for.
+    // The feed is published after the notices, which other services are waiting for.
     if (appended) publishFeed(bus, stream.model.name, deployment, appended);
     this.tellOfTasks(state, expected, events);
   }
@@ -279,7 +286,7 @@ export class StreamOwner<
       if (task.firstVersion > before) log.info(about, `task accepted: ${task.description}`);
       if ((task.lastVersion ?? 0) <= before) continue;
       metrics.tasks.inc({ state: view.state });
-      // The failure's code, and not its words: a guest may have written those.
+      // Only the failure's code is logged, since a guest may have written its words.
       if (task.failure) log.warn({ ...about, failure: task.failure.code }, 'task failed');
       else log.info(about, 'task done');
     }

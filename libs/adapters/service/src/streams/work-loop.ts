@@ -1,11 +1,14 @@
-/** Runs one piece of work at a time: soon after it is nudged, so that inputs gather into a batch, or when its alarm rings. */
+/**
+ * Runs one piece of work at a time: soon after it is nudged, so that inputs gather into a batch, or when its timer
+ * fires.
+ */
 export class Pump {
   private running: Promise<void> | null = null;
   private nudged = false;
   private alarm: NodeJS.Timeout | undefined;
   private stopped = false;
 
-  /** `work` must not throw, and says when it wants to run again. */
+  /** `work` must not throw, and returns the time at which it wants to run again. */
   constructor(private readonly work: () => Promise<number> | number) {}
 
   nudge(): void {
@@ -13,7 +16,7 @@ export class Pump {
     if (!this.stopped) this.running ??= this.run();
   }
 
-  /** Nudges it, and returns once it has run. */
+  /** Nudges the loop, and resolves once it has run. */
   async turn(): Promise<void> {
     this.nudge();
     await this.running;

@@ -13,7 +13,7 @@ import {
 } from '@billet/contracts';
 import { claimOf, configOf, type Fleet } from '../state/state';
 
-/** An instance keeps the address that it has, where its subnet has since been cut and offers no other. */
+/** The address that the instance already holds. It may keep that if its subnet has since shrunk and offers no other. */
 function heldAddress(
   network: string,
   { keeps, ips }: ClaimRequest,
@@ -30,7 +30,7 @@ export class AddressBook {
 
   constructor(private readonly fleet: Fleet) {}
 
-  /** Call it with the VM that the request follows set aside. */
+  /** Picks an address on each network. Call it inside `inViewOf`, so that the predecessor's addresses count as free. */
   allot(networks: readonly string[], request: ClaimRequest): Address[] | Refusal {
     const addresses: Address[] = [];
     const free = (ip: string): boolean => !this.fleet.holders.has(ip) && !addresses.some((one) => one.ip === ip);

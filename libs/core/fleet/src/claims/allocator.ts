@@ -25,7 +25,16 @@ interface Wanted {
   readonly request: ClaimRequest;
 }
 
-/** Works out which requests can be granted, and leaves the fleet as it found it. */
+/**
+ * Claims. A claim is what one VM holds: room on a host, its addresses, its disk and its place in affinity groups. Every
+ * claim is granted here, by the one scheduler that appends to the fleet stream. So no two deployments can get the same
+ * room, address or disk. A claim lasts until its VM is reported gone, or its host is fenced or forgotten.
+ *
+ * Example: a host has 4,096 MiB free, and two deployments each ask for 3,072 at the same moment. The first ask is
+ * granted. The second then sees 1,024 MiB free, and is placed elsewhere or refused.
+ *
+ * The allocator only works out the answer. It leaves the fleet unchanged, and the events that follow change it.
+ */
 export class Allocator {
   private readonly addresses: AddressBook;
   private readonly explained = new Map<string, Refusal>();
@@ -70,7 +79,7 @@ export class Allocator {
     return { granted, refused };
   }
 
-  /** Later requests of the batch have to see the earlier ones, before any event says that they were granted. */
+  /** Books a grant provisionally, so that later requests in the batch see it. Returns the function that undoes it. */
   private pencilIn(deployment: string, shape: Shape, grant: GrantedClaim): () => void {
     const { fleet } = this;
     const diskBefore = grant.disk ? fleet.disks.get(grant.disk.id) : undefined;
@@ -107,7 +116,8 @@ export class Allocator {
   }
 
   private claimFor(demand: Demand, request: ClaimRequest): GrantedClaim | Refusal | null {
-    // A consolidation packs tighter than the scheduler's own choice would. Its host is used if it still passes every filter.
+    // A consolidation's planned host is used if it still passes every filter, since it packs tighter than the placer
+    // would.
     const planned = this.planFor(request)?.host;
     const host =
       planned && admits(planned, demand)
@@ -131,7 +141,9 @@ export class Allocator {
     return admits({ ...host, standing: { ...host.standing, limit } }, demand) ? host : undefined;
   }
 
-  /** `crowded`: VMs that are to make room there have yet to leave. */
+  /**
+   * The host that a consolidation planned for the VM. `crowded`: the VMs that are to make room there have yet to leave.
+   */
   private planFor({ after, beside }: ClaimRequest): { host: Host; crowded: boolean } | undefined {
     const { drains, hosts, claims } = this.fleet;
     for (const { targets, shifts } of drains.values()) {
@@ -147,7 +159,8 @@ export class Allocator {
     const group = demand.anchored.find((one) => fleet.hosts.get(leaves ?? '')?.members.has(one));
     if (group !== undefined && leaves !== undefined && demand.home === null)
       return { code: 'strict-group', group, host: leaves };
-    // An explanation costs a pass over every filter and host, and a full fleet refuses many like requests in a row.
+    // Explanations are cached: each costs a pass over every filter and host, and a full fleet refuses many similar
+    // requests in a row.
     const key = JSON.stringify([demand.profile.key, demand.size, demand.home, az, after, avoid, leaves]);
     return entry(this.explained, key, () => {
       const hosts = [...fleet.hosts.values()];
@@ -161,7 +174,10 @@ export class Allocator {
     });
   }
 
-  /** Two groups that share a member have to share a host too, so the search follows members from group to group. */
+  /**
+   * The requests that have to fit on the same host. Affinity groups that share a member share a host, so the search
+   * follows members from group to group.
+   */
   private companionsOf({ together }: Profile, bound: ReadonlySet<Wanted>): Demand[] {
     if (together.every((group) => this.fleet.members.has(group))) return [];
     const groups = new Set(together);
@@ -202,7 +218,8 @@ export class Allocator {
       const needed = usage[resource] + (resource === 'instances' ? 1 : size[resource]);
       const grows = !keeps?.size || (resource !== 'instances' && size[resource] > keeps.size[resource]);
       if (limit === undefined || needed <= limit || !grows) continue;
-      // Or what a lost host still holds would count against the deployment until that host was fenced.
+      // Claims on lost hosts do not count toward the quota, or their VMs could not be replaced until the hosts were
+      // fenced.
       const excused = (this.writtenOff ??= usageWrittenOff(this.fleet, deployment))[resource];
       if (needed - excused > limit) return { code: 'quota', resource, limit, needed: needed - excused };
     }

@@ -15,7 +15,9 @@ import { type Claim, configOf, type Fleet, hostOf } from '../state/state';
 
 export type Recorder = (event: FleetEvent, task?: Task) => void;
 
-/** Whether a running VM may stay under new rules, and the shape that its claim has from now on. */
+/**
+ * Checks a running VM against new placement rules. Returns how it breaks them, if it does, and its claim's new shape.
+ */
 function review(fleet: Fleet, claim: Claim, wanted: Shape): { shape: Shape; misplaced: string | null } {
   const host = hostOf(fleet, claim.grant.host);
   // The claim keeps the size that its VM really has.
@@ -24,7 +26,7 @@ function review(fleet: Fleet, claim: Claim, wanted: Shape): { shape: Shape; misp
   const request = { ...claim.grant, az: host.facts.az };
   const misplaced = without(fleet, claim, () => whyMisplaced(host, demandOf(fleet, profile, request)));
   if (misplaced === null) return { shape, misplaced };
-  // It joins no strict group from the wrong place, where it would bar or draw the members that are rightly placed.
+  // A misplaced VM joins no strict group, or it would bar or attract the members that are rightly placed.
   const strict = [...profile.together, ...profile.apart];
   const kept = profile.apart.filter(
     (group) => claim.shape.affinityGroups.includes(group) && host.members.get(group) === 1,
@@ -42,8 +44,8 @@ const changesClaim = (fleet: Fleet, { vm, keepAddresses }: Release): boolean =>
   !(keepAddresses && fleet.claims.get(vm)?.parked);
 
 /**
- * Answers one ask. An ask that is older than the last one acted on is dropped, and its sender asks again. That is what
- * makes a release final, even one that overtakes its request, with no list of released claims to keep.
+ * Answers one ask. An ask that is older than the last one acted on is dropped, and its sender asks again. This makes a
+ * release final even if it overtakes its own request, with no list of released claims to keep.
  */
 export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, record: Recorder): Body<'answer'> | null {
   const { deployment, asOf } = ask;
@@ -59,7 +61,8 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
       const claim = fleet.claims.get(vm);
       if (!claim) return [];
       const { shape, misplaced } = review(fleet, claim, wanted);
-      // Also when nothing changes: the event is what shuts out an older review that is still on its way.
+      // A review is recorded even if nothing changes, since the event is what shuts out an older review that is still
+      // on its way.
       const stale = canonical(shape) !== canonical(claim.shape) || fleet.asOf.get(deployment) !== asOf;
       if (stale) record({ type: 'ClaimsAmended', deployment, asOf, shape, vms: [vm] });
       return { vm, rules, misplaced };

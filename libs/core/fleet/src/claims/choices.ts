@@ -4,7 +4,10 @@ import { demandOf, inViewOf } from './demands';
 import { evolveFleet } from '../state/evolve';
 import { configOf, emptyFleet, hostOf } from '../state/state';
 
-/** Says why VMs went where they did, by replaying the fleet up to each choice. Nothing is stored for this. */
+/**
+ * Explains why VMs were placed where they were, by replaying the fleet up to each placement. Nothing is stored for
+ * this.
+ */
 export class ChoiceFinder {
   readonly found: { vm: string; choice: Choice }[] = [];
   private readonly fleet = emptyFleet();

@@ -5,7 +5,7 @@ import { claimOf, configOf, type Fleet } from '../state/state';
 
 type Request = Omit<ClaimRequest, 'ips' | 'elsewhere'>;
 
-/** Looks at the fleet as the request sees it: the VM that it replaces is gone, or on its way out. */
+/** Runs `look` on the fleet as the request sees it: with the VM that it replaces gone, or on its way out. */
 export const inViewOf = <T>(fleet: Fleet, { after, beside }: Request, look: () => T): T =>
   without(fleet, claimOf(fleet, after), () => asLeaving(fleet, claimOf(fleet, beside), look));
 

@@ -60,7 +60,7 @@ function describe(intent: FleetIntent): string {
   }
 }
 
-/** Why the cloud config may not take the place of today's, if it may not. */
+/** Why the new cloud config is refused for dropping something that is in use. Null if it drops nothing. */
 export function whyInUse(
   config: CloudConfig,
   deployments: Intent<'update-cloud-config'>['deployments'],
@@ -170,10 +170,12 @@ function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number)
   }
 }
 
-/** These end when a host or the deployments have done their part. */
+/** Commands whose task stays open until a host or the deployments have done their part. */
 const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
 
-/** A long decision is stored in several commits, so a crash can leave a task with nothing that would ever end it. */
+/**
+ * Fails tasks that nothing would ever end. A crash can leave one, since a large decision is stored in several commits.
+ */
 export function endCutShort(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
   const goesOn = ({ id, command, hosts }: Task): boolean =>
     fleet.drains.has(id) ||

@@ -53,7 +53,7 @@ function effectsOf(fleet: Fleet, command: ConfirmableCommand): Effect[] {
           .map(({ id }): Effect => ({ kind: 'lose-disk', subject: id })),
       ];
     case 'delete-disk': {
-      // An orphan that was attached and orphaned again holds other data.
+      // The time is part of the effect: an orphan that was attached and orphaned again holds other data.
       const since = fleet.disks.get(command.disk)?.orphanedAt ?? null;
       return since === null ? [] : [{ kind: 'lose-disk', subject: `${command.disk} ${since}` }];
     }

@@ -17,8 +17,8 @@ function pinOf(fleet: Fleet, claim: Claim, { together, group }: Profile, immovab
 }
 
 /**
- * Which hosts can be emptied, and where their VMs go. Each VM moves at most once, and within its zone.
- * `immovable` are the groups whose budgets never allow an eviction.
+ * Plans which hosts can be emptied, and where their VMs go. Each VM moves at most once, and within its zone.
+ * `immovable` lists the groups whose budgets never allow an eviction.
  */
 export function planConsolidation(
   fleet: Fleet,

@@ -11,11 +11,14 @@ import {
 } from '@billet/contracts';
 import { type Claim, type Drain, type Fleet, hostOf } from '../state/state';
 
-/* The scheduler's side of a drain. The deployments do the moving, each through its own gate, and say what they have left. */
+/*
+ * The scheduler's side of a drain. Each deployment moves its own VMs through its own gate, and reports those that are
+ * left.
+ */
 
 const NAMED_IN_FAILURE = 20;
 
-/** Equal for two standings that an operator need not be told apart. */
+/** A key that changes only when the drain's log has something new to say about the instance. */
 export const gistOf = ({ state, failure }: Straggler): string => `${state} ${failure?.code ?? ''}`;
 
 export const labelOf = ({ deployment, shape, grant }: Claim): string => `${deployment}/${shape.group}/${grant.index}`;
@@ -26,7 +29,7 @@ const claimsOn = (fleet: Fleet, { hosts }: Drain): number =>
 const waitsForShift = ({ failure }: Straggler): boolean =>
   failure?.code === 'unplaced' && failure.refusal.code === 'room-being-made';
 
-/** A consolidation was planned to fit. If the room has been taken since, it is not waited for. */
+/** Whether the drain can get no further. A consolidation does not wait for room, since it was planned to fit. */
 function isStuck({ task }: Drain, open: readonly Straggler[]): boolean {
   const active = open.filter((one) => !waitsForShift(one));
   const consolidating = task.command === 'consolidate';
@@ -38,7 +41,7 @@ function isStuck({ task }: Drain, open: readonly Straggler[]): boolean {
 
 export class DrainWatch {
   private readonly statuses = new Map<string, DrainStatus>();
-  /** Claims that the decision in the making was asked to release. */
+  /** Claims that the current decision was asked to release. */
   private leaving: Claim[] = [];
 
   take(status: DrainStatus): void {
@@ -69,7 +72,7 @@ export class DrainWatch {
       : 0;
   }
 
-  /** Call it once the inputs of a decision have been taken. */
+  /** Records each drain's progress, and ends those that are over. Call it after a decision's inputs have been taken. */
   review(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
     const left = this.leaving.filter((claim) => claim.parked || !fleet.claims.has(claim.grant.vm));
     this.leaving = [];
@@ -103,7 +106,7 @@ export class DrainWatch {
       .filter(({ host }) => drain.hosts.has(host) && isDrained(host))
       .map(({ id }) => id);
     if (hosts.length > 0) ledger.record({ type: 'HostsDrained', hosts, disks }, task);
-    // A consolidation is no reason to keep a host out of use that it could not empty.
+    // A consolidation uncordons the hosts that it could not empty.
     const kept = task.command === 'consolidate' ? task.hosts.filter((name) => !isDrained(name)) : [];
     if (kept.length > 0) ledger.record({ type: 'HostsUncordoned', hosts: kept }, task);
     const failure: Failure = {

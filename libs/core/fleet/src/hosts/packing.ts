@@ -10,7 +10,7 @@ export interface Item {
 
 export interface Load<T> {
   readonly host: Host;
-  /** The VMs on it that can move, and whether it has any that cannot. */
+  /** The host's VMs that can move, and whether it has any that cannot. */
   readonly movable: readonly T[];
   readonly pinned: boolean;
 }
@@ -24,7 +24,7 @@ interface Bin<T> {
 
 type Order<T> = (a: Load<T>, b: Load<T>) => number;
 
-/** Of the hosts with the most room, how many are tried for making more. */
+/** How many hosts are tried when shifting VMs to make room, starting with those that have the most. */
 const TRIED_FOR_ROOM = 30;
 
 const total = (sizes: readonly Size[], resource: Resource): number =>
@@ -57,7 +57,10 @@ class Packing<T extends Item> {
     );
   }
 
-  /** First empties together a share of what the total room allows, so that large VMs choose first. Then tries the rest one by one. */
+  /**
+   * Empties hosts in two passes. The first takes `share` of those that the total room allows at once, so that large VMs
+   * choose first. The second tries the rest one by one.
+   */
   run(order: Order<T>, share: number, most: number, shifting: boolean): this {
     const candidates = this.kept.filter(({ load }) => !load.pinned).sort((a, b) => order(a.load, b.load));
     const slack = (): number => this.kept.reduce((sum, bin) => sum + this.free(bin), 0);
@@ -72,7 +75,10 @@ class Packing<T extends Item> {
     return this;
   }
 
-  /** A host with a VM that fits nowhere stays, with all that it had. Returns whether all were emptied. */
+  /**
+   * Moves the hosts' VMs elsewhere. A host with a VM that fits nowhere keeps all of its VMs. Returns whether all were
+   * emptied.
+   */
   private empty(bins: readonly Bin<T>[], shifting: boolean): boolean {
     const undos = new Map(bins.map((bin) => [bin, [] as (() => void)[]]));
     for (const bin of bins) this.keep(bin, false);
@@ -99,7 +105,7 @@ class Packing<T extends Item> {
     return false;
   }
 
-  /** Shifts smaller VMs off a host that stays. */
+  /** Makes room for a VM by shifting smaller ones off a host that stays in use. */
   private makeRoomFor(item: T): boolean {
     return this.kept
       .slice(-TRIED_FOR_ROOM)
@@ -107,7 +113,8 @@ class Packing<T extends Item> {
       .some((bin) => {
         const mark = this.undo.length;
         const isOwn = ({ from }: T): boolean => from === bin.host.name;
-        // No host both sheds VMs and takes shifted ones. So every shift has its room from the start, and none waits for another.
+        // No host both gives up VMs and takes shifted ones. So every shift has its room from the start, and none waits
+        // for another.
         const takesShifted = [...bin.items].some((one) => !isOwn(one) && this.isShifted(one));
         const smaller = [...bin.items].filter(
           (one) => this.size(one) < this.size(item) && !(takesShifted && isOwn(one)),
@@ -126,7 +133,7 @@ class Packing<T extends Item> {
       });
   }
 
-  /** It moves, though its host stays. */
+  /** Whether the VM moves although its host stays in use. */
   private isShifted({ from }: T): boolean {
     return this.bins.get(from)?.emptied === false;
   }
@@ -187,7 +194,7 @@ class Packing<T extends Item> {
   }
 }
 
-/** The best of a few tries: the most hosts, and then the fewest moves. */
+/** Tries a few orders of hosts, and keeps the packing that frees the most hosts, and then has the fewest moves. */
 export function pack<T extends Item>(
   loads: readonly Load<T>[],
   spare: number,

@@ -1,14 +1,20 @@
 import { type Body, byName, type FleetEvent, groupBy, type Ledger, type Outage, refused } from '@billet/contracts';
 import { configOf, type Fleet, type FleetHost, hostOf } from '../state/state';
 
-/* What becomes of hosts that have stopped answering. Silence is not death, least of all when many fall silent at once. */
+/*
+ * Decides when a silent host is written off as lost. A silent host may still run its VMs, most of all when many fall
+ * silent at once.
+ */
 
-/** Hosts that fall silent together are found so a beat or two apart. None is written off before the rest can be counted. */
+/**
+ * Hosts that fail together are noticed a second or two apart. None is written off for this long, so that an outage is
+ * seen whole.
+ */
 const SETTLE_MS = 3000;
-/** health-signal repeats a host's silence every beat. After a longer gap, it is no longer news to act on. */
+/** health-signal repeats that a host is silent every second. After a gap this long, the wait starts again. */
 const GAP_MS = 5000;
 
-/** Silent, with nothing decided about it. */
+/** Whether the host is silent, and nothing has been decided about it. */
 export const unaccounted = ({ silent, fate, drained }: FleetHost): boolean => silent && fate === null && !drained;
 
 export const awaitsFence = ({ healing }: Fleet, { fate, vms }: FleetHost): boolean =>
@@ -34,7 +40,10 @@ const CHANGES_COUNT = new Set<FleetEvent['type']>([
 ]);
 
 export class SilenceWatch {
-  /** For how long each host has been said to be silent with no gap. A restarted scheduler starts to count again. */
+  /**
+   * For each host, the span in which it has been reported silent with no gap. A restarted scheduler starts to count
+   * again.
+   */
   private readonly runs = new Map<string, { readonly from: number; readonly to: number }>();
   private readonly settled = new Set<FleetHost>();
   private counted = false;
@@ -51,7 +60,7 @@ export class SilenceWatch {
     }
   }
 
-  /** Call it once the inputs of a decision have been taken. */
+  /** Notices outages, and writes hosts off. Call it after a decision's inputs have been taken. */
   review(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
     if (!this.counted || ledger.events.some(({ type }) => CHANGES_COUNT.has(type))) {
       const outage = outageOf(fleet);
@@ -62,7 +71,7 @@ export class SilenceWatch {
     }
     const hosts = [...this.settled].filter(unaccounted).map(({ name }) => name);
     this.settled.clear();
-    // Hosts come back from an outage one by one. The last of them get their whole timeout again.
+    // Hosts come back from an outage one by one, so those that are still silent get a whole timeout again.
     const calm = !fleet.outage && ledger.now >= fleet.outageEndedAt + configOf(fleet).hostTimeoutMs + SETTLE_MS;
     if (hosts.length > 0 && fleet.healing && calm) ledger.record({ type: 'HostsWrittenOff', hosts, fate: 'lost' });
   }
@@ -70,7 +79,7 @@ export class SilenceWatch {
 
 export interface FenceResult {
   readonly host: string;
-  /** When the silence began that it was fenced for. */
+  /** When the silence began for which the host was fenced. */
   readonly since: number;
   readonly error: string | null;
 }
@@ -86,7 +95,7 @@ export function takeFenceResult(
   else if (error !== host.fenceError) ledger.record({ type: 'FenceFailed', host: name, error });
 }
 
-/** A host is forgotten in full once the deployments have given up their claims on it. */
+/** Ends each `forget-host` task once the deployments have released their claims on the host. */
 export function endForgettings(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
   for (const task of fleet.openTasks) {
     const host = task.command === 'forget-host' ? fleet.hosts.get(task.hosts[0] ?? '') : undefined;

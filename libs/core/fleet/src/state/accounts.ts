@@ -11,7 +11,7 @@ import {
 import { groupKey } from '@billet/placement';
 import { type Claim, claimOf, type Fleet, hostOf } from './state';
 
-/* Everything that a claim holds is booked here, and taken back by the same code with the sign turned. */
+/* The running totals of what claims hold. The same code adds a claim and removes it, with the sign reversed. */
 
 type Sign = 1 | -1;
 
@@ -45,7 +45,7 @@ function book(fleet: Fleet, claim: Claim, sign: Sign): void {
 
   const host = hostOf(fleet, grant.host);
   const usage = usageOf(fleet, claim.deployment);
-  // A VM and the one that it follows never run together, so the pair takes the larger of their sizes.
+  // A VM and its old-first successor never run together, so the pair takes the larger of their sizes.
   const after = claimOf(fleet, grant.after);
   const before = after?.parked === false ? after : undefined;
   for (const resource of RESOURCES) {
@@ -70,7 +70,7 @@ function bookStay(fleet: Fleet, claim: Claim, sign: Sign): void {
   fleet.changedHosts.add(host);
 }
 
-/** Changes a claim, and keeps the books right for it and for the claims that share its room. */
+/** Changes a claim, and keeps the totals right for it and for the claims that share its room. */
 export function amend(fleet: Fleet, claim: Claim, change: () => void): void {
   const { successors } = claim;
   for (const one of [claim, ...successors]) book(fleet, one, -1);
@@ -100,7 +100,7 @@ export function removeClaim(fleet: Fleet, claim: Claim): void {
   book(fleet, predecessor, 1);
 }
 
-/** Looks at the fleet as it will be when the claim is gone. */
+/** Runs `look` on the fleet as it will be when the claim is gone. */
 export function without<T>(fleet: Fleet, claim: Claim | undefined, look: () => T): T {
   if (!claim) return look();
   book(fleet, claim, -1);
@@ -109,7 +109,10 @@ export function without<T>(fleet: Fleet, claim: Claim | undefined, look: () => T
   return seen;
 }
 
-/** Looks at the fleet with the claim still holding its room, but drawing and repelling nothing. */
+/**
+ * Runs `look` on the fleet with the claim still holding its room, but no longer counting for soft affinity or
+ * spreading.
+ */
 export function asLeaving<T>(fleet: Fleet, claim: Claim | undefined, look: () => T): T {
   if (!claim || claim.parked || claim.successors.length > 0) return look();
   bookStay(fleet, claim, -1);
@@ -118,7 +121,7 @@ export function asLeaving<T>(fleet: Fleet, claim: Claim | undefined, look: () =>
   return seen;
 }
 
-/** Puts a disk's record in place, or takes it away. A disk takes room for as long as it has one. */
+/** Sets or removes a disk's record. A disk takes room on its host for as long as it has a record. */
 export function setDisk(fleet: Fleet, id: string, disk: Disk | undefined): void {
   for (const [record, sign] of [[fleet.disks.get(id), -1] as const, [disk, 1] as const]) {
     if (!record) continue;

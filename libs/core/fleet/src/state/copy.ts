@@ -5,7 +5,7 @@ import { emptyFleet, type Fleet, hostOf } from './state';
 
 export function copyOfFleet(fleet: Fleet): FleetCopy {
   const claims: FleetCopy['claims'] = [];
-  // In the order of their grants, so that a claim comes after the one whose room it shares.
+  // Claims are copied in the order of their grants, so that each comes after the one whose room it shares.
   for (const { deployment, shape, parked, grant } of fleet.claims.values()) {
     const run = claims.at(-1);
     if (run?.shape === shape && run.deployment === deployment && run.parked === parked) run.claims.push(grant);
@@ -68,7 +68,7 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
   for (const { deployment, shape, parked, claims } of copy.claims) {
     for (const grant of claims) addClaim(fleet, deployment, shape, grant, parked);
   }
-  // After the claims, from which a drain learns the deployments that it has to hear from.
+  // Drains are resumed after the claims are added, since the claims say which deployments a drain waits for.
   for (const drain of copy.drains ?? []) resumeDrain(fleet, drain, now);
   return fleet;
 }

@@ -15,7 +15,7 @@ import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
 import { gistOf } from '../hosts/drains';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
 
-/** Adds hosts, or takes in what they now say of themselves. */
+/** Adds hosts, or updates their facts. */
 export function enrol(fleet: Fleet, hosts: readonly HostFacts[]): void {
   const config = configOf(fleet);
   const aggregates = aggregatesByHost(config);
@@ -54,7 +54,7 @@ export function setFate(fleet: Fleet, host: FleetHost, fate: Fate | null): void 
 }
 
 function fallSilent(fleet: Fleet, host: FleetHost, order: number, at: number): void {
-  // For all that the scheduler knows, it was back in between.
+  // A fenced host that falls silent again may have run in between, so it has to be fenced again.
   if (host.fate === 'fenced') setFate(fleet, host, 'lost');
   Object.assign(host, { order, since: host.silent ? host.since : at, silent: true });
 }

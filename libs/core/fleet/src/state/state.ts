@@ -16,15 +16,17 @@ import {
 import type { Host } from '@billet/placement';
 
 export interface FleetHost extends Host {
-  /** The order and time of health-signal's last verdict. */
+  /** The order and time of health-signal's last verdict on the host. */
   order: number;
   since: number;
   failedAt: number;
   vms: number;
-  /** It is cordoned, and nothing runs on it. So it may be powered off, and its silence means nothing. */
+  /**
+   * Whether the host is cordoned with nothing running on it. It may then be powered off, so its silence is no alarm.
+   */
   drained: boolean;
   fate: Fate | null;
-  /** Why the last try to fence it failed. */
+  /** Why the last try to fence the host failed. */
   fenceError: string | null;
 }
 
@@ -32,7 +34,7 @@ export interface Claim {
   readonly grant: GrantedClaim;
   readonly deployment: string;
   shape: Shape;
-  /** Its VM is gone, and it holds only addresses, for a stopped instance. */
+  /** Whether the VM is gone, and the claim holds only the addresses of a stopped instance. */
   parked: boolean;
   /** Claims that name this one as `after` or `beside`. */
   successors: readonly Claim[];
@@ -45,11 +47,11 @@ export interface Drain {
   readonly until: number | null;
   /** For a consolidation: by VM, the host that its successor is to go to. */
   readonly targets: ReadonlyMap<string, string>;
-  /** By host, the VMs that it shifts off hosts which stay in use. */
+  /** By host, the VMs that a consolidation moves off hosts which stay in use. */
   readonly shifts: ReadonlyMap<string, readonly string[]>;
-  /** Those that had VMs on its hosts. */
+  /** The deployments that had VMs on the drained hosts. */
   readonly deployments: ReadonlySet<string>;
-  /** What its log last said of each instance that is held up. */
+  /** What the task's log last said about each instance that is held up. */
   readonly told: Map<string, string>;
 }
 
@@ -75,7 +77,7 @@ export interface Fleet extends StreamState {
   readonly writtenOff: Set<FleetHost>;
   /** Hosts that have come back in another zone. */
   readonly rezoned: Set<FleetHost>;
-  /** By task. */
+  /** Drains in progress, by task. */
   readonly drains: Map<string, Drain>;
   /** Hosts on which VMs that were stopped in place stay stopped, until they are uncordoned. */
   readonly shelving: Set<string>;

@@ -12,7 +12,7 @@ import { ram } from './ram';
 
 const FOR_COMPANIONS = [ram, core, disk, network, imageProperties, aggregateInstanceExtraSpecs, antiAffinity];
 
-/** The first member decides the host for all, so it has to be a host that can take all. */
+/** Why the host cannot take the VM. The first member of a group picks the host for all, so all have to fit there. */
 function fault(host: Host, demand: Demand): string | null {
   const absent = demand.anchored.find((group) => !host.members.has(group));
   if (absent !== undefined) return `the strict affinity group ${absent} is on another host than ${host.name}`;

@@ -3,7 +3,7 @@ import type { Filter } from '../filter';
 export const retry: Filter = {
   name: 'Retry',
   fixed: false,
-  // The host that holds its disk is the only one it can use, so that one gets another try.
+  // An instance can only use the host that holds its disk, so that host gets another try.
   admits: (host, { avoid, leaves, home }) =>
     (host.name !== leaves && (avoid.length === 0 || !avoid.includes(host.name))) || host.name === home,
   explain: (host, { leaves }) =>

@@ -25,7 +25,7 @@ export class Actor<Input, Outcome extends { readonly notices: readonly Notice[] 
     this.wake(this.clock.now);
   }
 
-  /** What it had not yet decided on is lost, and so is all that is sent to it until it is revived. */
+  /** Stops the service. Its inbox is lost, and so is everything sent to it until it is revived. */
   kill(): void {
     this.down = true;
     this.inbox = [];

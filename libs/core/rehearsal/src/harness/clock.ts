@@ -16,7 +16,7 @@ export class Clock {
     else if (at !== Infinity) this.later.push({ at, order: this.scheduled++, run });
   }
 
-  /** Runs until the test passes, which it says, or until the time is up or nothing is left to happen. */
+  /** Runs until `done` is true, the time is up, or nothing is left to happen. Returns whether `done` is true. */
   runUntil(done: () => boolean, until: number): boolean {
     for (;;) {
       while (this.soon.length > 0) {

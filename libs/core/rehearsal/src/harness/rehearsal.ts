@@ -28,13 +28,18 @@ export interface RehearsalOptions {
   readonly now: number;
   readonly pace: Pace;
   readonly fleet: Fleet;
-  /** Goes into the ids that it makes, to keep them apart from those in a state that it was given. */
+  /** A part of every id that the rehearsal makes, to keep them apart from those in the state that it was given. */
   readonly name: string;
-  /** The delay of each copy of a notice that arrives: none for a loss, two for a duplicate. Without it, all is instant. */
+  /**
+   * The delay of each copy of a notice that arrives: no copy for a loss, two for a duplicate. If absent, delivery is
+   * instant.
+   */
   readonly network?: (notice: Notice) => readonly number[];
   /** Whether a deployment's conductor, a host, `scheduler` or `health-signal` is cut off from the bus. */
   readonly isCutOff?: (node: string) => boolean;
-  /** Told of events when a service would store them. If its core is replaced meanwhile, it publishes nothing. */
+  /**
+   * Called when a service would store events. If the callback replaces its core, as a crash does, it publishes nothing.
+   */
   readonly onDeploymentEvents?: (name: string, events: readonly Recorded<DeploymentEvent>[], by: Conductor) => void;
   readonly onFleetEvents?: (events: readonly Recorded<FleetEvent>[], by: Scheduler) => void;
 }
@@ -48,12 +53,12 @@ export class Rehearsal {
   readonly scheduler: Scheduler;
   readonly health: Actor<HealthInput, { notices: Notice[] }, HealthCore>;
   readonly conductors = new Map<string, Conductor>();
-  /** Second replicas that believe the work to be theirs, and hear all that the first does. */
+  /** Second replicas that believe that they own the work, and that receive all that the first does. */
   readonly rivals = { conductors: new Map<string, Conductor>(), schedulers: new Set<Scheduler>() };
   readonly hosts = new Map<string, SimulatedHost>();
   /** Stand-ins for balancers, which answer through `send`. */
   readonly listeners = new Set<(notice: Notice<'endpoints'>) => void>();
-  /** What each deployment last said of drains. The scheduler forgets that once a drain has ended. */
+  /** Each deployment's last drain status. The scheduler itself forgets them once a drain has ended. */
   readonly drainStatuses = new Map<string, DrainStatus>();
   private ids = 0;
 

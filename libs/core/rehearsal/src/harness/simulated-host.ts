@@ -15,7 +15,7 @@ import type { Clock } from './clock';
 export class SimulatedHost {
   readonly agent: Actor<AgentInput, AgentOutcome, AgentCore>;
   private readonly stamps = new Map<string, Stamp>();
-  /** Jobs that the machine has taken, and does not finish. */
+  /** Jobs that the machine has taken, and hangs on. */
   private readonly hung = new Set<Job>();
   private runs = 0;
   private bootAlarm = Infinity;
@@ -37,7 +37,7 @@ export class SimulatedHost {
     });
   }
 
-  /** Also brings back a host that lost power. With `facts`, it returns in another zone, or with another size. */
+  /** Restarts the agent, or a host that lost power. With `facts`, it returns in another zone, or with another size. */
   restartAgent(facts: Partial<Omit<HostFacts, 'name'>> = {}): void {
     this.facts = { ...this.facts, ...facts };
     this.hung.clear();
@@ -51,7 +51,7 @@ export class SimulatedHost {
     this.machine.losePower(this.clock.now);
   }
 
-  /** From now on it never finishes such a job. Other jobs that it was hanging on are finished. */
+  /** Makes jobs of this kind hang from now on. Any other job that was hanging is finished. */
   hangOn(action: HangingJob | null): void {
     this.machine.hangsOn = action;
     for (const job of drain(this.hung)) if (this.agent.running) this.perform(job);

@@ -5,12 +5,12 @@ import { type JournalEntry, SimulatedMachine } from '@billet/host';
 import { furnish, simplify } from './simulated-fleet';
 import { Rehearsal } from './rehearsal';
 
-/** Nothing is lost in a forecast, so nothing needs saying twice. */
+/** No message is lost in a forecast, so none is sent again. */
 const UNHURRIED: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
 
 export interface Stage {
   readonly rehearsal: Rehearsal;
-  /** By deployment. */
+  /** The events that the rehearsal has recorded, by deployment. */
   readonly events: ReadonlyMap<string, readonly Recorded<DeploymentEvent>[]>;
   /** What ran at the start, and what the hypervisors have done since. */
   readonly opening: readonly JournalEntry[];
@@ -18,8 +18,8 @@ export interface Stage {
 }
 
 /**
- * The services' own cores, over hosts on which nothing goes wrong. It uses up the states that it is given, so give it
- * copies. `instances` is how many the work may touch.
+ * Sets up the services' own cores over hosts on which nothing goes wrong. It changes the states that it is given, so
+ * pass copies. `instances` is how many instances the work may touch.
  */
 export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: number, instances: number): Stage {
   const events = new Map(states.map(({ name }): [string, Recorded<DeploymentEvent>[]] => [name, []]));
@@ -33,7 +33,7 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
     onDeploymentEvents: (name, batch) => {
       for (const event of batch) events.get(name)?.push(event);
       eventCount += batch.length;
-      // No time passes here, so work that went in circles would take the conductor with it.
+      // A rehearsal that loops would block the conductor for ever, so its events are limited.
       if (eventCount > 1000 * (instances + 10)) bug(`the rehearsal does not end. It repeats ${batch[0]?.type ?? ''}`);
     },
   });
@@ -57,16 +57,16 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
   return { rehearsal, events, opening, journal };
 }
 
-/** No conductor waits for a host or for the scheduler. */
+/** Whether no conductor waits for a host or for the scheduler. */
 export const isAtRest = ({ rehearsal }: Stage): boolean =>
   [...rehearsal.conductors.values()].every(({ core }) => core.idle);
 
-/** Longer than the longest back-off, so that whatever is tried again has had its try. */
+/** Longer than the longest backoff, so that every retry gets its turn. */
 const RETRIES_MS = 6 * 60_000;
 
 /**
- * Runs until the test passes, which it says, or until nothing is under way and a round of retries has changed nothing.
- * A blocked drain retries for ever, so the clock alone would never run out.
+ * Runs until `done` is true, or a whole round of retries has changed nothing. Returns whether `done` is true. A blocked
+ * drain retries for ever, so waiting for the clock to run out would never end.
  */
 export function runStage(stage: Stage, done: () => boolean): boolean {
   const { rehearsal, journal } = stage;

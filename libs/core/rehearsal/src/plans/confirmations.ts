@@ -20,7 +20,8 @@ function effectsOf(forecast: Forecast, steps: readonly PlanStep[], orphans: Fore
     { kind: 'start', count: steps.filter(({ to }) => to !== null).length },
   ];
   if (!isRollout(command)) return effects;
-  // The same steps toward another spec, or away from a manifest that the diff did not show, are another change.
+  // The spec is confirmed too: the same steps toward another spec, or away from a manifest that the diff did not show,
+  // are another change.
   effects.push({ kind: 'roll-out', subject: spec });
   if (manifests.before !== null && manifests.before !== manifests.after)
     effects.push({ kind: 'override', subject: manifests.before });
@@ -31,7 +32,7 @@ function effectsOf(forecast: Forecast, steps: readonly PlanStep[], orphans: Fore
 export const confirmationOf = (shown: Forecast): string =>
   confirmationFor(effectsOf(shown, shown.steps, shown.orphaned_disks));
 
-/** The refusal of a command whose plan now does more than was confirmed. Null: it does the same, or less. */
+/** The refusal of a command whose plan now does more than was confirmed. Null if it does the same, or less. */
 export function refusalIfStale(confirmation: string, now: Forecast): Failure | null {
   // A refused command does nothing, and its own refusal says more.
   if (now.outcome === 'refused') return null;

@@ -5,7 +5,10 @@ import { isScaledIn, type Story } from './instance-changes';
 
 const brief = ({ id, size, host }: DiskRef): DiskRef => ({ id, size, host });
 
-/** `disks` are the fleet's, as they were before the rehearsal. `counts` says whose disks to look at. */
+/**
+ * The disks that the rehearsal orphaned. `disks` are the fleet's before it, and `counts` says which instances to
+ * include.
+ */
 export function orphanedIn(
   events: readonly DeploymentEvent[],
   before: Portrait,
@@ -34,7 +37,7 @@ export function orphanedLater(stories: readonly Story[], before: Portrait, state
   });
 }
 
-/** `disks` are the fleet's, as they were before the rehearsal. */
+/** The empty disks and the orphans that instances get. `disks` are the fleet's before the rehearsal. */
 export function newDisksOf(
   stories: readonly Story[],
   state: Deployment,

@@ -33,7 +33,10 @@ const listed = (disks: readonly DiskView[], owners: ReadonlyMap<string | undefin
 const isLostBy = (command: FleetRequest, { id, host }: DiskView): boolean =>
   (command.type === 'delete-disk' && id === command.disk) || (command.type === 'forget-host' && host === command.host);
 
-/** What a command on hosts or disks would do, found by doing it. It uses up the states that it is given, so give it copies. */
+/**
+ * Finds what a command on hosts or disks would do, by rehearsing it. It changes the states that it is given, so pass
+ * copies.
+ */
 export function forecastFleet(
   states: readonly Deployment[],
   fleet: FleetCopy,

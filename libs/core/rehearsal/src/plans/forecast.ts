@@ -12,7 +12,7 @@ import { groupsOver, peakOver } from './tallies';
 
 type Words = 'error' | 'diff' | 'notes' | 'warnings';
 
-/** A plan, less its remedies and what has to be read from manifests or put into words. */
+/** A plan, without its remedies, its diff and its wording. */
 export type Forecast = Required<Omit<Plan, Words | 'fits' | 'remedies' | 'remedies_together' | 'confirmation'>> & {
   /** The hashes of the deployed manifest, before the command and after it. */
   readonly manifests: { readonly before: string | null; readonly after: string | null };
@@ -50,8 +50,8 @@ function keptCountsIn(declared: EventOf<'RevisionDeclared'> | undefined): Plan['
 }
 
 /**
- * What a command would do, found by doing it. `neighbours` are the other deployments that a running drain moves, and
- * that so compete for room. It uses up the states that it is given, so give it copies.
+ * Finds what a command would do, by rehearsing it. `neighbours` are the other deployments that a running drain moves,
+ * which compete for room. It changes the states that it is given, so pass copies.
  */
 export function forecast(
   state: Deployment,

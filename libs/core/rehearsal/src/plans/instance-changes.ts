@@ -1,25 +1,25 @@
 import { type DeploymentEvent, type DiskRef, entry, type Hold, type Recorded, type Why } from '@billet/contracts';
 
-/** What became of one instance in a rehearsal. */
+/** What happened to one instance in a rehearsal. */
 export interface Story {
   readonly id: string;
-  /** GROUP/INDEX, as its first event gave it. */
+  /** GROUP/INDEX, as the instance's first event gave it. */
   label: string | null;
   az: string | null;
-  /** Why it got a new VM, or was removed. Null: neither happened. */
+  /** Why the instance got a new VM, or was removed. Null if neither happened. */
   why: Why | null;
-  /** The instance in another zone whose place it takes. */
+  /** The instance in another zone whose place this one takes. */
   relieves: string | null;
-  /** The new disk of its new VM. */
+  /** The kind of new disk that its new VM gets, if any. */
   disk: 'empty' | 'copied' | null;
-  /** The orphan that it takes. */
+  /** The orphan that the instance takes. */
   attaches: DiskRef | null;
   hold: Hold | null;
-  /** The command itself named it. */
+  /** Whether the command itself named the instance. */
   named: boolean;
 }
 
-/** Work that goes on whether or not the command is sent, unless the command names the instance. */
+/** Whether the work goes on with or without the command, unless the command names the instance. */
 export const isUpkeep = (why: Why | null): boolean => why === 'drain' || why === 'heal' || why === 'evict';
 
 /** A scale-in that fails in its rehearsal is undone there. The real one may not fail, so its plan still shows what it removes. */
@@ -70,7 +70,7 @@ function take(story: Story, event: DeploymentEvent): void {
   }
 }
 
-/** In the order in which their VMs were asked for. */
+/** What happened to each instance, in the order in which their VMs were requested. */
 export function storiesIn(events: readonly Recorded<DeploymentEvent>[]): Story[] {
   const stories = new Map<string, Story>();
   for (const event of events) {

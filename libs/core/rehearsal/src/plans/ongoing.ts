@@ -20,7 +20,7 @@ function hostsOutOfUse({ hosts, outage }: FleetCopy): Plan['in_progress'] {
   return [{ task: null, description }];
 }
 
-/** What a rehearsal of these deployments finds under way. Call it before the rehearsal uses them up. */
+/** The work that is already under way in these deployments. Call it before the rehearsal changes them. */
 export function workInProgress(states: readonly Deployment[], fleet: FleetCopy): Plan['in_progress'] {
   return [
     ...states.flatMap((state) => {

@@ -1,6 +1,6 @@
 /**
- * A number that passes the test while the one next to it, on the side of `fails`, does not. The ends are taken on trust.
- * A right `guess` finds it in two tests, and one that is near in a few more.
+ * Searches for the last number that passes the test, going from `passes` toward `fails`. The two ends are not tested. A
+ * right `guess` finds it in two tests, and a near one in a few more.
  */
 export async function lastToPass(
   ends: { readonly passes: number; readonly fails: number },

@@ -9,7 +9,7 @@ export interface Request {
 
 type RemedyOf<Kind> = Extract<Remedy, { kind: Kind }>;
 
-/** As an agent joins with no settings: on every network, and in no aggregate. */
+/** The facts of a host whose agent has no settings: on every network, and in no aggregate. */
 const PLAIN_HOST: Omit<HostFacts, 'name' | 'az' | 'capacity'> = {
   networks: null,
   imageFormats: ['qcow2', 'raw'],

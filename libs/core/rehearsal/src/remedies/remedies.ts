@@ -16,9 +16,11 @@ import { lastToPass } from './bisection';
 import type { Forecast } from '../plans/forecast';
 import { remedied, type Request } from './remedied';
 
-/* What would make a request fit. Nothing is worked out from the rules: each remedy has been rehearsed, and has fitted. */
+/*
+ * Finds what would make a request fit. No remedy is only computed: each has been rehearsed, and the request has fitted.
+ */
 
-/** Gives null once there is no time for another rehearsal. */
+/** Rehearses a request. Resolves to null once there is no time for another rehearsal. */
 export type Rehearse = (request: Request) => Promise<Forecast | null>;
 
 type Supply = Exclude<Remedy, { kind: 'lower-count' }>;
@@ -134,7 +136,7 @@ class Search {
     return { kind: 'add-hosts', az, count: 1, ...hostSizeFor(fleet, az, groups) };
   }
 
-  /** What the group has, and the new VMs that found room before one did not. */
+  /** A first guess: the group's count, plus the new VMs that found room before one did not. */
   private likelyCount(group: string): number {
     const { failure } = this.refused;
     const fitted = failure?.code === 'unplaced' && failure.refusal.code === 'no-host' ? failure.refusal.fitted : 0;
@@ -151,7 +153,7 @@ class Search {
 const peakOf = ({ peak }: Forecast, resource: OverQuota['resource']): number =>
   peak[resource === 'instances' ? 'vms' : resource];
 
-/** New hosts were of no use, as for a VM that has to stay with its disk or needs an aggregate. */
+/** Whether new hosts made no difference, as for a VM that has to stay with its disk or needs an aggregate. */
 const isSameWant = (before: Failure, after: Failure | null): boolean =>
   before.code === 'unplaced' &&
   after?.code === 'unplaced' &&

@@ -14,7 +14,7 @@ import { stringify } from 'yaml';
 
 /* A cloud config, written back as a file. Only what Billet acts on is stored, so the file holds no secrets. */
 
-/** Leaves out what is empty, or says what would hold anyway. */
+/** Leaves out the fields that are empty, or that have their default value. */
 function said(fields: Record<string, unknown>, defaults: Record<string, unknown> = {}): Record<string, unknown> {
   const isEmpty = (value: unknown): boolean =>
     value == null ||
@@ -37,7 +37,8 @@ const without = (ranges: readonly IpRange[], ip: number): IpRange[] =>
 
 function subnetOf(subnet: Subnet): object {
   const { azs, range, gateway, dns, bridge } = subnet;
-  // Reading reserves these again. Written out, they would clash with a static range that spans them.
+  // The network, broadcast and gateway addresses are left out. Reading reserves them again, and written out they would
+  // clash with a static range that spans them.
   const implied = [...range, ...(gateway === null ? [] : [ipNumber(gateway)])];
   const reserved = implied.reduce(without, subnet.reserved).map(rangeText);
   return said({ azs, range: cidrOf(subnet), gateway, dns, bridge, reserved, static: subnet.static.map(rangeText) });
@@ -46,7 +47,7 @@ function subnetOf(subnet: Subnet): object {
 const networkOf = ({ name, type, azs, subnets }: Network): object =>
   said({ name, type, subnets: type === 'manual' ? subnets.map(subnetOf) : azs.length > 0 ? [{ azs }] : [] });
 
-/** `ms` rounds to its largest unit. */
+/** A duration in words, or in milliseconds where `ms` would round it. */
 const durationText = (time: number): string => (ms(ms(time) as ms.StringValue) === time ? ms(time) : `${time}ms`);
 
 export function cloudConfigFile(config: CloudConfig): string {

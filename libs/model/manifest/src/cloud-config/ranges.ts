@@ -22,7 +22,7 @@ export const rangeField = field('an IPv4 address, a CIDR, or FIRST - LAST', (tex
   return ends.length > 2 || first === undefined || last === undefined || first > last ? undefined : [first, last];
 });
 
-/** Sorted and disjoint. */
+/** The ranges, sorted and with overlaps joined. */
 export function merged(ranges: readonly IpRange[]): IpRange[] {
   const result: IpRange[] = [];
   for (const [first, last] of ranges.toSorted((a, b) => a[0] - b[0])) {

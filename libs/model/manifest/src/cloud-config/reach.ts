@@ -12,7 +12,10 @@ import {
 import { loadDocument } from '../document/document';
 import { readManifest } from '../deployment/manifest';
 
-/* What a change to the cloud config means for a deployed manifest, found by reading that against both. */
+/*
+ * Finds what a change to the cloud config means for a deployment, by reading its manifest against the old config and
+ * the new.
+ */
 
 type Change = Pick<Reach, 'change' | 'text'>;
 

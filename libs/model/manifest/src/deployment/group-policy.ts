@@ -25,7 +25,10 @@ export function updateOf(shared: WrittenManifest['update'], own: WrittenGroup['u
   };
 }
 
-/** Two sets of VMs run at once, and a disk or an address can be in only one of them. */
+/**
+ * Refuses blue/green for a group with a disk or static IPs: two sets of VMs run at once, and each of those can be in
+ * only one.
+ */
 export function checkBlueGreen(reader: Reader, path: Path, { update, persistentDisk, seats }: GroupSpec): void {
   if (update.strategy !== 'blue-green' || (persistentDisk === 0 && seats.length === 0)) return;
   const holds = persistentDisk > 0 ? 'a persistent disk' : 'static IPs';
@@ -73,7 +76,7 @@ export function checkOf(
   path: Path,
   { health_check: written, load_balancer: balancer }: WrittenGroup,
 ): HealthCheck | null {
-  // A VM that merely runs would be sent requests before anything in it listens.
+  // A balanced group with no health check gets a TCP one, or its VMs would be sent requests before anything listens.
   const check = written ?? (balancer && { ...CHECK_DEFAULTS, http: undefined, tcp: { port: balancer.port } });
   if (!check) return null;
   const target = check.http ?? check.tcp;
@@ -88,7 +91,7 @@ export function checkOf(
   };
 }
 
-/** Strict affinity puts all its members on one host. Refuses what that makes impossible on any fleet. */
+/** Refuses strict affinity groups that could fit no fleet, since all of their members have to be on one host. */
 export function checkStrictGroups(
   reader: Reader,
   groups: readonly { spec: GroupSpec; path: Path }[],

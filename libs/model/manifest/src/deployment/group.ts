@@ -99,11 +99,11 @@ function diskOf(
   return lookUp(reader, [...path, 'persistent_disk_type'], type, 'disk type', config.diskTypes)?.size ?? 0;
 }
 
-/** A VM is replaced when this changes, so what goes into it is fixed for good. */
+/** A VM is replaced when this hash changes, so what goes into it must never change between releases. */
 export const launchHash = (image: Image, size: Size, networks: readonly Network[], guestData: string): string =>
   hashOf([imageName(image), image.sha256, size, networks.map(({ name, type }) => [name, type]), guestData]);
 
-/** Null if it has faults, which the reader then holds. */
+/** One group's spec. Null if the group has faults, which the reader then holds. */
 export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGroup): GroupSpec | null {
   const { reader, config } = around;
   const { name, azs, vm_type: typeName } = group;

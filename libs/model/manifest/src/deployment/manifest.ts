@@ -22,7 +22,7 @@ import { warnOfUnset } from './unset';
 
 export interface Manifest {
   readonly spec: DeploymentSpec;
-  /** Of the manifest in its normal form. */
+  /** The hash of the manifest in its normal form. */
   readonly hash: string;
   /** By hash, the texts that events only name, because they hold secrets: the manifest and each group's guest data. */
   readonly texts: ReadonlyMap<string, string>;

@@ -6,8 +6,8 @@ import { Reader } from '../schema/reader';
 import { imageFor } from './stemcells';
 
 /**
- * A deployed manifest, as a file that deploys the same again. Where `latest` has come to mean another image, it is
- * replaced by the version that was deployed. `deployed` has the names of the revision's images.
+ * A deployed manifest, as a file that deploys the same again. Where `latest` now means another image, it is replaced by
+ * the version that was deployed. `deployed` has the names of the revision's images.
  */
 export function pinned(text: string, deployed: readonly string[], images: readonly Image[]): string {
   const file = { name: 'the deployed manifest', text };

@@ -18,7 +18,7 @@ function reread(text: string, group: string, vmType: string, catalog: Catalog): 
       catalog,
     );
   } catch (error) {
-    // The operator gave no file, so a line in one would not help.
+    // The message names no line, since the operator gave no file.
     throw error instanceof BadInput
       ? new Refused(`Cannot resize ${group}: ${error.problems.map(({ message }) => message).join('; ')}.`)
       : error;

@@ -29,7 +29,7 @@ function whyNot(network: Network, ip: number, azs: readonly string[]): string {
     : `is in zone ${subnet.azs.join(', ')}, which is not one of the group's zones`;
 }
 
-/** One single-network seat for each address. */
+/** One slot for each of the group's addresses on one network. */
 function seatsOn(reader: Reader, group: WrittenGroup, { network, path, ranges }: Attachment, owners: IpOwners): Seat[] {
   const count = ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
   if (count !== group.instances) {

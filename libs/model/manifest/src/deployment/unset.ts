@@ -1,7 +1,10 @@
 import type { Origin } from '../document/tree';
 import type { Reader } from '../schema/reader';
 
-/** Call it once the document has been read: what is still unset then is in a place that Billet does not act on. */
+/**
+ * Warns of variables that have no value. Call it after the document has been read, when any that is left is in a place
+ * that Billet ignores.
+ */
 export function warnOfUnset(reader: Reader, unset: Iterable<readonly [string, Origin]>): void {
   const all = [...unset];
   const [first] = all;

@@ -14,15 +14,15 @@ import {
   textOf,
 } from './tree';
 
-/** Given what is at the end of the path, if anything, says what should be there instead. */
+/** Takes what is at the end of the path, if anything, and returns what should be there instead. */
 type Change = (found: Node | undefined) => Node | undefined;
 
 interface Op {
   readonly origin: Origin;
   readonly change: Change;
-  /** It makes what an optional step does not find. */
+  /** Whether the op makes what an optional step does not find. */
   readonly creates: boolean;
-  /** A last step that finds nothing is no error. */
+  /** Whether the last step may find nothing. */
   readonly mayMiss: boolean;
   readonly fail: (why: string) => never;
 }

@@ -49,7 +49,7 @@ function* tokensOf(text: string, lines: LineCounter, at: (offset: number) => Ori
   yield* parser.end();
 }
 
-/** What pasting leaves behind, and the parser's own words would not name. */
+/** Mistakes that pasting leaves behind, which the parser's own messages would not name. */
 const SLIPS = [
   [/^\s*```/, 'a Markdown fence (```) is not YAML. Remove that line'],
   [/^ *\u00a0|[:-]\u00a0/, 'there is a non-breaking space where YAML needs a plain one. Type the spaces again'],

@@ -17,7 +17,7 @@ const numeral: ScalarTag = {
 function printable(node: Node): unknown {
   if (node.kind === 'list') return node.items.map(printable);
   if (node.kind === 'map') return new Map(Array.from(node.entries, ([key, entry]) => [key, printable(entry.node)]));
-  // `no` may be Norway, or a zone. Written back as typed, it means whatever it meant before.
+  // A value is written back as it was typed, since `no` may be Norway, or a zone, and has to keep its meaning.
   return typeof node.value === 'string' || node.value === null ? node.value : new Numeral(node.text);
 }
 

@@ -8,7 +8,10 @@ export interface Origin {
 }
 
 interface Measured extends Origin {
-  /** With every alias written out. Kept on each node, so a bomb is caught without being expanded. */
+  /**
+   * The node's size with every alias written out. It is kept on each node, so that an alias bomb is caught without
+   * being expanded.
+   */
   readonly values: number;
   readonly bytes: number;
   readonly depth: number;
@@ -16,10 +19,10 @@ interface Measured extends Origin {
 
 export interface ScalarNode extends Measured {
   readonly kind: 'scalar';
-  /** As it was typed, so that `1.10` can stay `1.10`. */
+  /** The value as it was typed, so that `1.10` can stay `1.10`. */
   readonly text: string;
   readonly value: string | number | boolean | null;
-  /** Variables in it that have no value. */
+  /** The variables in the text that have no value. */
   readonly unset: readonly string[];
 }
 

@@ -15,7 +15,10 @@ import {
 
 const REFERENCE = /(\$?)\(\(!?([-/.\w\p{L}]+)\)\)/gu;
 
-/** Fills in `((variables))`. One with no value is left as it is, and marked, since it may not matter. */
+/**
+ * Fills in `((variables))`. One with no value is left as it is, and marked, since Billet may ignore that part of the
+ * file.
+ */
 export class Interpolator {
   readonly unset = new Map<string, Origin>();
   private readonly done = new Map<Node, Node>();
@@ -52,7 +55,7 @@ export class Interpolator {
     const [first] = references;
     if (!first) return node;
     const whole = first[0] === node.text && first[1] === '' ? this.lookUp(first[2] ?? '', node) : undefined;
-    // A fault in the value is reported where it is used, which is where its meaning is.
+    // A fault in a variable's value is reported where the variable is used, since that gives it its meaning.
     if (whole) return { ...whole, file: node.file, line: node.line };
 
     const unset: string[] = [];

@@ -6,7 +6,7 @@ import { dataOf } from '../document/tree';
 import { anyOf, type Outline, outlined, outlineOf, SCALAR } from './outlines';
 import { sourceOf, Unset } from './reader';
 
-/* The kinds of value in users' files. Each takes the text that was typed. */
+/* The kinds of value in users' files. Each is parsed from the text that was typed. */
 
 /** Why a value is not of the kind expected. It never quotes a map or list, which may hold secrets. */
 function misfit(value: unknown, expected: string): string {
@@ -18,7 +18,7 @@ function misfit(value: unknown, expected: string): string {
   return `must be ${expected}, not ${JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value)}`;
 }
 
-/** `parse` returns undefined for text that it cannot take. */
+/** A kind of value. `parse` returns undefined for text that is not of this kind. */
 export const field = <T>(
   expected: string,
   parse: (text: string) => T | undefined,
@@ -53,7 +53,7 @@ const orNothing = ({ description, ...form }: Outline): Outline => ({
   anyOf: [...((form.anyOf as Outline[] | undefined) ?? [form]), { type: 'null' }],
 });
 
-/** Narrows what an editor takes, and has it offer, for a field. */
+/** Narrows the values that an editor accepts and suggests for a field. */
 const narrowed = <T>(schema: z.ZodType<T>, ...forms: Outline[]): z.ZodType<T> =>
   outlined(schema, { description: outlineOf(schema).description, ...anyOf(...forms) });
 
@@ -77,7 +77,7 @@ export const or = <T, D extends T | null | undefined = T>(
 
 export const maybe = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> => or(schema, undefined);
 
-/** Without the keys that were not given, so that spreading it overrides only the rest. */
+/** The object without its undefined keys, so that spreading it overrides only what was given. */
 export const given = <T extends object>(values: T | undefined): { [K in keyof T]?: Exclude<T[K], undefined> } =>
   Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as never;
 
@@ -144,7 +144,7 @@ export const percentage = field('a percentage from 0 to 100', (value) => {
 
 const DAY_MS = 86_400_000;
 
-/** It needs a unit: a bare 5 could mean seconds, or milliseconds as BOSH's watch times do. */
+/** A duration needs its unit: a bare 5 could mean seconds, or milliseconds as BOSH's watch times do. */
 export const duration = (leastMs: number): z.ZodType<number> =>
   field(`a time with its unit, such as 30s or 5m, from ${ms(leastMs)} to 24h`, (value) => {
     const time = /^(0|[\d.]+ ?[a-z]+)$/i.test(value.trim()) ? ms(value.trim() as ms.StringValue) : NaN;
@@ -173,7 +173,7 @@ export const listOrOne = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
     anyOf({ type: 'array', items: outlineOf(item) }, outlineOf(item)),
   );
 
-/** For what Billet can do without: a variable with no value is left out, with only a warning. */
+/** For a value that Billet can do without: a variable with no value is left out, with only a warning. */
 export const dispensable = <T>(schema: z.ZodType<T>): z.ZodType<T> =>
   outlined(
     z

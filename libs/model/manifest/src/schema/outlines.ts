@@ -1,6 +1,9 @@
 import type { z } from 'zod';
 
-/* What an editor is told of each kind of value, as JSON Schema. The readers take text, so zod cannot say it for them. */
+/*
+ * The JSON Schema of each kind of value, for editors. zod cannot derive it, because the readers take everything as
+ * text.
+ */
 
 export type Outline = Readonly<Record<string, unknown>>;
 

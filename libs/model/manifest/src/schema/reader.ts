@@ -5,7 +5,7 @@ import type { MapNode, Node, Origin } from '../document/tree';
 
 export type Path = readonly PropertyKey[];
 
-/** Stands in for a value whose variable has none. It is an error only if a schema asks for it. */
+/** Stands in for a value whose variable is unset. It is an error only if a schema reads it. */
 export class Unset {
   constructor(readonly names: readonly string[]) {}
 }
@@ -36,7 +36,7 @@ export class Reader {
     return result.data as T;
   }
 
-  /** `message` goes on from the name of the value, as in "must be a number". */
+  /** Records a fault. `message` continues the name of the value, as in "must be a number". */
   fail(path: Path, message: string): void {
     const { origin, name } = this.locate(path);
     this.failAt(origin, `${name} ${message}`);
@@ -56,7 +56,7 @@ export class Reader {
     if (this.warnings.length < MOST_PROBLEMS) this.warnings.push({ file, line, message });
   }
 
-  /** True once for each map, however many aliases point at it. */
+  /** Whether the map is seen for the first time, however many aliases point at it. */
   firstSight(node: MapNode): boolean {
     return !this.checked.has(node) && Boolean(this.checked.add(node));
   }

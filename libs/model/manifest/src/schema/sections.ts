@@ -5,13 +5,13 @@ import { anyOf, type Outline, outlined, outlineOf } from './outlines';
 import { type Reader, sourceOf } from './reader';
 import { nearMiss } from './spelling';
 
-/** People park anchors under keys such as `_defaults`, and BOSH lets them. */
+/** Keys such as `_defaults` are ignored, since people keep YAML anchors under them and BOSH allows it. */
 const PARKED = /^([_.]|x-)/;
 
 export interface OtherKeys {
-  /** What comes before a key in the list of ignored ones. */
+  /** The prefix that these keys get in the list of ignored ones. */
   readonly under?: string;
-  /** Keys that are known, and that Billet does not act on. `any`: the rest of the map is not Billet's business. */
+  /** Keys that are known, and that Billet does not act on. `any`: all other keys are ignored. */
   readonly ignored?: readonly string[] | 'any';
   /** Billet's own keys that have no effect. They get a warning, since the operator counts on them. */
   readonly inert?: readonly string[];

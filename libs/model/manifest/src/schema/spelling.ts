@@ -2,11 +2,11 @@ import { closest, distance } from 'fastest-levenshtein';
 
 const folded = (word: string): string => word.slice(0, 200).toLowerCase().replace(/[-\s]/g, '_');
 
-/** Two letters swapped is one slip of the hand, though it is two edits. */
+/** The edit distance, in which two swapped letters count as one mistake. */
 const slips = (a: string, b: string): number =>
   distance(a, b) === 2 && a.split('').sort().join() === b.split('').sort().join() ? 1 : distance(a, b);
 
-/** The known word that this one was most likely meant to be. `sure`: it is too close to be anything else. */
+/** The known word that this one was most likely meant to be. `sure`: the two are too close for anything else. */
 export function nearMiss(word: string, known: readonly string[]): { word: string; sure: boolean } | null {
   if (known.length === 0) return null;
   const typed = folded(word);
@@ -17,7 +17,7 @@ export function nearMiss(word: string, known: readonly string[]): { word: string
   return apart <= best.length / 2 ? { word: original, sure: false } : null;
 }
 
-/** For a reference to something that does not exist. */
+/** The sentence that lists what exists, for a reference to something that does not. */
 export function choicesFor(word: string, known: readonly string[]): string {
   const guess = nearMiss(word, known);
   const listed =

@@ -31,7 +31,7 @@ export function accessTo(guestOf: (id: string) => Guest | undefined, authority: 
           (await forwardsOf(guest.folder, 'link')).find((one) => one.guest === SSH_PORT) ?? tooOld(id);
         return connect({ host: address, port, noDelay: true }).on('error', () => undefined);
       }
-      // A serial port has one other end. The newcomer gets it, since the last may have lost its connection.
+      // A serial port takes one connection. The newest gets it, since the last user may have been disconnected.
       consoles.get(guest)?.destroy();
       const socket = await connectIn(guest.folder, CONSOLE_SOCKET).catch(() => tooOld(id));
       consoles.set(guest, socket);

@@ -31,7 +31,7 @@ export async function trimConsole(folder: string): Promise<void> {
   await truncate(path);
 }
 
-/** A rollback removes a failed VM before anybody has had time to look at it. */
+/** Saves a failed VM's console, since a rollback removes the VM before anybody has had time to look at it. */
 export async function keepConsole(folder: string, shelf: string, id: string): Promise<void> {
   await mkdir(shelf, { recursive: true, mode: 0o700 });
   await writeFileAtomic(join(shelf, id), await readConsole(folder), { mode: 0o600 });

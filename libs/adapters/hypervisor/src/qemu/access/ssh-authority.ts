@@ -7,7 +7,10 @@ import { run } from '../host/programs';
 
 export const SSH_PORT = 22;
 
-/** A host's key, which its guests trust to vouch for operators. So no operator's key is ever in a guest. */
+/**
+ * A host's SSH certificate authority. Its guests trust it to vouch for operators, so no operator's key is ever in a
+ * guest.
+ */
 export class SshAuthority {
   private making: Promise<string> | undefined;
 
@@ -30,7 +33,7 @@ export class SshAuthority {
     }
   }
 
-  /** Good for one VM, and for long enough to log in, also where the guest's clock is a little off. */
+  /** Signs a certificate for one VM. It is valid long enough to log in, even if the guest's clock is a little off. */
   sign(publicKey: string, vm: string, identity: string): Promise<string> {
     return this.inScratch(async (scratch) => {
       await writeFile(join(scratch, 'user.pub'), `${publicKey}\n`);

@@ -2,7 +2,7 @@ import { sha256 } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { LINK_HOST, signalUrl } from '../network/private-link';
 
-/* The seed's vendor data. A boot hook runs on every boot, and before user data. */
+/* The boot hook in the seed's vendor data. cloud-init runs it on every boot, before user data. */
 
 export const DISK_SERIAL = 'billet-persistent';
 export const SSH_USER = 'billet';
@@ -13,7 +13,7 @@ const signalling = (token: string): string => `mkdir -p /run/billet
 (umask 077 && echo ${signalUrl(token)} >/run/billet/signal-url)
 `;
 
-/** The account takes only certificates for this VM, and only over its link to its agent. */
+/** Makes the account for `billet ssh`. It takes only certificates for this VM, and only over the link to the agent. */
 const operatorAccount = (vm: string, authority: string): string => `if command -v useradd >/dev/null; then
   id ${SSH_USER} >/dev/null 2>&1 || useradd --system --create-home --shell /bin/bash --password '*' --comment 'billet ssh' ${SSH_USER}
   if getent passwd ${SSH_USER} | grep -q ':billet ssh:'; then
@@ -24,7 +24,9 @@ const operatorAccount = (vm: string, authority: string): string => `if command -
 fi
 `;
 
-/** A read error does not look blank, so it formats nothing. */
+/**
+ * Mounts the persistent disk, and formats it if it is blank. A read error does not look blank, so it formats nothing.
+ */
 const mounting = (): string => `for block in /sys/block/vd*; do
   [ "$(cat "$block/serial")" = ${DISK_SERIAL} ] && disk=/dev/\${block##*/}
 done

@@ -58,7 +58,7 @@ function networkConfig(plan: VmPlan, taps: readonly Tap[]): string {
         : [],
     ),
   ];
-  // Where a guest has one list of name servers, the first card's come first.
+  // The links come first, because a guest with one list of name servers puts the first card's servers first.
   return JSON.stringify({ version: 2, ethernets: Object.fromEntries([...links, ...cards]) });
 }
 

@@ -23,7 +23,7 @@ interface Fetch {
 /** Base images by checksum. Each is fetched once, however many VMs ask at the same time. */
 export class ImageCache {
   private readonly fetching = new Map<string, Fetch>();
-  /** By checksum, the file's time of change when it was last found to match. */
+  /** By checksum, the file's modification time when it was last found to match. */
   private readonly verified = new Map<string, number>();
   /** By checksum, the files that were found damaged, and have not yet been fetched again. */
   private readonly faults = new Map<string, Finding>();
@@ -33,7 +33,10 @@ export class ImageCache {
     private readonly supplies: Supplies,
   ) {}
 
-  /** A fetch is abandoned once nobody waits for it, so that the next VM does not join one that is hung. */
+  /**
+   * The image's path, once it is cached. A fetch is abandoned when nobody waits for it, so that the next VM does not
+   * join a hung one.
+   */
   async pathOf(image: Image, abandon?: AbortSignal): Promise<string> {
     const fetch = this.fetchFor(image);
     fetch.waiting++;
@@ -88,7 +91,10 @@ export class ImageCache {
     }
   }
 
-  /** The file is summed the first time that this agent uses it, and again if it has changed. */
+  /**
+   * Whether the cached file is intact. Its checksum is computed when this agent first uses it, and again if it has
+   * changed.
+   */
   private async isCached(image: Image, path: string): Promise<boolean> {
     try {
       const found = await orIfAbsent(stat(path), null);

@@ -30,7 +30,7 @@ const bytesOf = async (path: string, signal?: AbortSignal): Promise<number> =>
 
 const QCOW2_MAGIC = Buffer.from('QFI\xfb', 'latin1');
 
-/** Cheap enough to do for every disk at each roll call. */
+/** Checks only the file's first bytes, which is cheap enough to do for every disk whenever `billet doctor` asks. */
 async function requireQcow2(path: string): Promise<void> {
   if (!(await stat(path)).isFile()) throw new Error('it is not a file');
   const start = await buffer(createReadStream(path, { end: QCOW2_MAGIC.length - 1 }));
@@ -39,13 +39,16 @@ async function requireQcow2(path: string): Promise<void> {
 
 /** A host's persistent disks. They are kept apart from VMs' folders, so that removing a VM cannot touch one. */
 export class DiskShelf implements DiskExport {
-  /** By disk, size and time of change. Summing a large disk outlasts a request, and the asker then asks again. */
+  /**
+   * Checksums by disk, size and modification time. That of a large disk outlasts a request, so it is kept for the
+   * asker's next try.
+   */
   private readonly digests = new Map<string, Promise<Reply<'diskDigest'>>>();
 
   constructor(
     private readonly folder: string,
     private readonly supplies: Supplies,
-    /** The running VM that has the disk open. */
+    /** Finds the running VM that has a disk open. */
     private readonly holderOf: (disk: string) => Promise<string | null>,
   ) {}
 
@@ -99,7 +102,7 @@ export class DiskShelf implements DiskExport {
     return orIfAbsent(rm(draftOf(this.pathOf(id))), undefined);
   }
 
-  /** Returns whether it was there. */
+  /** Deletes the disk. Returns whether it was there. */
   async remove(id: string): Promise<boolean> {
     const removed = await orIfAbsent(
       rm(await this.closedPath(id)).then(() => true),

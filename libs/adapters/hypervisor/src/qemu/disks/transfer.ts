@@ -14,7 +14,10 @@ export async function sha256OfFile(path: string): Promise<string> {
   return hash.digest('hex');
 }
 
-/** The file gets its name only once it is whole and verified. An interrupted transfer goes on where it stopped. */
+/**
+ * Downloads a file in chunks. It gets its name only once it is complete and verified. An interrupted transfer resumes
+ * where it stopped.
+ */
 export async function receiveFile(
   path: string,
   what: string,

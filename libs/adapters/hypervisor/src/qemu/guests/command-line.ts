@@ -14,7 +14,10 @@ export const PID_FILE = 'qemu.pid';
 
 export const processName = (id: string): string => `guest=${id}`;
 
-/** In JSON, a comma in a path is only a comma. The format is always stated, so a guest cannot choose it. */
+/**
+ * A drive's arguments, in JSON so that a comma in a path needs no escaping. The format is always stated, so a guest
+ * cannot choose it.
+ */
 const drive = (name: string, filename: string, driver: 'qcow2' | 'raw', device: string): string[] => [
   ...[
     '-blockdev',
@@ -23,7 +26,10 @@ const drive = (name: string, filename: string, driver: 'qcow2' | 'raw', device: 
   ...['-device', `virtio-blk-pci,drive=${name},${device}`],
 ];
 
-/** To be run in the VM's folder. QEMU detaches from the agent once the VM is set up, and so outlives it. */
+/**
+ * QEMU's arguments, relative to the VM's folder. QEMU detaches from the agent once the VM is set up, and so outlives
+ * it.
+ */
 export const qemuArguments = (
   plan: VmPlan,
   accelerator: Accelerator,

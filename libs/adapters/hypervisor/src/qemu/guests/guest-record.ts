@@ -10,7 +10,7 @@ export const RECORD_FILE = 'vm.json';
 export type Condition = Pick<VmState, 'guest' | 'detail' | 'forwards'>;
 export const BOOTING: Condition = { guest: 'booting', detail: null, forwards: [] };
 
-/** Written before each step, so that an agent that was killed can tell a crash from a stop. */
+/** A VM's record. It is written before each step, so that an agent that was killed can tell a crash from a stop. */
 const recordSchema = z.object({
   format: z.literal(1),
   deployment: z.string(),
@@ -18,7 +18,7 @@ const recordSchema = z.object({
   boots: z.number(),
   disk: z.string().nullable(),
   stopTimeoutMs: z.number(),
-  /** Null for a VM that was made with no link to its agent. */
+  /** The secret in the guest's signal URL. Null for a VM that was made with no link to its agent. */
   token: z.string().nullable().default(null),
   signal: signalSchema.nullable().default(null),
   /** The boot that sent `signal`. 0.2.0 did not record it. */
@@ -27,7 +27,7 @@ const recordSchema = z.object({
   signalSocket: z.string().default('signal.sock'),
   startedAt: z.number().default(0),
   keepConsole: z.boolean().default(false),
-  /** So that an agent that restarts does not take a healthy guest out of its load balancer. */
+  /** The last known health, so that an agent that restarts does not take a healthy guest out of its load balancer. */
   condition: vmSightingSchema.pick({ guest: true, detail: true, forwards: true }).default(BOOTING),
   /** The journal's last line about this VM, so that an agent that restarts neither repeats nor misses one. */
   journalled: journalEntrySchema.nullable().default(null),
@@ -47,7 +47,7 @@ export type GuestRecord = z.infer<typeof recordSchema>;
 export const newRecord = (fields: Omit<z.input<typeof recordSchema>, 'format'>): GuestRecord =>
   recordSchema.parse({ format: 1, ...fields });
 
-/** Null: there is none. Throws if it cannot be read. */
+/** Reads a VM's record. Returns null if there is none, and throws if it cannot be read. */
 export async function readRecord(folder: string): Promise<GuestRecord | null> {
   const text = await orIfAbsent(readFile(join(folder, RECORD_FILE), 'utf8'), null);
   if (text === null) return null;

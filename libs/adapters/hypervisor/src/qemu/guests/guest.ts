@@ -18,12 +18,12 @@ import { SignalDesk } from '../health/signal-server';
 
 const ASK_AGAIN_MS = 2000;
 const QUIT_MS = 5000;
-/** For a guest whose own stop timeout is not known. */
+/** The stop timeout of a guest whose own is not known. */
 const DEFAULT_STOP_MS = 60_000;
 
 const newToken = (): string => randomBytes(16).toString('hex');
 
-/** The host's side of a guest. `changed` is told what happens to the guest by itself. */
+/** What a guest needs from its host. `changed` is called when the guest changes by itself. */
 export interface GuestHost {
   readonly journal: HostJournal;
   readonly changed: (state: VmState) => void;
@@ -32,7 +32,7 @@ export interface GuestHost {
 /** One VM's folder, and the QEMU process that may be running in it. */
 export class Guest {
   private pid: number | null = null;
-  /** Null until its orders have come. */
+  /** Null until the VM's orders have come. */
   private plan: VmPlan | null = null;
   private readonly check = new CheckRunner();
   private readonly trialCheck = new CheckRunner();
@@ -45,7 +45,7 @@ export class Guest {
     readonly folder: string,
     private readonly host: GuestHost,
     public record: GuestRecord,
-    /** Why its record cannot be read. `record` is then a stand-in, which is never written over the file. */
+    /** Why the VM's record cannot be read. `record` is then a stand-in, which is never written over the file. */
     readonly damage: string | null = null,
   ) {}
 
@@ -57,7 +57,10 @@ export class Guest {
     return guest;
   }
 
-  /** Null for a folder that was never finished, which is cleared away. */
+  /**
+   * Takes over a VM that an earlier agent made. Returns null for one whose create never finished, and removes its
+   * folder.
+   */
   static async adopt(id: string, folder: string, host: GuestHost): Promise<Guest | null> {
     let record: GuestRecord | null;
     try {
@@ -98,12 +101,12 @@ export class Guest {
     return this.record.signalBoot === this.record.boots ? this.record.signal : null;
   }
 
-  /** Its orders say enough to go on checking a guest whose record cannot be read, and to stop it. */
+  /** Fills a damaged record in from the VM's orders, which say enough to go on checking the guest, and to stop it. */
   identify(plan: VmPlan): void {
     this.noteSoon(Guest.basicsOf(plan));
   }
 
-  /** The process is asked, since the record may be a stand-in. */
+  /** Whether QEMU has the file open. Its arguments are read, since the record may be a stand-in. */
   async hasOpen(path: string): Promise<boolean> {
     return this.pid !== null && hasArgumentWith(this.pid, JSON.stringify(path));
   }
@@ -119,7 +122,8 @@ export class Guest {
     const signalSocket = signalSocketOf(boots + 1);
     for (const name of [lastSocket, lockOf(lastSocket)]) await rm(join(this.folder, name), { force: true });
     await this.note({ phase: 'starting', startedAt: Date.now(), condition: BOOTING, signal: null, signalSocket });
-    // An agent that was killed may have left a QEMU starting. It holds the pid file, so this one fails, and that one counts.
+    // A killed agent may have left a QEMU starting. That one holds the pid file, so this launch fails, and that one is
+    // adopted.
     const failure = await run(QEMU, argumentsFor(signalSocket), this.folder, abandon).then(
       () => null,
       (error: unknown) => error,
@@ -136,7 +140,7 @@ export class Guest {
     const { check, stopTimeoutMs } = plan.launch;
     const { trialCheck } = plan;
     this.plan = plan;
-    // First, because an old check would miss once its port is no longer forwarded.
+    // Old checks stop first, because they would miss once their ports are no longer forwarded.
     this.check.stopUnless(check);
     this.trialCheck.stopUnless(trialCheck);
     if (!trialCheck || this.trial?.check !== hashOf(trialCheck)) this.trial = undefined;
@@ -158,7 +162,7 @@ export class Guest {
       });
   }
 
-  /** Lets go of it. If it runs, it runs on. */
+  /** Stops watching the guest. If it runs, it keeps running. */
   async close(): Promise<void> {
     const { desk } = this;
     this.desk = null;
@@ -182,7 +186,7 @@ export class Guest {
     });
   }
 
-  /** Takes this boot's signal, and keeps it on disk before the guest is answered. */
+  /** Listens for this boot's signal, and stores it on disk before the guest is answered. */
   private async listen(): Promise<void> {
     const { token, signalSocket, boots } = this.record;
     if (token === null || this.damage !== null) return;
@@ -193,7 +197,7 @@ export class Guest {
     });
   }
 
-  /** The change holds at once, whether or not it can be stored. */
+  /** Changes the record in memory at once, and on disk if that is possible. */
   private noteSoon(change: Partial<GuestRecord>): void {
     this.noting = this.note(change).catch(() => undefined);
   }
@@ -221,7 +225,7 @@ export class Guest {
     return (Number(fields[11]) + Number(fields[12])) * 10;
   }
 
-  /** Whether its process has just been found gone. */
+  /** Whether the QEMU process has just been found to be gone. */
   async exited(): Promise<boolean> {
     const { pid } = this;
     if (pid === null || (await findProcess(pid, processName(this.id))) !== null || this.pid !== pid) return false;
@@ -234,12 +238,12 @@ export class Guest {
   async shutDown(parting?: Parting): Promise<void> {
     this.unwatch();
     const keepConsole = this.record.keepConsole || parting?.keepConsole === true;
-    // An agent that was restarted does not ask a guest again that has already been told to shut down.
+    // A restarted agent does not call the hook again for a guest that has already been told to shut down.
     if (parting?.hook && this.record.phase === 'running')
       await callDrainHook(this.folder, parting.hook, () => this.running);
     // A full or read-only disk must not keep a guest from being stopped.
     await this.note({ phase: 'stopping', keepConsole }).catch(() => undefined);
-    // A guest that is still booting misses the button, so it is pressed again.
+    // A guest that is still booting misses the power button, so it is pressed again.
     for (const deadline = Date.now() + this.record.stopTimeoutMs; this.running && Date.now() < deadline;) {
       await qmp(this.folder, 'system_powerdown').catch(() => undefined);
       await this.waitForExit(Math.min(ASK_AGAIN_MS, deadline - Date.now()));

@@ -4,7 +4,10 @@ import { orIfAbsent } from '../../files';
 const argumentsOf = async (pid: number): Promise<string[]> =>
   pid > 0 ? (await orIfAbsent(readFile(`/proc/${pid}/cmdline`, 'utf8'), '')).split('\0') : [];
 
-/** After a reboot the number may be some other program's, so the process has to have the argument. One that has ended has none. */
+/**
+ * The pid, if that process is alive and has the argument. The argument is checked because a pid may be reused after a
+ * reboot.
+ */
 export const findProcess = async (pid: number, argument: string): Promise<number | null> =>
   (await argumentsOf(pid)).includes(argument) ? pid : null;
 

@@ -38,6 +38,6 @@ export async function qmp(folder: string, command: string, args: object = {}): P
   }
 }
 
-/** User-mode networking has no QMP commands of its own. */
+/** Runs a command of QEMU's human monitor. User-mode networking has no QMP commands of its own. */
 export const monitor = async (folder: string, line: string): Promise<string> =>
   String(await qmp(folder, 'human-monitor-command', { 'command-line': line }));

@@ -9,7 +9,7 @@ type Hook = NonNullable<Parting['hook']>;
 
 const SHORTEST_WAIT_MS = 1000;
 
-/** The time that the guest asks for, or null if it is ready to go. */
+/** Calls the hook once. Returns the time that the guest asks for, or null if it is ready to go. */
 async function ask({ address, port }: Forward, { path, reason }: Hook, leftMs: number): Promise<number | null> {
   const body = JSON.stringify({ reason, seconds_left: Math.floor(leftMs / 1000) });
   const headers = { 'content-type': 'application/json', 'content-length': body.length };

@@ -6,10 +6,12 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LIMITS, sha256, type Signal } from '@billet/contracts';
 
-/** Says whether this was the guest's first signal in this boot. */
+/** Stores a signal. Resolves to whether it was the guest's first in this boot. */
 type Take = (signal: Signal) => Promise<boolean>;
 
-/** A guest may well send the end of a log. More than this is refused, and less is cut to the limit of a reason. */
+/**
+ * The largest body that is accepted, since a guest may send the end of a log. The reason is then cut to its own limit.
+ */
 const MOST_BYTES = 64 * 1024;
 
 const sameToken = (a: string, b: string): boolean => timingSafeEqual(Buffer.from(sha256(a)), Buffer.from(sha256(b)));
@@ -30,7 +32,7 @@ async function answer(request: IncomingMessage, token: string, take: Take): Prom
   ];
 }
 
-/** Where one VM's signal arrives. Only that VM's link leads here, so another's token is of no use. */
+/** The HTTP server for one VM's signal. Only that VM's link leads here, so another VM's token is of no use. */
 export class SignalDesk {
   private constructor(
     private readonly server: Server,
@@ -49,7 +51,7 @@ export class SignalDesk {
       },
     );
     await rm(join(folder, socket), { force: true });
-    // As for QMP, the open folder makes the path short enough for a socket.
+    // The path goes through the folder's file descriptor, to stay within the limit on a socket's path.
     const handle = await open(folder, 'r');
     try {
       await once(server.listen(`/proc/self/fd/${handle.fd}/${socket}`), 'listening');

@@ -9,7 +9,10 @@ import { RECORD_FILE } from '../guests/guest-record';
 
 const GIB = 2 ** 30;
 
-/** Disks are thin, so a file system can fill up under guests that are within their claims. */
+/**
+ * Checks the accelerator and the free space. Disks are thin, so a file system can fill up while guests are within their
+ * claims.
+ */
 export async function examineHost(dataFolder: string, accelerator: Accelerator): Promise<Finding[]> {
   const { bavail, blocks, bsize } = await statfs(dataFolder);
   const free = (bavail * bsize) / GIB;

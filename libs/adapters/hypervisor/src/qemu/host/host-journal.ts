@@ -13,13 +13,16 @@ type Action = JournalEntry['action'];
 
 const RUNNING: readonly (Action | undefined)[] = ['start', 'ready', 'unhealthy'];
 
-/** Null: the guest has not yet proved itself either way. */
+/** The guest's health for the journal. Null while it is neither ready nor unhealthy. */
 function healthOf({ guest, signal }: VmState, { awaitsSignal }: VmPlan): Action | null {
   if (guest === 'down' || signal?.success === false) return 'unhealthy';
   return guest === 'up' && (signal !== null || !awaitsSignal) ? 'ready' : null;
 }
 
-/** What really happened on one host, in the format of the simulated journal. A fault in it holds up no VM. */
+/**
+ * A log of what really happened on one host, in the format of the simulated journal. A failure to write it holds up no
+ * VM.
+ */
 export class HostJournal {
   private readonly path: string;
   private fault: string | null = null;
@@ -32,7 +35,7 @@ export class HostJournal {
     this.path = join(folder, FILE);
   }
 
-  /** Writes what has happened to a VM since its `last` line, and returns its last line now. */
+  /** Writes what has happened to a VM since its `last` line, and returns its newest line. */
   catchUp(last: JournalEntry | null, state: VmState, plan: VmPlan | null): JournalEntry | null {
     const wasRunning = last !== null && RUNNING.includes(last.action);
     if (state.status !== 'running')
@@ -47,7 +50,7 @@ export class HostJournal {
     this.write('fail', subjectOf(this.host, plan));
   }
 
-  /** The line names the last VM that had the disk, if the journal goes back that far. */
+  /** Logs a disk's deletion. The line names the last VM that had the disk, if the journal goes back that far. */
   async diskDeleted(disk: string): Promise<void> {
     const texts = [EARLIER_FILE, FILE].map((name) => readFile(join(this.folder, name), 'utf8').catch(() => ''));
     const lines = (await Promise.all(texts)).join('').split('\n');
@@ -66,7 +69,7 @@ export class HostJournal {
       : [{ check: 'disk', level: 'warn', text: `cannot write ${this.path}: ${this.fault}` }];
   }
 
-  /** Synchronous, so that the line is there before anyone is told of what it records. */
+  /** Writes synchronously, so that the line is there before anyone is told of what it records. */
   private write(action: Action, subject: Parameters<typeof entryOf>[2]): JournalEntry {
     const entry = entryOf(Date.now(), action, subject);
     try {

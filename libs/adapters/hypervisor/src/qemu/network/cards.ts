@@ -5,14 +5,14 @@ export interface Card {
   readonly mac: string;
   /** Null on a dynamic network. */
   readonly address: Address | null;
-  /** Null on the user-mode network. */
+  /** The tap device's name. Null on the user-mode network. */
   readonly tap: string | null;
 }
 
-/** A device's name may have 15 characters. */
+/** A tap's name is a hash, since a device's name may have only 15 characters. */
 export const tapName = (vm: string, use: string): string => `bt${sha256(`${vm} ${use}`).slice(0, 13)}`;
 
-/** It follows the address, so that no neighbour's ARP cache goes stale when a VM is replaced. */
+/** The MAC is derived from the IP address, so that no neighbour's ARP cache goes stale when a VM is replaced. */
 export const macFor = (ip: string): string =>
   ['52', 'b1', ...ip.split('.').map((part) => Number(part).toString(16).padStart(2, '0'))].join(':');
 

@@ -2,7 +2,7 @@
 
 const PREFIX = '169.254.77';
 export const LINK_CARD = { mac: '52:54:00:b1:11:e7', ip: `${PREFIX}.15`, prefix: 24 };
-/** Where the agent's connections seem to come from. */
+/** The address from which the guest sees the agent's connections come. */
 export const LINK_HOST = `${PREFIX}.2`;
 
 /** Each boot has its own socket, since a relay can outlive its QEMU, and would hand its signal to the next boot. */
@@ -12,8 +12,9 @@ export const lockOf = (socket: string): string => socket.replace(/sock$/, 'lock'
 export const signalUrl = (token: string): string => `http://${PREFIX}.1/signal/${token}`;
 
 /**
- * QEMU runs this for each connection. It keeps trying while the agent restarts, and the lock keeps a guest from filling
- * its host with relays. The folder comes by the environment, so that no path is ever part of a command.
+ * The command that QEMU runs for each connection to the signal URL. It retries while the agent restarts, and the lock
+ * keeps a guest from filling its host with relays. The folder comes from the environment, so that no path is ever part
+ * of a command.
  */
 const relayTo = (socket: string): string =>
   `sh -c 'cd "$VM_FOLDER" && exec flock -w 2 ${lockOf(socket)} socat -t 5 -T 10 - UNIX-CONNECT:${socket},retry=600,interval=0.5 2>/dev/null'`;

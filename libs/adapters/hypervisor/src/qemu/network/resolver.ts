@@ -26,9 +26,9 @@ function hostsFile({ deployment, groups }: Names): string {
 
 /** One host's dnsmasq. It runs for as long as a bridged guest does, and like the guests it outlives the agent. */
 export class Resolver {
-  /** Agents that share a machine, as a local cluster's do, differ in this. */
+  /** The resolver's address. It differs between agents that share a machine, as a local cluster's do. */
   readonly address: string;
-  /** Outside the data folder, which dnsmasq cannot read once it has given up root. */
+  /** dnsmasq's files. They are outside the data folder, which it cannot read once it has given up root. */
   private readonly folder: string;
   private readonly names = new Map<string, Names>();
   private readonly unwritten = new Set<string>();
@@ -39,7 +39,7 @@ export class Resolver {
     this.folder = join('/run/billet', sha256(dataFolder).slice(0, 16));
   }
 
-  /** For a guest's end of its link to the resolver. */
+  /** An address for a guest's end of its link to the resolver. */
   freeAddress(taken: ReadonlySet<string>): string {
     for (let offset = 1; offset < BLOCK_SIZE - 2; offset++) {
       const ip = ipText(ipNumber(this.address) + offset);
@@ -55,7 +55,10 @@ export class Resolver {
     this.unwritten.add(names.deployment);
   }
 
-  /** Starts it, gives it what has changed, or ends it. The files of a deployment that has not been heard from stay. */
+  /**
+   * Starts dnsmasq, reloads it with what has changed, or stops it. The files of a deployment that has not been heard
+   * from stay.
+   */
   keep(wanted: () => boolean): Promise<void> {
     return this.inTurn(async () => {
       const [hosts, pidFile] = [join(this.folder, 'hosts'), join(this.folder, 'dnsmasq.pid')];
@@ -81,7 +84,8 @@ export class Resolver {
         throw error;
       }
       if (pid !== null) return void (changed.length > 0 && process.kill(pid, 'SIGHUP'));
-      // It refuses all other names, so a guest goes on to its network's own servers, which this host may not reach.
+      // dnsmasq refuses all other names, so a guest goes on to its network's own servers, which this host may not
+      // reach.
       const options = ['--conf-file=/dev/null', '--no-resolv', '--no-hosts', '--local=/billet/', '--bind-dynamic'];
       await run('dnsmasq', [...options, `--listen-address=${this.address}`, `--addn-hosts=${hosts}`, marker]);
     });

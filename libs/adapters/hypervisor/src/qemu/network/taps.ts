@@ -2,13 +2,16 @@ import { messageOf } from '@billet/contracts';
 import { run } from '../host/programs';
 import { qmp } from '../guests/qmp';
 
-/* Tap devices. QEMU makes each one itself, so that it goes with its process, however that ends. It carries nothing until it is plugged in. */
+/*
+ * Tap devices. QEMU makes each one itself, so that it goes with the process, however that ends. A tap carries nothing
+ * until `plugIn` has run.
+ */
 
 export interface Tap {
   readonly name: string;
   readonly mac: string;
   readonly ip: string;
-  /** Where it leads: onto a bridge, or only to the resolver at this address of the host. */
+  /** Where the tap leads: onto a bridge, or only to the resolver at this address of the host. */
   readonly to: { readonly bridge: string } | { readonly resolver: string };
 }
 
@@ -24,10 +27,13 @@ export const tapArguments = ({ name, mac }: Pick<Tap, 'name' | 'mac'>): string[]
 
 const tableOf = (tap: string): string => `netdev billet_${tap}`;
 
-/** Adding it first makes the deletion safe to repeat. */
+/** Deletes a tap's nftables table. Adding it first makes that safe to repeat. */
 const withoutTable = (tap: string): string => `add table ${tableOf(tap)}; delete table ${tableOf(tap)}`;
 
-/** All else is dropped: another's address, tagged frames, IPv6, and a guest that would play DHCP server. */
+/**
+ * A tap's anti-spoofing rules. All else is dropped: another VM's address, tagged frames, IPv6, and a guest's own DHCP
+ * server.
+ */
 function rulesFor({ mac, ip, to }: Tap, offLimits: readonly Door[]): string[] {
   const traffic =
     'bridge' in to
@@ -46,7 +52,10 @@ const guard = (tap: Tap, offLimits: readonly Door[]): Promise<string> =>
     `${withoutTable(tap.name)}; add table ${tableOf(tap.name)} { chain guest { type filter hook ingress device "${tap.name}" priority 0; policy drop; ${rulesFor(tap, offLimits).join('; ')}; }; }`,
   ]);
 
-/** Safe to repeat, on a guest that is running. The rules come first, so that no frame ever passes without them. */
+/**
+ * Connects a running guest's taps. It is safe to repeat. The rules come first, so that no frame ever passes without
+ * them.
+ */
 export async function plugIn(folder: string, taps: readonly Tap[], offLimits: readonly Door[]): Promise<void> {
   for (const tap of taps) {
     const { name, ip, to } = tap;
@@ -54,7 +63,7 @@ export async function plugIn(folder: string, taps: readonly Tap[], offLimits: re
     if ('resolver' in to) await run('ip', ['address', 'replace', to.resolver, 'peer', ip, 'dev', name]);
     await run('ip', ['link', 'set', 'dev', name, ...('bridge' in to ? ['master', to.bridge] : []), 'up']);
   }
-  // Switches may still have its MAC at the host of the VM that it replaces.
+  // The guest announces itself, since switches may still have its MAC at the host of the VM that it replaces.
   if (taps.length > 0) await qmp(folder, 'announce-self', { initial: 50, max: 4000, rounds: 6, step: 1000 });
 }
 
@@ -67,7 +76,10 @@ export const bridgesHere = async (): Promise<(string | undefined)[]> =>
     ({ ifname }) => ifname,
   );
 
-/** Fails now, while the VM that this one replaces is untouched, for what would fail its start. */
+/**
+ * Checks that the taps can be made. It runs at create, so that a missing bridge fails while the old VM is still
+ * untouched.
+ */
 export async function checkTaps(taps: readonly Tap[]): Promise<void> {
   const bridges = taps.flatMap(({ to }) => ('bridge' in to ? to.bridge : []));
   const [first] = taps;

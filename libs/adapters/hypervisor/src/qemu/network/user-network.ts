@@ -59,9 +59,15 @@ export async function forwardPorts(
   return forwardsOf(folder, route);
 }
 
-/** QEMU accepts every connection to a forwarded port. Only its own table shows whether the guest did. */
+/**
+ * Whether the guest has accepted a connection. QEMU itself accepts every one to a forwarded port, so only its table
+ * shows that.
+ */
 export const guestAccepted = async (folder: string, port: number): Promise<boolean> =>
   (await connections(folder, 'ESTABLISHED')).some(({ guest }) => guest === port);
 
-/** For an HTTP request to a guest. A shell script under CGI ends its header lines without a carriage return. */
+/**
+ * Options for an HTTP request to a guest. The lenient parser is for CGI shell scripts, which end header lines without a
+ * carriage return.
+ */
 export const TO_GUEST = { agent: false, insecureHTTPParser: true } as const;

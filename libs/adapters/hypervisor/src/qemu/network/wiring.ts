@@ -19,7 +19,7 @@ export interface WiringOptions {
 /** The host's side of its guests' networks. */
 export class Wiring {
   private readonly resolver: Resolver;
-  /** By VM, its end of its link to the resolver, from before it is on disk. */
+  /** By VM, the address of its link to the resolver, reserved until its record is on disk. */
   private readonly reserved = new Map<string, string>();
 
   constructor(
@@ -51,7 +51,10 @@ export class Wiring {
     return [...taps, { name: tapName(plan.id, 'names'), mac: macFor(ip), ip, to: { resolver: this.resolver.address } }];
   }
 
-  /** Safe to repeat. A bridged guest is checked over its link to the agent, so the host needs no address on its network. */
+  /**
+   * Connects a guest's networks and ports, and is safe to repeat. A bridged guest is checked over its link to the
+   * agent, so the host needs no address on its network.
+   */
   async connect({ folder, record }: Guest, plan: VmPlan): Promise<{ forwards: Forward[]; probes: Forward[] }> {
     const { ports, check, drainHook } = plan.launch;
     const [first] = cardsOf(plan);
@@ -68,7 +71,7 @@ export class Wiring {
     return { forwards: probes.filter(({ guest }) => ports.includes(guest)), probes };
   }
 
-  /** For a guest whose process has ended. Its taps went with that. */
+  /** Removes the rules of a guest whose process has ended. Its taps went with the process. */
   async tidy({ record }: Guest): Promise<void> {
     if (record.taps.length === 0) return;
     await removeRules(record.taps);
