@@ -86,12 +86,7 @@ export default defineConfig(
   {
     files: ['libs/core/deployment/src/state/*.ts'],
     ignores: TESTS,
-    rules: {
-      '@typescript-eslint/no-restricted-imports': [
-        'error',
-        { patterns: [{ regex: '^[.][.]/' }] },
-      ],
-    },
+    rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns: [{ regex: '^[.][.]/' }] }] },
   },
   { files: ['test/checker/*.ts'], rules: independent('../') },
   { files: ['test/checker/*/*.ts'], rules: independent('../../') },

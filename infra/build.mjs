@@ -53,7 +53,7 @@ const buildDashboard = () =>
     logLevel: 'warning',
   });
 
-/** `id` names this version of the source. Snapshots made by any other are not trusted. */
+/** `id` names this version of the source. Checkpoints made by any other are not trusted. */
 export async function buildAll(id) {
   rmSync('dist', { recursive: true, force: true });
   const define = { 'process.env.BILLET_BUILD': JSON.stringify(id) };
@@ -77,7 +77,10 @@ export function buildTypes() {
   for (const name of readdirSync('dist/types', { recursive: true }).filter((one) => one.endsWith('.d.ts'))) {
     const file = join('dist/types', name);
     const text = readFileSync(file, 'utf8')
-      .replace(/(?<=(?:from |import\()['"])@billet\/[\w-]+/g, (alias) => `./${relative(dirname(file), declarationsOf(alias))}`)
+      .replace(
+        /(?<=(?:from |import\()['"])@billet\/[\w-]+/g,
+        (alias) => `./${relative(dirname(file), declarationsOf(alias))}`,
+      )
       .replace(/(?<=(?:from |import\()['"])\.[^'"]+/g, '$&.js');
     writeFileSync(file, text);
   }

@@ -73,7 +73,7 @@ function verdictsOf({ hosts, request }: { hosts: HostSpec[]; request: RequestSpe
     .find((one) => one !== null);
   if (fault !== undefined) throw new Error(fault);
   const profile = profileOf('bench', shapeOf(request, 'web'), []);
-  const demand = { profile, az: 'z1', size: SIZE, avoid: [], home: null, anchored: [], companions: [], lot: '' };
+  const demand = { profile, az: 'z1', size: SIZE, avoid: [], home: null, anchored: [], companions: [], seed: '' };
   return Array.from(schedulerOver(hosts).state.hosts.values(), (host) =>
     FILTERS.every((filter) => filter.admits(host, demand)),
   );

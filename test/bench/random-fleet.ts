@@ -99,10 +99,10 @@ export function judge(fleet: Fleet, hostOf: (vm: string) => string | undefined):
   const byHost = groupBy(claims, ({ to }) => to);
   const faults: string[] = [];
   for (const [name, guests] of byHost) {
-    const { standing, facts } = fleet.hosts.get(name) ?? {};
+    const { config, facts } = fleet.hosts.get(name) ?? {};
     const groups = guests.flatMap(({ shape }) => shape.affinityGroups);
     const over = RESOURCES.find(
-      (one) => guests.reduce((sum, { shape }) => sum + shape.size[one], 0) > (standing?.limit[one] ?? 0),
+      (one) => guests.reduce((sum, { shape }) => sum + shape.size[one], 0) > (config?.limit[one] ?? 0),
     );
     if (over) faults.push(`${name} is out of ${over}`);
     if (new Set(groups).size < groups.length) faults.push(`${name} breaks anti-affinity`);
@@ -130,7 +130,7 @@ export function firstFitDecreasing(fleet: Fleet): Packed | null {
     .sort(
       (a, b) => Number(pinned.has(b.name)) - Number(pinned.has(a.name)) || b.facts.capacity.ram - a.facts.capacity.ram,
     )
-    .map((host) => ({ host, left: { ...host.standing.limit } satisfies Size, groups: new Set<string>() }));
+    .map((host) => ({ host, left: { ...host.config.limit } satisfies Size, groups: new Set<string>() }));
   const chosen = new Map<string, string>();
   for (const { grant, shape } of claims) {
     const az = fleet.hosts.get(grant.host)?.facts.az;

@@ -45,7 +45,7 @@ export function restart(): Promise<void> {
     const rows = [
       ['After SIGKILL', await again(10_001)],
       [
-        'With no snapshot, as after an upgrade',
+        'With no checkpoint, as after an upgrade',
         await again(10_002, () => store.deleteChunks(blobKey('snapshot', stream))),
       ],
     ];

@@ -300,7 +300,7 @@ it('runs in the foreground, on MongoDB when given its URL', async () => {
   }
 });
 
-it('deploys the simulated example as the docs do, and comes back from a snapshot', async () => {
+it('deploys the simulated example as the docs do, and comes back from a checkpoint', async () => {
   const cluster = new LocalCluster();
   const example = (name: string) => resolve(`examples/simulated/${name}.yml`);
   try {

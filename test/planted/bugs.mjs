@@ -12,7 +12,7 @@ export const BUGS = {
   'no-ram-check': edit('libs', /(export const ram: Filter = {[^]*)^};/m, '$1 admits: () => true };'),
   'no-anti-affinity': edit('libs', /(export const antiAffinity: Filter = {[^]*)^};/m, '$1 admits: () => true };'),
   'no-floor-check': swap('libs', 'floorFor', '() => ({ floor: 0 })'),
-  'no-version-check-on-orders': edit('libs', 'if (isOlder(stamp, tenant.stamp)) return;', ''),
+  'no-version-check-on-orders': edit('libs', 'if (isOlder(stamp, owner.stamp)) return;', ''),
   'addresses-shared': edit('libs', '!this.fleet.holders.has(ip) && ', ''),
   'commands-not-idempotent': edit('libs', 'if (state.tasks.has(id)) return;', ''),
   'no-version-check-on-asks': edit('libs', 'if (asOf < (fleet.asOf.get(deployment) ?? 0)) return null;', ''),
@@ -22,9 +22,9 @@ export const BUGS = {
   'verdict-not-recorded': swap(
     'libs',
     'takeVerdicts',
-    `(turn, body) => {
-      const notice = real(turn, body);
-      for (const vm of turn.state.vms.values()) if (vm.health.status === 'healthy') vm.health = { ...vm.health, reason: 'well' };
+    `(context, body) => {
+      const notice = real(context, body);
+      for (const vm of context.state.vms.values()) if (vm.health.status === 'healthy') vm.health = { ...vm.health, reason: 'well' };
       return notice;
     }`,
   ),
@@ -34,7 +34,7 @@ export const BUGS = {
     'diskFor',
     `(state, instance) => {
       const disk = real(state, instance);
-      const heals = instance.turn?.why === 'heal' || instance.vm?.health.status === 'failed';
+      const heals = instance.inFlight?.why === 'heal' || instance.vm?.health.status === 'failed';
       return disk && heals ? { ...disk, id: null, fresh: true, copyOf: null } : disk;
     }`,
   ),
@@ -57,8 +57,8 @@ export const BUGS = {
   'no-step-deadline': swap('libs', 'keepStepDeadline', '() => false'),
   'fails-without-verdict': edit(
     'libs',
-    "turn.recordOnVm(vm, { type: 'VmVerdictAwaited', vm: vm.id })",
-    'judge(turn, vm, outOfTime(vm, null))',
+    "context.recordOnVm(vm, { type: 'VmVerdictAwaited', vm: vm.id })",
+    'judge(context, vm, outOfTime(vm, null))',
   ),
   'lowered-limit-stops-repairs': swap('libs', 'keptBy', '() => ({})'),
   'rezoned-host-unnoticed': swap('libs', 'newlyRezoned', '() => []'),

@@ -102,7 +102,7 @@ it('does not fight a rollout: its count survives, and neither VMs that are away 
 it('adds no instance of a launch spec whose canary has not passed', async () => {
   await start();
   const finish = world.send(
-    world.deployIntent(web({ surge: true, update: { canary_watch_time: '120000-200000' } }, '2')),
+    world.prepareDeploy(web({ surge: true, update: { canary_watch_time: '120000-200000' } }, '2')),
   );
   demand = () => 190;
   world.pass(115_000);

@@ -17,7 +17,7 @@ beforeEach(async () => (world = await World.with(slowFleet())));
 afterEach(async () => expect(brokenPromises(await world.evidence())).toEqual([]));
 
 const evict = (instance = '0', more: object = {}) =>
-  world.changeIntent({ type: 'evict', group: 'web', instance, ...more });
+  world.prepareChange({ type: 'evict', group: 'web', instance, ...more });
 const where = async () => (await world.instances()).map(({ state, host: on, image }) => `${state} ${on} ${image}`);
 const over = (ms: number) => during(world, async () => world.pass(ms));
 const SINGLETON = { surge: true, disruption_budget: { min_available: 1 } };
@@ -161,7 +161,7 @@ describe('a drain', () => {
 
   it("does not carry a paused rollout's launch spec to the instances that it moves", async () => {
     await done(world.deploy(manifest({ instances: 4 })));
-    const deploying = world.send(world.deployIntent(manifest({ instances: 4 }, '2')));
+    const deploying = world.send(world.prepareDeploy(manifest({ instances: 4 }, '2')));
     await done(world.change({ type: 'pause' }));
     expect(drain()().ok).toBe(true);
     expect(await where()).toEqual(['2', '1', '1', '1'].map((version) => `running z1-b app/${version}`));
@@ -258,10 +258,10 @@ describe('a drain', () => {
 
 it('refuses a resize in mid-rollout, and rolls back one that fails', async () => {
   await done(world.deploy(manifest({ instances: 2 })));
-  const deploying = world.send(world.deployIntent(manifest({ instances: 2 }, '2')));
+  const deploying = world.send(world.prepareDeploy(manifest({ instances: 2 }, '2')));
   await refused(world.change({ type: 'resize', group: 'web', vmType: '4g' }), 'not complete');
   expect(deploying().ok).toBe(true);
-  const finish = world.send(world.changeIntent({ type: 'resize', group: 'web', vmType: '4g' }));
+  const finish = world.send(world.prepareChange({ type: 'resize', group: 'web', vmType: '4g' }));
   world.pass(1000);
   await crashVm(world, 0);
   expect([finish().error, await world.instances()]).toMatchObject([
@@ -301,8 +301,8 @@ it('a rollout, two drains and a scale-in on one group, in any order, never break
       };
       await done(world.deploy(manifest(fields)));
       const steps = [
-        () => world.send(world.deployIntent(manifest(fields, '2'))),
-        () => world.send(world.changeIntent({ type: 'scale', group: 'web', count: instances - fewer })),
+        () => world.send(world.prepareDeploy(manifest(fields, '2'))),
+        () => world.send(world.prepareChange({ type: 'scale', group: 'web', count: instances - fewer })),
         ...['z1-1', 'z2-2'].map((name) => () => world.begin({ type: 'drain', hosts: [name], disks: 'move' })),
       ];
       const entries = await during(world, async () => {

@@ -61,7 +61,7 @@ it('holds no room for a replacement that waits for the floor, and gives a bootin
   );
   await crash(2);
   world.pass(1000);
-  const finish = world.send(world.changeIntent({ type: 'recreate', group: 'web', instance: '0' }));
+  const finish = world.send(world.prepareChange({ type: 'recreate', group: 'web', instance: '0' }));
   expect(await during(world, async () => world.pass(8000))).toEqual([]);
   expect(world.fleet.claims.size).toBe(3);
   expect(actions(await during(world, async () => done(Promise.resolve(finish()))))).toBe('ready stop start ready');
@@ -86,7 +86,7 @@ it('lets a new deploy take over in mid-rollout, within the floor', async () => {
   world = await World.with(slowFleet());
   await done(world.deploy(manifest({ instances: 4 })));
   const entries = await during(world, async () => {
-    const first = world.send(world.deployIntent(manifest({ instances: 4 }, '2')));
+    const first = world.send(world.prepareDeploy(manifest({ instances: 4 }, '2')));
     world.pass(15_000);
     await done(world.deploy(manifest({ instances: 4 }, '3')));
     expect(first().error).toMatch('took over');
@@ -98,7 +98,7 @@ it('lets a new deploy take over in mid-rollout, within the floor', async () => {
 it('calls back a move that is undone before it starts', async () => {
   world = await World.with(slowFleet());
   await done(world.deploy(manifest({ instances: 6, azs: ['z1', 'z2'] })));
-  world.send(world.deployIntent(manifest({ instances: 6, azs: ['z1'] })));
+  world.send(world.prepareDeploy(manifest({ instances: 6, azs: ['z1'] })));
   world.pass(1000);
   const entries = await during(world, () => done(world.deploy(manifest({ instances: 6, azs: ['z1', 'z2'] }))));
   expect(entries.filter(({ action }) => action === 'start').length).toBeLessThanOrEqual(1);
@@ -186,7 +186,7 @@ it('fails a VM at the end of its watch time, but not for time in which the condu
   await refused(world.deploy(watched('sick')), 'not healthy within its watch time');
   expect(world.now - began).toBe(2001);
 
-  const finish = world.send(world.deployIntent(watched('1')));
+  const finish = world.send(world.prepareDeploy(watched('1')));
   world.rehearsal.conductor('shop').kill();
   world.pass(60_000);
   world.restartConductor();
@@ -197,7 +197,7 @@ it('refuses a deploy that was confirmed against an older revision', async () => 
   world = await World.with();
   await done(world.deploy(manifest()));
   await done(world.change({ type: 'scale', group: 'web', count: 2 }));
-  expect(world.send({ ...world.deployIntent(manifest({}, '2')), ifRevision: 1 })().error).toMatch(
+  expect(world.send({ ...world.prepareDeploy(manifest({}, '2')), ifRevision: 1 })().error).toMatch(
     'was at revision 1, and is now at 2',
   );
   expect(await states()).toEqual(['running app/1', 'running app/1']);
@@ -214,9 +214,9 @@ it('ends the same wherever the conductor is killed', async () => {
     // Each message takes a millisecond, so the clock stops between any two decisions.
     world = await World.with(undefined, undefined, { network: () => [1], blindMs: 10 });
     await done(world.deploy(first));
-    const intent = world.deployIntent(second);
-    const finish = world.send(intent);
-    world.until(() => (finished = world.state().tasks.get(intent.id)!.endedAt !== null) || sent++ >= killAfter);
+    const prepared = world.prepareDeploy(second);
+    const finish = world.send(prepared);
+    world.until(() => (finished = world.state().tasks.get(prepared.id)!.endedAt !== null) || sent++ >= killAfter);
     world.restartConductor();
     expect(finish().ok).toBe(true);
     expect(brokenPromises(await world.evidence())).toEqual([]);

@@ -1,4 +1,4 @@
-import { Chronicle, instanceViews } from '@billet/deployment';
+import { HealthHistory, instanceViews } from '@billet/deployment';
 import { play } from './faults/play';
 import { scenarioOf } from './faults/scenario';
 
@@ -8,7 +8,7 @@ it.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])(
     const { world } = await play(scenarioOf(seed));
     const [charted, counted] = [[] as object[], [] as object[]];
     for (const [name, events] of world.deploymentEvents) {
-      const chronicle = new Chronicle(name);
+      const chronicle = new HealthHistory(name);
       for (const [at, event] of events.entries()) {
         chronicle.take(event);
         if (events[at + 1]?.at === event.at) continue;

@@ -24,7 +24,7 @@ const members = () =>
   said.at(-1)!.names.groups.flatMap((group) => group.members.map(({ index, healthy }) => `${index} ${healthy}`));
 
 it('names an instance before it is healthy, follows its health within half a second, and ends with its deployment', async () => {
-  const finish = world.send(world.deployIntent(manifest({ instances: 2 })));
+  const finish = world.send(world.prepareDeploy(manifest({ instances: 2 })));
   world.pass(500);
   expect(members()).toEqual(['0 false', '1 false']);
   expect(finish().ok).toBe(true);
@@ -59,11 +59,11 @@ it('replaces VMs whose subnet gets another bridge, and refuses a bridge that no 
 
 it('grants a console on one host, for two minutes, and none of an instance that is off', async () => {
   await done(world.deploy(manifest()));
-  const access = () => world.changeIntent({ type: 'access', group: 'web', instance: '0', way: 'console' } as never);
-  const intent = access();
-  expect(world.send(intent)().ok).toBe(true);
+  const access = () => world.prepareChange({ type: 'access', group: 'web', instance: '0', way: 'console' } as never);
+  const prepared = access();
+  expect(world.send(prepared)().ok).toBe(true);
   const grant = (name: string, laterMs: number) =>
-    accessGrant(world.state(), { host: name, deployment: 'shop', task: intent.id }, world.now + laterMs);
+    accessGrant(world.state(), { host: name, deployment: 'shop', task: prepared.id }, world.now + laterMs);
   expect(grant('z1-a', 0)).toEqual({ vm: (await world.instances())[0]!.vm, way: 'console', actor: 'test' });
   expect(() => grant('z1-b', 0)).toThrow('gives no access');
   expect(() => grant('z1-a', 121_000)).toThrow('no longer does');

@@ -1,5 +1,5 @@
 import { isStale, type PlanStep } from '@billet/contracts';
-import type { Intent } from '@billet/deployment';
+import type { PreparedCommand } from '@billet/deployment';
 import { copyOfFleet, fleetConfirmation, planConsolidation } from '@billet/fleet';
 import { confirmationOf, deploymentsConcerned, forecast, forecastFleet, refusalIfStale } from '@billet/rehearsal';
 import { done, during, orphans, refused } from '../cases/case';
@@ -17,14 +17,14 @@ async function worldWith(deployed: object, hosts?: object[]) {
   return world;
 }
 
-function rehearse(world: World, intent: Intent) {
+function rehearse(world: World, prepared: PreparedCommand) {
   const copy = copyOfFleet(world.fleet);
   const others = [...deploymentsConcerned(copy)].filter((name) => name !== 'shop');
   const [state, ...neighbours] = ['shop', ...others].map((name) => structuredClone(world.state(name)));
-  return forecast(state!, copy, intent, world.now, neighbours);
+  return forecast(state!, copy, prepared, world.now, neighbours);
 }
 
-const planOf = (world: World, change: Change) => rehearse(world, world.changeIntent(change));
+const planOf = (world: World, change: Change) => rehearse(world, world.prepareChange(change));
 const brief = ({ steps }: { steps: PlanStep[] }) => steps.map(({ action, instance }) => `${action} ${instance}`).sort();
 const diskOf = async (world: World, index: number) => (await world.instances())[index]!.disk!;
 
@@ -112,37 +112,37 @@ describe('a plan that gives an instance an empty disk', () => {
   it('names the orphans that a rename left, and with reattach takes them back', async () => {
     const world = await worldWith(db);
     const disks = [await diskOf(world, 0), await diskOf(world, 1)];
-    expect(named(rehearse(world, world.deployIntent(pg)))).toEqual({ 'pg/0': null, 'pg/1': null });
+    expect(named(rehearse(world, world.prepareDeploy(pg)))).toEqual({ 'pg/0': null, 'pg/1': null });
     await done(world.deploy(pg));
-    expect(named(rehearse(world, world.deployIntent(db)))).toEqual({ 'db/0': disks[0], 'db/1': disks[1] });
+    expect(named(rehearse(world, world.prepareDeploy(db)))).toEqual({ 'db/0': disks[0], 'db/1': disks[1] });
 
     const three = manifest({ ...DB, instances: 3 });
-    const plan = rehearse(world, world.deployIntent(three, false, true));
+    const plan = rehearse(world, world.prepareDeploy(three, false, true));
     expect(named(plan)).toEqual({ 'db/2': null });
     expect(plan.attached_disks).toMatchObject(disks.map((id, index) => ({ id, instance: `db/${index}` })));
     await done(world.deploy(three, { reattach: true }));
     expect([await diskOf(world, 0), await diskOf(world, 1)]).toEqual(disks);
   });
 
-  it.each<[string, (world: World) => Promise<Outcome>, (world: World) => Intent]>([
+  it.each<[string, (world: World) => Promise<Outcome>, (world: World) => PreparedCommand]>([
     [
       'a scale-in',
       (world) => world.change({ type: 'scale', group: 'db', count: 1 }),
-      (world) => world.changeIntent({ type: 'scale', group: 'db', count: 2 }),
+      (world) => world.prepareChange({ type: 'scale', group: 'db', count: 2 }),
     ],
-    ['a deletion', (world) => world.change({ type: 'delete-deployment' }), (world) => world.deployIntent(db)],
+    ['a deletion', (world) => world.change({ type: 'delete-deployment' }), (world) => world.prepareDeploy(db)],
     [
       'a manifest with no disk',
       (world) => world.deploy(manifest({ name: 'db', instances: 2 })),
-      (world) => world.deployIntent(db),
+      (world) => world.prepareDeploy(db),
     ],
-  ])('names the orphan that %s left, for as long as that exists', async (_, letGo, intent) => {
+  ])('names the orphan that %s left, for as long as that exists', async (_, letGo, prepared) => {
     const world = await worldWith(db);
     const disk = await diskOf(world, 1);
     await done(letGo(world));
-    expect(named(rehearse(world, intent(world)))['db/1']).toBe(disk);
+    expect(named(rehearse(world, prepared(world)))['db/1']).toBe(disk);
     await done(world.deleteDisk(disk));
-    expect(named(rehearse(world, intent(world)))['db/1']).toBeNull();
+    expect(named(rehearse(world, prepared(world)))['db/1']).toBeNull();
   });
 
   it('names it when a stopped instance is started', async () => {
@@ -192,7 +192,7 @@ describe('with a drain in progress', () => {
     const world = await worldWith(big(4), hosts);
     await world.startMaintenance({ type: 'drain', hosts: ['a'] });
     world.pass(1000);
-    const plan = rehearse(world, world.deployIntent(big(4)));
+    const plan = rehearse(world, world.prepareDeploy(big(4)));
     expect(plan).toMatchObject({
       steps: [{ why: 'drain', from: { host: 'a' }, to: { host: 'b' } }],
       groups: [{ healthy_after: 4 }],
@@ -227,7 +227,7 @@ describe('with a drain in progress', () => {
     world.pass(100);
     // Host b has room for it now, and no longer when its turn comes.
     const failure = { code: 'unplaced', instance: 'second/0' };
-    expect(rehearse(world, world.deployIntent(staged('4g')))).toMatchObject({ failure });
+    expect(rehearse(world, world.prepareDeploy(staged('4g')))).toMatchObject({ failure });
     await refused(world.deploy(staged('4g')), 'Cannot place second/0');
   });
 
@@ -249,26 +249,26 @@ describe('with a drain in progress', () => {
     const { moves } = planConsolidation(world.fleet, []);
     await world.startMaintenance({ type: 'consolidate' });
     world.pass(1000);
-    const { steps } = rehearse(world, world.deployIntent(manifest({ instances: 4 }, 'slow')));
+    const { steps } = rehearse(world, world.prepareDeploy(manifest({ instances: 4 }, 'slow')));
     expect(steps.map(({ why, to }) => `${why} ${to?.host}`)).toEqual(Array(2).fill(`drain ${moves[0]!.to}`));
   });
 });
 
 describe('a confirmation', () => {
   /** As the conductor does it. */
-  async function confirm(world: World, intent: () => Intent, meanwhile: () => Promise<unknown>) {
-    const confirmation = confirmationOf(rehearse(world, intent()));
+  async function confirm(world: World, prepared: () => PreparedCommand, meanwhile: () => Promise<unknown>) {
+    const confirmation = confirmationOf(rehearse(world, prepared()));
     await meanwhile();
-    const now = rehearse(world, intent());
+    const now = rehearse(world, prepared());
     const foreseen = refusalIfStale(confirmation, now);
     expect(foreseen === null || isStale(foreseen)).toBe(true);
-    return world.send({ ...intent(), foreseen, ifRevision: now.revision })();
+    return world.send({ ...prepared(), foreseen, ifRevision: now.revision })();
   }
   const scale = (count: number, name = 'web') => ({ type: 'scale', group: name, count }) as const;
   const confirmChange = (world: World, change: Change, ...meanwhile: Change[]) =>
     confirm(
       world,
-      () => world.changeIntent(change),
+      () => world.prepareChange(change),
       async () => {
         for (const one of meanwhile) await done(world.change(one));
       },
@@ -306,7 +306,7 @@ describe('a confirmation', () => {
   it('of a rollback is refused once it has another target, though it replaces the same VMs', async () => {
     const world = await worldWith(manifest());
     await done(world.deploy(manifest({}, '2')));
-    const rollback = () => world.changeIntent({ type: 'rollback' });
+    const rollback = () => world.prepareChange({ type: 'rollback' });
     await refused(
       confirm(world, rollback, () => done(world.deploy(manifest({}, '3')))),
       'roll out another spec',
@@ -317,7 +317,7 @@ describe('a confirmation', () => {
     const web = (version: string) => manifest({ instances: 3 }, version);
     const world = await worldWith(web('1'));
     const deploy = (version: string, meanwhile: () => Promise<unknown>) =>
-      confirm(world, () => world.deployIntent(web(version)), meanwhile);
+      confirm(world, () => world.prepareDeploy(web(version)), meanwhile);
     await refused(
       deploy('2', () => done(world.deploy(web('3')))),
       'a manifest that was deployed in the meantime',
@@ -330,7 +330,7 @@ describe('a confirmation', () => {
     const web = (instances: number) => manifest({ instances }, 'slow');
     const world = await worldWith(web(6));
     const drain = () => world.startMaintenance({ type: 'drain', hosts: ['z1-a'] });
-    await done(confirm(world, () => world.deployIntent(web(7)), drain));
+    await done(confirm(world, () => world.prepareDeploy(web(7)), drain));
   });
 
   it('of a drain or a consolidation is refused once more runs on its hosts, and cordons nothing', async () => {

@@ -10,7 +10,7 @@ const quota = (limits: object) => cloudConfig({ quotas: [{ deployment: 'shop', .
 
 it('offers the count and the hosts for nine VMs of 4 GiB on one host of 10 GiB', async () => {
   const world = await World.with(ONE_HOST);
-  expect(await world.remedies(world.deployIntent(manifest({ instances: 9, vm_type: '4g' })))).toEqual({
+  expect(await world.remedies(world.prepareDeploy(manifest({ instances: 9, vm_type: '4g' })))).toEqual({
     remedies: [
       { kind: 'lower-count', group: 'web', count: 2 },
       { kind: 'add-hosts', az: 'z1', count: 4, ...likeA },
@@ -21,14 +21,14 @@ it('offers the count and the hosts for nine VMs of 4 GiB on one host of 10 GiB',
 
 it('offers a host that is large enough, and no count, for a VM that no host can hold', async () => {
   const world = await World.with(ONE_HOST);
-  const { remedies } = await world.remedies(world.deployIntent(manifest({ instances: 2, vm_type: '12g' })));
+  const { remedies } = await world.remedies(world.prepareDeploy(manifest({ instances: 2, vm_type: '12g' })));
   expect(remedies).toEqual([{ kind: 'add-hosts', az: 'z1', count: 2, ...likeA, ram: 12_288 }]);
 });
 
 it('offers the whole quota for a scale, though the scheduler refuses one VM at a time', async () => {
   const world = await World.with(ONE_HOST, quota({ ram: 2048 }));
   await done(world.deploy(manifest()));
-  expect((await world.remedies(world.changeIntent({ type: 'scale', group: 'web', count: 11 }))).remedies).toEqual([
+  expect((await world.remedies(world.prepareChange({ type: 'scale', group: 'web', count: 11 }))).remedies).toEqual([
     { kind: 'lower-count', group: 'web', count: 4 },
     { kind: 'raise-quota', resource: 'ram', to: 5632 },
   ]);
@@ -36,7 +36,7 @@ it('offers the whole quota for a scale, though the scheduler refuses one VM at a
 
 it('lists hosts and quota together where neither is enough', async () => {
   const world = await World.with(ONE_HOST, quota({ instances: 3 }));
-  expect(await world.remedies(world.deployIntent(manifest({ instances: 5, vm_type: '4g' })))).toEqual({
+  expect(await world.remedies(world.prepareDeploy(manifest({ instances: 5, vm_type: '4g' })))).toEqual({
     remedies: [{ kind: 'lower-count', group: 'web', count: 2 }],
     remedies_together: [
       { kind: 'raise-quota', resource: 'instances', to: 5 },
@@ -48,7 +48,7 @@ it('lists hosts and quota together where neither is enough', async () => {
 it('offers no hosts that a VM could not use', async () => {
   const types = { vm_types: [vmType('small', 512, { extra_specs: { tier: 'prod' } })] };
   const world = await World.with(ONE_HOST, cloudConfig(types));
-  expect(await world.remedies(world.deployIntent(manifest({ instances: 3 })))).toEqual({
+  expect(await world.remedies(world.prepareDeploy(manifest({ instances: 3 })))).toEqual({
     remedies: [],
     remedies_together: [],
   });
@@ -102,17 +102,17 @@ async function staged(situation: Situation, remedies: readonly Remedy[]) {
   await done(world.configure(configWith({ ...situation.quota, ...Object.fromEntries(raised) })));
   for (const one of remedies)
     if (one.kind === 'lower-count') groups.find(({ name }) => name === one.group)!.instances = one.count;
-  const intent =
+  const prepared =
     situation.command === 'scale'
-      ? world.changeIntent({ type: 'scale', group: 'g0', count: groups[0]!.instances })
-      : world.deployIntent(manifestOf(groups, { version: '2' }));
-  return { world, intent };
+      ? world.prepareChange({ type: 'scale', group: 'g0', count: groups[0]!.instances })
+      : world.prepareDeploy(manifestOf(groups, { version: '2' }));
+  return { world, prepared };
 }
 
 /** By carrying it out, and not by its plan. */
 async function fits(situation: Situation, remedies: readonly Remedy[]) {
-  const { world, intent } = (await staged(situation, remedies))!;
-  return world.send(intent)().ok;
+  const { world, prepared } = (await staged(situation, remedies))!;
+  return world.send(prepared)().ok;
 }
 
 it('fits with any remedy that is offered, and not with one more instance, one host fewer or less quota', async () => {
@@ -121,7 +121,7 @@ it('fits with any remedy that is offered, and not with one more instance, one ho
     fc.asyncProperty(situations, async (situation) => {
       const stage = await staged(situation, []);
       fc.pre(stage !== null);
-      const { remedies, remedies_together: together } = await stage.world.remedies(stage.intent);
+      const { remedies, remedies_together: together } = await stage.world.remedies(stage.prepared);
       for (const remedy of remedies) {
         kinds.add(remedy.kind);
         const short =

@@ -15,7 +15,7 @@ afterEach(async () => expect(brokenPromises(await world.evidence())).toEqual([])
 const states = () => statesIn(world);
 const running = (...versions: string[]) => versions.map((version) => `running app/${version}`);
 const begin = (wanted: object, forMs: number) => {
-  const finish = world.send(world.deployIntent(wanted));
+  const finish = world.send(world.prepareDeploy(wanted));
   world.pass(forMs);
   return finish;
 };
@@ -56,7 +56,7 @@ it('cancel leaves the rollout where it stands, for resume or rollback to take fr
     expect.stringMatching('cancelled it'),
     running('2', '1', '1', '1'),
   ]);
-  world.send(world.changeIntent({ type: 'resume' }));
+  world.send(world.prepareChange({ type: 'resume' }));
   world.pass(15_000);
   await done(world.change({ type: 'cancel' }));
   await done(world.change({ type: 'rollback' }));
@@ -127,8 +127,8 @@ it('a scale that does not fit fails by itself, and the rollout goes on', async (
 
 it('a scale that fails after taking over from another goes back to the count before both', async () => {
   await done(world.deploy(manifest()));
-  world.send(world.changeIntent({ type: 'scale', group: 'web', count: 4 }));
-  const finish = world.send(world.changeIntent({ type: 'scale', group: 'web', count: 3 }));
+  world.send(world.prepareChange({ type: 'scale', group: 'web', count: 4 }));
+  const finish = world.send(world.prepareChange({ type: 'scale', group: 'web', count: 3 }));
   await crashVm(world, 1);
   expect([finish().ok, await states()]).toEqual([false, running('1')]);
 });
@@ -141,7 +141,7 @@ it('a recreate outlasts a move that is called off', async () => {
   });
   await done(world.deploy(manifest(at(10, 11))));
   const finish = begin(manifest(at(12, 13)), 1000);
-  const recreating = world.send(world.changeIntent({ type: 'recreate', group: 'web', instance: '1' }));
+  const recreating = world.send(world.prepareChange({ type: 'recreate', group: 'web', instance: '1' }));
   await done(world.change({ type: 'cancel' }));
   expect([finish().ok, recreating().ok, (await world.instances()).map(({ ips }) => ips)]).toEqual([
     false,
@@ -359,11 +359,11 @@ it.each([
       world = await World.with(undefined, undefined, { network: () => [1], blindMs: 10 });
       const balancer = new SimulatedBalancer(world, 'lb1', 300);
       await done(world.deploy(both('1', '1')));
-      const intent = world.deployIntent(both('2', version));
+      const prepared = world.prepareDeploy(both('2', version));
       const entries = await during(world, async () => {
         // The command's own two events are always stored together.
         world.crashConductorAfter(2 + kills);
-        const { ok } = world.send(intent)();
+        const { ok } = world.send(prepared)();
         finished = world.crashConductorAfter(Infinity) !== Infinity;
         expect(ok).toBe(ending === version);
       });

@@ -1,5 +1,5 @@
 import { marginOf } from '@billet/contracts';
-import { Chronicle, deploymentView } from '@billet/deployment';
+import { HealthHistory, deploymentView } from '@billet/deployment';
 import { done, images } from '../cases/case';
 import { manifest } from '../support/fixtures';
 import { World } from '../support/world';
@@ -11,7 +11,7 @@ beforeEach(async () => void (world = await World.with()));
 const core = () => world.rehearsal.conductor('shop').core;
 
 function chart() {
-  const chronicle = new Chronicle('shop');
+  const chronicle = new HealthHistory('shop');
   for (const event of world.events()) chronicle.take(event);
   return chronicle.series()[0]!.points;
 }

@@ -22,7 +22,7 @@ import {
   emptyDeployment,
   evolveDeployment,
   instanceViews,
-  type Intent,
+  type PreparedCommand,
   revisionViews,
 } from '@billet/deployment';
 import {
@@ -196,7 +196,7 @@ export class World implements Operator {
     this.rehearsal.health.revive(new HealthCore(PACE));
   }
 
-  deployIntent(manifest: object, force = false, reattach = false) {
+  prepareDeploy(manifest: object, force = false, reattach = false) {
     const { spec, hash, texts } = readManifest(documentOf(manifest), this.catalog);
     this.texts.set(hash, texts.get(hash)!);
     const orphans = reattach ? { reattach: diskViews(this.fleet) } : {};
@@ -206,7 +206,7 @@ export class World implements Operator {
     return { ...head, type: 'deploy', spec, manifest: hash, force, ...unchecked, ...orphans } as const;
   }
 
-  changeIntent(change: Change, deployment = 'shop'): Intent {
+  prepareChange(change: Change, deployment = 'shop'): PreparedCommand {
     const head = this.head();
     const command = deploymentCommandSchema.parse({ ...change, deployment, id: head.id });
     this.logbook.sent.set(head.id, change);
@@ -220,26 +220,26 @@ export class World implements Operator {
         this.catalog,
       );
       this.texts.set(hash, texts.get(hash)!);
-      const intent = { ...command, ...head, spec, manifest: hash, basis: state.specRevision, foreseen: null };
-      return { ...intent, foreseen: this.forecast(intent).failure };
+      const prepared = { ...command, ...head, spec, manifest: hash, basis: state.specRevision, foreseen: null };
+      return { ...prepared, foreseen: this.forecast(prepared).failure };
     }
     const disk = 'disk' in change ? { disk: diskViews(this.fleet).find(({ id }) => id === change.disk) } : {};
-    return { ...command, ...head, ...disk, disks: diskViews(this.fleet) } as Intent;
+    return { ...command, ...head, ...disk, disks: diskViews(this.fleet) } as PreparedCommand;
   }
 
   /** The plan of any command to a deployment, as the conductor makes it. */
-  forecast(intent: Intent, copy = copyOfFleet(this.fleet)) {
-    const name = deploymentOf(intent);
+  forecast(prepared: PreparedCommand, copy = copyOfFleet(this.fleet)) {
+    const name = deploymentOf(prepared);
     const neighbours = Array.from(this.rehearsal.conductors.values(), ({ core }) => core.state).filter(
       (other) => other.name !== name && isBeingDrained(other, copy),
     );
-    return forecast(structuredClone(this.state(name)), copy, intent, this.now, structuredClone(neighbours));
+    return forecast(structuredClone(this.state(name)), copy, prepared, this.now, structuredClone(neighbours));
   }
 
-  remedies(intent: Intent) {
-    const request = { intent, fleet: copyOfFleet(this.fleet) };
-    return remediesFor(this.state(deploymentOf(intent)), request, this.forecast(intent), async (one) =>
-      this.forecast(one.intent, one.fleet),
+  remedies(prepared: PreparedCommand) {
+    const request = { prepared, fleet: copyOfFleet(this.fleet) };
+    return remediesFor(this.state(deploymentOf(prepared)), request, this.forecast(prepared), async (one) =>
+      this.forecast(one.command, one.fleet),
     );
   }
 
@@ -254,24 +254,24 @@ export class World implements Operator {
   }
 
   /** The command as the conductor hands it on, once an operator has confirmed the plan that was `shown`. */
-  confirmed(intent: Intent, shown: Forecast): Intent {
-    const made = this.forecast(intent);
+  confirmed(prepared: PreparedCommand, shown: Forecast): PreparedCommand {
+    const made = this.forecast(prepared);
     const refusal = refusalIfStale(confirmationOf(shown), made) ?? (made.outcome === 'refused' ? made.failure : null);
     const stops = shown.steps.filter(({ from }) => from !== null).length;
     const confirmed = { stops, orphans: shown.orphaned_disks.map(({ id }) => id) };
-    this.logbook.sent.set(intent.id, { ...this.logbook.sent.get(intent.id)!, confirmed });
-    return { ...intent, foreseen: refusal ?? intent.foreseen, ifRevision: made.revision };
+    this.logbook.sent.set(prepared.id, { ...this.logbook.sent.get(prepared.id)!, confirmed });
+    return { ...prepared, foreseen: refusal ?? prepared.foreseen, ifRevision: made.revision };
   }
 
   /** Hands the command over, and returns once its task is stored. */
-  send(intent: Intent) {
-    const name = deploymentOf(intent);
+  send(prepared: PreparedCommand) {
+    const name = deploymentOf(prepared);
     this.post(
-      intent.id,
+      prepared.id,
       () => this.state(name),
-      () => this.rehearsal.conductor(name).give({ kind: 'command', body: intent }),
+      () => this.rehearsal.conductor(name).give({ kind: 'command', body: prepared }),
     );
-    return () => this.outcomeOf(() => this.state(name), intent.id);
+    return () => this.outcomeOf(() => this.state(name), prepared.id);
   }
 
   async configure(written: object) {
@@ -288,7 +288,7 @@ export class World implements Operator {
   }
 
   async plan(manifest: object, { force, reattach }: DeployOptions = {}) {
-    const made = this.forecast(this.deployIntent(manifest, force, reattach));
+    const made = this.forecast(this.prepareDeploy(manifest, force, reattach));
     return { ...made, fits: made.failure === null };
   }
 
@@ -360,11 +360,11 @@ export class World implements Operator {
   }
 
   private sendDeploy(manifest: object, { force, reattach }: DeployOptions = {}) {
-    return unlessRejected(() => this.send(this.deployIntent(manifest, force, reattach)));
+    return unlessRejected(() => this.send(this.prepareDeploy(manifest, force, reattach)));
   }
 
   private sendChange(change: Change, deployment?: string) {
-    return unlessRejected(() => this.send(this.changeIntent(change, deployment)));
+    return unlessRejected(() => this.send(this.prepareChange(change, deployment)));
   }
 
   /** Hands the command over, and returns once its task is stored. */

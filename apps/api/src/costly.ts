@@ -7,7 +7,7 @@ import type { Call } from './requests';
 const REHEARSALS = new Set<QueryName>(['plan', 'cloudConfigPlan', 'consolidation', 'explain']);
 
 const isSearchOfEvents = (action: Route['action'], input: Call['input']): boolean =>
-  action.kind === 'composite' && (action.name === 'events' || action.name === 'latestEvents') && narrows(input);
+  action.kind === 'multi-step' && (action.name === 'events' || action.name === 'latestEvents') && narrows(input);
 
 /** Whether the request makes a service rehearse a command, or replay a stream from its beginning. */
 export const isCostly = ({ action }: Route, { input }: Call): boolean =>

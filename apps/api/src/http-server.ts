@@ -5,10 +5,10 @@ import { type Route, ROUTES } from '@billet/routes';
 import { BUS, LOG, type Logger, Metrics } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Composites } from './multi-step-routes';
+import { MultiStepRoutes } from './multi-step-routes';
 import { CostlyRequests, isCostly } from './costly';
 import { EventStreams } from './event-streams';
-import { type Caller, Gatekeeper } from './gatekeeper';
+import { type Caller, Authenticator } from './authenticator';
 import { pageOf } from './paging';
 import { HttpProblem } from './problems';
 import { type Answer, type Call, readRequest, YamlBody } from './requests';
@@ -32,15 +32,15 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(LOG) private readonly log: Logger,
     @Inject(Metrics) private readonly metrics: Metrics,
-    @Inject(Gatekeeper) private readonly gatekeeper: Gatekeeper,
+    @Inject(Authenticator) private readonly authenticator: Authenticator,
     @Inject(Tasks) private readonly tasks: Tasks,
-    @Inject(Composites) private readonly composites: Composites,
+    @Inject(MultiStepRoutes) private readonly multiStepRoutes: MultiStepRoutes,
     @Inject(EventStreams) private readonly streams: EventStreams,
   ) {}
 
   async onApplicationBootstrap(): Promise<void> {
     const { http, tls } = this.settings;
-    const web = (this.web = await createWeb(this.settings, this.log, (token) => this.gatekeeper.familiar(token)));
+    const web = (this.web = await createWeb(this.settings, this.log, (token) => this.authenticator.familiar(token)));
     web.addHook('onResponse', ({ method, routeOptions }, { statusCode }, done) => {
       this.metrics.requests.inc({ route: `${method} ${routeOptions.url ?? 'unknown'}`, status: statusCode });
       done();
@@ -69,7 +69,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async admit({ role }: Route, request: FastifyRequest): Promise<void> {
     const token = tokenOf(request);
-    const caller = token === '' ? null : await this.gatekeeper.callerOf(token);
+    const caller = token === '' ? null : await this.authenticator.callerOf(token);
     if (!caller) {
       const why =
         token === ''
@@ -102,9 +102,9 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
       const timeoutMs = isCostly(route, call) || /restore/i.test(action.name) ? SLOW_MS : undefined;
       return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs) };
     }
-    if (action.name !== 'eventStream') return this.composites[action.name](call);
+    if (action.name !== 'eventStream') return this.multiStepRoutes[action.name](call);
     const { deployment, from, brief } = input as { deployment: string | null; from?: string; brief: boolean };
-    const allowed = async (): Promise<boolean> => (await this.gatekeeper.callerOf(tokenOf(request))) !== null;
+    const allowed = async (): Promise<boolean> => (await this.authenticator.callerOf(tokenOf(request))) !== null;
     const wanted = { deployment, brief, from: request.headers['last-event-id']?.toString() ?? from };
     await this.streams.serve(wanted, allowed, () => reply.hijack().raw);
     return null;

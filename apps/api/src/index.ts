@@ -1,15 +1,15 @@
 import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
-import { Composites } from './multi-step-routes';
+import { MultiStepRoutes } from './multi-step-routes';
 import { EventStreams } from './event-streams';
-import { Gatekeeper } from './gatekeeper';
+import { Authenticator } from './authenticator';
 import { HttpServer } from './http-server';
 import { API_SETTINGS, type ApiSettings, BUS_ADDRESS, LISTENING } from './settings';
 import { Tasks } from './tasks';
 
 export type { ApiSettings };
 
-@Module({ providers: [Gatekeeper, Tasks, Composites, EventStreams, HttpServer] })
+@Module({ providers: [Authenticator, Tasks, MultiStepRoutes, EventStreams, HttpServer] })
 class ApiModule {}
 
 export async function startApi(

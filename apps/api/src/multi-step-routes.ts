@@ -3,7 +3,7 @@ import type { Bus } from '@billet/bus';
 import { REPLAY_MS, search, uploadImageStream } from '@billet/client';
 import { NotFound, type Query, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { cloudConfigFile, dataOf, loadDocument } from '@billet/manifest';
-import { type Composite, type FleetMap, PAGE } from '@billet/routes';
+import { type MultiStep, type FleetMap, PAGE } from '@billet/routes';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { nextLink } from './paging';
@@ -14,7 +14,7 @@ import { Tasks } from './tasks';
 /** The scheduler reads the whole image back to verify it before it answers. */
 const VERIFY_MS = 3_600_000;
 
-type Handlers = Record<Exclude<Composite, 'eventStream'>, (call: Call) => Answer | Promise<Answer>>;
+type Handlers = Record<Exclude<MultiStep, 'eventStream'>, (call: Call) => Answer | Promise<Answer>>;
 
 function eventQueryIn({ input }: Call): Query<'deploymentEvents'> {
   const query = input as Query<'deploymentEvents'>;
@@ -25,10 +25,10 @@ function eventQueryIn({ input }: Call): Query<'deploymentEvents'> {
 
 /** The routes that take more than one message on the bus, or none. Each input has been checked against its route. */
 @Injectable()
-export class Composites implements Handlers {
+export class MultiStepRoutes implements Handlers {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
-    @Inject(Tasks) private readonly desk: Tasks,
+    @Inject(Tasks) private readonly taskRunner: Tasks,
   ) {}
 
   session({ caller }: Call): Answer {
@@ -77,7 +77,7 @@ export class Composites implements Handlers {
     const { body } = call.request;
     if (!(body instanceof Readable)) throw new HttpProblem(415, 'Send the image as application/octet-stream.');
     const uploaded = await uploadImageStream(this.bus, body, sha256);
-    return this.desk.start('register-image', { ...image, ...uploaded }, call, VERIFY_MS);
+    return this.taskRunner.start('register-image', { ...image, ...uploaded }, call, VERIFY_MS);
   }
 
   interpolate({ input }: Call): Answer {
@@ -87,7 +87,7 @@ export class Composites implements Handlers {
   /** The list of tasks only grows, so its first page does not fetch them all. */
   async tasks({ input, controls: { limit = PAGE.usual, cursor } }: Call): Promise<Answer> {
     const newest = (most: number): Promise<TaskView[]> =>
-      this.desk.client.tasks(input.deployment as string | null, most);
+      this.taskRunner.client.tasks(input.deployment as string | null, most);
     const some = cursor === undefined && limit < PAGE.largest ? await newest(limit + 1) : null;
     // The order of tasks that began at the same moment is known only once all of them are here.
     const enough = some && (some.length <= limit || some.at(-1)?.started_at !== some.at(-2)?.started_at);
@@ -96,7 +96,7 @@ export class Composites implements Handlers {
 
   async task({ input }: Call): Promise<Answer> {
     const { id, after, deployment } = input as { id: string; after: number; deployment: string | null };
-    return { body: await this.desk.client.task(id, after, deployment) };
+    return { body: await this.taskRunner.client.task(id, after, deployment) };
   }
 
   async events(call: Call): Promise<Answer> {
@@ -107,7 +107,7 @@ export class Composites implements Handlers {
 
   async latestEvents(call: Call): Promise<Answer> {
     const { deployment, limit, ...filter } = eventQueryIn(call);
-    return { body: await this.desk.client.events(deployment, limit, filter) };
+    return { body: await this.taskRunner.client.events(deployment, limit, filter) };
   }
 
   async search({ input }: Call): Promise<Answer> {
@@ -125,6 +125,6 @@ export class Composites implements Handlers {
   }
 
   async doctor(): Promise<Answer> {
-    return { body: await this.desk.client.diagnose() };
+    return { body: await this.taskRunner.client.diagnose() };
   }
 }

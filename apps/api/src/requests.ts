@@ -1,7 +1,7 @@
 import { controlsOf, hasBody, type Route } from '@billet/routes';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import type { Caller } from './gatekeeper';
+import type { Caller } from './authenticator';
 import { HttpProblem } from './problems';
 
 export type Fields = Record<string, unknown>;

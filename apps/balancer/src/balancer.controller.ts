@@ -2,7 +2,7 @@ import { BalancerCore } from '@billet/balancing';
 import type { Bus } from '@billet/bus';
 import { type Body, messageOf, PACE } from '@billet/contracts';
 import { HaProxy, type HaProxyOptions } from '@billet/haproxy';
-import { BUS, LOG, type Logger, OnNotice, Pump } from '@billet/service';
+import { BUS, LOG, type Logger, OnNotice, WorkLoop } from '@billet/service';
 import { Controller, Inject, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 
 export const BALANCER_SETTINGS = Symbol('balancer settings');
@@ -18,7 +18,7 @@ const LOOK_MS = 200;
 export class BalancerController implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly core: BalancerCore;
   private readonly proxy: HaProxy;
-  private readonly pump = new Pump(() => this.turn());
+  private readonly loop = new WorkLoop(() => this.step());
   private fault: string | null = null;
   private logged = 'in reach';
 
@@ -34,18 +34,18 @@ export class BalancerController implements OnApplicationBootstrap, OnModuleDestr
   @OnNotice('endpoints')
   endpoints(body: Body<'endpoints'>): void {
     this.core.take(body);
-    this.pump.nudge();
+    this.loop.nudge();
   }
 
   onApplicationBootstrap(): void {
-    this.pump.nudge();
+    this.loop.nudge();
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.pump.stop();
+    return this.loop.stop();
   }
 
-  private async turn(): Promise<number> {
+  private async step(): Promise<number> {
     const began = Date.now();
     const sight = await this.proxy.look().catch((error: unknown) => {
       this.fault = messageOf(error);

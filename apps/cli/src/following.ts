@@ -82,7 +82,7 @@ class Display {
 const CONSOLE_LINES = 15;
 
 /** The end of the console of the guest that failed the task, while its host still has it. */
-async function lastWords(session: Session, { failure }: TaskView): Promise<string | null> {
+async function consoleTail(session: Session, { failure }: TaskView): Promise<string | null> {
   if (failure?.code !== 'unhealthy' || failure.vm === null) return null;
   const reply = await session.ask('console', { host: failure.host, vm: failure.vm }, 5000).catch(() => null);
   const lines = plainConsole(reply?.text ?? '')
@@ -99,7 +99,7 @@ async function lastWords(session: Session, { failure }: TaskView): Promise<strin
 /** Prints the task's state, and sets the exit status by it. */
 async function conclude(session: Session, task: TaskView, log: readonly LogLine[]): Promise<TaskView> {
   const { out } = session;
-  const tail = await lastWords(session, task);
+  const tail = await consoleTail(session, task);
   if (task.state === 'running') out.say(`Task ${task.id} is running. Follow it with: billet task ${task.id}`);
   else if (task.state === 'done') out.say(`Task ${task.id} done in ${seconds(task)}.`, 'green');
   else {

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { type Problem, problemText } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import colors from 'picocolors';
 
 export type Tone = 'plain' | 'green' | 'red' | 'yellow' | 'dim' | 'bold';
@@ -25,7 +25,7 @@ export class Output {
   }
 
   paint(text: string, tone?: Tone): string {
-    return this.tint(inert(text), tone);
+    return this.tint(escapeControls(text), tone);
   }
 
   private tint(text: string, tone: Tone = 'plain'): string {
@@ -37,7 +37,7 @@ export class Output {
   }
 
   complain(text: string): void {
-    process.stderr.write(`${inert(text)}\n`);
+    process.stderr.write(`${escapeControls(text)}\n`);
   }
 
   warn(warnings: readonly Problem[]): void {
@@ -54,7 +54,9 @@ export class Output {
     if (rows.length === 0) return this.say(whenEmpty);
     const cells = [
       columns.map(([heading]) => heading),
-      ...rows.map((row) => columns.map(([, cell]) => inert(String(cell(row) ?? '')).replace(/\s+/g, ' ') || '-')),
+      ...rows.map((row) =>
+        columns.map(([, cell]) => escapeControls(String(cell(row) ?? '')).replace(/\s+/g, ' ') || '-'),
+      ),
     ];
     const widths = columns.map((_, at) => cells.reduce((widest, row) => Math.max(widest, row[at]?.length ?? 0), 0));
     const lines = cells.map((row, line) =>

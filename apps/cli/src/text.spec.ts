@@ -1,4 +1,4 @@
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import { plainConsole } from './output';
 import { parseTime } from './time';
 
@@ -25,6 +25,6 @@ it.each(['05/04/2031', '2031-02-30', '2031-05-04T25:00Z', '12', 'noon', '3 moons
 );
 
 it('lets no control character of a guest reach the terminal', () => {
-  expect(inert('a\u001b]0;title\u0007\u009b\r\tb\r\n')).toBe('a\\u001b]0;title\\u0007\\u009b\\u000d\tb\n');
+  expect(escapeControls('a\u001b]0;title\u0007\u009b\r\tb\r\n')).toBe('a\\u001b]0;title\\u0007\\u009b\\u000d\tb\n');
   expect(plainConsole('\u001b[32mok\u001b[0m\r\r\nnext')).toBe('ok\nnext');
 });

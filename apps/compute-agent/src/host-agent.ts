@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import { messageOf, type Pace, type Stamp } from '@billet/contracts';
 import { AgentCore, type AgentInput, type Job } from '@billet/host';
-import { type Hypervisor, perform, type StampBook, stopAll } from '@billet/hypervisor';
-import { type Logger, Pump } from '@billet/service';
+import { type Hypervisor, perform, type StampStore, stopAll } from '@billet/hypervisor';
+import { type Logger, WorkLoop } from '@billet/service';
 import { LoadMeter } from './load-meter';
 
 export interface HostEquipment {
   readonly hypervisor: Hypervisor;
-  readonly stamps: StampBook;
+  readonly stamps: StampStore;
 }
 
 /** The shell around one host's core: store the stamps, then do the jobs and send the notices. */
@@ -22,7 +22,7 @@ export class HostAgent {
   /** By deployment, the task of its newest orders. */
   private readonly tasks = new Map<string, string | undefined>();
   private readonly jobs = new Map<Job, { readonly work: Promise<void>; readonly abandon: AbortController }>();
-  private readonly pump = new Pump(() => this.turn());
+  private readonly loop = new WorkLoop(() => this.step());
 
   constructor(
     readonly equipment: HostEquipment,
@@ -36,14 +36,14 @@ export class HostAgent {
     const { facts, cpuMs } = hypervisor;
     const core = (this.core = new AgentCore(facts, randomUUID(), pace, await stamps.read(), adopted));
     this.meter = cpuMs && new LoadMeter(facts.name, () => core.metered(), cpuMs, this.bus);
-    this.meter?.pump.nudge();
-    this.pump.nudge();
+    this.meter?.loop.nudge();
+    this.loop.nudge();
   }
 
   give(input: AgentInput): void {
     if (input.kind === 'orders') this.tasks.set(input.body.deployment, input.body.task);
     this.inbox.push(input);
-    this.pump.nudge();
+    this.loop.nudge();
   }
 
   /** Ends the agent without telling anyone, as a power cut would. */
@@ -56,7 +56,7 @@ export class HostAgent {
   /** Ends the agent. Guests that are shut down start again when the agent next has orders. */
   async close(guests: 'keep' | 'shut down'): Promise<void> {
     const { hypervisor } = this.equipment;
-    await Promise.all([this.pump.stop(), this.meter?.pump.stop()]);
+    await Promise.all([this.loop.stop(), this.meter?.loop.stop()]);
     if (guests === 'shut down') {
       await this.abandonJobs();
       await stopAll(hypervisor);
@@ -68,7 +68,7 @@ export class HostAgent {
     await hypervisor.close();
   }
 
-  private async turn(): Promise<number> {
+  private async step(): Promise<number> {
     if (!this.core) return Infinity;
     const { stamps, jobs, abandoned, notices } = this.core.decide(this.inbox.splice(0), Date.now());
     for (const [deployment, stamp] of stamps) this.unsaved.set(deployment, stamp);

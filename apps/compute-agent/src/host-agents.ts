@@ -1,7 +1,7 @@
 import type { Bus } from '@billet/bus';
 import { bug, type Finding, type Notice, PACE, type Pace } from '@billet/contracts';
 import type { Hypervisor, Supplies } from '@billet/hypervisor';
-import { BUS, LOG, type Logger, Metrics, Vitals } from '@billet/service';
+import { BUS, LOG, type Logger, Metrics, SelfChecks } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { HostAgent, type HostEquipment } from './host-agent';
 import { suppliesOver } from './supplies';
@@ -27,7 +27,7 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(LOG) private readonly log: Logger,
-    @Inject(Vitals) vitals: Vitals,
+    @Inject(SelfChecks) selfChecks: SelfChecks,
     @Inject(Metrics) metrics: Metrics,
     @Inject(AGENT_SETTINGS) private readonly settings: AgentSettings,
   ) {
@@ -35,7 +35,7 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
       settings.hosts.map(({ name, equip }) => [name, this.agentFor(name, equip(suppliesOver(bus, name)))]),
     );
     this.pace = { ...PACE, heartbeatMs: PACE.heartbeatMs * Math.max(1, this.agents.size / HEARTBEAT_RATE) };
-    vitals.add('disk', () => this.examine());
+    selfChecks.add('disk', () => this.examine());
     metrics.gauge('billet_vms', "VMs on this agent's host.", ['status'], () =>
       this.hypervisors.flatMap((one) => one.inventory().map(({ status }) => [{ status }, 1] as const)),
     );

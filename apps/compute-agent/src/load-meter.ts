@@ -1,7 +1,7 @@
 import type { Bus } from '@billet/bus';
 import { groupBy } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
-import { Pump } from '@billet/service';
+import { WorkLoop } from '@billet/service';
 
 const EVERY_MS = 5000;
 
@@ -9,7 +9,7 @@ const EVERY_MS = 5000;
 export class LoadMeter {
   private last = new Map<string, number>();
   private lastAt = 0;
-  readonly pump = new Pump(() => this.turn());
+  readonly loop = new WorkLoop(() => this.step());
 
   constructor(
     private readonly host: string,
@@ -18,7 +18,7 @@ export class LoadMeter {
     private readonly bus: Bus,
   ) {}
 
-  private async turn(): Promise<number> {
+  private async step(): Promise<number> {
     const readings = await Promise.all(
       this.metered().map(async (plan) => ({ plan, spent: await this.cpuMs(plan.id).catch(() => null) })),
     );

@@ -1,4 +1,4 @@
-import { type Bus, patiently, Unanswered } from '@billet/bus';
+import { type Bus, retryUnanswered, Unanswered } from '@billet/bus';
 import { QUERIES, subjectFor } from '@billet/contracts';
 import type { DiskExport, Supplies } from '@billet/hypervisor';
 
@@ -12,7 +12,7 @@ function disksOf(bus: Bus, host: string, from: string): DiskExport {
   return {
     digest: async (disk) => {
       for (const giveUpAt = Date.now() + LONGEST_SUM_MS; Date.now() < giveUpAt;) {
-        const digest = await patiently(async () => {
+        const digest = await retryUnanswered(async () => {
           const reply = await bus.ask('pullDigest', { host, from, disk }, ANSWER_MS);
           return reply === 'absent' ? absent() : reply;
         });
@@ -21,7 +21,7 @@ function disksOf(bus: Bus, host: string, from: string): DiskExport {
       throw new Error(`${from} did not finish summing disk ${disk}`);
     },
     chunk: (disk, index) =>
-      patiently(async () => {
+      retryUnanswered(async () => {
         const { data } = (await bus.ask('pullChunk', { host, from, disk, index }, ANSWER_MS)) ?? absent();
         return Buffer.from(data, 'base64');
       }),
@@ -31,7 +31,7 @@ function disksOf(bus: Bus, host: string, from: string): DiskExport {
 /** Fetches images and disks over the bus. Each request is retried through a restart of the other side. */
 export const suppliesOver = (bus: Bus, self: string): Supplies => ({
   chunk: async (kind, hash, index) => {
-    const { data } = await patiently(() => bus.ask('fetchChunk', { host: self, kind, hash, index }, ANSWER_MS));
+    const { data } = await retryUnanswered(() => bus.ask('fetchChunk', { host: self, kind, hash, index }, ANSWER_MS));
     return data === null ? null : Buffer.from(data, 'base64');
   },
   disksOf: (from) => disksOf(bus, self, from),

@@ -1,13 +1,13 @@
-import { type Bus, patiently } from '@billet/bus';
+import { type Bus, retryUnanswered } from '@billet/bus';
 import { type Accepted, type DeploymentCommand, type Query, type Reply } from '@billet/contracts';
-import type { Intent } from '@billet/deployment';
+import type { PreparedCommand } from '@billet/deployment';
 import { blobKey, type EventStore, putBlob } from '@billet/event-store';
 import type { Manifest } from '@billet/manifest';
 import { refusalIfStale } from '@billet/rehearsal';
 import { BUS, Freeze, OnCommand, OnQuery, Replicas, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
-import { Intents } from './intents';
+import { CommandPreparer } from './command-preparer';
 import { Planner } from './planner';
 
 /** The longest wait for another replica to accept a command. A large deploy is rehearsed before its task is stored. */
@@ -20,7 +20,7 @@ export class CommandsController {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
-    @Inject(Intents) private readonly intents: Intents,
+    @Inject(CommandPreparer) private readonly preparer: CommandPreparer,
     @Inject(Planner) private readonly planner: Planner,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Freeze) private readonly freeze: Freeze,
@@ -33,7 +33,7 @@ export class CommandsController {
   @OnCommand('conductor')
   take(command: DeploymentCommand): Promise<unknown> {
     const { replicas, bus } = this;
-    return patiently(() => {
+    return retryUnanswered(() => {
       const replica = replicas.ownerOf(command.deployment) ?? replicas.id;
       if (replica === replicas.id) return this.carryOut({ command });
       return replicas.whileHere(replica, bus.ask('replicaCommand', { replica, command }, LONGEST_MS));
@@ -46,15 +46,15 @@ export class CommandsController {
     const known = await deployments.lookUp(command.deployment);
     await takeCommand(this.bus, command, known, async (accepted) => {
       await this.freeze.requireThawed();
-      const intent = await this.intentOf(command, accepted);
-      return { intent, owner: known ?? deployments.open(command.deployment, true) };
+      const prepared = await this.prepare(command, accepted);
+      return { prepared, owner: known ?? deployments.open(command.deployment, true) };
     });
     return {};
   }
 
-  private async intentOf(command: DeploymentCommand, accepted: Accepted): Promise<Intent> {
-    const { intent, manifest } = await this.intents.prepare(command, accepted);
-    const checked = { ...intent, ...(await this.preconditionsOf(command, intent)) };
+  private async prepare(command: DeploymentCommand, accepted: Accepted): Promise<PreparedCommand> {
+    const { prepared, manifest } = await this.preparer.prepare(command, accepted);
+    const checked = { ...prepared, ...(await this.preconditionsOf(command, prepared)) };
     if (manifest && !checked.foreseen) await this.keepTexts(manifest);
     return checked;
   }
@@ -62,16 +62,19 @@ export class CommandsController {
   /** Rehearses the command if it was confirmed, or is to be refused unless it fits. */
   private async preconditionsOf(
     command: DeploymentCommand,
-    intent: Intent,
-  ): Promise<Pick<Intent, 'foreseen' | 'ifRevision'>> {
+    prepared: PreparedCommand,
+  ): Promise<Pick<PreparedCommand, 'foreseen' | 'ifRevision'>> {
     const confirmation = 'confirmation' in command ? command.confirmation : undefined;
     const mustFit = command.type === 'resize' || (command.type === 'deploy' && command.rehearse);
     if (confirmation === undefined && !mustFit) return {};
-    const made = await this.planner.rehearse(intent);
+    const made = await this.planner.rehearse(prepared);
     const failure = mustFit || made.outcome === 'refused' ? made.failure : null;
     if (confirmation === undefined) return { foreseen: failure };
     // The core checks the revision, so that no other change slips in between this rehearsal and its decision.
-    return { foreseen: refusalIfStale(confirmation, made) ?? failure, ifRevision: intent.ifRevision ?? made.revision };
+    return {
+      foreseen: refusalIfStale(confirmation, made) ?? failure,
+      ifRevision: prepared.ifRevision ?? made.revision,
+    };
   }
 
   /** Stores the manifest's texts before the event that names them, so that no event ever points at nothing. */

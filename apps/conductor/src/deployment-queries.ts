@@ -45,7 +45,7 @@ async function holderOf(owner: DeploymentOwner, instance: string | undefined): P
 }
 
 /** What each query reads from one deployment. */
-const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) => Promise<Found<Name>> } = {
+const READERS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) => Promise<Found<Name>> } = {
   deployments: (owner) => owner.read((state) => (state.exists ? [deploymentView(state)] : [])),
   instances: (owner, { at }) => readAt(owner, at, instanceViews),
   placements: (owner, { at }) => readAt(owner, at, (state) => [placementsOf(state)]),
@@ -59,7 +59,7 @@ const LOOKS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>) 
   deploymentEvents: async (owner, query) => eventsOf(owner, query, await holderOf(owner, query.instance)),
   deploymentTask: async (owner, query) => {
     // A deployment that is reloading has no state to check, and may hold the task too.
-    const reply = owner.glimpse?.tasks.has(query.id) === false ? null : await taskReply(owner, query);
+    const reply = owner.currentState?.tasks.has(query.id) === false ? null : await taskReply(owner, query);
     return reply ? [reply] : [];
   },
 };
@@ -76,7 +76,7 @@ const unreadableView = (name: string, { message }: BrokenStream): DeploymentView
  * here.
  */
 @Injectable()
-export class Looks {
+export class DeploymentQueries {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Replicas) private readonly replicas: Replicas,
@@ -98,8 +98,8 @@ export class Looks {
   }
 
   here({ name, query, deployments }: Query<'replicaLook'>): Promise<Reply<'replicaLook'>> {
-    if (!Object.hasOwn(LOOKS, name)) throw new Malformed('name: there is no such look.');
-    const look = LOOKS[name as LookName] as (owner: DeploymentOwner, query: unknown) => Promise<unknown[]>;
+    if (!Object.hasOwn(READERS, name)) throw new Malformed('name: there is no such look.');
+    const look = READERS[name as LookName] as (owner: DeploymentOwner, query: unknown) => Promise<unknown[]>;
     const checked = QUERIES[name as LookName].body.parse(query);
     // Only a list of all deployments goes on without one that is broken.
     const ofAll = checked.deployment === null && name !== 'deploymentTask';

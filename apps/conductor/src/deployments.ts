@@ -27,11 +27,11 @@ import {
   LOG,
   type Logger,
   Metrics,
-  Pump,
+  WorkLoop,
   Replicas,
   STORE,
   StreamOwner,
-  Vitals,
+  SelfChecks,
 } from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { UnknownDeployments } from './unknown-deployments';
@@ -58,7 +58,7 @@ const SWEEP_MS = 5000;
 export class Deployments implements OnModuleDestroy {
   readonly unknown = new UnknownDeployments();
   private readonly owners = new Map<string, DeploymentOwner>();
-  private readonly sweep = new Pump(async () => {
+  private readonly sweep = new WorkLoop(async () => {
     await this.takeShare().catch((error: unknown) => this.log.warn(`cannot list deployments: ${messageOf(error)}`));
     return Date.now() + SWEEP_MS;
   });
@@ -72,9 +72,9 @@ export class Deployments implements OnModuleDestroy {
     @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Freeze) private readonly freeze: Freeze,
-    @Inject(Vitals) vitals: Vitals,
+    @Inject(SelfChecks) selfChecks: SelfChecks,
   ) {
-    vitals.add('store', () => Promise.resolve([...examineFaults(this.all()), ...this.unknown.examine()]), 'part');
+    selfChecks.add('store', () => Promise.resolve([...examineFaults(this.all()), ...this.unknown.examine()]), 'part');
     const rebalance = (): Promise<void> => this.takeShare().finally(() => this.sweep.nudge());
     replicas.onChange(rebalance);
     freeze.onThaw(rebalance);
@@ -119,7 +119,7 @@ export class Deployments implements OnModuleDestroy {
   async known(name: string): Promise<DeploymentOwner> {
     const owner = await this.lookUp(name);
     // A first deploy that was refused leaves an owner with no events.
-    return owner && (owner.glimpse?.version || (await owner.stream.head())) ? owner : this.refuse(name);
+    return owner && (owner.currentState?.version || (await owner.stream.head())) ? owner : this.refuse(name);
   }
 
   async existing(name: string): Promise<DeploymentOwner> {
@@ -139,7 +139,8 @@ export class Deployments implements OnModuleDestroy {
         evolve: evolveDeployment,
         read: readDeploymentEvent,
       });
-      const open = (state: Deployment): DeploymentCore => new DeploymentCore(state, PACE, newId, this.freeze.era.epoch);
+      const open = (state: Deployment): DeploymentCore =>
+        new DeploymentCore(state, PACE, newId, this.freeze.restoreState.epoch);
       const owner: DeploymentOwner = new StreamOwner({ stream, deployment: name, open, isNew, bus, log, metrics });
       owner.lead(this.isMine(name));
       return owner;
@@ -155,7 +156,7 @@ export class Deployments implements OnModuleDestroy {
   }
 
   private isMine(name: string): boolean {
-    return !this.freeze.era.frozen && this.replicas.owns(name);
+    return !this.freeze.restoreState.frozen && this.replicas.owns(name);
   }
 
   /**
@@ -174,7 +175,7 @@ export class Deployments implements OnModuleDestroy {
         .catch((error: unknown) => {
           if (!(error instanceof BrokenStream)) throw error;
         });
-    await Promise.all(mine.filter((owner) => !owner.glimpse && !owner.fault).map(load));
+    await Promise.all(mine.filter((owner) => !owner.currentState && !owner.fault).map(load));
   }
 
   private refuse(name: string): never {

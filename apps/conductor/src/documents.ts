@@ -7,8 +7,8 @@ import { cloudConfigDiff, loadDocument, pinned, reachOf, readCloudConfig, stored
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
-import { Intents } from './intents';
-import { Looks } from './deployment-queries';
+import { CommandPreparer } from './command-preparer';
+import { DeploymentQueries } from './deployment-queries';
 
 /** Answers queries about the manifests that have been deployed. */
 @Injectable()
@@ -16,8 +16,8 @@ export class Documents {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Deployments) private readonly deployments: Deployments,
-    @Inject(Intents) private readonly intents: Intents,
-    @Inject(Looks) private readonly looks: Looks,
+    @Inject(CommandPreparer) private readonly preparer: CommandPreparer,
+    @Inject(DeploymentQueries) private readonly queries: DeploymentQueries,
   ) {}
 
   async manifest({ deployment, revision }: Query<'manifest'>): Promise<Reply<'manifest'>> {
@@ -25,7 +25,7 @@ export class Documents {
       ? this.deployments.existing(deployment)
       : this.deployments.known(deployment));
     const found = await owner.read((state) => revisionOf(state, revision ?? state.revision));
-    const text = await this.intents.textOf(found.manifest);
+    const text = await this.preparer.textOf(found.manifest);
     if (text === null) throw new NotFound(`Revision ${found.revision} deletes ${deployment}, and has no manifest.`);
     const deployed = found.groups.map(({ image }) => image);
     return { text: pinned(text, deployed, (await this.bus.ask('catalog', {})).images) };
@@ -38,8 +38,8 @@ export class Documents {
       (state) => [revisionOf(state, revision), start > 0 ? revisionOf(state, start) : null] as const,
     );
     const [was, is] = await Promise.all([
-      this.intents.textOf(before?.manifest ?? null),
-      this.intents.textOf(after.manifest),
+      this.preparer.textOf(before?.manifest ?? null),
+      this.preparer.textOf(after.manifest),
     ]);
     return [
       ...(was === is ? [] : storedDiff(was, is)),
@@ -51,7 +51,7 @@ export class Documents {
     const { config, warnings } = readCloudConfig(loadDocument(sources));
     const [{ cloudConfig: before }, views] = await Promise.all([
       this.bus.ask('catalog', {}),
-      this.looks.gather('deployments', { deployment: null }, null),
+      this.queries.gather('deployments', { deployment: null }, null),
     ]);
     const diff = cloudConfigDiff(before, config);
     const error = views.find(({ unreadable }) => unreadable)?.unreadable ?? whyInUse(config, views);
@@ -60,7 +60,7 @@ export class Documents {
       const { hash, spec } = await this.deployments
         .open(name)
         .read((state) => ({ hash: state.manifest, spec: state.spec }));
-      const text = await this.intents.textOf(hash);
+      const text = await this.preparer.textOf(hash);
       if (before && text !== null) reaches.push(...reachOf(text, spec, before, config));
       // Yields between manifests, so that the deployments which this replica leads are not held up.
       await setImmediate();

@@ -1,6 +1,6 @@
 import type { Bus } from '@billet/bus';
 import { type Explanation, type Failure, LIMITS, NotFound, type Query } from '@billet/contracts';
-import { type Deployment, faceOf, findInstance, inListOrder, isStopped, labelOf } from '@billet/deployment';
+import { type Deployment, shownVmOf, findInstance, inListOrder, isStopped, labelOf } from '@billet/deployment';
 import { describeChoice, describeFailure } from '@billet/narration';
 import type { DeploymentOwner } from './deployments';
 
@@ -22,7 +22,7 @@ function subjectsOf(state: Deployment, { group: name, instance: wanted }: Query<
   const instances =
     wanted === null ? [...(group?.instances ?? [])].sort(inListOrder).slice(0, LIMITS.batch) : named ? [named] : [];
   const subjects = instances.map((instance): Subject => {
-    const vm = faceOf(instance);
+    const vm = shownVmOf(instance);
     const otherwise = isStopped(instance) ? 'is stopped, and has no VM' : 'has no VM yet';
     return {
       instance: labelOf(instance),

@@ -1,6 +1,6 @@
 import { entry, type HealthSeries } from '@billet/contracts';
-import { Chronicle } from '@billet/deployment';
-import { convoy } from '@billet/event-store';
+import { HealthHistory } from '@billet/deployment';
+import { batched } from '@billet/event-store';
 import type { DeploymentOwner } from './deployments';
 
 const KEPT_MS = 60_000;
@@ -17,13 +17,13 @@ const kept = new Map<DeploymentOwner, Kept>();
  */
 export function healthSeriesOf(owner: DeploymentOwner): Promise<HealthSeries[]> {
   const { read, expiry } = entry(kept, owner, () => {
-    const chronicle = new Chronicle(owner.stream.model.empty().name);
+    const history = new HealthHistory(owner.stream.model.empty().name);
     const catchUp = async (readers: null[]): Promise<HealthSeries[][]> => {
-      await owner.stream.each(chronicle.state.version, (event) => chronicle.take(event));
-      const series = chronicle.series();
+      await owner.stream.each(history.state.version, (event) => history.take(event));
+      const series = history.series();
       return readers.map(() => series);
     };
-    return { read: convoy(catchUp), expiry: setTimeout(() => kept.delete(owner), KEPT_MS).unref() };
+    return { read: batched(catchUp), expiry: setTimeout(() => kept.delete(owner), KEPT_MS).unref() };
   });
   expiry.refresh();
   return read(null);

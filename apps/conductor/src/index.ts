@@ -5,8 +5,8 @@ import { CommandsController } from './commands.controller';
 import { Deployments } from './deployments';
 import { Documents } from './documents';
 import { Gauges } from './gauges';
-import { Intents } from './intents';
-import { Looks } from './deployment-queries';
+import { CommandPreparer } from './command-preparer';
+import { DeploymentQueries } from './deployment-queries';
 import { NoticesController } from './notices.controller';
 import { Planner } from './planner';
 import { QueriesController } from './queries.controller';
@@ -14,7 +14,7 @@ import { RestoreController } from './restore.controller';
 
 @Module({
   controllers: [CommandsController, NoticesController, QueriesController, RestoreController],
-  providers: [Deployments, Intents, Planner, Looks, Documents, Gauges],
+  providers: [Deployments, CommandPreparer, Planner, DeploymentQueries, Documents, Gauges],
 })
 class ConductorModule {}
 

@@ -1,6 +1,6 @@
 import type { Bus } from '@billet/bus';
 import type { Body } from '@billet/contracts';
-import { type Broadcast, concerns, dismissal } from '@billet/deployment';
+import { type Broadcast, concerns, ordersToRemove } from '@billet/deployment';
 import { BUS, Freeze, OnNotice } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
@@ -68,22 +68,22 @@ export class NoticesController {
   }
 
   private async takeUnknown(deployment: string, host: string): Promise<void> {
-    if (this.freeze.era.epoch > 0) return this.dismissIfUnknown(deployment, host);
-    if (!(await this.deployments.lookUp(deployment))) this.deployments.unknown.sighted(deployment, host);
+    if (this.freeze.restoreState.epoch > 0) return this.removeIfUnknown(deployment, host);
+    if (!(await this.deployments.lookUp(deployment))) this.deployments.unknown.reported(deployment, host);
   }
 
   /**
    * Removes an unknown deployment's VMs from a host that was away when a restore was confirmed. Without a restore
    * nothing is removed, since the store may be the wrong one.
    */
-  private async dismissIfUnknown(deployment: string, host: string): Promise<void> {
-    const { epoch, frozen } = this.freeze.era;
+  private async removeIfUnknown(deployment: string, host: string): Promise<void> {
+    const { epoch, frozen } = this.freeze.restoreState;
     if (epoch === 0 || frozen || (await this.deployments.lookUp(deployment))) return;
-    for (const notice of dismissal(epoch, deployment, host)) this.bus.publish(notice);
+    for (const notice of ordersToRemove(epoch, deployment, host)) this.bus.publish(notice);
   }
 
   private broadcast(notice: Broadcast): void {
     for (const owner of this.deployments.all())
-      if (owner.glimpse && concerns(notice, owner.glimpse)) owner.give(notice);
+      if (owner.currentState && concerns(notice, owner.currentState)) owner.give(notice);
   }
 }

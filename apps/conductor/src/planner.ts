@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
-import { type Bus, patiently } from '@billet/bus';
+import { type Bus, retryUnanswered } from '@billet/bus';
 import {
   type Accepted,
   type ChangeCommand,
@@ -12,7 +12,7 @@ import {
   type Plan,
   type Query,
 } from '@billet/contracts';
-import { type Deployment, deploymentOf, emptyDeployment, type Intent } from '@billet/deployment';
+import { type Deployment, deploymentOf, emptyDeployment, type PreparedCommand } from '@billet/deployment';
 import { loadDocument, manifestDiff, storedDiff } from '@billet/manifest';
 import { describeMisfit, describeWhatStays } from '@billet/narration';
 import {
@@ -27,7 +27,7 @@ import {
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
-import { Intents, PATIENCE_MS } from './intents';
+import { CommandPreparer, PATIENCE_MS } from './command-preparer';
 
 const NOTHING_TO_REATTACH = 'There is nothing to reattach: no instance that needs a disk has an orphan to take back.';
 
@@ -55,28 +55,28 @@ export class Planner {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Deployments) private readonly deployments: Deployments,
-    @Inject(Intents) private readonly intents: Intents,
+    @Inject(CommandPreparer) private readonly preparer: CommandPreparer,
   ) {}
 
-  async rehearse(intent: Intent): Promise<Forecast> {
-    const { state, fleet, neighbours } = await this.copiesFor(intent);
-    return forecast(state, fleet, intent, Date.now(), neighbours);
+  async rehearse(prepared: PreparedCommand): Promise<Forecast> {
+    const { state, fleet, neighbours } = await this.copiesFor(prepared);
+    return forecast(state, fleet, prepared, Date.now(), neighbours);
   }
 
   async planDeploy({ manifest: sources, ...flags }: Query<'plan'>): Promise<Plan> {
     const document = loadDocument(sources);
-    const { intent, manifest } = await this.intents.deploy(document, { ...flags, ifRevision: null }, headOfPlan());
-    const made = await this.rehearseWithRemedies(intent);
+    const { prepared, manifest } = await this.preparer.deploy(document, { ...flags, ifRevision: null }, headOfPlan());
+    const made = await this.rehearseWithRemedies(prepared);
     const { before } = made.manifests;
-    const diff = before === manifest.hash ? [] : manifestDiff(await this.intents.textOf(before), document);
+    const diff = before === manifest.hash ? [] : manifestDiff(await this.preparer.textOf(before), document);
     const hasNoEffect = flags.reattach && made.outcome === 'done' && made.attached_disks.length === 0;
     const notes = hasNoEffect ? [...manifest.notes, NOTHING_TO_REATTACH] : manifest.notes;
     return planOf(made, { diff, notes, warnings: manifest.warnings });
   }
 
   async planChange(command: ChangeCommand): Promise<Plan> {
-    const { intent, manifest } = await this.intents.prepare(command, headOfPlan());
-    const made = await this.rehearseWithRemedies(intent);
+    const { prepared, manifest } = await this.preparer.prepare(command, headOfPlan());
+    const made = await this.rehearseWithRemedies(prepared);
     const { before, after } = made.manifests;
     // A deletion has no diff, which would be the whole manifest.
     const diff = after === null ? [] : await this.diffOf(before, after, manifest?.texts);
@@ -89,22 +89,24 @@ export class Planner {
     return forecastFleet(states, fleet, command, Date.now());
   }
 
-  private async rehearseWithRemedies(intent: Intent): Promise<Remedied> {
-    const made = await this.rehearse(intent);
+  private async rehearseWithRemedies(prepared: PreparedCommand): Promise<Remedied> {
+    const made = await this.rehearse(prepared);
     if (!isShortage(made.failure)) return { ...made, remedies: [], remedies_together: [] };
-    const { state, fleet, neighbours } = await this.copiesFor(intent);
+    const { state, fleet, neighbours } = await this.copiesFor(prepared);
     const giveUpAt = Date.now() + LIMITS.remedySearchMs;
     const rehearse: Rehearse = async (request) => {
       // Yields between rehearsals, so that the deployments which this replica leads are not held up.
       await setImmediate();
       if (Date.now() > giveUpAt) return null;
-      return forecast(structuredClone(state), request.fleet, request.intent, Date.now(), structuredClone(neighbours));
+      return forecast(structuredClone(state), request.fleet, request.command, Date.now(), structuredClone(neighbours));
     };
-    return { ...made, ...(await remediesFor(state, { intent, fleet }, made, rehearse)) };
+    return { ...made, ...(await remediesFor(state, { command: prepared, fleet }, made, rehearse)) };
   }
 
-  private async copiesFor(intent: Intent): Promise<{ state: Deployment; fleet: FleetCopy; neighbours: Deployment[] }> {
-    const name = deploymentOf(intent);
+  private async copiesFor(
+    prepared: PreparedCommand,
+  ): Promise<{ state: Deployment; fleet: FleetCopy; neighbours: Deployment[] }> {
+    const name = deploymentOf(prepared);
     const owner = await this.deployments.lookUp(name);
     const state = (await owner?.read((live) => structuredClone(live))) ?? emptyDeployment(name);
     const fleet = await this.fleetCopy();
@@ -118,7 +120,7 @@ export class Planner {
     unstored?: ReadonlyMap<string | null, string>,
   ): Promise<string[]> {
     if (before === after) return [];
-    return storedDiff(await this.intents.textOf(before), unstored?.get(after) ?? (await this.intents.textOf(after)));
+    return storedDiff(await this.preparer.textOf(before), unstored?.get(after) ?? (await this.preparer.textOf(after)));
   }
 
   private copiesOf(names: readonly string[]): Promise<Deployment[]> {
@@ -126,6 +128,6 @@ export class Planner {
   }
 
   private fleetCopy(): Promise<FleetCopy> {
-    return patiently(() => this.bus.ask('fleetCopy', {}), PATIENCE_MS);
+    return retryUnanswered(() => this.bus.ask('fleetCopy', {}), PATIENCE_MS);
   }
 }

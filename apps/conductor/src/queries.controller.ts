@@ -6,7 +6,7 @@ import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { Documents } from './documents';
 import { explain } from './explanations';
-import { Looks } from './deployment-queries';
+import { DeploymentQueries } from './deployment-queries';
 import { headOfPlan, Planner } from './planner';
 
 @Controller()
@@ -15,73 +15,73 @@ export class QueriesController {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Deployments) private readonly deployments: Deployments,
     @Inject(Documents) private readonly documents: Documents,
-    @Inject(Looks) private readonly looks: Looks,
+    @Inject(DeploymentQueries) private readonly queries: DeploymentQueries,
     @Inject(Planner) private readonly planner: Planner,
   ) {}
 
   @OnQuery('deployments')
   list(query: Query<'deployments'>): Promise<Reply<'deployments'>> {
-    return this.looks.gather('deployments', query, query.deployment);
+    return this.queries.gather('deployments', query, query.deployment);
   }
 
   @OnQuery('instances')
   instances(query: Query<'instances'>): Promise<Reply<'instances'>> {
-    return this.looks.gather('instances', query, query.deployment);
+    return this.queries.gather('instances', query, query.deployment);
   }
 
   @OnQuery('vms')
   vms(query: Query<'vms'>): Promise<Reply<'vms'>> {
-    return this.looks.gather('vms', query, query.deployment);
+    return this.queries.gather('vms', query, query.deployment);
   }
 
   @OnQuery('endpoints')
   endpoints(query: Query<'endpoints'>): Promise<Reply<'endpoints'>> {
-    return this.looks.gather('endpoints', query, query.deployment);
+    return this.queries.gather('endpoints', query, query.deployment);
   }
 
   @OnQuery('budgets')
   budgets(query: Query<'budgets'>): Promise<Reply<'budgets'>> {
-    return this.looks.gather('budgets', query, query.deployment);
+    return this.queries.gather('budgets', query, query.deployment);
   }
 
   @OnQuery('history')
   history(query: Query<'history'>): Promise<Reply<'history'>> {
-    return this.looks.gather('history', query, query.deployment);
+    return this.queries.gather('history', query, query.deployment);
   }
 
   @OnQuery('deploymentTasks')
   deploymentTasks(query: Query<'deploymentTasks'>): Promise<Reply<'deploymentTasks'>> {
-    return this.looks.gather('deploymentTasks', query, query.deployment);
+    return this.queries.gather('deploymentTasks', query, query.deployment);
   }
 
   @OnQuery('deploymentEvents')
   deploymentEvents(query: Query<'deploymentEvents'>): Promise<Reply<'deploymentEvents'>> {
-    return this.looks.gather('deploymentEvents', query, query.deployment);
+    return this.queries.gather('deploymentEvents', query, query.deployment);
   }
 
   @OnQuery('placements')
   placements(query: Query<'placements'>): Promise<Reply<'placements'>> {
-    return this.looks.gather('placements', query, query.deployment);
+    return this.queries.gather('placements', query, query.deployment);
   }
 
   @OnQuery('healthSeries')
   healthSeries(query: Query<'healthSeries'>): Promise<Reply<'healthSeries'>> {
-    return this.looks.gather('healthSeries', query, query.deployment);
+    return this.queries.gather('healthSeries', query, query.deployment);
   }
 
   @OnQuery('search')
   async search(query: Query<'search'>): Promise<Reply<'search'>> {
-    return bestMatches(await this.looks.gather('search', query, query.deployment));
+    return bestMatches(await this.queries.gather('search', query, query.deployment));
   }
 
   @OnQuery('deploymentTask')
   async task(query: Query<'deploymentTask'>): Promise<Reply<'deploymentTask'>> {
-    return (await this.looks.gather('deploymentTask', query, query.deployment))[0] ?? null;
+    return (await this.queries.gather('deploymentTask', query, query.deployment))[0] ?? null;
   }
 
   @OnQuery('replicaLook')
   look(query: Query<'replicaLook'>): Promise<Reply<'replicaLook'>> {
-    return this.looks.here(query);
+    return this.queries.here(query);
   }
 
   @OnQuery('drainPlan')

@@ -14,7 +14,7 @@ import {
   type RestoreView,
   unconfirmed,
 } from '@billet/contracts';
-import { clearingOrders, dismissal, emptyDeployment, isInTheWay, vmDifferences } from '@billet/deployment';
+import { clearingOrders, ordersToRemove, emptyDeployment, isInTheWay, vmDifferences } from '@billet/deployment';
 import { describeDifference } from '@billet/narration';
 import { BUS, Freeze, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
@@ -54,7 +54,7 @@ export class RestoreController {
   @OnQuery('restore')
   async status({ compare }: Query<'restore'>): Promise<RestoreView> {
     await this.freeze.look();
-    return this.view(this.freeze.era.frozen && compare ? (await this.compare()).differences : []);
+    return this.view(this.freeze.restoreState.frozen && compare ? (await this.compare()).differences : []);
   }
 
   /**
@@ -63,8 +63,8 @@ export class RestoreController {
   @OnQuery('confirmRestore')
   async confirm({ epoch, actor, confirmation }: Query<'confirmRestore'>): Promise<RestoreView> {
     await this.freeze.look();
-    if (epoch !== this.freeze.era.epoch) throw new Refused('That is not the epoch of the last restore.');
-    if (!this.freeze.era.frozen) return this.view([]);
+    if (epoch !== this.freeze.restoreState.epoch) throw new Refused('That is not the epoch of the last restore.');
+    if (!this.freeze.restoreState.frozen) return this.view([]);
     const { differences, clearing, found } = await this.compare();
     if (confirmation !== undefined && unconfirmed(effectsOf(differences), confirmation).length > 0)
       throw new Refused(
@@ -77,7 +77,7 @@ export class RestoreController {
   }
 
   private view(differences: readonly Difference[]): RestoreView {
-    const { epoch, frozen, backupAt } = this.freeze.era;
+    const { epoch, frozen, backupAt } = this.freeze.restoreState;
     return {
       epoch,
       frozen,
@@ -123,22 +123,22 @@ export class RestoreController {
   }
 
   private async compareVms(inventories: ReadonlyMap<string, Inventory>): Promise<Comparison> {
-    const { epoch } = this.freeze.era;
+    const { epoch } = this.freeze.restoreState;
     const stored = new Set(await this.deployments.names());
     const vms = [...inventories].flatMap(([host, { vms: some }]) =>
       some.map(({ deployment }) => ({ host, deployment })),
     );
-    const sighted = groupBy(vms, ({ deployment }) => deployment);
+    const reported = groupBy(vms, ({ deployment }) => deployment);
     const clearing: Notice[] = [];
-    const lists = Array.from(new Set([...stored, ...sighted.keys()]), async (name) => {
+    const lists = Array.from(new Set([...stored, ...reported.keys()]), async (name) => {
       const state = stored.has(name) ? await this.deployments.open(name).read((all) => all) : emptyDeployment(name);
-      const hosts = new Set([...state.hosts.keys(), ...(sighted.get(name) ?? []).map(({ host }) => host)]);
+      const hosts = new Set([...state.hosts.keys(), ...(reported.get(name) ?? []).map(({ host }) => host)]);
       return [...hosts].flatMap((host) => {
         const inventory = inventories.get(host);
         const differences = inventory ? vmDifferences(state, host, inventory) : [];
         if (inventory && differences.some(isInTheWay)) {
           const orders = { kind: 'orders', body: clearingOrders(state, epoch, host, inventory) } as const;
-          clearing.push(...(stored.has(name) ? [orders] : dismissal(epoch, name, host)));
+          clearing.push(...(stored.has(name) ? [orders] : ordersToRemove(epoch, name, host)));
         }
         return differences;
       });

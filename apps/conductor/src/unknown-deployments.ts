@@ -12,10 +12,10 @@ const ADVICE = 'The store may have been emptied, or be the wrong one. Stop the s
 /** Deployments that have VMs on hosts and no stream in the store. Their VMs are left alone. */
 export class UnknownDeployments {
   /** For each deployment, when each host last reported its VMs. */
-  private readonly sightings = new Map<string, Map<string, number>>();
+  private readonly reports = new Map<string, Map<string, number>>();
 
-  sighted(deployment: string, host: string): void {
-    entry(this.sightings, deployment, () => new Map()).set(host, Date.now());
+  reported(deployment: string, host: string): void {
+    entry(this.reports, deployment, () => new Map()).set(host, Date.now());
   }
 
   /** Refuses to begin a stream under a name whose VMs are on hosts, since its orders would delete them. */
@@ -28,13 +28,13 @@ export class UnknownDeployments {
   }
 
   examine(): Finding[] {
-    const names = [...this.sightings.keys()].filter((name) => this.hostsOf(name).length > 0).sort();
+    const names = [...this.reports.keys()].filter((name) => this.hostsOf(name).length > 0).sort();
     const text = `hosts have VMs of ${counted(names.length, 'deployment')} that the store does not have: ${some(names)}. ${ADVICE}`;
     return names.length > 0 ? [{ check: 'store', level: 'fail', text }] : [];
   }
 
   private hostsOf(deployment: string): string[] {
     const since = Date.now() - REMEMBERED_MS;
-    return [...(this.sightings.get(deployment) ?? [])].flatMap(([host, at]) => (at > since ? host : [])).sort();
+    return [...(this.reports.get(deployment) ?? [])].flatMap(([host, at]) => (at > since ? host : [])).sort();
   }
 }

@@ -1,5 +1,5 @@
 import type { DeploymentView, EventView } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { path, withQuery } from './api';
 import { EVERYTHING, NOTHING, streamOf } from './changes';
@@ -71,10 +71,10 @@ function EventTable({ filter, limit }: { filter: Filter; limit: number }): VNode
             none="No event matches."
             columns={[
               ['Time', ({ time }) => <span class="whole">{localTime(time)}</span>],
-              ['What happened', ({ text }) => <span class="lines wide">{inert(text)}</span>],
+              ['What happened', ({ text }) => <span class="lines wide">{escapeControls(text)}</span>],
               ['Stream', ({ stream }) => stream],
               ['Task', ({ task }) => task !== null && <a href={path`#/tasks/${task}`}>{task}</a>],
-              ['By', ({ actor }) => inert(actor)],
+              ['By', ({ actor }) => escapeControls(actor)],
             ]}
           />
           {events.length === limit &&
@@ -97,7 +97,7 @@ export function EventsPage(): VNode {
   return (
     <>
       <header class="title">
-        <h1>Events{instance && ` of ${inert(deployment)}/${inert(instance)}`}</h1>
+        <h1>Events{instance && ` of ${escapeControls(deployment)}/${escapeControls(instance)}`}</h1>
         {instance && <a href={whyLink(deployment, instance)}>Why it is where it is</a>}
       </header>
       <section class="card">

@@ -1,5 +1,5 @@
 import { LIMITS, type Match } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { path, request, withQuery } from './api';
 import { EVERYTHING, NOTHING } from './changes';
@@ -52,10 +52,10 @@ export const MatchTable = ({
     columns={[
       ['Kind', ({ kind }) => kind],
       ['Deployment', ({ deployment }) => deployment],
-      ['Name', (match) => <a href={linkTo(match)}>{inert(match.name)}</a>],
+      ['Name', (match) => <a href={linkTo(match)}>{escapeControls(match.name)}</a>],
       ['Host', ({ host }) => host],
-      ['Found by', ({ matched }) => inert(matched)],
-      ['Detail', ({ detail }) => inert(detail)],
+      ['Found by', ({ matched }) => escapeControls(matched)],
+      ['Detail', ({ detail }) => escapeControls(detail)],
     ]}
   />
 );
@@ -85,7 +85,7 @@ export function SearchPage(): VNode {
   const live = useMatches(text);
   return (
     <>
-      <h1>Search{text && `: ${inert(text)}`}</h1>
+      <h1>Search{text && `: ${escapeControls(text)}`}</h1>
       <section class="card">
         {text.trim() === '' ? (
           <Empty>Type a name, an id or an address into the box above.</Empty>

@@ -1,5 +1,5 @@
 import { counted, type LogLine, type Straggler, type TaskView } from '@billet/contracts';
-import { describeStraggler, inert } from '@billet/narration';
+import { describeStraggler, escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { path, request, withQuery } from './api';
@@ -29,10 +29,10 @@ export const TaskTable = ({
     step={step}
     keyOf={({ id }) => id}
     columns={[
-      ['Task', ({ id, description }) => <a href={path`#/tasks/${id}`}>{inert(description)}</a>],
+      ['Task', ({ id, description }) => <a href={path`#/tasks/${id}`}>{escapeControls(description)}</a>],
       ['Of', ({ deployment }) => deployment ?? 'the fleet'],
       ['State', ({ state }) => <Progress is={state} />],
-      ['By', ({ actor }) => inert(actor)],
+      ['By', ({ actor }) => escapeControls(actor)],
       ['Started', (task) => localTime(task.started_at)],
     ]}
   />
@@ -56,7 +56,7 @@ export const Stragglers = ({ of }: { of: readonly Straggler[] }): VNode => (
     label="What is left"
     rows={of}
     step={10}
-    columns={[['What is left', (one) => <span class="lines">{inert(describeStraggler(one))}</span>]]}
+    columns={[['What is left', (one) => <span class="lines">{escapeControls(describeStraggler(one))}</span>]]}
   />
 );
 
@@ -88,7 +88,7 @@ function Log({ lines }: { lines: readonly LogLine[] }): VNode {
       {lines.length > LOG_LINES && `${counted(lines.length - LOG_LINES, 'earlier line')}: see "billet task".\n`}
       {lines
         .slice(-LOG_LINES)
-        .map(({ time, text }) => `${clockOf(time)}  ${inert(text)}`)
+        .map(({ time, text }) => `${clockOf(time)}  ${escapeControls(text)}`)
         .join('\n')}
     </pre>
   );
@@ -120,12 +120,12 @@ export function TaskDetail({ id, title }: { id: string; title: (task: TaskView) 
           <p class="facts">
             <Progress is={task.state} />
             {task.state === 'running' && <span>{counted(task.remaining, 'instance')} to go</span>}
-            <span>by {inert(task.actor)}</span>
+            <span>by {escapeControls(task.actor)}</span>
             <span>started {localTime(task.started_at)}</span>
             {task.ended_at !== null && <span>ended {localTime(task.ended_at)}</span>}
             <a href={withQuery('#/events', { deployment: task.deployment, task: id })}>its events</a>
           </p>
-          {task.stalled !== undefined && <p class="banner bad">{inert(task.stalled)}</p>}
+          {task.stalled !== undefined && <p class="banner bad">{escapeControls(task.stalled)}</p>}
           {task.error !== null && <FailureReport text={task.error} failure={task.failure} sequel={task.sequel} />}
           <LeftOfDrain task={task} />
           <Log lines={log} />
@@ -143,7 +143,7 @@ export function TaskPage({ id }: { id: string }): VNode {
           <a href={path`#/deployments/${deployment}`}>{deployment}</a>:{' '}
         </>
       )}
-      {inert(description)}
+      {escapeControls(description)}
     </h2>
   );
   return (

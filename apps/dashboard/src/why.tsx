@@ -1,5 +1,5 @@
 import { type Choice, type DeploymentView, type Explanation, isShortage, type TaskView } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { path } from './api';
 import { EVERYTHING, streamOf } from './changes';
@@ -50,7 +50,7 @@ function Explained({ subject: [deployment = '', group = '', instance = '0'] }: {
             </h2>
             {failure && <FailureReport text={text} failure={failure} />}
             {choice && <Chosen choice={choice} />}
-            {!failure && !choice && <p class="lines">{inert(text)}</p>}
+            {!failure && !choice && <p class="lines">{escapeControls(text)}</p>}
           </>
         ))
       }
@@ -122,7 +122,7 @@ function Refusals({ tasks }: { tasks: readonly TaskView[] }): VNode {
         <article key={id}>
           <h3>
             <a href={path`#/tasks/${id}`}>
-              {deployment ?? 'The fleet'}: {inert(description)}
+              {deployment ?? 'The fleet'}: {escapeControls(description)}
             </a>{' '}
             <span class="quiet">{localTime(started)}</span>
           </h3>

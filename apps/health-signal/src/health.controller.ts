@@ -1,14 +1,14 @@
 import type { Bus } from '@billet/bus';
 import { type Body, PACE } from '@billet/contracts';
 import { HealthCore, type HealthInput } from '@billet/health';
-import { BUS, OnNotice, Pump, Replicas } from '@billet/service';
+import { BUS, OnNotice, WorkLoop, Replicas } from '@billet/service';
 import { Controller, Inject, type OnModuleDestroy } from '@nestjs/common';
 
 @Controller()
 export class HealthController implements OnModuleDestroy {
   private readonly core = new HealthCore(PACE, (host) => this.replicas.owns(host));
   private readonly inbox: HealthInput[] = [];
-  private readonly pump = new Pump(() => {
+  private readonly loop = new WorkLoop(() => {
     for (const notice of this.core.decide(this.inbox.splice(0), Date.now()).notices) this.bus.publish(notice);
     return this.core.wakeAt();
   });
@@ -39,11 +39,11 @@ export class HealthController implements OnModuleDestroy {
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.pump.stop();
+    return this.loop.stop();
   }
 
   private give(input: HealthInput): void {
     this.inbox.push(input);
-    this.pump.nudge();
+    this.loop.nudge();
   }
 }

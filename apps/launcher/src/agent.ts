@@ -7,7 +7,7 @@ import {
   bestAccelerator,
   bridgesHere,
   discoverCapacity,
-  type Door,
+  type BlockedAddress,
   requirePrograms,
 } from '@billet/hypervisor';
 import { loadDocument, readAgentFile } from '@billet/manifest';
@@ -60,14 +60,14 @@ export async function agentFrom(source: AgentSource, log: Logger): Promise<Agent
  * Resolves the addresses that guests must not reach. A name that does not resolve now is one that the agent cannot
  * reach either.
  */
-async function doorsAt(places: readonly string[], log: Logger): Promise<Door[]> {
-  const doors = places.map(async (place) => {
+async function blockedAddressesAt(places: readonly string[], log: Logger): Promise<BlockedAddress[]> {
+  const addresses = places.map(async (place) => {
     const { hostname, port } = new URL(place.includes('://') ? place : `nats://${place}`);
     const found = await lookup(hostname, { all: true, family: 4 }).catch(() => []);
     if (found.length === 0) log.warn(`${hostname} has no IPv4 address, so guests are not kept from it`);
     return found.map(({ address }) => ({ ip: address, port: Number(port || 4222) }));
   });
-  return (await Promise.all(doors)).flat();
+  return (await Promise.all(addresses)).flat();
 }
 
 /** `offLimits` are the bus and the store, as URLs or HOST:PORT. */
@@ -96,6 +96,6 @@ export async function hostsFor(
   const accelerator = host.accelerator ?? (await bestAccelerator());
   if (accelerator === 'tcg' && host.accelerator === undefined)
     log.warn('KVM cannot run guests here, so they run under software emulation, which is many times slower');
-  const wiring = { forwardAddress, bridges, offLimits: await doorsAt(offLimits, log) };
+  const wiring = { forwardAddress, bridges, offLimits: await blockedAddressesAt(offLimits, log) };
   return [qemuHost({ name, az, networks, dataFolder, accelerator, capacity: { cpu, ram, disk }, ...wiring })];
 }

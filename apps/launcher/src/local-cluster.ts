@@ -10,7 +10,7 @@ import { addressWith, clusterFile, type LocalCluster } from '@billet/client';
 import { startComputeAgent } from '@billet/compute-agent';
 import { startConductor } from '@billet/conductor';
 import { ANY_HOST, bug, isoTime, type Role } from '@billet/contracts';
-import { eraOf } from '@billet/event-store';
+import { restoreStateOf } from '@billet/event-store';
 import { startHealthSignal } from '@billet/health-signal';
 import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
@@ -126,11 +126,11 @@ export async function startLocalCluster(
       const leftAt = Date.now();
       await conductor.close();
       await Promise.all(running.flatMap((agent) => (agent.status === 'fulfilled' ? agent.value.close() : [])));
-      if (!(await eraOf(store)).frozen) await untilHosts(options.bus, names, 'silent', leftAt, 2000);
+      if (!(await restoreStateOf(store)).frozen) await untilHosts(options.bus, names, 'silent', leftAt, 2000);
     });
     for (const agent of running) if (agent.status === 'rejected') throw agent.reason;
     // A restored cluster does not wait for its hosts, since a frozen scheduler records nothing.
-    if (!(await eraOf(store)).frozen && !(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
+    if (!(await restoreStateOf(store)).frozen && !(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
       throw new Error(`The hosts did not come up. See ${join(home, 'billet.log')}.`);
 
     await writeJson(clusterFile(home), cluster);

@@ -2,7 +2,7 @@ import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { messageOf, STREAMS } from '@billet/contracts';
 import { LEAST_ROOM_BYTES, roomIn } from '@billet/event-store';
-import { type Logger, Pump } from '@billet/service';
+import { type Logger, WorkLoop } from '@billet/service';
 import { z } from 'zod';
 import { ROOM_TO_START_BYTES } from './home-checks';
 import { spareFolderOf, Supervised } from './supervised';
@@ -20,7 +20,7 @@ export class NatsServer extends Supervised {
   /** The server picks a free port at first. */
   private port = -1;
   private storage: 'disk' | 'memory' = 'disk';
-  private readonly watch = new Pump(async () => {
+  private readonly watch = new WorkLoop(async () => {
     await this.followRoom().catch((error: unknown) => this.log.warn(`cannot move the bus: ${messageOf(error)}`));
     return Date.now() + LOOK_MS;
   });

@@ -81,11 +81,11 @@ export async function serve(asked: ServeRequest): Promise<void> {
   if (credentials) requireFitting(credentials, request);
   const service = await start(request, { bus: findBus(credentials), log, listen: request.listen }, credentials);
   // The service ends without closing in good order, since that would wait for the store.
-  const stranded = service.stranded.then(() => {
+  const storeLost = service.storeLost.then(() => {
     throw new Refused('This replica cannot reach the store, and another can. It ends, so that its work moves there.');
   });
-  const expelled = await Promise.race([signalled, service.expelled, stranded]);
+  const rejected = await Promise.race([signalled, service.rejected, storeLost]);
   await service.close();
-  if (expelled) throw new Refused(`The bus has turned this service away: ${expelled.message}`);
+  if (rejected) throw new Refused(`The bus has turned this service away: ${rejected.message}`);
   log.info({ service: request.service }, 'stopped');
 }

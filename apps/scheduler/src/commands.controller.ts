@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import { type Accepted, BadInput, type FleetCommand, type Image, imageName, inspectImage } from '@billet/contracts';
 import { blobKey, chunksOf, type EventStore } from '@billet/event-store';
-import type { FleetIntent } from '@billet/fleet';
+import type { PreparedFleetCommand } from '@billet/fleet';
 import { loadDocument, readCloudConfig } from '@billet/manifest';
 import { BUS, Freeze, OnCommand, STORE, takeCommand } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
@@ -23,7 +23,7 @@ export class CommandsController {
   async take(command: FleetCommand): Promise<void> {
     await takeCommand(this.bus, command, this.fleet, async (accepted) => {
       await this.freeze.requireThawed();
-      return { owner: this.fleet, intent: await this.intentOf(command, accepted) };
+      return { owner: this.fleet, prepared: await this.prepare(command, accepted) };
     });
     // A deleted image's bytes go after the event, and before the command is acknowledged, so that a crash in between
     // loses neither step.
@@ -31,7 +31,7 @@ export class CommandsController {
     if (sum !== undefined && !(await this.fleet.hasImage(sum))) await this.store.deleteChunks(blobKey('image', sum));
   }
 
-  private async intentOf(command: FleetCommand, accepted: Accepted): Promise<FleetIntent> {
+  private async prepare(command: FleetCommand, accepted: Accepted): Promise<PreparedFleetCommand> {
     switch (command.type) {
       case 'update-cloud-config': {
         const { config } = readCloudConfig(loadDocument(command.config));

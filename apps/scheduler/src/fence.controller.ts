@@ -29,7 +29,7 @@ export class FenceController {
   @OnNotice('bulletin')
   async bulletin({ writtenOff }: Body<'bulletin'>): Promise<void> {
     const { command } = this;
-    if (command === null || !this.fleet.glimpse || !writtenOff.some(({ fate }) => fate === 'lost')) return;
+    if (command === null || !this.fleet.currentState || !writtenOff.some(({ fate }) => fate === 'lost')) return;
     const hosts = await this.fleet.read((fleet) =>
       [...fleet.writtenOff].filter((host) => awaitsFence(fleet, host)).map(({ name, since }) => ({ name, since })),
     );

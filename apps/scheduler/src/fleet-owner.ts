@@ -1,8 +1,23 @@
 import type { Bus } from '@billet/bus';
-import { type Era, FLEET_STREAM, type FleetEvent, hashOf, type Image, PACE, readFleetEvent } from '@billet/contracts';
+import {
+  type RestoreState,
+  FLEET_STREAM,
+  type FleetEvent,
+  hashOf,
+  type Image,
+  PACE,
+  readFleetEvent,
+} from '@billet/contracts';
 import { type EventStore, Stream } from '@billet/event-store';
-import { emptyFleet, evolveFleet, type Fleet, FleetCore, type FleetInput, type FleetIntent } from '@billet/fleet';
-import { BUS, Freeze, LOG, type Logger, Metrics, Pump, Replicas, STORE, StreamOwner } from '@billet/service';
+import {
+  emptyFleet,
+  evolveFleet,
+  type Fleet,
+  FleetCore,
+  type FleetInput,
+  type PreparedFleetCommand,
+} from '@billet/fleet';
+import { BUS, Freeze, LOG, type Logger, Metrics, WorkLoop, Replicas, STORE, StreamOwner } from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 
 /** Images that have no bytes to upload: those of a simulated fleet. */
@@ -13,8 +28,8 @@ const RETRY_MS = 5000;
 @Injectable()
 export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, FleetCore> implements OnModuleDestroy {
   /** The leader's own commands. Each has a fixed id, and so is carried out once, however often the lead moves. */
-  private owed: readonly FleetIntent[] = [];
-  private readonly submitting = new Pump(() => this.submitOwed());
+  private owed: readonly PreparedFleetCommand[] = [];
+  private readonly submitting = new WorkLoop(() => this.submitOwed());
 
   constructor(
     @Inject(BUS) bus: Bus,
@@ -32,27 +47,28 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
       read: readFleetEvent,
     });
     super({ stream, deployment: null, open: (fleet) => new FleetCore(fleet, PACE), standsBy: true, bus, log, metrics });
-    const takePlace = (): Promise<void> => this.takePlace(replicas.leads && !freeze.era.frozen, freeze.era);
+    const takePlace = (): Promise<void> =>
+      this.takePlace(replicas.leads && !freeze.restoreState.frozen, freeze.restoreState);
     replicas.onChange(takePlace);
     freeze.onThaw(takePlace);
   }
 
   /** One scheduler commits. The others answer queries, and stand by. */
-  private async takePlace(leads: boolean, { epoch, found: disks }: Era): Promise<void> {
+  private async takePlace(leads: boolean, { epoch, found: disks }: RestoreState): Promise<void> {
     this.lead(leads);
-    const adoption: FleetIntent = {
+    const adoption: PreparedFleetCommand = {
       type: 'adopt-disks',
       id: `restore-${epoch}`,
       actor: 'restore',
       digest: hashOf(disks),
       disks,
     };
-    const uploads = this.presets.map((image): FleetIntent => {
+    const uploads = this.presets.map((image): PreparedFleetCommand => {
       const digest = hashOf(image);
       return { type: 'register-image', id: `preset-${digest.slice(0, 8)}`, actor: 'fleet file', digest, image };
     });
     this.owed = leads ? [...(disks.length > 0 ? [adoption] : []), ...uploads] : [];
-    await Promise.all([this.submitting.turn(), this.read(() => undefined)]);
+    await Promise.all([this.submitting.runNow(), this.read(() => undefined)]);
   }
 
   /** Submits the leader's own commands. No sender repeats these, so it retries until they are stored. */

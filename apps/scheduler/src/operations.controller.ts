@@ -1,6 +1,6 @@
 import { type Bus, examineStreams, ParkedCommands, requireNotOvertaken } from '@billet/bus';
 import type { Query, Reply } from '@billet/contracts';
-import { BUS, examineFaults, Freeze, LOG, type Logger, Metrics, OnQuery, Vitals } from '@billet/service';
+import { BUS, examineFaults, Freeze, LOG, type Logger, Metrics, OnQuery, SelfChecks } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
@@ -12,22 +12,24 @@ export class OperationsController {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(LOG) private readonly log: Logger,
-    @Inject(Vitals) vitals: Vitals,
+    @Inject(SelfChecks) selfChecks: SelfChecks,
     @Inject(Metrics) metrics: Metrics,
     @Inject(Freeze) freeze: Freeze,
     @Inject(FleetOwner) fleet: FleetOwner,
   ) {
     const { connection } = bus;
     this.parked = new ParkedCommands(connection);
-    vitals.add('bus', () => examineStreams(connection));
-    vitals.add('store', () => Promise.resolve(examineFaults([fleet])), 'part');
-    vitals.add('restore', () =>
+    selfChecks.add('bus', () => examineStreams(connection));
+    selfChecks.add('store', () => Promise.resolve(examineFaults([fleet])), 'part');
+    selfChecks.add('restore', () =>
       Promise.resolve(
-        freeze.era.frozen ? [{ check: 'restore', level: 'warn', text: 'frozen until "billet confirm-restore"' }] : [],
+        freeze.restoreState.frozen
+          ? [{ check: 'restore', level: 'warn', text: 'frozen until "billet confirm-restore"' }]
+          : [],
       ),
     );
     metrics.gauge('billet_hosts', 'Hosts, from the leading scheduler.', ['az', 'state'], () =>
-      Array.from(fleet.glimpse?.hosts.values() ?? [], ({ facts: { az }, silent, cordoned, fate }) => [
+      Array.from(fleet.currentState?.hosts.values() ?? [], ({ facts: { az }, silent, cordoned, fate }) => [
         { az, state: fate ?? (silent ? 'silent' : cordoned ? 'cordoned' : 'up') },
         1,
       ]),

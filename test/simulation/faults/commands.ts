@@ -1,5 +1,5 @@
 import { BadInput, Refused, type StreamState } from '@billet/contracts';
-import { deploymentView, instanceViews, type Intent } from '@billet/deployment';
+import { deploymentView, instanceViews, type PreparedCommand } from '@billet/deployment';
 import { diskViews, hostViews } from '@billet/fleet';
 import type { Change, Maintenance } from '../../support/operator';
 import type { World } from '../../support/world';
@@ -57,7 +57,7 @@ export class Commands {
   /** By deployment, the manifests that were accepted, oldest first. */
   private readonly drafts = new Map<DeploymentName, Draft[]>();
   private settings: Settings = {};
-  private readonly sent: Intent[] = [];
+  private readonly sent: PreparedCommand[] = [];
   private previewed: Sending | null = null;
 
   constructor(
@@ -140,12 +140,12 @@ export class Commands {
     const { name } = order;
     const request = this.requestFor(order);
     if (!request) return () => null;
-    const plan = confirmed ? world.forecast(request.intent()) : undefined;
+    const plan = confirmed ? world.forecast(request.prepared()) : undefined;
     return () => {
       if (request.type !== 'deploy' && !world.exists(name)) return null;
-      const intent = plan ? world.confirmed(request.intent(), plan) : request.intent();
-      this.sent.push(intent);
-      world.send(intent);
+      const prepared = plan ? world.confirmed(request.prepared(), plan) : request.prepared();
+      this.sent.push(prepared);
+      world.send(prepared);
       const effect = this.effectOf([request.type, ...forced], name, this.whileHeldUp(name, request.type));
       return effect && { ...effect, operations: [...effect.operations, ...(request.accepted?.() ?? [])] };
     };
@@ -162,11 +162,11 @@ export class Commands {
         this.drafts.set(name, [...drafts, draft]);
         return [...operationsBetween(last, draft), ...(order.reattach ? (['reattach'] as const) : [])];
       };
-      const intent = () => world.deployIntent(manifestFrom(name, draft), force, order.reattach);
-      return { type: 'deploy' as const, intent, accepted };
+      const prepared = () => world.prepareDeploy(manifestFrom(name, draft), force, order.reattach);
+      return { type: 'deploy' as const, prepared, accepted };
     }
     const change = world.exists(name) && this.changeFor(order);
-    return change ? { type: order.step, intent: () => world.changeIntent(change, name) } : null;
+    return change ? { type: order.step, prepared: () => world.prepareChange(change, name) } : null;
   }
 
   private changeFor(order: OnDeployment): Change | null {

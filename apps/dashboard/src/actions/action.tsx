@@ -1,5 +1,5 @@
 import type { TaskView } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { ComponentChildren, VNode } from 'preact';
 import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { type ApiError, request } from '../api';
@@ -90,7 +90,7 @@ function Dialog<Preview extends Confirmable>({
       {children}
       {refusal && (
         <p role="alert" class="banner bad lines">
-          {inert(refusal)}
+          {escapeControls(refusal)}
           {'\n'}
           <b>This is the new plan. Read it before you confirm again.</b>
         </p>

@@ -55,7 +55,7 @@ export function PauseOrResume({
 }: {
   of: DeploymentView;
 }): VNode | null {
-  const standing = `Revision ${revision} has ${counted(left, 'instance')} left to update.`;
+  const status = `Revision ${revision} has ${counted(left, 'instance')} left to update.`;
   if (rollout === 'complete') return null;
   return rollout === 'paused' || rollout === 'halted' ? (
     <Action
@@ -67,11 +67,11 @@ export function PauseOrResume({
       where={path`/deployments/${name}/resume`}
       body={{}}
     >
-      <p>{standing} Its rollout goes on from where it stands.</p>
+      <p>{status} Its rollout goes on from where it stands.</p>
     </Action>
   ) : (
     <Action key="pause" label="Pause" title={`Pause ${name}`} where={path`/deployments/${name}/pause`} body={{}}>
-      <p>{standing} Replacements that are in flight finish, and no other begins until you resume. Healing goes on.</p>
+      <p>{status} Replacements that are in flight finish, and no other begins until you resume. Healing goes on.</p>
     </Action>
   );
 }

@@ -1,5 +1,5 @@
 import { counted, type DiskPolicy, type FleetPlan, thousands } from '@billet/contracts';
-import { describeWorkInProgress, inert } from '@billet/narration';
+import { describeWorkInProgress, escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Table } from '../parts/table';
@@ -24,7 +24,7 @@ const DrainPreview = (plan: FleetPlan): VNode => (
         ` ${counted(plan.orphaned_disks.length, 'disk')} to copy, each leaving an orphan behind.`}
     </p>
     {describeWorkInProgress(plan).map((line) => (
-      <p key={line}>{inert(line)}</p>
+      <p key={line}>{escapeControls(line)}</p>
     ))}
     <Stragglers of={plan.stragglers} />
     <Table label="Stops" rows={plan.stops} step={8} columns={[['Stops', ({ instance }) => instance]]} />

@@ -1,5 +1,5 @@
 import { counted, type TaskView } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { path, withQuery } from '../api';
@@ -34,11 +34,11 @@ export function Outcome({ task: known, onEnd, onDismiss }: Props): VNode {
         <b>
           <Progress is={task.state} />
         </b>
-        <a href={path`#/tasks/${id}`}>{inert(task.description)}</a>
+        <a href={path`#/tasks/${id}`}>{escapeControls(task.description)}</a>
         {task.state === 'running' && <span aria-live="off">{counted(task.remaining, 'instance')} to go</span>}
         <button onClick={onDismiss}>Dismiss</button>
       </p>
-      {cause !== undefined && <p class="lines">{inert(cause)}</p>}
+      {cause !== undefined && <p class="lines">{escapeControls(cause)}</p>}
       <LeftOfDrain task={task} />
     </section>
   );

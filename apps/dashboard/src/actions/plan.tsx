@@ -5,7 +5,7 @@ import {
   describeReason,
   describeSideEffects,
   describeWorkInProgress,
-  inert,
+  escapeControls,
 } from '@billet/narration';
 import type { VNode } from 'preact';
 import { FailureReport } from '../parts/failure';
@@ -22,11 +22,11 @@ function Warnings({ lines }: { lines: readonly string[] }): VNode | null {
   const rest = lines.slice(WARNINGS_SHOWN);
   return (
     <div class="banner bad lines">
-      {inert(lines.slice(0, WARNINGS_SHOWN).join('\n'))}
+      {escapeControls(lines.slice(0, WARNINGS_SHOWN).join('\n'))}
       {rest.length > 0 && (
         <details>
           <summary>{counted(rest.length, 'more disk')}</summary>
-          {inert(rest.join('\n'))}
+          {escapeControls(rest.join('\n'))}
         </details>
       )}
     </div>
@@ -43,7 +43,7 @@ export function PlanPreview({ plan }: { plan: Plan }): VNode {
       <p>
         <b>{describeCounts(plan)}.</b> At most {counted(peak.vms, 'VM')} at once, with {size(peak.ram)} of RAM.
       </p>
-      {notes.length > 0 && <p class="lines">{inert(notes.join('\n'))}</p>}
+      {notes.length > 0 && <p class="lines">{escapeControls(notes.join('\n'))}</p>}
       <Warnings
         lines={plan.orphaned_disks.map(
           ({ id, instance, host }) =>
@@ -72,7 +72,7 @@ export function PlanPreview({ plan }: { plan: Plan }): VNode {
           ['Instance', ({ instance }) => instance],
           ['From', ({ from }) => place(from)],
           ['To', ({ to }) => place(to)],
-          ['Why', (step) => inert(describeReason(step))],
+          ['Why', (step) => escapeControls(describeReason(step))],
         ]}
       />
     </>

@@ -1,5 +1,5 @@
 import { counted, type InstanceView } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { path } from '../api';
 import { streamOf } from '../changes';
@@ -39,7 +39,7 @@ export function Instances({ deployment, count }: { deployment: string; count: nu
               ['Placement', ({ group, index }) => <a href={whyLink(deployment, `${group}/${index}`)}>why</a>],
               ['Addresses', ({ ips }) => ips.join(', ')],
               ['Image', ({ image }) => image],
-              ['Detail', ({ detail }) => <span class="lines">{inert(detail ?? '')}</span>],
+              ['Detail', ({ detail }) => <span class="lines">{escapeControls(detail ?? '')}</span>],
             ]}
           />
           {count > limit && (

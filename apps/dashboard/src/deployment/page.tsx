@@ -8,7 +8,7 @@ import {
   type TaskView,
   thousands,
 } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { PauseOrResume, RollBack } from '../actions/deployment-actions';
 import { path } from '../api';
@@ -69,7 +69,11 @@ function Tasks({ tasks }: { tasks: readonly TaskView[] }): VNode {
       <TaskTable tasks={tasks} step={6} none="It has no tasks." />
       <div>
         {shown && (
-          <TaskDetail key={shown.id} id={shown.id} title={({ description }) => <h3>{inert(description)}</h3>} />
+          <TaskDetail
+            key={shown.id}
+            id={shown.id}
+            title={({ description }) => <h3>{escapeControls(description)}</h3>}
+          />
         )}
       </div>
     </div>

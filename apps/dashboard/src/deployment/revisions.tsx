@@ -1,5 +1,5 @@
 import type { RevisionView } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { RollBack } from '../actions/deployment-actions';
 import { path } from '../api';
@@ -56,7 +56,7 @@ export function Revisions({
           [
             'What',
             ({ task, description, restores }) => {
-              const what = restores === null ? inert(description) : `back to revision ${restores}`;
+              const what = restores === null ? escapeControls(description) : `back to revision ${restores}`;
               return task === null ? what : <a href={path`#/tasks/${task}`}>{what}</a>;
             },
           ],
@@ -67,7 +67,7 @@ export function Revisions({
               restores !== null && state === 'failed' ? 'after a failure' : <Progress is={state} />,
           ],
           ['Images', ({ images }) => images.join(', ')],
-          ['When', ({ time, actor }) => `${localTime(time)}, by ${inert(actor)}`],
+          ['When', ({ time, actor }) => `${localTime(time)}, by ${escapeControls(actor)}`],
           [
             'Action',
             ({ restorable, revision, state }) =>

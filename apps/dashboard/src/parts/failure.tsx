@@ -1,5 +1,5 @@
 import type { Failure, Plan, Sequel } from '@billet/contracts';
-import { describeFailure, describeMisfit, inert } from '@billet/narration';
+import { describeFailure, describeMisfit, escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import { path } from '../api';
@@ -43,7 +43,7 @@ export function FailureReport({ text, failure, sequel, plan }: Report): VNode {
   const words = !brief ? text : plan ? describeMisfit(brief, plan) : describeFailure(brief, sequel);
   return (
     <>
-      <p class="banner bad lines">{inert(words)}</p>
+      <p class="banner bad lines">{escapeControls(words)}</p>
       {refusal && <FunnelChart hosts={refusal.hosts} funnel={refusal.funnel} />}
       {failure?.code === 'unhealthy' && failure.vm !== null && mayChange && (
         <LastWords key={failure.vm} host={failure.host} vm={failure.vm} />

@@ -1,5 +1,5 @@
 import { type Funnel, thousands } from '@billet/contracts';
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 
 export function FunnelChart({ hosts, funnel }: { hosts: number; funnel: Funnel }): VNode {
@@ -26,7 +26,7 @@ export function FunnelChart({ hosts, funnel }: { hosts: number; funnel: Funnel }
             {stage.nearest.length > 0 && (
               <ul aria-label="Nearest misses">
                 {stage.nearest.map((miss) => (
-                  <li>Nearest: {inert(miss)}</li>
+                  <li>Nearest: {escapeControls(miss)}</li>
                 ))}
               </ul>
             )}

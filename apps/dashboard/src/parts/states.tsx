@@ -1,4 +1,4 @@
-import { inert } from '@billet/narration';
+import { escapeControls } from '@billet/narration';
 import type { ComponentChildren, VNode } from 'preact';
 import type { Live } from '../live';
 
@@ -12,7 +12,7 @@ export const Empty = ({ children }: { children: ComponentChildren }): VNode => <
 
 export const Fault = ({ text }: { text: string }): VNode => (
   <p class="banner bad lines" role="alert">
-    {inert(text)}
+    {escapeControls(text)}
   </p>
 );
 

@@ -24,7 +24,7 @@ import {
   type QueuedIterator,
   type Subscription,
 } from '@nats-io/transport-node';
-import { retrying } from './retry';
+import { retry } from './retry';
 import { type Channel, decode, PARTS_HEADER, unwrap } from './wire';
 
 export interface BusAddress {
@@ -52,6 +52,10 @@ export class Unanswered extends Error {
     super(message);
   }
 }
+
+/** Asks again while nobody answers, since the other side may only be restarting. */
+export const retryUnanswered = <T>(ask: () => Promise<T>, forMs = 60_000): Promise<T> =>
+  retry(forMs, ask, (error) => error instanceof Unanswered);
 
 export class BusUnreachable extends Error {
   /** `secured`: the bus is a fleet's, and not a local cluster that the user may have forgotten to start. */
@@ -118,7 +122,7 @@ export class Bus {
         noAsyncTraces: true,
       };
       const isAbsent = (error: unknown): boolean => !(error instanceof AuthorizationError);
-      return new Bus(await retrying(restartMs, () => connect({ ...options, ...patience }), isAbsent), restartMs);
+      return new Bus(await retry(restartMs, () => connect({ ...options, ...patience }), isAbsent), restartMs);
     } catch (error) {
       const where = url.replace(/\/\/[^/,]*@/g, '//');
       if (seed !== undefined && !isSeed(seed)) throw new Forbidden('The key in these credentials is damaged.');
@@ -154,7 +158,7 @@ export class Bus {
 
   ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs = 30_000): Promise<Reply<Name>> {
     const isAbsent = (error: unknown): boolean => error instanceof Unanswered && !error.timedOut;
-    return retrying(this.restartMs, () => this.askOnce(name, query, timeoutMs), isAbsent);
+    return retry(this.restartMs, () => this.askOnce(name, query, timeoutMs), isAbsent);
   }
 
   private async askOnce<Name extends QueryName>(

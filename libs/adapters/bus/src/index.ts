@@ -1,5 +1,4 @@
-export { Bus, type BusAddress, BusUnreachable, Forbidden, Unanswered } from './bus';
-export { patiently } from './patiently';
+export { Bus, type BusAddress, BusUnreachable, Forbidden, retryUnanswered, Unanswered } from './bus';
 export { ensureStreams, QUICKLY } from './streams';
 export {
   type Channel,

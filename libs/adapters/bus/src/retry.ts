@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 
 /** Tries at least once, and again for up to `forMs` while `mayPass` says that the error is temporary. */
-export async function retrying<T>(
+export async function retry<T>(
   forMs: number,
   attempt: () => Promise<T>,
   mayPass: (error: unknown) => boolean,

@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { Bus, type BusAddress, patiently, Unanswered } from '@billet/bus';
+import { Bus, type BusAddress, retryUnanswered, Unanswered } from '@billet/bus';
 import {
   BadInput,
   byName,
@@ -40,7 +40,7 @@ const SHORTEST_POLL_MS = 50;
 /**
  * A wake-up signal that can be awaited repeatedly, each time with a timeout. A signal that comes between waits is kept.
  */
-class Bell {
+class Wakeup {
   private rung = false;
   private wake: () => void = () => undefined;
 
@@ -91,10 +91,10 @@ export class BilletClient {
       );
 
     const answers: (TaskView | Error)[] = [];
-    const bell = new Bell();
+    const wakeup = new Wakeup();
     const hear = (answer: TaskView | Error): void => {
       answers.push(answer);
-      bell.ring();
+      wakeup.ring();
     };
     // Another sender may have picked the same id, and its updates come on the same subject.
     const { data: checked } = queue.body.safeParse(command);
@@ -109,7 +109,7 @@ export class BilletClient {
       waitMs *= 2
     ) {
       connection.publish(subject, payload);
-      await bell.wait(Math.min(waitMs, LONGEST_RESEND_MS));
+      await wakeup.wait(Math.min(waitMs, LONGEST_RESEND_MS));
     }
     subscription.unsubscribe();
     unwatch();
@@ -132,11 +132,11 @@ export class BilletClient {
     { id, deployment }: Pick<TaskView, 'id' | 'deployment'>,
     onProgress?: (progress: Progress) => void,
   ): Promise<TaskView> {
-    const bell = new Bell();
-    const subscription = this.bus.subscribe('task', { id }, () => bell.ring());
+    const wakeup = new Wakeup();
+    const subscription = this.bus.subscribe('task', { id }, () => wakeup.ring());
     try {
-      for (let after = 0; ; await bell.wait(POLL_MS)) {
-        const reply = await patiently(
+      for (let after = 0; ; await wakeup.wait(POLL_MS)) {
+        const reply = await retryUnanswered(
           () => this.bus.ask(deployment === null ? 'fleetTask' : 'deploymentTask', { id, after, deployment }, 10_000),
           600_000,
         );
@@ -154,8 +154,8 @@ export class BilletClient {
   /** Waits for a task to end, without reading its log. If `stop` fires first, it returns the task as last seen. */
   async untilEnded(task: TaskView, stop?: AbortSignal): Promise<TaskView> {
     const { id, deployment } = task;
-    const bell = new Bell();
-    const ring = (): void => bell.ring();
+    const wakeup = new Wakeup();
+    const ring = (): void => wakeup.ring();
     const subscription = this.bus.subscribe('task', { id }, ({ state }) => state === 'running' || ring());
     stop?.addEventListener('abort', ring);
     let latest = task;
@@ -166,7 +166,7 @@ export class BilletClient {
           .ask(deployment === null ? 'fleetTask' : 'deploymentTask', query, 5000)
           .catch(() => null);
         latest = reply?.task ?? latest;
-        if (latest.state === 'running') await bell.wait(POLL_MS);
+        if (latest.state === 'running') await wakeup.wait(POLL_MS);
       }
       return latest;
     } finally {

@@ -4,7 +4,7 @@ import { mkdtemp, open, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { type Bus, patiently } from '@billet/bus';
+import { type Bus, retryUnanswered } from '@billet/bus';
 import { BadInput, inspectImage, LIMITS, messageOf } from '@billet/contracts';
 
 export interface Uploaded {
@@ -84,7 +84,7 @@ async function upload(
     if ((await bus.ask('catalog', {})).images.some((known) => known.sha256 === sha256)) return image;
     let index = 0;
     for await (const chunk of createReadStream(path, { highWaterMark: LIMITS.chunkBytes }) as AsyncIterable<Buffer>) {
-      await patiently(() => bus.ask('uploadChunk', { sha256, index, data: chunk.toString('base64') }));
+      await retryUnanswered(() => bus.ask('uploadChunk', { sha256, index, data: chunk.toString('base64') }));
       index++;
       onProgress?.(Math.min(1, (index * LIMITS.chunkBytes) / bytes));
     }

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { openBackup, requireWhole, writeBackup } from './backup';
-import { eraOf } from './restore-state';
+import { restoreStateOf } from './restore-state';
 import { openStore } from './open';
 
 const folder = mkdtempSync(join(tmpdir(), 'billet-backup-'));
@@ -40,7 +40,7 @@ it('holds the streams as of one moment, and a restore that was cut off goes on a
   const epoch = await backup.restoreInto(store, 'me');
   await requireWhole(store);
   expect(Object.fromEntries(await store.heads())).toEqual({ fleet: 4, 'deployment/shop': 4, restores: 1 });
-  expect([await store.keys(), await eraOf(store)]).toMatchObject([['spec/a'], { epoch, frozen: true }]);
+  expect([await store.keys(), await restoreStateOf(store)]).toMatchObject([['spec/a'], { epoch, frozen: true }]);
   await expect(backup.restoreInto(store, 'me')).rejects.toThrow('already holds a cluster');
   await store.close();
 });

@@ -8,7 +8,7 @@ import { createGunzip, createGzip } from 'node:zlib';
 import { BadInput, countSchema, messageOf, readerFor, Refused } from '@billet/contracts';
 import { z } from 'zod';
 import { blobKey, chunksOf, getBlob } from './blobs';
-import { eraOf, recordOnEra } from './restore-state';
+import { restoreStateOf, recordRestoreEvent } from './restore-state';
 import { type EventStore, VersionConflict } from './event-store';
 
 /* A backup is gzipped JSON lines: a head, the commits, and the chunks. It is the same for every kind of store. */
@@ -137,10 +137,10 @@ export async function openBackup(file: string): Promise<Backup> {
           if (!(resumed && error instanceof VersionConflict)) throw error;
         });
     }
-    const era = await eraOf(store);
+    const restoreState = await restoreStateOf(store);
     // The epoch comes from the clock, since hosts may have seen an epoch that is newer than this backup.
-    const epoch = Math.max(era.epoch + 1, Date.now());
-    await recordOnEra(store, era, { type: 'BackupRestored', epoch, backupAt: head.at }, actor);
+    const epoch = Math.max(restoreState.epoch + 1, Date.now());
+    await recordRestoreEvent(store, restoreState, { type: 'BackupRestored', epoch, backupAt: head.at }, actor);
     await store.deleteChunks(UNFINISHED);
     return epoch;
   };

@@ -124,14 +124,14 @@ describe.each([
         read,
       });
 
-    it('replays only what follows a snapshot, and everything when the snapshot is torn', async () => {
+    it('replays only what follows a checkpoint, and everything when the checkpoint is torn', async () => {
       const stream = streamOn();
       await stream.append(0, [add(1), add(2)]);
-      await stream.saveSnapshot((await stream.load()).state);
+      await stream.saveCheckpoint((await stream.load()).state);
       await stream.append(2, [add(4)]);
-      expect(await stream.load()).toMatchObject({ snapshotVersion: 2, state: { version: 3, total: 7 } });
+      expect(await stream.load()).toMatchObject({ checkpointVersion: 2, state: { version: 3, total: 7 } });
       await store.putChunk('snapshot/fleet', 0, (await store.getChunk('snapshot/fleet', 0))!.slice(0, -3));
-      expect(await stream.load()).toMatchObject({ snapshotVersion: 0, state: { version: 3, total: 7 } });
+      expect(await stream.load()).toMatchObject({ checkpointVersion: 0, state: { version: 3, total: 7 } });
     });
 
     it('names the first event that is missing, or cannot be read', async () => {

@@ -45,7 +45,7 @@ export interface EventStore {
    * Whether a server that takes writes was reachable at the driver's last heartbeat. It sends no request, so load does
    * not affect it.
    */
-  readonly inSight: boolean;
+  readonly reachable: boolean;
   /** Checks that the store answers, and how safe its data is. */
   examine(): Promise<Finding[]>;
   close(): Promise<void>;

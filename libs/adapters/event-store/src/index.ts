@@ -4,6 +4,6 @@ export { BrokenStream, describeStream, StoreDamaged, StoreFull } from './faults'
 export { initReplicaSet, isMongoUrl, openStore } from './open';
 export { type Appended, Stream, type StreamModel } from './stream';
 export { type Backup, type BackupSummary, openBackup, requireWhole, writeBackup } from './backup';
-export { eraOf, recordOnEra, restoreStream } from './restore-state';
+export { restoreStateOf, recordRestoreEvent, restoreStream } from './restore-state';
 export { LEAST_ROOM_BYTES, roomIn } from './sqlite/free-space';
-export { convoy } from './mongo/batcher';
+export { batched } from './mongo/batcher';

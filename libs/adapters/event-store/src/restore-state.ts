@@ -1,8 +1,8 @@
 import {
-  type Era,
-  evolveEra,
-  firstEra,
-  Ledger,
+  type RestoreState,
+  evolveRestoreState,
+  NEVER_RESTORED,
+  EventRecorder,
   readRestoreEvent,
   RESTORE_STREAM,
   type RestoreEvent,
@@ -10,14 +10,25 @@ import {
 import type { EventStore } from './event-store';
 import { Stream } from './stream';
 
-export const restoreStream = (store: EventStore): Stream<Era, RestoreEvent> =>
-  new Stream(store, { name: RESTORE_STREAM, empty: firstEra, evolve: evolveEra, read: readRestoreEvent });
+export const restoreStream = (store: EventStore): Stream<RestoreState, RestoreEvent> =>
+  new Stream(store, {
+    name: RESTORE_STREAM,
+    empty: NEVER_RESTORED,
+    evolve: evolveRestoreState,
+    read: readRestoreEvent,
+  });
 
-export const eraOf = async (store: EventStore): Promise<Era> => (await restoreStream(store).load()).state;
+export const restoreStateOf = async (store: EventStore): Promise<RestoreState> =>
+  (await restoreStream(store).load()).state;
 
-export async function recordOnEra(store: EventStore, era: Era, event: RestoreEvent, actor: string): Promise<void> {
-  const ledger = new Ledger<RestoreEvent>(Date.now(), actor, () => undefined);
-  ledger.cause = 'command';
-  ledger.record(event);
-  await restoreStream(store).append(era.version, ledger.events);
+export async function recordRestoreEvent(
+  store: EventStore,
+  restoreState: RestoreState,
+  event: RestoreEvent,
+  actor: string,
+): Promise<void> {
+  const recorder = new EventRecorder<RestoreEvent>(Date.now(), actor, () => undefined);
+  recorder.cause = 'command';
+  recorder.record(event);
+  await restoreStream(store).append(restoreState.version, recorder.events);
 }

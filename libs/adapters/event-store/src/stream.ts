@@ -30,13 +30,13 @@ const BUILD = process.env.BILLET_BUILD ?? 'source';
 
 /** One stream of typed events, and the state that they add up to. */
 export class Stream<State extends StreamState, E extends object> {
-  private readonly snapshotKey: string;
+  private readonly checkpointKey: string;
 
   constructor(
     private readonly store: EventStore,
     readonly model: StreamModel<State, E>,
   ) {
-    this.snapshotKey = blobKey('snapshot', model.name);
+    this.checkpointKey = blobKey('snapshot', model.name);
   }
 
   head(): Promise<number> {
@@ -70,10 +70,10 @@ export class Stream<State extends StreamState, E extends object> {
     }
   }
 
-  async load(): Promise<{ state: State; snapshotVersion: number }> {
-    const state = (await this.readSnapshot()) ?? this.model.empty();
-    const snapshotVersion = state.version;
-    return { state: await this.catchUp(state), snapshotVersion };
+  async load(): Promise<{ state: State; checkpointVersion: number }> {
+    const state = (await this.readCheckpoint()) ?? this.model.empty();
+    const checkpointVersion = state.version;
+    return { state: await this.catchUp(state), checkpointVersion };
   }
 
   async catchUp(state: State): Promise<State> {
@@ -103,14 +103,14 @@ export class Stream<State extends StreamState, E extends object> {
   /**
    * Saves a checkpoint. The state is serialized before this returns its promise, so the owner may go on changing it.
    */
-  async saveSnapshot(state: State): Promise<void> {
+  async saveCheckpoint(state: State): Promise<void> {
     const packed = await promisify(gzip)(serialize({ build: BUILD, state }), { level: 1 });
-    await this.store.deleteChunks(this.snapshotKey);
-    await putBlob(this.store, this.snapshotKey, packed);
+    await this.store.deleteChunks(this.checkpointKey);
+    await putBlob(this.store, this.checkpointKey, packed);
   }
 
-  private async readSnapshot(): Promise<State | null> {
-    const packed = await getBlob(this.store, this.snapshotKey);
+  private async readCheckpoint(): Promise<State | null> {
+    const packed = await getBlob(this.store, this.checkpointKey);
     if (packed.length === 0) return null;
     const head = await this.head();
     try {

@@ -1,6 +1,6 @@
 import { connect, type NetConnectOpts } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Changes, Picture, ServerRef } from '@billet/balancing';
+import type { Changes, ProxyState, ServerRef } from '@billet/balancing';
 import { Refused } from '@billet/contracts';
 
 export interface HaProxyOptions {
@@ -28,7 +28,7 @@ export class HaProxy {
     this.serverOptions = serverOptions;
   }
 
-  async look(): Promise<Picture | 'down'> {
+  async look(): Promise<ProxyState | 'down'> {
     const answer = await this.say(['show stat -1 6 -1']).catch((error: unknown) => {
       if (NOT_RUNNING.has((error as NodeJS.ErrnoException).code ?? '')) return null;
       throw error;

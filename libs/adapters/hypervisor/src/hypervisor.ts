@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { AccessWay, Finding, HostFacts, Inventory, Names, Query, Reply, Stamp } from '@billet/contracts';
-import type { GuestHealth, Job, Parting, VmPlan, VmState } from '@billet/host';
+import type { GuestHealth, Job, StopOptions, VmPlan, VmState } from '@billet/host';
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
 export interface Hypervisor {
@@ -20,7 +20,7 @@ export interface Hypervisor {
   start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState>;
   watch(plan: VmPlan): Promise<VmState | null>;
   /** Calls the guest's drain hook, asks it to shut down, and kills it when its time is up. */
-  stop(id: string, parting?: Parting): Promise<VmState | null>;
+  stop(id: string, stopOptions?: StopOptions): Promise<VmState | null>;
   /** Removes the VM and its root disk, and never its persistent disk. */
   destroy(id: string): Promise<void>;
   deleteDisk(id: string): Promise<void>;
@@ -67,7 +67,7 @@ export interface Supplies {
 }
 
 /** The newest stamp that a host has seen from each deployment. It has to outlive the agent. */
-export interface StampBook {
+export interface StampStore {
   /** Every deployment's stamp, leaving out any that cannot be read. */
   read(): Promise<[deployment: string, stamp: Stamp][]>;
   write(deployment: string, stamp: Stamp): Promise<void>;
@@ -76,7 +76,7 @@ export interface StampBook {
 
 export async function perform(hypervisor: Hypervisor, job: Job, abandon?: AbortSignal): Promise<VmState | null> {
   if ('plan' in job) return hypervisor[job.action](job.plan, abandon);
-  if (job.action === 'stop') return hypervisor.stop(job.id, job.parting);
+  if (job.action === 'stop') return hypervisor.stop(job.id, job.stopOptions);
   await (job.action === 'destroy' ? hypervisor.destroy(job.id) : hypervisor.deleteDisk(job.id));
   return null;
 }

@@ -4,7 +4,7 @@ export {
   type Hypervisor,
   perform,
   type Simulation,
-  type StampBook,
+  type StampStore,
   stopAll,
   type Supplies,
 } from './hypervisor';
@@ -14,4 +14,4 @@ export { requirePrograms } from './qemu/host/programs';
 export { QemuHypervisor, type QemuOptions } from './qemu/qemu-hypervisor';
 export { openSimulatedRack } from './simulated/simulated-rack';
 export { StampFiles } from './stamp-files';
-export { bridgesHere, type Door } from './qemu/network/taps';
+export { bridgesHere, type BlockedAddress } from './qemu/network/taps';

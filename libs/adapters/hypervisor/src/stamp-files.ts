@@ -2,10 +2,10 @@ import { mkdir, readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { type Finding, messageOf, type Stamp, stampSchema } from '@billet/contracts';
 import { namesIn, parseJson, unreadable, writeJson } from './files';
-import type { StampBook } from './hypervisor';
+import type { StampStore } from './hypervisor';
 
 /** A host's stamps, in one small file for each deployment. */
-export class StampFiles implements StampBook {
+export class StampFiles implements StampStore {
   private readonly folder: string;
   /** Files that could not be read, by deployment, until they have been written again. */
   private readonly faults = new Map<string, Finding>();

@@ -13,9 +13,9 @@ import { Metrics } from './monitoring/metrics';
 import { serveProbes } from './monitoring/probes';
 import { Replicas } from './streams/replicas';
 import { ReplicaController, StatusController } from './monitoring/status.controller';
-import { becomesStranded } from './monitoring/store-watchdog';
+import { losesStore } from './monitoring/store-watchdog';
 import { BUS, HOSTS, LOG, STORE } from './tokens';
-import { Vitals } from './monitoring/vitals';
+import { SelfChecks } from './monitoring/self-checks';
 
 export interface ServiceOptions {
   readonly bus: BusAddress;
@@ -26,9 +26,9 @@ export interface ServiceOptions {
 
 export interface RunningService {
   /** Resolves if the bus refuses the service for good, as when its credentials are revoked. */
-  readonly expelled: Promise<Error>;
+  readonly rejected: Promise<Error>;
   /** Resolves if the service cannot reach the store, and has work that another replica could do. */
-  readonly stranded: Promise<void>;
+  readonly storeLost: Promise<void>;
   close(): Promise<void>;
 }
 
@@ -49,15 +49,15 @@ export async function startService(
 ): Promise<RunningService> {
   const bus = await Bus.connect(options.bus, service, 'service');
   const log = options.log.child({ service });
-  const [replicas, metrics, vitals] = [new Replicas(service, bus, log), new Metrics(), new Vitals()];
+  const [replicas, metrics, selfChecks] = [new Replicas(service, bus, log), new Metrics(), new SelfChecks()];
   let phase: 'starting' | 'ready' | 'stopping' = 'starting';
   const closers: (() => unknown)[] = [() => bus.close()];
   const close = async (): Promise<void> => {
     phase = 'stopping';
     for (const closer of closers.splice(0).reverse()) await closer();
   };
-  vitals.add('bus', () => examineConnection(bus.connection));
-  if (store) vitals.add('store', () => store.examine());
+  selfChecks.add('bus', () => examineConnection(bus.connection));
+  if (store) selfChecks.add('store', () => store.examine());
   metrics.gauge('billet_info', 'Always 1.', ['service', 'version'], () => [[{ service, version: VERSION }, 1]]);
   if (shared)
     metrics.gauge('billet_replicas', 'Replicas that it shares work with.', [], () => [[{}, replicas.members.length]]);
@@ -65,7 +65,7 @@ export async function startService(
   try {
     if (options.listen) {
       const probes = await serveProbes(options.listen, metrics, async () =>
-        phase === 'ready' ? vitals.hindrances() : [`it is ${phase}`],
+        phase === 'ready' ? selfChecks.whyNotReady() : [`it is ${phase}`],
       );
       closers.push(() => probes.close().closeAllConnections());
       log.info({ address: probes.address() }, 'serving metrics');
@@ -76,7 +76,7 @@ export async function startService(
       [HOSTS, transport.hosts ?? []],
       [Replicas, replicas],
       [Metrics, metrics],
-      [Vitals, vitals],
+      [SelfChecks, selfChecks],
     ]);
     if (store) given.set(STORE, store).set(Freeze, await Freeze.watch(store, log));
     const root: DynamicModule = {
@@ -84,7 +84,7 @@ export async function startService(
       controllers: shared ? [StatusController, ReplicaController] : [StatusController],
       providers: [...Array.from(given, ([provide, useValue]) => ({ provide, useValue })), ...providers],
     };
-    const strategy = new BusTransport({ bus, log, replicas, metrics, vitals, ...transport });
+    const strategy = new BusTransport({ bus, log, replicas, metrics, selfChecks, ...transport });
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(root, {
       strategy,
@@ -103,14 +103,14 @@ export async function startService(
     if (shared) await replicas.join();
     phase = 'ready';
     log.info({ replica: replicas.id, version: VERSION }, 'ready');
-    const expelled = new Promise<Error>((resolve) => {
+    const rejected = new Promise<Error>((resolve) => {
       void bus.connection.closed().then((error) => error && resolve(error));
     });
-    const stranded = new Promise<void>((resolve) => {
+    const storeLost = new Promise<void>((resolve) => {
       const isOver = (): boolean => phase === 'stopping';
-      if (store) void becomesStranded({ store, replicas, bus, isOver }).then((is) => is && resolve());
+      if (store) void losesStore({ store, replicas, bus, isOver }).then((is) => is && resolve());
     });
-    return { expelled, stranded, close };
+    return { rejected, storeLost, close };
   } catch (error) {
     await close();
     throw error;

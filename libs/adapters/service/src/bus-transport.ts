@@ -9,14 +9,14 @@ import type { Backoff } from './commands/command-runner';
 import type { Metrics } from './monitoring/metrics';
 import type { Replicas } from './streams/replicas';
 import type { Route } from './routes';
-import type { Vitals } from './monitoring/vitals';
+import type { SelfChecks } from './monitoring/self-checks';
 
 export interface TransportOptions {
   readonly bus: Bus;
   readonly log: Logger;
   readonly metrics: Metrics;
   readonly replicas: Replicas;
-  readonly vitals: Vitals;
+  readonly selfChecks: SelfChecks;
   /** An agent listens on its own hosts' subjects only. Any other service listens on all. */
   readonly hosts?: readonly string[];
   readonly backoff?: Backoff;

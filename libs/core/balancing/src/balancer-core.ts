@@ -8,9 +8,9 @@ import {
   type Pace,
   type Stamp,
 } from '@billet/contracts';
-import type { Changes, Picture, Server } from './proxy';
+import type { Changes, ProxyState, Server } from './proxy';
 
-interface Tenant {
+interface DeploymentEndpoints {
   wanted: Endpoints;
   /** The stamp of the newest endpoints that the proxy was seen to match. */
   matched: Stamp;
@@ -28,13 +28,13 @@ const partOf = ({ name }: Server, part: 1 | 2): string => SERVER_NAME.exec(name)
 /** Adds what one deployment needs to `changes`. Returns whether its traffic already goes where it should. */
 function compare(
   { deployment, backends }: Endpoints,
-  picture: Picture,
+  proxy: ProxyState,
   own: readonly Server[],
   changes: Changes,
 ): boolean {
   const present = groupBy(own, ({ backend }) => backend);
   const wanted = new Map(
-    backends.filter(({ name }) => picture.backends.has(name)).map(({ name, endpoints }) => [name, endpoints]),
+    backends.filter(({ name }) => proxy.backends.has(name)).map(({ name, endpoints }) => [name, endpoints]),
   );
   const pending = (): number => changes.add.length + changes.enable.length + changes.disable.length;
   const before = pending();
@@ -53,8 +53,8 @@ function compare(
 
 /** A balancer's decisions: it makes the proxy match the newest endpoints, and reports how far it has come. */
 export class BalancerCore {
-  private readonly tenants = new Map<string, Tenant>();
-  private greetedAt = -Infinity;
+  private readonly deployments = new Map<string, DeploymentEndpoints>();
+  private helloAt = -Infinity;
 
   constructor(
     private readonly name: string,
@@ -62,10 +62,10 @@ export class BalancerCore {
   ) {}
 
   take(wanted: Endpoints): void {
-    const tenant = this.tenants.get(wanted.deployment);
-    if (!tenant)
-      this.tenants.set(wanted.deployment, { wanted, matched: { epoch: 0, version: 0 }, said: '', saidAt: 0 });
-    else if (!isOlder(wanted.stamp, tenant.wanted.stamp)) tenant.wanted = wanted;
+    const known = this.deployments.get(wanted.deployment);
+    if (!known)
+      this.deployments.set(wanted.deployment, { wanted, matched: { epoch: 0, version: 0 }, said: '', saidAt: 0 });
+    else if (!isOlder(wanted.stamp, known.wanted.stamp)) known.wanted = wanted;
   }
 
   /**
@@ -73,45 +73,45 @@ export class BalancerCore {
    * error from asking it, or from making the last changes.
    */
   decide(
-    sight: Picture | 'down' | 'blind',
+    reading: ProxyState | 'down' | 'blind',
     fault: string | null,
     now: number,
   ): { changes: Changes; notices: Notice[] } {
     const changes: Changes = { add: [], enable: [], disable: [], remove: [] };
-    const picture = typeof sight === 'string' ? null : sight;
-    const owners = groupBy(picture?.servers ?? [], (server) => partOf(server, 1));
-    const notices = this.greeting(now);
-    for (const [deployment, tenant] of this.tenants) {
-      const { wanted } = tenant;
+    const proxy = typeof reading === 'string' ? null : reading;
+    const owners = groupBy(proxy?.servers ?? [], (server) => partOf(server, 1));
+    const notices = this.hello(now);
+    for (const [deployment, known] of this.deployments) {
+      const { wanted } = known;
       const own = owners.get(deployment) ?? [];
       // A proxy that is not running counts as matching: it misroutes nothing, and gets the newest endpoints when it is
       // back.
-      const matches = picture ? compare(wanted, picture, own, changes) : sight === 'down';
-      if (matches) tenant.matched = wanted.stamp;
+      const matches = proxy ? compare(wanted, proxy, own, changes) : reading === 'down';
+      if (matches) known.matched = wanted.stamp;
       else if (fault === null) continue;
       const names = wanted.backends.map(({ name }) => name);
       const applied: Applied = {
         balancer: this.name,
         deployment,
-        stamp: tenant.matched,
-        backends: names.filter((name) => picture?.backends.has(name)),
-        missing: names.filter((name) => picture?.backends.has(name) === false),
+        stamp: known.matched,
+        backends: names.filter((name) => proxy?.backends.has(name)),
+        missing: names.filter((name) => proxy?.backends.has(name) === false),
         draining: own.filter(({ enabled, open }) => !enabled && open > 0).map((server) => partOf(server, 2)),
         error: matches ? null : (fault?.slice(0, 2000) ?? null),
       };
       const words = canonical(applied);
-      if (words !== tenant.said || (names.length + own.length > 0 && now - tenant.saidAt >= this.pace.heartbeatMs)) {
+      if (words !== known.said || (names.length + own.length > 0 && now - known.saidAt >= this.pace.heartbeatMs)) {
         notices.push({ kind: 'applied', body: applied });
-        Object.assign(tenant, { said: words, saidAt: now });
+        Object.assign(known, { said: words, saidAt: now });
       }
     }
     return { changes, notices };
   }
 
   /** Asks the conductors for endpoints. Until a deployment's have come, its servers are left as they are. */
-  private greeting(now: number): Notice[] {
-    if (now - this.greetedAt < (this.tenants.size === 0 ? this.pace.resendMs : this.pace.refreshMs)) return [];
-    this.greetedAt = now;
+  private hello(now: number): Notice[] {
+    if (now - this.helloAt < (this.deployments.size === 0 ? this.pace.resendMs : this.pace.refreshMs)) return [];
+    this.helloAt = now;
     return [{ kind: 'balancerHello', body: { balancer: this.name } }];
   }
 }

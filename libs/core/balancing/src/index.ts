@@ -1,2 +1,2 @@
 export { BalancerCore } from './balancer-core';
-export type { Changes, Picture, Server, ServerRef } from './proxy';
+export type { Changes, ProxyState, Server, ServerRef } from './proxy';

@@ -10,7 +10,7 @@ export interface Server extends ServerRef {
 }
 
 /** The backends and servers that a running proxy has. */
-export interface Picture {
+export interface ProxyState {
   readonly backends: ReadonlySet<string>;
   readonly servers: readonly Server[];
 }

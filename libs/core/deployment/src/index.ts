@@ -1,17 +1,25 @@
 export { type Broadcast, concerns, DeploymentCore, type DeploymentInput } from './deployment-core';
 export { evolveDeployment } from './state/evolve';
 export { floorOf } from './gate/floor';
-export { deploymentOf, type Intent, type IntentOf } from './commands/intents';
+export { deploymentOf, type PreparedCommand, type PreparedOf } from './commands/prepared';
 export { ordersFor } from './messaging/messages';
-export { type Deployment, emptyDeployment, findInstance, type Group, type Instance, isServing, labelOf } from './state/state';
+export {
+  type Deployment,
+  emptyDeployment,
+  findInstance,
+  type Group,
+  type Instance,
+  isServing,
+  labelOf,
+} from './state/state';
 export { isLeaving, isStopped, shouldRun } from './state/instance-intent';
 export { isDown, isUp, type Vm } from './state/vm';
 export type { NewId } from './reconcile/context';
-export { deploymentView, faceOf, inListOrder, instanceViews, placementsOf, vmViews } from './views/views';
+export { deploymentView, shownVmOf, inListOrder, instanceViews, placementsOf, vmViews } from './views/views';
 export { accessGrant } from './hosts/access';
 export { outlineDiff, revisionOf, revisionViews } from './views/history';
 export { clearingOrders, isInTheWay, vmDifferences } from './hosts/differences';
-export { dismissal } from './hosts/epoch';
-export { Chronicle } from './views/health-history';
+export { ordersToRemove } from './hosts/epoch';
+export { HealthHistory } from './views/health-history';
 export { lastOrphansOf } from './commands/reattach';
 export { searchDeployment } from './views/search';

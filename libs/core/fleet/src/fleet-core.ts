@@ -4,9 +4,9 @@ import {
   type Core,
   type Decision,
   type FleetEvent,
-  Ledger,
+  EventRecorder,
   LIMITS,
-  Metronome,
+  Ticker,
   type Notice,
   type Pace,
   refused,
@@ -15,7 +15,7 @@ import {
 import { Allocator } from './claims/allocator';
 import { answer } from './claims/asks';
 import { bulletinOf } from './views/bulletin';
-import { carryOut, endCutShort, type FleetIntent } from './commands/commands';
+import { applyCommand, endCutShort, type PreparedFleetCommand } from './commands/commands';
 import { DrainWatch } from './hosts/drains';
 import { evolveFleet } from './state/evolve';
 import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from './hosts/silence';
@@ -23,7 +23,7 @@ import { configOf, type Fleet, hostOf } from './state/state';
 
 export type FleetInput =
   | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus'>
-  | { readonly kind: 'command'; readonly body: FleetIntent }
+  | { readonly kind: 'command'; readonly body: PreparedFleetCommand }
   | { readonly kind: 'fence'; readonly body: FenceResult };
 
 /** How long a host is ranked last after it failed to create a VM. */
@@ -49,20 +49,20 @@ const MAKES_NEWS = new Set<FleetEvent['type']>([
 /** The scheduler's decisions. */
 export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   private readonly allocator: Allocator;
-  private readonly beat: Metronome;
-  private readonly refresh: Metronome;
+  private readonly beat: Ticker;
+  private readonly refresh: Ticker;
   readonly drains = new DrainWatch();
   private readonly silence = new SilenceWatch();
   /** Hosts are listed to health-signal one page at a time, so that each resend costs the same in any fleet. */
-  private pagesToCall: string[][] = [];
+  private pagesToList: string[][] = [];
 
   constructor(
     readonly state: Fleet,
     pace: Pace,
   ) {
     this.allocator = new Allocator(state);
-    this.beat = new Metronome(pace.resendMs);
-    this.refresh = new Metronome(pace.refreshMs);
+    this.beat = new Ticker(pace.resendMs);
+    this.refresh = new Ticker(pace.refreshMs);
   }
 
   wakeAt(): number {
@@ -75,58 +75,58 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
 
   decide(inputs: readonly FleetInput[], now: number): Decision<FleetEvent> {
     const fleet = this.state;
-    const ledger = new Ledger<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
+    const recorder = new EventRecorder<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
     const notices: Notice[] = [];
     let freed = false;
     for (const input of inputs) {
-      ledger.cause = input.kind === 'ask' ? `deployment ${input.body.deployment}` : input.kind;
+      recorder.cause = input.kind === 'ask' ? `deployment ${input.body.deployment}` : input.kind;
       if (input.kind === 'command')
-        carryOut(fleet, input.body, (event, task) => ledger.record(event, task ?? input.body), now);
-      else if (input.kind === 'hostVerdicts') notices.push(this.takeVerdicts(input.body, ledger));
-      else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, ledger);
+        applyCommand(fleet, input.body, (event, task) => recorder.record(event, task ?? input.body), now);
+      else if (input.kind === 'hostVerdicts') notices.push(this.takeVerdicts(input.body, recorder));
+      else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, recorder);
       else if (input.kind === 'drainStatus') this.drains.take(input.body);
-      else if (input.kind === 'fence') takeFenceResult(fleet, input.body, ledger);
+      else if (input.kind === 'fence') takeFenceResult(fleet, input.body, recorder);
       else {
         const { task, releases } = input.body;
         // A failed create's room is not announced as free, or two waiting instances could wake each other without end.
         freed ||= releases.some(({ vm, failed }) => !failed && fleet.claims.has(vm));
         this.drains.noteReleases(fleet, releases);
         const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
-        const body = answer(fleet, this.allocator, input.body, (event) => ledger.record(event, behalf));
+        const body = answer(fleet, this.allocator, input.body, (event) => recorder.record(event, behalf));
         if (body) notices.push({ kind: 'answer', body });
       }
     }
-    ledger.cause = 'next step';
-    this.drains.review(fleet, ledger);
-    this.silence.review(fleet, ledger);
-    endForgettings(fleet, ledger);
+    recorder.cause = 'next step';
+    this.drains.review(fleet, recorder);
+    this.silence.review(fleet, recorder);
+    endForgettings(fleet, recorder);
     const beat = this.beat.due(now);
-    if (beat) endCutShort(fleet, ledger);
-    if (beat || ledger.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
+    if (beat) endCutShort(fleet, recorder);
+    if (beat || recorder.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
     if (
       fleet.deletedImages.size > 0 &&
-      (this.refresh.due(now) || ledger.events.some(({ type }) => type === 'ImageDeleted'))
+      (this.refresh.due(now) || recorder.events.some(({ type }) => type === 'ImageDeleted'))
     )
       notices.push({ kind: 'keptImages', body: { sums: fleet.images.map(({ sha256 }) => sha256) } });
-    if (beat || inputs.some(({ kind }) => kind === 'command')) notices.push(...this.chase(ledger));
-    if (freed || ledger.events.some(({ type }) => FREES_ROOM.has(type))) notices.push({ kind: 'room', body: {} });
-    return { events: ledger.events, notices };
+    if (beat || inputs.some(({ kind }) => kind === 'command')) notices.push(...this.retryPending(recorder));
+    if (freed || recorder.events.some(({ type }) => FREES_ROOM.has(type))) notices.push({ kind: 'room', body: {} });
+    return { events: recorder.events, notices };
   }
 
-  private takeVerdicts(verdicts: Body<'hostVerdicts'>, ledger: Ledger<FleetEvent>): Notice {
+  private takeVerdicts(verdicts: Body<'hostVerdicts'>, recorder: EventRecorder<FleetEvent>): Notice {
     const { hosts } = this.state;
     const heard = verdicts.heard.filter(({ facts, order }) => order > (hosts.get(facts.name)?.order ?? -1));
-    if (heard.length > 0) ledger.record({ type: 'HostsHeard', hosts: heard });
+    if (heard.length > 0) recorder.record({ type: 'HostsHeard', hosts: heard });
     const silent = verdicts.silent.filter(({ name, order }) => order > (hosts.get(name)?.order ?? Infinity));
-    if (silent.length > 0) ledger.record({ type: 'HostsFellSilent', hosts: silent });
-    this.silence.take(this.state, verdicts, ledger.now);
+    if (silent.length > 0) recorder.record({ type: 'HostsFellSilent', hosts: silent });
+    this.silence.take(this.state, verdicts, recorder.now);
     return this.roll([...verdicts.heard.map(({ facts }) => facts.name), ...verdicts.silent.map(({ name }) => name)]);
   }
 
   private nextPage(): Notice {
-    if (this.pagesToCall.length === 0) this.pagesToCall = chunked([...this.state.hosts.keys()], LIMITS.batch);
-    return this.roll(this.pagesToCall.pop() ?? []);
+    if (this.pagesToList.length === 0) this.pagesToList = chunked([...this.state.hosts.keys()], LIMITS.batch);
+    return this.roll(this.pagesToList.pop() ?? []);
   }
 
   private roll(names: readonly string[]): Notice {
@@ -138,19 +138,19 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     return [...this.state.openTasks].filter(({ id }) => this.state.deletions.get(id) === disk);
   }
 
-  private confirmDeletion({ host, disk: id }: Body<'diskDeleted'>, ledger: Ledger<FleetEvent>): void {
+  private confirmDeletion({ host, disk: id }: Body<'diskDeleted'>, recorder: EventRecorder<FleetEvent>): void {
     const disk = this.state.disks.get(id);
     if (!disk?.deleting || disk.host !== host) return;
     const tasks = this.tasksDeleting(id);
     // The tasks end first. If only part of this is stored, the deletion is ordered again, and no task is left open.
-    for (const task of tasks) ledger.record({ type: 'TaskEnded', id: task.id, failure: null }, task);
-    ledger.record({ type: 'DiskDeleted', disk: id }, tasks[0]);
+    for (const task of tasks) recorder.record({ type: 'TaskEnded', id: task.id, failure: null }, task);
+    recorder.record({ type: 'DiskDeleted', disk: id }, tasks[0]);
   }
 
-  private chase(ledger: Ledger<FleetEvent>): Notice[] {
+  private retryPending(recorder: EventRecorder<FleetEvent>): Notice[] {
     const fleet = this.state;
     for (const host of fleet.failingHosts) {
-      if (ledger.now >= host.failedAt + PENALTY_MS) ledger.record({ type: 'HostForgiven', host: host.name });
+      if (recorder.now >= host.failedAt + PENALTY_MS) recorder.record({ type: 'HostForgiven', host: host.name });
     }
     return [...fleet.deletingDisks].flatMap(({ id, host }): Notice | [] => {
       const { silent, fate } = hostOf(fleet, host);
@@ -159,7 +159,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
           fate === 'forgotten'
             ? null
             : refused(`Host ${host} is silent. Disk ${id} will be deleted when it answers again.`);
-        ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);
+        recorder.record({ type: 'TaskEnded', id: task.id, failure }, task);
       }
       return silent ? [] : { kind: 'deleteDisk', body: { host, disk: id } };
     });

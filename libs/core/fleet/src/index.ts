@@ -1,5 +1,5 @@
 export { ChoiceFinder } from './claims/choices';
-export { type FleetIntent, whyInUse } from './commands/commands';
+export { type PreparedFleetCommand, whyInUse } from './commands/commands';
 export { copyOfFleet, fleetFromCopy } from './state/copy';
 export { evolveFleet } from './state/evolve';
 export { FleetCore, type FleetInput, PENALTY_MS } from './fleet-core';

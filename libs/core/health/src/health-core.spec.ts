@@ -1,4 +1,4 @@
-import { type HostFacts, PACE, type VmSighting } from '@billet/contracts';
+import { type HostFacts, PACE, type ObservedVm } from '@billet/contracts';
 import { HealthCore, type HealthInput } from './health-core';
 
 const heartbeat: HealthInput = {
@@ -10,7 +10,7 @@ const recorded = (order: number): HealthInput => ({
   kind: 'verdictsRecorded',
   body: { deployment: 'shop', vms: [{ vm: 'vm-a', order }] },
 });
-const report = (sequence: number, more: Partial<VmSighting>): HealthInput => ({
+const report = (sequence: number, more: Partial<ObservedVm>): HealthInput => ({
   kind: 'report',
   body: {
     host: 'h1',
@@ -42,8 +42,8 @@ it.each([
   [{ guest: 'down' }, 'failed'],
   [{ status: 'crashed' }, 'failed'],
   [{ status: 'off' }, 'starting'],
-] as const)('judges %j %s', (sighting, health) => {
-  expect(healthSignal().verdicts(0, report(1, sighting))).toMatchObject([{ vm: 'vm-a', health }]);
+] as const)('judges %j %s', (observed, health) => {
+  expect(healthSignal().verdicts(0, report(1, observed))).toMatchObject([{ vm: 'vm-a', health }]);
 });
 
 it('repeats a verdict until it is recorded, and outbids an order from a faster clock', () => {

@@ -2,13 +2,13 @@ import {
   type Body,
   chunked,
   type Core,
-  drain,
+  takeAll,
   EMPTY_CLOUD_CONFIG,
   entry,
   groupBy,
   type HostFacts,
   LIMITS,
-  Metronome,
+  Ticker,
   type Notice,
   type Pace,
   type Report,
@@ -29,12 +29,12 @@ interface Inventory {
   readonly vms: ReadonlyMap<string, Judged>;
 }
 
-interface Watched {
+interface WatchedHost {
   readonly name: string;
   facts: HostFacts | null;
   heardAt: number;
   /** When the scheduler last listed the host, or when the host was last announced because it was not listed. */
-  calledAt: number;
+  listedAt: number;
   verdict: { readonly silent: boolean; order: number } | null;
   readonly inventories: Map<string, Inventory>;
   /** By deployment and VM, the watch deadlines for which a conductor has asked for a verdict. */
@@ -44,20 +44,20 @@ interface Watched {
 const STARTING: Finding = { health: 'starting', reason: null };
 
 /** After this many intervals with no message from anyone, health-signal assumes that it is the one that is cut off. */
-const DEAF_BEATS = 5;
+const CUT_OFF_BEATS = 5;
 
 /**
  * health-signal's decisions. It stores nothing: a new replica learns everything from the next heartbeats and reports.
  */
 export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
-  private readonly hosts = new Map<string, Watched>();
+  private readonly hosts = new Map<string, WatchedHost>();
   /** Verdicts that their owners have not confirmed, and those that are due to be sent now. */
   private readonly unrecordedVms = new Map<string, Judged>();
-  private readonly unrecordedHosts = new Set<Watched>();
+  private readonly unrecordedHosts = new Set<WatchedHost>();
   private readonly dueVms = new Set<Judged>();
-  private readonly dueHosts = new Set<Watched>();
-  private readonly beat: Metronome;
-  private readonly refresh: Metronome;
+  private readonly dueHosts = new Set<WatchedHost>();
+  private readonly beat: Ticker;
+  private readonly refresh: Ticker;
   private hostTimeoutMs = EMPTY_CLOUD_CONFIG.hostTimeoutMs;
   private lastOrder = 0;
   private lastInputAt = -Infinity;
@@ -68,8 +68,8 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     private readonly pace: Pace,
     private readonly watches: (host: string) => boolean = () => true,
   ) {
-    this.beat = new Metronome(pace.resendMs);
-    this.refresh = new Metronome(pace.refreshMs);
+    this.beat = new Ticker(pace.resendMs);
+    this.refresh = new Ticker(pace.refreshMs);
   }
 
   wakeAt(): number {
@@ -77,8 +77,8 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   }
 
   decide(inputs: readonly HealthInput[], now: number): { notices: Notice[] } {
-    const deaf = now - this.lastInputAt >= DEAF_BEATS * this.pace.resendMs;
-    if (deaf) this.listeningSince = now;
+    const cutOff = now - this.lastInputAt >= CUT_OFF_BEATS * this.pace.resendMs;
+    if (cutOff) this.listeningSince = now;
     if (inputs.length > 0) this.lastInputAt = now;
     for (const input of inputs) {
       if (input.kind === 'heartbeat') this.takeHeartbeat(input.body, now);
@@ -98,19 +98,19 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     return (this.lastOrder = Math.max(now, this.lastOrder + 1, above + 1));
   }
 
-  private host(name: string, now: number): Watched {
+  private host(name: string, now: number): WatchedHost {
     return entry(this.hosts, name, () => ({
       name,
       facts: null,
       heardAt: now,
-      calledAt: now,
+      listedAt: now,
       verdict: null,
       inventories: new Map(),
       asked: new Map(),
     }));
   }
 
-  private pronounce(host: Watched, silent: boolean, now: number, above = 0): void {
+  private setVerdict(host: WatchedHost, silent: boolean, now: number, above = 0): void {
     host.verdict = { silent, order: this.nextOrder(now, above) };
     this.unrecordedHosts.add(host);
     this.dueHosts.add(host);
@@ -118,7 +118,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     if (silent) this.forgetVms(host);
   }
 
-  private forgetVms(host: Watched): void {
+  private forgetVms(host: WatchedHost): void {
     for (const { vms } of host.inventories.values()) for (const vm of vms.keys()) this.unrecordedVms.delete(vm);
     host.inventories.clear();
     host.asked.clear();
@@ -128,18 +128,18 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     const host = this.host(facts.name, now);
     const changed = host.verdict?.silent !== leaving || JSON.stringify(host.facts) !== JSON.stringify(facts);
     Object.assign(host, { facts, heardAt: now });
-    if (changed) this.pronounce(host, leaving, now);
+    if (changed) this.setVerdict(host, leaving, now);
   }
 
-  private takeReport({ host: name, deployment, run, sequence, vms: sightings }: Report, now: number): void {
+  private takeReport({ host: name, deployment, run, sequence, vms: observations }: Report, now: number): void {
     const host = this.host(name, now);
     const before = host.inventories.get(deployment);
     if (host.verdict?.silent || (before?.run === run && before.sequence >= sequence)) return;
     const vms = new Map<string, Judged>();
-    for (const sighting of sightings) {
-      const { id: vm, boots } = sighting;
+    for (const observed of observations) {
+      const { id: vm, boots } = observed;
       const asked = host.asked.get(deployment)?.get(vm);
-      const finding = judge(sighting) ?? (asked === undefined ? null : STARTING);
+      const finding = judge(observed) ?? (asked === undefined ? null : STARTING);
       let judged = before?.vms.get(vm);
       const said = judged?.verdict;
       const changed = said?.health !== finding?.health || said?.reason !== finding?.reason || said?.boots !== boots;
@@ -152,7 +152,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       if (judged) vms.set(vm, judged);
     }
     host.asked.delete(deployment);
-    if (sightings.length > 0) host.inventories.set(deployment, { run, sequence, vms });
+    if (observations.length > 0) host.inventories.set(deployment, { run, sequence, vms });
     else host.inventories.delete(deployment);
   }
 
@@ -160,9 +160,9 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     this.hostTimeoutMs = hostTimeoutMs;
     for (const { name, order } of hosts.filter((one) => this.watches(one.name))) {
       const host = this.host(name, now);
-      host.calledAt = now;
+      host.listedAt = now;
       if (!host.verdict) continue;
-      if (order > host.verdict.order) this.pronounce(host, host.verdict.silent, now, order);
+      if (order > host.verdict.order) this.setVerdict(host, host.verdict.silent, now, order);
       else if (order === host.verdict.order) this.unrecordedHosts.delete(host);
       else this.unrecordedHosts.add(host);
     }
@@ -195,11 +195,11 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       // have heard.
       if (host.verdict?.silent) this.dueHosts.add(host);
       else if (this.lastInputAt - Math.max(host.heardAt, this.listeningSince) > this.hostTimeoutMs)
-        this.pronounce(host, true, now);
+        this.setVerdict(host, true, now);
       // A host that the scheduler does not list is announced again, since a scheduler restored from a backup may not
       // know of it.
-      if (host.verdict && now - host.calledAt > this.pace.refreshMs) {
-        host.calledAt = now;
+      if (host.verdict && now - host.listedAt > this.pace.refreshMs) {
+        host.listedAt = now;
         this.dueHosts.add(host);
       }
       if (!refresh) continue;
@@ -211,7 +211,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   }
 
   private hostNotices(): Notice[] {
-    return chunked(drain(this.dueHosts), LIMITS.batch).map((hosts) => ({
+    return chunked(takeAll(this.dueHosts), LIMITS.batch).map((hosts) => ({
       kind: 'hostVerdicts',
       body: {
         heard: hosts.flatMap(({ facts, verdict }) =>
@@ -223,7 +223,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
   }
 
   private vmNotices(): Notice[] {
-    return [...groupBy(drain(this.dueVms), (judged) => judged.deployment)].flatMap(([deployment, all]) =>
+    return [...groupBy(takeAll(this.dueVms), (judged) => judged.deployment)].flatMap(([deployment, all]) =>
       chunked(all, LIMITS.batch).map((some): Notice => ({
         kind: 'verdicts',
         body: { deployment, verdicts: some.map(({ verdict }) => verdict) },

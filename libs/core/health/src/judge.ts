@@ -1,9 +1,9 @@
-import type { SentVerdict, VmSighting } from '@billet/contracts';
+import type { SentVerdict, ObservedVm } from '@billet/contracts';
 
 export type Finding = Pick<SentVerdict, 'health' | 'reason' | 'awaitsSignal'>;
 
 /** The verdict on a VM, from its host's report. Null if it would tell the conductor nothing new. */
-export function judge({ status, guest, detail, boots, signal }: VmSighting): Finding | null {
+export function judge({ status, guest, detail, boots, signal }: ObservedVm): Finding | null {
   if (boots === 0 || status === 'busy') return null;
   if (status === 'off') return { health: 'starting', reason: 'it is powered off' };
   // A failure signal is checked before a crash, since a guest that gives up may power off, and its own reason says

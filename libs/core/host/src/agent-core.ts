@@ -2,23 +2,23 @@ import {
   bug,
   canonical,
   type Core,
-  drain,
+  takeAll,
   entry,
   hashOf,
   type HealthCheck,
   type HostFacts,
   isOlder,
   type Launch,
-  Metronome,
+  Ticker,
   type Notice,
   type Orders,
   type Pace,
   type Stamp,
   type Trial,
   type VmOrder,
-  type VmSighting,
+  type ObservedVm,
 } from '@billet/contracts';
-import { type Job, type Parting, planOf, switchedOff, type VmPlan, type VmState } from './vm';
+import { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
   | Notice<'orders' | 'deleteDisk' | 'reportsWanted'>
@@ -42,7 +42,7 @@ interface Order {
 
 interface LocalVm {
   readonly id: string;
-  readonly tenant: Tenant;
+  readonly owner: DeploymentOnHost;
   order: Order | null;
   /** Null if the hypervisor does not have the VM. */
   state: VmState | null;
@@ -54,11 +54,11 @@ interface LocalVm {
 }
 
 /** One deployment's orders and VMs on this host. */
-interface Tenant {
+interface DeploymentOnHost {
   readonly deployment: string;
   stamp: Stamp;
   /** Whether orders have come since the agent started. Until then, none of the deployment's VMs is touched. */
-  briefed: boolean;
+  hasOrders: boolean;
   readonly vms: Map<string, LocalVm>;
 }
 
@@ -106,35 +106,35 @@ function trialOf(order: Order | null, state: VmState | null): Trial | undefined 
     : { check, passed: false, detail: null };
 }
 
-function partingFor({ vm: { farewell }, launch: { drainHook } }: Order): Parting {
+function stopOptionsFor({ vm: { farewell }, launch: { drainHook } }: Order): StopOptions {
   const hook = drainHook && farewell?.reason ? { ...drainHook, reason: farewell.reason } : null;
   return { hook, keepConsole: farewell?.failed ?? false };
 }
 
-function nextJob({ id, order, state, error, watching, tenant }: LocalVm): Job | null {
+function nextJob({ id, order, state, error, watching, owner }: LocalVm): Job | null {
   if (!order) return { action: state?.status === 'running' ? 'stop' : 'destroy', id };
   let action: Job['action'] | null = null;
   if (order.vm.power === 'off' && state) action = state.status === 'off' ? null : 'stop';
   else if (!state || state.status === 'off') action = error !== null ? null : state ? 'start' : 'create';
   else if (state.status === 'running' && needsWatch(watching, order, state)) action = 'watch';
-  if (action === null || action === 'stop') return action && { action, id, parting: partingFor(order) };
-  return { action, id, plan: planOf(order.vm, order.launch, tenant.deployment) };
+  if (action === null || action === 'stop') return action && { action, id, stopOptions: stopOptionsFor(order) };
+  return { action, id, plan: planOf(order.vm, order.launch, owner.deployment) };
 }
 
-function sightingOf({ id, state, job, error, order, tenant }: LocalVm): VmSighting {
-  const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, tenant.deployment, order?.vm.boots ?? 0);
+function observationOf({ id, state, job, error, order, owner }: LocalVm): ObservedVm {
+  const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, owner.deployment, order?.vm.boots ?? 0);
   const signal = state?.signal ?? (order?.vm.awaitsSignal ? 'awaited' : null);
-  const sighting: VmSighting =
+  const observed: ObservedVm =
     job && job.action !== 'watch'
       ? { id, status: 'busy', boots, guest, detail, forwards, signal }
       : { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
   const trial = trialOf(order, state);
-  return trial ? { ...sighting, trial } : sighting;
+  return trial ? { ...observed, trial } : observed;
 }
 
 /** A compute-agent's decisions: it makes the hypervisor match the newest orders, and reports what is really there. */
 export class AgentCore implements Core<AgentInput, AgentOutcome> {
-  private readonly tenants = new Map<string, Tenant>();
+  private readonly deployments = new Map<string, DeploymentOnHost>();
   private readonly vms = new Map<string, LocalVm>();
   private readonly deletingDisks = new Set<string>();
   private readonly dirty = new Set<LocalVm>();
@@ -142,10 +142,10 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private readonly stuck = new Set<LocalVm>();
   /** Jobs that have been abandoned, and not yet answered. */
   private readonly abandoning = new Set<Job>();
-  private readonly toReport = new Set<Tenant>();
-  private readonly beat: Metronome;
-  private readonly refresh: Metronome;
-  private greeted = false;
+  private readonly toReport = new Set<DeploymentOnHost>();
+  private readonly beat: Ticker;
+  private readonly refresh: Ticker;
+  private saidHello = false;
   private sequence = 0;
 
   constructor(
@@ -155,10 +155,10 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     stamps: Iterable<readonly [string, Stamp]>,
     adopted: Iterable<VmState>,
   ) {
-    this.beat = new Metronome(pace.heartbeatMs);
-    this.refresh = new Metronome(pace.refreshMs);
-    for (const [deployment, stamp] of stamps) this.tenant(deployment).stamp = stamp;
-    for (const state of adopted) this.local(this.tenant(state.deployment), state.id).state = state;
+    this.beat = new Ticker(pace.heartbeatMs);
+    this.refresh = new Ticker(pace.refreshMs);
+    for (const [deployment, stamp] of stamps) this.deploymentOnHost(deployment).stamp = stamp;
+    for (const state of adopted) this.local(this.deploymentOnHost(state.deployment), state.id).state = state;
   }
 
   wakeAt(): number {
@@ -184,84 +184,84 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       } else this.takeResult(input);
     }
     if (this.beat.due(now)) {
-      notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.greeting());
-      for (const vm of drain(this.stuck)) this.dirty.add(vm);
+      notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.hello());
+      for (const vm of takeAll(this.stuck)) this.dirty.add(vm);
     }
     if (this.refresh.due(now)) this.reportAll();
-    for (const vm of drain(this.dirty)) {
+    for (const vm of takeAll(this.dirty)) {
       if (vm.job && isUnwanted(vm.job, vm.order) && !this.abandoning.has(vm.job)) {
         this.abandoning.add(vm.job);
         abandoned.push(vm.job);
       }
-      if (vm.job || this.stuck.has(vm) || !vm.tenant.briefed) continue;
+      if (vm.job || this.stuck.has(vm) || !vm.owner.hasOrders) continue;
       vm.job = nextJob(vm);
       if (vm.job) jobs.push(vm.job);
-      if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.tenant);
+      if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.owner);
     }
-    for (const tenant of drain(this.toReport)) if (tenant.briefed) notices.push(this.report(tenant));
+    for (const owner of takeAll(this.toReport)) if (owner.hasOrders) notices.push(this.report(owner));
     return { stamps: [...stamps], jobs, abandoned, notices };
   }
 
   /** The VMs whose use of CPU is to be reported. */
   metered(): VmPlan[] {
-    return [...this.vms.values()].flatMap(({ order, tenant }) =>
-      order?.vm.metered ? planOf(order.vm, order.launch, tenant.deployment) : [],
+    return [...this.vms.values()].flatMap(({ order, owner }) =>
+      order?.vm.metered ? planOf(order.vm, order.launch, owner.deployment) : [],
     );
   }
 
   deploymentOf(vm: string): string | undefined {
-    return this.vms.get(vm)?.tenant.deployment;
+    return this.vms.get(vm)?.owner.deployment;
   }
 
-  private tenant(deployment: string): Tenant {
-    return entry(this.tenants, deployment, () => ({
+  private deploymentOnHost(deployment: string): DeploymentOnHost {
+    return entry(this.deployments, deployment, () => ({
       deployment,
       stamp: { epoch: 0, version: 0 },
-      briefed: false,
+      hasOrders: false,
       vms: new Map(),
     }));
   }
 
-  private local(tenant: Tenant, id: string): LocalVm {
+  private local(owner: DeploymentOnHost, id: string): LocalVm {
     const vm = entry(this.vms, id, () => ({
       id,
-      tenant,
+      owner,
       order: null,
       state: null,
       job: null,
       error: null,
       watching: null,
     }));
-    tenant.vms.set(id, vm);
+    owner.vms.set(id, vm);
     return vm;
   }
 
   private takeOrders({ deployment, stamp, launches, vms }: Orders, stamps: Map<string, Stamp>): void {
-    const tenant = this.tenant(deployment);
-    if (isOlder(stamp, tenant.stamp)) return;
-    const repeat = !isOlder(tenant.stamp, stamp);
+    const owner = this.deploymentOnHost(deployment);
+    if (isOlder(stamp, owner.stamp)) return;
+    const repeat = !isOlder(owner.stamp, stamp);
     if (!repeat) stamps.set(deployment, stamp);
-    tenant.stamp = stamp;
-    tenant.briefed = true;
-    for (const vm of tenant.vms.values()) vm.order = null;
+    owner.stamp = stamp;
+    owner.hasOrders = true;
+    for (const vm of owner.vms.values()) vm.order = null;
     for (const order of vms) {
       const launch = launches[order.launch];
-      const vm = tenant.vms.get(order.id) ?? this.local(tenant, order.id);
-      if (launch && vm.tenant === tenant) vm.order = { vm: order, launch };
+      const vm = owner.vms.get(order.id) ?? this.local(owner, order.id);
+      if (launch && vm.owner === owner) vm.order = { vm: order, launch };
       // A VM that failed to start again gets another chance once it has been told to be off.
       if (order.power === 'off' && vm.state?.boots) vm.error = null;
     }
-    const working = [...tenant.vms.values()].filter(
+    const working = [...owner.vms.values()].filter(
       (vm) => nextJob(vm) !== null || (vm.job && isUnwanted(vm.job, vm.order)),
     );
     for (const vm of working) this.dirty.add(vm);
     // Orders that start work are answered when it is done. Repeated orders are answered at once, since the sender is
     // missing a report.
-    if (repeat || working.length === 0) this.toReport.add(tenant);
+    if (repeat || working.length === 0) this.toReport.add(owner);
   }
 
   private reportAll(): void {
-    for (const tenant of this.tenants.values()) if (tenant.vms.size > 0) this.toReport.add(tenant);
+    for (const owner of this.deployments.values()) if (owner.vms.size > 0) this.toReport.add(owner);
   }
 
   private takeChange(state: VmState): void {
@@ -286,30 +286,30 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     vm.state = result.state;
     if (job.action === 'start' || job.action === 'watch') vm.watching = job.plan;
     if (job.action !== 'destroy' || vm.order) return;
-    for (const holder of [this.vms, vm.tenant.vms]) holder.delete(vm.id);
+    for (const holder of [this.vms, vm.owner.vms]) holder.delete(vm.id);
     this.dirty.delete(vm);
-    this.toReport.add(vm.tenant);
+    this.toReport.add(vm.owner);
   }
 
   /**
    * Asks the conductors for orders. It is sent at least once, since one may want VMs here that this host knows nothing
    * of.
    */
-  private greeting(): Notice[] {
-    const waiting = [...this.tenants.values()].filter(({ briefed, vms }) => !briefed && vms.size > 0);
-    if (this.greeted && waiting.length === 0) return [];
-    this.greeted = true;
+  private hello(): Notice[] {
+    const waiting = [...this.deployments.values()].filter(({ hasOrders, vms }) => !hasOrders && vms.size > 0);
+    if (this.saidHello && waiting.length === 0) return [];
+    this.saidHello = true;
     return [
       { kind: 'hello', body: { host: this.facts.name, deployments: waiting.map(({ deployment }) => deployment) } },
     ];
   }
 
-  private report({ deployment, stamp, vms }: Tenant): Notice {
-    const sightings = [...vms.values()].map(sightingOf);
+  private report({ deployment, stamp, vms }: DeploymentOnHost): Notice {
+    const observations = [...vms.values()].map(observationOf);
     const { facts, run } = this;
     return {
       kind: 'report',
-      body: { host: facts.name, deployment, stamp, run, sequence: ++this.sequence, vms: sightings },
+      body: { host: facts.name, deployment, stamp, run, sequence: ++this.sequence, vms: observations },
     };
   }
 }

@@ -9,4 +9,4 @@ export {
   SimulatedMachine,
   subjectOf,
 } from './simulated-machine';
-export { type Job, type Parting, planOf, switchedOff, type VmPlan, type VmState } from './vm';
+export { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';

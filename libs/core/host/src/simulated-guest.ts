@@ -87,7 +87,7 @@ export class SimulatedBoot {
   }
 
   /** The health to write to the journal for a guest in this state. Null while it is still booting. */
-  standing({ guest, detail, signal }: VmState): 'ready' | 'unhealthy' | null {
+  journalHealth({ guest, detail, signal }: VmState): 'ready' | 'unhealthy' | null {
     if (guest === 'booting' && detail === null) return null;
     if (guest !== 'up' || signal?.success === false || !this.well) return 'unhealthy';
     return this.behaviour === 'silent' && this.plan?.awaitsSignal ? null : 'ready';

@@ -26,10 +26,10 @@ interface Guest {
   /** Null while the guest is not running. */
   boot: SimulatedBoot | null;
   /** What the journal last said about the guest's health in this boot. */
-  standing: 'ready' | 'unhealthy' | null;
+  journalHealth: 'ready' | 'unhealthy' | null;
 }
 
-const STANDINGS = { booting: null, up: 'ready', down: 'unhealthy' } as const;
+const JOURNAL_HEALTH = { booting: null, up: 'ready', down: 'unhealthy' } as const;
 
 export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   host,
@@ -62,7 +62,7 @@ export function entryOf(time: number, action: JournalEntry['action'], subject: S
 export class SimulatedMachine {
   private readonly guests = new Map<string, Guest>();
   /** When each guest next changes by itself. */
-  private readonly alarms = new Map<Guest, number>();
+  private readonly timers = new Map<Guest, number>();
   private readonly disks = new Map<string, Subject>();
   private readonly consoles = new Map<string, string>();
 
@@ -91,7 +91,7 @@ export class SimulatedMachine {
   /** Adds a VM with no journal entry, as if it had been there before. */
   install(subject: Subject, state: VmState): void {
     const boot = state.status === 'running' ? new SimulatedBoot(this.options.guestOf(subject.image), 0) : null;
-    this.guests.set(state.id, { subject, state, boot, standing: STANDINGS[state.guest] });
+    this.guests.set(state.id, { subject, state, boot, journalHealth: JOURNAL_HEALTH[state.guest] });
   }
 
   installDisk(subject: Subject): void {
@@ -146,13 +146,13 @@ export class SimulatedMachine {
 
   wakeAt(): number {
     let soonest = Infinity;
-    for (const at of this.alarms.values()) soonest = Math.min(soonest, at);
+    for (const at of this.timers.values()) soonest = Math.min(soonest, at);
     return soonest;
   }
 
   /** The guests that have changed by themselves by now. */
   advance(now: number): VmState[] {
-    return [...this.alarms].filter(([, at]) => at <= now).map(([guest]) => this.observe(guest, now));
+    return [...this.timers].filter(([, at]) => at <= now).map(([guest]) => this.observe(guest, now));
   }
 
   private note(time: number, action: JournalEntry['action'], subject: Subject): void {
@@ -195,12 +195,13 @@ export class SimulatedMachine {
     const { boot } = guest;
     if (!boot) return guest.state;
     guest.state = boot.observe(guest.state, now);
-    const standing = boot.standing(guest.state);
-    if (standing !== null && standing !== guest.standing) this.note(now, (guest.standing = standing), guest.subject);
+    const journalHealth = boot.journalHealth(guest.state);
+    if (journalHealth !== null && journalHealth !== guest.journalHealth)
+      this.note(now, (guest.journalHealth = journalHealth), guest.subject);
     if (now >= boot.upAt) this.keepConsole(guest.state.id, boot.model);
     const at = boot.wakeAt(now);
-    if (at === Infinity) this.alarms.delete(guest);
-    else this.alarms.set(guest, at);
+    if (at === Infinity) this.timers.delete(guest);
+    else this.timers.set(guest, at);
     return guest.state;
   }
 
@@ -212,8 +213,8 @@ export class SimulatedMachine {
   private halt(guest: Guest, action: 'stop' | 'crash', now: number): void {
     const { id, deployment, boots, status } = guest.state;
     if (status === 'running') this.note(now, action, guest.subject);
-    this.alarms.delete(guest);
-    guest.boot = guest.standing = null;
+    this.timers.delete(guest);
+    guest.boot = guest.journalHealth = null;
     guest.state = switchedOff(id, deployment, boots);
   }
 }

@@ -1,4 +1,4 @@
-import type { DrainHook, Launch, Signal, VmOrder, VmSighting } from '@billet/contracts';
+import type { DrainHook, Launch, Signal, VmOrder, ObservedVm } from '@billet/contracts';
 
 /** All that a hypervisor is told about a VM. */
 export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell' | 'metered'> {
@@ -15,14 +15,14 @@ export function planOf(
 }
 
 /** What a hypervisor says of a VM that it has. */
-export interface VmState extends Omit<VmSighting, 'status' | 'signal'> {
+export interface VmState extends Omit<ObservedVm, 'status' | 'signal'> {
   readonly deployment: string;
   readonly signal: Signal | null;
   readonly status: 'off' | 'running' | 'crashed';
 }
 
 /** What is done for a VM before it is asked to shut down, and after. */
-export interface Parting {
+export interface StopOptions {
   readonly hook: (DrainHook & { readonly reason: string }) | null;
   readonly keepConsole: boolean;
 }
@@ -30,7 +30,7 @@ export interface Parting {
 /** Work for the hypervisor. `watch` brings a running VM's health checks and forwarded ports up to date. */
 export type Job =
   | { readonly action: 'create' | 'start' | 'watch'; readonly id: string; readonly plan: VmPlan }
-  | { readonly action: 'stop'; readonly id: string; readonly parting?: Parting }
+  | { readonly action: 'stop'; readonly id: string; readonly stopOptions?: StopOptions }
   | { readonly action: 'destroy'; readonly id: string }
   | { readonly action: 'delete-disk'; readonly id: string };
 

@@ -11,7 +11,7 @@ export interface Profile {
   readonly together: readonly string[];
   readonly apart: readonly string[];
   /** The VM's non-strict groups, each with what one member on a host adds to that host's priority. */
-  readonly leanings: readonly (readonly [group: string, weight: number])[];
+  readonly softAffinities: readonly (readonly [group: string, weight: number])[];
   /** Equal for profiles that the fixed filters treat alike. */
   readonly fixedKey: string;
   /** Equal for profiles that every filter treats alike, and the ranking too except on the hosts of their own groups. */
@@ -36,7 +36,7 @@ export interface Demand {
   /** Members of those groups that are still to be placed in this batch. */
   readonly companions: readonly Demand[];
   /** The seed for the `random` algorithm. It is the same for every VM of an instance. */
-  readonly lot: string;
+  readonly seed: string;
 }
 
 let lastKey = { deployment: '', group: '', key: '' };
@@ -61,7 +61,9 @@ export function profileOf(deployment: string, shape: Shape, known: readonly Affi
     extraSpecs: parseExtraSpecs(shape.extraSpecs),
     together: strict('host-affinity'),
     apart: strict('host-anti-affinity'),
-    leanings: groups.filter((one) => !one.strict).map(({ name, type }) => [name, type === 'host-affinity' ? 1 : -1]),
+    softAffinities: groups
+      .filter((one) => !one.strict)
+      .map(({ name, type }) => [name, type === 'host-affinity' ? 1 : -1]),
     fixedKey,
     kind,
     key: `${group} ${kind}`,

@@ -29,7 +29,11 @@ const nearestOf = (hosts: readonly Host[], demand: Demand): Host[] =>
     .slice(0, NEAREST)
     .map(({ host }) => host);
 
-function sift(hosts: readonly Host[], demand: Demand, settings: Settings): { funnel: Funnel; left: readonly Host[] } {
+function runFilters(
+  hosts: readonly Host[],
+  demand: Demand,
+  settings: Settings,
+): { funnel: Funnel; left: readonly Host[] } {
   let left = hosts;
   const funnel = filtersInOrder(settings.filters).map((filter) => {
     const removed = left.filter((host) => !filter.admits(host, demand));
@@ -54,7 +58,7 @@ export function explainRefusal(
         .map((filter) => filter.remedy(nearest, demand))
         .join('; and ')
     : `add a host to zone ${demand.az}`;
-  return { funnel: sift(hosts, demand, settings).funnel, remedy };
+  return { funnel: runFilters(hosts, demand, settings).funnel, remedy };
 }
 
 export function explainChoice(
@@ -63,7 +67,7 @@ export function explainChoice(
   settings: Settings,
   chosen: Host,
 ): Omit<Choice, 'at'> {
-  const { funnel, left } = sift(hosts, demand, settings);
+  const { funnel, left } = runFilters(hosts, demand, settings);
   const rank = rankerFor(settings.algorithm);
   const winner = rank(chosen, demand);
   const others = left.filter((host) => host !== chosen).map((host) => rank(host, demand));

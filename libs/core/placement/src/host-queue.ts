@@ -23,12 +23,12 @@ export class HostQueue {
   }
 
   /** Whether the heap holds so many stale ranks that a new one would be cheaper. */
-  get worn(): boolean {
+  get mostlyStale(): boolean {
     return this.heap.length > 4 * this.current.size + 16;
   }
 
   /** Reuses the heap for a similar demand of another group. Only the hosts of the two groups rank differently. */
-  turnTo(demand: Demand): void {
+  retarget(demand: Demand): void {
     const [from, to] = [this.sample.profile.group, demand.profile.group];
     if (from === to) return;
     this.sample = demand;

@@ -3,7 +3,7 @@ import { type Aggregate, type CloudConfig, entry, type HostFacts, RESOURCES, typ
 export type Metadata = ReadonlyMap<string, readonly string[]>;
 
 /** A host's limits and aggregates, as the cloud config sets them. */
-export interface Standing {
+export interface HostConfig {
   /** What is left for VMs once the host has its own reserve. */
   readonly physical: Size;
   /** The same, after overcommit. */
@@ -15,7 +15,7 @@ export interface Standing {
 export interface Host {
   readonly name: string;
   facts: HostFacts;
-  standing: Standing;
+  config: HostConfig;
   silent: boolean;
   cordoned: boolean;
   /** Whether the host recently failed to create a VM. */
@@ -46,7 +46,7 @@ export function aggregatesByHost(config: CloudConfig): Map<string, Aggregate[]> 
   return byHost;
 }
 
-export function standingOf(facts: HostFacts, config: CloudConfig, aggregates: readonly Aggregate[]): Standing {
+export function hostConfigOf(facts: HostFacts, config: CloudConfig, aggregates: readonly Aggregate[]): HostConfig {
   const physical = { cpu: 0, ram: 0, disk: 0 };
   const limit = { ...physical };
   for (const resource of RESOURCES) {
@@ -65,10 +65,10 @@ export function standingOf(facts: HostFacts, config: CloudConfig, aggregates: re
   };
 }
 
-export const newHost = (facts: HostFacts, standing: Standing): Host => ({
+export const newHost = (facts: HostFacts, config: HostConfig): Host => ({
   name: facts.name,
   facts,
-  standing,
+  config,
   silent: false,
   cordoned: false,
   failing: false,

@@ -54,7 +54,7 @@ export class Placer {
   touch(host: Host): void {
     const run = this.zones.get(host.facts.az)?.run;
     run?.queue?.touch(host);
-    if (run?.queue?.worn) run.queue = null;
+    if (run?.queue?.mostlyStale) run.queue = null;
   }
 
   pick(demand: Demand): Host | undefined {
@@ -91,7 +91,7 @@ export class Placer {
     if (demand.leaves !== undefined && !this.hosts.get(demand.leaves)?.cordoned) return null;
     if (!zone.run || !alike(zone.run.sample, demand)) zone.run = { sample: demand, length: 0, queue: null };
     if (++zone.run.length < RUN_LENGTH) return null;
-    zone.run.queue?.turnTo(demand);
+    zone.run.queue?.retarget(demand);
     return (zone.run.queue ??= new HostQueue(this.eligible(zone, demand), demand, this.rank));
   }
 }

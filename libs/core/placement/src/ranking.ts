@@ -11,13 +11,13 @@ export interface Rank {
   readonly second: number;
 }
 
-export const freeRam = (host: Host): number => host.standing.limit.ram - host.used.ram;
+export const freeRam = (host: Host): number => host.config.limit.ram - host.used.ram;
 
 export const sameGroup = (host: Host, { profile }: Demand): number => host.stayingVms.get(profile.group) ?? 0;
 
 export function priorityOf(host: Host, { profile }: Demand): number {
   let priority = 0;
-  for (const [group, weight] of profile.leanings) priority += weight * (host.stayingMembers.get(group) ?? 0);
+  for (const [group, weight] of profile.softAffinities) priority += weight * (host.stayingMembers.get(group) ?? 0);
   return priority;
 }
 
@@ -25,9 +25,9 @@ export function priorityOf(host: Host, { profile }: Demand): number {
  * A host's score for the `random` algorithm: FNV-1a, then a finaliser, so that names which differ in one letter land
  * far apart.
  */
-function draw(host: Host, { lot }: Demand): number {
+function draw(host: Host, { seed }: Demand): number {
   let hash = 0x811c9dc5;
-  for (const text of [lot, host.name]) {
+  for (const text of [seed, host.name]) {
     for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   }
   hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);

@@ -2,11 +2,11 @@ import { type Resource, thousands } from '@billet/contracts';
 import type { Filter } from './filter';
 import type { Host } from './host';
 
-const free = (host: Host, resource: Resource): number => host.standing.limit[resource] - host.used[resource];
+const free = (host: Host, resource: Resource): number => host.config.limit[resource] - host.used[resource];
 
 // Overcommit lets VMs share a resource. It cannot make one VM fit a host smaller than itself.
 const room = (host: Host, resource: Resource): number =>
-  Math.max(0, Math.min(host.standing.physical[resource], free(host, resource)));
+  Math.max(0, Math.min(host.config.physical[resource], free(host, resource)));
 
 /**
  * The explanations of a filter on one resource. Each filter writes its own `admits`, which keeps its field reads fast.
@@ -16,12 +16,12 @@ export function aboutRoom(resource: Resource, unit: string, noun: string): Omit<
   return {
     fixed: false,
     explain: (host, { size }) =>
-      size[resource] > host.standing.physical[resource]
-        ? `${host.name} has only ${amount(host.standing.physical[resource])} in all, of the ${thousands(size[resource])} asked`
+      size[resource] > host.config.physical[resource]
+        ? `${host.name} has only ${amount(host.config.physical[resource])} in all, of the ${thousands(size[resource])} asked`
         : `${host.name} has ${amount(room(host, resource))} free of the ${thousands(size[resource])} asked`,
     remedy: (host, { size }) => {
       const ways = [];
-      if (size[resource] <= Math.min(host.standing.physical[resource], host.standing.limit[resource])) {
+      if (size[resource] <= Math.min(host.config.physical[resource], host.config.limit[resource])) {
         ways.push(`free ${amount(size[resource] - free(host, resource))}${noun} on ${host.name}`);
       }
       if (room(host, resource) > 0) ways.push(`ask for at most ${amount(room(host, resource))}${noun}`);

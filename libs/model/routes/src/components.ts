@@ -4,13 +4,22 @@ import * as bodies from './bodies';
 
 export type JsonSchema = Record<string, unknown>;
 
+/** Schemas that were published under another name. Generated clients use it, so it stays. */
+const PUBLISHED_AS: Readonly<Record<string, string>> = {
+  diskRequestSchema: 'diskWishSchema',
+  instanceFailureSchema: 'setbackSchema',
+  observedVmSchema: 'vmSightingSchema',
+};
+
+const componentName = (exported: string, suffix: string): string =>
+  (PUBLISHED_AS[exported] ?? exported).replace(/^./, (first) => first.toUpperCase()).replace(/Schema$/, suffix);
+
 /** Every schema that the contracts export, under its own name: `taskViewSchema` is TaskView. */
 function namedSchemas(suffix: string): z.core.$ZodRegistry<{ id?: string }> {
   const registry = z.registry<{ id?: string }>();
   for (const [name, schema] of Object.entries({ ...contracts, ...bodies })) {
     const isCompound = schema instanceof z.ZodObject || schema instanceof z.ZodUnion;
-    if (isCompound && !registry.has(schema))
-      registry.add(schema, { id: name.replace(/^./, (first) => first.toUpperCase()).replace(/Schema$/, suffix) });
+    if (isCompound && !registry.has(schema)) registry.add(schema, { id: componentName(name, suffix) });
   }
   return registry;
 }

@@ -6,7 +6,7 @@ import { hasBody, paramsOf, type Route } from './route';
 import { ROUTES_BY_TOPIC } from './routes';
 
 export const startsTask = ({ action }: Route): boolean =>
-  action.kind === 'command' || (action.kind === 'composite' && action.name === 'uploadImage');
+  action.kind === 'command' || (action.kind === 'multi-step' && action.name === 'uploadImage');
 
 /** What the query string may have beside the route's own input. */
 export const controlsOf = (route: Route): z.ZodRawShape => ({

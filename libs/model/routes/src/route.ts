@@ -16,7 +16,7 @@ export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 export type ApiRole = 'viewer' | 'operator';
 
 /** Requests that are more than one message on the bus. */
-export type Composite =
+export type MultiStep =
   | 'session'
   | 'deployment'
   | 'fleet'
@@ -39,7 +39,7 @@ export type Action =
   | { readonly kind: 'command'; readonly type: Command['type'] }
   /** The plan of a command, from the same input. */
   | { readonly kind: 'plan'; readonly type: Command['type'] }
-  | { readonly kind: 'composite'; readonly name: Composite };
+  | { readonly kind: 'multi-step'; readonly name: MultiStep };
 
 /** One route. The server and the OpenAPI document are both made from these. */
 export interface Route {
@@ -125,9 +125,9 @@ export function planned(where: `POST /${string}`, type: Command['type'], summary
   return [route, plan];
 }
 
-export const composite = <Output extends z.ZodType>(
+export const multiStep = <Output extends z.ZodType>(
   where: Where,
-  name: Composite,
+  name: MultiStep,
   summary: string,
   input: z.ZodRawShape,
   output: Output,
@@ -137,6 +137,6 @@ export const composite = <Output extends z.ZodType>(
   summary,
   input: z.strictObject(input),
   output,
-  action: { kind: 'composite', name },
+  action: { kind: 'multi-step', name },
   ...more,
 });

@@ -18,7 +18,7 @@ import {
 } from '@billet/contracts';
 import { z } from 'zod';
 import { fleetMapSchema, PAGE, sessionSchema } from './bodies';
-import { command, composite, planned, query, type Route } from './route';
+import { command, multiStep, planned, query, type Route } from './route';
 
 const deployment = nameSchema;
 const anyDeployment = deployment.nullable().default(null);
@@ -31,12 +31,12 @@ const forOperators = { role: 'operator' } as const;
 const deployments: Route[] = [
   query('GET /deployments', 'deployments', 'List deployments', { order: ({ name }) => [name] }),
   command('POST /deployments', 'deploy', 'Deploy a manifest', { yaml: 'manifest' }),
-  composite(`GET ${D}`, 'deployment', 'Show a deployment', { deployment }, deploymentViewSchema),
+  multiStep(`GET ${D}`, 'deployment', 'Show a deployment', { deployment }, deploymentViewSchema),
   command(`PUT ${D}`, 'deploy', "Deploy a manifest, which has to be this deployment's", { yaml: 'manifest' }),
   command(`DELETE ${D}`, 'delete-deployment', 'Delete its VMs, and orphan its disks'),
   ...planned(`POST ${D}/delete`, 'delete-deployment', 'The same, with a body for a long confirmation'),
   query('POST /plans', 'plan', 'Show what a deploy would do', { yaml: 'manifest' }),
-  composite(
+  multiStep(
     'POST /interpolations',
     'interpolate',
     'Apply ops and variables to a file',
@@ -50,7 +50,7 @@ const deployments: Route[] = [
     'diff',
     'Show what changed since the revision before, or since `from`, with secrets masked',
   ),
-  composite(
+  multiStep(
     `GET ${D}/manifest`,
     'manifest',
     'Give the deployed manifest, or that of a revision',
@@ -86,7 +86,7 @@ const instances: Route[] = [
   ...planned(`POST ${G}/recreate`, 'recreate', 'Replace VMs with new ones like them'),
   ...planned(`POST ${I}/evict`, 'evict', 'Move an instance to another host, if its budget allows that now'),
   ...planned(`POST ${I}/attach-disk`, 'attach-disk', 'Give an instance an orphaned disk'),
-  composite(
+  multiStep(
     `GET ${I}/logs`,
     'logs',
     "Give the end of a guest's console",
@@ -107,7 +107,7 @@ const instances: Route[] = [
 ];
 
 const fleet: Route[] = [
-  composite(
+  multiStep(
     'GET /fleet',
     'fleet',
     'Give every host and VM in brief, now or at a time',
@@ -126,17 +126,17 @@ const fleet: Route[] = [
   query('POST /simulate', 'simulate', 'On a simulated fleet, do a fault to a VM or a host'),
   query('GET /healing', 'healing', 'Show whether healing is on'),
   command('PUT /healing', 'healing', 'Switch healing'),
-  composite('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable(), {
+  multiStep('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable(), {
     givesYaml: true,
   }),
   command('PUT /cloud-config', 'update-cloud-config', 'Set the cloud config', { yaml: 'config' }),
   query('POST /cloud-config/plan', 'cloudConfigPlan', 'Show what it would change, and which deployments that reaches', {
     yaml: 'config',
   }),
-  composite('GET /images', 'images', 'List images', {}, z.array(imageSchema), {
+  multiStep('GET /images', 'images', 'List images', {}, z.array(imageSchema), {
     order: ({ os, version }) => [os, version],
   }),
-  composite(
+  multiStep(
     'PUT /images/{os}/{version}',
     'uploadImage',
     'Add a qcow2 or raw disk image',
@@ -151,15 +151,15 @@ const fleet: Route[] = [
 ];
 
 const operations: Route[] = [
-  composite('GET /session', 'session', 'Say whose the token is', {}, sessionSchema),
-  composite(
+  multiStep('GET /session', 'session', 'Say whose the token is', {}, sessionSchema),
+  multiStep(
     'GET /search',
     'search',
     'Find anything by any of its names, the exact matches first',
     { text: searchTextSchema, at: timeSchema.nullable().default(null) },
     z.array(matchSchema),
   ),
-  composite(
+  multiStep(
     'GET /tasks',
     'tasks',
     'List tasks, the newest first',
@@ -167,28 +167,28 @@ const operations: Route[] = [
     z.array(taskViewSchema),
     { order: ({ started_at: started, id }) => [-Date.parse(started), id] },
   ),
-  composite(
+  multiStep(
     'GET /tasks/{id}',
     'task',
     'Give a task and its log. Send `version` back as `after` for only the newer lines',
     { id: nameSchema, after: countSchema.default(0), deployment: anyDeployment },
     z.object({ task: taskViewSchema, log: z.array(logLineSchema), version: countSchema }),
   ),
-  composite(
+  multiStep(
     'GET /events',
     'events',
     "List one stream's events: a deployment's, or else the fleet's",
     { deployment: anyDeployment, after: countSchema.default(0), limit, ...eventFilterSchema.shape },
     z.array(eventViewSchema),
   ),
-  composite(
+  multiStep(
     'GET /events/latest',
     'latestEvents',
     "List the newest events, oldest first: a deployment's, or else those of all streams",
     { deployment: anyDeployment, limit, ...eventFilterSchema.shape },
     z.array(eventViewSchema),
   ),
-  composite(
+  multiStep(
     'GET /events/stream',
     'eventStream',
     'Follow events as they are stored. Last-Event-ID, or `from`, resumes',
@@ -205,7 +205,7 @@ const operations: Route[] = [
     eventViewSchema,
   ),
   query('GET /streams', 'heads', 'List the streams, each with the version of its last event'),
-  composite('GET /doctor', 'doctor', 'Have every process check itself', {}, z.array(findingSchema)),
+  multiStep('GET /doctor', 'doctor', 'Have every process check itself', {}, z.array(findingSchema)),
   query('GET /parked', 'parked', 'List the newest parked commands', forOperators),
   query('POST /parked/{number}', 'settleParked', 'Retry or discard one'),
   query('GET /restore', 'restore', 'Show how the hosts differ from a restored backup'),

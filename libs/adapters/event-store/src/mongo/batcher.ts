@@ -1,4 +1,4 @@
-interface Passenger<In, Out> {
+interface PendingCall<In, Out> {
   readonly input: In;
   readonly resolve: (output: Out) => void;
   readonly reject: (error: unknown) => void;
@@ -8,16 +8,16 @@ interface Passenger<In, Out> {
  * Combines calls into batches. One batch runs at a time, with all the calls that came during the last. So a lone call
  * waits for nothing, and a thousand at once cost a few round trips. A call never joins a batch that has already begun.
  */
-export function convoy<In, Out>(trip: (inputs: In[]) => Promise<readonly Out[]>): (input: In) => Promise<Out> {
-  let waiting: Passenger<In, Out>[] = [];
+export function batched<In, Out>(runBatch: (inputs: In[]) => Promise<readonly Out[]>): (input: In) => Promise<Out> {
+  let waiting: PendingCall<In, Out>[] = [];
   let underWay = false;
   const run = async (): Promise<void> => {
     while (waiting.length > 0) {
-      const aboard = waiting;
+      const batch = waiting;
       waiting = [];
-      await trip(aboard.map(({ input }) => input)).then(
-        (outputs) => aboard.forEach(({ resolve }, at) => resolve(outputs[at] as Out)),
-        (error: unknown) => aboard.forEach(({ reject }) => reject(error)),
+      await runBatch(batch.map(({ input }) => input)).then(
+        (outputs) => batch.forEach(({ resolve }, at) => resolve(outputs[at] as Out)),
+        (error: unknown) => batch.forEach(({ reject }) => reject(error)),
       );
     }
     underWay = false;

@@ -7,7 +7,7 @@ import {
   type OptionalUnlessRequiredId,
   type WriteError,
 } from 'mongodb';
-import { convoy } from './batcher';
+import { batched } from './batcher';
 import { type Commit, type EventStore, VersionConflict } from '../event-store';
 import { examineRoom } from '../sqlite/free-space';
 
@@ -50,7 +50,7 @@ async function insertEach<T extends object>(
 
 /** The store of a fleet. One document is one commit, so an append is atomic without a transaction. */
 export class MongoStore implements EventStore {
-  inSight = true;
+  reachable = true;
   private readonly commits: Collection<CommitDocument>;
   private readonly chunks: Collection<ChunkDocument>;
   private readonly reservations: Collection<ReservationDocument>;
@@ -59,7 +59,7 @@ export class MongoStore implements EventStore {
   private constructor(private readonly client: MongoClient) {
     client.on('topologyDescriptionChanged', ({ newDescription: { servers } }) => {
       this.unreached = [...servers.values()].flatMap(({ address, error }) => (error ? address : []));
-      this.inSight = [...servers.values()].some(({ isWritable }) => isWritable);
+      this.reachable = [...servers.values()].some(({ isWritable }) => isWritable);
     });
     // The driver's own default is a database named "test".
     const db = client.db(client.options.dbName === 'test' ? 'billet' : undefined);
@@ -162,13 +162,13 @@ export class MongoStore implements EventStore {
 
   /* Appends are batched, so that a busy service's streams share their round trips and the wait for a majority. */
 
-  private readonly insert = convoy((commits: CommitDocument[]) => insertEach(this.commits, commits));
+  private readonly insert = batched((commits: CommitDocument[]) => insertEach(this.commits, commits));
 
-  private readonly reserve = convoy((reservations: ReservationDocument[]) =>
+  private readonly reserve = batched((reservations: ReservationDocument[]) =>
     insertEach(this.reservations, reservations),
   );
 
-  private readonly lookUpTask = convoy(async (ids: string[]): Promise<string[][]> => {
+  private readonly lookUpTask = batched(async (ids: string[]): Promise<string[][]> => {
     const accepted = { ...ACCEPTS_TASK, 'events.id': { $in: ids } };
     const stages = [
       { $match: accepted },
@@ -187,7 +187,7 @@ export class MongoStore implements EventStore {
     return ids.map((id) => [...(holders.get(id) ?? [])].sort());
   });
 
-  private readonly upsert = convoy(async (chunks: ChunkDocument[]): Promise<undefined[]> => {
+  private readonly upsert = batched(async (chunks: ChunkDocument[]): Promise<undefined[]> => {
     const updates = chunks.map(({ bytes, ...filter }) => ({
       updateOne: { filter, update: { $set: { bytes } }, upsert: true },
     }));
@@ -195,7 +195,7 @@ export class MongoStore implements EventStore {
     return [];
   });
 
-  private readonly lookUpHead = convoy(async (streams: string[]): Promise<number[]> => {
+  private readonly lookUpHead = batched(async (streams: string[]): Promise<number[]> => {
     const heads = await this.headsOf({ stream: { $in: streams } }, 'majority');
     return streams.map((stream) => heads.get(stream) ?? 0);
   });

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type Finding, messageOf } from '@billet/contracts';
 import Database from 'libsql';
-import { convoy } from '../mongo/batcher';
+import { batched } from '../mongo/batcher';
 import { type Commit, type EventStore, VersionConflict } from '../event-store';
 import { StoreDamaged, StoreFull } from '../faults';
 import { examineRoom, LEAST_ROOM_BYTES, roomIn } from './free-space';
@@ -16,7 +16,7 @@ const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false 
 
 /** The store of a cluster on one machine. */
 export class SqliteStore implements EventStore {
-  readonly inSight = true;
+  readonly reachable = true;
   private readonly db: Database.Database;
   private readonly inode: number;
   private readonly prepared = new Map<string, Database.Statement>();
@@ -125,7 +125,7 @@ export class SqliteStore implements EventStore {
   }
 
   /** Commands that come together share one write to the disk. */
-  private readonly reserve = convoy(async (pairs: [id: string, stream: string][]): Promise<undefined[]> => {
+  private readonly reserve = batched(async (pairs: [id: string, stream: string][]): Promise<undefined[]> => {
     await this.run('reserve', JSON.stringify(pairs));
     return [];
   });

@@ -1,7 +1,7 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, NotFound } from '@billet/contracts';
-import type { Parting, VmPlan, VmState } from '@billet/host';
+import type { StopOptions, VmPlan, VmState } from '@billet/host';
 import { abortable } from '../abortable';
 import { namesIn, orIfAbsent } from '../files';
 import type { Access, Hypervisor, Supplies } from '../hypervisor';
@@ -11,7 +11,7 @@ import { bootHook } from './boot/boot-hook';
 import { BuildSlots } from './boot/build-slots';
 import { qemuArguments, ROOT_FILE } from './guests/command-line';
 import { keepConsole, readConsole, trimConsole } from './access/console-log';
-import { DiskShelf } from './disks/persistent-disks';
+import { PersistentDisks } from './disks/persistent-disks';
 import { examineGuests, examineHost } from './host/examine';
 import { Guest, type GuestHost } from './guests/guest';
 import { RECORD_FILE } from './guests/guest-record';
@@ -35,7 +35,7 @@ function refuseDamaged({ folder, damage }: Guest): void {
 
 export class QemuHypervisor implements Hypervisor {
   readonly facts: HostFacts;
-  readonly disks: DiskShelf;
+  readonly disks: PersistentDisks;
   readonly access: Access;
   readonly simulation = null;
   private readonly authority: SshAuthority;
@@ -73,7 +73,7 @@ export class QemuHypervisor implements Hypervisor {
     this.access = accessTo((id) => this.guests.get(id), this.authority);
     this.wiring = new Wiring(name, data, options, this.guests);
     this.images = new ImageCache(join(data, 'images'), supplies);
-    this.disks = new DiskShelf(join(data, 'disks'), supplies, (disk) => this.holderOf(disk));
+    this.disks = new PersistentDisks(join(data, 'disks'), supplies, (disk) => this.holderOf(disk));
     this.host = { journal: new HostJournal(name, data), changed: (state) => this.changed(state) };
   }
 
@@ -197,9 +197,9 @@ export class QemuHypervisor implements Hypervisor {
     return guest?.state ?? null;
   }
 
-  async stop(id: string, parting?: Parting): Promise<VmState | null> {
+  async stop(id: string, stopOptions?: StopOptions): Promise<VmState | null> {
     const guest = this.guests.get(id);
-    await guest?.shutDown(parting);
+    await guest?.shutDown(stopOptions);
     if (guest) await this.wiring.tidy(guest);
     return guest?.state ?? null;
   }

@@ -12,7 +12,7 @@ import {
   type VmState,
 } from '@billet/host';
 import { z } from 'zod';
-import type { Hypervisor, StampBook } from '../hypervisor';
+import type { Hypervisor, StampStore } from '../hypervisor';
 import { NdjsonFile } from './ndjson-file';
 import { SimulatedHypervisor } from './simulated-hypervisor';
 
@@ -23,7 +23,7 @@ export interface SimulatedHostSpec {
 }
 
 export interface SimulatedRack {
-  readonly hosts: readonly { readonly hypervisor: Hypervisor; readonly stamps: StampBook }[];
+  readonly hosts: readonly { readonly hypervisor: Hypervisor; readonly stamps: StampStore }[];
   close(): void;
 }
 
@@ -81,7 +81,7 @@ export async function openSimulatedRack(
   const keep = ({ host, deployment, stamp }: z.infer<typeof stampLineSchema>): unknown =>
     entry(stamps, host, () => new Map()).set(deployment, stamp);
   await stampFile.open(keep);
-  const bookOf = (host: string): StampBook => ({
+  const stampStoreOf = (host: string): StampStore => ({
     read: () => Promise.resolve([...(stamps.get(host) ?? [])]),
     write: (deployment, stamp) => {
       stampFile.append({ host, deployment, stamp });
@@ -94,7 +94,7 @@ export async function openSimulatedRack(
   return {
     hosts: built.map(({ facts, machine }) => ({
       hypervisor: new SimulatedHypervisor(facts, machine),
-      stamps: bookOf(facts.name),
+      stamps: stampStoreOf(facts.name),
     })),
     close: () => [journal, stampFile].forEach((file) => file.close()),
   };

@@ -3,19 +3,19 @@ import { type Channel, CommandQueue, decode, ensureStreams, QUICKLY } from '@bil
 import { type Command, COMMAND_QUEUES, entry, type Finding, messageOf, STREAMS, subjectFor } from '@billet/contracts';
 import { AckPolicy, type ConsumerMessages, jetstream, jetstreamManager, type JsMsg } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
-import { CommandLine, type HeldCommand } from './held-commands';
+import { HeldCommands, type HeldCommand } from './held-commands';
 import { CommandRunner, type RunnerOptions } from './command-runner';
-import { Pump } from '../streams/work-loop';
+import { WorkLoop } from '../streams/work-loop';
 import type { Replicas } from '../streams/replicas';
 import type { Route } from '../routes';
-import type { Vitals } from '../monitoring/vitals';
+import type { SelfChecks } from '../monitoring/self-checks';
 
 /** A killed service's commands are redelivered after this long. A live one keeps saying that it is working on them. */
 const ACK_WAIT_MS = 3000;
 
 interface Surroundings extends RunnerOptions {
   readonly replicas: Replicas;
-  readonly vitals: Vitals;
+  readonly selfChecks: SelfChecks;
 }
 
 /**
@@ -25,10 +25,10 @@ interface Surroundings extends RunnerOptions {
 export class CommandConsumer {
   private readonly channel: Channel<Command>;
   private readonly runner: CommandRunner;
-  private readonly lines = new Map<string, CommandLine>();
+  private readonly bySubject = new Map<string, HeldCommands>();
   private messages: ConsumerMessages | null = null;
   private fault: string | null = null;
-  private readonly pump = new Pump(() => this.supervise());
+  private readonly loop = new WorkLoop(() => this.supervise());
   private readonly keepAlive = setInterval(() => this.holdOn(), ACK_WAIT_MS / 6).unref();
 
   constructor(
@@ -38,13 +38,13 @@ export class CommandConsumer {
   ) {
     this.channel = COMMAND_QUEUES[route.name];
     this.runner = new CommandRunner(route.name, handle, around);
-    around.replicas.onChange(() => this.pump.turn());
-    around.vitals.add('bus', () => Promise.resolve(this.examine()));
+    around.replicas.onChange(() => this.loop.runNow());
+    around.selfChecks.add('bus', () => Promise.resolve(this.examine()));
     void this.followReconnects();
   }
 
   async close(): Promise<void> {
-    await this.pump.stop();
+    await this.loop.stop();
     this.detach();
     await Promise.race([Promise.all(this.held().map(({ left }) => left)), setTimeout(5000, null, { ref: false })]);
     clearInterval(this.keepAlive);
@@ -94,7 +94,7 @@ export class CommandConsumer {
   }
 
   private held(): HeldCommand[] {
-    return [...this.lines.values()].flatMap(({ held }) => [...held]);
+    return [...this.bySubject.values()].flatMap(({ held }) => [...held]);
   }
 
   private holdOn(): void {
@@ -119,14 +119,14 @@ export class CommandConsumer {
     } catch (error) {
       return this.runner.park(message, messageOf(error));
     }
-    const line = entry(this.lines, subject, () => new CommandLine(this.route.dependsOn ?? (() => true)));
-    const held = line.join(message, command, queue);
+    const onSubject = entry(this.bySubject, subject, () => new HeldCommands(this.route.dependsOn ?? (() => true)));
+    const held = onSubject.join(message, command, queue);
     if (!held) return;
     try {
-      await this.runner.run(held, line);
+      await this.runner.run(held, onSubject);
     } finally {
-      line.leave(held);
-      if (line.held.size === 0) this.lines.delete(subject);
+      onSubject.leave(held);
+      if (onSubject.held.size === 0) this.bySubject.delete(subject);
     }
   }
 }

@@ -3,7 +3,7 @@ import { type Command, messageOf, type QueueName } from '@billet/contracts';
 import { rejection } from '@billet/narration';
 import type { JsMsg } from '@nats-io/jetstream';
 import type { Logger } from 'pino';
-import type { CommandLine, HeldCommand } from './held-commands';
+import type { HeldCommands, HeldCommand } from './held-commands';
 import type { Metrics } from '../monitoring/metrics';
 import { digestOf } from './task-records';
 
@@ -34,12 +34,12 @@ export class CommandRunner {
     private readonly options: RunnerOptions,
   ) {}
 
-  async run(held: HeldCommand, line: CommandLine): Promise<void> {
+  async run(held: HeldCommand, queue: HeldCommands): Promise<void> {
     const { log, metrics, backoff = BACKOFF } = this.options;
     // The command has outlived every service that took it, so it may be what kills them.
     if (held.message.info.deliveryCount > backoff.tries)
       return this.park(held.message, `It was delivered ${backoff.tries} times.`, held.command);
-    for (let tries = 1; await line.turnOf(held); tries++) {
+    for (let tries = 1; await queue.waitForTurn(held); tries++) {
       try {
         await this.attempt(held);
         held.message.ack();

@@ -48,7 +48,7 @@ export class HeldCommand {
  * Keeps the commands of one subject in the order in which JetStream stored them. The order of delivery is not enough:
  * what a lost replica held is redelivered seconds after newer commands have arrived.
  */
-export class CommandLine {
+export class HeldCommands {
   readonly held = new Set<HeldCommand>();
 
   constructor(private readonly dependsOn: DependsOn) {}
@@ -77,7 +77,7 @@ export class CommandLine {
   }
 
   /** Waits until no earlier command holds this one up. Returns false if it is no longer this replica's to try. */
-  async turnOf(one: HeldCommand): Promise<boolean> {
+  async waitForTurn(one: HeldCommand): Promise<boolean> {
     const isHeld = (seq: number): boolean =>
       [...this.held].some((other) => !other.released && other.message.seq === seq);
     for (let pauseMs = LOOK_AGAIN_MS.first; !one.released;) {

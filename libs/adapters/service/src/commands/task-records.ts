@@ -50,17 +50,17 @@ async function reserve({ stream }: Owner, id: string): Promise<void> {
  * Stores a task for the command, unless it has one, and tells the sender where the task stands. `prepare` reads and
  * checks what the command brings. If it throws BadInput or Refused, the command is rejected and nothing is stored.
  */
-export async function takeCommand<Intent>(
+export async function takeCommand<Prepared>(
   bus: Bus,
   command: Command,
   known: Owner | undefined,
   prepare: (
     accepted: Accepted,
-  ) => Promise<{ owner: Owner<{ kind: 'command'; body: NoInfer<Intent> }>; intent: Intent }>,
+  ) => Promise<{ owner: Owner<{ kind: 'command'; body: NoInfer<Prepared> }>; prepared: Prepared }>,
 ): Promise<void> {
   const { id, actor } = command;
   const digest = digestOf(command);
-  const standingIn =
+  const viewIn =
     (owner: Owner) =>
     ({ tasks }: StreamState): TaskView | undefined => {
       const task = tasks.get(id);
@@ -70,13 +70,13 @@ export async function takeCommand<Intent>(
     };
   let view: TaskView | undefined;
   try {
-    view = await known?.read(standingIn(known));
+    view = await known?.read(viewIn(known));
     if (!view) {
-      const { owner, intent } = await prepare({ id, actor, digest });
+      const { owner, prepared } = await prepare({ id, actor, digest });
       await reserve(owner, id);
-      view = await owner.submit({ kind: 'command', body: intent }, standingIn(owner)).catch(async (error: unknown) => {
+      view = await owner.submit({ kind: 'command', body: prepared }, viewIn(owner)).catch(async (error: unknown) => {
         // A large decision takes several commits, and the one with the task may have fitted.
-        const stored = error instanceof StoreFull ? await owner.read(standingIn(owner)) : undefined;
+        const stored = error instanceof StoreFull ? await owner.read(viewIn(owner)) : undefined;
         if (!stored) throw error;
         return stored;
       });

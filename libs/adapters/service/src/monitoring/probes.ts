@@ -8,14 +8,14 @@ import type { Metrics } from './metrics';
 export async function serveProbes(
   at: Listen,
   { registry }: Metrics,
-  hindrances: () => Promise<string[]>,
+  whyNotReady: () => Promise<string[]>,
 ): Promise<Server> {
   collectDefaultMetrics({ register: registry });
   const answer = async (path: string | undefined): Promise<[status: number, text: string]> => {
     if (path === '/metrics') return [200, await registry.metrics()];
     if (path === '/livez') return [200, 'ok\n'];
     if (path !== '/readyz') return [404, 'There are /livez, /readyz and /metrics.\n'];
-    const reasons = await hindrances();
+    const reasons = await whyNotReady();
     return reasons.length === 0 ? [200, 'ok\n'] : [503, `${reasons.join('\n')}\n`];
   };
   const server = createServer((request, response) => {

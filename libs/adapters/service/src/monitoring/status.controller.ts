@@ -5,14 +5,14 @@ import { Controller, Inject, Optional } from '@nestjs/common';
 import { Replicas } from '../streams/replicas';
 import { OnNotice, OnQuery } from '../routes';
 import { HOSTS, STORE } from '../tokens';
-import { Vitals } from './vitals';
+import { SelfChecks } from './self-checks';
 
 /** Answers the `status` query, in every service. */
 @Controller()
 export class StatusController {
   constructor(
     @Inject(Replicas) private readonly replicas: Replicas,
-    @Inject(Vitals) private readonly vitals: Vitals,
+    @Inject(SelfChecks) private readonly selfChecks: SelfChecks,
     @Inject(HOSTS) private readonly hosts: string[],
   ) {}
 
@@ -20,7 +20,7 @@ export class StatusController {
   async status({ examine }: { examine: boolean }): Promise<Reply<'status'>> {
     const { service, id: replica } = this.replicas;
     const head = { service, replica, machine: hostname(), version: VERSION, now: Date.now(), hosts: this.hosts };
-    return { ...head, findings: examine ? await this.vitals.findings() : [] };
+    return { ...head, findings: examine ? await this.selfChecks.findings() : [] };
   }
 }
 
@@ -34,7 +34,7 @@ export class ReplicaController {
 
   @OnQuery('replicaPing')
   ping(): Reply<'replicaPing'> {
-    return { sees_store: this.store?.inSight };
+    return { sees_store: this.store?.reachable };
   }
 
   @OnNotice('replicasChanged')

@@ -1,4 +1,4 @@
-import { becomesStranded } from './store-watchdog';
+import { losesStore } from './store-watchdog';
 
 /** One letter for each look. The store is seen by (b)oth or (n)either, or by the (o)ther alone, or that one is (s)ilent. */
 function watch(looks: string) {
@@ -8,12 +8,12 @@ function watch(looks: string) {
     return { sees_store: replica === 'other' && looks[at] === 'o' };
   };
   const store = {
-    get inSight() {
+    get reachable() {
       return looks[at] === 'b';
     },
   };
   const replicas = { members: ['self', 'other'] };
-  return becomesStranded({ store, replicas, bus: { ask } as never, isOver: () => ++at === looks.length }, 0);
+  return losesStore({ store, replicas, bus: { ask } as never, isOver: () => ++at === looks.length }, 0);
 }
 
 it.each([
@@ -21,8 +21,8 @@ it.each([
   ['the store is down for both', 'bbonnnnnnnnnnnnnnnnoob', false],
   ['the other does not answer', 'bbssssssssssssssss', false],
   ['it loses the store twice, briefly', 'ooooooobooooooob', false],
-])('is stranded or not, when %s', async (_, looks, stranded) => {
+])('is stranded or not, when %s', async (_, looks, storeLost) => {
   // Its own timer keeps no process alive.
   const alive = setInterval(() => undefined, 1000);
-  expect(await watch(looks).finally(() => clearInterval(alive))).toBe(stranded);
+  expect(await watch(looks).finally(() => clearInterval(alive))).toBe(storeLost);
 });

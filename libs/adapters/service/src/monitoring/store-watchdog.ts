@@ -6,7 +6,7 @@ import type { Replicas } from '../streams/replicas';
 const LOOKS = 8;
 
 interface Surroundings {
-  readonly store: Pick<EventStore, 'inSight'>;
+  readonly store: Pick<EventStore, 'reachable'>;
   readonly replicas: Pick<Replicas, 'members'>;
   readonly bus: Pick<Bus, 'ask'>;
   readonly isOver: () => boolean;
@@ -25,11 +25,11 @@ function anySeesTheStore({ replicas, bus }: Surroundings): Promise<boolean> {
  * should then exit, since it would keep its lease and so work that it cannot do. A store that is down for all replicas
  * does not count.
  */
-export async function becomesStranded(around: Surroundings, everyMs = LEASE_MS / LOOKS): Promise<boolean> {
+export async function losesStore(around: Surroundings, everyMs = LEASE_MS / LOOKS): Promise<boolean> {
   for (let looks = 0; looks < LOOKS;) {
     await setTimeout(everyMs, null, { ref: false });
     if (around.isOver()) return false;
-    looks = !around.store.inSight && (await anySeesTheStore(around)) ? looks + 1 : 0;
+    looks = !around.store.reachable && (await anySeesTheStore(around)) ? looks + 1 : 0;
   }
   return true;
 }

@@ -15,14 +15,14 @@ const MOST_OF_THE_TIME = 0.1;
  * Decides when to save a checkpoint. Saving blocks the service for a pass over the state, so it waits for a quiet
  * moment.
  */
-export class Snapshots<State extends StreamState> {
+export class Checkpoints<State extends StreamState> {
   version = 0;
   saved: Promise<void> = Promise.resolve();
   private seen = { version: 0, at: 0 };
   private notBefore = 0;
 
   constructor(
-    private readonly stream: { saveSnapshot(state: State): Promise<void> },
+    private readonly stream: { saveCheckpoint(state: State): Promise<void> },
     private readonly log: Logger,
   ) {}
 
@@ -44,8 +44,8 @@ export class Snapshots<State extends StreamState> {
     await this.saved;
     const began = Date.now();
     this.saved = this.stream
-      .saveSnapshot(state)
-      .catch((error: unknown) => this.log.warn(`cannot save a snapshot: ${messageOf(error)}`));
+      .saveCheckpoint(state)
+      .catch((error: unknown) => this.log.warn(`cannot save a checkpoint: ${messageOf(error)}`));
     this.notBefore = began + (Date.now() - began) / MOST_OF_THE_TIME;
   }
 }

@@ -1,7 +1,7 @@
-import { type DiskRef, type Era, messageOf, Refused } from '@billet/contracts';
-import { eraOf, type EventStore, recordOnEra, requireWhole } from '@billet/event-store';
+import { type DiskRef, type RestoreState, messageOf, Refused } from '@billet/contracts';
+import { restoreStateOf, type EventStore, recordRestoreEvent, requireWhole } from '@billet/event-store';
 import type { Logger } from 'pino';
-import { Pump } from './work-loop';
+import { WorkLoop } from './work-loop';
 
 const LOOK_MS = 500;
 
@@ -11,24 +11,24 @@ const LOOK_MS = 500;
  */
 export class Freeze {
   private readonly listeners: (() => unknown)[] = [];
-  private readonly pump = new Pump(async () => {
+  private readonly loop = new WorkLoop(async () => {
     await this.look().catch((error: unknown) => this.log.warn(`cannot look at the restore: ${messageOf(error)}`));
-    return this.era.frozen ? Date.now() + LOOK_MS : Infinity;
+    return this.restoreState.frozen ? Date.now() + LOOK_MS : Infinity;
   });
 
   private constructor(
-    public era: Era,
+    public restoreState: RestoreState,
     private readonly store: EventStore,
     private readonly log: Logger,
   ) {
-    if (!era.frozen) return;
+    if (!restoreState.frozen) return;
     log.warn('frozen until the restore is confirmed');
-    this.pump.nudge();
+    this.loop.nudge();
   }
 
   static async watch(store: EventStore, log: Logger): Promise<Freeze> {
     await requireWhole(store);
-    return new Freeze(await eraOf(store), store, log);
+    return new Freeze(await restoreStateOf(store), store, log);
   }
 
   onThaw(listener: () => unknown): void {
@@ -37,7 +37,7 @@ export class Freeze {
 
   async requireThawed(): Promise<void> {
     await this.look();
-    if (this.era.frozen)
+    if (this.restoreState.frozen)
       throw new Refused(
         'The cluster is frozen after a restore. "billet confirm-restore" shows what ending that will do.',
       );
@@ -45,21 +45,22 @@ export class Freeze {
 
   async thaw(actor: string, found: DiskRef[]): Promise<void> {
     await this.look();
-    if (this.era.frozen) await recordOnEra(this.store, this.era, { type: 'RestoreConfirmed', found }, actor);
+    if (this.restoreState.frozen)
+      await recordRestoreEvent(this.store, this.restoreState, { type: 'RestoreConfirmed', found }, actor);
     await this.look();
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.pump.stop();
+    return this.loop.stop();
   }
 
   async look(): Promise<void> {
-    if (this.era.frozen) await this.take(await eraOf(this.store));
+    if (this.restoreState.frozen) await this.take(await restoreStateOf(this.store));
   }
 
-  private async take(era: Era): Promise<void> {
-    if (era.frozen || !this.era.frozen) return;
-    this.era = era;
+  private async take(restoreState: RestoreState): Promise<void> {
+    if (restoreState.frozen || !this.restoreState.frozen) return;
+    this.restoreState = restoreState;
     this.log.info('the restore is confirmed');
     await Promise.all(this.listeners.map((listener) => listener()));
   }

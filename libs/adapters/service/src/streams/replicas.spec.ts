@@ -7,7 +7,7 @@ import fc from 'fast-check';
 import { pino } from 'pino';
 import { startService } from '../application';
 import { ownersAmong, Replicas } from './replicas';
-import { Vitals } from '../monitoring/vitals';
+import { SelfChecks } from '../monitoring/self-checks';
 
 it('moves only the partitions of a member that comes or goes', () => {
   const property = fc.property(fc.uniqueArray(fc.uuid(), { minLength: 2, maxLength: 6 }), ([leaver, ...rest]) => {
@@ -26,7 +26,7 @@ describe('on a real bus', () => {
   class Member {
     constructor(
       @Inject(Replicas) readonly replicas: Replicas,
-      @Inject(Vitals) readonly vitals: Vitals,
+      @Inject(SelfChecks) readonly selfChecks: SelfChecks,
     ) {
       made.push(this);
     }
@@ -72,13 +72,13 @@ describe('on a real bus', () => {
 
   it('a replica is ready until a check fails, and gives up its work when it is off the bus', async () => {
     const lines: string[] = [];
-    const { replicas, vitals, close } = await start(lines);
+    const { replicas, selfChecks, close } = await start(lines);
     const { port } = lines.map((line) => JSON.parse(line)).find(({ address }) => address).address;
     const get = (path: string) =>
       fetch(`http://127.0.0.1:${port}${path}`).then(async (one) => `${one.status} ${await one.text()}`);
     expect(await get('/readyz')).toBe('200 ok\n');
     expect(await get('/metrics')).toMatch(/^billet_replicas 1$[^]*process_resident_memory_bytes/m);
-    vitals.add('store', () => Promise.reject(new Error('no primary')));
+    selfChecks.add('store', () => Promise.reject(new Error('no primary')));
     expect([await get('/readyz'), await get('/livez')]).toEqual(['503 no primary\n', '200 ok\n']);
 
     const { stop } = nats;

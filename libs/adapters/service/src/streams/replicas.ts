@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import { type Bus, Lease, LEASE_MS, Unanswered } from '@billet/bus';
 import { bug, messageOf, sha256 } from '@billet/contracts';
 import type { Logger } from 'pino';
-import { Pump } from './work-loop';
+import { WorkLoop } from './work-loop';
 
 const PARTITIONS = 256;
 const BEAT_MS = 1000;
@@ -41,8 +41,8 @@ export class Replicas {
   private joined = false;
   private fault: string | null = null;
   // Separate loops, so that a JetStream that hangs does not hold up a takeover.
-  private readonly renewing = new Pump(() => this.renew());
-  private readonly calling = new Pump(() => this.callRoll());
+  private readonly renewing = new WorkLoop(() => this.renew());
+  private readonly calling = new WorkLoop(() => this.callRoll());
 
   constructor(
     readonly service: string,

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Bus } from '@billet/bus';
-import { type Decision, eventSubject, Ledger, type Recorded, type StreamState } from '@billet/contracts';
+import { type Decision, eventSubject, EventRecorder, type Recorded, type StreamState } from '@billet/contracts';
 import { BrokenStream, type EventStore, openStore, Stream } from '@billet/event-store';
 import { type Server, startNats } from '@billet/testing/servers';
 import { eventually } from '@billet/testing/wait';
@@ -39,9 +39,12 @@ class WordsCore {
     const words = [...inputs, ...(now >= this.alarm ? ['rang'] : [])];
     if (now >= this.alarm) this.alarm = Infinity;
     if (inputs.includes('wind')) this.alarm = now + 20;
-    const ledger = new Ledger<Added>(now, 'test', (event) => evolve(this.state, event));
-    for (const word of words) ledger.record({ word });
-    return { events: ledger.events, notices: words.map((disk) => ({ kind: 'deleteDisk', body: { host: 'h', disk } })) };
+    const recorder = new EventRecorder<Added>(now, 'test', (event) => evolve(this.state, event));
+    for (const word of words) recorder.record({ word });
+    return {
+      events: recorder.events,
+      notices: words.map((disk) => ({ kind: 'deleteDisk', body: { host: 'h', disk } })),
+    };
   }
 }
 
@@ -222,7 +225,7 @@ it('takes no notice while another leads, and goes on from what that one stored',
   expect(await standby.read(wordsIn)).toEqual(['a', 'b']);
 });
 
-it('saves a snapshot when it closes, and fails those who still wait', async () => {
+it('saves a checkpoint when it closes, and fails those who still wait', async () => {
   const owner = ownerOf();
   for (let i = 0; i < 2000; i++) owner.give('a');
   await owner.read(wordsIn);
@@ -230,6 +233,6 @@ it('saves a snapshot when it closes, and fails those who still wait', async () =
   const outcomes: string[] = [];
   owner.submit('late', wordsIn).catch(({ message }: Error) => outcomes.push(message));
   await closed;
-  expect(await owner.stream.load()).toMatchObject({ snapshotVersion: 2000 });
+  expect(await owner.stream.load()).toMatchObject({ checkpointVersion: 2000 });
   expect(outcomes).toEqual(['The service is shutting down.']);
 });

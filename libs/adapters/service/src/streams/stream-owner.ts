@@ -13,8 +13,8 @@ import { taskView } from '@billet/narration';
 import type { Logger } from 'pino';
 import { publishFeed } from './feed';
 import type { Metrics } from '../monitoring/metrics';
-import { Pump } from './work-loop';
-import { Snapshots } from './checkpoints';
+import { WorkLoop } from './work-loop';
+import { Checkpoints } from './checkpoints';
 import { causeOf, FaultBackoff, type StreamFault } from './stream-faults';
 
 export interface OwnedCore<State, E, Input> extends Core<Input, Decision<E>> {
@@ -84,12 +84,12 @@ export class StreamOwner<
   private inbox: Batch<State, C, Input> = { notices: [], commands: [], readers: [] };
   private readonly faults = new FaultBackoff();
   private checkedAt = 0;
-  private readonly snapshots: Snapshots<State>;
-  private readonly pump = new Pump(() => this.turn());
+  private readonly checkpoints: Checkpoints<State>;
+  private readonly loop = new WorkLoop(() => this.step());
 
   constructor(private readonly options: OwnerOptions<State, E, C>) {
     this.state = options.isNew ? options.stream.model.empty() : null;
-    this.snapshots = new Snapshots(options.stream, options.log);
+    this.checkpoints = new Checkpoints(options.stream, options.log);
   }
 
   get stream(): Stream<State, E> {
@@ -97,7 +97,7 @@ export class StreamOwner<
   }
 
   /** The leader's state, good enough to route by. It may hold events that are not stored yet, so answers use `read`. */
-  get glimpse(): State | undefined {
+  get currentState(): State | undefined {
     return this.leadingCore?.state;
   }
 
@@ -113,24 +113,24 @@ export class StreamOwner<
   lead(leads: boolean): void {
     if (leads === this.leads) return;
     this.leads = leads;
-    this.pump.nudge();
+    this.loop.nudge();
   }
 
   give(input: Input): void {
     if (!this.leads) return;
     if (this.inbox.notices.length < INBOX_LIMIT) this.inbox.notices.push(input);
-    this.pump.nudge();
+    this.loop.nudge();
   }
 
   /** Looks at the state at a moment when all of it is stored. */
   read<T>(look: (state: State, core: () => C) => T): Promise<T> {
-    this.pump.nudge();
+    this.loop.nudge();
     return new Promise((resolve, fail) => this.inbox.readers.push({ look: (...seen) => resolve(look(...seen)), fail }));
   }
 
   /** Resolves once the events that the input leads to are stored. */
   submit<T>(input: Input, look: (state: State) => T): Promise<T> {
-    this.pump.nudge();
+    this.loop.nudge();
     return new Promise((resolve, fail) =>
       this.inbox.commands.push({ input, look: (state) => resolve(look(state)), fail }),
     );
@@ -143,14 +143,14 @@ export class StreamOwner<
   }
 
   async close(): Promise<void> {
-    await this.pump.stop();
+    await this.loop.stop();
     await this.retire();
-    await this.snapshots.saved;
+    await this.checkpoints.saved;
     for (const { fail } of [...this.inbox.commands, ...this.inbox.readers])
       fail(new Error('The service is shutting down.'));
   }
 
-  private async turn(): Promise<number> {
+  private async step(): Promise<number> {
     const { options, faults } = this;
     const pause = faults.pausedBy(Date.now());
     const batch = { ...this.inbox, notices: pause ? [] : this.inbox.notices };
@@ -184,7 +184,7 @@ export class StreamOwner<
         }
       }
       if (pause) return deciding ? 0 : pause.retryAt;
-      if (this.leads && this.core) return Math.min(this.core.wakeAt(), await this.snapshots.consider(state));
+      if (this.leads && this.core) return Math.min(this.core.wakeAt(), await this.checkpoints.consider(state));
       return Date.now() + (options.standsBy ? KEEP_UP_MS : KEEP_UNREAD_MS);
     } catch (error) {
       // The state in memory has events that the store may not have.
@@ -234,15 +234,15 @@ export class StreamOwner<
 
   private async catchUp(): Promise<State> {
     if (this.state) return this.stream.catchUp(this.state);
-    const { state, snapshotVersion } = await this.stream.load();
-    this.snapshots.version = snapshotVersion;
+    const { state, checkpointVersion } = await this.stream.load();
+    this.checkpoints.version = checkpointVersion;
     return (this.state = state);
   }
 
   private async retire(): Promise<void> {
     const { core } = this;
     this.core = null;
-    if (core) await this.snapshots.saveIfWorthIt(core.state);
+    if (core) await this.checkpoints.saveIfWorthIt(core.state);
   }
 
   private async decide(core: C, inputs: readonly Input[], beingRead: boolean): Promise<void> {

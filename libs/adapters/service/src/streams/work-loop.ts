@@ -2,10 +2,10 @@
  * Runs one piece of work at a time: soon after it is nudged, so that inputs gather into a batch, or when its timer
  * fires.
  */
-export class Pump {
+export class WorkLoop {
   private running: Promise<void> | null = null;
   private nudged = false;
-  private alarm: NodeJS.Timeout | undefined;
+  private timer: NodeJS.Timeout | undefined;
   private stopped = false;
 
   /** `work` must not throw, and returns the time at which it wants to run again. */
@@ -17,7 +17,7 @@ export class Pump {
   }
 
   /** Nudges the loop, and resolves once it has run. */
-  async turn(): Promise<void> {
+  async runNow(): Promise<void> {
     this.nudge();
     await this.running;
   }
@@ -25,11 +25,11 @@ export class Pump {
   async stop(): Promise<void> {
     this.stopped = true;
     await this.running;
-    clearTimeout(this.alarm);
+    clearTimeout(this.timer);
   }
 
   private async run(): Promise<void> {
-    clearTimeout(this.alarm);
+    clearTimeout(this.timer);
     let wakeAt = Infinity;
     while (this.nudged && !this.stopped) {
       await new Promise(setImmediate);
@@ -37,6 +37,6 @@ export class Pump {
       wakeAt = await this.work();
     }
     this.running = null;
-    if (wakeAt !== Infinity) this.alarm = setTimeout(() => this.nudge(), Math.min(wakeAt - Date.now(), 2 ** 30));
+    if (wakeAt !== Infinity) this.timer = setTimeout(() => this.nudge(), Math.min(wakeAt - Date.now(), 2 ** 30));
   }
 }

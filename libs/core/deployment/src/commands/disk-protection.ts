@@ -1,11 +1,11 @@
 import { type DeploymentEvent, type Failure, PACE, refused, type Task, thousands } from '@billet/contracts';
-import { Agenda } from '../reconcile/work-queue';
+import { WorkQueue } from '../reconcile/work-queue';
 import { Balancers } from '../traffic/balancers';
 import { isLeaving } from '../state/instance-intent';
 import { Outbox } from '../messaging/outbox';
-import { seatGroups } from '../reconcile/zone-assignment';
+import { assignZones } from '../reconcile/zone-assignment';
 import { type Deployment, type Instance, instanceOf, isProtected, labelOf } from '../state/state';
-import { type NewId, Turn } from '../reconcile/context';
+import { type NewId, ReconcileContext } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
 /*
@@ -15,14 +15,26 @@ import { diskFor } from '../reconcile/desired-changes';
 const NAMED = 5;
 
 /** A copy of the deployment as it would be after the event, once every group has its instances and zones. */
-function stateAfter({ state, now }: Turn, event: DeploymentEvent, task: Pick<Task, 'id' | 'actor'>): Deployment {
+function stateAfter(
+  { state, now }: ReconcileContext,
+  event: DeploymentEvent,
+  task: Pick<Task, 'id' | 'actor'>,
+): Deployment {
   const copy = structuredClone(state);
-  const agenda = new Agenda(copy);
+  const workQueue = new WorkQueue(copy);
   let ids = 0;
   const newId: NewId = (kind) => `rehearsed-${kind}-${++ids}`;
-  const turn = new Turn(copy, agenda, new Outbox(copy, agenda.backends, PACE), new Balancers(), now, newId, now);
-  turn.record(event, task);
-  seatGroups(turn);
+  const context = new ReconcileContext(
+    copy,
+    workQueue,
+    new Outbox(copy, workQueue.backends, PACE),
+    new Balancers(),
+    now,
+    newId,
+    now,
+  );
+  context.record(event, task);
+  assignZones(context);
   return copy;
 }
 
@@ -37,16 +49,16 @@ function keepsDisk(state: Deployment, before: Instance): boolean {
 
 /** Refuses a new revision or count that would leave a protected instance without its disk. */
 export function protectionAgainst(
-  turn: Turn,
+  context: ReconcileContext,
   event: DeploymentEvent,
   task: Pick<Task, 'id' | 'actor'>,
 ): Failure | null {
   if (event.type !== 'RevisionDeclared' && event.type !== 'GroupScaled') return null;
-  const guarded = [...turn.state.groups.values()]
+  const guarded = [...context.state.groups.values()]
     .flatMap(({ spec, instances }) => (spec.protectDisks ? [...instances] : []))
     .filter((one) => isProtected(one) && !isLeaving(one));
   if (guarded.length === 0) return null;
-  const after = stateAfter(turn, event, task);
+  const after = stateAfter(context, event, task);
   const losers = guarded.filter((one) => !keepsDisk(after, one));
   if (losers.length === 0) return null;
   const labels = losers.slice(0, NAMED).map(labelOf).join(', ');

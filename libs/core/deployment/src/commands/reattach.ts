@@ -1,7 +1,7 @@
-import type { DeploymentSpec, DiskView, EventOf, GroupSpec, Setback } from '@billet/contracts';
+import type { DeploymentSpec, DiskView, EventOf, GroupSpec, InstanceFailure } from '@billet/contracts';
 import { isLeaving } from '../state/instance-intent';
 import { type Deployment, type Group, type Instance, isAttachedByHand } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
 /* `deploy --reattach`: an instance that would get an empty disk takes back the orphan that its group and index last had. */
@@ -50,14 +50,14 @@ export const reattachments = (
     );
 
 /** Attaches the orphans to their instances, copying any that is in another zone. Call it after zones are assigned. */
-export function reattach(turn: Turn, group: Group): void {
+export function reattach(context: ReconcileContext, group: Group): void {
   if (group.reattach.size === 0 || group.inUpdate) return;
   for (const instance of group.instances) {
     const orphan = group.reattach.get(instance.index);
-    const wanted = diskFor(turn.state, instance);
+    const wanted = diskFor(context.state, instance);
     if (!orphan || isLeaving(instance) || !wanted?.fresh || wanted.copyOf) continue;
     const { disk, az } = orphan;
-    turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk, copy: az !== instance.az });
+    context.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk, copy: az !== instance.az });
   }
 }
 
@@ -65,7 +65,7 @@ export function reattach(turn: Turn, group: Group): void {
  * Whether an orphan that a deploy reattached stays assigned to the instance after a failure. Otherwise a retry would
  * start on an empty disk.
  */
-export const keepsAttach = (state: Deployment, instance: Instance, failure: Setback): boolean =>
+export const keepsAttach = (state: Deployment, instance: Instance, failure: InstanceFailure): boolean =>
   instance.attach !== null &&
   !isAttachedByHand(state, instance) &&
   !(failure.code === 'unplaced' && failure.refusal.code === 'disk-unavailable');

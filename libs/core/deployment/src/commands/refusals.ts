@@ -13,12 +13,12 @@ import {
 import { countFor, withinLimits } from '../reconcile/counts';
 import { roundedUp } from '../gate/floor';
 import { isLeaving, isRetiring, isStopped } from '../state/instance-intent';
-import type { Intent, IntentOf } from './intents';
+import type { PreparedCommand, PreparedOf } from './prepared';
 import { rollbackTarget } from '../rollout/rollback';
 import { isHalted, isPaused, isRolling } from '../state/rollout-state';
 import { whyNothingStarts } from '../reconcile/starting';
 import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from '../state/state';
-import { faceOf } from '../views/views';
+import { shownVmOf } from '../views/views';
 import { isOffForDrain, isUp } from '../state/vm';
 
 /* The checks that refuse a command before it changes anything. */
@@ -94,7 +94,7 @@ function deadlockIn({ name, update, surge, persistentDisk, seats }: GroupSpec, c
   ].join(' ');
 }
 
-function deployFault(state: Deployment, { spec, force }: IntentOf<'deploy'>): Fault {
+function deployFault(state: Deployment, { spec, force }: PreparedOf<'deploy'>): Fault {
   const countOf = (wanted: GroupSpec): number => countFor(state, wanted);
   const faults = spec.groups.map(
     (group) =>
@@ -117,26 +117,26 @@ function scaleFault(state: Deployment, group: Group, count: number): Fault {
   );
 }
 
-export function withLostDisks(state: Deployment, intent: IntentOf<'recreate'>): Instance[] {
-  const lost = new Set(intent.disks.filter((disk) => disk.lost).map(({ id }) => id));
-  return chosenBy(state, intent).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
+export function withLostDisks(state: Deployment, command: PreparedOf<'recreate'>): Instance[] {
+  const lost = new Set(command.disks.filter((disk) => disk.lost).map(({ id }) => id));
+  return chosenBy(state, command).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
 }
 
-function faultOf(state: Deployment, intent: Intent): Fault {
-  switch (intent.type) {
+function faultOf(state: Deployment, command: PreparedCommand): Fault {
+  switch (command.type) {
     case 'deploy':
-      return deployFault(state, intent);
+      return deployFault(state, command);
     case 'delete-deployment':
       return null;
     case 'resize':
-      if (isRolling(state) || isHalted(state) || intent.basis !== state.specRevision)
+      if (isRolling(state) || isHalted(state) || command.basis !== state.specRevision)
         return `${state.name} has a rollout that is not complete. Let it finish, resume it or roll it back, and then resize.`;
-      return overLimits(state, intent.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
+      return overLimits(state, command.spec, ({ name }) => state.groups.get(name)?.count ?? 0);
     case 'rollback': {
-      const target = rollbackTarget(state, intent.revision);
+      const target = rollbackTarget(state, command.revision);
       if ('code' in target) return target;
       const gone = target.spec.groups.find(({ launch }) =>
-        intent.images?.every(({ sha256 }) => sha256 !== launch.image.sha256),
+        command.images?.every(({ sha256 }) => sha256 !== launch.image.sha256),
       );
       return gone
         ? `Revision ${target.revision} needs image ${imageName(gone.launch.image)}, which has been deleted. Upload it again.`
@@ -148,52 +148,52 @@ function faultOf(state: Deployment, intent: Intent): Fault {
     case 'resume':
       return isPaused(state) || isHalted(state) ? null : `${state.name} has no rollout that is paused or has failed.`;
     case 'forget-balancer':
-      return [...state.balancers.values()].some((names) => names.has(intent.balancer))
+      return [...state.balancers.values()].some((names) => names.has(command.balancer))
         ? null
-        : `${state.name} knows no balancer ${intent.balancer}. "billet endpoints" lists them.`;
+        : `${state.name} knows no balancer ${command.balancer}. "billet endpoints" lists them.`;
     default:
-      return groupCommandFault(state, intent);
+      return groupCommandFault(state, command);
   }
 }
 
 function groupCommandFault(
   state: Deployment,
-  intent: Exclude<Extract<Intent, { group: string }>, { type: 'resize' }>,
+  command: Exclude<Extract<PreparedCommand, { group: string }>, { type: 'resize' }>,
 ): Fault {
-  const group = state.groups.get(intent.group);
+  const group = state.groups.get(command.group);
   if (!group || group.dropped) {
     const names = state.spec.groups.map(({ name }) => name).join(', ');
-    return refusedAsMissing(`${state.name} has no group ${intent.group}. Its groups are: ${names}.`);
+    return refusedAsMissing(`${state.name} has no group ${command.group}. Its groups are: ${names}.`);
   }
-  if (intent.type === 'scale') return scaleFault(state, group, intent.count);
-  const instance = intent.instance === null ? null : findInstance(group, intent.instance);
+  if (command.type === 'scale') return scaleFault(state, group, command.count);
+  const instance = command.instance === null ? null : findInstance(group, command.instance);
   if (instance === undefined)
-    return refusedAsMissing(`${group.name} has no instance ${intent.instance ?? ''}. "billet instances" lists them.`);
-  if (intent.type === 'recreate' && intent.freshDisk && withLostDisks(state, intent).length === 0)
+    return refusedAsMissing(`${group.name} has no instance ${command.instance ?? ''}. "billet instances" lists them.`);
+  if (command.type === 'recreate' && command.freshDisk && withLostDisks(state, command).length === 0)
     return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
-  const idle = intent.type === 'start' ? whyNothingStarts(state, intent) : null;
+  const idle = command.type === 'start' ? whyNothingStarts(state, command) : null;
   if (!instance || idle !== null) return idle;
 
   const label = labelOf(instance);
-  if (intent.type === 'access') return isUp(faceOf(instance)) ? null : `${label} has no running VM.`;
-  if (intent.type === 'attach-disk' ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
-  if (intent.type === 'recreate' && isStopped(instance))
+  if (command.type === 'access') return isUp(shownVmOf(instance)) ? null : `${label} has no running VM.`;
+  if (command.type === 'attach-disk' ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
+  if (command.type === 'recreate' && isStopped(instance))
     return `${label} is stopped. Start it with "billet start ${label}".`;
-  if (intent.type === 'evict' && (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm)))
+  if (command.type === 'evict' && (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm)))
     return `${label} has no running VM to evict.`;
-  if (intent.type !== 'attach-disk') return null;
+  if (command.type !== 'attach-disk') return null;
   if (group.spec.persistentDisk === 0)
     return `${group.name} has no persistent_disk in its manifest, so it cannot take one.`;
-  const { id, orphaned_at: orphanedAt, deployment, instance: owner } = intent.disk;
+  const { id, orphaned_at: orphanedAt, deployment, instance: owner } = command.disk;
   return orphanedAt === null ? `Disk ${id} is in use by ${deployment}/${owner}. Only an orphan can be attached.` : null;
 }
 
-export function refusalOf(state: Deployment, intent: Intent): Failure | null {
-  const { ifRevision = null, foreseen = null } = intent;
+export function refusalOf(state: Deployment, command: PreparedCommand): Failure | null {
+  const { ifRevision = null, foreseen = null } = command;
   if (ifRevision !== null && ifRevision !== state.revision)
     return refusedAsStale(
       `${state.name} has changed since the plan was made: it was at revision ${ifRevision}, and is now at ${state.revision}. Nothing was done. Plan again.`,
     );
-  const fault = faultOf(state, intent);
+  const fault = faultOf(state, command);
   return typeof fault === 'string' ? refused(fault) : (fault ?? foreseen);
 }

@@ -2,8 +2,8 @@ import { isOutgoing } from '../state/instance-intent';
 import { makeRoom } from '../reconcile/outgoing';
 import { isFrozen } from '../rollout/released-spec';
 import { type Deployment, type Instance, isSwapping } from '../state/state';
-import type { Turn } from '../reconcile/context';
-import { sameIps, type Wish } from '../reconcile/desired-changes';
+import type { ReconcileContext } from '../reconcile/context';
+import { sameIps, type DesiredChange } from '../reconcile/desired-changes';
 
 /*
  * Orders the hand-over of a static IP that a deploy moves from one instance to another. The receiver waits for as long
@@ -29,25 +29,29 @@ function goesFirstInCycle(state: Deployment, instance: Instance): boolean {
   return false;
 }
 
-function isUnderWay({ state, agenda }: Turn, holder: Instance): boolean {
+function isUnderWay({ state, workQueue }: ReconcileContext, holder: Instance): boolean {
   return (
-    agenda.dirty.has(holder) ||
-    agenda.board(holder.group).unsettled.has(holder) ||
-    agenda.addressQueue.isWaiting(holder) ||
+    workQueue.dirty.has(holder) ||
+    workQueue.groupIndex(holder.group).unsettled.has(holder) ||
+    workQueue.addressQueue.isWaiting(holder) ||
     isSwapping(state, holder.group)
   );
 }
 
 /** Adjusts a change that needs a new VM for who holds its addresses. Returns null if it has to wait for the holder. */
-export function withAddresses(turn: Turn, instance: Instance, wish: Wish): Wish | null {
-  const { state, agenda } = turn;
-  const holder = wish.kind === 'create' || wish.kind === 'replace' ? holderOf(state, instance) : undefined;
-  if (!holder) return wish;
+export function withAddresses(
+  context: ReconcileContext,
+  instance: Instance,
+  desired: DesiredChange,
+): DesiredChange | null {
+  const { state, workQueue } = context;
+  const holder = desired.kind === 'create' || desired.kind === 'replace' ? holderOf(state, instance) : undefined;
+  if (!holder) return desired;
   if (instance.vm && !isFrozen(state, instance) && goesFirstInCycle(state, instance))
     return { kind: 'remove', why: 'address' };
-  if (holder.group.dropped && isOutgoing(holder)) makeRoom(turn);
-  if (!isUnderWay(turn, holder)) return wish;
-  agenda.addressQueue.wait(instance, holder);
+  if (holder.group.dropped && isOutgoing(holder)) makeRoom(context);
+  if (!isUnderWay(context, holder)) return desired;
+  workQueue.addressQueue.wait(instance, holder);
   return null;
 }
 
@@ -55,8 +59,8 @@ export function withAddresses(turn: Turn, instance: Instance, wish: Wish): Wish 
  * Queues the instances that wait for the holder, after the holder was reconciled. They stay asleep if the holder itself
  * still waits.
  */
-export function wakeWaiters({ state, agenda }: Turn, holder: Instance): void {
-  const { addressQueue, dirty } = agenda;
+export function wakeWaiters({ state, workQueue }: ReconcileContext, holder: Instance): void {
+  const { addressQueue, dirty } = workQueue;
   for (const waiter of addressQueue.behind(holder))
     if (!addressQueue.isWaiting(holder) || holderOf(state, waiter) !== holder) dirty.add(waiter);
 }

@@ -32,7 +32,8 @@ export function isBeingDrained({ drains }: Deployment, { id, host }: Vm): boolea
 }
 
 /** Whether a drain powered the VM off in place. It stays off until its host is uncordoned. */
-export const isShelved = ({ drains }: Deployment, vm: Vm): boolean => isOffForDrain(vm) && drains.has(vm.host ?? '');
+export const staysOffForDrain = ({ drains }: Deployment, vm: Vm): boolean =>
+  isOffForDrain(vm) && drains.has(vm.host ?? '');
 
 /** The drain task that an event is recorded under, if a drain caused the event. */
 export function drainBehind(
@@ -41,10 +42,10 @@ export function drainBehind(
   event: DeploymentEvent,
 ): Pick<Task, 'id' | 'actor'> | undefined {
   if (drains.size === 0) return undefined;
-  const { turn, vm, leaving, displacedFrom } = instance;
+  const { inFlight, vm, leaving, displacedFrom } = instance;
   const left = leaving.find((one) => removalOf(one)?.why === 'drain');
   const why =
-    ('why' in event && event.why !== 'withdrawn' ? event.why : turn?.why) ??
+    ('why' in event && event.why !== 'withdrawn' ? event.why : inFlight?.why) ??
     (left || event.type === 'EvictionBlocked' ? 'drain' : null);
   const terms = why === 'drain' ? drains.get(left?.host ?? displacedFrom ?? vm?.host ?? '') : undefined;
   return terms?.task ? { id: terms.task, actor: terms.actor } : undefined;

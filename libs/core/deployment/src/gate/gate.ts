@@ -1,5 +1,6 @@
 import type { EventOf, Fallback, Why } from '@billet/contracts';
-import { type Board, type Lane, LANES, type Ticket } from './gate-queue';
+import type { GroupIndex } from '../reconcile/group-index';
+import { type Lane, LANES, type QueueEntry } from './gate-queue';
 import { floorFor } from './budget';
 import { evictionOf } from './evictions';
 import { drainFor, stopDeadline } from './exits';
@@ -9,9 +10,9 @@ import { beginReconfiguration } from '../rollout/reconfigure';
 import { sourceFor, specFor } from '../rollout/released-spec';
 import { fail } from '../rollout/failures';
 import type { Deployment, Group, Instance } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { isGreen, isLost, isParked, isUp, serves, type Vm, wasHealthy } from '../state/vm';
-import { diskFor, type Wish } from '../reconcile/desired-changes';
+import { diskFor, type DesiredChange } from '../reconcile/desired-changes';
 
 /*
  * The gate: the only code that stops or deletes a VM. Updates, scale-in, drains and evictions say only that a VM should
@@ -26,51 +27,57 @@ import { diskFor, type Wish } from '../reconcile/desired-changes';
 const isSpare = (vm: Vm): boolean =>
   !serves(vm) || isGreen(vm) || serves(vm.instance.vm === vm ? vm.instance.next : vm.instance.vm);
 
-function exitEvent(turn: Turn, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'type'> {
-  const board = turn.agenda.board(vm.instance.group);
-  const floor = isSpare(vm) ? null : floorFor(turn.state, board, vm.instance.group, why);
-  const forced = floor && board.serving.size <= floor.floor && { forced: floor };
-  return { vm: vm.id, why, deadline: stopDeadline(turn, vm), ...drainFor(turn, vm), ...forced };
+function exitEvent(context: ReconcileContext, vm: Vm, why: Why): Omit<EventOf<'VmCleared'>, 'type'> {
+  const groupIndex = context.workQueue.groupIndex(vm.instance.group);
+  const floor = isSpare(vm) ? null : floorFor(context.state, groupIndex, vm.instance.group, why);
+  const forced = floor && groupIndex.serving.size <= floor.floor && { forced: floor };
+  return { vm: vm.id, why, deadline: stopDeadline(context, vm), ...drainFor(context, vm), ...forced };
 }
 
 /** Clears the VM to leave if the group can spare it now. Returns whether it did. */
-export function letGo(turn: Turn, vm: Vm, why: Why): boolean {
-  const exit = exitEvent(turn, vm, why);
-  if (exit.forced && !isForced(turn.state, vm.instance, why)) return false;
-  turn.recordOnVm(vm, { type: 'VmCleared', ...exit });
+export function letGo(context: ReconcileContext, vm: Vm, why: Why): boolean {
+  const exit = exitEvent(context, vm, why);
+  if (exit.forced && !isForced(context.state, vm.instance, why)) return false;
+  context.recordOnVm(vm, { type: 'VmCleared', ...exit });
   return true;
 }
 
-export const withdraw = (turn: Turn, vm: Vm): boolean => letGo(turn, vm, 'withdrawn');
+export const withdraw = (context: ReconcileContext, vm: Vm): boolean => letGo(context, vm, 'withdrawn');
 
 /** Withdraws a successor that does not serve. Its instance queues for the gate again. */
-export function giveUpTurn(turn: Turn, vm: Vm, fallback: Fallback | null): void {
-  withdraw(turn, vm);
-  turn.recordOn(vm.instance, { type: 'ReplacementDeferred', instance: vm.instance.id, fallback });
+export function deferReplacement(context: ReconcileContext, vm: Vm, fallback: Fallback | null): void {
+  withdraw(context, vm);
+  context.recordOn(vm.instance, { type: 'ReplacementDeferred', instance: vm.instance.id, fallback });
 }
 
-export function laneFor(state: Deployment, instance: Instance, { kind, why }: Wish): Lane {
-  const { vm, relieves, turn } = instance;
+export function laneFor(state: Deployment, instance: Instance, { kind, why }: DesiredChange): Lane {
+  const { vm, movesFrom, inFlight } = instance;
   // An eviction is granted or refused at once. A drain waits for the floor, but not for a rollout's slots.
   if (why === 'evict') return 'free';
-  if (why === 'drain' && serves(vm)) return turn || isForced(state, instance, why) ? 'free' : 'drain';
+  if (why === 'drain' && serves(vm)) return inFlight || isForced(state, instance, why) ? 'free' : 'drain';
   if (kind === 'reconfigure') return 'update';
-  if (kind === 'create') return relieves && !turn ? 'move' : 'free';
+  if (kind === 'create') return movesFrom && !inFlight ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
-  if (serves(vm)) return turn ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
+  if (serves(vm)) return inFlight ? 'free' : why === 'rebalance' || why === 'zone-removed' ? 'move' : 'update';
   // Failed VMs that still run are replaced a few at a time: they may hold a quorum's data, or all share one broken
   // dependency.
-  return !turn && vm && wasHealthy(vm) && isUp(vm) && !isLost(vm) ? 'ailing' : 'free';
+  return !inFlight && vm && wasHealthy(vm) && isUp(vm) && !isLost(vm) ? 'unhealthy' : 'free';
 }
 
-function request(turn: Turn, instance: Instance, { why }: Wish, oldFirst: boolean, canary: boolean): void {
-  const { state, newId } = turn;
+function request(
+  context: ReconcileContext,
+  instance: Instance,
+  { why }: DesiredChange,
+  oldFirst: boolean,
+  canary: boolean,
+): void {
+  const { state, newId } = context;
   const disk = diskFor(state, instance);
   const source = sourceFor(state, instance);
   const leaves = evictionOf(state, instance)?.host;
   // A hard-stopped instance has no VM, but the record of its last one still holds the addresses.
   const before = instance.vm ?? instance.leaving.find(isParked);
-  turn.recordOn(instance, {
+  context.recordOn(instance, {
     type: 'VmRequested',
     vm: newId('vm'),
     instance: instance.id,
@@ -84,12 +91,17 @@ function request(turn: Turn, instance: Instance, { why }: Wish, oldFirst: boolea
   });
 }
 
-function letThrough(turn: Turn, board: Board, { instance, wish, lane, az }: Ticket, go: Go): void {
-  if (lane === 'update') board.zone = az;
-  if (go.step === 'request-vm') return request(turn, instance, wish, go.oldFirst, go.canary);
-  if (go.step === 'reconfigure') return beginReconfiguration(turn, go.vm, go.canary);
-  const exit = exitEvent(turn, go.vm, wish.why);
-  turn.recordOnVm(
+function letThrough(
+  context: ReconcileContext,
+  groupIndex: GroupIndex,
+  { instance, desired, lane, az }: QueueEntry,
+  go: Go,
+): void {
+  if (lane === 'update') groupIndex.queue.zone = az;
+  if (go.step === 'request-vm') return request(context, instance, desired, go.oldFirst, go.canary);
+  if (go.step === 'reconfigure') return beginReconfiguration(context, go.vm, go.canary);
+  const exit = exitEvent(context, go.vm, desired.why);
+  context.recordOnVm(
     go.vm,
     go.step === 'remove' ? { type: 'VmCleared', ...exit } : { type: 'VmPowerOffOrdered', ...exit },
   );
@@ -98,28 +110,28 @@ function letThrough(turn: Turn, board: Board, { instance, wish, lane, az }: Tick
 /**
  * Acts on the gate's verdict, and says whether the entry leaves its lane. An entry that stays holds up those behind it.
  */
-function settle(turn: Turn, board: Board, ticket: Ticket): 'leaves' | 'stays' {
-  const { instance, wish } = ticket;
-  const verdict = verdictOn(turn, board, ticket);
-  if (verdict.kind === 'go') letThrough(turn, board, ticket, verdict);
-  else if (verdict.kind === 'refuse') fail(turn, instance, verdict.failure, { why: wish.why });
+function settle(context: ReconcileContext, groupIndex: GroupIndex, queued: QueueEntry): 'leaves' | 'stays' {
+  const { instance, desired } = queued;
+  const verdict = verdictOn(context, groupIndex, queued);
+  if (verdict.kind === 'go') letThrough(context, groupIndex, queued, verdict);
+  else if (verdict.kind === 'refuse') fail(context, instance, verdict.failure, { why: desired.why });
   // An instance that waits for the floor gives back its `max_in_flight` slot and its claim.
-  else if (verdict.reason === 'floor' && instance.turn)
-    turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: instance.fallback });
+  else if (verdict.reason === 'floor' && instance.inFlight)
+    context.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: instance.fallback });
   // An instance that waits for its balancers leaves the lane, and queues again when they next report.
   else if (verdict.reason !== 'balancers') return 'stays';
   return 'leaves';
 }
 
 /** Lets through as many of the group's waiting instances as may go now. */
-export function openGate(turn: Turn, group: Group): void {
-  const board = turn.agenda.board(group);
+export function openGate(context: ReconcileContext, group: Group): void {
+  const groupIndex = context.workQueue.groupIndex(group);
   for (const lane of LANES) {
-    for (let ticket = board.head(lane); ticket; ticket = board.head(lane)) {
+    for (let queued = groupIndex.queue.head(lane); queued; queued = groupIndex.queue.head(lane)) {
       // The instance has changed since it queued, so it has to be reconciled again first.
-      if (turn.agenda.dirty.has(ticket.instance)) return;
-      if (settle(turn, board, ticket) === 'stays') break;
-      board.dequeue(ticket.instance);
+      if (context.workQueue.dirty.has(queued.instance)) return;
+      if (settle(context, groupIndex, queued) === 'stays') break;
+      groupIndex.queue.dequeue(queued.instance);
     }
   }
 }

@@ -4,22 +4,30 @@ import {
   type DrainTerms,
   entry,
   type Notice,
-  type Setback,
+  type InstanceFailure,
   type Straggler,
 } from '@billet/contracts';
 import { floorFailure } from '../gate/budget';
 import { isRetiring, isStopped, shouldRun } from '../state/instance-intent';
 import { labelOf } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { isOrderedOn, isStopping, isStranded, serves, type Vm } from '../state/vm';
-import { changeFor, evictionWish, needsSettings } from '../reconcile/desired-changes';
+import { changeFor, evictionChange, needsSettings } from '../reconcile/desired-changes';
 
-type Standing = Pick<Straggler, 'state' | 'failure'>;
+type StragglerState = Pick<Straggler, 'state' | 'failure'>;
 
-const MOVING: Standing = { state: 'moving', failure: null };
-const heldUp = (failure: Setback, forGood: boolean): Standing => ({ state: forGood ? 'stuck' : 'waiting', failure });
+const MOVING: StragglerState = { state: 'moving', failure: null };
+const heldUp = (failure: InstanceFailure, forGood: boolean): StragglerState => ({
+  state: forGood ? 'stuck' : 'waiting',
+  failure,
+});
 
-function standingOf({ state, agenda }: Turn, vm: Vm, host: string, { disks }: DrainTerms): Standing {
+function stragglerStateOf(
+  { state, workQueue }: ReconcileContext,
+  vm: Vm,
+  host: string,
+  { disks }: DrainTerms,
+): StragglerState {
   const { instance } = vm;
   const { failure, evictionBlock: block } = instance;
   const facts = { instance: labelOf(instance), host };
@@ -37,28 +45,29 @@ function standingOf({ state, agenda }: Turn, vm: Vm, host: string, { disks }: Dr
   }
   if (changeFor(state, vm) || vm.reconfiguration || (serves(vm) && needsSettings(state, vm)))
     return { state: 'rollout', failure: null };
-  const wish = evictionWish(state, vm);
-  const board = agenda.board(instance.group);
-  if (!wish || !serves(vm) || board.laneOf(instance) !== 'drain') return MOVING;
-  const floor = floorFailure(state, board, instance, wish);
+  const desired = evictionChange(state, vm);
+  const groupIndex = workQueue.groupIndex(instance.group);
+  if (!desired || !serves(vm) || groupIndex.queue.laneOf(instance) !== 'drain') return MOVING;
+  const floor = floorFailure(state, groupIndex, instance, desired);
   return heldUp(floor, floor.retryAfterSeconds === null && floor.noSurge !== 'no-room');
 }
 
-function stragglersOf(turn: Turn): Straggler[] {
-  const { state, agenda } = turn;
+function stragglersOf(context: ReconcileContext): Straggler[] {
+  const { state, workQueue } = context;
   const stragglers = new Map<string, Straggler>();
-  const note = (label: string, host: string, standing: Standing): unknown =>
-    stragglers.set(`${label} ${host}`, { instance: `${state.name}/${label}`, host, ...standing });
+  const note = (label: string, host: string, stragglerState: StragglerState): unknown =>
+    stragglers.set(`${label} ${host}`, { instance: `${state.name}/${label}`, host, ...stragglerState });
   // A drain is not over until what it moved is healthy again.
-  for (const instance of agenda.displaced) {
+  for (const instance of workQueue.displaced) {
     const { displacedFrom: host, failure } = instance;
     if (!host || !state.drains.get(host)?.task || !shouldRun(instance)) continue;
     if (failure) note(labelOf(instance), host, heldUp(failure, true));
-    else if (agenda.board(instance.group).unsettled.has(instance)) note(labelOf(instance), host, MOVING);
+    else if (workQueue.groupIndex(instance.group).unsettled.has(instance)) note(labelOf(instance), host, MOVING);
   }
   for (const [host, terms] of state.drains)
     for (const vm of (terms.task && state.hosts.get(host)) || [])
-      if (terms.only?.includes(vm.id) ?? true) note(labelOf(vm.instance), host, standingOf(turn, vm, host, terms));
+      if (terms.only?.includes(vm.id) ?? true)
+        note(labelOf(vm.instance), host, stragglerStateOf(context, vm, host, terms));
   return [...stragglers.values()];
 }
 
@@ -66,14 +75,14 @@ function stragglersOf(turn: Turn): Straggler[] {
  * A deployment's part in drains. It takes their terms from the scheduler's bulletin, and reports what it still has on
  * their hosts.
  */
-export class DrainDuty {
+export class DrainReporter {
   private bulletin = 0;
   private asked = false;
   private due = false;
 
   /** Returns false if a newer bulletin has already been taken. */
-  take(turn: Turn, { version, drains }: Body<'bulletin'>): boolean {
-    const { state, agenda } = turn;
+  take(context: ReconcileContext, { version, drains }: Body<'bulletin'>): boolean {
+    const { state, workQueue } = context;
     if (version < this.bulletin) return false;
     this.bulletin = version;
     this.asked = this.due = drains.some(({ deployments }) => deployments.includes(state.name));
@@ -82,19 +91,19 @@ export class DrainDuty {
       for (const host of hosts) if (state.hosts.has(host) || state.drains.has(host)) wanted.set(host, terms);
 
     const left = [...state.drains.keys()].filter((host) => !wanted.has(host));
-    if (left.length > 0) turn.record({ type: 'DrainLeft', hosts: left });
+    if (left.length > 0) context.record({ type: 'DrainLeft', hosts: left });
     const joined = new Map<DrainTerms, string[]>();
     for (const [host, terms] of wanted)
       if (canonical(terms) !== canonical(state.drains.get(host))) entry(joined, terms, () => []).push(host);
     for (const [terms, hosts] of joined)
-      turn.record(
+      context.record(
         { type: 'DrainJoined', hosts, terms },
         terms.task === null ? undefined : { id: terms.task, actor: terms.actor },
       );
     for (const host of [...left, ...[...joined.values()].flat()])
-      for (const { instance } of state.hosts.get(host) ?? []) agenda.touch(instance);
+      for (const { instance } of state.hosts.get(host) ?? []) workQueue.touch(instance);
     // An instance whose disk is being moved may have no VM on any host just now.
-    if (left.length + joined.size > 0) for (const instance of agenda.displaced) agenda.touch(instance);
+    if (left.length + joined.size > 0) for (const instance of workQueue.displaced) workQueue.touch(instance);
     return true;
   }
 
@@ -102,15 +111,15 @@ export class DrainDuty {
    * The drain status. It answers each bulletin, and is also sent as soon as nothing is moving, so that a drain ends
    * promptly.
    */
-  report(turn: Turn): Notice[] {
-    const { state, ledger, outbox } = turn;
-    if (!this.due && !(ledger.events.length > 0 && outbox.idle && (this.asked || state.drains.size > 0))) return [];
+  report(context: ReconcileContext): Notice[] {
+    const { state, recorder, outbox } = context;
+    if (!this.due && !(recorder.events.length > 0 && outbox.idle && (this.asked || state.drains.size > 0))) return [];
     this.due = false;
     const body = {
       deployment: state.name,
       bulletin: this.bulletin,
       version: state.version,
-      stragglers: stragglersOf(turn),
+      stragglers: stragglersOf(context),
     };
     return [{ kind: 'drainStatus', body }];
   }

@@ -15,7 +15,7 @@ const NOTHING_YET: Stamp = { epoch: 0, version: 0 };
  * Resets the stamp of a report from another epoch: its sender has seen none of this epoch's orders, whatever its
  * version.
  */
-export function heardIn<Input extends { readonly body: object }>(epoch: number, input: Input): Input {
+export function inEpoch<Input extends { readonly body: object }>(epoch: number, input: Input): Input {
   const { stamp } = input.body as { stamp?: Stamp };
   return stamp && stamp.epoch !== epoch ? { ...input, body: { ...input.body, stamp: NOTHING_YET } } : input;
 }
@@ -29,7 +29,7 @@ export function stampWith(epoch: number, notices: Notice[]): Notice[] {
  * Empty orders for a deployment that the restored store does not have. They have version 0, so a later deployment of
  * that name outranks them.
  */
-export function dismissal(epoch: number, deployment: string, host: string): Notice[] {
+export function ordersToRemove(epoch: number, deployment: string, host: string): Notice[] {
   const head = { deployment, stamp: { epoch, version: 0 } };
   return [
     { kind: 'orders', body: { ...head, host, launches: [], vms: [] } },

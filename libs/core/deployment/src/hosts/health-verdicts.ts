@@ -1,6 +1,6 @@
 import { type Body, chunked, type EventOf, LIMITS, type Notice, type SentVerdict, type Watch } from '@billet/contracts';
 import type { Deployment } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { hasFailed, isDown, isOrderedOn, isUnknown, removalOf, type Vm, wasHealthy } from '../state/vm';
 
 /*
@@ -19,8 +19,13 @@ export function watchOf(vm: Vm): Watch {
 
 type Judgement = Pick<EventOf<'VmJudged'>, 'health' | 'reason' | 'waitsFor'> & { readonly deadline?: number };
 
-function judge(turn: Turn, vm: Vm, { deadline, ...judgement }: Judgement, order = vm.verdictOrder): void {
-  turn.recordOnVm(vm, {
+function judge(
+  context: ReconcileContext,
+  vm: Vm,
+  { deadline, ...judgement }: Judgement,
+  order = vm.verdictOrder,
+): void {
+  context.recordOnVm(vm, {
     type: 'VmJudged',
     vm: vm.id,
     boots: vm.boots,
@@ -51,71 +56,73 @@ function outOfTime(vm: Vm, reason: string | null): Judgement {
   return { health: 'failed', reason: `it was not healthy within ${limit}${reason === null ? '' : ` (${reason})`}` };
 }
 
-const answers = (turn: Turn, vm: Vm, { asked }: SentVerdict): boolean =>
-  asked === watchEndOf(vm) && turn.overdue(vm.instance, asked);
+const answers = (context: ReconcileContext, vm: Vm, { asked }: SentVerdict): boolean =>
+  asked === watchEndOf(vm) && context.overdue(vm.instance, asked);
 
-function judgementOf(turn: Turn, vm: Vm, verdict: SentVerdict): Judgement {
+function judgementOf(context: ReconcileContext, vm: Vm, verdict: SentVerdict): Judgement {
   const { health, reason, awaitsSignal } = verdict;
   if (health !== 'starting') return { health, reason };
   const running = vm.life.phase === 'running';
   if (running && awaitsSignal && wasHealthy(vm)) return withoutNewSignal(vm);
-  if (answers(turn, vm, verdict)) return outOfTime(vm, reason ?? vm.health.reason);
-  return running ? { health, reason, deadline: watchEndOf(vm) ?? turn.now + watchOf(vm).highMs } : { health, reason };
+  if (answers(context, vm, verdict)) return outOfTime(vm, reason ?? vm.health.reason);
+  return running
+    ? { health, reason, deadline: watchEndOf(vm) ?? context.now + watchOf(vm).highMs }
+    : { health, reason };
 }
 
 /**
  * Whether a verdict is to be ignored. A guest that ran out of time gets no more by a late signal, or by still starting.
  * A crash is final.
  */
-function changesNothing(turn: Turn, vm: Vm, verdict: SentVerdict): boolean {
+function changesNothing(context: ReconcileContext, vm: Vm, verdict: SentVerdict): boolean {
   const { health, boots, awaitsSignal } = verdict;
-  if (boots < vm.boots && !(health === 'starting' && answers(turn, vm, verdict))) return true;
+  if (boots < vm.boots && !(health === 'starting' && answers(context, vm, verdict))) return true;
   if (removalOf(vm) || (isDown(vm) && !isUnknown(vm))) return true;
   // Until the watch time is up, a failed verdict may be about the VM's previous health check.
   if (health === 'failed' && vm.health.status === 'starting' && vm.health.waitsFor === 'check')
-    return !answers(turn, vm, verdict);
+    return !answers(context, vm, verdict);
   if (!hasFailed(vm)) return false;
   const stillStarting = health === 'starting' && !(awaitsSignal && vm.healthyBoot === boots);
   return stillStarting || vm.life.phase === 'crashed' || (vm.signalMs !== null && !wasHealthy(vm));
 }
 
-export function takeVerdicts(turn: Turn, { deployment, verdicts }: Body<'verdicts'>): Notice {
+export function takeVerdicts(context: ReconcileContext, { deployment, verdicts }: Body<'verdicts'>): Notice {
   const recorded: Body<'verdictsRecorded'>['vms'] = [];
   for (const verdict of verdicts) {
-    const named = turn.state.vms.get(verdict.vm);
+    const named = context.state.vms.get(verdict.vm);
     // A host has no say in the health of a VM that is not its own.
     const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
     // The host has not reported this boot yet. health-signal will send the verdict again.
     if (vm && !removalOf(vm) && verdict.boots > vm.boots) continue;
-    const counts = vm !== undefined && !changesNothing(turn, vm, verdict);
-    if (counts && verdict.order > vm.verdictOrder) judge(turn, vm, judgementOf(turn, vm, verdict), verdict.order);
+    const counts = vm !== undefined && !changesNothing(context, vm, verdict);
+    if (counts && verdict.order > vm.verdictOrder) judge(context, vm, judgementOf(context, vm, verdict), verdict.order);
     recorded.push({ vm: verdict.vm, order: counts ? vm.verdictOrder : verdict.order });
   }
   return { kind: 'verdictsRecorded', body: { deployment, vms: recorded } };
 }
 
-export function takeHostVerdicts(turn: Turn, { heard, silent }: Body<'hostVerdicts'>): void {
-  const { hosts } = turn.state;
+export function takeHostVerdicts(context: ReconcileContext, { heard, silent }: Body<'hostVerdicts'>): void {
+  const { hosts } = context.state;
   for (const { name, order } of silent) {
     for (const vm of hosts.get(name) ?? []) {
       if (isUnknown(vm) || order <= vm.verdictOrder) continue;
-      judge(turn, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats` }, order);
+      judge(context, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats` }, order);
     }
   }
-  for (const { facts } of heard) if (hosts.has(facts.name)) turn.outbox.order(facts.name);
+  for (const { facts } of heard) if (hosts.has(facts.name)) context.outbox.order(facts.name);
 }
 
 /** Acts on the watch deadline of a starting VM. Returns whether it recorded an event. */
-export function keepWatch(turn: Turn, vm: Vm): boolean {
+export function keepWatch(context: ReconcileContext, vm: Vm): boolean {
   const { health, instance, host } = vm;
   if (!isOrderedOn(vm) || host === null || health.status !== 'starting' || health.deadline === null) return false;
-  if (health.waitsFor === 'verdict' || !turn.overdue(instance, health.deadline)) return false;
-  if (health.waitsFor === 'signal') judge(turn, vm, HEALTHY);
-  else if (turn.overdue(instance, health.deadline, ANSWER_MS))
-    turn.recordOnVm(vm, { type: 'VmVerdictAwaited', vm: vm.id });
+  if (health.waitsFor === 'verdict' || !context.overdue(instance, health.deadline)) return false;
+  if (health.waitsFor === 'signal') judge(context, vm, HEALTHY);
+  else if (context.overdue(instance, health.deadline, ANSWER_MS))
+    context.recordOnVm(vm, { type: 'VmVerdictAwaited', vm: vm.id });
   else {
     // Sending the host its orders also makes the outbox ask health-signal for the verdict.
-    turn.outbox.order(host);
+    context.outbox.order(host);
     return false;
   }
   return true;

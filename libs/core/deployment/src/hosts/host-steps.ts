@@ -1,4 +1,4 @@
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { isUnknown, type Vm } from '../state/vm';
 
 /*
@@ -13,29 +13,29 @@ const PER_VM_MS = 5000;
 const PER_IMAGE_MIB_MS = 1000;
 const PER_COPIED_MIB_MS = 200;
 
-const stepDeadline = ({ now, state }: Turn, host: string): number =>
+const stepDeadline = ({ now, state }: ReconcileContext, host: string): number =>
   now + STEP_MS + PER_VM_MS * (state.hosts.get(host)?.size ?? 0);
 
 const copyMs = ({ disk, boots }: Vm): number => (boots === 0 ? PER_COPIED_MIB_MS * (disk?.copyOf?.size ?? 0) : 0);
 
-export const createDeadline = (turn: Turn, { launch }: Vm, host: string): number =>
-  stepDeadline(turn, host) + PER_IMAGE_MIB_MS * Math.ceil(launch.image.bytes / 2 ** 20);
+export const createDeadline = (context: ReconcileContext, { launch }: Vm, host: string): number =>
+  stepDeadline(context, host) + PER_IMAGE_MIB_MS * Math.ceil(launch.image.bytes / 2 ** 20);
 
-export function orderStart(turn: Turn, vm: Vm): void {
+export function orderStart(context: ReconcileContext, vm: Vm): void {
   const { id, life, host } = vm;
   // If the host is still fetching the image, the start keeps the longer deadline of the create.
   const creating = life.phase === 'creating' ? (life.deadline ?? 0) : 0;
-  const deadline = Math.max(creating, stepDeadline(turn, host ?? '')) + copyMs(vm);
-  turn.recordOnVm(vm, { type: 'VmStartOrdered', vm: id, deadline });
+  const deadline = Math.max(creating, stepDeadline(context, host ?? '')) + copyMs(vm);
+  context.recordOnVm(vm, { type: 'VmStartOrdered', vm: id, deadline });
 }
 
 /** Fails a VM that its host has not created or started in time. Returns whether it recorded an event. */
-export function keepStepDeadline(turn: Turn, vm: Vm): boolean {
+export function keepStepDeadline(context: ReconcileContext, vm: Vm): boolean {
   const { id, life, host, instance } = vm;
   if (life.phase !== 'creating' && life.phase !== 'starting') return false;
-  if (host === null || isUnknown(vm) || !turn.overdue(instance, life.deadline)) return false;
+  if (host === null || isUnknown(vm) || !context.overdue(instance, life.deadline)) return false;
   const error = `it was not ${life.phase === 'creating' ? 'created' : 'started'} in time`;
-  turn.recordOnVm(
+  context.recordOnVm(
     vm,
     vm === instance.vm
       ? { type: 'VmCrashed', vm: id, detail: error }

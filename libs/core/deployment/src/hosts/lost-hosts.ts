@@ -1,6 +1,6 @@
 import type { Body, Fate } from '@billet/contracts';
 import { letGo } from '../gate/gate';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
 
 /**
@@ -8,15 +8,16 @@ import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
  */
 const CROSSING_MS = 5000;
 
-function writeOff(turn: Turn, vm: Vm, fate: Fate): void {
+function writeOff(context: ReconcileContext, vm: Vm, fate: Fate): void {
   if (!isUnknown(vm)) return;
   const cleared = removalOf(vm) !== null;
   // A VM with a disk waits for its host, since no other host can run it.
   const dead = fate === 'forgotten' || (fate === 'fenced' && (cleared || !vm.disk));
-  if (dead || (!isLost(vm) && !cleared)) turn.recordOnVm(vm, { type: 'VmLost', vm: vm.id, fate: dead ? fate : 'lost' });
+  if (dead || (!isLost(vm) && !cleared))
+    context.recordOnVm(vm, { type: 'VmLost', vm: vm.id, fate: dead ? fate : 'lost' });
   if (!dead) return;
-  if (!cleared) letGo(turn, vm, 'heal');
-  turn.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
+  if (!cleared) letGo(context, vm, 'heal');
+  context.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
 }
 
 /** Acts on the scheduler's bulletin: whether healing is on, and which hosts are lost, fenced or forgotten. */
@@ -27,14 +28,14 @@ export class LostHosts {
     this.heardAt.set(host, now);
   }
 
-  takeBulletin(turn: Turn, { healing, writtenOff }: Body<'bulletin'>): void {
-    if (healing !== turn.state.healing) {
-      turn.record({ type: 'HealingSwitched', on: healing });
-      turn.agenda.touchAll();
+  takeBulletin(context: ReconcileContext, { healing, writtenOff }: Body<'bulletin'>): void {
+    if (healing !== context.state.healing) {
+      context.record({ type: 'HealingSwitched', on: healing });
+      context.workQueue.touchAll();
     }
     for (const { name, fate } of writtenOff) {
-      if (turn.now - (this.heardAt.get(name) ?? -Infinity) < CROSSING_MS) continue;
-      for (const vm of turn.state.hosts.get(name) ?? []) writeOff(turn, vm, fate);
+      if (context.now - (this.heardAt.get(name) ?? -Infinity) < CROSSING_MS) continue;
+      for (const vm of context.state.hosts.get(name) ?? []) writeOff(context, vm, fate);
     }
   }
 }

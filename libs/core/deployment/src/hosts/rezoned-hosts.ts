@@ -1,6 +1,6 @@
 import type { Body } from '@billet/contracts';
 import type { Deployment, Instance } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 
 /*
  * Handles a host that comes back in another zone. An instance without a disk returns to its own zone at the next
@@ -13,10 +13,10 @@ export const newlyRezoned = (
 ): NonNullable<Body<'bulletin'>['rezoned']> =>
   rezoned.filter(({ name, az }) => [...(hostZones.get(name) ?? [])].some((one) => one !== az));
 
-export function takeRezonings(turn: Turn, bulletin: Body<'bulletin'>): void {
-  const hosts = newlyRezoned(turn.state, bulletin);
-  for (const { name, az } of hosts) turn.record({ type: 'HostRezoned', host: name, az });
-  if (hosts.length > 0) turn.agenda.touchAll();
+export function takeRezonings(context: ReconcileContext, bulletin: Body<'bulletin'>): void {
+  const hosts = newlyRezoned(context.state, bulletin);
+  for (const { name, az } of hosts) context.record({ type: 'HostRezoned', host: name, az });
+  if (hosts.length > 0) context.workQueue.touchAll();
 }
 
 /**

@@ -1,7 +1,7 @@
-import { chunked, drain, LIMITS, Metronome, type Notice, type Pace, toggle } from '@billet/contracts';
+import { chunked, takeAll, LIMITS, Ticker, type Notice, type Pace, toggle } from '@billet/contracts';
 import type { Backends } from '../traffic/backends';
 import { askFor, hasOwnAsk, isUnanswered, ordersFor } from './messages';
-import { type Deployment, type Instance, isAffiliated, vmsOf } from '../state/state';
+import { type Deployment, type Instance, hasAffinity, vmsOf } from '../state/state';
 import { verdictsWanted } from '../hosts/health-verdicts';
 import { isGone } from '../state/vm';
 
@@ -33,16 +33,16 @@ export class Outbox {
   private readonly busy = new Set<Instance>();
   /** For each busy instance, the resend intervals since it last changed. */
   private readonly quiet = new Map<Instance, number>();
-  private readonly beat: Metronome;
-  private readonly refresh: Metronome;
+  private readonly beat: Ticker;
+  private readonly refresh: Ticker;
 
   constructor(
     private readonly state: Deployment,
     private readonly backends: Backends,
     pace: Pace,
   ) {
-    this.beat = new Metronome(pace.resendMs);
-    this.refresh = new Metronome(pace.refreshMs);
+    this.beat = new Ticker(pace.resendMs);
+    this.refresh = new Ticker(pace.refreshMs);
   }
 
   /** Whether no instance is waiting for another service. */
@@ -90,8 +90,8 @@ export class Outbox {
   flush(now: number): Notice[] {
     if (this.refresh.due(now)) this.orderAll();
     if (this.beat.due(now)) this.repeat();
-    const notices = this.asks.size > 0 ? this.askNotices(drain(this.asks)) : [];
-    const hosts = drain(this.hosts);
+    const notices = this.asks.size > 0 ? this.askNotices(takeAll(this.asks)) : [];
+    const hosts = takeAll(this.hosts);
     notices.push(...verdictsWanted(this.state, hosts, now));
     for (const host of hosts) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
     return notices.concat(this.backends.flush());
@@ -99,7 +99,7 @@ export class Outbox {
 
   private askNotices(asking: readonly Instance[]): Notice[] {
     // Members of affinity groups go first, so that the scheduler sees them in one message and finds room for all.
-    const first = asking.filter(isFirstAsk).sort((a, b) => Number(isAffiliated(b)) - Number(isAffiliated(a)));
+    const first = asking.filter(isFirstAsk).sort((a, b) => Number(hasAffinity(b)) - Number(hasAffinity(a)));
     const asks = (instances: Instance[], together: boolean): Notice[] =>
       chunked(instances, LIMITS.batch).map((some) => ({ kind: 'ask', body: askFor(this.state, some, together) }));
     return asks(

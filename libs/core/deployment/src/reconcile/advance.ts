@@ -1,12 +1,12 @@
 import { toggle } from '@billet/contracts';
 import { isLeftWithoutAddress, wakeWaiters, withAddresses } from '../gate/address-handover';
-import { healAt, setbacksOf } from '../rollout/backoff';
+import { healAt, failuresInARow } from '../rollout/backoff';
 import { advanceStandby } from '../rollout/blue-green';
-import { isShelved } from '../gate/evictions';
+import { staysOffForDrain } from '../gate/evictions';
 import { advanceExit } from '../gate/exits';
 import { laneFor } from '../gate/gate';
 import { keepStepDeadline, orderStart } from '../hosts/host-steps';
-import { isOutgoing, isRetiring, isStopped, shouldRun, summonsOf } from '../state/instance-intent';
+import { isOutgoing, isRetiring, isStopped, shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
 import { hasOwnAsk } from '../messaging/messages';
 import { timeRemoval } from './outgoing';
@@ -15,9 +15,9 @@ import { specFor } from '../rollout/released-spec';
 import { retryIfDue, wantsRoom } from '../rollout/retries';
 import { awaitsOrphan, reclaimOwnDisk } from '../rollout/rollback';
 import { fail } from '../rollout/failures';
-import { type Instance, isAffiliated, labelOf, vmsOf } from '../state/state';
+import { type Instance, hasAffinity, labelOf, vmsOf } from '../state/state';
 import { advanceSuccessor, type Progress } from '../rollout/successor';
-import type { Turn } from './context';
+import type { ReconcileContext } from './context';
 import { keepWatch } from '../hosts/health-verdicts';
 import {
   createFailed,
@@ -32,81 +32,97 @@ import {
   serves,
   type Vm,
 } from '../state/vm';
-import { awaitsHeir, changeFor, diskFor, evictionWish, inItsSeat, needsReview, wishFor } from './desired-changes';
+import {
+  awaitsMove,
+  changeFor,
+  diskFor,
+  evictionChange,
+  matchesAssignment,
+  needsReview,
+  desiredChangeFor,
+} from './desired-changes';
 
 /* One step of reconciling an instance. It returns what it did or what it waits for, or null if it does not apply. */
 
-type Step = (turn: Turn, instance: Instance) => Progress | null;
+type Step = (context: ReconcileContext, instance: Instance) => Progress | null;
 
 const mayBeFailingToCreate = (vm: Vm): boolean =>
   vm.why === 'new' && vm.host !== null && !isStranded(vm) && (createFailed(vm) || (vm.boots === 0 && !isDown(vm)));
 
-const keepDeadline = (turn: Turn, vm: Vm): boolean =>
-  isStopping(vm) ? advanceExit(turn, vm) : keepStepDeadline(turn, vm) || keepWatch(turn, vm);
+const keepDeadline = (context: ReconcileContext, vm: Vm): boolean =>
+  isStopping(vm) ? advanceExit(context, vm) : keepStepDeadline(context, vm) || keepWatch(context, vm);
 
-const deadlines: Step = (turn, instance) => (vmsOf(instance).some((vm) => keepDeadline(turn, vm)) ? 'acted' : null);
+const deadlines: Step = (context, instance) =>
+  vmsOf(instance).some((vm) => keepDeadline(context, vm)) ? 'acted' : null;
 
-const outgoing: Step = (turn, instance) => (timeRemoval(turn, instance) ? 'acted' : null);
+const outgoing: Step = (context, instance) => (timeRemoval(context, instance) ? 'acted' : null);
 
-const settings: Step = (turn, instance) => advanceSettings(turn, instance);
+const settings: Step = (context, instance) => advanceSettings(context, instance);
 
-const successor: Step = (turn, { next }) => next && advanceSuccessor(turn, next);
+const successor: Step = (context, { next }) => next && advanceSuccessor(context, next);
 
 /** A move whose task has failed is called off, and the instance stays where it was. */
-const callOffMove: Step = (turn, instance) => {
-  const { vm, relieves, lastVm, id } = instance;
-  const before = vm ?? (isLeftWithoutAddress(turn.state, instance) ? lastVm : null);
+const callOffMove: Step = (context, instance) => {
+  const { vm, movesFrom, lastVm, id } = instance;
+  const before = vm ?? (isLeftWithoutAddress(context.state, instance) ? lastVm : null);
   // A move whose new instance has been healthy is not undone, since that instance may hold data.
-  const isUnfinished = before !== null || (relieves !== null && !instance.proven);
-  const moving = !isStopped(instance) && (vm ? !inItsSeat(vm) && summonsOf(instance) !== 'start' : isUnfinished);
-  if (!moving || mayGrow(turn.state, instance.group)) return null;
+  const isUnfinished = before !== null || (movesFrom !== null && !instance.proven);
+  const moving =
+    !isStopped(instance) && (vm ? !matchesAssignment(vm) && requestedBy(instance) !== 'start' : isUnfinished);
+  if (!moving || mayGrow(context.state, instance.group)) return null;
   if (before) {
-    turn.recordOn(instance, {
+    context.recordOn(instance, {
       type: 'InstanceReseated',
       instance: id,
       az: before.az,
       staticIps: [...before.staticIps],
       why: 'withdrawn',
     });
-  } else if (relieves) {
-    turn.recordOn(relieves, { type: 'InstanceReinstated', instance: relieves.id });
-    turn.recordOn(instance, { type: 'InstanceRetired', instance: id, why: 'withdrawn' });
+  } else if (movesFrom) {
+    context.recordOn(movesFrom, { type: 'InstanceReinstated', instance: movesFrom.id });
+    context.recordOn(instance, { type: 'InstanceRetired', instance: id, why: 'withdrawn' });
   }
   return 'acted';
 };
 
-const retry: Step = (turn, instance) => (retryIfDue(turn, instance) ? 'acted' : null);
+const retry: Step = (context, instance) => (retryIfDue(context, instance) ? 'acted' : null);
 
 /** Starts the instance's current VM if it should run, and marks it as proven once it is healthy. */
-const power: Step = (turn, instance) => {
+const power: Step = (context, instance) => {
   const { vm } = instance;
   if (!vm) return null;
   if (isStopping(vm)) return 'busy';
   if (!shouldRun(instance)) return null;
   if (!isOrderedOn(vm)) {
-    if (!isDown(vm) || instance.failure || changeFor(turn.state, vm)) return null;
-    if (isShelved(turn.state, vm) || evictionWish(turn.state, vm)) return null;
-    orderStart(turn, vm);
+    if (!isDown(vm) || instance.failure || changeFor(context.state, vm)) return null;
+    if (staysOffForDrain(context.state, vm) || evictionChange(context.state, vm)) return null;
+    orderStart(context, vm);
     return 'acted';
   }
   // A VM that is still booting is left alone until its watch time ends.
   if (vm.health.status === 'starting') return 'busy';
-  if (isProven(vm) || !serves(vm) || (vm.launch.hash !== specFor(turn.state, instance).launch.hash && instance.proven))
+  if (
+    isProven(vm) ||
+    !serves(vm) ||
+    (vm.launch.hash !== specFor(context.state, instance).launch.hash && instance.proven)
+  )
     return null;
-  turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
+  context.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
   return 'acted';
 };
 
 /** Waits for the scheduler to release what the instance's last VM held, before anything new is requested. */
-const tidying: Step = (turn, instance) =>
-  instance.leaving.some(isStopping) || hasOwnAsk(turn.state, instance) || awaitsOrphan(turn, instance) ? 'busy' : null;
+const tidying: Step = (context, instance) =>
+  instance.leaving.some(isStopping) || hasOwnAsk(context.state, instance) || awaitsOrphan(context, instance)
+    ? 'busy'
+    : null;
 
-const reclaim: Step = (turn, instance) => (reclaimOwnDisk(turn, instance) ? 'acted' : null);
+const reclaim: Step = (context, instance) => (reclaimOwnDisk(context, instance) ? 'acted' : null);
 
-const removal: Step = (turn, instance) => {
+const removal: Step = (context, instance) => {
   const { id, disk, vm, leaving } = instance;
-  if (!isRetiring(instance) || vm || leaving.length > 0 || awaitsHeir(instance)) return null;
-  turn.recordOn(
+  if (!isRetiring(instance) || vm || leaving.length > 0 || awaitsMove(instance)) return null;
+  context.recordOn(
     instance,
     disk ? { type: 'DiskDetached', instance: id, disk: disk.id } : { type: 'InstanceRemoved', instance: id },
   );
@@ -117,33 +133,33 @@ const removal: Step = (turn, instance) => {
  * Orphans the disk of a stopped instance during the deploy that drops it, where the plan warned of it, and not at a
  * later `start`.
  */
-const dropDisk: Step = (turn, instance) => {
+const dropDisk: Step = (context, instance) => {
   const { id, disk, vm, leaving } = instance;
-  if (!isStopped(instance) || !disk || vm || diskFor(turn.state, instance) || !leaving.every(isGone)) return null;
-  turn.recordOn(instance, { type: 'DiskDetached', instance: id, disk: disk.id });
+  if (!isStopped(instance) || !disk || vm || diskFor(context.state, instance) || !leaving.every(isGone)) return null;
+  context.recordOn(instance, { type: 'DiskDetached', instance: id, disk: disk.id });
   return 'acted';
 };
 
-const wish: Step = (turn, instance) => {
-  const { state, agenda } = turn;
-  const wished = wishFor(state, instance);
-  if (!wished) {
-    if (!instance.turn) return null;
-    turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
+const queueChange: Step = (context, instance) => {
+  const { state, workQueue } = context;
+  const desired = desiredChangeFor(state, instance);
+  if (!desired) {
+    if (!instance.inFlight) return null;
+    context.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
     return 'acted';
   }
   const stranded = instance.leaving.find((vm) => isStranded(vm) && everOrderedOn(vm) && isExclusive(vm));
-  if (stranded && wished.kind === 'create') {
-    fail(turn, instance, { code: 'host-silent', instance: labelOf(instance), host: stranded.host ?? '' });
+  if (stranded && desired.kind === 'create') {
+    fail(context, instance, { code: 'host-silent', instance: labelOf(instance), host: stranded.host ?? '' });
     return 'acted';
   }
-  if (wished.why === 'heal' && !instance.turn && !turn.reached(instance, healAt(instance))) return 'busy';
+  if (desired.why === 'heal' && !instance.inFlight && !context.reached(instance, healAt(instance))) return 'busy';
   // An instance that waits for an address holds up no phase or stage, since the address's holder may be in a later one.
-  const ticketed = withAddresses(turn, instance, wished);
-  if (!ticketed) return null;
-  if (ticketed.why !== 'new' || agenda.mayClaim(instance))
-    agenda.board(instance.group).enqueue(instance, ticketed, laneFor(state, instance, ticketed));
-  else agenda.waitingForPhase.add(instance);
+  const ready = withAddresses(context, instance, desired);
+  if (!ready) return null;
+  if (ready.why !== 'new' || workQueue.mayClaim(instance))
+    workQueue.groupIndex(instance.group).queue.enqueue(instance, ready, laneFor(state, instance, ready));
+  else workQueue.waitingForPhase.add(instance);
   return 'waiting';
 };
 
@@ -161,65 +177,66 @@ const STEPS = [
   reclaim,
 ];
 
-function step(turn: Turn, instance: Instance): Progress | null {
-  const board = turn.agenda.board(instance.group);
+function step(context: ReconcileContext, instance: Instance): Progress | null {
+  const groupIndex = context.workQueue.groupIndex(instance.group);
   for (const one of STEPS) {
-    const progress = one(turn, instance);
+    const progress = one(context, instance);
     if (!progress) continue;
-    board.dequeue(instance);
-    if (progress === 'waiting') turn.agenda.waitingForPhase.add(instance);
+    groupIndex.queue.dequeue(instance);
+    if (progress === 'waiting') context.workQueue.waitingForPhase.add(instance);
     return progress;
   }
-  const progress = wish(turn, instance);
-  if (progress !== 'waiting' || turn.agenda.waitingForPhase.has(instance)) board.dequeue(instance);
+  const progress = queueChange(context, instance);
+  if (progress !== 'waiting' || context.workQueue.waitingForPhase.has(instance)) groupIndex.queue.dequeue(instance);
   return progress;
 }
 
 /** Whether the instance is one of a task's new instances, which must all have a claim before any of them starts. */
 function awaitsFirstClaim(instance: Instance, progress: Progress | null, green: Progress | null): boolean {
-  const { vm, next, standby, relieves, proven, attempts } = instance;
+  const { vm, next, standby, movesFrom, proven, attempts } = instance;
   if (attempts.length > 0) return false;
   if (standby ? standby.host === null : green === 'waiting') return true;
   if (next) return next.why === 'new' && next.host === null;
-  return progress === 'waiting' && !vm && !isRetiring(instance) && !relieves && !proven;
+  return progress === 'waiting' && !vm && !isRetiring(instance) && !movesFrom && !proven;
 }
 
 /** Indexes the instance by what it waits for. `green` is the progress of its standby VM in a blue/green update. */
-function file(turn: Turn, instance: Instance, progress: Progress | null, green: Progress | null): void {
-  const { state, agenda } = turn;
-  const { group, heir, next, standby } = instance;
-  const board = agenda.board(group);
+function file(context: ReconcileContext, instance: Instance, progress: Progress | null, green: Progress | null): void {
+  const { state, workQueue } = context;
+  const { group, movesTo, next, standby } = instance;
+  const groupIndex = workQueue.groupIndex(group);
   // A drain may wait for the floor for ever, and a heal may fail again and again. No task is held up by either.
-  const isRetriedHeal = instance.turn?.why === 'heal' && setbacksOf(instance) > 1 && summonsOf(instance) === null;
-  const unsettled = progress !== null && board.laneOf(instance) !== 'drain' && !isRetriedHeal;
+  const isRetriedHeal =
+    instance.inFlight?.why === 'heal' && failuresInARow(instance) > 1 && requestedBy(instance) === null;
+  const unsettled = progress !== null && groupIndex.queue.laneOf(instance) !== 'drain' && !isRetriedHeal;
   // A successor that already serves cannot be withdrawn for the swap, so the swap waits until it is the instance's VM.
-  toggle(board.greenAwaited, instance, green !== null || (standby !== null && serves(next)));
-  toggle(board.busy, instance, progress === 'busy');
-  toggle(board.unsettled, instance, unsettled);
-  toggle(agenda.clearing, instance, unsettled && (isRetiring(instance) ? !heir : needsReview(state, instance)));
-  toggle(agenda.claiming, instance, awaitsFirstClaim(instance, progress, green));
-  toggle(agenda.regrouping, instance, isAffiliated(instance) && vmsOf(instance).some(mayBeFailingToCreate));
-  if (green === 'waiting' || (group.dropped && isOutgoing(instance))) agenda.waitingForPhase.add(instance);
-  if (!wantsRoom(instance)) agenda.offeredRoom.delete(instance);
-  toggle(agenda.waitingForRoom, instance, wantsRoom(instance) && !agenda.offeredRoom.has(instance));
-  toggle(agenda.displaced, instance, instance.displacedFrom !== null);
-  agenda.dirty.delete(instance);
-  agenda.dirtyGroups.add(group);
-  turn.outbox.note(instance, progress === 'busy' || green === 'busy');
+  toggle(groupIndex.greenAwaited, instance, green !== null || (standby !== null && serves(next)));
+  toggle(groupIndex.busy, instance, progress === 'busy');
+  toggle(groupIndex.unsettled, instance, unsettled);
+  toggle(workQueue.clearing, instance, unsettled && (isRetiring(instance) ? !movesTo : needsReview(state, instance)));
+  toggle(workQueue.claiming, instance, awaitsFirstClaim(instance, progress, green));
+  toggle(workQueue.regrouping, instance, hasAffinity(instance) && vmsOf(instance).some(mayBeFailingToCreate));
+  if (green === 'waiting' || (group.dropped && isOutgoing(instance))) workQueue.waitingForPhase.add(instance);
+  if (!wantsRoom(instance)) workQueue.offeredRoom.delete(instance);
+  toggle(workQueue.waitingForRoom, instance, wantsRoom(instance) && !workQueue.offeredRoom.has(instance));
+  toggle(workQueue.displaced, instance, instance.displacedFrom !== null);
+  workQueue.dirty.delete(instance);
+  workQueue.dirtyGroups.add(group);
+  context.outbox.note(instance, progress === 'busy' || green === 'busy');
 }
 
 /** Reconciles the instance: takes every step that is possible now. */
-export function advance(turn: Turn, instance: Instance): void {
-  const { state, agenda, outbox } = turn;
-  agenda.waitingForPhase.delete(instance);
-  agenda.addressQueue.leave(instance);
+export function advance(context: ReconcileContext, instance: Instance): void {
+  const { state, workQueue, outbox } = context;
+  workQueue.waitingForPhase.delete(instance);
+  workQueue.addressQueue.leave(instance);
   let progress: Progress | null = 'acted';
   let green: Progress | null = null;
   while (progress === 'acted' && state.instances.has(instance.id)) {
-    green = advanceStandby(turn, instance);
-    progress = green === 'acted' ? green : step(turn, instance);
+    green = advanceStandby(context, instance);
+    progress = green === 'acted' ? green : step(context, instance);
   }
-  if (state.instances.has(instance.id)) file(turn, instance, progress, green);
+  if (state.instances.has(instance.id)) file(context, instance, progress, green);
   else outbox.forget(instance);
-  wakeWaiters(turn, instance);
+  wakeWaiters(context, instance);
 }

@@ -1,10 +1,10 @@
-import { type Autoscale, type Body, drain, hashOf, type Task } from '@billet/contracts';
+import { type Autoscale, type Body, takeAll, hashOf, type Task } from '@billet/contracts';
 import { withinLimits } from './counts';
 import { isHeld } from '../state/instance-intent';
 import { taskOn } from '../tasks/task-scope';
 import { isRolling } from '../state/rollout-state';
 import { AUTOSCALER, type Deployment, type Group, isProtected } from '../state/state';
-import type { Turn } from './context';
+import type { ReconcileContext } from './context';
 import { serves, type Vm } from '../state/vm';
 
 /*
@@ -51,7 +51,7 @@ export class Autoscaler {
   private readonly watches = new WeakMap<Group, Watch>();
   private readonly heard = new Set<Group>();
 
-  take({ state, now }: Turn, { host, overMs, vms }: Body<'load'>): void {
+  take({ state, now }: ReconcileContext, { host, overMs, vms }: Body<'load'>): void {
     for (const { vm: id, cpu } of vms) {
       const vm = state.vms.get(id);
       if (vm?.host !== host) continue;
@@ -64,10 +64,10 @@ export class Autoscaler {
   }
 
   /** Reviews the groups that have new readings. Returns whether it changed a count. */
-  review(turn: Turn): boolean {
+  review(context: ReconcileContext): boolean {
     return (
-      drain(this.heard).filter(
-        (group) => group.spec.autoscale && !group.dropped && this.reviewOne(turn, group, group.spec.autoscale),
+      takeAll(this.heard).filter(
+        (group) => group.spec.autoscale && !group.dropped && this.reviewOne(context, group, group.spec.autoscale),
       ).length > 0
     );
   }
@@ -85,8 +85,8 @@ export class Autoscaler {
     return sums;
   }
 
-  private reviewOne(turn: Turn, group: Group, { targetCpu, shrinkAfterMs }: Autoscale): boolean {
-    const { state, now } = turn;
+  private reviewOne(context: ReconcileContext, group: Group, { targetCpu, shrinkAfterMs }: Autoscale): boolean {
+    const { state, now } = context;
     const watch = this.watches.get(group) ?? { reviewedAt: 0, high: null, recent: [], lastTask: undefined };
     this.watches.set(group, watch);
     if (now - watch.reviewedAt < REVIEW_MS) return false;
@@ -128,7 +128,7 @@ export class Autoscaler {
     Object.assign(watch, {
       high: null,
       recent: [],
-      lastTask: scale(turn, group, count, { cpu: Math.round(total / Math.max(1, vms)), target: targetCpu, vms }),
+      lastTask: scale(context, group, count, { cpu: Math.round(total / Math.max(1, vms)), target: targetCpu, vms }),
     });
     return true;
   }
@@ -136,15 +136,15 @@ export class Autoscaler {
 
 /** Records the change as a `scale` task, so that it has a log and a line in the history like an operator's. */
 function scale(
-  turn: Turn,
+  context: ReconcileContext,
   group: Group,
   count: number,
   load: { cpu: number; target: number; vms: number },
 ): Task | undefined {
-  const by = { id: turn.newId('task'), actor: AUTOSCALER };
+  const by = { id: context.newId('task'), actor: AUTOSCALER };
   const description = `scale ${group.name} to ${count}, at ${load.cpu}% CPU for a target of ${load.target}%`;
-  turn.ledger.cause = AUTOSCALER;
-  turn.record(
+  context.recorder.cause = AUTOSCALER;
+  context.record(
     {
       type: 'TaskAccepted',
       id: by.id,
@@ -156,7 +156,7 @@ function scale(
     },
     by,
   );
-  turn.record({ type: 'GroupScaled', group: group.name, count, load }, by);
-  turn.agenda.touchAll();
-  return turn.state.tasks.get(by.id);
+  context.record({ type: 'GroupScaled', group: group.name, count, load }, by);
+  context.workQueue.touchAll();
+  return context.state.tasks.get(by.id);
 }

@@ -1,5 +1,5 @@
-import { bug, type DeploymentEvent, Ledger, type Task } from '@billet/contracts';
-import type { Agenda } from './work-queue';
+import { bug, type DeploymentEvent, EventRecorder, type Task } from '@billet/contracts';
+import type { WorkQueue } from './work-queue';
 import type { Balancers } from '../traffic/balancers';
 import { drainBehind } from '../gate/evictions';
 import { evolveDeployment } from '../state/evolve';
@@ -17,12 +17,12 @@ type VmEvent = Extract<DeploymentEvent, { vm: string }>;
  * What one run of the reconciler works with. Recording an event through it evolves the state, and queues the instances
  * that the event affects.
  */
-export class Turn {
-  readonly ledger: Ledger<DeploymentEvent>;
+export class ReconcileContext {
+  readonly recorder: EventRecorder<DeploymentEvent>;
 
   constructor(
     readonly state: Deployment,
-    readonly agenda: Agenda,
+    readonly workQueue: WorkQueue,
     readonly outbox: Outbox,
     readonly balancers: Balancers,
     readonly now: number,
@@ -33,15 +33,15 @@ export class Turn {
      */
     private readonly listenedUntil: number,
   ) {
-    this.ledger = new Ledger(now, 'conductor', (event) => evolveDeployment(state, event));
+    this.recorder = new EventRecorder(now, 'conductor', (event) => evolveDeployment(state, event));
   }
 
   record(event: DeploymentEvent, task?: Pick<Task, 'id' | 'actor'>, about: string | null = null): void {
-    this.ledger.record(event, task, about);
+    this.recorder.record(event, task, about);
   }
 
   recordOnGroup(group: Group, event: DeploymentEvent, about: string | null = null): void {
-    this.ledger.record(
+    this.recorder.record(
       event,
       taskOn(this.state, group, ({ only }) => only === null),
       about,
@@ -55,14 +55,14 @@ export class Turn {
 
   recordOn(instance: Instance, event: DeploymentEvent): void {
     // In a move between zones the other instance is queued too, even if this event ends the move.
-    const partner = instance.heir ?? instance.relieves;
-    this.ledger.record(
+    const partner = instance.movesTo ?? instance.movesFrom;
+    this.recorder.record(
       event,
       drainBehind(this.state, instance, event) ?? taskOnOne(this.state, instance),
       labelOf(instance),
     );
-    if (partner) this.agenda.touch(partner);
-    if (event.type === 'InstanceRemoved') this.agenda.forget(instance);
+    if (partner) this.workQueue.touch(partner);
+    if (event.type === 'InstanceRemoved') this.workQueue.forget(instance);
     else this.touch(instance);
   }
 
@@ -75,7 +75,7 @@ export class Turn {
 
   /** Whether the time `at` has come. If not, the instance is queued for that time. */
   reached(instance: Instance, at: number): boolean {
-    if (this.now < at) this.agenda.setAlarm(instance, at);
+    if (this.now < at) this.workQueue.setTimer(instance, at);
     return this.now >= at;
   }
 
@@ -84,8 +84,8 @@ export class Turn {
   }
 
   private touch(instance: Instance): void {
-    this.agenda.touch(instance);
-    const partner = instance.heir ?? instance.relieves;
-    if (partner) this.agenda.touch(partner);
+    this.workQueue.touch(instance);
+    const partner = instance.movesTo ?? instance.movesFrom;
+    if (partner) this.workQueue.touch(partner);
   }
 }

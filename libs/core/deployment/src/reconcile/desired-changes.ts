@@ -1,6 +1,6 @@
-import { type DiskWish, offered, type StaticIp, type Why } from '@billet/contracts';
-import { evictionOf, isEviction, isShelved } from '../gate/evictions';
-import { isLeaving, isOutgoing, isStopped, standingOf, summonsOf, whyLeaving } from '../state/instance-intent';
+import { type DiskRequest, offered, type StaticIp, type Why } from '@billet/contracts';
+import { evictionOf, isEviction, staysOffForDrain } from '../gate/evictions';
+import { isLeaving, isOutgoing, isStopped, baseIntentOf, requestedBy, whyLeaving } from '../state/instance-intent';
 import { isScaling, mayGrow } from '../tasks/task-scope';
 import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from '../rollout/released-spec';
 import { isHeldByHost } from '../hosts/rezoned-hosts';
@@ -21,20 +21,23 @@ import {
 
 /* What should happen to an instance's VM, and why. The gate decides when. */
 
-export interface Wish {
+export interface DesiredChange {
   readonly kind: 'create' | 'replace' | 'remove' | 'power-off' | 'reconfigure';
   readonly why: Why;
 }
 
 function evictsDisk(state: Deployment, instance: Instance): boolean {
-  const { turn, vm, disk } = instance;
+  const { inFlight, vm, disk } = instance;
   const eviction = evictionOf(state, instance);
   if (eviction?.disks !== 'move' || eviction.host !== disk?.host) return false;
-  return turn ? isEviction(turn.why) : vm !== null && !instance.evictionBlock && changeFor(state, vm) === null;
+  return inFlight ? isEviction(inFlight.why) : vm !== null && !instance.evictionBlock && changeFor(state, vm) === null;
 }
 
 /** The disk that the instance's next VM should have. A fresh disk has no id yet. */
-export function diskFor(state: Deployment, instance: Instance): (Omit<DiskWish, 'id'> & { id: string | null }) | null {
+export function diskFor(
+  state: Deployment,
+  instance: Instance,
+): (Omit<DiskRequest, 'id'> & { id: string | null }) | null {
   const { disk, attach, group } = instance;
   const size = diskSizeFor(state, instance);
   if (size === 0 && !attach) return null;
@@ -51,8 +54,8 @@ export const sameIps = (a: readonly StaticIp[], b: readonly StaticIp[]): boolean
   a.length === b.length &&
   a.every(({ network, ip }) => b.some((other) => other.network === network && other.ip === ip));
 
-export const inItsSeat = (vm: Vm): boolean =>
-  vm.seatAz === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
+export const matchesAssignment = (vm: Vm): boolean =>
+  vm.assignedAz === vm.instance.az && sameIps(vm.staticIps, vm.instance.staticIps);
 
 function addressesHold(state: Deployment, vm: Vm): boolean {
   // A VM of the current spec got its addresses from a cloud config at least as new, so a successor would get the same.
@@ -86,13 +89,14 @@ export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
 /** Why the VM has to be replaced: for a new zone, spec or disk, or by `recreate`. Null if it does not. */
 export function changeFor(state: Deployment, vm: Vm): Why | null {
   const { instance } = vm;
-  if (!inItsSeat(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance)) return instance.reseated;
+  if (!matchesAssignment(vm) && !isOnPause(state, instance) && !waitsForSwap(state, instance))
+    return instance.whyReassigned;
   if (!isFrozen(state, instance)) {
     const why = differenceFromSpec(state, vm);
     if (why) return why;
   } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
   if (instance.attach && (isAttachedByHand(state, instance) || !isFrozen(state, instance))) return 'disk';
-  return summonsOf(instance) === 'recreate' ? 'recreate' : null;
+  return requestedBy(instance) === 'recreate' ? 'recreate' : null;
 }
 
 /**
@@ -118,27 +122,29 @@ const heals = (state: Deployment, { group }: Instance): boolean => state.healing
  */
 const growsInPause = (state: Deployment, instance: Instance): boolean =>
   isScaling(state, instance.group) &&
-  !instance.relieves &&
+  !instance.movesFrom &&
   (instance.group.released !== null || !instance.group.inUpdate?.has(instance));
 
 /** Why an instance with no VM should get one. Null if it should not. */
-export function callFor(state: Deployment, instance: Instance): Why | null {
-  const { turn, relieves, proven, group } = instance;
-  const summoned = summonsOf(instance);
-  if (summoned) return turn?.why ?? summoned;
+export function whyVmIsNeeded(state: Deployment, instance: Instance): Why | null {
+  const { inFlight, movesFrom, proven, group } = instance;
+  const requested = requestedBy(instance);
+  if (requested) return inFlight?.why ?? requested;
   if (instance.attach && (proven || isAttachedByHand(state, instance))) return 'disk';
   const growing =
     mayGrow(state, group) &&
     !isOutgoing(instance) &&
     (isOnPause(state, instance) ? growsInPause(state, instance) : !waitsForSwap(state, instance));
-  if (proven || group.tolerated.has(instance)) return turn?.why ?? (heals(state, instance) || growing ? 'heal' : null);
-  return growing ? (turn?.why ?? (relieves && whyLeaving(relieves)) ?? 'new') : null;
+  if (proven || group.tolerated.has(instance))
+    return inFlight?.why ?? (heals(state, instance) || growing ? 'heal' : null);
+  return growing ? (inFlight?.why ?? (movesFrom && whyLeaving(movesFrom)) ?? 'new') : null;
 }
 
 /** In a move between zones, the old instance stays until the new one is healthy. */
-export const awaitsHeir = ({ heir }: Instance): boolean => heir !== null && !isStopped(heir) && !isProven(heir.vm);
+export const awaitsMove = ({ movesTo }: Instance): boolean =>
+  movesTo !== null && !isStopped(movesTo) && !isProven(movesTo.vm);
 
-export function evictionWish(state: Deployment, vm: Vm): Wish | null {
+export function evictionChange(state: Deployment, vm: Vm): DesiredChange | null {
   const eviction = vm.instance.evictionBlock ? null : evictionOf(state, vm.instance);
   if (!eviction) return null;
   const { why, disks } = eviction;
@@ -147,7 +153,7 @@ export function evictionWish(state: Deployment, vm: Vm): Wish | null {
   return disks === 'in-place' && isOrderedOn(vm) ? { kind: 'power-off', why } : null;
 }
 
-function stopWish(state: Deployment, vm: Vm): Wish | null {
+function stopChange(state: Deployment, vm: Vm): DesiredChange | null {
   if (vm.disk && !diskFor(state, vm.instance)) return { kind: 'remove', why: 'stop' };
   if (isOrderedOn(vm)) return { kind: 'power-off', why: 'stop' };
   if (holdsFormerIp(vm) && !isFrozen(state, vm.instance)) return { kind: 'remove', why: 'stop' };
@@ -155,27 +161,27 @@ function stopWish(state: Deployment, vm: Vm): Wish | null {
   return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
 }
 
-export function wishFor(state: Deployment, instance: Instance): Wish | null {
+export function desiredChangeFor(state: Deployment, instance: Instance): DesiredChange | null {
   const { vm, intent } = instance;
   if (instance.failure) return null;
-  if (intent.kind === 'retire') return vm && !awaitsHeir(instance) ? { kind: 'remove', why: intent.why } : null;
-  const { kind } = standingOf(intent);
+  if (intent.kind === 'retire') return vm && !awaitsMove(instance) ? { kind: 'remove', why: intent.why } : null;
+  const { kind } = baseIntentOf(intent);
   if (kind === 'detach') return vm && { kind: 'remove', why: 'stop' };
-  if (kind === 'stop') return vm && stopWish(state, vm);
+  if (kind === 'stop') return vm && stopChange(state, vm);
   if (!vm) {
-    const why = callFor(state, instance);
+    const why = whyVmIsNeeded(state, instance);
     return why && { kind: 'create', why };
   }
   const broken = isOrderedOn(vm) && (hasFailed(vm) || (isLost(vm) && !isExclusive(vm)));
-  const mended =
+  const repairable =
     broken &&
-    (heals(state, instance) || summonsOf(instance) !== null || (!isProven(vm) && mayGrow(state, instance.group)));
+    (heals(state, instance) || requestedBy(instance) !== null || (!isProven(vm) && mayGrow(state, instance.group)));
   // A rollout's change comes before an eviction: it also takes the VM off the host, and it keeps the canaries' order.
   const why = changeFor(state, vm);
-  if (isShelved(state, vm)) return why ? null : evictionWish(state, vm);
+  if (staysOffForDrain(state, vm)) return why ? null : evictionChange(state, vm);
   if (why) return { kind: 'replace', why };
   // `start` restarts a crashed VM with its root disk. If it fails again it is no longer proven, and is replaced.
-  if (summonsOf(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
+  if (requestedBy(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
   if (serves(vm) && needsSettings(state, vm)) return { kind: 'reconfigure', why: whyUpdated(state) };
-  return evictionWish(state, vm) ?? (mended ? { kind: 'replace', why: 'heal' } : null);
+  return evictionChange(state, vm) ?? (repairable ? { kind: 'replace', why: 'heal' } : null);
 }

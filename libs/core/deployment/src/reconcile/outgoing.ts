@@ -1,9 +1,9 @@
-import { giveUpTurn, withdraw } from '../gate/gate';
-import { isDismissed, isOutgoing, isRetiring, isStopped, whyLeaving } from '../state/instance-intent';
+import { deferReplacement, withdraw } from '../gate/gate';
+import { isRemovedByDeploy, isOutgoing, isRetiring, isStopped, whyLeaving } from '../state/instance-intent';
 import { isHalted, isPaused } from '../state/rollout-state';
 import { awaitsSwap, type Deployment, type Group, hasVm, type Instance } from '../state/state';
-import type { Turn } from './context';
-import { awaitsHeir } from './desired-changes';
+import type { ReconcileContext } from './context';
+import { awaitsMove } from './desired-changes';
 
 /*
  * Decides when an instance that a deploy removes may go. Most go first, which frees their room. These are kept running
@@ -12,54 +12,54 @@ import { awaitsHeir } from './desired-changes';
  */
 
 function hasToWait(state: Deployment, instance: Instance): boolean {
-  if (instance.heir && !awaitsHeir(instance)) return false;
+  if (instance.movesTo && !awaitsMove(instance)) return false;
   return isPaused(state) || awaitsSwap(state, instance.group);
 }
 
-function mayGo({ state, agenda }: Turn, instance: Instance): boolean {
-  if (instance.heir && !awaitsHeir(instance)) return true;
+function mayGo({ state, workQueue }: ReconcileContext, instance: Instance): boolean {
+  if (instance.movesTo && !awaitsMove(instance)) return true;
   if (hasToWait(state, instance) || isHalted(state)) return false;
-  return !instance.group.dropped || agenda.phase.stage === Infinity;
+  return !instance.group.dropped || workQueue.phase.stage === Infinity;
 }
 
-const keep = (turn: Turn, instance: Instance): void =>
-  turn.recordOn(instance, { type: 'InstanceOutgoing', instance: instance.id });
+const keep = (context: ReconcileContext, instance: Instance): void =>
+  context.recordOn(instance, { type: 'InstanceOutgoing', instance: instance.id });
 
-const dismiss = (turn: Turn, instance: Instance): void =>
-  turn.recordOn(instance, { type: 'InstanceDismissed', instance: instance.id });
+const removeNow = (context: ReconcileContext, instance: Instance): void =>
+  context.recordOn(instance, { type: 'InstanceDismissed', instance: instance.id });
 
 const canBeKept = (instance: Instance): boolean =>
   isRetiring(instance) && whyLeaving(instance) !== 'withdrawn' && hasVm(instance);
 
 /** Postpones an instance's removal, or lets it go ahead. Returns whether it recorded an event. */
-export function timeRemoval(turn: Turn, instance: Instance): boolean {
-  const isRollouts = isDismissed(instance) || instance.heir !== null;
-  if (isOutgoing(instance) && mayGo(turn, instance)) dismiss(turn, instance);
-  else if (isRollouts && canBeKept(instance) && hasToWait(turn.state, instance)) keep(turn, instance);
+export function timeRemoval(context: ReconcileContext, instance: Instance): boolean {
+  const isRollouts = isRemovedByDeploy(instance) || instance.movesTo !== null;
+  if (isOutgoing(instance) && mayGo(context, instance)) removeNow(context, instance);
+  else if (isRollouts && canBeKept(instance) && hasToWait(context.state, instance)) keep(context, instance);
   else return false;
   return true;
 }
 
 /** Postpones the removal of a dropped group's instances. Call it when a new revision assigns the group's zones. */
-export function keepDroppedGroup(turn: Turn, group: Group): void {
-  if (!group.dropped || turn.state.manifest === null) return;
-  for (const one of group.instances) if (canBeKept(one) && one.proven && !isStopped(one)) keep(turn, one);
+export function keepDroppedGroup(context: ReconcileContext, group: Group): void {
+  if (!group.dropped || context.state.manifest === null) return;
+  for (const one of group.instances) if (canBeKept(one) && one.proven && !isStopped(one)) keep(context, one);
 }
 
 /**
  * Removes the dropped groups now, when there is no room for them beside their replacements. Every VM that has no host
  * yet is requested again afterwards. Returns false if there is no such group.
  */
-export function makeRoom(turn: Turn): boolean {
-  const { state, agenda } = turn;
+export function makeRoom(context: ReconcileContext): boolean {
+  const { state, workQueue } = context;
   const dropped = [...state.groups.values()].flatMap(({ dropped, instances }) => (dropped ? [...instances] : []));
   const outgoing = dropped.filter(isOutgoing);
   if (state.rollout.phase !== 'rolling' || outgoing.length === 0) return false;
-  for (const instance of outgoing) dismiss(turn, instance);
+  for (const instance of outgoing) removeNow(context, instance);
   for (const { next, standby } of state.instances.values()) {
-    if (next?.host === null) giveUpTurn(turn, next, null);
-    if (standby?.host === null) withdraw(turn, standby);
+    if (next?.host === null) deferReplacement(context, next, null);
+    if (standby?.host === null) withdraw(context, standby);
   }
-  agenda.touchAll();
+  workQueue.touchAll();
   return true;
 }

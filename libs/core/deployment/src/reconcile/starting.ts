@@ -1,5 +1,5 @@
 import { isStopped } from '../state/instance-intent';
-import type { IntentOf } from '../commands/intents';
+import type { PreparedOf } from '../commands/prepared';
 import { chosenBy, type Deployment, type Instance, labelOf } from '../state/state';
 import { hasCrashed, hasFailed, isOffForDrain, isUnknown } from '../state/vm';
 
@@ -20,7 +20,7 @@ function obstacleOf(instance: Instance): string | null {
 }
 
 /** Why a `start` would do nothing, though an instance that it names is down. */
-export function whyNothingStarts(state: Deployment, intent: IntentOf<'start'>): string | null {
-  const chosen = chosenBy(state, intent);
+export function whyNothingStarts(state: Deployment, command: PreparedOf<'start'>): string | null {
+  const chosen = chosenBy(state, command);
   return chosen.some(canBeStarted) ? null : (chosen.map(obstacleOf).find((why) => why !== null) ?? null);
 }

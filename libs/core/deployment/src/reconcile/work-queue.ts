@@ -1,10 +1,10 @@
-import { drain, entry } from '@billet/contracts';
+import { takeAll, entry } from '@billet/contracts';
 import TinyQueue from 'tinyqueue';
 import { AddressQueue } from '../gate/address-queue';
 import { Backends } from '../traffic/backends';
-import { Board } from '../gate/gate-queue';
+import { GroupIndex } from './group-index';
 import { isRollout } from '../state/rollout-state';
-import { type Deployment, type Group, type Instance, isAffiliated, isSwapping } from '../state/state';
+import { type Deployment, type Group, type Instance, hasAffinity, isSwapping } from '../state/state';
 
 /**
  * How far the deployment as a whole has come. Instances that are removed for good go first, and free their room. Then
@@ -28,7 +28,7 @@ const CLOSED: Phase = { cleared: false, claimed: false, regrouped: false, stage:
  * The instances and groups that need reconciling, now or later. It is not stored: reconciling every instance once
  * rebuilds it.
  */
-export class Agenda {
+export class WorkQueue {
   phase = CLOSED;
   private readonly sets: Set<Instance>[] = [];
   readonly dirty = this.set();
@@ -48,21 +48,21 @@ export class Agenda {
   readonly addressQueue = new AddressQueue();
   readonly backends: Backends;
 
-  private readonly boards = new Map<Group, Board>();
-  private readonly alarms = new TinyQueue<{ at: number; instance: Instance }>([], (a, b) => a.at - b.at);
-  private readonly alarmAt = new Map<Instance, number>();
+  private readonly groupIndexes = new Map<Group, GroupIndex>();
+  private readonly timers = new TinyQueue<{ at: number; instance: Instance }>([], (a, b) => a.at - b.at);
+  private readonly timerAt = new Map<Instance, number>();
 
   constructor(private readonly state: Deployment) {
     this.backends = new Backends(state);
     this.touchAll();
   }
 
-  board(group: Group): Board {
-    return entry(this.boards, group, () => new Board());
+  groupIndex(group: Group): GroupIndex {
+    return entry(this.groupIndexes, group, () => new GroupIndex());
   }
 
   touch(instance: Instance): void {
-    this.board(instance.group).count(instance);
+    this.groupIndex(instance.group).count(instance);
     this.backends.count(instance);
     this.dirty.add(instance);
   }
@@ -75,20 +75,20 @@ export class Agenda {
   }
 
   forget(instance: Instance): void {
-    this.board(instance.group).forget(instance);
+    this.groupIndex(instance.group).forget(instance);
     this.dirtyGroups.add(instance.group);
     for (const set of this.sets) set.delete(instance);
-    this.alarmAt.delete(instance);
+    this.timerAt.delete(instance);
     this.addressQueue.leave(instance);
   }
 
   forgetGroup(group: Group): void {
-    this.boards.delete(group);
+    this.groupIndexes.delete(group);
     this.dirtyGroups.delete(group);
   }
 
   offerRoom(): void {
-    for (const instance of drain(this.waitingForRoom)) {
+    for (const instance of takeAll(this.waitingForRoom)) {
       this.offeredRoom.add(instance);
       this.dirty.add(instance);
     }
@@ -96,7 +96,7 @@ export class Agenda {
 
   /** Whether an instance that is new, or in a blue/green update's new set, may ask for room. */
   mayClaim(instance: Instance): boolean {
-    return this.phase.cleared && (this.phase.regrouped || instance.attempts.length === 0 || !isAffiliated(instance));
+    return this.phase.cleared && (this.phase.regrouped || instance.attempts.length === 0 || !hasAffinity(instance));
   }
 
   mayRoll(group: Group): boolean {
@@ -114,8 +114,8 @@ export class Agenda {
   advancePhase(): boolean {
     let stage = Infinity;
     if ([...this.state.openTasks].some(isRollout)) {
-      for (const [group, board] of this.boards) {
-        const underWay = board.unsettled.size > 0 || isSwapping(this.state, group);
+      for (const [group, groupIndex] of this.groupIndexes) {
+        const underWay = groupIndex.unsettled.size > 0 || isSwapping(this.state, group);
         if (underWay && !group.dropped) stage = Math.min(stage, group.stage);
       }
     }
@@ -124,7 +124,7 @@ export class Agenda {
     const same = before.cleared === cleared && before.claimed === claimed && before.regrouped === regrouped;
     if (same && before.stage === stage) return false;
     this.phase = { cleared, claimed, regrouped, stage };
-    for (const instance of drain(this.waitingForPhase)) this.dirty.add(instance);
+    for (const instance of takeAll(this.waitingForPhase)) this.dirty.add(instance);
     for (const group of this.state.groups.values()) this.dirtyGroups.add(group);
     return true;
   }
@@ -132,22 +132,22 @@ export class Agenda {
   /**
    * Queues the instance at a later time. Only its earliest timer is kept, since reconciling it sets the others again.
    */
-  setAlarm(instance: Instance, at: number): void {
-    if (at >= (this.alarmAt.get(instance) ?? Infinity)) return;
-    this.alarmAt.set(instance, at);
-    this.alarms.push({ at, instance });
+  setTimer(instance: Instance, at: number): void {
+    if (at >= (this.timerAt.get(instance) ?? Infinity)) return;
+    this.timerAt.set(instance, at);
+    this.timers.push({ at, instance });
   }
 
-  nextAlarm(): number {
-    return this.alarms.peek()?.at ?? Infinity;
+  nextTimer(): number {
+    return this.timers.peek()?.at ?? Infinity;
   }
 
-  ringAlarms(now: number): void {
-    for (let alarm = this.alarms.peek(); alarm && alarm.at <= now; alarm = this.alarms.peek()) {
-      this.alarms.pop();
-      if (this.alarmAt.get(alarm.instance) !== alarm.at) continue;
-      this.alarmAt.delete(alarm.instance);
-      this.dirty.add(alarm.instance);
+  fireTimers(now: number): void {
+    for (let timer = this.timers.peek(); timer && timer.at <= now; timer = this.timers.peek()) {
+      this.timers.pop();
+      if (this.timerAt.get(timer.instance) !== timer.at) continue;
+      this.timerAt.delete(timer.instance);
+      this.dirty.add(timer.instance);
     }
   }
 

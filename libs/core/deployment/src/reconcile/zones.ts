@@ -5,7 +5,7 @@ import { bug, byName, groupBy, tally } from '@billet/contracts';
  * zones.
  */
 
-export interface Sitter {
+export interface Candidate {
   readonly az: string;
   readonly index: number;
   /** A lower tier is removed sooner. */
@@ -15,13 +15,13 @@ export interface Sitter {
 /**
  * Chooses `count` instances to remove: the lowest tier first, and within a tier the highest index in the fullest zone.
  */
-export function chooseRemovals<T extends Sitter>(sitters: readonly T[], count: number): Set<T> {
+export function chooseRemovals<T extends Candidate>(candidates: readonly T[], count: number): Set<T> {
   const removed = new Set<T>();
   const load = new Map<string, number>();
-  for (const { az } of sitters) tally(load, az, 1);
-  const ordered = sitters.toSorted((a, b) => a.tier - b.tier || a.index - b.index);
-  for (const tier of groupBy(ordered, (sitter) => sitter.tier).values()) {
-    const zones = groupBy(tier, (sitter) => sitter.az);
+  for (const { az } of candidates) tally(load, az, 1);
+  const ordered = candidates.toSorted((a, b) => a.tier - b.tier || a.index - b.index);
+  for (const tier of groupBy(ordered, (candidate) => candidate.tier).values()) {
+    const zones = groupBy(tier, (candidate) => candidate.az);
     while (removed.size < count) {
       const tops = [...zones.values()].flatMap((stack) => stack.at(-1) ?? []);
       const [top] = tops.sort((a, b) => (load.get(b.az) ?? 0) - (load.get(a.az) ?? 0) || b.index - a.index);

@@ -1,18 +1,18 @@
 import type { Why } from '@billet/contracts';
 import { isBeingDrained } from '../gate/evictions';
 import { balancersAgainst } from '../gate/exits';
-import { giveUpTurn, withdraw } from '../gate/gate';
+import { deferReplacement, withdraw } from '../gate/gate';
 import { orderStart } from '../hosts/host-steps';
 import { isOutgoing, shouldRun, whyLeaving } from '../state/instance-intent';
-import { isSetAside, waitsForSwap } from './released-spec';
+import { isTolerated, waitsForSwap } from './released-spec';
 import { isPaused, isRolling } from '../state/rollout-state';
 import { fail } from './failures';
 import { sameSettings } from '../state/settings';
 import { type Deployment, type Group, type Instance, isSwapping } from '../state/state';
 import { abandon, awaitHost, failureOf, type Progress } from './successor';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { everOrderedOn, hasFailed, isGreen, isStranded, serves, type Vm } from '../state/vm';
-import { inItsSeat, whyUpdated } from '../reconcile/desired-changes';
+import { matchesAssignment, whyUpdated } from '../reconcile/desired-changes';
 
 /*
  * A blue/green update. Each instance gets a VM in the new set, its `standby`, which takes no traffic. Meanwhile the
@@ -37,7 +37,7 @@ export function goesBlueGreen(state: Deployment, { spec, dropped, instances }: G
 }
 
 function needsStandby(state: Deployment, instance: Instance): boolean {
-  if (!waitsForSwap(state, instance) || isSetAside(state, instance)) return false;
+  if (!waitsForSwap(state, instance) || isTolerated(state, instance)) return false;
   if (
     !shouldRun(instance) ||
     isOutgoing(instance) ||
@@ -50,7 +50,7 @@ function needsStandby(state: Deployment, instance: Instance): boolean {
 function isObsolete(state: Deployment, vm: Vm): boolean {
   const { instance } = vm;
   const { launch } = instance.group.spec;
-  if (!needsStandby(state, instance) || !inItsSeat(vm)) return true;
+  if (!needsStandby(state, instance) || !matchesAssignment(vm)) return true;
   if (vm.launch.hash !== launch.hash || !sameSettings(vm.launch, launch)) return true;
   // A drain waits for a standby that has started, since it will soon be in service, and then moves it like any other
   // VM.
@@ -58,24 +58,24 @@ function isObsolete(state: Deployment, vm: Vm): boolean {
   return isPaused(state) && isBeingDrained(state, vm);
 }
 
-function whyOf(state: Deployment, { vm, proven, relieves }: Instance): Why {
+function whyOf(state: Deployment, { vm, proven, movesFrom }: Instance): Why {
   if (vm || proven) return whyUpdated(state);
-  return (relieves && whyLeaving(relieves)) ?? 'new';
+  return (movesFrom && whyLeaving(movesFrom)) ?? 'new';
 }
 
-function requestStandby(turn: Turn, instance: Instance): Progress {
-  const { state, agenda } = turn;
+function requestStandby(context: ReconcileContext, instance: Instance): Progress {
+  const { state, workQueue } = context;
   const { vm, group, leaving } = instance;
   if (leaving.some((one) => isGreen(one) && !isStranded(one))) return 'busy';
-  if (!agenda.mayClaim(instance)) return 'waiting';
+  if (!workQueue.mayClaim(instance)) return 'waiting';
   const why = whyOf(state, instance);
-  const balancers = vm && serves(vm) ? balancersAgainst(turn, vm, why) : null;
+  const balancers = vm && serves(vm) ? balancersAgainst(context, vm, why) : null;
   if (balancers === 'waiting') return 'waiting';
-  if (balancers) fail(turn, instance, balancers, { why, subject: 'green-vm' });
+  if (balancers) fail(context, instance, balancers, { why, subject: 'green-vm' });
   else
-    turn.recordOn(instance, {
+    context.recordOn(instance, {
       type: 'VmRequested',
-      vm: turn.newId('vm'),
+      vm: context.newId('vm'),
       instance: instance.id,
       launch: group.spec.launch.hash,
       why,
@@ -87,31 +87,32 @@ function requestStandby(turn: Turn, instance: Instance): Progress {
   return 'acted';
 }
 
-function bringUp(turn: Turn, vm: Vm): Progress | null {
+function bringUp(context: ReconcileContext, vm: Vm): Progress | null {
   if (everOrderedOn(vm)) {
-    if (hasFailed(vm)) return abandon(turn, vm, failureOf(vm));
-    return serves(vm) && turn.reached(vm.instance, vm.provenAt) ? null : 'busy';
+    if (hasFailed(vm)) return abandon(context, vm, failureOf(vm));
+    return serves(vm) && context.reached(vm.instance, vm.provenAt) ? null : 'busy';
   }
-  if (!turn.agenda.mayStart(vm.instance.group)) return 'waiting';
-  orderStart(turn, vm);
+  if (!context.workQueue.mayStart(vm.instance.group)) return 'waiting';
+  orderStart(context, vm);
   return 'acted';
 }
 
 /** The next step for the instance's standby. Null if the swap has nothing to wait for from this instance. */
-export function advanceStandby(turn: Turn, instance: Instance): Progress | null {
-  const { state } = turn;
+export function advanceStandby(context: ReconcileContext, instance: Instance): Progress | null {
+  const { state } = context;
   const { standby } = instance;
-  if (!standby) return needsStandby(state, instance) && !isPaused(state) ? requestStandby(turn, instance) : null;
-  if (!isObsolete(state, standby)) return awaitHost(turn, standby) ?? bringUp(turn, standby);
-  withdraw(turn, standby);
+  if (!standby) return needsStandby(state, instance) && !isPaused(state) ? requestStandby(context, instance) : null;
+  if (!isObsolete(state, standby)) return awaitHost(context, standby) ?? bringUp(context, standby);
+  withdraw(context, standby);
   return 'acted';
 }
 
-export function swapIfReady(turn: Turn, group: Group): void {
-  const { state, agenda } = turn;
-  if (!isSwapping(state, group) || agenda.board(group).greenAwaited.size > 0 || agenda.dirty.size > 0) return;
+export function swapIfReady(context: ReconcileContext, group: Group): void {
+  const { state, workQueue } = context;
+  if (!isSwapping(state, group) || workQueue.groupIndex(group).greenAwaited.size > 0 || workQueue.dirty.size > 0)
+    return;
   // A VM that was repairing the old set is no longer needed.
-  for (const { next, standby } of group.instances) if (next && standby) giveUpTurn(turn, next, null);
-  turn.recordOnGroup(group, { type: 'GroupSwapped', group: group.name });
-  for (const instance of group.instances) agenda.touch(instance);
+  for (const { next, standby } of group.instances) if (next && standby) deferReplacement(context, next, null);
+  context.recordOnGroup(group, { type: 'GroupSwapped', group: group.name });
+  for (const instance of group.instances) workQueue.touch(instance);
 }

@@ -1,14 +1,14 @@
-import type { Failure, Sequel, Setback, Task, Why } from '@billet/contracts';
-import { backoffMs, setbacksOf } from './backoff';
+import type { Failure, Sequel, InstanceFailure, Task, Why } from '@billet/contracts';
+import { backoffMs, failuresInARow } from './backoff';
 import { isEviction } from '../gate/evictions';
 import { roundedUp } from '../gate/floor';
-import { isDismissed, isLeaving, isOutgoing } from '../state/instance-intent';
+import { isRemovedByDeploy, isLeaving, isOutgoing } from '../state/instance-intent';
 import { taskOn } from '../tasks/task-scope';
 import { keepsAttach } from '../commands/reattach';
 import { waitsForSwap } from './released-spec';
 import { isHalted, isRolling, isRollout, rolloutsOf } from '../state/rollout-state';
-import { canBeCalledBack, type Deployment, type Group, type Instance, isProtected } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import { canBeReinstated, type Deployment, type Group, type Instance, isProtected } from '../state/state';
+import type { ReconcileContext } from '../reconcile/context';
 import { hasFailed, isOrderedOn, isProven } from '../state/vm';
 
 /* Handles an instance's failure: when it is retried, and which tasks fail with it. */
@@ -23,17 +23,17 @@ const isUpkeep = (state: Deployment, instance: Instance, subject: Subject): bool
   subject === 'instance' && (isOutgoing(instance) || waitsForSwap(state, instance));
 
 /** A failed `scale` leaves the group at the size that it had, so that its floor stays within reach. */
-function undoScale(turn: Turn, group: Group, task: Task): void {
+function undoScale(context: ReconcileContext, group: Group, task: Task): void {
   if (!group.scaled) return;
   const { from, since } = group.scaled;
   const added = [...group.instances].filter((one) => one.since >= since && !isLeaving(one));
   // The added instances are removed by name, since the rules of scale-in could pick an older one and orphan its disk.
   for (const one of group.count > from ? added : [])
-    if (!isProtected(one)) turn.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
-  const standing = [...group.instances].filter((one) => !isLeaving(one) || canBeCalledBack(one));
-  const kept = standing.filter((one) => !isLeaving(one));
-  const count = Math.max(Math.min(from, standing.length), kept.some(isProtected) ? kept.length : 0);
-  if (count !== group.count) turn.record({ type: 'GroupScaled', group: group.name, count }, task);
+    if (!isProtected(one)) context.recordOn(one, { type: 'InstanceRetired', instance: one.id, why: 'withdrawn' });
+  const remaining = [...group.instances].filter((one) => !isLeaving(one) || canBeReinstated(one));
+  const kept = remaining.filter((one) => !isLeaving(one));
+  const count = Math.max(Math.min(from, remaining.length), kept.some(isProtected) ? kept.length : 0);
+  if (count !== group.count) context.record({ type: 'GroupScaled', group: group.name, count }, task);
 }
 
 /** Whether `min_successful_percent` of the instances in the update can still succeed without this one. */
@@ -53,7 +53,7 @@ function tolerates(state: Deployment, instance: Instance, { code }: Failure, sub
 function failsRollout(state: Deployment, instance: Instance, { code }: Failure, subject: Subject): boolean {
   if (isUpkeep(state, instance, subject)) return false;
   if (subject !== 'instance' && instance.proven) return true;
-  if (instance.group.inUpdate?.has(instance) || isDismissed(instance)) return true;
+  if (instance.group.inUpdate?.has(instance) || isRemovedByDeploy(instance)) return true;
   const othersWork =
     taskOn(
       state,
@@ -63,7 +63,7 @@ function failsRollout(state: Deployment, instance: Instance, { code }: Failure, 
   return state.restoring === null && (code === 'unhealthy' || !othersWork);
 }
 
-function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failure): Sequel | undefined {
+function followUpTo(state: Deployment, task: Task, { spec }: Group, failure: Failure): Sequel | undefined {
   if (task.sequel?.step === 'rolling-back') return { step: 'rollback-failed', revision: task.sequel.revision, failure };
   // A rollback that fails is not rolled back in turn.
   if (state.restoring !== null) return undefined;
@@ -72,7 +72,7 @@ function sequelTo(state: Deployment, task: Task, { spec }: Group, failure: Failu
   return revision === undefined || revision === state.specRevision ? undefined : { step: 'rolling-back', revision };
 }
 
-function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): number | null {
+function nextTry({ state, now }: ReconcileContext, instance: Instance, tolerated: boolean): number | null {
   const { group, proven, vm } = instance;
   // A newly tolerated instance is retried at once: the rollout may need it back on its old spec to stay above the
   // floor.
@@ -81,22 +81,22 @@ function nextTry({ state, now }: Turn, instance: Instance, tolerated: boolean): 
     group.spec.update.onFailure === 'pause' && state.restoring === null && (isRolling(state) || isHalted(state));
   if (kept && !tolerated && vm && hasFailed(vm) && !isProven(vm) && vm.why !== 'heal') return null;
   // An instance that was never healthy has no good spec to be healed on. It waits for the next command.
-  return proven || group.tolerated.has(instance) ? now + backoffMs(setbacksOf(instance) + 1) : null;
+  return proven || group.tolerated.has(instance) ? now + backoffMs(failuresInARow(instance) + 1) : null;
 }
 
 /** Marks the tasks that needed the instance as failed, and returns them. */
-function falter(turn: Turn, instance: Instance, failure: Failure, subject: Subject): Task[] {
-  const { state } = turn;
+function failTasks(context: ReconcileContext, instance: Instance, failure: Failure, subject: Subject): Task[] {
+  const { state } = context;
   const { group } = instance;
   const rollouts = !isHalted(state) && failsRollout(state, instance, failure, subject) ? rolloutsOf(state) : [];
-  const undone = rollouts.some((task) => sequelTo(state, task, group, failure)?.step === 'rolling-back');
+  const undone = rollouts.some((task) => followUpTo(state, task, group, failure)?.step === 'rolling-back');
   // An eviction that a rollout overtook is carried out after the rollback.
   const needsIt = ({ only, group: name }: Task): boolean =>
     only === null ? name === group.name : only === instance.id && !undone;
   const others = [...state.openTasks].filter((task) => !task.failure && needsIt(task));
   for (const task of [...rollouts, ...others]) {
-    const sequel = isRollout(task) ? sequelTo(state, task, group, failure) : undefined;
-    turn.record(
+    const sequel = isRollout(task) ? followUpTo(state, task, group, failure) : undefined;
+    context.record(
       { type: 'TaskFaltered', id: task.id, failure: task.failure ?? failure, ...(sequel && { sequel }) },
       task,
     );
@@ -115,13 +115,19 @@ interface Circumstances {
  * Records a failed eviction. The instance keeps its VM and is not marked as failed. Only the task that wanted it moved
  * fails.
  */
-function blockEviction(turn: Turn, instance: Instance, failure: Setback, dispose?: () => void): void {
-  const { state, now } = turn;
+function blockEviction(
+  context: ReconcileContext,
+  instance: Instance,
+  failure: InstanceFailure,
+  dispose?: () => void,
+): void {
+  const { state, now } = context;
   for (const task of state.openTasks)
-    if (task.only === instance.id && !task.failure) turn.record({ type: 'TaskFaltered', id: task.id, failure }, task);
+    if (task.only === instance.id && !task.failure)
+      context.record({ type: 'TaskFaltered', id: task.id, failure }, task);
   dispose?.();
   const retryAt = state.drains.get(instance.vm?.host ?? '')?.task ? now + backoffMs(instance.evictionTries + 1) : null;
-  turn.recordOn(instance, { type: 'EvictionBlocked', instance: instance.id, failure, retryAt });
+  context.recordOn(instance, { type: 'EvictionBlocked', instance: instance.id, failure, retryAt });
 }
 
 /**
@@ -130,25 +136,25 @@ function blockEviction(turn: Turn, instance: Instance, failure: Setback, dispose
  * part of this decision is stored.
  */
 export function fail(
-  turn: Turn,
+  context: ReconcileContext,
   instance: Instance,
-  failure: Setback,
-  { why = instance.turn?.why, subject = 'instance', dispose }: Circumstances = {},
+  failure: InstanceFailure,
+  { why = instance.inFlight?.why, subject = 'instance', dispose }: Circumstances = {},
 ): void {
-  if (why && isEviction(why) && isOrderedOn(instance.vm)) return blockEviction(turn, instance, failure, dispose);
-  const tolerated = !instance.turn?.canary && tolerates(turn.state, instance, failure, subject);
-  const tasks = tolerated ? [] : falter(turn, instance, failure, subject);
+  if (why && isEviction(why) && isOrderedOn(instance.vm)) return blockEviction(context, instance, failure, dispose);
+  const tolerated = !instance.inFlight?.canary && tolerates(context.state, instance, failure, subject);
+  const tasks = tolerated ? [] : failTasks(context, instance, failure, subject);
   dispose?.();
-  const retryAt = nextTry(turn, instance, tolerated);
+  const retryAt = nextTry(context, instance, tolerated);
   const { id, group } = instance;
-  turn.recordOn(instance, {
+  context.recordOn(instance, {
     type: 'InstanceFailed',
     instance: id,
     failure,
     retryAt,
     ...(tolerated && { tolerated }),
-    ...(keepsAttach(turn.state, instance, failure) && { keepsAttach: true }),
+    ...(keepsAttach(context.state, instance, failure) && { keepsAttach: true }),
   });
-  for (const task of tasks) if (task.command === 'scale') undoScale(turn, group, task);
-  if (tasks.length > 0) turn.agenda.touchAll();
+  for (const task of tasks) if (task.command === 'scale') undoScale(context, group, task);
+  if (tasks.length > 0) context.workQueue.touchAll();
 }

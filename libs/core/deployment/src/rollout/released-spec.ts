@@ -11,18 +11,19 @@ import { serves, specFrom, type VmSpec } from '../state/vm';
  */
 
 /** Whether a pause holds the instance back. One that was in flight when the pause came finishes its update. */
-export const isOnPause = (state: Deployment, { turn }: Instance): boolean => isPaused(state) && (turn?.inPause ?? true);
+export const isOnPause = (state: Deployment, { inFlight }: Instance): boolean =>
+  isPaused(state) && (inFlight?.inPause ?? true);
 
 /** Whether the instance has failed and the rollout goes on without it, under `min_successful_percent`. */
-export const isSetAside = (state: Deployment, instance: Instance): boolean =>
+export const isTolerated = (state: Deployment, instance: Instance): boolean =>
   instance.group.tolerated.has(instance) && isRolling(state);
 
 /**
  * Whether the instance is in a blue/green update's old set, waiting for the swap. In a rollback, a failed one does not
  * wait.
  */
-export function waitsForSwap(state: Deployment, { group, vm, turn }: Instance): boolean {
-  const hasFailed = vm ? !serves(vm) : turn?.why === 'rollback';
+export function waitsForSwap(state: Deployment, { group, vm, inFlight }: Instance): boolean {
+  const hasFailed = vm ? !serves(vm) : inFlight?.why === 'rollback';
   return awaitsSwap(state, group) && !(state.restoring !== null && hasFailed);
 }
 
@@ -30,7 +31,7 @@ export function waitsForSwap(state: Deployment, { group, vm, turn }: Instance): 
 export const isFrozen = (state: Deployment, instance: Instance): boolean =>
   isHalted(state) ||
   isOnPause(state, instance) ||
-  isSetAside(state, instance) ||
+  isTolerated(state, instance) ||
   isOutgoing(instance) ||
   waitsForSwap(state, instance);
 

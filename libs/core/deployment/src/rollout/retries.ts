@@ -1,7 +1,7 @@
 import { backoffMs } from './backoff';
-import { isSetAside, sourceFor } from './released-spec';
+import { isTolerated, sourceFor } from './released-spec';
 import type { Instance } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 
 /* When an instance that has failed, or could not be evicted, has its next try. */
 
@@ -19,26 +19,27 @@ export function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance):
   );
 }
 
-function isDue(turn: Turn, instance: Instance, retryAt: number | null): boolean {
-  const { offeredRoom, earlyTries } = turn.agenda;
+function isDue(context: ReconcileContext, instance: Instance, retryAt: number | null): boolean {
+  const { offeredRoom, earlyTries } = context.workQueue;
   if (retryAt === null) return false;
-  if (!offeredRoom.has(instance)) return turn.reached(instance, retryAt);
+  if (!offeredRoom.has(instance)) return context.reached(instance, retryAt);
   const last = earlyTries.get(instance);
-  const { count, at } = last && turn.now - last.at < QUIET_MS ? last : { count: 0, at: 0 };
-  if (!turn.reached(instance, Math.min(retryAt, at + backoffMs(count) * SHARE_WITH_ROOM))) return false;
+  const { count, at } = last && context.now - last.at < QUIET_MS ? last : { count: 0, at: 0 };
+  if (!context.reached(instance, Math.min(retryAt, at + backoffMs(count) * SHARE_WITH_ROOM))) return false;
   offeredRoom.delete(instance);
-  earlyTries.set(instance, { count: count + 1, at: turn.now });
+  earlyTries.set(instance, { count: count + 1, at: context.now });
   return true;
 }
 
 /** Retries the instance, or its eviction, if the time has come. Returns whether it recorded an event. */
-export function retryIfDue(turn: Turn, instance: Instance): boolean {
+export function retryIfDue(context: ReconcileContext, instance: Instance): boolean {
   const { id, retryAt, evictionBlock } = instance;
   // A tolerated instance with no good spec to go back to is retried only after the rollout.
-  const postponed = isSetAside(turn.state, instance) && sourceFor(turn.state, instance) === 'current';
-  if (!postponed && isDue(turn, instance, retryAt)) turn.recordOn(instance, { type: 'InstanceRetried', instance: id });
-  else if (isDue(turn, instance, evictionBlock?.retryAt ?? null))
-    turn.recordOn(instance, { type: 'EvictionRetried', instance: id });
+  const postponed = isTolerated(context.state, instance) && sourceFor(context.state, instance) === 'current';
+  if (!postponed && isDue(context, instance, retryAt))
+    context.recordOn(instance, { type: 'InstanceRetried', instance: id });
+  else if (isDue(context, instance, evictionBlock?.retryAt ?? null))
+    context.recordOn(instance, { type: 'EvictionRetried', instance: id });
   else return false;
   return true;
 }

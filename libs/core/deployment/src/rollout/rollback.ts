@@ -11,10 +11,10 @@ import {
   type StaticIp,
 } from '@billet/contracts';
 import { withinLimits } from '../reconcile/counts';
-import { isDismissed, isLeaving } from '../state/instance-intent';
+import { isRemovedByDeploy, isLeaving } from '../state/instance-intent';
 import { isHalted, isRolling } from '../state/rollout-state';
 import type { Deployment, Group, Instance, Orphan, Restorable } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
 /*
@@ -110,22 +110,22 @@ const orphanedSince = ({ restoring, specRevision, orphans }: Deployment): Orphan
   [...orphans.values()].filter((one) => one.specRevision > (restoring ?? Infinity) && one.specRevision < specRevision);
 
 /** Whether the instance was added by a revision that is now being undone. */
-export const isNewcomer = ({ restoring, specRevision }: Deployment, instance: Instance): boolean =>
+export const isFromUndoneRevision = ({ restoring, specRevision }: Deployment, instance: Instance): boolean =>
   !instance.group.inUpdate && instance.specRevision > (restoring ?? Infinity) && instance.specRevision < specRevision;
 
 /** Reinstates the instances that the undone revision was removing, if they still have their disks. */
-export function callBackDisks(turn: Turn, group: Group): void {
-  if (turn.state.restoring === null || group.inUpdate || group.dropped) return;
+export function reinstateWithDisks(context: ReconcileContext, group: Group): void {
+  if (context.state.restoring === null || group.inUpdate || group.dropped) return;
   for (const instance of group.instances) {
-    if (isDismissed(instance) && instance.disk && group.spec.azs.includes(instance.az))
-      turn.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
+    if (isRemovedByDeploy(instance) && instance.disk && group.spec.azs.includes(instance.az))
+      context.recordOn(instance, { type: 'InstanceReinstated', instance: instance.id });
   }
 }
 
 const isLeavingOrGone = (instance: Instance | undefined): boolean => !instance || isLeaving(instance);
 
 /** The orphans that a rollback can give back to one group's instances. */
-export class OrphanStock {
+export class ReclaimableOrphans {
   private readonly byIp = new Map<string, Orphan>();
   private readonly byOwner: Map<string, Orphan[]>;
   /** The orphans of instances that are gone, with the lowest index last. */
@@ -149,12 +149,12 @@ export class OrphanStock {
    * Takes an orphan for the instance. An older instance gets only its own disk back. A new one gets that of an instance
    * that is gone.
    */
-  take(sitter: Instance | null, zones: readonly string[], staticIps: readonly StaticIp[]): Orphan | undefined {
+  take(candidate: Instance | null, zones: readonly string[], staticIps: readonly StaticIp[]): Orphan | undefined {
     const fits = (orphan: Orphan | undefined): boolean =>
       orphan !== undefined && !this.taken.has(orphan) && zones.includes(orphan.az);
     while (this.taken.has(this.spare.at(-1) as Orphan)) this.spare.pop();
     let orphan: Orphan | undefined;
-    if (sitter && !isNewcomer(this.state, sitter)) orphan = this.byOwner.get(sitter.id)?.find(fits);
+    if (candidate && !isFromUndoneRevision(this.state, candidate)) orphan = this.byOwner.get(candidate.id)?.find(fits);
     else
       orphan =
         staticIps.length > 0 ? staticIps.map(({ ip }) => this.byIp.get(ip)).find(fits) : this.spare.findLast(fits);
@@ -164,8 +164,8 @@ export class OrphanStock {
 }
 
 /** In a rollback, gives an instance its former disk instead of an empty one. Returns whether it recorded an event. */
-export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
-  const { state } = turn;
+export function reclaimOwnDisk(context: ReconcileContext, instance: Instance): boolean {
+  const { state } = context;
   if (
     state.restoring === null ||
     state.orphans.size === 0 ||
@@ -178,15 +178,15 @@ export function reclaimOwnDisk(turn: Turn, instance: Instance): boolean {
   if (!wanted?.fresh || wanted.copyOf) return false;
   const orphan = orphanedSince(state).find((one) => one.instance === instance.id && one.az === instance.az);
   if (orphan)
-    turn.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: orphan.disk, copy: false });
+    context.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: orphan.disk, copy: false });
   return orphan !== undefined;
 }
 
 const LOOK_AGAIN_MS = 100;
 
 /** Whether the instance has to wait for the scheduler to hear that its orphan's last owner gave the disk up. */
-export function awaitsOrphan(turn: Turn, instance: Instance): boolean {
+export function awaitsOrphan(context: ReconcileContext, instance: Instance): boolean {
   const { attach } = instance;
-  if (!attach || turn.state.restoring === null || !turn.outbox.isReturning(attach.disk.id)) return false;
-  return !turn.reached(instance, turn.now + LOOK_AGAIN_MS);
+  if (!attach || context.state.restoring === null || !context.outbox.isReturning(attach.disk.id)) return false;
+  return !context.reached(instance, context.now + LOOK_AGAIN_MS);
 }

@@ -1,16 +1,16 @@
-import type { Fallback, Refusal, Setback } from '@billet/contracts';
+import type { Fallback, Refusal, InstanceFailure } from '@billet/contracts';
 import { isEviction } from '../gate/evictions';
 import { waitForBalancers } from '../gate/exits';
-import { giveUpTurn, letGo, withdraw } from '../gate/gate';
+import { deferReplacement, letGo, withdraw } from '../gate/gate';
 import { orderStart } from '../hosts/host-steps';
-import { shouldRun, summonsOf } from '../state/instance-intent';
+import { shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
 import { makeRoom } from '../reconcile/outgoing';
 import { specFor } from './released-spec';
 import { isPaused } from '../state/rollout-state';
 import { fail } from './failures';
 import { awaitsSwap, labelOf } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import {
   createFailed,
   everOrderedOn,
@@ -25,7 +25,7 @@ import {
   serves,
   type Vm,
 } from '../state/vm';
-import { callFor, changeFor, diskFor, evictionWish, inItsSeat } from '../reconcile/desired-changes';
+import { whyVmIsNeeded, changeFor, diskFor, evictionChange, matchesAssignment } from '../reconcile/desired-changes';
 
 /* The steps by which a new VM becomes its instance's VM: placed, created, started, healthy. */
 
@@ -35,33 +35,33 @@ import { callFor, changeFor, diskFor, evictionWish, inItsSeat } from '../reconci
  */
 export type Progress = 'acted' | 'busy' | 'waiting';
 
-function defer(turn: Turn, vm: Vm, fallback: Fallback | null): Progress {
-  giveUpTurn(turn, vm, fallback);
+function defer(context: ReconcileContext, vm: Vm, fallback: Fallback | null): Progress {
+  deferReplacement(context, vm, fallback);
   return 'acted';
 }
 
-export function abandon(turn: Turn, vm: Vm, failure: Setback): Progress {
-  const dispose = (): unknown => withdraw(turn, vm);
-  fail(turn, vm.instance, failure, isGreen(vm) ? { why: vm.why, subject: 'green-vm', dispose } : { dispose });
+export function abandon(context: ReconcileContext, vm: Vm, failure: InstanceFailure): Progress {
+  const dispose = (): unknown => withdraw(context, vm);
+  fail(context, vm.instance, failure, isGreen(vm) ? { why: vm.why, subject: 'green-vm', dispose } : { dispose });
   return 'acted';
 }
 
 const facts = ({ instance }: Vm): { instance: string; oldVmRunning: boolean } => ({
   instance: labelOf(instance),
-  oldVmRunning: isUp(instance.vm ?? instance.relieves?.vm),
+  oldVmRunning: isUp(instance.vm ?? instance.movesFrom?.vm),
 });
 
 /** Whether the successor is no longer the VM that its instance would ask for. */
-function isObsolete({ state }: Turn, vm: Vm): boolean {
+function isObsolete({ state }: ReconcileContext, vm: Vm): boolean {
   const { instance } = vm;
-  if (!shouldRun(instance) || !inItsSeat(vm)) return true;
+  if (!shouldRun(instance) || !matchesAssignment(vm)) return true;
   // A VM that was started before a pause, or before a blue/green update, may finish.
   const finishes =
     (isPaused(state) || awaitsSwap(state, instance.group)) &&
     everOrderedOn(vm) &&
     vm.launch.hash === instance.group.spec.launch.hash;
   if (!finishes && vm.launch.hash !== specFor(state, instance).launch.hash) return true;
-  const evicting = instance.vm !== null && evictionWish(state, instance.vm) !== null;
+  const evicting = instance.vm !== null && evictionChange(state, instance.vm) !== null;
   // Once a drain has ended, nothing more is evicted for it.
   if (isEviction(vm.why) && instance.vm && !evicting && !hasFailed(instance.vm)) return true;
   if (everOrderedOn(vm)) return false;
@@ -72,22 +72,26 @@ function isObsolete({ state }: Turn, vm: Vm): boolean {
   ) {
     return true;
   }
-  if (!instance.vm) return callFor(state, instance) === null;
-  const moving = !inItsSeat(instance.vm) && summonsOf(instance) !== 'start';
+  if (!instance.vm) return whyVmIsNeeded(state, instance) === null;
+  const moving = !matchesAssignment(instance.vm) && requestedBy(instance) !== 'start';
   return (
     serves(instance.vm) &&
     ((changeFor(state, instance.vm) === null && !evicting) || (moving && !mayGrow(state, instance.group)))
   );
 }
 
-function afterRefusal(turn: Turn, vm: Vm, refusal: Refusal): Progress {
+function afterRefusal(context: ReconcileContext, vm: Vm, refusal: Refusal): Progress {
   const { instance } = vm;
   const { group } = instance;
-  if (vm.why !== 'heal' && !isEviction(vm.why) && makeRoom(turn)) return 'acted';
+  if (vm.why !== 'heal' && !isEviction(vm.why) && makeRoom(context)) return 'acted';
   // The room that an evicted VM would free is on the host that it has to leave.
   const freesRoom = !(isEviction(vm.why) && (refusal.code === 'no-host' || refusal.code === 'room-being-made'));
   if (serves(instance.vm) && vm.replaces?.oldFirst === false && !isGreen(vm) && freesRoom) {
-    return defer(turn, vm, turn.agenda.board(group).inFlight.size > 1 ? 'old-first-or-later' : 'old-first');
+    return defer(
+      context,
+      vm,
+      context.workQueue.groupIndex(group).inFlight.size > 1 ? 'old-first-or-later' : 'old-first',
+    );
   }
   if (
     refusal.code === 'no-host' &&
@@ -96,9 +100,9 @@ function afterRefusal(turn: Turn, vm: Vm, refusal: Refusal): Progress {
     vm.why !== 'heal' &&
     !isEviction(vm.why)
   ) {
-    return defer(turn, vm, 'move-disk');
+    return defer(context, vm, 'move-disk');
   }
-  return abandon(turn, vm, {
+  return abandon(context, vm, {
     code: 'unplaced',
     ...facts(vm),
     refusal,
@@ -108,76 +112,76 @@ function afterRefusal(turn: Turn, vm: Vm, refusal: Refusal): Progress {
 }
 
 /** After a failed create the instance keeps its place in flight, and asks again once this claim is released. */
-function afterCreateFailed(turn: Turn, vm: Vm): Progress {
+function afterCreateFailed(context: ReconcileContext, vm: Vm): Progress {
   const attempts = [...vm.instance.attempts];
-  if (attempts.length >= turn.state.spec.maxAttempts)
-    return abandon(turn, vm, { code: 'hosts-failed', ...facts(vm), attempts });
-  withdraw(turn, vm);
+  if (attempts.length >= context.state.spec.maxAttempts)
+    return abandon(context, vm, { code: 'hosts-failed', ...facts(vm), attempts });
+  withdraw(context, vm);
   return 'acted';
 }
 
-function beforeStart(turn: Turn, vm: Vm): Progress {
+function beforeStart(context: ReconcileContext, vm: Vm): Progress {
   const { instance, replaces } = vm;
-  const old = replaces ? turn.state.vms.get(replaces.vm) : undefined;
+  const old = replaces ? context.state.vms.get(replaces.vm) : undefined;
   if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !instance.group.spec.surge)) {
     // The old VM is not touched until the successor has its room, and its image is on its host.
     if (vm.life.phase !== 'created') return 'busy';
-    return letGo(turn, old, vm.why) ? 'acted' : defer(turn, vm, instance.fallback);
+    return letGo(context, old, vm.why) ? 'acted' : defer(context, vm, instance.fallback);
   }
   if (old && removalOf(old) && !isDown(old)) {
     if (!isStranded(old)) return 'busy';
     if (isExclusive(old))
-      return abandon(turn, vm, { code: 'host-silent', instance: labelOf(instance), host: old.host ?? '' });
+      return abandon(context, vm, { code: 'host-silent', instance: labelOf(instance), host: old.host ?? '' });
     // This claim shares the stranded VM's room and address, so it is withdrawn. The next claim will have its own.
-    if (replaces?.oldFirst) return withdraw(turn, vm) ? 'acted' : 'busy';
+    if (replaces?.oldFirst) return withdraw(context, vm) ? 'acted' : 'busy';
   }
-  if (vm.why === 'new' && !turn.agenda.mayStart(instance.group)) return 'waiting';
-  orderStart(turn, vm);
+  if (vm.why === 'new' && !context.workQueue.mayStart(instance.group)) return 'waiting';
+  orderStart(context, vm);
   return 'acted';
 }
 
-export function failureOf(vm: Vm): Setback {
+export function failureOf(vm: Vm): InstanceFailure {
   const host = vm.host ?? '';
   return isUnknown(vm)
     ? { code: 'host-silent', instance: labelOf(vm.instance), host }
     : { code: 'unhealthy', ...facts(vm), host, vm: vm.id, reason: vm.health.reason ?? 'no reason was given' };
 }
 
-function afterFailing(turn: Turn, vm: Vm, obsolete: boolean): Progress {
+function afterFailing(context: ReconcileContext, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
   // If the instance has no other VM, the failed one is kept, so that an operator can read its console.
   const dispose = (): unknown =>
-    instance.vm || instance.relieves
-      ? withdraw(turn, vm)
-      : turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
+    instance.vm || instance.movesFrom
+      ? withdraw(context, vm)
+      : context.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
   if (obsolete) dispose();
-  else fail(turn, instance, failureOf(vm), { dispose });
+  else fail(context, instance, failureOf(vm), { dispose });
   return 'acted';
 }
 
-function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
+function afterStart(context: ReconcileContext, vm: Vm, obsolete: boolean): Progress {
   const { instance } = vm;
-  if (hasFailed(vm) || isUnknown(vm)) return afterFailing(turn, vm, obsolete);
+  if (hasFailed(vm) || isUnknown(vm)) return afterFailing(context, vm, obsolete);
   if (obsolete && vm.boots > 0) {
     // A rollback does not wait for a VM of the undone revision to boot, unless that VM is using a disk.
-    const unwanted = turn.state.restoring !== null && !vm.disk && !serves(vm);
-    if ((instance.vm || unwanted) && withdraw(turn, vm)) {
-      turn.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
+    const unwanted = context.state.restoring !== null && !vm.disk && !serves(vm);
+    if ((instance.vm || unwanted) && withdraw(context, vm)) {
+      context.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
       return 'acted';
     }
     // An obsolete successor that is the instance's only VM is adopted unproven, and then replaced through the gate.
     if (!instance.vm && (!shouldRun(instance) || serves(vm))) {
-      turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
+      context.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: false });
       return 'acted';
     }
   }
-  if (!serves(vm) || !turn.reached(instance, vm.provenAt)) return 'busy';
-  const balancers = waitForBalancers(turn, vm, turn.agenda.backends.listedAt(vm), vm.why);
+  if (!serves(vm) || !context.reached(instance, vm.provenAt)) return 'busy';
+  const balancers = waitForBalancers(context, vm, context.workQueue.backends.listedAt(vm), vm.why);
   if (balancers === 'waiting') return 'busy';
-  if (balancers && serves(instance.vm)) return abandon(turn, vm, balancers);
-  if (instance.vm) letGo(turn, instance.vm, vm.why);
-  turn.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
-  if (balancers && vm.why !== 'heal' && !isEviction(vm.why)) fail(turn, instance, balancers);
+  if (balancers && serves(instance.vm)) return abandon(context, vm, balancers);
+  if (instance.vm) letGo(context, instance.vm, vm.why);
+  context.recordOnVm(vm, { type: 'VmSeated', vm: vm.id, proven: true });
+  if (balancers && vm.why !== 'heal' && !isEviction(vm.why)) fail(context, instance, balancers);
   return 'acted';
 }
 
@@ -185,17 +189,17 @@ function afterStart(turn: Turn, vm: Vm, obsolete: boolean): Progress {
  * Handles a VM that still waits for the scheduler or its host, or that one of them has failed. Null once it is safely
  * on a host.
  */
-export function awaitHost(turn: Turn, vm: Vm): Progress | null {
-  if (vm.life.phase === 'refused') return afterRefusal(turn, vm, vm.life.refusal);
+export function awaitHost(context: ReconcileContext, vm: Vm): Progress | null {
+  if (vm.life.phase === 'refused') return afterRefusal(context, vm, vm.life.refusal);
   if (vm.host === null) return 'busy';
-  if (createFailed(vm)) return afterCreateFailed(turn, vm);
+  if (createFailed(vm)) return afterCreateFailed(context, vm);
   if (!isUnknown(vm) || (everOrderedOn(vm) && isExclusive(vm))) return null;
-  turn.recordOnVm(vm, { type: 'VmCreateFailed', vm: vm.id, host: vm.host, error: 'the host stopped answering' });
+  context.recordOnVm(vm, { type: 'VmCreateFailed', vm: vm.id, host: vm.host, error: 'the host stopped answering' });
   return 'acted';
 }
 
-export function advanceSuccessor(turn: Turn, vm: Vm): Progress {
-  const obsolete = isObsolete(turn, vm);
-  if (obsolete && (!everOrderedOn(vm) || createFailed(vm))) return defer(turn, vm, null);
-  return awaitHost(turn, vm) ?? (everOrderedOn(vm) ? afterStart(turn, vm, obsolete) : beforeStart(turn, vm));
+export function advanceSuccessor(context: ReconcileContext, vm: Vm): Progress {
+  const obsolete = isObsolete(context, vm);
+  if (obsolete && (!everOrderedOn(vm) || createFailed(vm))) return defer(context, vm, null);
+  return awaitHost(context, vm) ?? (everOrderedOn(vm) ? afterStart(context, vm, obsolete) : beforeStart(context, vm));
 }

@@ -1,26 +1,35 @@
 import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
 import { followLaunch } from './evolve-settings';
-import { dismissed, intentAfter, isDismissed, isRetiring, isStopped, putOff, retired, RUN } from './instance-intent';
+import {
+  removedByDeploy,
+  intentAfter,
+  isRemovedByDeploy,
+  isRetiring,
+  isStopped,
+  postponed,
+  retired,
+  RUN,
+} from './instance-intent';
 import { type Deployment, groupOf, type Instance, instanceOf, labelOf } from './state';
 import { serves } from './vm';
 
 type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
 
 /** Clears the instance's failures and backoff, since a new command is a fresh start. */
-export function forgive(instance: Instance): void {
+export function clearFailures(instance: Instance): void {
   if (instance.failure) instance.attempts = [];
   instance.failure = instance.evictionBlock = null;
   instance.retryAt = null;
-  instance.setbacks = [];
+  instance.failureTimes = [];
   instance.evictionTries = 0;
   if (!instance.next) instance.fallback = null;
 }
 
 /** Enough failures for the wait between retries to reach its longest. */
-const KEPT_SETBACKS = 10;
+const KEPT_FAILURES = 10;
 
-export function noteSetback(instance: Instance, at: number): void {
-  instance.setbacks = [...instance.setbacks, at].slice(-KEPT_SETBACKS);
+export function noteFailure(instance: Instance, at: number): void {
+  instance.failureTimes = [...instance.failureTimes, at].slice(-KEPT_FAILURES);
   instance.retried = false;
 }
 
@@ -40,7 +49,7 @@ export function giveUpDisk(state: Deployment, instance: Instance, disk: string):
 /** Remembers a disk that a deploy takes away, so that a rollback can give it back. */
 export function noteOrphan(state: Deployment, instance: Instance, specRevision: number): void {
   const { id, disk, group, index, staticIps, attach } = instance;
-  if (!disk || (isRetiring(instance) ? !isDismissed(instance) : attach)) return;
+  if (!disk || (isRetiring(instance) ? !isRemovedByDeploy(instance) : attach)) return;
   const { az, ...ref } = disk;
   state.orphans.set(disk.id, { disk: ref, az, instance: id, group: group.name, index, staticIps, specRevision });
 }
@@ -52,23 +61,23 @@ function retire(instance: Instance, why: Why | null): void {
 }
 
 function unlink(instance: Instance): void {
-  if (instance.heir) instance.heir.relieves = null;
-  if (instance.relieves) instance.relieves.heir = null;
-  instance.heir = instance.relieves = null;
+  if (instance.movesTo) instance.movesTo.movesFrom = null;
+  if (instance.movesFrom) instance.movesFrom.movesTo = null;
+  instance.movesTo = instance.movesFrom = null;
 }
 
 function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void {
-  const relieves = event.relieves && instanceOf(state, event.relieves.instance);
+  const former = event.relieves && instanceOf(state, event.relieves.instance);
   const instance: Instance = {
     id: event.instance,
-    since: relieves?.since ?? state.version,
+    since: former?.since ?? state.version,
     specRevision: state.specRevision,
     group: groupOf(state, event.group),
     index: event.index,
     az: event.az,
     formerAz: null,
     staticIps: event.staticIps,
-    reseated: 'new',
+    whyReassigned: 'new',
     vm: null,
     next: null,
     standby: null,
@@ -82,33 +91,33 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     origins: [],
     lostOn: null,
     // A stopped instance stays stopped when it moves to another zone.
-    intent: relieves && isStopped(relieves) ? { kind: 'detach', task: null } : RUN,
+    intent: former && isStopped(former) ? { kind: 'detach', task: null } : RUN,
     evicted: null,
     evictionBlock: null,
     evictionTries: 0,
     displacedFrom: null,
-    heir: null,
-    relieves: null,
-    turn: null,
+    movesTo: null,
+    movesFrom: null,
+    inFlight: null,
     fallback: null,
     attempts: [],
     failure: null,
     retryAt: null,
-    setbacks: [],
+    failureTimes: [],
     retried: false,
   };
-  if (relieves) {
-    unlink(relieves);
-    retire(relieves, event.relieves?.why ?? null);
-    relieves.heir = instance;
-    instance.relieves = relieves;
+  if (former) {
+    unlink(former);
+    retire(former, event.relieves?.why ?? null);
+    former.movesTo = instance;
+    instance.movesFrom = former;
   }
   if (event.reclaims) state.orphans.delete(event.reclaims.id);
   state.instances.set(instance.id, instance);
   instance.group.instances.add(instance);
 }
 
-function migrate(state: Deployment, instance: Instance, event: EventOf<'InstanceMigrated'>): void {
+function moveToGroup(state: Deployment, instance: Instance, event: EventOf<'InstanceMigrated'>): void {
   const group = groupOf(state, event.group);
   const origin = { group: instance.group.name, index: instance.index, specRevision: state.specRevision };
   instance.origins = [...instance.origins, origin];
@@ -124,53 +133,53 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
   const instance = instanceOf(state, event.instance);
   switch (event.type) {
     case 'InstanceReseated':
-      Object.assign(instance, { az: event.az, staticIps: event.staticIps, reseated: event.why });
+      Object.assign(instance, { az: event.az, staticIps: event.staticIps, whyReassigned: event.why });
       break;
     case 'InstanceMigrated':
-      migrate(state, instance, event);
+      moveToGroup(state, instance, event);
       break;
     case 'InstanceRetired':
     case 'InstanceReinstated':
       unlink(instance);
-      forgive(instance);
+      clearFailures(instance);
       retire(instance, event.type === 'InstanceRetired' ? event.why : null);
       break;
     case 'InstanceOutgoing':
-      instance.intent = putOff(instance.intent);
+      instance.intent = postponed(instance.intent);
       break;
     case 'InstanceDismissed':
-      forgive(instance);
-      instance.intent = dismissed(instance.intent);
+      clearFailures(instance);
+      instance.intent = removedByDeploy(instance.intent);
       break;
     case 'DiskAttachRequested':
-      forgive(instance);
+      clearFailures(instance);
       instance.attach = { disk: event.disk, copy: event.copy, task: event.task };
       state.orphans.delete(event.disk.id);
       break;
     case 'ReplacementDeferred':
-      instance.turn = null;
+      instance.inFlight = null;
       instance.fallback = event.fallback;
       break;
     case 'InstanceFailed':
       Object.assign(instance, { failure: event.failure, retryAt: event.retryAt });
       // An operator's attach-disk is cancelled with its task, so that it never happens later by surprise.
-      Object.assign(instance, { turn: null, fallback: null, attach: event.keepsAttach ? instance.attach : null });
+      Object.assign(instance, { inFlight: null, fallback: null, attach: event.keepsAttach ? instance.attach : null });
       instance.intent = intentAfter(instance.intent, serves(instance.vm) ? 'stop-failed' : 'failed');
       if (event.tolerated) instance.group.tolerated.add(instance);
-      noteSetback(instance, event.at);
+      noteFailure(instance, event.at);
       break;
     case 'InstanceRetried':
       Object.assign(instance, { failure: null, retryAt: null, attempts: [], retried: true });
       break;
     case 'EvictionRequested': {
       const { vm } = instance;
-      forgive(instance);
+      clearFailures(instance);
       instance.evicted = vm?.host ? { vm: vm.id, host: vm.host, moveDisk: event.moveDisk } : null;
       break;
     }
     case 'EvictionBlocked':
       Object.assign(instance, {
-        turn: null,
+        inFlight: null,
         fallback: null,
         attempts: [],
         evictionBlock: { failure: event.failure, retryAt: event.retryAt },

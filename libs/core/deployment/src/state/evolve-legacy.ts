@@ -26,7 +26,7 @@ export const legacyOutdated = ({ instances, spec }: Group): number[] =>
       const diskSize = vm.disk?.size ?? 0;
       return (
         vm.launch.hash !== spec.launch.hash ||
-        vm.seatAz !== az ||
+        vm.assignedAz !== az ||
         vm.staticIps.map(({ ip }) => ip).join() !== staticIps.map(({ ip }) => ip).join() ||
         diskSize < spec.persistentDisk ||
         (diskSize > 0 && spec.persistentDisk === 0) ||

@@ -1,14 +1,14 @@
 import { entry, type EventOf, type GroupSpec, type Recorded } from '@billet/contracts';
 import { noteRevision } from './evolve-history';
-import { forgive } from './evolve-instance';
+import { clearFailures } from './evolve-instance';
 import { legacyCount } from './evolve-legacy';
 import { followLaunch } from './evolve-settings';
 import { rolloutAfter } from './rollout-state';
 import { type Deployment, type Group, groupOf, type Instance } from './state';
 
 export function reopen(state: Deployment, group: Group): void {
-  state.unseated.add(group);
-  group.instances.forEach(forgive);
+  state.unassigned.add(group);
+  group.instances.forEach(clearFailures);
 }
 
 const newGroup = (spec: GroupSpec): Group => ({
@@ -21,7 +21,7 @@ const newGroup = (spec: GroupSpec): Group => ({
   stage: 0,
   canariesPassed: 0,
   swap: 'none',
-  spilt: false,
+  spilledOver: false,
   instances: new Set(),
   inUpdate: null,
   tolerated: new Set(),
@@ -64,7 +64,7 @@ export function declare(state: Deployment, event: Recorded<EventOf<'RevisionDecl
     // A count from the manifest ends what `scale` set, even where the two are equal.
     const restated = !restores && former?.spec.instances !== instances;
     const scaled = former?.count === count && !restated ? former.scaled : null;
-    if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilt = false;
+    if (!restores && state.tasks.get(event.task ?? '')?.command === 'deploy') group.spilledOver = false;
     Object.assign(group, { spec: groupSpec, count, scaled, dropped: false, stage, canariesPassed: 0 });
     for (const instance of group.instances) takeSpec(instance, event);
     kept.add(group);

@@ -20,14 +20,14 @@ export function followLaunch(instance: Instance, keepsSettings = false): void {
     instance.proven = { ...instance.proven, launch: followed(instance.proven.launch) };
 }
 
-function takeTurn({ instance }: Vm, { why, canary }: { why: Why; canary: boolean }): void {
-  instance.turn ??= { why, canary, oldFirst: false, inPause: false };
+function markInFlight({ instance }: Vm, { why, canary }: { why: Why; canary: boolean }): void {
+  instance.inFlight ??= { why, canary, oldFirst: false, inPause: false };
 }
 
 function reconfigure({ specRevision }: Deployment, vm: Vm, { source, watch }: EventOf<'VmReconfigured'>): void {
   const { launch } = specFrom(vm.instance, source) ?? bug('unknown launch spec');
   if (watch) {
-    takeTurn(vm, watch);
+    markInFlight(vm, watch);
     vm.reconfiguration = { phase: 'watch', specRevision, before: vm.launch, until: watch.until };
   }
   vm.launch = watch ? withSettings(vm.launch, launch) : launch;
@@ -38,15 +38,15 @@ function end(vm: Vm, { outcome }: EventOf<'VmReconfigureEnded'>): void {
   if (outcome === 'kept') {
     vm.launch = instance.group.spec.launch;
     instance.proven &&= { launch: vm.launch, signalMs };
-    if (instance.turn?.canary) instance.group.canariesPassed++;
+    if (instance.inFlight?.canary) instance.group.canariesPassed++;
   } else if (reconfiguration?.phase === 'watch') vm.launch = withSettings(vm.launch, reconfiguration.before);
-  vm.reconfiguration = instance.turn = null;
+  vm.reconfiguration = instance.inFlight = null;
 }
 
 export function evolveSettings(state: Deployment, vm: Vm, event: SettingsEvent): void {
   vm.orderedAt = state.version;
   if (event.type === 'VmTrialBegan') {
-    takeTurn(vm, event);
+    markInFlight(vm, event);
     vm.reconfiguration = {
       phase: 'trial',
       specRevision: state.specRevision,

@@ -1,5 +1,5 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
-import { giveBack, giveUpDisk, noteOrphan, noteSetback } from './evolve-instance';
+import { giveBack, giveUpDisk, noteOrphan, noteFailure } from './evolve-instance';
 import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { evolveSettings } from './evolve-settings';
 import { intentAfter } from './instance-intent';
@@ -40,7 +40,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     why,
     specRevision: state.specRevision,
     az: instance.az,
-    seatAz: instance.az,
+    assignedAz: instance.az,
     rezonedTo: null,
     staticIps: instance.staticIps,
     disk: event.disk,
@@ -73,9 +73,9 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
   if (event.green) return standBy(vm);
   instance.next = vm;
   if (why === 'placement') instance.group.inUpdate?.add(instance);
-  const inPause = instance.turn?.inPause ?? isPaused(state);
-  if (why === 'heal' && !instance.turn) noteSetback(instance, event.at);
-  if (why !== 'new') instance.turn = { why, canary, oldFirst: replaces?.oldFirst ?? false, inPause };
+  const inPause = instance.inFlight?.inPause ?? isPaused(state);
+  if (why === 'heal' && !instance.inFlight) noteFailure(instance, event.at);
+  if (why !== 'new') instance.inFlight = { why, canary, oldFirst: replaces?.oldFirst ?? false, inPause };
 }
 
 /**
@@ -115,7 +115,7 @@ function vanish(state: Deployment, vm: Vm): void {
 function clear(state: Deployment, vm: Vm): void {
   const { instance } = vm;
   // If a blue/green successor does not last, the instance's old VM takes traffic again.
-  const old = instance.next === vm ? (instance.vm ?? instance.relieves?.vm) : null;
+  const old = instance.next === vm ? (instance.vm ?? instance.movesFrom?.vm) : null;
   if (old?.traffic === 'superseded') old.traffic = 'live';
   if (instance.vm === vm && state.drains.get(vm.host ?? '')?.task) instance.displacedFrom = vm.host;
   if (instance.vm === vm) Object.assign(instance, { vm: null, evictionBlock: null, evictionTries: 0 });
@@ -127,22 +127,22 @@ function clear(state: Deployment, vm: Vm): void {
   if (isGone(vm)) vanish(state, vm);
 }
 
-function seat(vm: Vm, proven: boolean): void {
+function makeCurrent(vm: Vm, proven: boolean): void {
   const { instance } = vm;
   if (isSuccessor(vm)) {
     Object.assign(instance, {
       vm,
       next: null,
       standby: instance.standby === vm ? null : instance.standby,
-      turn: null,
+      inFlight: null,
       fallback: null,
       attempts: [],
     });
     instance.intent = intentAfter(instance.intent, 'vm-replaced');
     if (proven && vm.canary) instance.group.canariesPassed++;
-    if (vm.az !== vm.seatAz && instance.az === vm.seatAz) {
-      instance.az = vm.seatAz = vm.az;
-      instance.group.spilt = true;
+    if (vm.az !== vm.assignedAz && instance.az === vm.assignedAz) {
+      instance.az = vm.assignedAz = vm.az;
+      instance.group.spilledOver = true;
     }
     vm.traffic = 'live';
     instance.lastVm = lastVmOf(vm);
@@ -236,7 +236,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vm.misplaced = event.misplaced;
       break;
     case 'VmSeated':
-      seat(vm, event.proven);
+      makeCurrent(vm, event.proven);
       break;
     case 'VmCleared':
       clear(state, vm);

@@ -7,7 +7,7 @@ function followDisk(instance: Instance, host: string, az: string): void {
   const vms = vmsOf(instance).filter((vm) => vm.disk && vm.host === host);
   const before = disk ? disk.host === host && disk.az : vms[0]?.az;
   if (disk?.host === host) instance.disk = { ...disk, az };
-  for (const vm of vms) vm.az = vm.seatAz = az;
+  for (const vm of vms) vm.az = vm.assignedAz = az;
   if (before !== instance.az || before === az) return;
   Object.assign(instance, { az, formerAz: formerAz === az ? null : (formerAz ?? before) });
   instance.lastVm &&= { ...instance.lastVm, az };

@@ -1,26 +1,26 @@
 import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, type Task } from '@billet/contracts';
 import { noteRevision, noteSuccess } from './evolve-history';
-import { evolveInstance, forgive, giveUpDisk } from './evolve-instance';
+import { evolveInstance, clearFailures, giveUpDisk } from './evolve-instance';
 import { legacyBlueGreen, legacyOutdated } from './evolve-legacy';
 import { declare, reopen } from './evolve-revision';
 import { evolveVm } from './evolve-vm';
 import { rezone } from './evolve-zones';
-import { dismissed, intentAfter, isOutgoing, shouldRun } from './instance-intent';
+import { removedByDeploy, intentAfter, isOutgoing, shouldRun } from './instance-intent';
 import { isRollout, rolloutAfter, rolloutsOf } from './rollout-state';
 import { type Deployment, type Group, groupOf, type Instance, instanceOf } from './state';
 import { vmSpecOf } from './vm';
 
 /** The first GroupSeated after a new spec lists the instances that the rollout has to change. */
-function seated(state: Deployment, event: EventOf<'GroupSeated'>): void {
+function zonesAssigned(state: Deployment, event: EventOf<'GroupSeated'>): void {
   const group = groupOf(state, event.group);
-  state.unseated.delete(group);
+  state.unassigned.delete(group);
   if (group.inUpdate) return;
   const outdated = new Set(event.outdated ?? legacyOutdated(group));
   group.inUpdate = new Set();
   group.swap = (event.outdated ? event.blueGreen : legacyBlueGreen(group)) ? 'pending' : 'none';
   for (const instance of group.instances) {
     const { vm, intent, index } = instance;
-    if (intent.kind === 'retire') instance.intent = dismissed(intent);
+    if (intent.kind === 'retire') instance.intent = removedByDeploy(intent);
     else if (!isOutgoing(instance) && shouldRun(instance) && (!vm || outdated.has(index))) group.inUpdate.add(instance);
   }
 }
@@ -35,7 +35,7 @@ function swap(group: Group): void {
     if (!standby) continue;
     standby.traffic = 'live';
     Object.assign(instance, { next: standby, standby: null });
-    forgive(instance);
+    clearFailures(instance);
   }
 }
 
@@ -132,7 +132,7 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       break;
     }
     case 'GroupSeated':
-      seated(state, event);
+      zonesAssigned(state, event);
       break;
     case 'GroupRemoved':
       state.groups.delete(event.group);
@@ -142,7 +142,7 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       for (const id of (event.type === 'RecreateRequested' && event.freshDisks) || [])
         giveUpLostDisk(state, instanceOf(state, id));
       for (const instance of event.instances.map((id) => instanceOf(state, id))) {
-        forgive(instance);
+        clearFailures(instance);
         const command = event.type === 'RecreateRequested' ? 'recreate' : COMMAND_FOR[event.hold];
         instance.intent = intentAfter(instance.intent, command, event.task);
       }

@@ -2,19 +2,19 @@ import type { Why } from '@billet/contracts';
 
 /* What is wanted of an instance, and the one table of its transitions. */
 
-type Standing =
+type BaseIntent =
   | { readonly kind: 'run' }
   /** `stop` keeps the VM, powered off. `detach` keeps only the instance, its addresses and its disk. */
   | { readonly kind: 'start' | 'recreate' | 'stop' | 'detach'; readonly task: string | null };
 
 export type InstanceIntent =
-  | Standing
+  | BaseIntent
   /** The instance is to be removed. It goes back to `before` if it is needed after all. */
-  | { readonly kind: 'retire'; readonly why: Why; readonly by: 'deploy' | 'other'; readonly before: Standing }
+  | { readonly kind: 'retire'; readonly why: Why; readonly by: 'deploy' | 'other'; readonly before: BaseIntent }
   /** A deploy will remove the instance later. Until then it is healed, and `before` applies. */
-  | { readonly kind: 'outgoing'; readonly why: Why; readonly before: Standing };
+  | { readonly kind: 'outgoing'; readonly why: Why; readonly before: BaseIntent };
 
-type Command = Exclude<Standing['kind'], 'run'>;
+type Command = Exclude<BaseIntent['kind'], 'run'>;
 
 /** `stop-failed`: the instance failed while its VM was still serving. */
 export type Trigger = Command | 'vm-replaced' | 'vm-proven' | 'failed' | 'stop-failed';
@@ -24,7 +24,7 @@ const COMMANDS = { start: 'start', recreate: 'recreate', stop: 'stop', detach: '
 /** An operator's command is cancelled when it fails, so that it never happens later by surprise. */
 const CALLED_OFF = { failed: 'run', 'stop-failed': 'run' } as const;
 
-const TRANSITIONS: Readonly<Record<Standing['kind'], Partial<Record<Trigger, Standing['kind']>>>> = {
+const TRANSITIONS: Readonly<Record<BaseIntent['kind'], Partial<Record<Trigger, BaseIntent['kind']>>>> = {
   run: COMMANDS,
   start: { ...COMMANDS, ...CALLED_OFF, 'vm-replaced': 'run', 'vm-proven': 'run' },
   recreate: { ...COMMANDS, ...CALLED_OFF, 'vm-replaced': 'run' },
@@ -32,25 +32,25 @@ const TRANSITIONS: Readonly<Record<Standing['kind'], Partial<Record<Trigger, Sta
   detach: { start: 'start', detach: 'detach', 'stop-failed': 'run' },
 };
 
-export const RUN: Standing = { kind: 'run' };
+export const RUN: BaseIntent = { kind: 'run' };
 
-export const standingOf = (intent: InstanceIntent): Standing => ('before' in intent ? intent.before : intent);
+export const baseIntentOf = (intent: InstanceIntent): BaseIntent => ('before' in intent ? intent.before : intent);
 
 export function intentAfter(intent: InstanceIntent, trigger: Trigger, task: string | null = null): InstanceIntent {
-  const kind = TRANSITIONS[standingOf(intent).kind][trigger];
+  const kind = TRANSITIONS[baseIntentOf(intent).kind][trigger];
   if (kind === undefined) return intent;
-  const standing = kind === 'run' ? RUN : { kind, task };
-  return 'before' in intent ? { ...intent, before: standing } : standing;
+  const base = kind === 'run' ? RUN : { kind, task };
+  return 'before' in intent ? { ...intent, before: base } : base;
 }
 
 /** The intent of an instance that is to be removed. A null `why` cancels the removal. */
 export const retired = (intent: InstanceIntent, why: Why | null): InstanceIntent =>
-  why === null ? standingOf(intent) : { kind: 'retire', why, by: 'other', before: standingOf(intent) };
+  why === null ? baseIntentOf(intent) : { kind: 'retire', why, by: 'other', before: baseIntentOf(intent) };
 
-export const putOff = (intent: InstanceIntent): InstanceIntent =>
+export const postponed = (intent: InstanceIntent): InstanceIntent =>
   intent.kind === 'retire' ? { kind: 'outgoing', why: intent.why, before: intent.before } : intent;
 
-export const dismissed = (intent: InstanceIntent): InstanceIntent =>
+export const removedByDeploy = (intent: InstanceIntent): InstanceIntent =>
   'before' in intent ? { ...intent, kind: 'retire', by: 'deploy' } : intent;
 
 interface HasIntent {
@@ -67,12 +67,12 @@ export const isLeaving = ({ intent }: HasIntent): boolean => 'before' in intent;
 export const whyLeaving = ({ intent }: HasIntent): Why | null => ('before' in intent ? intent.why : null);
 
 /** Whether a deploy is removing the instance, as opposed to a `scale`. */
-export const isDismissed = ({ intent }: HasIntent): boolean =>
+export const isRemovedByDeploy = ({ intent }: HasIntent): boolean =>
   intent.kind === 'outgoing' || (intent.kind === 'retire' && intent.by === 'deploy');
 
 /** Whether an operator has stopped the instance, hard or not. */
 export function isStopped({ intent }: HasIntent): boolean {
-  const { kind } = standingOf(intent);
+  const { kind } = baseIntentOf(intent);
   return kind === 'stop' || kind === 'detach';
 }
 
@@ -83,7 +83,7 @@ export const shouldRun = (instance: HasIntent): boolean => !isStopped(instance) 
 export const isHeld = (instance: HasIntent): boolean => isStopped(instance) && !isLeaving(instance);
 
 /** The command by which an operator has asked for a VM for this instance, if any. */
-export function summonsOf({ intent }: HasIntent): 'start' | 'recreate' | null {
-  const { kind } = standingOf(intent);
+export function requestedBy({ intent }: HasIntent): 'start' | 'recreate' | null {
+  const { kind } = baseIntentOf(intent);
   return kind === 'start' || kind === 'recreate' ? kind : null;
 }

@@ -7,7 +7,7 @@ import {
   type DrainTerms,
   type Fallback,
   type GroupSpec,
-  type Setback,
+  type InstanceFailure,
   type Size,
   type StaticIp,
   type StreamState,
@@ -40,7 +40,7 @@ export interface Instance {
   formerAz: string | null;
   staticIps: readonly StaticIp[];
   /** Why the instance's zone or static IPs last changed. */
-  reseated: Why;
+  whyReassigned: Why;
 
   vm: Vm | null;
   /** The successor: a VM on its way to becoming `vm`. */
@@ -75,7 +75,7 @@ export interface Instance {
   /** The VM that the last `evict` named. It applies for as long as that task runs. */
   evicted: { readonly vm: string; readonly host: string; readonly moveDisk: boolean } | null;
   /** Why the VM could not be evicted, and how many times in a row. */
-  evictionBlock: { readonly failure: Setback; readonly retryAt: number | null } | null;
+  evictionBlock: { readonly failure: InstanceFailure; readonly retryAt: number | null } | null;
   evictionTries: number;
   /** The draining host that the instance has left, until it is healthy again. */
   displacedFrom: string | null;
@@ -83,17 +83,22 @@ export interface Instance {
    * A move to another zone makes a new instance. The old one points to it with `movesTo`, and it points back with
    * `movesFrom`.
    */
-  heir: Instance | null;
-  relieves: Instance | null;
+  movesTo: Instance | null;
+  movesFrom: Instance | null;
 
   /** Set from when the gate lets the instance through until its change is done. It counts toward `max_in_flight`. */
-  turn: { readonly why: Why; readonly oldFirst: boolean; readonly canary: boolean; readonly inPause: boolean } | null;
+  inFlight: {
+    readonly why: Why;
+    readonly oldFirst: boolean;
+    readonly canary: boolean;
+    readonly inPause: boolean;
+  } | null;
   fallback: Fallback | null;
   attempts: readonly Attempt[];
-  failure: Setback | null;
+  failure: InstanceFailure | null;
   retryAt: number | null;
   /** The times of the last few heals and failures, for the backoff, and whether the instance has been retried since. */
-  setbacks: readonly number[];
+  failureTimes: readonly number[];
   retried: boolean;
 }
 
@@ -119,7 +124,7 @@ export interface Group {
    * Whether an instance was placed outside its zone for lack of room. Only a deploy evens that out, since the zone may
    * still be full.
    */
-  spilt: boolean;
+  spilledOver: boolean;
   readonly instances: Set<Instance>;
   /** The instances that the newest rollout has to change or make. Null until it has assigned the group's zones. */
   inUpdate: Set<Instance> | null;
@@ -207,7 +212,7 @@ export interface Deployment extends StreamState {
   /** By backend, the balancers that have been seen to serve it. */
   readonly balancers: Map<string, Set<string>>;
   readonly groups: Map<string, Group>;
-  readonly unseated: Set<Group>;
+  readonly unassigned: Set<Group>;
   readonly instances: Map<string, Instance>;
   readonly vms: Map<string, Vm>;
   /** VMs by host, from when they are placed until they are gone. */
@@ -248,7 +253,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   formerDisks: new Map(),
   balancers: new Map(),
   groups: new Map(),
-  unseated: new Set(),
+  unassigned: new Set(),
   instances: new Map(),
   vms: new Map(),
   hosts: new Map(),
@@ -288,7 +293,7 @@ export const isProtected = (instance: Instance): boolean =>
 export const isAttachedByHand = ({ tasks }: Deployment, { attach }: Instance): boolean =>
   tasks.get(attach?.task ?? '')?.command === 'attach-disk';
 
-export const isAffiliated = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
+export const hasAffinity = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 
 /** Whether the instance has a VM, or is getting another after one that worked. */
 export const hasVm = ({ vm, next, proven }: Instance): boolean => vm !== null || (proven !== null && next !== null);
@@ -298,11 +303,11 @@ export const hasVm = ({ vm, next, proven }: Instance): boolean => vm !== null ||
  * is counted.
  */
 export const countsAsOutgoing = (instance: Instance): boolean =>
-  isOutgoing(instance) && shouldRun(instance) && !instance.heir;
+  isOutgoing(instance) && shouldRun(instance) && !instance.movesTo;
 
 /** Whether an instance that is being removed could still be kept, since it has its VM or its disk. */
-export const canBeCalledBack = (instance: Instance): boolean =>
-  whyLeaving(instance) !== 'withdrawn' && !instance.heir && (hasVm(instance) || instance.disk !== null);
+export const canBeReinstated = (instance: Instance): boolean =>
+  whyLeaving(instance) !== 'withdrawn' && !instance.movesTo && (hasVm(instance) || instance.disk !== null);
 
 export const findInstance = (group: Group, idOrIndex: string): Instance | undefined => {
   const matches = [...group.instances].filter(({ id, index }) => id === idOrIndex || String(index) === idOrIndex);

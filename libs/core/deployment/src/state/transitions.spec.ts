@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import {
-  dismissed,
+  removedByDeploy,
   intentAfter,
   type InstanceIntent,
   isStopped,
-  putOff,
+  postponed,
   retired,
   RUN,
-  standingOf,
+  baseIntentOf,
 } from './instance-intent';
 import { type Rollout, rolloutAfter } from './rollout-state';
 import { allows, exitOf, lifeAfter, orderOf, type VmLife } from './vm-life';
@@ -63,8 +63,8 @@ describe("an instance's intent", () => {
   const REMOVALS = [
     (one: InstanceIntent) => retired(one, 'scale-in'),
     (one: InstanceIntent) => retired(one, null),
-    putOff,
-    dismissed,
+    postponed,
+    removedByDeploy,
   ];
   const triggers = fc.constantFrom(
     ...(['start', 'recreate', 'stop', 'detach', 'vm-replaced', 'vm-proven', 'failed', 'stop-failed'] as const),
@@ -79,7 +79,7 @@ describe("an instance's intent", () => {
   it("keeps an operator's commands through a removal that is put off or taken back", () => {
     fc.assert(
       fc.property(happenings, (all) => {
-        expect(standingOf(after(all))).toEqual(after(all.filter((one) => typeof one === 'string')));
+        expect(baseIntentOf(after(all))).toEqual(after(all.filter((one) => typeof one === 'string')));
       }),
       SEEDED,
     );

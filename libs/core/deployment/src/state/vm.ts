@@ -1,6 +1,6 @@
 import type {
   Address,
-  DiskWish,
+  DiskRequest,
   Forward,
   GroupSpec,
   HealthCheck,
@@ -54,11 +54,11 @@ export interface Vm {
   readonly specRevision: number;
   /** The VM's zone, and its instance's zone when it was requested. They differ if that zone had no room. */
   az: string;
-  seatAz: string;
+  assignedAz: string;
   /** The zone that the VM's host has moved to. Null for a VM with a disk, since its instance moves with the host. */
   rezonedTo: string | null;
   readonly staticIps: readonly StaticIp[];
-  readonly disk: DiskWish | null;
+  readonly disk: DiskRequest | null;
   readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;
   readonly canary: boolean;
   /** The host that the instance is being evicted from, and whether the autoscaler asked for the VM. */

@@ -1,6 +1,6 @@
 import type { Task, Why } from '@billet/contracts';
 import { evictionOf } from '../gate/evictions';
-import { isDismissed } from '../state/instance-intent';
+import { isRemovedByDeploy } from '../state/instance-intent';
 import { taskOn } from './task-scope';
 import { isDriving, isRollout } from '../state/rollout-state';
 import type { Deployment, Instance } from '../state/state';
@@ -21,7 +21,7 @@ function asksFor(task: Task, instance: Instance, why: Why): boolean {
     case 'rebalance':
       return isRollout(task) || scales;
     case 'scale-in':
-      return isDismissed(instance) ? isRollout(task) : scales;
+      return isRemovedByDeploy(instance) ? isRollout(task) : scales;
     case 'disk':
       return isRollout(task) && (instance.attach?.task ?? task.id) === task.id;
     case 'update':

@@ -1,15 +1,15 @@
 import type { Failure, Task } from '@billet/contracts';
-import type { Agenda } from '../reconcile/work-queue';
+import type { WorkQueue } from '../reconcile/work-queue';
 import { covers } from './task-scope';
 import { isPaused, isRollout } from '../state/rollout-state';
 import { type Deployment, isSwapping, labelOf } from '../state/state';
-import type { Turn } from '../reconcile/context';
+import type { ReconcileContext } from '../reconcile/context';
 import { isStopping } from '../state/vm';
 
 /** Commands that have done their work as soon as they are stored. */
 const AT_ONCE = new Set(['pause', 'forget-balancer', 'access']);
 
-export function remainingFor(state: Deployment, agenda: Agenda, task: Task): number {
+export function remainingFor(state: Deployment, workQueue: WorkQueue, task: Task): number {
   let remaining = 0;
   if (AT_ONCE.has(task.command)) return 0;
   if (task.only !== null) {
@@ -18,13 +18,13 @@ export function remainingFor(state: Deployment, agenda: Agenda, task: Task): num
     return Number(
       instance !== undefined &&
         !(task.failure && instance.vm && !instance.leaving.some(isStopping)) &&
-        agenda.board(instance.group).unsettled.has(instance),
+        workQueue.groupIndex(instance.group).unsettled.has(instance),
     );
   }
   const needsSwap = isRollout(task) || task.command === 'scale';
   for (const group of state.groups.values()) {
     if (!covers(task, group)) continue;
-    const { unsettled, greenAwaited } = agenda.board(group);
+    const { unsettled, greenAwaited } = workQueue.groupIndex(group);
     remaining += Math.max(unsettled.size, needsSwap && isSwapping(state, group) ? greenAwaited.size || 1 : 0);
   }
   return remaining;
@@ -37,21 +37,21 @@ function leftBehind(state: Deployment): Failure | null {
 }
 
 /** Ends the tasks that have no work left. Call it only when reconciling can do nothing more. */
-export function endFinishedTasks(turn: Turn): boolean {
-  const { state, agenda } = turn;
+export function endFinishedTasks(context: ReconcileContext): boolean {
+  const { state, workQueue } = context;
   if (state.exists && state.manifest === null && state.groups.size === 0) {
-    turn.record({ type: 'DeploymentDeleted' }, [...state.openTasks].at(-1));
+    context.record({ type: 'DeploymentDeleted' }, [...state.openTasks].at(-1));
   }
   const finished = [...state.openTasks].filter(
-    (task) => !(isPaused(state) && isRollout(task)) && remainingFor(state, agenda, task) === 0,
+    (task) => !(isPaused(state) && isRollout(task)) && remainingFor(state, workQueue, task) === 0,
   );
   for (const task of finished) {
     const failure = task.failure ?? (task.command === 'delete-deployment' ? leftBehind(state) : null);
     const sequel =
       task.sequel?.step === 'rolling-back' ? { ...task.sequel, step: 'rolled-back' as const } : task.sequel;
-    turn.record({ type: 'TaskEnded', id: task.id, failure, ...(sequel && { sequel }) }, task);
+    context.record({ type: 'TaskEnded', id: task.id, failure, ...(sequel && { sequel }) }, task);
     for (const { tolerated } of isRollout(task) ? state.groups.values() : [])
-      for (const one of tolerated) agenda.touch(one);
+      for (const one of tolerated) workQueue.touch(one);
   }
   return finished.length > 0;
 }

@@ -48,8 +48,8 @@ export class Backends {
     for (const vm of vmsOf(instance)) {
       const [before, now] = [this.listings.get(vm), listingOf(vm, this.state.version)];
       if (same(before, now)) continue;
-      if (before) this.shelfOf(before).delete(vm);
-      if (now) this.shelfOf(now).set(vm, now.endpoint);
+      if (before) this.membersFor(before).delete(vm);
+      if (now) this.membersFor(now).set(vm, now.endpoint);
       if (now) this.listings.set(vm, now);
       else this.listings.delete(vm);
       this.changedAt = this.state.version;
@@ -91,7 +91,7 @@ export class Backends {
     return [{ kind: 'endpoints', body: { deployment, stamp: { epoch: 0, version }, backends } }];
   }
 
-  private shelfOf({ backend, doubtful }: Listing): Map<Vm, Endpoint> {
+  private membersFor({ backend, doubtful }: Listing): Map<Vm, Endpoint> {
     return entry(this.members, backend, (): Members => ({ sure: new Map(), doubtful: new Map() }))[
       doubtful ? 'doubtful' : 'sure'
     ];

@@ -1,12 +1,12 @@
-import { type Applied, type BackendView, drain } from '@billet/contracts';
-import type { Turn } from '../reconcile/context';
+import { type Applied, type BackendView, takeAll } from '@billet/contracts';
+import type { ReconcileContext } from '../reconcile/context';
 
 /** How long a balancer's report counts as current. It sends one every second. */
 const FRESH_MS = 5000;
 /** How long a silent balancer is waited for: long enough for it to restart. */
 export const BALANCER_PATIENCE_MS = 60_000;
 
-interface Standing {
+interface BalancerStatus {
   readonly heardAt: number;
   /** When the balancer last reported no error, and what it had applied by then. */
   readonly soundAt: number;
@@ -15,11 +15,17 @@ interface Standing {
   readonly error: string | null;
 }
 
-const UNHEARD: Standing = { heardAt: -Infinity, soundAt: -Infinity, version: -1, draining: new Set(), error: null };
+const UNHEARD: BalancerStatus = {
+  heardAt: -Infinity,
+  soundAt: -Infinity,
+  version: -1,
+  draining: new Set(),
+  error: null,
+};
 
 /** The balancers' latest reports. They are not stored, since balancers repeat them. */
 export class Balancers {
-  private readonly standings = new Map<string, Standing>();
+  private readonly statuses = new Map<string, BalancerStatus>();
   private listeningSince = Infinity;
 
   listenFrom(now: number): void {
@@ -31,18 +37,18 @@ export class Balancers {
     const before = this.of(balancer);
     if (version < before.version) return false;
     const sound = error === null ? { soundAt: now, version, draining: new Set(draining) } : {};
-    this.standings.set(balancer, { ...before, ...sound, heardAt: now, error });
+    this.statuses.set(balancer, { ...before, ...sound, heardAt: now, error });
     return true;
   }
 
   hasApplied(name: string, version: number, now: number): boolean {
-    const standing = this.of(name);
-    return standing.version >= version && now - standing.soundAt < FRESH_MS;
+    const status = this.of(name);
+    return status.version >= version && now - status.soundAt < FRESH_MS;
   }
 
   hasDrained(name: string, vm: string, version: number): boolean {
-    const standing = this.of(name);
-    return standing.version >= version && !standing.draining.has(vm);
+    const status = this.of(name);
+    return status.version >= version && !status.draining.has(vm);
   }
 
   givenUpAt(name: string): number {
@@ -55,18 +61,18 @@ export class Balancers {
     return { name, state: error === null && this.hasApplied(name, version, now) ? 'in-step' : 'behind', error };
   }
 
-  private of(name: string): Standing {
-    return this.standings.get(name) ?? UNHEARD;
+  private of(name: string): BalancerStatus {
+    return this.statuses.get(name) ?? UNHEARD;
   }
 }
 
-export function takeApplied(turn: Turn, applied: Applied): void {
-  const { state, agenda } = turn;
+export function takeApplied(context: ReconcileContext, applied: Applied): void {
+  const { state, workQueue } = context;
   const { balancer, backends, missing, stamp } = applied;
-  if (stamp.version < agenda.backends.changedAt) agenda.backends.repeat();
-  if (!turn.balancers.take(applied, turn.now)) return;
+  if (stamp.version < workQueue.backends.changedAt) workQueue.backends.repeat();
+  if (!context.balancers.take(applied, context.now)) return;
   const serves = (backend: string): boolean => state.balancers.get(backend)?.has(balancer) ?? false;
-  for (const backend of backends) if (!serves(backend)) turn.record({ type: 'BalancerJoined', backend, balancer });
-  for (const backend of missing) if (serves(backend)) turn.record({ type: 'BalancerLeft', backend, balancer });
-  for (const instance of drain(agenda.waitingForBalancers)) agenda.dirty.add(instance);
+  for (const backend of backends) if (!serves(backend)) context.record({ type: 'BalancerJoined', backend, balancer });
+  for (const backend of missing) if (serves(backend)) context.record({ type: 'BalancerLeft', backend, balancer });
+  for (const instance of takeAll(workQueue.waitingForBalancers)) workQueue.dirty.add(instance);
 }

@@ -18,7 +18,7 @@ function memberOf(instance: Instance): Names['groups'][number]['members'] {
 }
 
 /** Decides when to send a deployment's DNS records to the agents. */
-export class NameBook {
+export class DnsRecords {
   private seenVersion = -1;
   private lookedAt = -Infinity;
   private said = '';

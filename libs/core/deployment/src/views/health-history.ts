@@ -29,7 +29,7 @@ function thin(points: HealthPoint[]): void {
 }
 
 /** Each group's healthy count and floor over time. It replays a deployment's events into a state of its own. */
-export class Chronicle {
+export class HealthHistory {
   readonly state: Deployment;
   private readonly points = new Map<string, HealthPoint[]>();
   private readonly counted = new Map<Instance, Omit<HealthPoint, 'at' | 'floor'> & { group: string }>();

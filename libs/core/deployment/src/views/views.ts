@@ -43,7 +43,7 @@ function stateOfVm(vm: Vm): State {
 }
 
 /** The VM that lists show for the instance, which may have several during an update. */
-export function faceOf(instance: Instance): Vm | undefined {
+export function shownVmOf(instance: Instance): Vm | undefined {
   const { vm, next, standby, leaving } = instance;
   if (vm) return serves(next) && !serves(vm) ? (next ?? vm) : vm;
   if (next && everOrderedOn(next)) return next;
@@ -79,7 +79,7 @@ export const inListOrder = (a: Instance, b: Instance): number =>
   byName(a.group.name, b.group.name) || a.index - b.index;
 
 export function instanceView(state: Deployment, instance: Instance): InstanceView {
-  const vm = faceOf(instance);
+  const vm = shownVmOf(instance);
   const launch = vm?.launch ?? instance.group.spec.launch;
   const addresses = vm?.host ? vm.addresses : (instance.leaving.find(isParked)?.addresses ?? instance.staticIps);
   return {

@@ -19,42 +19,42 @@ function heldAddress(
   { keeps, ips }: ClaimRequest,
   free: (ip: string) => boolean,
 ): Address | undefined {
-  const wish = ips.find((one) => one.network === network);
-  return keeps?.addresses.find((one) => one.network === network && one.ip === wish?.ip && free(one.ip));
+  const wanted = ips.find((one) => one.network === network);
+  return keeps?.addresses.find((one) => one.network === network && one.ip === wanted?.ip && free(one.ip));
 }
 
 /** Hands out addresses. They are unique over the whole fleet, even where two networks overlap. */
-export class AddressBook {
+export class AddressAllocator {
   /** Each search goes on where the last one ended, so filling a subnet is one pass over it. */
   private readonly cursors = new WeakMap<Subnet, number>();
 
   constructor(private readonly fleet: Fleet) {}
 
   /** Picks an address on each network. Call it inside `inViewOf`, so that the predecessor's addresses count as free. */
-  allot(networks: readonly string[], request: ClaimRequest): Address[] | Refusal {
+  allocate(networks: readonly string[], request: ClaimRequest): Address[] | Refusal {
     const addresses: Address[] = [];
     const free = (ip: string): boolean => !this.fleet.holders.has(ip) && !addresses.some((one) => one.ip === ip);
     for (const name of networks) {
       const network = configOf(this.fleet).networks.find((one) => one.name === name);
       if (network?.type === 'dynamic') continue;
-      const allotted = network
-        ? this.allotOn(network, request, free)
+      const allocated = network
+        ? this.allocateOn(network, request, free)
         : ({ code: 'subnet-full', network: name, az: request.az, subnets: [] } satisfies Refusal);
-      const address = 'code' in allotted ? (heldAddress(name, request, free) ?? allotted) : allotted;
+      const address = 'code' in allocated ? (heldAddress(name, request, free) ?? allocated) : allocated;
       if ('code' in address) return address;
       addresses.push(address);
     }
     return addresses;
   }
 
-  private allotOn(network: Network, { az, ips }: ClaimRequest, free: (ip: string) => boolean): Address | Refusal {
-    const wish = ips.find((one) => one.network === network.name);
-    const wished = wish && offered(network, az, wish.ip, wish.static);
-    if (wished && free(wished.ip)) return wished;
-    if (wish?.static) {
-      return wished
-        ? { code: 'address-taken', ip: wish.ip, holder: this.holderOf(wish.ip) }
-        : { code: 'address-not-offered', ip: wish.ip, network: network.name };
+  private allocateOn(network: Network, { az, ips }: ClaimRequest, free: (ip: string) => boolean): Address | Refusal {
+    const wanted = ips.find((one) => one.network === network.name);
+    const offer = wanted && offered(network, az, wanted.ip, wanted.static);
+    if (offer && free(offer.ip)) return offer;
+    if (wanted?.static) {
+      return offer
+        ? { code: 'address-taken', ip: wanted.ip, holder: this.holderOf(wanted.ip) }
+        : { code: 'address-not-offered', ip: wanted.ip, network: network.name };
     }
     const subnets = network.subnets.filter((subnet) => reaches(subnet, az));
     for (const subnet of subnets) {

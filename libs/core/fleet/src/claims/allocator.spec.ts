@@ -142,7 +142,7 @@ function naivePick(fleet: Fleet, demand: Demand, replaced: string | null) {
     demand.profile.shape.affinityGroups.includes(name)
       ? on(host).filter(({ shape }) => shape.affinityGroups.includes(name)).length
       : 0;
-  const free = (host: Host) => host.standing.limit.ram - host.used.ram;
+  const free = (host: Host) => host.config.limit.ram - host.used.ram;
   const algorithm = fleet.config!.scheduler.algorithm;
   const keys = (host: Host) => [
     Number(host.failing),

@@ -1,7 +1,7 @@
 import {
   type Body,
   type ClaimRequest,
-  drain,
+  takeAll,
   entry,
   type GrantedClaim,
   type Quota,
@@ -11,7 +11,7 @@ import {
 } from '@billet/contracts';
 import { admits, type Demand, explainRefusal, type Host, Placer, type Profile, profileOf } from '@billet/placement';
 import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from '../state/accounts';
-import { AddressBook } from './addresses';
+import { AddressAllocator } from './addresses';
 import { demandOf, inViewOf } from './demands';
 import { claimOf, configOf, type Fleet, hostOf, isLost } from '../state/state';
 
@@ -36,13 +36,13 @@ interface Wanted {
  * The allocator only works out the answer. It leaves the fleet unchanged, and the events that follow change it.
  */
 export class Allocator {
-  private readonly addresses: AddressBook;
+  private readonly addresses: AddressAllocator;
   private readonly explained = new Map<string, Refusal>();
   private placer: Placer | null = null;
   private writtenOff: Required<Quota> | null = null;
 
   constructor(private readonly fleet: Fleet) {
-    this.addresses = new AddressBook(fleet);
+    this.addresses = new AddressAllocator(fleet);
   }
 
   allocate({ deployment, requests, together }: Pick<Body<'ask'>, 'deployment' | 'requests' | 'together'>): Allocation {
@@ -70,7 +70,7 @@ export class Allocator {
         } else {
           if (this.explained.size > 0) this.explained.clear();
           claims.push(outcome);
-          undo.push(this.pencilIn(deployment, shape, outcome));
+          undo.push(this.bookProvisionally(deployment, shape, outcome));
         }
       }
     }
@@ -80,7 +80,7 @@ export class Allocator {
   }
 
   /** Books a grant provisionally, so that later requests in the batch see it. Returns the function that undoes it. */
-  private pencilIn(deployment: string, shape: Shape, grant: GrantedClaim): () => void {
+  private bookProvisionally(deployment: string, shape: Shape, grant: GrantedClaim): () => void {
     const { fleet } = this;
     const diskBefore = grant.disk ? fleet.disks.get(grant.disk.id) : undefined;
     const claim = addClaim(fleet, deployment, shape, grant);
@@ -106,11 +106,11 @@ export class Allocator {
     if (plan?.crowded && !admits(plan.host, demand)) return { code: 'room-being-made', host: plan.host.name };
     const outcome = this.claimFor(demand, request);
     for (const az of outcome && 'vm' in outcome ? [] : request.elsewhere) {
-      const spilt = this.claimFor(
+      const elsewhere = this.claimFor(
         { ...demand, az, companions: companions.map((one) => ({ ...one, az })) },
         { ...request, az, keeps: undefined },
       );
-      if (spilt && 'vm' in spilt) return spilt;
+      if (elsewhere && 'vm' in elsewhere) return elsewhere;
     }
     return outcome ?? this.noHost(demand, request, fitted);
   }
@@ -124,7 +124,7 @@ export class Allocator {
         ? planned
         : (this.currentPlacer().pick(demand) ?? this.heldRoom(demand, request));
     if (!host) return null;
-    const addresses = this.addresses.allot(demand.profile.shape.networks, request);
+    const addresses = this.addresses.allocate(demand.profile.shape.networks, request);
     if ('code' in addresses) return addresses;
     const { vm, instance, index, after, beside, avoid, leaves, disk } = request;
     const claim = { vm, instance, index, after, beside, avoid, disk, host: host.name, addresses };
@@ -136,9 +136,9 @@ export class Allocator {
     const claim = claimOf(this.fleet, after);
     if (!claim || claim.parked) return undefined;
     const host = hostOf(this.fleet, claim.grant.host);
-    const limit = { ...host.standing.limit };
+    const limit = { ...host.config.limit };
     for (const one of RESOURCES) limit[one] = Math.max(limit[one], host.used[one] + claim.shape.size[one]);
-    return admits({ ...host, standing: { ...host.standing, limit } }, demand) ? host : undefined;
+    return admits({ ...host, config: { ...host.config, limit } }, demand) ? host : undefined;
   }
 
   /**
@@ -192,11 +192,11 @@ export class Allocator {
     return Array.from(companions, ({ profile, request }) => demandOf(this.fleet, profile, request));
   }
 
-  private diskRefusal({ disk: wish, instance }: ClaimRequest): Refusal | null {
-    if (!wish) return null;
-    const refuse = (why: string): Refusal => ({ code: 'disk-unavailable', disk: wish.id, why });
-    const disk = this.fleet.disks.get(wish.id);
-    if (!disk || disk.deleting) return wish.fresh ? null : refuse('it has been deleted');
+  private diskRefusal({ disk: wanted, instance }: ClaimRequest): Refusal | null {
+    if (!wanted) return null;
+    const refuse = (why: string): Refusal => ({ code: 'disk-unavailable', disk: wanted.id, why });
+    const disk = this.fleet.disks.get(wanted.id);
+    if (!disk || disk.deleting) return wanted.fresh ? null : refuse('it has been deleted');
     if (isLost(this.fleet, disk)) {
       return refuse(
         `it was lost with ${disk.host}. Bring that host back, or accept an empty disk with "billet recreate --fresh-disk"`,
@@ -205,7 +205,7 @@ export class Allocator {
     if (disk.orphanedAt === null && disk.instance !== instance) {
       return refuse(`it belongs to ${disk.deployment}/${disk.group}/${disk.instance}`);
     }
-    const [holder] = this.fleet.holders.get(wish.id) ?? [];
+    const [holder] = this.fleet.holders.get(wanted.id) ?? [];
     return holder === undefined ? null : refuse(`${holder} may still have it open`);
   }
 
@@ -230,7 +230,7 @@ export class Allocator {
     const { fleet } = this;
     if (!this.placer || fleet.rearranged) this.placer = new Placer(fleet.hosts, configOf(fleet).scheduler.algorithm);
     fleet.rearranged = false;
-    for (const host of drain(fleet.changedHosts)) this.placer.touch(host);
+    for (const host of takeAll(fleet.changedHosts)) this.placer.touch(host);
     return this.placer;
   }
 }

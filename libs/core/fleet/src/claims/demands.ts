@@ -22,6 +22,6 @@ export function demandOf(fleet: Fleet, profile: Profile, request: Request, compa
     home: disk?.host ?? null,
     anchored: profile.together.filter((group) => fleet.members.has(group)),
     companions,
-    lot: `${configOf(fleet).scheduler.seed} ${profile.group}/${request.index} `,
+    seed: `${configOf(fleet).scheduler.seed} ${profile.group}/${request.index} `,
   };
 }

@@ -9,7 +9,7 @@ import {
   type FleetEvent,
   type Image,
   imageName,
-  type Ledger,
+  type EventRecorder,
   refused,
   refusedAsMissing,
   type Task,
@@ -21,7 +21,7 @@ import { unaccounted } from '../hosts/silence';
 import type { Fleet } from '../state/state';
 
 /** A command whose files have been read and checked. */
-export type FleetIntent = Accepted &
+export type PreparedFleetCommand = Accepted &
   (
     | {
         readonly type: 'update-cloud-config';
@@ -37,33 +37,33 @@ export type FleetIntent = Accepted &
     | Extract<FleetCommand, { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>
   );
 
-type Intent<Type> = Extract<FleetIntent, { type: Type }>;
+type PreparedOf<Type> = Extract<PreparedFleetCommand, { type: Type }>;
 
-function describe(intent: FleetIntent): string {
-  switch (intent.type) {
+function describe(command: PreparedFleetCommand): string {
+  switch (command.type) {
     case 'update-cloud-config':
       return 'update the cloud config';
     case 'adopt-disks':
       return 'list the disks that the backup did not have';
     case 'register-image':
-      return `upload image ${imageName(intent.image)}`;
+      return `upload image ${imageName(command.image)}`;
     case 'delete-image':
-      return `delete image ${imageName(intent)}`;
+      return `delete image ${imageName(command)}`;
     case 'delete-disk':
-      return `delete disk ${intent.disk}`;
+      return `delete disk ${command.disk}`;
     case 'healing':
-      return `turn healing ${intent.on ? 'on' : 'off'}`;
+      return `turn healing ${command.on ? 'on' : 'off'}`;
     case 'forget-host':
-      return `forget host ${intent.host}`;
+      return `forget host ${command.host}`;
     default:
-      return describeMaintenance(intent);
+      return describeMaintenance(command);
   }
 }
 
 /** Why the new cloud config is refused for dropping something that is in use. Null if it drops nothing. */
 export function whyInUse(
   config: CloudConfig,
-  deployments: Intent<'update-cloud-config'>['deployments'],
+  deployments: PreparedOf<'update-cloud-config'>['deployments'],
 ): string | null {
   const names = (items: readonly { name: string }[]): Set<string> => new Set(items.map(({ name }) => name));
   const kept = {
@@ -85,7 +85,7 @@ export function whyInUse(
 
 function updateCloudConfig(
   fleet: Fleet,
-  { config, deployments }: Intent<'update-cloud-config'>,
+  { config, deployments }: PreparedOf<'update-cloud-config'>,
   record: Recorder,
 ): Failure | null {
   const inUse = whyInUse(config, deployments);
@@ -94,7 +94,7 @@ function updateCloudConfig(
   return null;
 }
 
-function registerImage(fleet: Fleet, { image }: Intent<'register-image'>, record: Recorder): Failure | null {
+function registerImage(fleet: Fleet, { image }: PreparedOf<'register-image'>, record: Recorder): Failure | null {
   const known = fleet.images.find(({ os, version }) => os === image.os && version === image.version);
   if (!known) record({ type: 'ImageRegistered', image });
   return !known || canonical(known) === canonical(image)
@@ -102,11 +102,11 @@ function registerImage(fleet: Fleet, { image }: Intent<'register-image'>, record
     : refused(`Image ${imageName(image)} already exists, and differs from this one. Upload it as a new version.`);
 }
 
-function deleteImage(fleet: Fleet, intent: Intent<'delete-image'>, record: Recorder): Failure | null {
-  const name = imageName(intent);
-  const image = fleet.images.find(({ os, version }) => os === intent.os && version === intent.version);
+function deleteImage(fleet: Fleet, command: PreparedOf<'delete-image'>, record: Recorder): Failure | null {
+  const name = imageName(command);
+  const image = fleet.images.find(({ os, version }) => os === command.os && version === command.version);
   if (!image) return refusedAsMissing(`There is no image ${name}. "billet images" lists them.`);
-  const users = intent.deployments.flatMap(({ name: deployment, needs_images: needs }) =>
+  const users = command.deployments.flatMap(({ name: deployment, needs_images: needs }) =>
     needs
       .filter((need) => need.image === name)
       .map((need) => `\n  ${deployment}, ${need.for === 'vms' ? 'for its VMs' : 'to roll back to'}`),
@@ -116,7 +116,7 @@ function deleteImage(fleet: Fleet, intent: Intent<'delete-image'>, record: Recor
   return null;
 }
 
-function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: Recorder): Failure | null {
+function deleteDisk(fleet: Fleet, { disk: id }: PreparedOf<'delete-disk'>, record: Recorder): Failure | null {
   const disk = fleet.disks.get(id);
   if (!disk)
     return refusedAsMissing(`There is no disk ${id}. "billet disks --orphaned" lists those that can be deleted.`);
@@ -129,14 +129,14 @@ function deleteDisk(fleet: Fleet, { disk: id }: Intent<'delete-disk'>, record: R
   return null;
 }
 
-function switchHealing(fleet: Fleet, { on, force }: Intent<'healing'>, record: Recorder): null {
+function switchHealing(fleet: Fleet, { on, force }: PreparedOf<'healing'>, record: Recorder): null {
   if (on !== fleet.healing) record({ type: 'HealingSwitched', on });
   const hosts = on && force ? [...fleet.hosts.values()].filter(unaccounted).map(({ name }) => name) : [];
   if (hosts.length > 0) record({ type: 'HostsWrittenOff', hosts, fate: 'lost' });
   return null;
 }
 
-function forgetHost(fleet: Fleet, { host: name }: Intent<'forget-host'>, record: Recorder): Failure | null {
+function forgetHost(fleet: Fleet, { host: name }: PreparedOf<'forget-host'>, record: Recorder): Failure | null {
   const host = fleet.hosts.get(name);
   if (!host) return refusedAsMissing(`There is no host ${name}. "billet hosts" lists them.`);
   if (!host.silent)
@@ -145,54 +145,63 @@ function forgetHost(fleet: Fleet, { host: name }: Intent<'forget-host'>, record:
   return null;
 }
 
-function begin(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): Failure | null {
-  switch (intent.type) {
+function begin(fleet: Fleet, command: PreparedFleetCommand, record: Recorder, now: number): Failure | null {
+  switch (command.type) {
     case 'update-cloud-config':
-      return updateCloudConfig(fleet, intent, record);
+      return updateCloudConfig(fleet, command, record);
     case 'register-image':
-      return registerImage(fleet, intent, record);
+      return registerImage(fleet, command, record);
     case 'delete-image':
-      return deleteImage(fleet, intent, record);
+      return deleteImage(fleet, command, record);
     case 'delete-disk':
-      return deleteDisk(fleet, intent, record);
+      return deleteDisk(fleet, command, record);
     case 'adopt-disks':
       record({
         type: 'DisksFound',
-        disks: intent.disks.filter(({ id, host }) => fleet.hosts.has(host) && !fleet.disks.has(id)),
+        disks: command.disks.filter(({ id, host }) => fleet.hosts.has(host) && !fleet.disks.has(id)),
       });
       return null;
     case 'healing':
-      return switchHealing(fleet, intent, record);
+      return switchHealing(fleet, command, record);
     case 'forget-host':
-      return forgetHost(fleet, intent, record);
+      return forgetHost(fleet, command, record);
     default:
-      return maintain(fleet, intent, record, now);
+      return maintain(fleet, command, record, now);
   }
 }
 
 /** Commands whose task stays open until a host or the deployments have done their part. */
-const LASTING = new Set<FleetIntent['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
+const LASTING = new Set<PreparedFleetCommand['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
 
 /**
  * Fails tasks that nothing would ever end. A crash can leave one, since a large decision is stored in several commits.
  */
-export function endCutShort(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
+export function endCutShort(fleet: Fleet, recorder: EventRecorder<FleetEvent>): void {
   const goesOn = ({ id, command, hosts }: Task): boolean =>
     fleet.drains.has(id) ||
     (command === 'forget-host' && fleet.hosts.get(hosts[0] ?? '')?.fate === 'forgotten') ||
     fleet.deletions.has(id);
   const failure = refused('The scheduler stopped before it had stored all of this. Run the command again.');
   for (const task of [...fleet.openTasks].filter((one) => !goesOn(one)))
-    ledger.record({ type: 'TaskEnded', id: task.id, failure }, task);
+    recorder.record({ type: 'TaskEnded', id: task.id, failure }, task);
 }
 
-export function carryOut(fleet: Fleet, intent: FleetIntent, record: Recorder, now: number): void {
-  const { id, digest, type: command } = intent;
+export function applyCommand(fleet: Fleet, command: PreparedFleetCommand, record: Recorder, now: number): void {
+  const { id, digest, type } = command;
   if (fleet.tasks.has(id)) return;
-  const force = 'force' in intent && intent.force;
+  const force = 'force' in command && command.force;
   const hosts =
-    'hosts' in intent ? { hosts: hostsNamedBy(fleet, intent) } : 'host' in intent && { hosts: [intent.host] };
-  record({ type: 'TaskAccepted', id, command, digest, description: describe(intent), group: null, force, ...hosts });
-  const failure = refusalIfStale(fleet, intent) ?? begin(fleet, intent, record, now);
-  if (failure || !LASTING.has(command)) record({ type: 'TaskEnded', id, failure });
+    'hosts' in command ? { hosts: hostsNamedBy(fleet, command) } : 'host' in command && { hosts: [command.host] };
+  record({
+    type: 'TaskAccepted',
+    id,
+    command: type,
+    digest,
+    description: describe(command),
+    group: null,
+    force,
+    ...hosts,
+  });
+  const failure = refusalIfStale(fleet, command) ?? begin(fleet, command, record, now);
+  if (failure || !LASTING.has(type)) record({ type: 'TaskEnded', id, failure });
 }

@@ -4,7 +4,7 @@ import {
   entry,
   type Failure,
   type FleetEvent,
-  type Ledger,
+  type EventRecorder,
   LIMITS,
   type Release,
   type Straggler,
@@ -19,7 +19,7 @@ import { type Claim, type Drain, type Fleet, hostOf } from '../state/state';
 const NAMED_IN_FAILURE = 20;
 
 /** A key that changes only when the drain's log has something new to say about the instance. */
-export const gistOf = ({ state, failure }: Straggler): string => `${state} ${failure?.code ?? ''}`;
+export const logKeyOf = ({ state, failure }: Straggler): string => `${state} ${failure?.code ?? ''}`;
 
 export const labelOf = ({ deployment, shape, grant }: Claim): string => `${deployment}/${shape.group}/${grant.index}`;
 
@@ -73,30 +73,35 @@ export class DrainWatch {
   }
 
   /** Records each drain's progress, and ends those that are over. Call it after a decision's inputs have been taken. */
-  review(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
+  review(fleet: Fleet, recorder: EventRecorder<FleetEvent>): void {
     const left = this.leaving.filter((claim) => claim.parked || !fleet.claims.has(claim.grant.vm));
     this.leaving = [];
     for (const drain of fleet.drains.values()) {
       const { task, hosts, told } = drain;
       const instances = left.filter(({ grant }) => hosts.has(grant.host)).map(labelOf);
       if (instances.length > 0)
-        ledger.record({ type: 'DrainAdvanced', id: task.id, instances, left: claimsOn(fleet, drain) }, task);
+        recorder.record({ type: 'DrainAdvanced', id: task.id, instances, left: claimsOn(fleet, drain) }, task);
       const stragglers = this.stragglers(fleet, task.id);
-      const news = stragglers.filter((one) => one.state !== 'moving' && told.get(one.instance) !== gistOf(one));
+      const news = stragglers.filter((one) => one.state !== 'moving' && told.get(one.instance) !== logKeyOf(one));
       if (news.length > 0)
-        ledger.record({ type: 'DrainHeldUp', id: task.id, stragglers: news.slice(0, LIMITS.batch) }, task);
-      this.endIfOver(fleet, drain, stragglers, ledger);
+        recorder.record({ type: 'DrainHeldUp', id: task.id, stragglers: news.slice(0, LIMITS.batch) }, task);
+      this.endIfOver(fleet, drain, stragglers, recorder);
     }
     if (fleet.drains.size === 0) this.statuses.clear();
   }
 
-  private endIfOver(fleet: Fleet, drain: Drain, stragglers: readonly Straggler[], ledger: Ledger<FleetEvent>): void {
+  private endIfOver(
+    fleet: Fleet,
+    drain: Drain,
+    stragglers: readonly Straggler[],
+    recorder: EventRecorder<FleetEvent>,
+  ): void {
     const { task, until, deployments } = drain;
     const open = stragglers.filter(({ state }) => state !== 'resting');
     const answered = [...deployments].every((name) => (this.statuses.get(name)?.bulletin ?? 0) > task.firstVersion);
     const claims = claimsOn(fleet, drain) - (stragglers.length - open.length);
     const atRest = answered && claims <= open.length && isStuck(drain, open);
-    if (!atRest && ledger.now < (until ?? Infinity)) return;
+    if (!atRest && recorder.now < (until ?? Infinity)) return;
 
     const resting = new Map<string, Straggler[]>();
     for (const one of stragglers) if (one.state === 'resting') entry(resting, one.host, () => []).push(one);
@@ -105,10 +110,10 @@ export class DrainWatch {
     const disks = [...fleet.disks.values()]
       .filter(({ host }) => drain.hosts.has(host) && isDrained(host))
       .map(({ id }) => id);
-    if (hosts.length > 0) ledger.record({ type: 'HostsDrained', hosts, disks }, task);
+    if (hosts.length > 0) recorder.record({ type: 'HostsDrained', hosts, disks }, task);
     // A consolidation uncordons the hosts that it could not empty.
     const kept = task.command === 'consolidate' ? task.hosts.filter((name) => !isDrained(name)) : [];
-    if (kept.length > 0) ledger.record({ type: 'HostsUncordoned', hosts: kept }, task);
+    if (kept.length > 0) recorder.record({ type: 'HostsUncordoned', hosts: kept }, task);
     const failure: Failure = {
       code: 'not-drained',
       timeoutMs: atRest ? null : (until ?? 0) - task.startedAt,
@@ -118,6 +123,6 @@ export class DrainWatch {
         .slice(0, NAMED_IN_FAILURE)
         .map(({ instance, host, failure: why }) => ({ instance, host, failure: why })),
     };
-    ledger.record({ type: 'TaskEnded', id: task.id, failure: atRest && open.length === 0 ? null : failure }, task);
+    recorder.record({ type: 'TaskEnded', id: task.id, failure: atRest && open.length === 0 ? null : failure }, task);
   }
 }

@@ -168,7 +168,7 @@ class Packing<T extends Item> {
   }
 
   private limit({ host }: Bin<T>): number {
-    return host.standing.limit[this.scarce];
+    return host.config.limit[this.scarce];
   }
 
   private free(bin: Bin<T>): number {
@@ -199,12 +199,12 @@ export function pack<T extends Item>(
   loads: readonly Load<T>[],
   spare: number,
 ): { hosts: Host[]; moves: Map<T, string> } {
-  const [used, limits] = [loads.map(({ host }) => host.used), loads.map(({ host }) => host.standing.limit)];
+  const [used, limits] = [loads.map(({ host }) => host.used), loads.map(({ host }) => host.config.limit)];
   const [scarce = 'ram'] = RESOURCES.toSorted(
     (a, b) => total(used, b) / total(limits, b) - total(used, a) / total(limits, a),
   );
   const largest = ({ movable }: Load<T>): number => Math.max(0, ...movable.map(({ demand }) => demand.size[scarce]));
-  const bySize: Order<T> = (a, b) => a.host.standing.limit[scarce] - b.host.standing.limit[scarce];
+  const bySize: Order<T> = (a, b) => a.host.config.limit[scarce] - b.host.config.limit[scarce];
   const byUse: Order<T> = (a, b) => a.host.used[scarce] - b.host.used[scarce];
   const orders: Order<T>[] = [
     (a, b) => bySize(a, b) || byUse(a, b),

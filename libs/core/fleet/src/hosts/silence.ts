@@ -1,4 +1,12 @@
-import { type Body, byName, type FleetEvent, groupBy, type Ledger, type Outage, refused } from '@billet/contracts';
+import {
+  type Body,
+  byName,
+  type FleetEvent,
+  groupBy,
+  type EventRecorder,
+  type Outage,
+  refused,
+} from '@billet/contracts';
 import { configOf, type Fleet, type FleetHost, hostOf } from '../state/state';
 
 /*
@@ -61,19 +69,19 @@ export class SilenceWatch {
   }
 
   /** Notices outages, and writes hosts off. Call it after a decision's inputs have been taken. */
-  review(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
-    if (!this.counted || ledger.events.some(({ type }) => CHANGES_COUNT.has(type))) {
+  review(fleet: Fleet, recorder: EventRecorder<FleetEvent>): void {
+    if (!this.counted || recorder.events.some(({ type }) => CHANGES_COUNT.has(type))) {
       const outage = outageOf(fleet);
       if (outage && JSON.stringify(outage) !== JSON.stringify(fleet.outage))
-        ledger.record({ type: 'OutageNoticed', outage });
-      if (!outage && fleet.outage) ledger.record({ type: 'OutageEnded' });
+        recorder.record({ type: 'OutageNoticed', outage });
+      if (!outage && fleet.outage) recorder.record({ type: 'OutageEnded' });
       this.counted = true;
     }
     const hosts = [...this.settled].filter(unaccounted).map(({ name }) => name);
     this.settled.clear();
     // Hosts come back from an outage one by one, so those that are still silent get a whole timeout again.
-    const calm = !fleet.outage && ledger.now >= fleet.outageEndedAt + configOf(fleet).hostTimeoutMs + SETTLE_MS;
-    if (hosts.length > 0 && fleet.healing && calm) ledger.record({ type: 'HostsWrittenOff', hosts, fate: 'lost' });
+    const calm = !fleet.outage && recorder.now >= fleet.outageEndedAt + configOf(fleet).hostTimeoutMs + SETTLE_MS;
+    if (hosts.length > 0 && fleet.healing && calm) recorder.record({ type: 'HostsWrittenOff', hosts, fate: 'lost' });
   }
 }
 
@@ -87,20 +95,20 @@ export interface FenceResult {
 export function takeFenceResult(
   fleet: Fleet,
   { host: name, since, error }: FenceResult,
-  ledger: Ledger<FleetEvent>,
+  recorder: EventRecorder<FleetEvent>,
 ): void {
   const host = hostOf(fleet, name);
   if (host.fate !== 'lost' || host.since !== since) return;
-  if (error === null) ledger.record({ type: 'HostsWrittenOff', hosts: [name], fate: 'fenced' });
-  else if (error !== host.fenceError) ledger.record({ type: 'FenceFailed', host: name, error });
+  if (error === null) recorder.record({ type: 'HostsWrittenOff', hosts: [name], fate: 'fenced' });
+  else if (error !== host.fenceError) recorder.record({ type: 'FenceFailed', host: name, error });
 }
 
 /** Ends each `forget-host` task once the deployments have released their claims on the host. */
-export function endForgettings(fleet: Fleet, ledger: Ledger<FleetEvent>): void {
+export function endForgettings(fleet: Fleet, recorder: EventRecorder<FleetEvent>): void {
   for (const task of fleet.openTasks) {
     const host = task.command === 'forget-host' ? fleet.hosts.get(task.hosts[0] ?? '') : undefined;
     if (!host || (host.fate === 'forgotten' && host.vms > 0)) continue;
-    ledger.record(
+    recorder.record(
       { type: 'TaskEnded', id: task.id, failure: host.silent ? null : refused(`${host.name} has come back.`) },
       task,
     );

@@ -1,6 +1,6 @@
-import { type FleetCopy, type FleetEvent, hashOf, Ledger } from '@billet/contracts';
+import { type FleetCopy, type FleetEvent, hashOf, EventRecorder } from '@billet/contracts';
 import { addClaim, setDisk } from './accounts';
-import { enrol, evolveFleet, setFailing, setFate } from './evolve';
+import { upsertHosts, evolveFleet, setFailing, setFate } from './evolve';
 import { emptyFleet, type Fleet, hostOf } from './state';
 
 export function copyOfFleet(fleet: Fleet): FleetCopy {
@@ -22,7 +22,7 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
       drained,
     })),
     healing: fleet.healing,
-    shelving: [...fleet.shelving],
+    shelving: [...fleet.stoppedInPlace],
     outage: fleet.outage,
     drains: Array.from(fleet.drains.values(), ({ task, disks, until, targets }) => ({
       id: task.id,
@@ -42,10 +42,10 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
 
 function resumeDrain(fleet: Fleet, drain: NonNullable<FleetCopy['drains']>[number], now: number): void {
   const { id, command, description, actor, force, hosts, disks, until, targets } = drain;
-  const ledger = new Ledger<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
+  const recorder = new EventRecorder<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
   const digest = hashOf(id);
-  ledger.record({ type: 'TaskAccepted', id, command, digest, description, group: null, force, hosts }, { id, actor });
-  ledger.record({ type: 'DrainBegan', id, disks, until, targets }, { id, actor });
+  recorder.record({ type: 'TaskAccepted', id, command, digest, description, group: null, force, hosts }, { id, actor });
+  recorder.record({ type: 'DrainBegan', id, disks, until, targets }, { id, actor });
 }
 
 export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
@@ -53,8 +53,8 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
   fleet.config = copy.config;
   fleet.healing = copy.healing;
   fleet.outage = copy.outage ?? null;
-  for (const host of copy.shelving ?? []) fleet.shelving.add(host);
-  enrol(
+  for (const host of copy.shelving ?? []) fleet.stoppedInPlace.add(host);
+  upsertHosts(
     fleet,
     copy.hosts.map(({ facts }) => facts),
   );

@@ -10,24 +10,24 @@ import {
   type Release,
   toggle,
 } from '@billet/contracts';
-import { aggregatesByHost, newHost, standingOf } from '@billet/placement';
+import { aggregatesByHost, newHost, hostConfigOf } from '@billet/placement';
 import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
-import { gistOf } from '../hosts/drains';
+import { logKeyOf } from '../hosts/drains';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
 
 /** Adds hosts, or updates their facts. */
-export function enrol(fleet: Fleet, hosts: readonly HostFacts[]): void {
+export function upsertHosts(fleet: Fleet, hosts: readonly HostFacts[]): void {
   const config = configOf(fleet);
   const aggregates = aggregatesByHost(config);
   for (const facts of hosts) {
-    const standing = standingOf(facts, config, aggregates.get(facts.name) ?? []);
+    const hostConfig = hostConfigOf(facts, config, aggregates.get(facts.name) ?? []);
     const known = fleet.hosts.get(facts.name);
     if (known && known.facts.az !== facts.az) fleet.rezoned.add(known);
-    if (known) Object.assign(known, { facts, standing });
+    if (known) Object.assign(known, { facts, config: hostConfig });
     else
       fleet.hosts.set(
         facts.name,
-        Object.assign(newHost(facts, standing), {
+        Object.assign(newHost(facts, hostConfig), {
           order: 0,
           since: 0,
           failedAt: 0,
@@ -63,7 +63,7 @@ function cordon(fleet: Fleet, names: readonly string[], cordoned: boolean): void
   for (const host of names.map((name) => hostOf(fleet, name))) {
     host.cordoned = cordoned;
     host.drained &&= cordoned;
-    if (!cordoned) fleet.shelving.delete(host.name);
+    if (!cordoned) fleet.stoppedInPlace.delete(host.name);
   }
   fleet.rearranged = true;
 }
@@ -85,7 +85,7 @@ function beginDrain(fleet: Fleet, { id, disks, until, targets }: EventOf<'DrainB
   }
   fleet.drains.set(id, { task, hosts, disks, until, deployments, targets: planned, shifts, told: new Map() });
   cordon(fleet, task.hosts, true);
-  for (const host of disks === 'in-place' ? hosts : []) fleet.shelving.add(host);
+  for (const host of disks === 'in-place' ? hosts : []) fleet.stoppedInPlace.add(host);
 }
 
 function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: number): void {
@@ -96,7 +96,7 @@ function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: numbe
   else removeClaim(fleet, claim);
 }
 
-const NOBODYS = { deployment: 'unknown', group: 'unknown', instance: 'unknown' };
+const UNKNOWN_OWNER = { deployment: 'unknown', group: 'unknown', instance: 'unknown' };
 
 export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
   fleet.version++;
@@ -118,7 +118,7 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       beginDrain(fleet, event);
       break;
     case 'DrainHeldUp':
-      for (const one of event.stragglers) fleet.drains.get(event.id)?.told.set(one.instance, gistOf(one));
+      for (const one of event.stragglers) fleet.drains.get(event.id)?.told.set(one.instance, logKeyOf(one));
       break;
     case 'DrainAdvanced':
       break;
@@ -127,7 +127,7 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       break;
     case 'CloudConfigUpdated':
       fleet.config = event.config;
-      enrol(
+      upsertHosts(
         fleet,
         Array.from(fleet.hosts.values(), (host) => host.facts),
       );
@@ -140,7 +140,7 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       fleet.deletedImages.set(event.task, event.image.sha256);
       break;
     case 'HostsHeard':
-      enrol(
+      upsertHosts(
         fleet,
         event.hosts.map(({ facts }) => facts),
       );
@@ -197,7 +197,7 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       break;
     case 'DisksFound':
       for (const disk of event.disks)
-        setDisk(fleet, disk.id, { ...disk, ...NOBODYS, orphanedAt: event.at, deleting: false });
+        setDisk(fleet, disk.id, { ...disk, ...UNKNOWN_OWNER, orphanedAt: event.at, deleting: false });
       break;
     case 'DiskDeletionOrdered':
       if (event.task !== null) fleet.deletions.set(event.task, event.disk);

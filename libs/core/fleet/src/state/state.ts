@@ -80,7 +80,7 @@ export interface Fleet extends StreamState {
   /** Drains in progress, by task. */
   readonly drains: Map<string, Drain>;
   /** Hosts on which VMs that were stopped in place stay stopped, until they are uncordoned. */
-  readonly shelving: Set<string>;
+  readonly stoppedInPlace: Set<string>;
   healing: boolean;
   outage: Outage | null;
   outageEndedAt: number;
@@ -109,7 +109,7 @@ export const emptyFleet = (): Fleet => ({
   writtenOff: new Set(),
   rezoned: new Set(),
   drains: new Map(),
-  shelving: new Set(),
+  stoppedInPlace: new Set(),
   healing: true,
   outage: null,
   outageEndedAt: 0,

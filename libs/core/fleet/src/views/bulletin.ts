@@ -1,13 +1,13 @@
 import type { DrainTerms, Notice } from '@billet/contracts';
 import type { Drain, Fleet } from '../state/state';
 
-export function bulletinOf({ version, healing, writtenOff, rezoned, drains, shelving }: Fleet): Notice {
+export function bulletinOf({ version, healing, writtenOff, rezoned, drains, stoppedInPlace }: Fleet): Notice {
   const resting = {
     task: null,
     actor: '',
     force: false,
     disks: 'in-place' as const,
-    hosts: [...shelving],
+    hosts: [...stoppedInPlace],
     deployments: [],
   };
   const running = [...drains.values()];
@@ -32,7 +32,7 @@ export function bulletinOf({ version, healing, writtenOff, rezoned, drains, shel
       healing,
       writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) => (fate && vms > 0 ? { name, fate } : [])),
       ...(rezoned.size > 0 && { rezoned: Array.from(rezoned, ({ name, facts }) => ({ name, az: facts.az })) }),
-      drains: [...(shelving.size > 0 ? [resting] : []), ...shifts, ...emptying],
+      drains: [...(stoppedInPlace.size > 0 ? [resting] : []), ...shifts, ...emptying],
     },
   };
 }

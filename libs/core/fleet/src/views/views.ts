@@ -24,8 +24,8 @@ export const hostViews = (fleet: Fleet): HostView[] =>
       vms: host.vms,
       used: { ...host.used },
       capacity: host.facts.capacity,
-      limit: host.standing.limit,
-      aggregates: host.standing.aggregates.map(({ name }) => name),
+      limit: host.config.limit,
+      aggregates: host.config.aggregates.map(({ name }) => name),
       failing_creates: host.failing,
     }))
     .sort((a, b) => byName(a.name, b.name));

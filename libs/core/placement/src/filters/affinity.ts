@@ -24,7 +24,7 @@ function fault(host: Host, demand: Demand): string | null {
   }
   for (const resource of RESOURCES) {
     const needed = demand.companions.reduce((sum, { size }) => sum + size[resource], demand.size[resource]);
-    const free = host.standing.limit[resource] - host.used[resource];
+    const free = host.config.limit[resource] - host.used[resource];
     if (needed > free) {
       const unit = resource === 'cpu' ? 'vCPU' : `MiB of ${resource === 'ram' ? 'RAM' : 'disk'}`;
       return `${host.name} has ${thousands(free)} ${unit} free of the ${thousands(needed)} that all of ${group} needs`;

@@ -6,11 +6,11 @@ import type { Host, Metadata } from '../host';
 const meets = (metadata: Metadata, spec: ExtraSpec): boolean => metadata.get(spec.key)?.some(spec.accepts) ?? false;
 
 const unmet = (host: Host, { profile }: Demand): ExtraSpec | undefined =>
-  profile.extraSpecs.find((spec) => !meets(host.standing.metadata, spec));
+  profile.extraSpecs.find((spec) => !meets(host.config.metadata, spec));
 
 /** An exclusive aggregate of the host that the VM type does not ask for. */
 const closed = (host: Host, { profile }: Demand): string | undefined =>
-  host.standing.aggregates.find(
+  host.config.aggregates.find(
     ({ exclusive, metadata }) => exclusive && !profile.extraSpecs.some((spec) => meets(metadata, spec)),
   )?.name;
 
@@ -22,7 +22,7 @@ export const aggregateInstanceExtraSpecs: Filter = {
   explain: (host, demand) => {
     const spec = unmet(host, demand);
     if (!spec) return `${host.name} is in the exclusive aggregate ${String(closed(host, demand))}`;
-    const values = host.standing.metadata.get(spec.key);
+    const values = host.config.metadata.get(spec.key);
     const has = values ? `${spec.key}: ${values.join(', ')}` : `no ${spec.key}`;
     return `${host.name} has ${has}, and the VM type asks for ${spec.key}: ${spec.text}`;
   },

@@ -3,7 +3,6 @@ import { aboutRoom } from '../room';
 
 export const core: Filter = {
   name: 'Core',
-  admits: ({ used, standing }, { size }) =>
-    used.cpu + size.cpu <= standing.limit.cpu && size.cpu <= standing.physical.cpu,
+  admits: ({ used, config }, { size }) => used.cpu + size.cpu <= config.limit.cpu && size.cpu <= config.physical.cpu,
   ...aboutRoom('cpu', 'vCPU', ''),
 };

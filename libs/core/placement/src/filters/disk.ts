@@ -3,7 +3,7 @@ import { aboutRoom } from '../room';
 
 export const disk: Filter = {
   name: 'Disk',
-  admits: ({ used, standing }, { size }) =>
-    used.disk + size.disk <= standing.limit.disk && size.disk <= standing.physical.disk,
+  admits: ({ used, config }, { size }) =>
+    used.disk + size.disk <= config.limit.disk && size.disk <= config.physical.disk,
   ...aboutRoom('disk', 'MiB', ' of disk'),
 };

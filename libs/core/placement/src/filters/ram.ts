@@ -3,7 +3,6 @@ import { aboutRoom } from '../room';
 
 export const ram: Filter = {
   name: 'Ram',
-  admits: ({ used, standing }, { size }) =>
-    used.ram + size.ram <= standing.limit.ram && size.ram <= standing.physical.ram,
+  admits: ({ used, config }, { size }) => used.ram + size.ram <= config.limit.ram && size.ram <= config.physical.ram,
   ...aboutRoom('ram', 'MiB', ' of RAM'),
 };

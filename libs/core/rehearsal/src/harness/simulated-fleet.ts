@@ -19,7 +19,7 @@ function stateOf(vm: Vm, deployment: string): VmState {
 }
 
 /** Gives the machine the VMs that the deployment believes are on the host. */
-export function furnish(
+export function installVms(
   machine: SimulatedMachine,
   host: string,
   state: Deployment,

@@ -1,4 +1,4 @@
-import { drain, type HostFacts, messageOf, type Notice, type Pace, type Stamp } from '@billet/contracts';
+import { takeAll, type HostFacts, messageOf, type Notice, type Pace, type Stamp } from '@billet/contracts';
 import {
   AgentCore,
   type AgentInput,
@@ -18,7 +18,7 @@ export class SimulatedHost {
   /** Jobs that the machine has taken, and hangs on. */
   private readonly hung = new Set<Job>();
   private runs = 0;
-  private bootAlarm = Infinity;
+  private bootTimer = Infinity;
 
   constructor(
     public facts: HostFacts,
@@ -54,7 +54,7 @@ export class SimulatedHost {
   /** Makes jobs of this kind hang from now on. Any other job that was hanging is finished. */
   hangOn(action: HangingJob | null): void {
     this.machine.hangsOn = action;
-    for (const job of drain(this.hung)) if (this.agent.running) this.perform(job);
+    for (const job of takeAll(this.hung)) if (this.agent.running) this.perform(job);
     this.watchBoots();
   }
 
@@ -84,10 +84,10 @@ export class SimulatedHost {
 
   private watchBoots(): void {
     const at = this.machine.wakeAt();
-    if (at >= this.bootAlarm) return;
-    this.bootAlarm = at;
+    if (at >= this.bootTimer) return;
+    this.bootTimer = at;
     this.clock.at(at, () => {
-      this.bootAlarm = Infinity;
+      this.bootTimer = Infinity;
       for (const state of this.machine.advance(this.clock.now)) this.agent.give({ kind: 'changed', state });
       this.watchBoots();
     });

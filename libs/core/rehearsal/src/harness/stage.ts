@@ -2,11 +2,11 @@ import { bug, type DeploymentEvent, type FleetCopy, type Pace, type Recorded } f
 import type { Deployment } from '@billet/deployment';
 import { fleetFromCopy } from '@billet/fleet';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
-import { furnish, simplify } from './simulated-fleet';
+import { installVms, simplify } from './simulated-fleet';
 import { Rehearsal } from './rehearsal';
 
 /** No message is lost in a forecast, so none is sent again. */
-const UNHURRIED: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
+const NO_RESENDS: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
 
 export interface Stage {
   readonly rehearsal: Rehearsal;
@@ -28,7 +28,7 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
   const rehearsal = new Rehearsal({
     now,
     name: 'planned',
-    pace: UNHURRIED,
+    pace: NO_RESENDS,
     fleet: fleetFromCopy(fleet, now),
     onDeploymentEvents: (name, batch) => {
       for (const event of batch) events.get(name)?.push(event);
@@ -49,7 +49,7 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
     simplify(state);
     for (const name of state.hosts.keys()) {
       const host = rehearsal.hosts.get(name);
-      if (host) furnish(host.machine, name, state, now, opening);
+      if (host) installVms(host.machine, name, state, now, opening);
     }
   }
   for (const host of rehearsal.hosts.values()) if (host.machine.inventory().length > 0) host.restartAgent();

@@ -1,7 +1,7 @@
 import { type DeploymentEvent, type DiskRef, type DiskView, entry, type Plan } from '@billet/contracts';
 import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
-import type { Portrait } from './steps';
-import { isScaledIn, type Story } from './instance-changes';
+import type { DeploymentSummary } from './steps';
+import { isScaledIn, type InstanceChange } from './instance-changes';
 
 const brief = ({ id, size, host }: DiskRef): DiskRef => ({ id, size, host });
 
@@ -11,7 +11,7 @@ const brief = ({ id, size, host }: DiskRef): DiskRef => ({ id, size, host });
  */
 export function orphanedIn(
   events: readonly DeploymentEvent[],
-  before: Portrait,
+  before: DeploymentSummary,
   disks: readonly DiskView[],
   counts: (instance: string) => boolean,
 ): Plan['orphaned_disks'] {
@@ -26,12 +26,16 @@ export function orphanedIn(
 }
 
 /** Disks that an instance still has when the rehearsal ends, and gives up once its host answers or it is started. */
-export function orphanedLater(stories: readonly Story[], before: Portrait, state: Deployment): Plan['orphaned_disks'] {
-  return stories.flatMap((story) => {
-    const { id, attaches, disk } = story;
+export function orphanedLater(
+  instanceChanges: readonly InstanceChange[],
+  before: DeploymentSummary,
+  state: Deployment,
+): Plan['orphaned_disks'] {
+  return instanceChanges.flatMap((change) => {
+    const { id, attaches, disk } = change;
     const [was, instance] = [before.get(id), state.instances.get(id)];
     if (!was?.disk || instance?.disk?.id !== was.disk.id) return [];
-    return isLeaving(instance) || isScaledIn(story) || attaches || disk
+    return isLeaving(instance) || isScaledIn(change) || attaches || disk
       ? { ...brief(was.disk), instance: was.label }
       : [];
   });
@@ -39,18 +43,18 @@ export function orphanedLater(stories: readonly Story[], before: Portrait, state
 
 /** The empty disks and the orphans that instances get. `disks` are the fleet's before the rehearsal. */
 export function newDisksOf(
-  stories: readonly Story[],
+  instanceChanges: readonly InstanceChange[],
   state: Deployment,
   disks: readonly DiskView[],
 ): Pick<Plan, 'empty_disks' | 'attached_disks'> {
-  const taken = new Set(stories.map(({ attaches }) => attaches?.id));
+  const taken = new Set(instanceChanges.map(({ attaches }) => attaches?.id));
   const orphans = disks.filter(({ id, orphaned_at: orphanedAt }) => orphanedAt !== null && !taken.has(id));
   const byGroup = new Map<string, ReadonlyMap<number, DiskView>>();
   const lastOrphanOf = ({ group, index }: Instance): DiskRef | null => {
     const orphan = entry(byGroup, group.name, () => lastOrphansOf(state, group.spec, orphans)).get(index);
     return orphan ? brief(orphan) : null;
   };
-  const staying = stories.flatMap(({ id, disk, attaches }) => {
+  const staying = instanceChanges.flatMap(({ id, disk, attaches }) => {
     const instance = state.instances.get(id);
     return instance && !isLeaving(instance) && (disk ?? attaches) ? { instance, disk, attaches } : [];
   });

@@ -1,13 +1,13 @@
 import { bug, byName, type EventOf, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
-import { type Deployment, deploymentView, type Intent } from '@billet/deployment';
+import { type Deployment, deploymentView, type PreparedCommand } from '@billet/deployment';
 import { diskViews } from '@billet/fleet';
 import type { JournalEntry } from '@billet/host';
 import { newDisksOf, orphanedIn, orphanedLater } from './disk-changes';
 import { workInProgress } from './ongoing';
 import { isInScope, ownsDeployment } from './scope';
 import { isAtRest, runStage, setStage } from '../harness/stage';
-import { portraitOf, reconfiguredIn, stepsOf } from './steps';
-import { storiesIn } from './instance-changes';
+import { summarize, reconfiguredIn, stepsOf } from './steps';
+import { instanceChangesIn } from './instance-changes';
 import { groupsOver, peakOver } from './tallies';
 
 type Words = 'error' | 'diff' | 'notes' | 'warnings';
@@ -21,16 +21,16 @@ export type Forecast = Required<Omit<Plan, Words | 'fits' | 'remedies' | 'remedi
 };
 
 /** How many instances the rehearsal may touch. */
-function sizeOf(states: readonly Deployment[], intent: Intent, restorable: Deployment['restorable']): number {
-  return ('spec' in intent ? [intent] : restorable)
+function sizeOf(states: readonly Deployment[], command: PreparedCommand, restorable: Deployment['restorable']): number {
+  return ('spec' in command ? [command] : restorable)
     .flatMap(({ spec }) => spec.groups)
     .reduce(
       (sum, { instances, autoscale }) => sum + Math.max(instances, autoscale?.min ?? 0) + 1,
-      states.reduce((sum, { instances }) => sum + instances.size, 'count' in intent ? intent.count : 0),
+      states.reduce((sum, { instances }) => sum + instances.size, 'count' in command ? command.count : 0),
     );
 }
 
-function endingOf(state: Deployment, task: Task, intent: Intent): Pick<Forecast, 'outcome' | 'failure'> {
+function endingOf(state: Deployment, task: Task, command: PreparedCommand): Pick<Forecast, 'outcome' | 'failure'> {
   const { endedAt, failure, firstVersion, lastVersion } = task;
   if (endedAt !== null && !failure) return { outcome: 'done', failure };
   if (failure) return { outcome: lastVersion === firstVersion + 1 ? 'refused' : 'fails', failure };
@@ -38,7 +38,7 @@ function endingOf(state: Deployment, task: Task, intent: Intent): Pick<Forecast,
     deploymentView(state).rollout === 'paused'
       ? 'the paused rollout to be resumed'
       : 'a host that has stopped answering';
-  return { outcome: 'waits', failure: refused(`The ${intent.type} would wait for ${awaited}.`) };
+  return { outcome: 'waits', failure: refused(`The ${command.type} would wait for ${awaited}.`) };
 }
 
 function keptCountsIn(declared: EventOf<'RevisionDeclared'> | undefined): Plan['kept_counts'] {
@@ -56,48 +56,48 @@ function keptCountsIn(declared: EventOf<'RevisionDeclared'> | undefined): Plan['
 export function forecast(
   state: Deployment,
   fleet: FleetCopy,
-  intent: Intent,
+  command: PreparedCommand,
   now: number,
   neighbours: readonly Deployment[] = [],
 ): Forecast {
   const { name, revision, manifest } = state;
   const states = [state, ...neighbours];
-  const before = portraitOf(state);
+  const before = summarize(state);
   const ongoing = workInProgress([state], fleet);
-  const restorable = intent.type === 'rollback' ? [...state.restorable] : [];
-  const stage = setStage(states, fleet, now, sizeOf(states, intent, restorable));
+  const restorable = command.type === 'rollback' ? [...state.restorable] : [];
+  const stage = setStage(states, fleet, now, sizeOf(states, command, restorable));
   const { rehearsal } = stage;
   const disks = diskViews(rehearsal.scheduler.core.state);
   state.restorable.push(...restorable);
 
-  rehearsal.conductor(name).give({ kind: 'command', body: intent });
-  runStage(stage, () => state.tasks.get(intent.id)?.endedAt != null);
-  const ending = endingOf(state, state.tasks.get(intent.id) ?? bug('the rehearsal took no task'), intent);
+  rehearsal.conductor(name).give({ kind: 'command', body: command });
+  runStage(stage, () => state.tasks.get(command.id)?.endedAt != null);
+  const ending = endingOf(state, state.tasks.get(command.id) ?? bug('the rehearsal took no task'), command);
   // No task waits for a drain, and a plan that ended in the middle of one would count its instances as down.
   if (ending.outcome === 'done' && fleet.drains?.length) runStage(stage, () => isAtRest(stage));
 
   const events = ending.outcome === 'refused' ? [] : (stage.events.get(name) ?? []);
-  const stories = storiesIn(events).filter((story) => isInScope(intent, story));
+  const instanceChanges = instanceChangesIn(events).filter((change) => isInScope(command, change));
   const declared = events.find((event) => event.type === 'RevisionDeclared');
-  const own = new Set(stories.map(({ id }) => id));
+  const own = new Set(instanceChanges.map(({ id }) => id));
   const ofThisOne = (entries: readonly JournalEntry[]): JournalEntry[] =>
     entries.filter(({ deployment }) => deployment === name);
   const [opening, journal] = [ofThisOne(stage.opening), ofThisOne(stage.journal)];
   return {
     deployment: name,
-    command: intent.type,
+    command: command.type,
     revision,
     restores: declared?.restores?.revision ?? null,
     ...ending,
-    steps: stepsOf(stories, before, state),
+    steps: stepsOf(instanceChanges, before, state),
     groups: groupsOver(state, opening, journal),
     peak: peakOver(opening, journal),
     orphaned_disks: [
-      ...orphanedIn(events, before, disks, (id) => ownsDeployment(intent.type) || own.has(id)),
-      ...orphanedLater(stories, before, state),
+      ...orphanedIn(events, before, disks, (id) => ownsDeployment(command.type) || own.has(id)),
+      ...orphanedLater(instanceChanges, before, state),
     ].sort((a, b) => byName(a.instance, b.instance)),
-    ...newDisksOf(stories, state, disks),
-    reconfigured: ownsDeployment(intent.type) ? reconfiguredIn(events, before, state) : [],
+    ...newDisksOf(instanceChanges, state, disks),
+    reconfigured: ownsDeployment(command.type) ? reconfiguredIn(events, before, state) : [],
     kept_counts: keptCountsIn(declared),
     in_progress: ongoing,
     manifests: { before: manifest, after: state.manifest },

@@ -1,7 +1,7 @@
 import { type DeploymentEvent, type DiskRef, entry, type Hold, type Recorded, type Why } from '@billet/contracts';
 
 /** What happened to one instance in a rehearsal. */
-export interface Story {
+export interface InstanceChange {
   readonly id: string;
   /** GROUP/INDEX, as the instance's first event gave it. */
   label: string | null;
@@ -9,7 +9,7 @@ export interface Story {
   /** Why the instance got a new VM, or was removed. Null if neither happened. */
   why: Why | null;
   /** The instance in another zone whose place this one takes. */
-  relieves: string | null;
+  movesFrom: string | null;
   /** The kind of new disk that its new VM gets, if any. */
   disk: 'empty' | 'copied' | null;
   /** The orphan that the instance takes. */
@@ -23,7 +23,7 @@ export interface Story {
 export const isUpkeep = (why: Why | null): boolean => why === 'drain' || why === 'heal' || why === 'evict';
 
 /** A scale-in that fails in its rehearsal is undone there. The real one may not fail, so its plan still shows what it removes. */
-export const isScaledIn = ({ why }: Story): boolean => why === 'scale-in';
+export const isScaledIn = ({ why }: InstanceChange): boolean => why === 'scale-in';
 
 function instancesIn(event: DeploymentEvent): readonly string[] {
   switch (event.type) {
@@ -41,56 +41,56 @@ function instancesIn(event: DeploymentEvent): readonly string[] {
   }
 }
 
-function take(story: Story, event: DeploymentEvent): void {
+function take(change: InstanceChange, event: DeploymentEvent): void {
   switch (event.type) {
     case 'InstanceAdded':
-      story.az = event.az;
-      story.relieves = event.relieves?.instance ?? null;
-      story.why = event.relieves?.why ?? 'new';
-      story.attaches = event.reclaims ?? null;
+      change.az = event.az;
+      change.movesFrom = event.relieves?.instance ?? null;
+      change.why = event.relieves?.why ?? 'new';
+      change.attaches = event.reclaims ?? null;
       break;
     case 'InstanceRetired':
-      story.why = event.why === 'withdrawn' ? (story.why ?? 'new') : event.why;
+      change.why = event.why === 'withdrawn' ? (change.why ?? 'new') : event.why;
       break;
     case 'VmRequested':
       // An instance that is updated and then drained was still updated.
-      if (story.why === null || !isUpkeep(event.why)) story.why = event.why;
-      if (event.disk?.fresh && story.disk !== 'empty') story.disk = event.disk.copyOf ? 'copied' : 'empty';
+      if (change.why === null || !isUpkeep(event.why)) change.why = event.why;
+      if (event.disk?.fresh && change.disk !== 'empty') change.disk = event.disk.copyOf ? 'copied' : 'empty';
       break;
     case 'RecreateRequested':
-      story.why = 'recreate';
+      change.why = 'recreate';
       break;
     case 'DiskAttachRequested':
-      story.attaches = event.disk;
+      change.attaches = event.disk;
       break;
     case 'InstancesHeld':
-      story.hold = event.hold;
+      change.hold = event.hold;
       break;
     default:
   }
 }
 
 /** What happened to each instance, in the order in which their VMs were requested. */
-export function storiesIn(events: readonly Recorded<DeploymentEvent>[]): Story[] {
-  const stories = new Map<string, Story>();
+export function instanceChangesIn(events: readonly Recorded<DeploymentEvent>[]): InstanceChange[] {
+  const instanceChanges = new Map<string, InstanceChange>();
   for (const event of events) {
     for (const id of instancesIn(event)) {
-      const story = entry(stories, id, (): Story => ({
+      const change = entry(instanceChanges, id, (): InstanceChange => ({
         id,
         label: null,
         az: null,
         why: null,
-        relieves: null,
+        movesFrom: null,
         disk: null,
         attaches: null,
         hold: null,
         named: false,
       }));
-      story.label ??= event.about;
-      story.named ||= event.cause === 'command';
-      take(story, event);
-      if (event.type === 'VmRequested' && stories.delete(id)) stories.set(id, story);
+      change.label ??= event.about;
+      change.named ||= event.cause === 'command';
+      take(change, event);
+      if (event.type === 'VmRequested' && instanceChanges.delete(id)) instanceChanges.set(id, change);
     }
   }
-  return [...stories.values()];
+  return [...instanceChanges.values()];
 }

@@ -1,9 +1,17 @@
 import { type DeploymentEvent, imageName, type Launch, type PlanStep, thousands } from '@billet/contracts';
-import { type Deployment, faceOf, inListOrder, type Instance, isLeaving, labelOf, shouldRun } from '@billet/deployment';
-import { isScaledIn, type Story } from './instance-changes';
+import {
+  type Deployment,
+  shownVmOf,
+  inListOrder,
+  type Instance,
+  isLeaving,
+  labelOf,
+  shouldRun,
+} from '@billet/deployment';
+import { isScaledIn, type InstanceChange } from './instance-changes';
 
 /** An instance as it stood at one moment. */
-export interface Likeness {
+export interface InstanceSummary {
   readonly label: string;
   readonly az: string;
   readonly host: string | null;
@@ -14,10 +22,10 @@ export interface Likeness {
   readonly shouldRun: boolean;
 }
 
-export type Portrait = ReadonlyMap<string, Likeness>;
+export type DeploymentSummary = ReadonlyMap<string, InstanceSummary>;
 
-function likenessOf(instance: Instance): Likeness {
-  const vm = faceOf(instance);
+function summaryOf(instance: Instance): InstanceSummary {
+  const vm = shownVmOf(instance);
   return {
     label: labelOf(instance),
     az: vm?.az ?? instance.az,
@@ -30,12 +38,12 @@ function likenessOf(instance: Instance): Likeness {
   };
 }
 
-export const portraitOf = (state: Deployment): Portrait =>
-  new Map(Array.from(state.instances, ([id, instance]) => [id, likenessOf(instance)]));
+export const summarize = (state: Deployment): DeploymentSummary =>
+  new Map(Array.from(state.instances, ([id, instance]) => [id, summaryOf(instance)]));
 
-function changesBetween(before: Likeness, after: Likeness, { disk, attaches }: Story): string[] {
+function changesBetween(before: InstanceSummary, after: InstanceSummary, { disk, attaches }: InstanceChange): string[] {
   const changes: string[] = [];
-  const compare = (what: string, of: (launch: Launch, one: Likeness) => string): void => {
+  const compare = (what: string, of: (launch: Launch, one: InstanceSummary) => string): void => {
     if (!before.launch || !after.launch) return;
     const [was, is] = [of(before.launch, before), of(after.launch, after)];
     if (was !== is) changes.push(`${what} ${was || 'none'} -> ${is || 'none'}`);
@@ -56,7 +64,7 @@ function changesBetween(before: Likeness, after: Likeness, { disk, attaches }: S
 }
 
 /** The step of an instance that is only powered off or on. */
-function powerStep({ hold }: Story, was: Likeness): PlanStep | [] {
+function powerStep({ hold }: InstanceChange, was: InstanceSummary): PlanStep | [] {
   const { label: instance, az, host } = was;
   const from = { instance, az, host };
   if (hold === null || !was.vm) return [];
@@ -72,30 +80,38 @@ function powerStep({ hold }: Story, was: Likeness): PlanStep | [] {
   };
 }
 
-export function stepsOf(stories: readonly Story[], before: Portrait, state: Deployment): PlanStep[] {
-  const relieved = new Set(stories.map(({ relieves }) => relieves));
-  return stories.flatMap((story): PlanStep | [] => {
-    const { id, az, why, relieves, hold, disk, attaches } = story;
+export function stepsOf(
+  instanceChanges: readonly InstanceChange[],
+  before: DeploymentSummary,
+  state: Deployment,
+): PlanStep[] {
+  const movedAway = new Set(instanceChanges.map(({ movesFrom }) => movesFrom));
+  return instanceChanges.flatMap((change): PlanStep | [] => {
+    const { id, az, why, movesFrom, hold, disk, attaches } = change;
     const instance = state.instances.get(id);
-    const was = before.get(relieves ?? id);
-    const is = instance && likenessOf(instance);
-    if (relieved.has(id) || (!was && !is)) return [];
-    if (why === null || (hold ?? 'none') !== 'none') return was ? powerStep(story, was) : [];
-    const label = story.label ?? is?.label ?? '';
+    const was = before.get(movesFrom ?? id);
+    const is = instance && summaryOf(instance);
+    if (movedAway.has(id) || (!was && !is)) return [];
+    if (why === null || (hold ?? 'none') !== 'none') return was ? powerStep(change, was) : [];
+    const label = change.label ?? is?.label ?? '';
     const from = was ? { instance: was.label, az: was.az, host: was.host } : null;
-    if (!relieves && (!is || isLeaving(instance) || isScaledIn(story)))
+    if (!movesFrom && (!is || isLeaving(instance) || isScaledIn(change)))
       return { action: 'delete', instance: label, why, from, to: null, changes: [] };
     // When a deploy fails, the VM that could not be replaced is still there, and says nothing of its successor.
     const to = { az: az ?? instance?.az ?? '', host: is?.vm === was?.vm ? null : (is?.host ?? null) };
-    if (!was || (!was.vm && !relieves)) return { action: 'create', instance: label, why, from: null, to, changes: [] };
-    const changes = is ? changesBetween(was, is, story) : [];
+    if (!was || (!was.vm && !movesFrom)) return { action: 'create', instance: label, why, from: null, to, changes: [] };
+    const changes = is ? changesBetween(was, is, change) : [];
     const moves = (disk === 'copied' && !attaches) || to.az !== was.az;
     return { action: moves ? 'move' : 'replace', instance: label, why, from, to, changes };
   });
 }
 
 /** The instances that end with the VM that they had, under another health check or load balancer setting. */
-export function reconfiguredIn(events: readonly DeploymentEvent[], before: Portrait, state: Deployment): string[] {
+export function reconfiguredIn(
+  events: readonly DeploymentEvent[],
+  before: DeploymentSummary,
+  state: Deployment,
+): string[] {
   const vms = new Set(events.flatMap((event) => (event.type === 'VmReconfigured' ? event.vm : [])));
   return [...state.instances.values()]
     .filter(({ id, vm }) => vm && vms.has(vm.id) && before.get(id)?.vm === vm.id)

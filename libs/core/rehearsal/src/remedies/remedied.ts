@@ -1,9 +1,9 @@
 import { EMPTY_CLOUD_CONFIG, type FleetCopy, type HostFacts, type Remedy } from '@billet/contracts';
-import { deploymentOf, type Intent } from '@billet/deployment';
+import { deploymentOf, type PreparedCommand } from '@billet/deployment';
 
 /** A command, and the fleet that it is rehearsed on. */
 export interface Request {
-  readonly intent: Intent;
+  readonly command: PreparedCommand;
   readonly fleet: FleetCopy;
 }
 
@@ -18,11 +18,11 @@ const PLAIN_HOST: Omit<HostFacts, 'name' | 'az' | 'capacity'> = {
   accelerator: 'simulated',
 };
 
-function withCount(intent: Intent, { group, count }: RemedyOf<'lower-count'>): Intent {
-  if (intent.type === 'scale') return { ...intent, count };
-  if (intent.type !== 'deploy') return intent;
-  const groups = intent.spec.groups.map((one) => (one.name === group ? { ...one, instances: count } : one));
-  return { ...intent, spec: { ...intent.spec, groups } };
+function withCount(command: PreparedCommand, { group, count }: RemedyOf<'lower-count'>): PreparedCommand {
+  if (command.type === 'scale') return { ...command, count };
+  if (command.type !== 'deploy') return command;
+  const groups = command.spec.groups.map((one) => (one.name === group ? { ...one, instances: count } : one));
+  return { ...command, spec: { ...command.spec, groups } };
 }
 
 function withHosts(fleet: FleetCopy, { az, count, cpu, ram, disk }: RemedyOf<'add-hosts'>): FleetCopy {
@@ -36,17 +36,17 @@ function withHosts(fleet: FleetCopy, { az, count, cpu, ram, disk }: RemedyOf<'ad
   return { ...fleet, hosts: [...fleet.hosts, ...added] };
 }
 
-function withQuota({ intent, fleet }: Request, { resource, to }: RemedyOf<'raise-quota'>): Request {
+function withQuota({ command, fleet }: Request, { resource, to }: RemedyOf<'raise-quota'>): Request {
   const config = fleet.config ?? EMPTY_CLOUD_CONFIG;
   const quotas = config.quotas.map((one) =>
-    one.deployment === deploymentOf(intent) ? { ...one, [resource]: to } : one,
+    one.deployment === deploymentOf(command) ? { ...one, [resource]: to } : one,
   );
   return {
     fleet: { ...fleet, config: { ...config, quotas } },
-    intent:
-      'spec' in intent
-        ? { ...intent, spec: { ...intent.spec, quota: { ...intent.spec.quota, [resource]: to } } }
-        : intent,
+    command:
+      'spec' in command
+        ? { ...command, spec: { ...command.spec, quota: { ...command.spec.quota, [resource]: to } } }
+        : command,
   };
 }
 
@@ -54,7 +54,7 @@ function withQuota({ intent, fleet }: Request, { resource, to }: RemedyOf<'raise
 export function remedied(request: Request, remedy: Remedy): Request {
   switch (remedy.kind) {
     case 'lower-count':
-      return { ...request, intent: withCount(request.intent, remedy) };
+      return { ...request, command: withCount(request.command, remedy) };
     case 'add-hosts':
       return { ...request, fleet: withHosts(request.fleet, remedy) };
     case 'raise-quota':

@@ -69,15 +69,15 @@ class Search {
 
   /** The groups whose count the request sets, the one that did not fit first. Static IPs fix a group's count. */
   countedGroups(): GroupSpec[] {
-    const { intent } = this.request;
+    const { command } = this.request;
     const { failure } = this.refused;
-    if (intent.type === 'scale')
+    if (command.type === 'scale')
       return this.state.spec.groups.flatMap((one) =>
-        one.name === intent.group ? { ...one, instances: intent.count } : [],
+        one.name === command.group ? { ...one, instances: command.count } : [],
       );
     const weight = ({ name, instances, launch }: GroupSpec): number =>
       failure?.code === 'unplaced' && failure.instance.startsWith(`${name}/`) ? Infinity : instances * launch.size.ram;
-    const groups = intent.type === 'deploy' ? intent.spec.groups.filter(({ seats }) => seats.length === 0) : [];
+    const groups = command.type === 'deploy' ? command.spec.groups.filter(({ seats }) => seats.length === 0) : [];
     return groups.sort((a, b) => weight(b) - weight(a)).slice(0, MOST_GROUPS);
   }
 
@@ -129,9 +129,9 @@ class Search {
     const quota = overQuota(failure);
     if (quota) return { kind: 'raise-quota', resource: quota.resource, to: quota.needed };
     if (failure.code !== 'unplaced' || failure.refusal.code !== 'no-host') return null;
-    const { intent, fleet } = this.request;
+    const { command, fleet } = this.request;
     const { az } = failure.refusal;
-    const specs = 'spec' in intent ? [intent] : intent.type === 'rollback' ? this.state.restorable : [this.state];
+    const specs = 'spec' in command ? [command] : command.type === 'rollback' ? this.state.restorable : [this.state];
     const groups = specs.flatMap(({ spec }) => spec.groups);
     return { kind: 'add-hosts', az, count: 1, ...hostSizeFor(fleet, az, groups) };
   }

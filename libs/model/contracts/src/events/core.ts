@@ -39,7 +39,7 @@ export interface Accepted {
 }
 
 /** A periodic timer for a pure core. `due` returns true at the first call, and then once in each period. */
-export class Metronome {
+export class Ticker {
   next = 0;
 
   constructor(private readonly periodMs: number) {}

@@ -2,7 +2,7 @@ import { EVENT_SCHEMA_VERSION, type Recorded } from './events';
 import type { Task } from './tasks';
 
 /** Collects the events of one decision. Each takes effect at once, so that the next step sees it. */
-export class Ledger<E extends object> {
+export class EventRecorder<E extends object> {
   readonly events: Recorded<E>[] = [];
   /** The cause that is put on each recorded event, until it is set again. */
   cause = 'next step';

@@ -3,7 +3,7 @@ import {
   claimSchema,
   diskRefSchema,
   diskReturnSchema,
-  diskWishSchema,
+  diskRequestSchema,
   grantSchema,
   refusalSchema,
   releaseSchema,
@@ -12,8 +12,15 @@ import {
 import { cloudConfigSchema, imageSchema } from '../specs/cloud-config';
 import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from '../specs/deployment-spec';
 import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from '../views/drains';
-import { failureSchema, sequelSchema, setbackSchema } from '../views/failures';
-import { accessWaySchema, fateSchema, forwardSchema, hostFactsSchema, outageSchema, verdictSchema } from '../messages/hosts';
+import { failureSchema, sequelSchema, instanceFailureSchema } from '../views/failures';
+import {
+  accessWaySchema,
+  fateSchema,
+  forwardSchema,
+  hostFactsSchema,
+  outageSchema,
+  verdictSchema,
+} from '../messages/hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 
 export const EVENT_SCHEMA_VERSION = 1;
@@ -203,7 +210,7 @@ const deploymentEvents = [
   /** `tolerated` means that the rollout goes on without this instance. */
   event('InstanceFailed', {
     instance,
-    failure: setbackSchema,
+    failure: instanceFailureSchema,
     retryAt: deadline.nullable(),
     tolerated: z.boolean().optional(),
     /** True if the instance is still to get the orphan that was meant for it. */
@@ -212,7 +219,7 @@ const deploymentEvents = [
   event('InstanceRetried', { instance }),
   event('EvictionRequested', { instance, moveDisk: z.boolean() }),
   /** The instance could not be moved. Its VM stays where it is, and is healed and updated as usual. */
-  event('EvictionBlocked', { instance, failure: setbackSchema, retryAt: deadline.nullable() }),
+  event('EvictionBlocked', { instance, failure: instanceFailureSchema, retryAt: deadline.nullable() }),
   event('EvictionRetried', { instance }),
   event('DiskDetached', { instance, disk: nameSchema }),
   event('DiskReturned', { instance, disk: nameSchema, unused: z.boolean() }),
@@ -232,7 +239,7 @@ const deploymentEvents = [
     green: z.boolean().optional(),
     /** The host that the instance is being evicted from. */
     leaves: nameSchema.optional(),
-    disk: diskWishSchema.nullable(),
+    disk: diskRequestSchema.nullable(),
   }),
   /** `deadline`, here and in VmStartOrdered, is when the host has to have done the step. Formats 1 and 2 set none. */
   event('VmPlaced', { ...grantSchema.shape, deadline: deadline.optional() }),

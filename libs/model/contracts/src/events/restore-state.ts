@@ -3,7 +3,7 @@ import type { Recorded, RestoreEvent } from './events';
 import type { StreamState } from './tasks';
 
 /** What the stream of restores says about the store. */
-export interface Era extends StreamState {
+export interface RestoreState extends StreamState {
   /**
    * Goes up with each restore. Stamps compare it first, so hosts take a restored store's orders over any that they have
    * seen.
@@ -15,7 +15,7 @@ export interface Era extends StreamState {
   found: readonly DiskRef[];
 }
 
-export const firstEra = (): Era => ({
+export const NEVER_RESTORED = (): RestoreState => ({
   version: 0,
   tasks: new Map(),
   openTasks: new Set(),
@@ -25,9 +25,9 @@ export const firstEra = (): Era => ({
   found: [],
 });
 
-export function evolveEra(era: Era, event: Recorded<RestoreEvent>): void {
-  era.version++;
-  era.frozen = event.type === 'BackupRestored';
-  if (event.type === 'BackupRestored') Object.assign(era, { epoch: event.epoch, backupAt: event.backupAt });
-  else era.found = event.found;
+export function evolveRestoreState(state: RestoreState, event: Recorded<RestoreEvent>): void {
+  state.version++;
+  state.frozen = event.type === 'BackupRestored';
+  if (event.type === 'BackupRestored') Object.assign(state, { epoch: event.epoch, backupAt: event.backupAt });
+  else state.found = event.found;
 }

@@ -17,7 +17,7 @@ export type Shape = z.infer<typeof shapeSchema>;
 export const diskRefSchema = z.object({ id: nameSchema, host: nameSchema, size: countSchema });
 export type DiskRef = z.infer<typeof diskRefSchema>;
 
-export const diskWishSchema = z.object({
+export const diskRequestSchema = z.object({
   id: nameSchema,
   size: countSchema,
   /** The disk does not exist yet. */
@@ -25,7 +25,7 @@ export const diskWishSchema = z.object({
   /** For a fresh disk: the disk that it starts as a copy of. */
   copyOf: diskRefSchema.nullable(),
 });
-export type DiskWish = z.infer<typeof diskWishSchema>;
+export type DiskRequest = z.infer<typeof diskRequestSchema>;
 
 export const claimRequestSchema = z.object({
   /** The VM's id is its claim's id. */
@@ -45,7 +45,7 @@ export const claimRequestSchema = z.object({
   leaves: nameSchema.optional(),
   /** A static IP is required. Any other IP is one that the instance had before, and is only preferred. */
   ips: z.array(z.object({ network: labelSchema, ip: ipSchema, static: z.boolean() })),
-  disk: diskWishSchema.nullable(),
+  disk: diskRequestSchema.nullable(),
   /** What the instance already holds and hands on to this VM. Limits apply only to what the VM takes beyond that. */
   keeps: z.object({ size: sizeSchema.nullable(), addresses: z.array(addressSchema) }).optional(),
 });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { addressSchema } from '../specs/addresses';
-import { diskWishSchema } from './claims';
+import { diskRequestSchema } from './claims';
 import { sizeSchema } from '../specs/cloud-config';
 import { healthCheckSchema, launchSchema } from '../specs/deployment-spec';
 import { LIMITS } from '../specs/limits';
@@ -34,13 +34,13 @@ export type Stamp = z.infer<typeof stampSchema>;
 export const isOlder = (a: Stamp, b: Stamp): boolean => (a.epoch - b.epoch || a.version - b.version) < 0;
 
 /** How a running VM is to be stopped. */
-const farewellSchema = z.object({
+const stopRequestSchema = z.object({
   /** The reason to give the guest's drain hook. Null if the guest never came up, so that there is no hook to call. */
   reason: z.string().nullable(),
   /** True if the VM failed. Its console is then kept after it has gone. */
   failed: z.boolean(),
 });
-export type Farewell = z.infer<typeof farewellSchema>;
+export type StopRequest = z.infer<typeof stopRequestSchema>;
 
 export const vmOrderSchema = z.object({
   id: nameSchema,
@@ -57,12 +57,12 @@ export const vmOrderSchema = z.object({
    */
   boots: countSchema,
   addresses: z.array(addressSchema),
-  disk: diskWishSchema.nullable(),
+  disk: diskRequestSchema.nullable(),
   /** True if the VM is not healthy until its guest has signalled success in this boot. */
   awaitsSignal: z.boolean().default(false),
   /** True if the agent is to report the VM's use of CPU. */
   metered: z.boolean().default(false),
-  farewell: farewellSchema.nullable().default(null),
+  farewell: stopRequestSchema.nullable().default(null),
   /** A changed health check, to run beside the one in force. Its result has no bearing on the VM's health. */
   trialCheck: healthCheckSchema.optional(),
 });
@@ -92,7 +92,7 @@ export type Signal = z.infer<typeof signalSchema>;
 const trialSchema = z.object({ check: hashSchema, passed: z.boolean(), detail: z.string().nullable() });
 export type Trial = z.infer<typeof trialSchema>;
 
-export const vmSightingSchema = z.object({
+export const observedVmSchema = z.object({
   id: nameSchema,
   /** `busy`: the hypervisor is working on it. `failed`: the hypervisor could not create or start it. */
   status: z.enum(['busy', 'off', 'running', 'crashed', 'failed']),
@@ -109,7 +109,7 @@ export const vmSightingSchema = z.object({
   /** Present whenever the order has a `trialCheck`, unless the agent is too old to know of trials. */
   trial: trialSchema.optional(),
 });
-export type VmSighting = z.infer<typeof vmSightingSchema>;
+export type ObservedVm = z.infer<typeof observedVmSchema>;
 
 /** Every VM that one deployment really has on one host. */
 export const reportSchema = z.object({
@@ -120,7 +120,7 @@ export const reportSchema = z.object({
   /** Names one run of the agent. Within a run, `sequence` orders the reports. */
   run: z.string(),
   sequence: countSchema,
-  vms: z.array(vmSightingSchema),
+  vms: z.array(observedVmSchema),
 });
 export type Report = z.infer<typeof reportSchema>;
 

@@ -79,8 +79,8 @@ export const staticIpSchema = z.object({ network: labelSchema, ip: ipSchema });
 export type StaticIp = z.infer<typeof staticIpSchema>;
 
 /** One instance's static IPs, one on each network, and the zones that they all allow. */
-const seatSchema = z.object({ ips: z.array(staticIpSchema), azs: z.array(labelSchema) });
-export type Seat = z.infer<typeof seatSchema>;
+const staticIpSlotSchema = z.object({ ips: z.array(staticIpSchema), azs: z.array(labelSchema) });
+export type StaticIpSlot = z.infer<typeof staticIpSlotSchema>;
 
 const autoscaleSchema = z.object({
   min: countSchema,
@@ -102,7 +102,7 @@ export const groupSpecSchema = z.object({
   /** Left out when false, so that a spec from before the setting still equals today's. */
   protectDisks: z.literal(true).optional(),
   /** Empty unless the group has static IPs. */
-  seats: z.array(seatSchema),
+  seats: z.array(staticIpSlotSchema),
   update: updateSchema,
   budget: z.object({ kind: z.enum(['min_available', 'max_unavailable']), amount: amountSchema }).nullable(),
   surge: z.boolean(),

@@ -34,7 +34,7 @@ export function toggle<T>(set: Set<T>, item: T, member: boolean): void {
   else if (set.size > 0) set.delete(item);
 }
 
-export function drain<T>(set: Set<T>): T[] {
+export function takeAll<T>(set: Set<T>): T[] {
   if (set.size === 0) return [];
   const items = [...set];
   set.clear();

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { setbackSchema } from './failures';
+import { instanceFailureSchema } from './failures';
 import { countSchema, nameSchema } from '../specs/names';
 
 /** What becomes of an instance whose disk is on the host. */
@@ -30,7 +30,7 @@ export const stragglerSchema = z.object({
    * operator.
    */
   state: z.enum(['moving', 'rollout', 'resting', 'waiting', 'stuck']),
-  failure: setbackSchema.nullable(),
+  failure: instanceFailureSchema.nullable(),
 });
 export type Straggler = z.infer<typeof stragglerSchema>;
 

@@ -6,7 +6,7 @@ const attemptSchema = z.object({ host: nameSchema, error: z.string() });
 export type Attempt = z.infer<typeof attemptSchema>;
 
 /** What went wrong for one instance, as a code and facts. The narration library turns it into words. */
-export const setbackSchema = z.discriminatedUnion('code', [
+export const instanceFailureSchema = z.discriminatedUnion('code', [
   z.object({
     code: z.literal('unplaced'),
     instance: z.string(),
@@ -48,18 +48,20 @@ export const setbackSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('backend-unserved'), instance: z.string(), from: nameSchema, to: nameSchema }),
   z.object({ code: z.literal('has-disk'), instance: z.string(), host: nameSchema, stopped: z.boolean() }),
 ]);
-export type Setback = z.infer<typeof setbackSchema>;
+export type InstanceFailure = z.infer<typeof instanceFailureSchema>;
 
 /** Why a task failed. */
 export const failureSchema = z.discriminatedUnion('code', [
-  ...setbackSchema.options,
+  ...instanceFailureSchema.options,
   z.object({
     code: z.literal('not-drained'),
     /** The timeout that ran out. Null means that the drain could get no further. */
     timeoutMs: countSchema.nullable(),
     left: countSchema,
     /** The first few of the instances that are left. */
-    stragglers: z.array(z.object({ instance: z.string(), host: nameSchema, failure: setbackSchema.nullable() })),
+    stragglers: z.array(
+      z.object({ instance: z.string(), host: nameSchema, failure: instanceFailureSchema.nullable() }),
+    ),
   }),
   z.object({ code: z.literal('uncordoned'), host: nameSchema, by: nameSchema }),
   z.object({ code: z.literal('cancelled'), by: nameSchema }),

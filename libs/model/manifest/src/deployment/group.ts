@@ -17,7 +17,7 @@ import { autoscaleOf, balancingOf, budgetOf, checkOf, updateOf } from './group-p
 import type { WrittenGroup, WrittenManifest } from './manifest-schema';
 import type { Path, Reader } from '../schema/reader';
 import { lookUp, requireUnique, requireZones } from '../schema/references';
-import { type IpOwners, seatsFor } from './static-ips';
+import { type IpOwners, staticIpSlotsFor } from './static-ips';
 
 export interface Surroundings {
   readonly reader: Reader;
@@ -161,7 +161,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,
     ...(group.protect_disks && { protectDisks: true }),
-    seats: attachments.length > 0 ? seatsFor(reader, group, attachments, around.ipOwners) : [],
+    seats: attachments.length > 0 ? staticIpSlotsFor(reader, group, attachments, around.ipOwners) : [],
     update: updateOf(around.update, group.update),
     budget,
     surge: group.surge,

@@ -6,7 +6,7 @@ import {
   type Network,
   offered,
   reaches,
-  type Seat,
+  type StaticIpSlot,
   subnetHolding,
 } from '@billet/contracts';
 import type { WrittenGroup } from './manifest-schema';
@@ -30,7 +30,12 @@ function whyNot(network: Network, ip: number, azs: readonly string[]): string {
 }
 
 /** One slot for each of the group's addresses on one network. */
-function seatsOn(reader: Reader, group: WrittenGroup, { network, path, ranges }: Attachment, owners: IpOwners): Seat[] {
+function slotsOn(
+  reader: Reader,
+  group: WrittenGroup,
+  { network, path, ranges }: Attachment,
+  owners: IpOwners,
+): StaticIpSlot[] {
   const count = ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
   if (count !== group.instances) {
     reader.fail(
@@ -40,7 +45,7 @@ function seatsOn(reader: Reader, group: WrittenGroup, { network, path, ranges }:
     return [];
   }
   return ranges.flatMap(([first, last], position) =>
-    Array.from({ length: last - first + 1 }, (_, offset): Seat => {
+    Array.from({ length: last - first + 1 }, (_, offset): StaticIpSlot => {
       const ip = ipText(first + offset);
       const azs = group.azs.filter((az) => offered(network, az, ip, true));
       const owner = owners.get(ip);
@@ -53,36 +58,39 @@ function seatsOn(reader: Reader, group: WrittenGroup, { network, path, ranges }:
   );
 }
 
-const zonesKey = ({ azs }: Seat): string => JSON.stringify(azs);
+const zonesKey = ({ azs }: StaticIpSlot): string => JSON.stringify(azs);
 
-const sharedZones = (a: Seat, b: Seat): string[] => a.azs.filter((az) => b.azs.includes(az));
+const sharedZones = (a: StaticIpSlot, b: StaticIpSlot): string[] => a.azs.filter((az) => b.azs.includes(az));
 
 /** Pairs addresses that can be in one zone: in the order written if that works, and otherwise zone by zone. */
-function pair(seats: readonly Seat[], others: readonly Seat[]): Seat[] | Seat {
-  const join = (seat: Seat, other: Seat): Seat => ({ ips: [...seat.ips, ...other.ips], azs: sharedZones(seat, other) });
-  const inOrder = seats.map((seat, position) => join(seat, others[position] ?? seat));
+function pair(seats: readonly StaticIpSlot[], others: readonly StaticIpSlot[]): StaticIpSlot[] | StaticIpSlot {
+  const join = (slot: StaticIpSlot, other: StaticIpSlot): StaticIpSlot => ({
+    ips: [...slot.ips, ...other.ips],
+    azs: sharedZones(slot, other),
+  });
+  const inOrder = seats.map((slot, position) => join(slot, others[position] ?? slot));
   if (inOrder.every(({ azs }) => azs.length > 0)) return inOrder;
 
-  const fewestZones = (a: Seat, b: Seat): number => a.azs.length - b.azs.length;
+  const fewestZones = (a: StaticIpSlot, b: StaticIpSlot): number => a.azs.length - b.azs.length;
   const stacks = [...groupBy(others.toSorted(fewestZones), zonesKey).values()].map((stack) => stack.reverse());
-  const joined = new Map<Seat, Seat>();
-  for (const seat of seats.toSorted(fewestZones)) {
-    const other = stacks.find(([first]) => first && sharedZones(seat, first).length > 0)?.pop();
-    if (!other) return seat;
-    joined.set(seat, join(seat, other));
+  const joined = new Map<StaticIpSlot, StaticIpSlot>();
+  for (const slot of seats.toSorted(fewestZones)) {
+    const other = stacks.find(([first]) => first && sharedZones(slot, first).length > 0)?.pop();
+    if (!other) return slot;
+    joined.set(slot, join(slot, other));
   }
-  return seats.map((seat) => joined.get(seat) ?? seat);
+  return seats.map((slot) => joined.get(slot) ?? slot);
 }
 
-export function seatsFor(
+export function staticIpSlotsFor(
   reader: Reader,
   group: WrittenGroup,
   attachments: readonly Attachment[],
   owners: IpOwners,
-): Seat[] {
+): StaticIpSlot[] {
   const byNetwork = attachments.map((attachment) => ({
     attachment,
-    seats: seatsOn(reader, group, attachment, owners),
+    seats: slotsOn(reader, group, attachment, owners),
   }));
   reader.stopIfFailed();
   let all = byNetwork[0]?.seats ?? [];

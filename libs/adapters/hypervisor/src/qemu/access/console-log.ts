@@ -32,12 +32,12 @@ export async function trimConsole(folder: string): Promise<void> {
 }
 
 /** Saves a failed VM's console, since a rollback removes the VM before anybody has had time to look at it. */
-export async function keepConsole(folder: string, shelf: string, id: string): Promise<void> {
-  await mkdir(shelf, { recursive: true, mode: 0o700 });
-  await writeFileAtomic(join(shelf, id), await readConsole(folder), { mode: 0o600 });
+export async function keepConsole(folder: string, keptFolder: string, id: string): Promise<void> {
+  await mkdir(keptFolder, { recursive: true, mode: 0o700 });
+  await writeFileAtomic(join(keptFolder, id), await readConsole(folder), { mode: 0o600 });
   const kept = await Promise.all(
-    (await readdir(shelf)).map(async (name) => ({ name, at: (await stat(join(shelf, name))).mtimeMs })),
+    (await readdir(keptFolder)).map(async (name) => ({ name, at: (await stat(join(keptFolder, name))).mtimeMs })),
   );
   for (const { name } of kept.sort((a, b) => b.at - a.at).slice(KEPT_CONSOLES))
-    await rm(join(shelf, name), { force: true });
+    await rm(join(keptFolder, name), { force: true });
 }

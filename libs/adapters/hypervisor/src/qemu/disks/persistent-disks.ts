@@ -3,7 +3,7 @@ import { mkdir, open, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import {
-  type DiskWish,
+  type DiskRequest,
   entry,
   type Finding,
   type Inventory,
@@ -38,7 +38,7 @@ async function requireQcow2(path: string): Promise<void> {
 }
 
 /** A host's persistent disks. They are kept apart from VMs' folders, so that removing a VM cannot touch one. */
-export class DiskShelf implements DiskExport {
+export class PersistentDisks implements DiskExport {
   /**
    * Checksums by disk, size and modification time. That of a large disk outlasts a request, so it is kept for the
    * asker's next try.
@@ -75,7 +75,7 @@ export class DiskShelf implements DiskExport {
   }
 
   /** Makes, copies or grows the disk. Returns whether its file is new. */
-  async prepare({ id, size, fresh, copyOf }: DiskWish, abandon?: AbortSignal): Promise<boolean> {
+  async prepare({ id, size, fresh, copyOf }: DiskRequest, abandon?: AbortSignal): Promise<boolean> {
     const path = await this.closedPath(id);
     const absent = !(await orIfAbsent(stat(path), null));
     if (absent && !fresh)

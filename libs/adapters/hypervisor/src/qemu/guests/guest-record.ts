@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { signalSchema, vmSightingSchema } from '@billet/contracts';
+import { signalSchema, observedVmSchema } from '@billet/contracts';
 import { journalEntrySchema, type VmState } from '@billet/host';
 import { z } from 'zod';
 import { orIfAbsent, parseJson } from '../../files';
@@ -28,7 +28,7 @@ const recordSchema = z.object({
   startedAt: z.number().default(0),
   keepConsole: z.boolean().default(false),
   /** The last known health, so that an agent that restarts does not take a healthy guest out of its load balancer. */
-  condition: vmSightingSchema.pick({ guest: true, detail: true, forwards: true }).default(BOOTING),
+  condition: observedVmSchema.pick({ guest: true, detail: true, forwards: true }).default(BOOTING),
   /** The journal's last line about this VM, so that an agent that restarts neither repeats nor misses one. */
   journalled: journalEntrySchema.nullable().default(null),
   taps: z

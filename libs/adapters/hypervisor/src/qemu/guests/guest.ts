@@ -3,7 +3,7 @@ import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { type Forward, hashOf, type HealthCheck, messageOf, type Signal, type Trial } from '@billet/contracts';
-import { type Parting, switchedOff, type VmPlan, type VmState } from '@billet/host';
+import { type StopOptions, switchedOff, type VmPlan, type VmState } from '@billet/host';
 import { namesIn, writeJson } from '../../files';
 import { CheckRunner } from '../health/check-runner';
 import { PID_FILE, processName, ROOT_FILE } from './command-line';
@@ -14,7 +14,7 @@ import { lockOf, signalSocketOf } from '../network/private-link';
 import { findProcess, hasArgumentWith } from './processes';
 import { QEMU, run } from '../host/programs';
 import { qmp } from './qmp';
-import { SignalDesk } from '../health/signal-server';
+import { SignalServer } from '../health/signal-server';
 
 const ASK_AGAIN_MS = 2000;
 const QUIT_MS = 5000;
@@ -38,7 +38,7 @@ export class Guest {
   private readonly trialCheck = new CheckRunner();
   private trial: Trial | undefined;
   private noting: Promise<void> = Promise.resolve();
-  private desk: SignalDesk | null = null;
+  private signalServer: SignalServer | null = null;
 
   private constructor(
     readonly id: string,
@@ -164,10 +164,10 @@ export class Guest {
 
   /** Stops watching the guest. If it runs, it keeps running. */
   async close(): Promise<void> {
-    const { desk } = this;
-    this.desk = null;
+    const { signalServer } = this;
+    this.signalServer = null;
     this.unwatch();
-    await desk?.close();
+    await signalServer?.close();
     await this.noting;
   }
 
@@ -190,7 +190,7 @@ export class Guest {
   private async listen(): Promise<void> {
     const { token, signalSocket, boots } = this.record;
     if (token === null || this.damage !== null) return;
-    this.desk ??= await SignalDesk.open(this.folder, signalSocket, token, async (signal) => {
+    this.signalServer ??= await SignalServer.open(this.folder, signalSocket, token, async (signal) => {
       if (this.signal) return false;
       await this.note({ signal, signalBoot: boots }).finally(() => this.announce());
       return true;
@@ -235,12 +235,12 @@ export class Guest {
     return true;
   }
 
-  async shutDown(parting?: Parting): Promise<void> {
+  async shutDown(stopOptions?: StopOptions): Promise<void> {
     this.unwatch();
-    const keepConsole = this.record.keepConsole || parting?.keepConsole === true;
+    const keepConsole = this.record.keepConsole || stopOptions?.keepConsole === true;
     // A restarted agent does not call the hook again for a guest that has already been told to shut down.
-    if (parting?.hook && this.record.phase === 'running')
-      await callDrainHook(this.folder, parting.hook, () => this.running);
+    if (stopOptions?.hook && this.record.phase === 'running')
+      await callDrainHook(this.folder, stopOptions.hook, () => this.running);
     // A full or read-only disk must not keep a guest from being stopped.
     await this.note({ phase: 'stopping', keepConsole }).catch(() => undefined);
     // A guest that is still booting misses the power button, so it is pressed again.

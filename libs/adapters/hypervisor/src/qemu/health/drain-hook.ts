@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import type { Forward } from '@billet/contracts';
-import type { Parting } from '@billet/host';
+import type { StopOptions } from '@billet/host';
 import { forwardsOf, TO_GUEST } from '../network/user-network';
 
-type Hook = NonNullable<Parting['hook']>;
+type Hook = NonNullable<StopOptions['hook']>;
 
 const SHORTEST_WAIT_MS = 1000;
 

@@ -8,7 +8,7 @@ import { guestAccepted, TO_GUEST } from '../network/user-network';
 
 /** A guest that is still booting is asked more often, so that a rollout does not wait on the interval. */
 const BOOTING_INTERVAL_MS = 250;
-const KNOCK_AGAIN_MS = 700;
+const PROBE_AGAIN_MS = 700;
 
 async function httpFault({ address, port }: Forward, path: string, signal: AbortSignal): Promise<string | null> {
   const request = get({ host: address, port, path, signal, ...TO_GUEST });
@@ -55,12 +55,12 @@ async function faultOf(
 async function probe(check: HealthCheck, forward: Forward, folder: string, booting: boolean): Promise<string | null> {
   const over = new AbortController();
   setMaxListeners(0, over.signal);
-  const knocks = [
+  const attempts = [
     setTimeout(check.timeoutMs, `its health check on port ${check.port} gets no answer`, over).catch(() => null),
   ] as Promise<string | null>[];
   for (;;) {
-    knocks.push(faultOf(check, forward, folder, over.signal));
-    const fault = await Promise.race([...knocks, ...(booting ? [setTimeout(KNOCK_AGAIN_MS, undefined)] : [])]);
+    attempts.push(faultOf(check, forward, folder, over.signal));
+    const fault = await Promise.race([...attempts, ...(booting ? [setTimeout(PROBE_AGAIN_MS, undefined)] : [])]);
     if (fault === undefined) continue;
     over.abort();
     return fault;

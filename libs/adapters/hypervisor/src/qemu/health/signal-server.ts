@@ -33,13 +33,13 @@ async function answer(request: IncomingMessage, token: string, take: Take): Prom
 }
 
 /** The HTTP server for one VM's signal. Only that VM's link leads here, so another VM's token is of no use. */
-export class SignalDesk {
+export class SignalServer {
   private constructor(
     private readonly server: Server,
     private readonly folder: FileHandle,
   ) {}
 
-  static async open(folder: string, socket: string, token: string, take: Take): Promise<SignalDesk> {
+  static async open(folder: string, socket: string, token: string, take: Take): Promise<SignalServer> {
     const server = createServer(
       { requestTimeout: 10_000, headersTimeout: 10_000, connectionsCheckingInterval: 5000 },
       (request, response) => {
@@ -59,7 +59,7 @@ export class SignalDesk {
       await handle.close();
       throw error;
     }
-    return new SignalDesk(server, handle);
+    return new SignalServer(server, handle);
   }
 
   async close(): Promise<void> {

@@ -15,7 +15,7 @@ export interface Tap {
   readonly to: { readonly bridge: string } | { readonly resolver: string };
 }
 
-export interface Door {
+export interface BlockedAddress {
   readonly ip: string;
   readonly port: number;
 }
@@ -34,7 +34,7 @@ const withoutTable = (tap: string): string => `add table ${tableOf(tap)}; delete
  * A tap's anti-spoofing rules. All else is dropped: another VM's address, tagged frames, IPv6, and a guest's own DHCP
  * server.
  */
-function rulesFor({ mac, ip, to }: Tap, offLimits: readonly Door[]): string[] {
+function rulesFor({ mac, ip, to }: Tap, offLimits: readonly BlockedAddress[]): string[] {
   const traffic =
     'bridge' in to
       ? ['udp sport 67 drop', `ether type ip ip saddr ${ip} accept`, 'ether type 0x8035 accept']
@@ -42,12 +42,12 @@ function rulesFor({ mac, ip, to }: Tap, offLimits: readonly Door[]): string[] {
   return [
     `ether saddr != ${mac} drop`,
     `ether type arp arp saddr ether ${mac} arp saddr ip { ${ip}, 0.0.0.0 } accept`,
-    ...offLimits.map((door) => `ether type ip ip daddr ${door.ip} tcp dport ${door.port} drop`),
+    ...offLimits.map((blocked) => `ether type ip ip daddr ${blocked.ip} tcp dport ${blocked.port} drop`),
     ...traffic,
   ];
 }
 
-const guard = (tap: Tap, offLimits: readonly Door[]): Promise<string> =>
+const guard = (tap: Tap, offLimits: readonly BlockedAddress[]): Promise<string> =>
   run('nft', [
     `${withoutTable(tap.name)}; add table ${tableOf(tap.name)} { chain guest { type filter hook ingress device "${tap.name}" priority 0; policy drop; ${rulesFor(tap, offLimits).join('; ')}; }; }`,
   ]);
@@ -56,7 +56,11 @@ const guard = (tap: Tap, offLimits: readonly Door[]): Promise<string> =>
  * Connects a running guest's taps. It is safe to repeat. The rules come first, so that no frame ever passes without
  * them.
  */
-export async function plugIn(folder: string, taps: readonly Tap[], offLimits: readonly Door[]): Promise<void> {
+export async function plugIn(
+  folder: string,
+  taps: readonly Tap[],
+  offLimits: readonly BlockedAddress[],
+): Promise<void> {
   for (const tap of taps) {
     const { name, ip, to } = tap;
     await guard(tap, offLimits);

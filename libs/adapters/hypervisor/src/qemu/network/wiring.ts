@@ -4,7 +4,7 @@ import { cardsOf, macFor, tapName } from './cards';
 import type { Guest } from '../guests/guest';
 import { Resolver } from './resolver';
 import { SSH_PORT } from '../access/ssh-authority';
-import { checkTaps, type Door, plugIn, removeRules, type Tap } from './taps';
+import { checkTaps, type BlockedAddress, plugIn, removeRules, type Tap } from './taps';
 import { forwardPorts } from './user-network';
 
 export interface WiringOptions {
@@ -13,7 +13,7 @@ export interface WiringOptions {
   /** By network, this host's own name for the bridge that the cloud config names. */
   readonly bridges?: ReadonlyMap<string, string>;
   /** The bus and the store, which no guest may reach. */
-  readonly offLimits?: readonly Door[];
+  readonly offLimits?: readonly BlockedAddress[];
 }
 
 /** The host's side of its guests' networks. */

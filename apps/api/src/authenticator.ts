@@ -20,7 +20,7 @@ const FAMILIAR_MS = 600_000;
  * they are valid.
  */
 @Injectable()
-export class Gatekeeper implements OnModuleDestroy {
+export class Authenticator implements OnModuleDestroy {
   /** Fixed tokens, by their hash, so that the time of a look-up reveals nothing about them. */
   private readonly fixed: ReadonlyMap<string, Caller>;
   private readonly seen = new Map<string, { caller: Promise<Caller | null>; at: number; good: boolean }>();
@@ -45,7 +45,7 @@ export class Gatekeeper implements OnModuleDestroy {
     let known = this.seen.get(key);
     if (this.fixed.has(key)) return this.fixed.get(key) ?? null;
     if (!known || Date.now() - known.at > TRUSTED_MS) {
-      known = { caller: this.vouchFor(token), at: Date.now(), good: known?.good ?? false };
+      known = { caller: this.verify(token), at: Date.now(), good: known?.good ?? false };
       this.seen.set(key, known);
     }
     const caller = await known.caller.catch((error: unknown) => {
@@ -61,7 +61,7 @@ export class Gatekeeper implements OnModuleDestroy {
   }
 
   /** Checks a token on the bus. Only the holder of that role and name may subscribe under their inbox prefix. */
-  private async vouchFor(token: string): Promise<Caller | null> {
+  private async verify(token: string): Promise<Caller | null> {
     const claim = readToken(token);
     // A bus that asks for no credentials would accept any token.
     if (!claim || !this.bus.connection.info?.auth_required) return null;

@@ -11,7 +11,7 @@ interface Preconditions {
 }
 
 /** A command whose files have been read and checked, and whose references have been looked up. */
-export type Intent = Accepted &
+export type PreparedCommand = Accepted &
   Preconditions &
   (
     | Plain
@@ -36,34 +36,34 @@ export type Intent = Accepted &
       }
   );
 
-export type IntentOf<Type extends Intent['type']> = Extract<Intent, { type: Type }>;
+export type PreparedOf<Type extends PreparedCommand['type']> = Extract<PreparedCommand, { type: Type }>;
 
-export const deploymentOf = (intent: Intent): string =>
-  intent.type === 'deploy' ? intent.spec.name : intent.deployment;
+export const deploymentOf = (command: PreparedCommand): string =>
+  command.type === 'deploy' ? command.spec.name : command.deployment;
 
-export function describeIntent(name: string, intent: Intent): string {
-  switch (intent.type) {
+export function describePrepared(name: string, command: PreparedCommand): string {
+  switch (command.type) {
     case 'deploy':
       return `deploy ${name}`;
     case 'delete-deployment':
       return `delete ${name}`;
     case 'rollback':
-      return `roll ${name} back${intent.revision === null ? '' : ` to revision ${intent.revision}`}`;
+      return `roll ${name} back${command.revision === null ? '' : ` to revision ${command.revision}`}`;
     case 'pause':
     case 'resume':
     case 'cancel':
-      return `${intent.type} the rollout of ${name}`;
+      return `${command.type} the rollout of ${name}`;
     case 'forget-balancer':
-      return `forget balancer ${intent.balancer}`;
+      return `forget balancer ${command.balancer}`;
     case 'access':
-      return `${intent.way} ${intent.group}/${intent.instance}`;
+      return `${command.way} ${command.group}/${command.instance}`;
     case 'resize':
-      return `resize ${intent.group} to ${intent.vmType}`;
+      return `resize ${command.group} to ${command.vmType}`;
     case 'scale':
-      return `scale ${intent.group} to ${intent.count}`;
+      return `scale ${command.group} to ${command.count}`;
     case 'attach-disk':
-      return `attach ${intent.disk.id} to ${intent.group}/${intent.instance}`;
+      return `attach ${command.disk.id} to ${command.group}/${command.instance}`;
     default:
-      return `${intent.type} ${intent.group}${intent.instance === null ? '' : `/${intent.instance}`}`;
+      return `${command.type} ${command.group}${command.instance === null ? '' : `/${command.instance}`}`;
   }
 }

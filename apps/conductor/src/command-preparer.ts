@@ -1,7 +1,7 @@
-import { type Bus, patiently } from '@billet/bus';
+import { type Bus, retryUnanswered } from '@billet/bus';
 import { type Accepted, BadInput, type DeploymentCommand, NotFound, type Reply } from '@billet/contracts';
-import type { Intent } from '@billet/deployment';
-import { blobKey, convoy, type EventStore, getBlob } from '@billet/event-store';
+import type { PreparedCommand } from '@billet/deployment';
+import { blobKey, batched, type EventStore, getBlob } from '@billet/event-store';
 import { type Document, loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
 import { BUS, STORE } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
@@ -14,27 +14,27 @@ const CATALOG_MS = 4000;
 
 type CommandOf<Type> = Extract<DeploymentCommand, { type: Type }>;
 
-export interface Prepared {
-  readonly intent: Intent;
+export interface Preparation {
+  readonly prepared: PreparedCommand;
   /** The manifest that the command brings. Its texts are not stored yet. */
   readonly manifest?: Manifest;
 }
 
 /** Reads a command's files and looks up what it names, in the same way for its plan as for its task. */
 @Injectable()
-export class Intents {
+export class CommandPreparer {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
   ) {}
 
-  private readonly catalog = convoy(async (askers: null[]): Promise<Reply<'catalog'>[]> => {
-    const catalog = await patiently(() => this.bus.ask('catalog', {}, CATALOG_MS), PATIENCE_MS);
+  private readonly catalog = batched(async (askers: null[]): Promise<Reply<'catalog'>[]> => {
+    const catalog = await retryUnanswered(() => this.bus.ask('catalog', {}, CATALOG_MS), PATIENCE_MS);
     return askers.map(() => catalog);
   });
 
-  async prepare(command: DeploymentCommand, accepted: Accepted): Promise<Prepared> {
+  async prepare(command: DeploymentCommand, accepted: Accepted): Promise<Preparation> {
     if (command.type === 'deploy') return this.deployNamed(command, accepted);
     await this.deployments.existing(command.deployment);
     switch (command.type) {
@@ -42,14 +42,16 @@ export class Intents {
         return this.resize(command, accepted);
       case 'rollback': {
         const [{ images }, disks] = await Promise.all([this.catalog(null), this.bus.ask('disks', {})]);
-        return { intent: { ...command, ...accepted, disks, images } };
+        return { prepared: { ...command, ...accepted, disks, images } };
       }
       case 'recreate':
-        return { intent: { ...command, ...accepted, disks: command.freshDisk ? await this.bus.ask('disks', {}) : [] } };
+        return {
+          prepared: { ...command, ...accepted, disks: command.freshDisk ? await this.bus.ask('disks', {}) : [] },
+        };
       case 'attach-disk':
         return this.attachDisk(command, accepted);
       default:
-        return { intent: { ...command, ...accepted } };
+        return { prepared: { ...command, ...accepted } };
     }
   }
 
@@ -57,13 +59,13 @@ export class Intents {
     document: Document,
     { force, ifRevision, reattach }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision' | 'reattach'>,
     accepted: Accepted,
-  ): Promise<Required<Prepared>> {
+  ): Promise<Required<Preparation>> {
     const manifest = readManifest(document, await this.catalog(null));
     const { spec, hash } = manifest;
     const disks = reattach ? await this.bus.ask('disks', {}) : undefined;
     return {
       manifest,
-      intent: { ...accepted, type: 'deploy', spec, manifest: hash, ifRevision, force, reattach: disks },
+      prepared: { ...accepted, type: 'deploy', spec, manifest: hash, ifRevision, force, reattach: disks },
     };
   }
 
@@ -71,7 +73,7 @@ export class Intents {
     return hash && (await getBlob(this.store, blobKey('spec', hash))).toString();
   }
 
-  private async deployNamed(command: CommandOf<'deploy'>, accepted: Accepted): Promise<Prepared> {
+  private async deployNamed(command: CommandOf<'deploy'>, accepted: Accepted): Promise<Preparation> {
     const prepared = await this.deploy(loadDocument(command.manifest), command, accepted);
     const { name } = prepared.manifest.spec;
     if (name === command.deployment) return prepared;
@@ -79,18 +81,18 @@ export class Intents {
     throw new BadInput([{ file: command.manifest.file.name, line: null, message }]);
   }
 
-  private async resize(command: CommandOf<'resize'>, accepted: Accepted): Promise<Prepared> {
+  private async resize(command: CommandOf<'resize'>, accepted: Accepted): Promise<Preparation> {
     const { deployment, group, vmType } = command;
     const { hash, spec, basis } = await this.deployments
       .open(deployment)
       .read((state) => ({ hash: state.manifest, spec: state.spec, basis: state.specRevision }));
     const manifest = resized((await this.textOf(hash)) ?? '', spec, group, vmType, await this.catalog(null));
-    return { manifest, intent: { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis } };
+    return { manifest, prepared: { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis } };
   }
 
-  private async attachDisk(command: CommandOf<'attach-disk'>, accepted: Accepted): Promise<Prepared> {
+  private async attachDisk(command: CommandOf<'attach-disk'>, accepted: Accepted): Promise<Preparation> {
     const disk = (await this.bus.ask('disks', {})).find(({ id }) => id === command.disk);
-    if (disk) return { intent: { ...command, ...accepted, disk } };
+    if (disk) return { prepared: { ...command, ...accepted, disk } };
     throw new NotFound(`There is no disk ${command.disk}. "billet disks --orphaned" lists those that can be attached.`);
   }
 }

@@ -11,7 +11,7 @@ interface Check {
 }
 
 /** What a service checks about itself, for its readiness and for `billet doctor`. */
-export class Vitals {
+export class SelfChecks {
   private readonly checks: Check[] = [];
 
   add(check: Check['check'], look: Check['look'], scope: Check['scope'] = 'service'): void {
@@ -19,7 +19,7 @@ export class Vitals {
   }
 
   /** Why the service is not ready. */
-  async hindrances(): Promise<string[]> {
+  async whyNotReady(): Promise<string[]> {
     const findings = await this.run(this.checks.filter(({ scope }) => scope === 'service'));
     return findings.flatMap(({ level, text }) => (level === 'fail' ? text : []));
   }

@@ -1,5 +1,5 @@
 /** Spells out control characters, so that none acts on a terminal. Guests and hosts write much of what is shown. */
-export const inert = (text: string): string =>
+export const escapeControls = (text: string): string =>
   text
     .replaceAll('\r\n', '\n')
     .replace(
