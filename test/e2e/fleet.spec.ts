@@ -53,7 +53,11 @@ async function proxyToApis() {
     ),
   ];
   const file = fleet.write(`${config.join('\n')}\n`, 'apis.cfg');
-  const child = spawn('haproxy', ['-db', '-f', file], { env: { PATH: SERVER_PATH }, stdio: 'ignore' });
+  const child = spawn('haproxy', ['-db', '-f', file], {
+    cwd: fleet.folder,
+    env: { PATH: SERVER_PATH },
+    stdio: 'ignore',
+  });
   const api = `http://127.0.0.1:${port}`;
   await eventually(() =>
     fetch(api).then(
