@@ -1,6 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { VIEWER_QUERIES } from '@billet/authority';
 import { Bus, Forbidden } from '@billet/bus';
 import { addressWith, readCredentials } from '@billet/client';
 import { COMMAND_QUEUES, NOTICES, QUERIES, subjectFor } from '@billet/contracts';
@@ -159,8 +158,13 @@ it('a viewer changes nothing, and no secret reaches it, a log, a diff or the eve
   const deployed = await cluster.ok('-n', 'deploy', cluster.write(secretive('-new')));
   const broken = await cluster.run('-n', 'deploy', cluster.write(`name: shop\nuser_data: "${SECRET}\n  - [`));
   const id = cluster.acknowledged[0];
-  const asked = { deployment: 'shop', group: 'web', id, hosts: ['z1-a'], revision: 1, count: 3 };
-  const answers = await Promise.all(VIEWER_QUERIES.map((name) => bus.ask(name, asked)));
+  const asked = { deployment: 'shop', group: 'web', id, hosts: ['z1-a'], revision: 1, count: 3, text: 'web' };
+  const commands = {
+    changePlan: { id, type: 'rollback', deployment: 'shop', revision: 1 },
+    fleetPlan: { id, type: 'drain', hosts: ['z1-a'] },
+  };
+  const viewers = Object.keys(QUERIES).filter((name) => QUERIES[name].role === 'viewer');
+  const answers = await Promise.all(viewers.map((name) => bus.ask(name, { ...asked, command: commands[name] })));
   const log = readFileSync(join(cluster.home, 'billet.log'), 'utf8');
   expect([deployed, seen.join(), log]).toEqual(
     [/user_data/, /RevisionDeclared/, new RegExp(`"task":"${id}"`)].map((text) => expect.stringMatching(text)),

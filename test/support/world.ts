@@ -6,6 +6,7 @@ import {
   Refused,
   type DeploymentEvent,
   deploymentCommandSchema,
+  describeCommand,
   entry,
   hashOf,
   type HostFacts,
@@ -107,7 +108,10 @@ export class World implements Operator {
       if (hangsOn) this.logbook.disturb('hanging', facts.name, this.now);
     }
     for (const { image } of images)
-      this.rehearsal.scheduler.give({ kind: 'command', body: { ...this.head(), type: 'register-image', image } });
+      this.rehearsal.scheduler.give({
+        kind: 'command',
+        body: { ...this.head({ type: 'register-image', ...image }), type: 'register-image', image },
+      });
     this.until(() => this.fleet.hosts.size === hosts.length);
   }
 
@@ -201,14 +205,14 @@ export class World implements Operator {
     this.texts.set(hash, texts.get(hash)!);
     const orphans = reattach ? { reattach: diskViews(this.fleet) } : {};
     const unchecked = { ifRevision: null, foreseen: null };
-    const head = this.head();
+    const head = this.head({ type: 'deploy', deployment: spec.name });
     this.logbook.sent.set(head.id, { type: 'deploy', manifest: manifest as WrittenManifest, force, reattach });
     return { ...head, type: 'deploy', spec, manifest: hash, force, ...unchecked, ...orphans } as const;
   }
 
   prepareChange(change: Change, deployment = 'shop'): PreparedCommand {
-    const head = this.head();
-    const command = deploymentCommandSchema.parse({ ...change, deployment, id: head.id });
+    const command = deploymentCommandSchema.parse({ ...change, deployment, id: 'unsent' });
+    const head = this.head(command);
     this.logbook.sent.set(head.id, change);
     if (command.type === 'resize') {
       const state = this.state(deployment);
@@ -237,7 +241,7 @@ export class World implements Operator {
   }
 
   remedies(prepared: PreparedCommand) {
-    const request = { prepared, fleet: copyOfFleet(this.fleet) };
+    const request = { command: prepared, fleet: copyOfFleet(this.fleet) };
     return remediesFor(this.state(deploymentOf(prepared)), request, this.forecast(prepared), async (one) =>
       this.forecast(one.command, one.fleet),
     );
@@ -369,7 +373,7 @@ export class World implements Operator {
 
   /** Hands the command over, and returns once its task is stored. */
   begin(command: Maintenance, shown?: FleetPlan) {
-    const head = this.head();
+    const head = this.head({ hosts: [], ...command });
     const never = [...this.rehearsal.conductors.values()].flatMap(({ core }) =>
       core.budgets().filter((budget) => budget.never),
     );
@@ -432,9 +436,9 @@ export class World implements Operator {
     return this.logbook.evidence({ fleetEvents, deploymentEvents, manifests }, { journal, live, now, lagMs });
   }
 
-  private head() {
+  private head(command: object) {
     const id = `task-${++this.commands}`;
-    return { id, actor: 'test', digest: hashOf(id) };
+    return { id, actor: 'test', digest: hashOf(id), description: describeCommand(command as never) };
   }
 
   runOnFleet(command: object) {
@@ -442,7 +446,7 @@ export class World implements Operator {
   }
 
   sendToFleet(command: object, asWritten = command as Request) {
-    const body = { ...('id' in command ? {} : this.head()), ...command } as { id: string };
+    const body = { ...('id' in command ? {} : this.head({ hosts: [], ...command })), ...command } as { id: string };
     this.logbook.sent.set(body.id, asWritten);
     this.post(
       body.id,

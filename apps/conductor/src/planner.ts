@@ -11,6 +11,7 @@ import {
   LIMITS,
   type Plan,
   type Query,
+  zonesNamedBy,
 } from '@billet/contracts';
 import { type Deployment, deploymentOf, emptyDeployment, type PreparedCommand } from '@billet/deployment';
 import { loadDocument, manifestDiff, storedDiff } from '@billet/manifest';
@@ -31,7 +32,12 @@ import { CommandPreparer, PATIENCE_MS } from './command-preparer';
 
 const NOTHING_TO_REATTACH = 'There is nothing to reattach: no instance that needs a disk has an orphan to take back.';
 
-export const headOfPlan = (): Accepted => ({ id: `plan-${randomUUID()}`, actor: 'plan', digest: hashOf('plan') });
+export const headOfPlan = (): Accepted => ({
+  id: `plan-${randomUUID()}`,
+  actor: 'plan',
+  digest: hashOf('plan'),
+  description: 'plan',
+});
 
 type Remedied = Forecast & Pick<Plan, 'remedies' | 'remedies_together'>;
 
@@ -45,7 +51,7 @@ function planOf(made: Remedied, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>
 
 function hostsOf(command: Query<'fleetPlan'>['command'], { hosts }: FleetCopy): string[] {
   if (command.type !== 'drain') return command.type === 'forget-host' ? [command.host] : [];
-  const zones = new Set([command.zone, ...(command.zones ?? [])]);
+  const zones = zonesNamedBy(command);
   return [...command.hosts, ...hosts.flatMap(({ facts }) => (zones.has(facts.az) ? facts.name : []))];
 }
 

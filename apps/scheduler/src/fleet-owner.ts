@@ -1,5 +1,6 @@
 import type { Bus } from '@billet/bus';
 import {
+  describeCommand,
   type RestoreState,
   FLEET_STREAM,
   type FleetEvent,
@@ -61,11 +62,13 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
       id: `restore-${epoch}`,
       actor: 'restore',
       digest: hashOf(disks),
+      description: 'list the disks that the backup did not have',
       disks,
     };
     const uploads = this.presets.map((image): PreparedFleetCommand => {
       const digest = hashOf(image);
-      return { type: 'register-image', id: `preset-${digest.slice(0, 8)}`, actor: 'fleet file', digest, image };
+      const command = { type: 'register-image', id: `preset-${digest.slice(0, 8)}`, actor: 'fleet file' } as const;
+      return { ...command, digest, description: describeCommand({ ...command, ...image }), image };
     });
     this.owed = leads ? [...(disks.length > 0 ? [adoption] : []), ...uploads] : [];
     await Promise.all([this.submitting.runNow(), this.read(() => undefined)]);

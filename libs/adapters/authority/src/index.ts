@@ -1,3 +1,2 @@
 export { Authority } from './authority';
 export { initFleet, readStoreSetup } from './fleet-folder';
-export { VIEWER_QUERIES } from './rights';

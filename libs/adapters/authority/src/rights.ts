@@ -1,4 +1,4 @@
-import { badgeOf, inboxOf, QUERIES, type QueryName, type Role, subjectFor, token } from '@billet/contracts';
+import { badgeOf, inboxOf, QUERIES, type Role, subjectFor, token } from '@billet/contracts';
 
 /** A NATS user's permissions. */
 export interface Rights {
@@ -7,17 +7,19 @@ export interface Rights {
   readonly allow_responses?: { readonly max: number; readonly expires: string };
 }
 
-/** No plan, which could be used to guess at a deployed manifest, and no console. */
-export const VIEWER_QUERIES: readonly QueryName[] = [
-  ...(['deployments', 'instances', 'vms', 'endpoints', 'budgets', 'history', 'explain', 'drainPlan'] as const),
-  ...(['catalog', 'hosts', 'disks', 'healing', 'stragglers', 'consolidation', 'status', 'restore'] as const),
-  ...(['deploymentTasks', 'deploymentTask', 'fleetTasks', 'fleetTask'] as const),
-  ...(['deploymentEvents', 'fleetEvents', 'restoreEvents', 'heads'] as const),
-  ...(['placements', 'healthSeries', 'diff', 'scalePlan', 'rollbackPlan', 'search'] as const),
-];
+/** The subjects of the queries whose records name this role. */
+const queriesOf = (role: Role): string[] =>
+  Object.values(QUERIES).flatMap((query) => (query.role === role ? subjectFor(query.subject, {}) : []));
 
-const subjectsOf = (...names: readonly QueryName[]): string[] =>
-  names.map((name) => subjectFor(QUERIES[name].subject, {}));
+/** Wildcards, so that an operator's permissions cover the commands and queries of a later release. */
+const OPERATORS_PREFIXES = ['billet.command.', 'billet.query.', 'billet.upload.', 'billet.admin.'];
+
+const OPERATORS_SUBJECTS = [
+  ...OPERATORS_PREFIXES.map((prefix) => `${prefix}>`),
+  ...[...queriesOf('viewer'), ...queriesOf('operator')].filter(
+    (subject) => !OPERATORS_PREFIXES.some((prefix) => subject.startsWith(prefix)),
+  ),
+];
 
 const FEEDS = ['billet.event.>', 'billet.endpoints.*'];
 
@@ -38,28 +40,21 @@ export function rightsOf(role: Role, name: string): Rights {
     case 'service':
       return rights(['>'], ['>']);
     case 'operator':
-      return rights(
-        [
-          ...['command', 'query', 'upload', 'admin'].map((kind) => `billet.${kind}.>`),
-          ...subjectsOf('status', 'console', 'tunnelOpen', 'tunnelRead', 'tunnelWrite'),
-          '$JS.>',
-        ],
-        [inbox, `${badgeOf(role, name)}.>`, 'billet.task.*', ...FEEDS],
-      );
+      return rights([...OPERATORS_SUBJECTS, '$JS.>'], [inbox, `${badgeOf(role, name)}.>`, 'billet.task.*', ...FEEDS]);
     // A viewer may not subscribe to tasks, because the rejection of a command may quote its files.
     case 'viewer':
-      return rights(subjectsOf(...VIEWER_QUERIES), [inbox, ...FEEDS]);
+      return rights(queriesOf('viewer'), [inbox, ...FEEDS]);
     case 'host':
       return {
         ...rights(
           [`billet.agent.${own}.*`],
-          [inbox, `billet.host.${own}.*`, 'billet.agents.>', ...subjectsOf('status')],
+          [inbox, `billet.host.${own}.*`, 'billet.agents.>', QUERIES.status.subject],
         ),
         ...MAY_ANSWER,
       };
     case 'balancer':
       return {
-        ...rights([`billet.balancer.${own}.*`], [inbox, 'billet.endpoints.*', ...subjectsOf('status')]),
+        ...rights([`billet.balancer.${own}.*`], [inbox, 'billet.endpoints.*', QUERIES.status.subject]),
         ...MAY_ANSWER,
       };
   }

@@ -5,6 +5,7 @@ import {
   NOTICES,
   problemSchema,
   QUERIES,
+  type Role,
   VERSION,
 } from '@billet/contracts';
 import { z } from 'zod';
@@ -27,19 +28,24 @@ const feedSchema = z.object({
 const BETWEEN_SERVICES = /^billet\.(claims|host|agents?|health|replicas?)\./;
 const SENT_TO_CLIENTS = new Set(['task', 'endpoints']);
 
+interface Message {
+  readonly subject: string;
+  readonly body: z.ZodType;
+  readonly reply?: z.ZodType;
+  readonly summary: string;
+  /** The least role that may send it, for a command or a query. */
+  readonly role?: Role;
+}
+
+const isPublic = (subject: string, role?: Role): boolean =>
+  role ? role === 'viewer' || role === 'operator' : !BETWEEN_SERVICES.test(subject);
+
 /** Describes the bus from Billet's side: it receives commands and queries, and sends the rest. */
 export function asyncApiDocument(): object {
   const components = new Components();
   const channels: Record<string, object> = {};
   const operations: Record<string, object> = {};
-  const add = (
-    id: string,
-    subject: string,
-    action: 'send' | 'receive',
-    body: z.ZodType,
-    summary: string,
-    reply?: z.ZodType,
-  ): void => {
+  const add = (id: string, action: 'send' | 'receive', { subject, body, reply, summary, role }: Message): void => {
     const fields = Array.from(
       subject.matchAll(/\{(\w+)\}/g),
       ([, field = '']) => [field, { description: 'A dot in it is written ~.' }] as const,
@@ -59,26 +65,24 @@ export function asyncApiDocument(): object {
     operations[id] = {
       action,
       summary,
+      description: role && `It needs the role ${role}.${reply ? ' A long reply comes in Billet-Parts parts.' : ''}`,
       channel: { $ref: `#/channels/${id}` },
-      tags: [{ name: BETWEEN_SERVICES.test(subject) ? 'between services' : 'public' }],
+      tags: [{ name: isPublic(subject, role) ? 'public' : 'between services' }],
       reply: reply && { channel: { $ref: `#/channels/${id}Reply` } },
     };
   };
-  for (const [name, { subject, body }] of Object.entries(COMMAND_QUEUES))
-    add(`${name}Command`, subject, 'receive', body, 'Publish it again, unchanged, until its task is published.');
-  for (const [name, { subject, body, reply }] of Object.entries(QUERIES))
-    add(
-      `${name}Query`,
-      subject,
-      'receive',
-      body,
-      'Request and reply. A long reply comes in Billet-Parts parts.',
-      reply,
-    );
-  for (const [name, { subject, body }] of Object.entries(NOTICES))
-    add(`${name}Notice`, subject, SENT_TO_CLIENTS.has(name) ? 'send' : 'receive', body, 'At most once.');
-  add('fleetEvents', eventSubject(null), 'send', feedSchema, 'Events, once they are stored.');
-  add('deploymentEvents', eventSubject('{deployment}'), 'send', feedSchema, 'Events, once they are stored.');
+  const ofCommands = {
+    summary: 'Publish it again, unchanged, until its task is published.',
+    role: 'operator',
+  } as const;
+  for (const [name, queue] of Object.entries(COMMAND_QUEUES))
+    add(`${name}Command`, 'receive', { ...queue, ...ofCommands });
+  for (const [name, query] of Object.entries(QUERIES)) add(`${name}Query`, 'receive', query);
+  for (const [name, notice] of Object.entries(NOTICES))
+    add(`${name}Notice`, SENT_TO_CLIENTS.has(name) ? 'send' : 'receive', { ...notice, summary: 'At most once.' });
+  const feed = { body: feedSchema, summary: 'Events, once they are stored.' };
+  add('fleetEvents', 'send', { ...feed, subject: eventSubject(null) });
+  add('deploymentEvents', 'send', { ...feed, subject: eventSubject('{deployment}') });
   components.schemas.ErrorReply = components.of(errorSchema, 'output');
   return {
     asyncapi: '3.0.0',

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { pagingSchema, problemDetailsSchema, waitSchema } from './bodies';
 import { Components } from './components';
 import { hasBody, paramsOf, type Route } from './route';
-import { ROUTES_BY_TOPIC } from './routes';
+import { ROUTES } from './routes';
 
 export const startsTask = ({ action }: Route): boolean =>
   action.kind === 'command' || (action.kind === 'multi-step' && action.name === 'uploadImage');
@@ -18,7 +18,16 @@ const YAML = { 'application/yaml': { schema: { type: 'string' } } };
 
 const header = (description: string): object => ({ description, schema: { type: 'string' } });
 
-function operationOf(route: Route, topic: string, components: Components): object {
+/** A route's tag is that of the first pattern that its path matches. Generated clients name their classes by tags. */
+const TAGS = [
+  ['instances', /\/(instances|groups|vms|tunnels|budgets|endpoints)\b/],
+  ['deployments', /^\/(deployments|plans|interpolations)\b/],
+  ['operations', /^\/(session|search|tasks|events|streams|doctor|parked|restore)\b/],
+] as const;
+
+const tagOf = ({ path }: Route): string => TAGS.find(([, pattern]) => pattern.test(path))?.[0] ?? 'fleet';
+
+function operationOf(route: Route, components: Components): object {
   const params = paramsOf(route);
   const rest = Object.entries<z.ZodType>(route.input.shape).filter(([name]) => !params.includes(name));
   const inQuery = [...(hasBody(route) ? [] : rest), ...Object.entries(controlsOf(route))] as [string, z.ZodType][];
@@ -47,7 +56,7 @@ function operationOf(route: Route, topic: string, components: Components): objec
     operationId: `${route.method.toLowerCase()}${route.path.replace(/\W+(\w?)/g, (_, first: string) => first.toUpperCase())}`,
     summary: route.summary,
     description: route.role === 'operator' ? "It needs an operator's token." : undefined,
-    tags: [topic],
+    tags: [tagOf(route)],
     parameters: [
       ...params.map((name) =>
         parameter(name, 'path', true, name === 'revision' || name === 'number' ? z.int().min(1) : z.string()),
@@ -72,9 +81,8 @@ function operationOf(route: Route, topic: string, components: Components): objec
 export function openApiDocument(): object {
   const components = new Components();
   const paths: Record<string, Record<string, object>> = {};
-  for (const [topic, routes] of Object.entries(ROUTES_BY_TOPIC))
-    for (const route of routes)
-      (paths[`/v1${route.path}`] ??= {})[route.method.toLowerCase()] = operationOf(route, topic, components);
+  for (const route of ROUTES)
+    (paths[`/v1${route.path}`] ??= {})[route.method.toLowerCase()] = operationOf(route, components);
   const content = { 'application/problem+json': { schema: components.of(problemDetailsSchema, 'output') } };
   return {
     openapi: '3.1.0',

@@ -4,6 +4,7 @@ import {
   BadInput,
   type BilletEvent,
   type Command,
+  describeCommand,
   type EventView,
   hashOf,
   isoTime,
@@ -72,7 +73,7 @@ export async function takeCommand<Prepared>(
   try {
     view = await known?.read(viewIn(known));
     if (!view) {
-      const { owner, prepared } = await prepare({ id, actor, digest });
+      const { owner, prepared } = await prepare({ id, actor, digest, description: describeCommand(command) });
       await reserve(owner, id);
       view = await owner.submit({ kind: 'command', body: prepared }, viewIn(owner)).catch(async (error: unknown) => {
         // A large decision takes several commits, and the one with the task may have fitted.

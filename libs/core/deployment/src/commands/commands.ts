@@ -2,7 +2,7 @@ import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contrac
 import { countsFor } from '../reconcile/counts';
 import { protectionAgainst } from './disk-protection';
 import { shouldRun } from '../state/instance-intent';
-import { describePrepared, type PreparedCommand } from './prepared';
+import type { PreparedCommand } from './prepared';
 import { reattachments } from './reattach';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from '../rollout/rollback';
@@ -95,14 +95,13 @@ function isOvertaken(state: Deployment, task: Task, event: DeploymentEvent): boo
 
 export function applyCommand(context: ReconcileContext, command: PreparedCommand): void {
   const { state } = context;
-  const { id, digest } = command;
+  const { id, digest, description } = command;
   if (state.tasks.has(id)) return;
   const failure = refusalOf(state, command);
   const earlier = [...state.openTasks];
   const group = 'group' in command && command.type !== 'resize' ? command.group : null;
   const [evictee] = command.type === 'evict' && !failure ? chosenBy(state, command) : [];
   const force = 'force' in command && command.force;
-  const description = describePrepared(state.name, command);
   context.record(
     {
       type: 'TaskAccepted',

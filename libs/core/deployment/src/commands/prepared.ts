@@ -40,30 +40,3 @@ export type PreparedOf<Type extends PreparedCommand['type']> = Extract<PreparedC
 
 export const deploymentOf = (command: PreparedCommand): string =>
   command.type === 'deploy' ? command.spec.name : command.deployment;
-
-export function describePrepared(name: string, command: PreparedCommand): string {
-  switch (command.type) {
-    case 'deploy':
-      return `deploy ${name}`;
-    case 'delete-deployment':
-      return `delete ${name}`;
-    case 'rollback':
-      return `roll ${name} back${command.revision === null ? '' : ` to revision ${command.revision}`}`;
-    case 'pause':
-    case 'resume':
-    case 'cancel':
-      return `${command.type} the rollout of ${name}`;
-    case 'forget-balancer':
-      return `forget balancer ${command.balancer}`;
-    case 'access':
-      return `${command.way} ${command.group}/${command.instance}`;
-    case 'resize':
-      return `resize ${command.group} to ${command.vmType}`;
-    case 'scale':
-      return `scale ${command.group} to ${command.count}`;
-    case 'attach-disk':
-      return `attach ${command.disk.id} to ${command.group}/${command.instance}`;
-    default:
-      return `${command.type} ${command.group}${command.instance === null ? '' : `/${command.instance}`}`;
-  }
-}

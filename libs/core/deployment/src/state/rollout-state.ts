@@ -1,4 +1,4 @@
-import type { Task } from '@billet/contracts';
+import { type Task, taskKindOf } from '@billet/contracts';
 
 /* The state of a deployment's newest revision, and the one table of its transitions. */
 
@@ -40,10 +40,8 @@ export const isPaused = ({ rollout }: HasRollout): boolean => rollout.phase === 
 
 export const isHalted = ({ rollout: { phase } }: HasRollout): boolean => phase === 'halted' || phase === 'failed';
 
-const ROLLOUTS = new Set(['deploy', 'rollback', 'resume', 'resize']);
-
 /** Whether the task brings the whole deployment to a spec. */
-export const isRollout = ({ command }: Task): boolean => ROLLOUTS.has(command);
+export const isRollout = ({ command }: Task): boolean => taskKindOf(command) === 'rollout';
 
 /** Whether the task still makes changes. One that has failed only cleans up, unless it is rolling back. */
 export const isDriving = ({ failure, sequel }: Task): boolean => !failure || sequel?.step === 'rolling-back';

@@ -1,4 +1,4 @@
-import type { Failure, Task } from '@billet/contracts';
+import { type Failure, type Task, taskKindOf } from '@billet/contracts';
 import type { WorkQueue } from '../reconcile/work-queue';
 import { covers } from './task-scope';
 import { isPaused, isRollout } from '../state/rollout-state';
@@ -6,12 +6,9 @@ import { type Deployment, isSwapping, labelOf } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { isStopping } from '../state/vm';
 
-/** Commands that have done their work as soon as they are stored. */
-const AT_ONCE = new Set(['pause', 'forget-balancer', 'access']);
-
 export function remainingFor(state: Deployment, workQueue: WorkQueue, task: Task): number {
   let remaining = 0;
-  if (AT_ONCE.has(task.command)) return 0;
+  if (taskKindOf(task.command) === 'instant') return 0;
   if (task.only !== null) {
     const instance = state.instances.get(task.only);
     // A refused eviction ends at once, and does not wait for the instance's other work.

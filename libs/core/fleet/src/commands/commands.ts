@@ -13,10 +13,11 @@ import {
   refused,
   refusedAsMissing,
   type Task,
+  taskKindOf,
 } from '@billet/contracts';
 import type { Recorder } from '../claims/asks';
 import { refusalIfStale } from './effects';
-import { describeMaintenance, hostsNamedBy, maintain } from '../hosts/maintenance';
+import { hostsNamedBy, maintain } from '../hosts/maintenance';
 import { unaccounted } from '../hosts/silence';
 import type { Fleet } from '../state/state';
 
@@ -38,27 +39,6 @@ export type PreparedFleetCommand = Accepted &
   );
 
 type PreparedOf<Type> = Extract<PreparedFleetCommand, { type: Type }>;
-
-function describe(command: PreparedFleetCommand): string {
-  switch (command.type) {
-    case 'update-cloud-config':
-      return 'update the cloud config';
-    case 'adopt-disks':
-      return 'list the disks that the backup did not have';
-    case 'register-image':
-      return `upload image ${imageName(command.image)}`;
-    case 'delete-image':
-      return `delete image ${imageName(command)}`;
-    case 'delete-disk':
-      return `delete disk ${command.disk}`;
-    case 'healing':
-      return `turn healing ${command.on ? 'on' : 'off'}`;
-    case 'forget-host':
-      return `forget host ${command.host}`;
-    default:
-      return describeMaintenance(command);
-  }
-}
 
 /** Why the new cloud config is refused for dropping something that is in use. Null if it drops nothing. */
 export function whyInUse(
@@ -170,9 +150,6 @@ function begin(fleet: Fleet, command: PreparedFleetCommand, record: Recorder, no
   }
 }
 
-/** Commands whose task stays open until a host or the deployments have done their part. */
-const LASTING = new Set<PreparedFleetCommand['type']>(['delete-disk', 'forget-host', 'drain', 'consolidate']);
-
 /**
  * Fails tasks that nothing would ever end. A crash can leave one, since a large decision is stored in several commits.
  */
@@ -187,21 +164,12 @@ export function endCutShort(fleet: Fleet, recorder: EventRecorder<FleetEvent>): 
 }
 
 export function applyCommand(fleet: Fleet, command: PreparedFleetCommand, record: Recorder, now: number): void {
-  const { id, digest, type } = command;
+  const { id, digest, description, type } = command;
   if (fleet.tasks.has(id)) return;
   const force = 'force' in command && command.force;
   const hosts =
     'hosts' in command ? { hosts: hostsNamedBy(fleet, command) } : 'host' in command && { hosts: [command.host] };
-  record({
-    type: 'TaskAccepted',
-    id,
-    command: type,
-    digest,
-    description: describe(command),
-    group: null,
-    force,
-    ...hosts,
-  });
+  record({ type: 'TaskAccepted', id, command: type, digest, description, group: null, force, ...hosts });
   const failure = refusalIfStale(fleet, command) ?? begin(fleet, command, record, now);
-  if (failure || !LASTING.has(type)) record({ type: 'TaskEnded', id, failure });
+  if (failure || taskKindOf(type) !== 'lasting') record({ type: 'TaskEnded', id, failure });
 }

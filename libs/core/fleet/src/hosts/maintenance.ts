@@ -1,4 +1,12 @@
-import { byName, counted, type Failure, type FleetCommand, refused, refusedAsMissing } from '@billet/contracts';
+import {
+  byName,
+  type Failure,
+  type FleetCommand,
+  refused,
+  refusedAsMissing,
+  type SomeHosts,
+  zonesNamedBy,
+} from '@billet/contracts';
 import type { Recorder } from '../claims/asks';
 import { type Fleet, hostOf } from '../state/state';
 
@@ -6,32 +14,15 @@ import { type Fleet, hostOf } from '../state/state';
 
 type Command = Extract<FleetCommand, { type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>;
 
-interface SomeHosts {
-  readonly hosts: readonly string[];
-  readonly zone?: string | null;
-  readonly zones?: readonly string[];
-}
-
-const zonesOf = ({ zone, zones = [] }: SomeHosts): Set<string> => new Set(zone ? [zone, ...zones] : zones);
-
 export function hostsNamedBy(fleet: Fleet, some: SomeHosts): string[] {
-  const zones = zonesOf(some);
+  const zones = zonesNamedBy(some);
   const inZones = [...fleet.hosts.values()].filter(({ facts, fate }) => zones.has(facts.az) && fate !== 'forgotten');
   return [...new Set([...some.hosts, ...inZones.map(({ name }) => name)])].sort(byName);
 }
 
-export function describeMaintenance(command: Command): string {
-  const { type, hosts } = command;
-  if (type === 'consolidate') return `consolidate, to free ${counted(hosts.length, 'host')}`;
-  const brief = (names: readonly string[], noun: string): readonly string[] =>
-    names.length > 3 ? [counted(names.length, noun)] : names;
-  const zones = Array.from(zonesOf(command), (zone) => `zone ${zone}`);
-  return `${type} ${[...brief(hosts, 'host'), ...brief(zones, 'zone')].join(', ')}`;
-}
-
 function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): Failure | null {
   const hasHosts = (zone: string): boolean => hostsNamedBy(fleet, { hosts: [], zone }).length > 0;
-  const empty = [...zonesOf(command)].find((zone) => !hasHosts(zone));
+  const empty = [...zonesNamedBy(command)].find((zone) => !hasHosts(zone));
   if (empty !== undefined) return refused(`Zone ${empty} has no hosts. "billet hosts" lists them.`);
   const unknown = hosts.find((name) => !fleet.hosts.has(name));
   if (unknown !== undefined && hasHosts(unknown))

@@ -1,6 +1,7 @@
 import {
   bug,
   byName,
+  describeCommand,
   type DiskView,
   type FleetCopy,
   type FleetPlan,
@@ -62,7 +63,7 @@ export function forecastFleet(
   const confirmation = fleetConfirmation(state, command);
 
   const id = 'dry-run';
-  const head = { id, actor: 'plan', digest: hashOf(id) };
+  const head = { id, actor: 'plan', digest: hashOf(id), description: describeCommand(command) };
   const body = command.type === 'drain' ? { ...command, ...head, timeoutMs: null } : { ...command, ...head };
   rehearsal.scheduler.give({ kind: 'command', body });
   // A host is forgotten as soon as its claims are released, and its instances are healed after that.

@@ -1,14 +1,13 @@
-import type { Why } from '@billet/contracts';
+import { taskKindOf, type Why } from '@billet/contracts';
 import type { PreparedCommand } from '@billet/deployment';
 import type { InstanceChange } from './instance-changes';
 
 /* A rehearsal also runs the work that was already under way. These rules pick out what the command itself causes. */
 
-const ROLLOUTS = new Set<string>(['deploy', 'resize', 'rollback', 'resume'] satisfies PreparedCommand['type'][]);
 const SCALING = new Set<Why | null>(['new', 'scale-in', 'rebalance', 'heal']);
 
 /** Whether the command brings the whole deployment to a spec. */
-export const isRollout = (command: string): boolean => ROLLOUTS.has(command);
+export const isRollout = (command: string): boolean => taskKindOf(command) === 'rollout';
 
 /** Whether the command's task takes over from any rollout, and lasts until the whole deployment is at rest. */
 export const ownsDeployment = (command: string): boolean => isRollout(command) || command === 'delete-deployment';

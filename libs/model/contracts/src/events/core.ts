@@ -36,6 +36,7 @@ export interface Accepted {
   readonly id: string;
   readonly actor: string;
   readonly digest: string;
+  readonly description: string;
 }
 
 /** A periodic timer for a pure core. `due` returns true at the first call, and then once in each period. */

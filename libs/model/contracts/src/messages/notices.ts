@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
-import { deploymentCommandSchema, fleetCommandSchema } from './commands';
 import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from '../views/drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
@@ -10,13 +9,6 @@ import { taskViewSchema } from '../views/views';
 
 const host = nameSchema;
 const deployment = nameSchema;
-
-/** The queues of commands. JetStream keeps each command until its service has stored a task for it. */
-export const COMMAND_QUEUES = {
-  conductor: { subject: 'billet.command.deployment.{deployment}', body: deploymentCommandSchema },
-  scheduler: { subject: 'billet.command.fleet', body: fleetCommandSchema },
-} as const;
-export type QueueName = keyof typeof COMMAND_QUEUES;
 
 /**
  * Notices are one-way messages between services. One may be lost, so its sender repeats it for as long as it waits for

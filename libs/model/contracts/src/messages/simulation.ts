@@ -12,10 +12,3 @@ export const simulatedFaultSchema = z.object({
   vm: nameSchema.nullable().default(null),
 });
 export type SimulatedFault = z.infer<typeof simulatedFaultSchema>;
-
-export const SIMULATION_QUERIES = {
-  /** The reply comes once it has happened on the host, which may be before Billet has noticed. */
-  simulate: { subject: 'billet.admin.simulate', body: simulatedFaultSchema, reply: simulatedFaultSchema },
-  /** The same, from the scheduler to the host's agent. */
-  simulateOnHost: { subject: 'billet.host.{host}.simulate', body: simulatedFaultSchema, reply: simulatedFaultSchema },
-} as const;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { sizeSchema } from '../specs/cloud-config';
-import { problemSchema } from '../messages/commands';
+import { problemSchema } from '../specs/sources';
 import { stragglerSchema } from './drains';
 import { whySchema } from '../events/events';
 import { failureSchema } from './failures';

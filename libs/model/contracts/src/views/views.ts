@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { funnelSchema } from '../messages/claims';
 import { sizeSchema } from '../specs/cloud-config';
-import { problemSchema } from '../messages/commands';
+import { problemSchema } from '../specs/sources';
 import { endpointSchema } from '../messages/endpoints';
 import { failureSchema, sequelSchema } from './failures';
 import { fateSchema, forwardSchema, outageSchema } from '../messages/hosts';

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { simulatedFaultSchema } from '../messages/simulation';
+import { catalogSchema } from '../specs/cloud-config';
+import { LIMITS } from '../specs/limits';
+import { countSchema, hashSchema, nameSchema } from '../specs/names';
+import { stragglerSchema } from '../views/drains';
+import {
+  choiceSchema,
+  diskViewSchema,
+  eventViewSchema,
+  healingViewSchema,
+  hostViewSchema,
+  taskViewSchema,
+} from '../views/views';
+import { at, base64, defineQuery, eventsQuery, limit, nothing, taskQuery, taskReply } from './define-query';
+import { fleetCopySchema } from './fleet-copy';
+
+/** The queries about hosts, disks and images, which the scheduler answers. */
+export const FLEET_QUERIES = {
+  catalog: defineQuery({
+    summary: 'Give the cloud config and the images',
+    role: 'viewer',
+    subject: 'billet.query.catalog',
+    body: nothing,
+    reply: catalogSchema,
+  }),
+  hosts: defineQuery({
+    summary: 'List hosts, now or at a time',
+    role: 'viewer',
+    subject: 'billet.query.hosts',
+    body: z.object({ at }),
+    reply: z.array(hostViewSchema),
+    http: [{ at: 'GET /hosts', order: ({ name }) => [name] }],
+  }),
+  stragglers: defineQuery({
+    summary: 'List what a drain has left',
+    role: 'viewer',
+    subject: 'billet.query.stragglers',
+    body: z.object({ id: nameSchema }),
+    reply: z.array(stragglerSchema),
+    http: [{ at: 'GET /drains/{id}/stragglers' }],
+  }),
+  healing: defineQuery({
+    summary: 'Show whether healing is on',
+    role: 'viewer',
+    subject: 'billet.query.healing',
+    body: nothing,
+    reply: healingViewSchema,
+    http: [{ at: 'GET /healing' }],
+  }),
+  disks: defineQuery({
+    summary: 'List persistent disks',
+    role: 'viewer',
+    subject: 'billet.query.disks',
+    body: nothing,
+    reply: z.array(diskViewSchema),
+    http: [{ at: 'GET /disks', order: ({ id }) => [id] }],
+  }),
+  choices: defineQuery({
+    summary: 'Say why the scheduler chose the hosts of these VMs',
+    role: 'operator',
+    subject: 'billet.query.choices',
+    body: z.object({ vms: z.array(nameSchema).max(LIMITS.batch) }),
+    reply: z.array(z.object({ vm: nameSchema, choice: choiceSchema })),
+  }),
+  fleetCopy: defineQuery({
+    summary: "Give the fleet's state, for a rehearsal",
+    role: 'operator',
+    subject: 'billet.query.fleet-copy',
+    body: nothing,
+    reply: fleetCopySchema,
+  }),
+  fleetTasks: defineQuery({
+    summary: "List the fleet's tasks",
+    role: 'viewer',
+    subject: 'billet.query.fleet-tasks',
+    body: z.object({ limit }),
+    reply: z.array(taskViewSchema),
+  }),
+  fleetTask: defineQuery({
+    summary: 'Give a task of the fleet and its log',
+    role: 'viewer',
+    subject: 'billet.query.fleet-task',
+    body: taskQuery,
+    reply: taskReply,
+  }),
+  fleetEvents: defineQuery({
+    summary: "List the fleet's events",
+    role: 'viewer',
+    subject: 'billet.query.fleet-events',
+    body: eventsQuery,
+    reply: z.array(eventViewSchema),
+  }),
+  uploadChunk: defineQuery({
+    summary: 'Store a piece of an image',
+    role: 'operator',
+    subject: 'billet.upload.image',
+    body: z.object({ sha256: hashSchema, index: countSchema.max(LIMITS.imageBytes / LIMITS.chunkBytes), data: base64 }),
+    reply: nothing,
+  }),
+  /** The reply comes once the fault has happened on the host, which may be before Billet has noticed. */
+  simulate: defineQuery({
+    summary: 'On a simulated fleet, do a fault to a VM or a host',
+    role: 'operator',
+    subject: 'billet.admin.simulate',
+    body: simulatedFaultSchema,
+    reply: simulatedFaultSchema,
+    http: [{ at: 'POST /simulate' }],
+  }),
+};
