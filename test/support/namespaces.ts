@@ -18,7 +18,6 @@ export class DataCentre {
   readonly front: string;
 
   constructor() {
-    if (process.getuid!() !== 0) throw new Error('Bridged networks can only be tested as root.');
     this.front = this.add('front');
     this.ip(this.front, 'link add br0 type bridge', 'address add 10.7.0.1/24 dev br0', 'link set br0 up');
     // The management network, on which the agents reach the bus.

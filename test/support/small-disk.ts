@@ -9,7 +9,6 @@ export class SmallDisk {
   private readonly filler: string;
 
   constructor(mib: number) {
-    if (process.getuid!() !== 0) throw new Error('A full disk can only be tested as root.');
     this.folder = mkdtempSync(join(tmpdir(), 'billet-disk-'));
     this.filler = join(this.folder, 'filler');
     execFileSync('mount', ['-t', 'tmpfs', '-o', `size=${mib}m`, 'billet-test', this.folder]);

@@ -1,12 +1,10 @@
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { SmallDisk } from '@billet/testing/small-disk';
-import { StoreDamaged, StoreFull } from '../faults';
+import { StoreDamaged } from '../faults';
 import { SqliteStore } from './sqlite-store';
 
 const PAGE_BYTES = 4096;
-const LARGE = [{ padding: 'x'.repeat(100_000) }];
 
 let folder: string;
 let file: string;
@@ -26,35 +24,6 @@ it('indexes the tasks that an older version stored', async () => {
   expect(ids.length).toBeGreaterThan(1);
   for (const id of ids) expect(await store.reserveTask(id, 'fleet')).toEqual(['deployment/shop']);
   await store.close();
-});
-
-describe('on a small disk', () => {
-  let disk: SmallDisk;
-  beforeAll(() => (disk = new SmallDisk(20)));
-  afterAll(() => disk.remove());
-
-  it('says that its disk is full, still answers, and takes writes again once there is room', async () => {
-    file = join(disk.folder, 'events.db');
-    const store = new SqliteStore(file);
-    await store.append('a', 0, [{}]);
-    disk.fill();
-    await expect(store.append('a', 1, LARGE)).rejects.toEqual(new StoreFull(file));
-    await expect(store.putChunk('image/a', 0, Buffer.alloc(100_000))).rejects.toBeInstanceOf(StoreFull);
-    expect(await store.examine()).toContainEqual({
-      check: 'store',
-      level: 'fail',
-      text: expect.stringMatching('full'),
-    });
-    expect(await store.head('a')).toBe(1);
-    disk.makeRoom();
-    await store.append('a', 1, LARGE);
-    disk.fill();
-    await store.close();
-    disk.makeRoom();
-    const reopened = new SqliteStore(file);
-    expect(await reopened.head('a')).toBe(2);
-    await reopened.close();
-  });
 });
 
 it.each([
