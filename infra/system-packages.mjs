@@ -33,7 +33,7 @@ export const IMAGE_TOOLS = {
   sfdisk: 'fdisk',
 };
 
-export function find(program) {
+function find(program) {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin', join(CACHE, 'mongodb/bin')];
   return folders
     .map((folder) => join(folder, program))

@@ -91,7 +91,7 @@ export interface Disturbance {
   readonly until: number;
 }
 
-export interface Views {
+interface Views {
   readonly instances: readonly InstanceView[];
   readonly hosts: readonly HostView[];
   readonly disks: readonly DiskView[];

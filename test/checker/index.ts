@@ -10,7 +10,7 @@ import { earlyDrops, earlySwaps, harmfulChecks, misjudgedVms, unreleasedSpecs } 
 
 /* It shares no code with the product, or it would share its mistakes. ESLint holds it to that. */
 
-export type { Command, Disturbance, Evidence, Listing, Progress, Request, Views } from './evidence';
+export type { Command, Disturbance, Evidence, Listing, Progress, Request } from './evidence';
 export type { WrittenConfig, WrittenManifest } from './written';
 
 /** The promises of docs/architecture.md, and then the rules that they do not cover. */

@@ -6,7 +6,7 @@ import { Billet, type Running } from './billet';
 import { DataCentre } from './namespaces';
 import { eventually } from './wait';
 
-export const BRIDGED_CLOUD = {
+const BRIDGED_CLOUD = {
   azs: [{ name: 'z1' }, { name: 'z2' }],
   health: { host_timeout: '10m' },
   vm_types: [{ name: 'small', cloud_properties: { cpu: 1, ram: 128, disk: 200 } }],

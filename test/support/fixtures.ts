@@ -11,7 +11,7 @@ export const host = (name: string, az: string, more: object = {}) => ({
   ...more,
 });
 
-export const twoPerZone = () => ZONES.flatMap((az) => [host(`${az}-a`, az), host(`${az}-b`, az)]);
+const twoPerZone = () => ZONES.flatMap((az) => [host(`${az}-a`, az), host(`${az}-b`, az)]);
 
 export const fleet = (hosts: object[] = twoPerZone()) => ({
   hosts,

@@ -1,6 +1,6 @@
 import type { DeploymentName } from './site';
 
-export const OPERATIONS = [
+const OPERATIONS = [
   'deploy',
   'blue/green',
   'rename',

@@ -3,7 +3,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Empty } from './states';
 
-export type Column<Row> = readonly [heading: string, cell: (row: Row) => ComponentChildren];
+type Column<Row> = readonly [heading: string, cell: (row: Row) => ComponentChildren];
 
 interface Props<Row> {
   readonly label: string;

@@ -22,7 +22,7 @@ export type MultiStep =
   | 'logs'
   | 'doctor';
 
-export type Action =
+type Action =
   | { readonly kind: 'query'; readonly name: QueryName }
   | { readonly kind: 'command'; readonly type: Command['type'] }
   /** The plan of a command, from the same input. */

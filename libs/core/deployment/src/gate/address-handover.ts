@@ -12,7 +12,7 @@ import { sameIps, type DesiredChange } from '../reconcile/desired-changes';
  */
 
 /** Another instance of the deployment that has a claim on one of this one's static IPs. */
-export function holderOf({ addressHolders }: Deployment, instance: Instance): Instance | undefined {
+function holderOf({ addressHolders }: Deployment, instance: Instance): Instance | undefined {
   return instance.staticIps.map(({ ip }) => addressHolders.get(ip)).find((one) => one && one !== instance);
 }
 

@@ -14,8 +14,7 @@ import { isExclusive, isUnknown, serves, type Vm } from '../state/vm';
  * instances and a floor of two, the first to ask may go, and the second waits for the floor until three are healthy again.
  */
 
-export type WaitReason =
-  'max-in-flight' | 'earlier-groups' | 'other-zone' | 'canaries' | 'balancers' | 'floor' | 'room';
+type WaitReason = 'max-in-flight' | 'earlier-groups' | 'other-zone' | 'canaries' | 'balancers' | 'floor' | 'room';
 
 /**
  * The step that the instance may take. `request-vm` asks for a successor or a first VM. With `oldFirst`, the old VM

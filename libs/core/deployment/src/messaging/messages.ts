@@ -30,7 +30,7 @@ import { needsReview } from '../reconcile/desired-changes';
 
 /* Builds the messages to the scheduler and to hosts from the state. They are idempotent, so they can be sent again. */
 
-export function shapeOf({ launch, instance }: Vm): Shape {
+function shapeOf({ launch, instance }: Vm): Shape {
   const { name, extraSpecs, affinityGroups } = instance.group.spec;
   const { format, architecture, hypervisor } = launch.image;
   const { size, networks } = launch;
@@ -97,7 +97,7 @@ function keepsAddresses(vm: Vm): boolean {
   );
 }
 
-export const releasesOf = ({ leaving }: Instance): Release[] =>
+const releasesOf = ({ leaving }: Instance): Release[] =>
   leaving
     .filter((vm) => isGone(vm) && !(isParked(vm) && keepsAddresses(vm)))
     .map((vm) => ({ vm: vm.id, failed: createFailed(vm), keepAddresses: keepsAddresses(vm) }));

@@ -7,7 +7,7 @@ export const withinLimits = ({ autoscale }: GroupSpec, count: number): number =>
   autoscale ? Math.min(Math.max(count, autoscale.min), autoscale.max) : count;
 
 /** The groups whose instances the spec's group will have: itself, and those that it names in `migrated_from`. */
-export const predecessorsOf = ({ groups }: Deployment, { name, migratedFrom }: GroupSpec): Group[] =>
+const predecessorsOf = ({ groups }: Deployment, { name, migratedFrom }: GroupSpec): Group[] =>
   [...new Set([name, ...migratedFrom.map((one) => one.name)])].flatMap((one) => groups.get(one) ?? []);
 
 /** A count set by `scale` survives a deploy and a rename, unless the manifest changes `instances`. */

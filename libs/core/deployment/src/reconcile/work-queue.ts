@@ -11,7 +11,7 @@ import { type Deployment, type Group, type Instance, hasAffinity, isSwapping } f
  * every new instance claims its room, so that a deploy which cannot fit starts nothing. Then the groups are updated,
  * stage by stage.
  */
-export interface Phase {
+interface Phase {
   readonly cleared: boolean;
   readonly claimed: boolean;
   /**

@@ -283,7 +283,7 @@ export const isSwapping = (state: Deployment, group: Group): boolean => awaitsSw
 export const isServing = (instance: Instance): boolean => serves(instance.vm) || serves(instance.next);
 
 /** The disk that may hold the instance's data. A first VM may write to its disk before its start is reported. */
-export const dataDiskOf = ({ disk, next }: Instance): string | undefined =>
+const dataDiskOf = ({ disk, next }: Instance): string | undefined =>
   disk?.id ?? (next && everOrderedOn(next) ? next.disk?.id : undefined);
 
 export const isProtected = (instance: Instance): boolean =>

@@ -71,7 +71,7 @@ export type VmLife =
   /** The VM is deleted, and its claim holds only its addresses, for an instance that was stopped hard. */
   | { readonly phase: 'parked'; readonly exit: Removal };
 
-export type Phase = VmLife['phase'];
+type Phase = VmLife['phase'];
 export type LifeIn<P extends Phase> = Extract<VmLife, { phase: P }>;
 
 const LIFE_EVENTS = [

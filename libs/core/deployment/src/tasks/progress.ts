@@ -7,7 +7,7 @@ import { differenceFromSpec, matchesAssignment } from '../reconcile/desired-chan
 /* The progress of instances, for the views. No decision depends on it. */
 
 /** Whether the newest revision has yet to make, change or remove the instance, even if its rollout is not running. */
-export function awaitsUpdate(state: Deployment, instance: Instance): boolean {
+function awaitsUpdate(state: Deployment, instance: Instance): boolean {
   const { vm, group, movesTo, proven } = instance;
   // A move counts once, for its new instance.
   if (isLeaving(instance)) return isRemovedByDeploy(instance) && movesTo === null;

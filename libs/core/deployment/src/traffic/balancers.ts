@@ -4,7 +4,7 @@ import type { ReconcileContext } from '../reconcile/context';
 /** How long a balancer's report counts as current. It sends one every second. */
 const FRESH_MS = 5000;
 /** How long a silent balancer is waited for: long enough for it to restart. */
-export const BALANCER_PATIENCE_MS = 60_000;
+const BALANCER_PATIENCE_MS = 60_000;
 
 interface BalancerStatus {
   readonly heardAt: number;

@@ -1,6 +1,6 @@
 import { type Origin, reject } from './tree';
 
-export type Modifier = 'prev' | 'next' | 'before' | 'after';
+type Modifier = 'prev' | 'next' | 'before' | 'after';
 
 export type Step = { readonly path: string; readonly optional: boolean; readonly modifiers: readonly Modifier[] } & (
   | { readonly kind: 'key'; readonly key: string }
