@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { VERSION } from '@billet/contracts';
 import { Ajv } from 'ajv';
@@ -31,6 +31,30 @@ it.each(['openapi', 'asyncapi', 'manifest', 'cloud-config'])(
 );
 
 it('has one version', () => expect(JSON.parse(read('package.json')).version).toBe(VERSION));
+
+it('has no link in its manual to a file or a heading that does not exist', () => {
+  const pages = ['README.md', 'CONTRIBUTING.md', ...readdirSync('docs').map((name) => join('docs', name))];
+  const anchorsOf = (page: string) =>
+    Array.from(read(page).matchAll(/^#+ (.*)$/gm), ([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const links = pages
+    .filter((page) => page.endsWith('.md'))
+    .flatMap((page) =>
+      Array.from(read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g), ([, path, anchor]) => ({
+        page,
+        file: path ? join(dirname(page), path) : page,
+        anchor,
+      })),
+    );
+  expect(links.length).toBeGreaterThan(100);
+  expect(
+    links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor))),
+  ).toEqual([]);
+});
 
 it('runs the four deploys of docs/api.md', async () => {
   const blocks = Array.from(read('docs/api.md').matchAll(/```sh\n(.*?)```/gs), ([, block]) => block);
