@@ -61,8 +61,9 @@ it('answers every GET as its OpenAPI document says, and shows a viewer no secret
       $ref: `api#/${pointer.map((part) => encodeURIComponent(part.replaceAll('/', '~1'))).join('/')}`,
     });
     expect([where, status, valid(body), valid.errors, valid(7)]).toEqual([where, 200, true, null, false]);
-    expect(JSON.stringify(body)).not.toContain(SECRET);
+    expect([where, JSON.stringify(body).includes(SECRET)]).toEqual([where, route.path.endsWith('/manifest')]);
   }
+  expect((await viewer.call('GET /deployments/shop/manifest')).status).toBe(403);
   expect(await viewer.get('/deployments/shop/revisions/2/diff')).toContainEqual(
     expect.stringMatching(/^\+ .*user_data/),
   );

@@ -49,7 +49,7 @@ export function defineCommand<Type extends string, Fields extends z.ZodRawShape,
   definition: Definition<Type, Fields, Plan>,
 ): CommandRecord<Type, Fields, Plan> {
   const schema = z.strictObject({ ...envelope, type: z.literal(type), ...definition.fields });
-  return { ...definition, type, schema: schema as SchemaOf<Type, Fields> };
+  return { ...definition, type, schema };
 }
 
 /** Ignore the floor, for as long as the task runs. */
