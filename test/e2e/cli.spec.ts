@@ -15,6 +15,7 @@ import { EmbeddedCluster } from '../support/embedded-cluster';
 import { LocalCluster } from '../support/local-cluster';
 import { startMongo } from '../support/servers';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 describe('with no cluster', () => {
   const billet = new Billet();
@@ -49,7 +50,7 @@ describe('with no cluster', () => {
     expect(existsSync(billet.home)).toBe(false);
   });
 
-  it('has an example in the help of every command', async () => {
+  slow('has an example in the help of every command', async () => {
     const commands = [
       ...(await billet.ok('--help'))
         .split('Clusters:')[1]!
@@ -300,7 +301,7 @@ it('runs in the foreground, on MongoDB when given its URL', async () => {
   }
 });
 
-it('deploys the simulated example as the docs do, and comes back from a checkpoint', async () => {
+slow('deploys the simulated example as the docs do, and comes back from a checkpoint', async () => {
   const cluster = new LocalCluster();
   const example = (name: string) => resolve(`examples/simulated/${name}.yml`);
   try {

@@ -10,6 +10,7 @@ import { relayTo } from '../support/relay';
 import { SeparateServices } from '../support/separate-services';
 import { type Server, startMongo, startNats } from '../support/servers';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 /* Real processes, killed for real. The hypervisors are simulated, because their journal is the judge. */
 
@@ -40,32 +41,35 @@ describe('separate services on MongoDB', () => {
     expect(faults).toEqual([]);
   });
 
-  it('break neither capacity, a strict group nor an address with two schedulers, two conductors and twenty racing deploys', async () => {
-    await start([host('h', 'z1', { count: 12, ram: 8192 })], 12);
-    await Promise.all(['scheduler', 'conductor'].map((service) => fleet.serve(`second ${service}`, service)));
-    const client = await BilletClient.connect(fleet.address);
-    const outcomes = await Promise.all(
-      Array.from({ length: 20 }, async (_, n) => {
-        const groups = [
-          group({ instances: 2, vm_type: '4g', networks: [{ name: 'wide' }] }),
-          group({ name: 'db', affinity_groups: [n % 4 ? 'apart' : 'together'] }),
-        ];
-        const manifest = { file: fileOf(manifestOf(groups, { name: `shop-${n}` })) };
-        fleet.acknowledged.push(`race-${n}`);
-        return client.follow(
-          await client.submit({ id: `race-${n}`, type: 'deploy', deployment: `shop-${n}`, manifest }),
-        );
-      }),
-    ).finally(() => client.close());
-    const won = outcomes.filter(({ state }) => state === 'done').length;
-    expect(won).toBeGreaterThanOrEqual(6);
-    expect(outcomes.filter(({ failure }) => failure?.code === 'unplaced')).toHaveLength(20 - won);
-    expect([won < 13, starts(fleet).length, (await fleet.hosts()).reduce((sum, { vms }) => sum + vms, 0)]).toEqual([
-      true,
-      3 * won,
-      3 * won,
-    ]);
-  });
+  slow(
+    'break neither capacity, a strict group nor an address with two schedulers, two conductors and twenty racing deploys',
+    async () => {
+      await start([host('h', 'z1', { count: 12, ram: 8192 })], 12);
+      await Promise.all(['scheduler', 'conductor'].map((service) => fleet.serve(`second ${service}`, service)));
+      const client = await BilletClient.connect(fleet.address);
+      const outcomes = await Promise.all(
+        Array.from({ length: 20 }, async (_, n) => {
+          const groups = [
+            group({ instances: 2, vm_type: '4g', networks: [{ name: 'wide' }] }),
+            group({ name: 'db', affinity_groups: [n % 4 ? 'apart' : 'together'] }),
+          ];
+          const manifest = { file: fileOf(manifestOf(groups, { name: `shop-${n}` })) };
+          fleet.acknowledged.push(`race-${n}`);
+          return client.follow(
+            await client.submit({ id: `race-${n}`, type: 'deploy', deployment: `shop-${n}`, manifest }),
+          );
+        }),
+      ).finally(() => client.close());
+      const won = outcomes.filter(({ state }) => state === 'done').length;
+      expect(won).toBeGreaterThanOrEqual(6);
+      expect(outcomes.filter(({ failure }) => failure?.code === 'unplaced')).toHaveLength(20 - won);
+      expect([won < 13, starts(fleet).length, (await fleet.hosts()).reduce((sum, { vms }) => sum + vms, 0)]).toEqual([
+        true,
+        3 * won,
+        3 * won,
+      ]);
+    },
+  );
 
   it('move the work of replicas that keep the bus and lose the store', async () => {
     await start([host('h', 'z1', { count: 3 })], 3);

@@ -10,7 +10,7 @@ import { guestsUnder } from '../support/guest-processes';
 import { GuideFleet } from '../support/guide-fleet';
 import { SERVER_PATH } from '../support/paths';
 import { freePort } from '../support/servers';
-import { ALL_TESTS } from '../support/slow';
+import { slow } from '../support/slow';
 import { eventually } from '../support/wait';
 
 /* One fleet, as docs/fleet.md installs it: three servers with TLS and credentials, and two hosts. The tests go in order. */
@@ -149,10 +149,10 @@ it('restarting the agents, as an upgrade does, replaces no VM', async () => {
   await Promise.all(fleet.hosts.map((host) => host.kill('billet-agent')));
 });
 
-it("a rollout goes on through the loss of each service, the primary, the leader and the bus's data", async () => {
+slow("a rollout goes on through the loss of each service, the primary, the leader and the bus's data", async () => {
   const chaos = new Chaos(fleet);
   await chaos.begin();
-  for (const name of Object.keys(chaos.faults)) if (ALL_TESTS || !name.includes('cable')) await chaos.suffer(name);
+  for (const name of Object.keys(chaos.faults)) await chaos.suffer(name);
   expect(chaos.starts('shop').length).toBeLessThan(2 * INSTANCES);
   const scaledTo = await chaos.finish();
   expect([chaos.starts('shop').length, chaos.starts('blog').length]).toEqual([2 * INSTANCES, scaledTo]);

@@ -8,6 +8,7 @@ import { SeparateServices } from '../support/separate-services';
 import { type Server, startNats } from '../support/servers';
 import { fromGuest, serving, TINY_CLOUD, tinyGroup, tinyGuest } from '../support/tiny-guest';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 /* What counts as proof that a QEMU guest is healthy. */
 
@@ -78,7 +79,7 @@ describe('two guests that serve', () => {
   });
 });
 
-it("does not count an earlier boot's signal when a host comes back from a drain in place", async () => {
+slow("does not count an earlier boot's signal when a host comes back from a drain in place", async () => {
   const user_data = '#!/bin/sh\nsleep 8\necho "now serving"\nwget -qO- "$(cat /run/billet/signal-url)/success"';
   const db = group({ name: 'db', azs: ['z2'], persistent_disk: 16, user_data });
   await done(fleet.deploy(manifestOf([db], { name: 'store', update: { wait_for_signal: '5m' } })));

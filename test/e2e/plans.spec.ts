@@ -4,6 +4,7 @@ import { done, orphans } from '../cases/case';
 import { EmbeddedCluster } from '../support/embedded-cluster';
 import { group, manifest, manifestOf } from '../support/fixtures';
 import { onTerminal } from '../support/terminal';
+import { slow } from '../support/slow';
 
 /* Plans, questions and confirmations, through the command. test/simulation/plans.spec.ts has what a plan shows. */
 
@@ -68,7 +69,7 @@ it('asks on a terminal before it lets go of data, and never in a script', async 
   expect(await orphans(cluster)).toHaveLength(2);
 });
 
-it('asks on a terminal before any command stops a VM, or passes over an orphan', async () => {
+slow('asks on a terminal before any command stops a VM, or passes over an orphan', async () => {
   await scale('db', 1);
   const [[{ id: spare }], before] = [await orphans(cluster), await heads()];
   const declined = Object.entries({

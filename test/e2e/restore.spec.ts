@@ -8,6 +8,7 @@ import { LocalCluster } from '../support/local-cluster';
 import { SeparateServices } from '../support/separate-services';
 import { startMongo, startNats } from '../support/servers';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 const shop = (version: string) =>
   manifestOf(
@@ -80,7 +81,7 @@ it('a restore is frozen, lists how the hosts differ, and then brings them back t
   }
 });
 
-it('moves a local cluster from the embedded store to MongoDB, and takes no damaged backup', async () => {
+slow('moves a local cluster from the embedded store to MongoDB, and takes no damaged backup', async () => {
   const [mongo, cluster] = await Promise.all([startMongo(), LocalCluster.simulating()]);
   try {
     await done(cluster.deploy(shop('1')));

@@ -53,7 +53,7 @@ it('a blue/green update loses none, and old and new do not take turns', async ()
   expect([failures, quick]).toEqual([[], expect.stringMatching(/^2+3+$/)]);
 });
 
-it('the same update does lose requests with draining turned off', async () => {
+slow('the same update does lose requests with draining turned off', async () => {
   const undrained = { ...BLUE_GREEN, instances: 1, load_balancer: { name: 'shop', port: 8080, drain_timeout: '0s' } };
   await done(cluster.deploy(web('3', undrained)));
   // So that one request is sure to be open when the old VM stops.

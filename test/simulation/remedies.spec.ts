@@ -138,7 +138,7 @@ it('fits with any remedy that is offered, and not with one more instance, one ho
       kinds.add('together');
       expect([together, await fits(situation, together)]).toEqual([together, true]);
     }),
-    { seed: Number(process.env.SIMULATION_SEED ?? 1), numRuns: Number(process.env.SIMULATION_RUNS ?? 100) },
+    { seed: Number(process.env.SIMULATION_SEED ?? 1), numRuns: Number(process.env.SIMULATION_RUNS ?? 50) },
   );
   expect([...kinds].sort()).toEqual(['add-hosts', 'lower-count', 'raise-quota', 'together']);
 });

@@ -13,6 +13,7 @@ import type { Hypervisor, Supplies } from './hypervisor';
 import { bestAccelerator, runsGuests } from './qemu/host/accelerator';
 import { QemuHypervisor } from './qemu/qemu-hypervisor';
 import { openSimulatedRack } from './simulated/simulated-rack';
+import { slow } from '@billet/testing/slow';
 
 const IMAGE = readFileSync(tinyGuest());
 const blobs = new Map<string, Buffer>([[sha256(IMAGE), IMAGE]]);
@@ -332,27 +333,30 @@ END
     );
   });
 
-  it('tells a closed port from an open one, and ends a guest that asks for a day and ignores the power button', async () => {
-    const hypervisor = await qemu();
-    const tcp = (port: number) =>
-      planOf(
-        'vm-a',
-        `killall acpid; mkdir /www/cgi-bin; printf '#!/bin/sh\\necho Retry-After: 86400\\necho\\n' >/www/cgi-bin/never; chmod +x /www/cgi-bin/never`,
-        { check: { ...HTTP_CHECK, path: null, port }, ports: [...new Set([port, 8080])], stopTimeoutMs: 300 },
-      );
-    await booted(hypervisor, tcp(8080));
-    await hypervisor.watch(tcp(9));
-    expect(await reported('vm-a', { guest: 'down' })).toMatchObject({
-      detail: 'its health check on port 9 gets no answer',
-      forwards: [{ guest: 9 }, { guest: 8080 }],
-    });
-    const hook = { port: 8080, path: '/cgi-bin/never', timeoutMs: 1500, reason: 'stop' };
-    expect(await hypervisor.stop('vm-a', { hook, keepConsole: false })).toMatchObject({ status: 'off' });
-    expect([await hypervisor.console('vm-a'), guestsUnder(folder).size]).toEqual([
-      expect.not.stringContaining('shutting down'),
-      0,
-    ]);
-  });
+  slow(
+    'tells a closed port from an open one, and ends a guest that asks for a day and ignores the power button',
+    async () => {
+      const hypervisor = await qemu();
+      const tcp = (port: number) =>
+        planOf(
+          'vm-a',
+          `killall acpid; mkdir /www/cgi-bin; printf '#!/bin/sh\\necho Retry-After: 86400\\necho\\n' >/www/cgi-bin/never; chmod +x /www/cgi-bin/never`,
+          { check: { ...HTTP_CHECK, path: null, port }, ports: [...new Set([port, 8080])], stopTimeoutMs: 300 },
+        );
+      await booted(hypervisor, tcp(8080));
+      await hypervisor.watch(tcp(9));
+      expect(await reported('vm-a', { guest: 'down' })).toMatchObject({
+        detail: 'its health check on port 9 gets no answer',
+        forwards: [{ guest: 9 }, { guest: 8080 }],
+      });
+      const hook = { port: 8080, path: '/cgi-bin/never', timeoutMs: 1500, reason: 'stop' };
+      expect(await hypervisor.stop('vm-a', { hook, keepConsole: false })).toMatchObject({ status: 'off' });
+      expect([await hypervisor.console('vm-a'), guestsUnder(folder).size]).toEqual([
+        expect.not.stringContaining('shutting down'),
+        0,
+      ]);
+    },
+  );
 
   it('notices a killed process, also one that was killed while no agent ran', async () => {
     const hypervisor = await qemu();
@@ -368,7 +372,7 @@ END
     expect(journalled().flatMap(({ action, vm }) => (action === 'crash' ? vm : []))).toEqual(['vm-a', 'vm-b']);
   });
 
-  it('does not hand a signal that was still on its way to the next boot', async () => {
+  slow('does not hand a signal that was still on its way to the next boot', async () => {
     // Its first boot signals while the agent is away, and the relay is still trying when the guest is killed.
     const script = `[ -f /var/vcap/store/booted ] && word=second || word=first; touch /var/vcap/store/booted; sync
       [ $word = first ] || sleep 2
@@ -389,34 +393,37 @@ END
     });
   });
 
-  it('goes on checking a guest whose record cannot be read, leaves its files alone, and gives no other VM its disk', async () => {
-    const disk = { id: 'disk-a', size: 16, fresh: true, copyOf: null };
-    const [plan, rival] = [planOf('vm-a', '', {}, { disk }), planOf('vm-b', '', {}, { disk })];
-    let hypervisor = await qemu();
-    const { forwards } = await booted(hypervisor, plan);
-    await hypervisor.create(rival);
-    await hypervisor.close();
-    const record = join(dataOf('h1'), 'vms/vm-a/vm.json');
-    writeFileSync(record, '{"format": 1, "token": "sec');
+  slow(
+    'goes on checking a guest whose record cannot be read, leaves its files alone, and gives no other VM its disk',
+    async () => {
+      const disk = { id: 'disk-a', size: 16, fresh: true, copyOf: null };
+      const [plan, rival] = [planOf('vm-a', '', {}, { disk }), planOf('vm-b', '', {}, { disk })];
+      let hypervisor = await qemu();
+      const { forwards } = await booted(hypervisor, plan);
+      await hypervisor.create(rival);
+      await hypervisor.close();
+      const record = join(dataOf('h1'), 'vms/vm-a/vm.json');
+      writeFileSync(record, '{"format": 1, "token": "sec');
 
-    hypervisor = await qemu();
-    expect(await faultsOf(hypervisor)).toEqual([
-      expect.stringContaining(`cannot read ${record}: its contents are damaged. vm-a still runs`),
-    ]);
-    await expect(hypervisor.start(rival)).rejects.toThrow('disk disk-a is open in a running VM, vm-a');
-    await expect(hypervisor.deleteDisk('disk-a')).rejects.toThrow('open in a running VM');
-    changes = [];
-    expect(await hypervisor.create({ ...plan, boots: 1 })).toMatchObject({ status: 'running', boots: 1, forwards });
-    await reported('vm-a', { guest: 'up', deployment: 'shop' });
+      hypervisor = await qemu();
+      expect(await faultsOf(hypervisor)).toEqual([
+        expect.stringContaining(`cannot read ${record}: its contents are damaged. vm-a still runs`),
+      ]);
+      await expect(hypervisor.start(rival)).rejects.toThrow('disk disk-a is open in a running VM, vm-a');
+      await expect(hypervisor.deleteDisk('disk-a')).rejects.toThrow('open in a running VM');
+      changes = [];
+      expect(await hypervisor.create({ ...plan, boots: 1 })).toMatchObject({ status: 'running', boots: 1, forwards });
+      await reported('vm-a', { guest: 'up', deployment: 'shop' });
 
-    await hypervisor.stop('vm-a');
-    await expect(hypervisor.start(plan)).rejects.toThrow(`cannot read ${record}`);
-    await hypervisor.destroy('vm-a');
-    expect(readFileSync(record, 'utf8')).toBe('{"format": 1, "token": "sec');
-    expect(await hypervisor.start(rival)).toMatchObject({ status: 'running' });
-    rmSync(join(record, '..'), { recursive: true });
-    expect(await faultsOf(hypervisor)).toEqual([]);
-  });
+      await hypervisor.stop('vm-a');
+      await expect(hypervisor.start(plan)).rejects.toThrow(`cannot read ${record}`);
+      await hypervisor.destroy('vm-a');
+      expect(readFileSync(record, 'utf8')).toBe('{"format": 1, "token": "sec');
+      expect(await hypervisor.start(rival)).toMatchObject({ status: 'running' });
+      rmSync(join(record, '..'), { recursive: true });
+      expect(await faultsOf(hypervisor)).toEqual([]);
+    },
+  );
 
   it('names a damaged disk, image and key, and serves the rest', async () => {
     const earlier = (await qemu()) as QemuHypervisor;
