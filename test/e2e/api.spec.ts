@@ -54,7 +54,7 @@ it('answers every GET as its OpenAPI document says, and shows a viewer no secret
   const ajv = new Ajv2020({ strict: false, validateFormats: false }).addSchema(document, 'api');
   const [{ host, vm }] = await cluster.instances();
   for (const route of ROUTES.filter(({ method, path }) => method === 'GET' && path !== '/events/stream')) {
-    const where = whereOf(route, { id: cluster.acknowledged[1], host, vm });
+    const where = whereOf(route, { id: cluster.acknowledged[1], host, vm }).replace('/search', '$&?text=web');
     const { status, body } = await (route.role === 'viewer' ? viewer : operator).call(where);
     const pointer = ['paths', `/v1${route.path}`, 'get', 'responses', '200', 'content', 'application/json', 'schema'];
     const valid = ajv.compile({
