@@ -66,6 +66,8 @@ it('a restore is frozen, lists how the hosts differ, and then brings them back t
     ).toEqual(['stop', 'stop', 'start', 'ready']);
     await eventually(async () => (await fleet.instances()).every(({ state }) => state === 'running'));
     expect(await fleet.instances()).toEqual(instances);
+    // The scheduler hears of the confirmation by itself, maybe after the conductor.
+    await eventually(async () => (await fleet.json('disks', '--orphaned')).length > 0);
     expect(await fleet.json('disks', '--orphaned')).toMatchObject([{ deployment: 'unknown', size: 1024 }]);
 
     // The same name starts again at version 0, and hosts still take its orders.
