@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer, get, type ServerResponse } from 'node:http';
+import { connect, createServer as createRelay } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Bus } from '@billet/bus';
@@ -151,6 +152,22 @@ it('swaps a thousand servers for a thousand others', async () => {
   expect(
     (await servers()).filter(({ enabled }) => enabled).map(({ name }) => Number(/vm-(\d+)/.exec(name)![1])),
   ).toEqual(from(1000));
+});
+
+it('sends no line that is longer than the 16 KiB that HAProxy 3.2 takes', async () => {
+  const lengths: number[] = [];
+  const relay = createRelay((near) => {
+    const far = connect(at('admin.sock'));
+    const position = lengths.push(0) - 1;
+    near.on('data', ({ length }) => (lengths[position]! += length));
+    near.pipe(far).pipe(near);
+  });
+  await once(relay.listen(at('relay.sock')), 'listening');
+  const add = Array.from({ length: 500 }, (_, n) => ({ backend: 'large', name: `own-${n}`, address: '127.0.0.1', port: 9 }));
+  await new HaProxy({ socket: at('relay.sock') }).apply({ add, enable: add, disable: [], remove: [] });
+  relay.close();
+  expect((await servers()).filter(({ name, enabled }) => enabled && name.startsWith('own-'))).toHaveLength(500);
+  expect(Math.max(...lengths)).toBeLessThan(16_384);
 });
 
 it('refuses server options that would be a second command', async () => {

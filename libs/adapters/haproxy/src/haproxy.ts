@@ -11,9 +11,21 @@ export interface HaProxyOptions {
 }
 
 const ANSWER_MS = 10_000;
+/** HAProxy 3.2 refuses a line that does not fit its buffer, which is 16 KiB unless it is tuned. */
+const LONGEST_LINE = 8000;
 const NOT_RUNNING = new Set(['ENOENT', 'ECONNREFUSED']);
 
 const pathOf = ({ backend, name }: ServerRef): string => `${backend}/${name}`;
+
+/** Joins commands, in their order, into as few lines as HAProxy takes. */
+function linesOf(commands: readonly string[]): string[] {
+  const lines: string[] = [];
+  for (const command of commands) {
+    const fits = (lines.at(-1)?.length ?? Infinity) + command.length < LONGEST_LINE;
+    lines.push(fits ? `${lines.pop() ?? ''};${command}` : command);
+  }
+  return lines;
+}
 
 /** One HAProxy, through its runtime API. */
 export class HaProxy {
@@ -69,11 +81,14 @@ export class HaProxy {
   }
 
   private async say(commands: readonly string[]): Promise<string> {
-    if (commands.length === 0) return '';
-    const socket = connect(this.target).setTimeout(ANSWER_MS, () =>
-      socket.destroy(new Error('HAProxy does not answer')),
-    );
-    socket.write(`${commands.join(';')}\n`);
-    return text(socket);
+    let answers = '';
+    for (const line of linesOf(commands)) {
+      const socket = connect(this.target).setTimeout(ANSWER_MS, () =>
+        socket.destroy(new Error('HAProxy does not answer')),
+      );
+      socket.write(`${line}\n`);
+      answers += await text(socket);
+    }
+    return answers;
   }
 }
