@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
+import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { Refused } from '@billet/contracts';
 import { z } from 'zod';
@@ -29,12 +30,15 @@ export async function readStoreSetup(folder: string): Promise<StoreSetup> {
   return storeSetupSchema.parse(JSON.parse(await readFile(file, 'utf8')));
 }
 
+/** Debian resolves a machine's own name to 127.0.1.1, so a server that is known by name listens on all its addresses. */
+const bindAddressOf = (server: string): string => (isIP(server) ? server : '0.0.0.0');
+
 function natsConfig(server: string, servers: readonly string[]): string {
   const identity = 'cert_file: "server.pem", key_file: "server.pem", timeout: 10';
   const routes = servers.filter((one) => one !== server).map((one) => `nats://${one}:${PORTS.routes}`);
   const cluster = `cluster {
   name: billet
-  listen: "${server}:${PORTS.routes}"
+  listen: "${bindAddressOf(server)}:${PORTS.routes}"
   routes: ${JSON.stringify(routes)}
   # Clients know every server, by the name in its certificate.
   no_advertise: true
@@ -42,7 +46,7 @@ function natsConfig(server: string, servers: readonly string[]): string {
 }
 `;
   return `server_name: "${server.replaceAll('.', '-')}"
-listen: "${server}:${PORTS.bus}"
+listen: "${bindAddressOf(server)}:${PORTS.bus}"
 max_payload: 8MB
 # A lost machine closes nothing, and its subscriptions would swallow questions until it is noticed.
 ping_interval: "3s"
@@ -61,7 +65,7 @@ const BUS_CONFIG = 'store_dir: "/var/lib/billet-bus"\ninclude "nats.conf"\n';
 
 const mongoConfig = (server: string): string => `# Its folder is given with --dbpath.
 net:
-  bindIp: "${server},127.0.0.1"
+  bindIp: "${isIP(server) ? `${server},127.0.0.1` : bindAddressOf(server)}"
   port: ${PORTS.store}
   unixDomainSocket: { enabled: false }
   tls:
