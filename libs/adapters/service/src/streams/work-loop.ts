@@ -37,6 +37,8 @@ export class WorkLoop {
       wakeAt = await this.work();
     }
     this.running = null;
-    if (wakeAt !== Infinity) this.timer = setTimeout(() => this.nudge(), Math.min(wakeAt - Date.now(), 2 ** 30));
+    // Node warns of a delay that is negative or too large.
+    const delayMs = Math.max(0, Math.min(wakeAt - Date.now(), 2 ** 30));
+    if (wakeAt !== Infinity) this.timer = setTimeout(() => this.nudge(), delayMs);
   }
 }
