@@ -8,6 +8,7 @@ import { HOST_CASES } from './hosts';
 import { LIFECYCLE_CASES } from './lifecycle';
 import { LIMIT_CASES } from './limits';
 import { OVERLAP_CASES } from './overlaps';
+import { RESTART_CASES } from './restarts';
 import { SETTINGS_CASES } from './settings';
 import { UPDATE_CASES } from './updates';
 import { ZONE_CASES } from './zones';
@@ -26,4 +27,5 @@ export const CASES = {
   'keeping data': DATA_CASES,
   'lowered limits': LIMIT_CASES,
   'true answers': ANSWER_CASES,
+  restarts: RESTART_CASES,
 };

@@ -103,7 +103,7 @@ slow('lands a VM on another host when others have broken folders, and logs their
 });
 
 slow(
-  'adopts a booting guest after every service is killed in mid-deploy, and replaces one that is killed',
+  'adopts a booting guest after every service is killed in mid-deploy, and starts one that is killed again',
   async () => {
     await fleet.serveAgent('h1', 'z1');
     await fleet.untilHosts(1);
@@ -120,14 +120,11 @@ slow(
     expect([guestsUnder(fleet.folder), await fromGuest(instance!)]).toEqual([before, 'web-0\n']);
 
     process.kill(before.get(instance!.vm!)!, 'SIGKILL');
-    const healed = await eventually(async () =>
-      (await fleet.instances()).find(({ vm, state }) => vm !== instance!.vm && state === 'running'),
+    await eventually(
+      () => ![undefined, before.get(instance!.vm!)].includes(guestsUnder(fleet.folder).get(instance!.vm!)),
     );
-    expect([healed.name, await fromGuest(healed), filesOf('h1', 'vms')]).toEqual([
-      instance!.name,
-      'web-0\n',
-      [healed.vm],
-    ]);
+    const healed = await eventually(async () => (await fleet.instances()).find(({ state }) => state === 'running'));
+    expect([healed.vm, await fromGuest(healed), filesOf('h1', 'vms')]).toEqual([instance!.vm, 'web-0\n', [healed.vm]]);
     await expectPromisesKept();
   },
 );

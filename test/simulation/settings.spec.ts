@@ -117,11 +117,10 @@ describe('a backend that no balancer serves', () => {
   );
 });
 
-it('leaves a booting VM its released check, since it may be healthy already', async () => {
+it.each(['crash', 'unhealthy'] as const)('leaves a VM that boots after %s its released check', async (fault) => {
   await deployed();
-  const [crashed] = await vms();
-  await world.simulate('crash', 'web/0');
-  await world.waitUntil(() => world.journal().at(-1)!.action === 'start' && world.journal().at(-1)!.vm !== crashed);
+  await world.simulate(fault, 'web/0');
+  await world.waitUntil(() => world.journal().at(-1)!.action === 'start');
   const deploy = await world.startDeploy(web('/upp'));
   expect(paths()).not.toContain('/upp');
   await refused(deploy.outcome(), 'new health check', 'Rolled back');

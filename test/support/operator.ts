@@ -20,7 +20,7 @@ export interface DeployOptions {
 
 export type Change =
   | { type: 'scale'; group: string; count: number; force?: boolean }
-  | { type: 'stop'; group: string; instance: string | null; hard?: boolean; force?: boolean }
+  | { type: 'stop' | 'restart'; group: string; instance: string | null; hard?: boolean; force?: boolean }
   | { type: 'start' | 'recreate'; group: string; instance: string | null; force?: boolean; freshDisk?: boolean }
   | { type: 'evict'; group: string; instance: string; force?: boolean; moveDisks?: boolean }
   | { type: 'resize'; group: string; vmType: string; force?: boolean }

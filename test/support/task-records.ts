@@ -38,6 +38,7 @@ function recalled(event: BilletEvent, { manifests }: Stored): Partial<Command> {
     case 'GroupScaled':
       return { count: event.count };
     case 'InstancesHeld':
+    case 'RestartRequested':
       return { instances: event.instances };
     case 'RecreateRequested':
       return { instances: event.instances, freshDisk: event.freshDisks !== undefined };

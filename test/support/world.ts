@@ -329,15 +329,19 @@ export class World implements Operator {
   async simulate(action: SimulatedFault['action'], target: string, deployment = 'shop') {
     if (action === 'host-off' || action === 'host-cut') return this.loseHost(target, action);
     if (action === 'host-on') return this.restoreHost(target);
+    if (action === 'disk-full') this.logbook.disturb('sickness', null, this.now, this.now);
+    if (action === 'disk-full' || action === 'disk-free')
+      return this.rehearsal.hosts.get(target)!.setDiskFull(action === 'disk-full');
     const { host, vm } = instanceViews(this.state(deployment)).find(
       ({ name, group, index }) => name === target || `${group}/${index}` === target,
     )!;
     this.afflictVm(host!, vm!, action);
   }
 
-  afflictVm(host: string, vm: string, action: 'crash' | 'unhealthy' | 'healthy') {
+  afflictVm(host: string, vm: string, action: 'crash' | 'reboot' | 'unhealthy' | 'healthy') {
     if (action === 'unhealthy') this.logbook.disturb('sickness', null, this.now, this.now);
     if (action === 'crash') this.rehearsal.hosts.get(host)!.crashVm(vm);
+    else if (action === 'reboot') this.rehearsal.hosts.get(host)!.rebootVm(vm);
     else this.rehearsal.hosts.get(host)!.setVmHealth(vm, action);
   }
 

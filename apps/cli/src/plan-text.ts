@@ -16,7 +16,8 @@ const place = (where: PlanStep['to']): string =>
 function whereOf({ action, instance, from, to }: PlanStep): string {
   if (!from || !to) return place(from ?? to);
   const origin = from.instance === instance ? place(from) : `${from.instance} in ${place(from)}`;
-  return (action === 'replace' || action === 'start') && (to.host === null || to.host === from.host)
+  return (action === 'replace' || action === 'start' || action === 'restart') &&
+    (to.host === null || to.host === from.host)
     ? origin
     : `${origin} -> ${place(to)}`;
 }

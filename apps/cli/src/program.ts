@@ -158,6 +158,15 @@ export function buildProgram(): Command {
   withDryRun(add('start <GROUP[/ID]>', 'start', 'Start what was stopped', '-d shop start web/0'));
   disruptive(
     add(
+      'restart <GROUP[/ID]>',
+      'restart',
+      'Boot VMs again, each with its own root disk',
+      '-d shop restart web',
+      '-d shop restart web/0 --hard',
+    ),
+  ).option('--hard', 'do not ask the guests to shut down, as for one that hangs');
+  disruptive(
+    add(
       'recreate <GROUP[/ID]>',
       'recreate',
       'Replace VMs with new ones like them',

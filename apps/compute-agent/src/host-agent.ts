@@ -70,6 +70,7 @@ export class HostAgent {
 
   private async step(): Promise<number> {
     if (!this.core) return Infinity;
+    this.inbox.push({ kind: 'facts', facts: this.equipment.hypervisor.facts });
     const { stamps, jobs, abandoned, notices } = this.core.decide(this.inbox.splice(0), Date.now());
     for (const [deployment, stamp] of stamps) this.unsaved.set(deployment, stamp);
     for (const job of abandoned) this.jobs.get(job)?.abandon.abort();

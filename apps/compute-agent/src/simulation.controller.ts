@@ -24,12 +24,15 @@ export class SimulationController {
 
   private async apply({ action, host, vm }: SimulatedFault, simulation: Simulation): Promise<void> {
     const agent = this.agents.get(host);
-    if (action === 'crash' || action === 'unhealthy' || action === 'healthy') {
+    if (action === 'crash' || action === 'reboot' || action === 'unhealthy' || action === 'healthy') {
       if (vm === null) throw new Refused(`Say which VM: ${action} is done to one.`);
-      const found = action === 'crash' ? simulation.crash(vm) : simulation.setHealth(vm, action);
+      const found =
+        action === 'crash' || action === 'reboot' ? simulation[action](vm) : simulation.setHealth(vm, action);
       if (!found) throw new Refused(`${vm} is not running on ${host}.`);
     } else if (vm !== null) {
       throw new Refused(`Leave out the VM: ${action} is done to a whole host.`);
+    } else if (action === 'disk-full' || action === 'disk-free') {
+      simulation.setDiskFull(action === 'disk-full');
     } else if (action === 'host-off') {
       await agent.switchOff();
       simulation.losePower();

@@ -86,6 +86,17 @@ const wasSeenHealthy = (history: History, { healthy, host }: Boot) =>
 const isUnheard = (history: History, host: string, since: number) =>
   history.disturbed(since, since + history.evidence.lagMs, (one) => one.host === host && one.until === Infinity);
 
+/** The command that made the boot failed, and the guest was not healthy then, whatever it was before or since. */
+const failedItsCommand = ({ commands }: History, { deployment, time, healthy }: Boot) =>
+  commands.some(
+    (one) =>
+      one.deployment === deployment &&
+      one.outcome === 'failed' &&
+      one.at <= time &&
+      time <= one.endedAt &&
+      !healthy.some(({ from, until }) => from <= one.endedAt && one.endedAt < until),
+  );
+
 /** Its group is whole without it, so it is on its way out. */
 function isSurplus({ evidence }: History, view: InstanceView, count: number) {
   const takesItsPlace = ({ state }: InstanceView) =>
@@ -102,6 +113,7 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   const last = boots.at(-1);
   // One that was never seen to work has nothing to be healed back to, and waits for the next command.
   if (!last || !boots.some((boot) => wasSeenHealthy(history, boot))) return false;
+  if (boots.length === 1 && failedItsCommand(history, last)) return false;
   const period = history.timelineOf(view).last;
   const declared = history.declaredIn(period, last);
   const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;

@@ -19,12 +19,16 @@ function hasHadTime({ commands, evidence: { disturbances, now } }: History) {
   return [...commands.map(({ at }) => at), ...ends].every((time) => time <= now - TEN_MINUTES);
 }
 
-/** A guest that never comes up takes its whole watch time, and a rollout may meet several before it fails. */
+/**
+ * A guest that never comes up takes its whole watch time. A rollout may meet several before it fails, and its rollback
+ * one more.
+ */
 const awaitsGuest = (history: History, { deployment, log }: Command) =>
-  !log.some(({ step }) => step === 'failed') &&
   history.boots.some((boot) => {
     const group = boot.deployment === deployment && history.declaredIn(history.timelineOf(boot).last, boot);
-    return group && boot.healthy.length === 0 && boot.time + bootMsOf(group) > history.evidence.now;
+    const failedAt = log.find(({ step }) => step === 'failed')?.at ?? Infinity;
+    const isBooting = group && boot.healthy.length === 0 && boot.time + bootMsOf(group) > history.evidence.now;
+    return isBooting && boot.time < failedAt + bootMsOf(group);
   });
 
 const openTasks = (history: History) =>

@@ -16,7 +16,7 @@ type OnDeployment = { readonly name: DeploymentName; readonly force?: boolean } 
   | { readonly step: 'rollback'; readonly revision?: number }
   | { readonly step: 'pause' | 'resume' | 'cancel' | 'delete-deployment' }
   | {
-      readonly step: 'scale' | 'resize' | 'stop' | 'start' | 'recreate' | 'evict' | 'attach-disk';
+      readonly step: 'scale' | 'resize' | 'stop' | 'start' | 'restart VMs' | 'recreate' | 'evict' | 'attach-disk';
       readonly group: number;
       readonly instance?: number;
     }
@@ -166,11 +166,12 @@ export class Commands {
       return { type: 'deploy' as const, prepared, accepted };
     }
     const change = world.exists(name) && this.changeFor(order);
-    return change ? { type: order.step, prepared: () => world.prepareChange(change, name) } : null;
+    return change ? { type: change.type as Operation, prepared: () => world.prepareChange(change, name) } : null;
   }
 
   private changeFor(order: OnDeployment): Change | null {
-    const { step: type, name, ...fields } = order;
+    const { step, name, ...fields } = order;
+    const type = step === 'restart VMs' ? 'restart' : step;
     if (!('group' in order)) return { type, ...fields } as Change;
     const state = this.world.state(name);
     const group = pick(deploymentView(state).groups, order.group);

@@ -8,7 +8,8 @@ import { type DeploymentName, HOSTS } from './site';
 /* What goes wrong by itself. A `vm` counts round those that run, and a `host` round the hosts under them. */
 
 export type Fault =
-  | { readonly step: 'crash a VM' | 'make a VM unhealthy'; readonly vm: number }
+  | { readonly step: 'crash a VM' | 'reboot a VM' | 'make a VM unhealthy'; readonly vm: number }
+  | { readonly step: 'fill a disk'; readonly host: number; readonly forMs: number }
   | { readonly step: 'power a host off' | 'cut a host off' | 'kill an agent'; readonly host: number }
   | { readonly step: 'restart an agent'; readonly host: number }
   | { readonly step: 'bring hosts back'; readonly az?: string; readonly ram?: number }
@@ -19,6 +20,8 @@ export type Fault =
   | { readonly step: 'crash before publishing'; readonly what: string; readonly events: number }
   | { readonly step: 'add a rival'; readonly what: string; readonly forMs: number }
   | { readonly step: 'partition'; readonly nodes: readonly string[]; readonly forMs: number };
+
+const AFFLICTIONS = { 'crash a VM': 'crash', 'reboot a VM': 'reboot', 'make a VM unhealthy': 'unhealthy' } as const;
 
 const runningVms = (world: World) =>
   [...world.rehearsal.hosts].flatMap(([host, { machine }]) =>
@@ -73,6 +76,7 @@ export class Faults {
     const { world } = this;
     world.pass(Math.max(world.now, ...this.partitioned.values()) - world.now);
     world.until(() => world.rehearsal.health.running);
+    world.until(() => [...world.rehearsal.hosts.values()].every(({ facts }) => !facts.diskFull));
     if (leaveDead) return;
     for (const name of this.hanging) this.stopHanging(name);
     this.bringBack({});
@@ -89,10 +93,11 @@ export class Faults {
     });
     switch (fault.step) {
       case 'crash a VM':
+      case 'reboot a VM':
       case 'make a VM unhealthy': {
         const vm = pick(runningVms(world), fault.vm);
         if (!vm) return null;
-        world.afflictVm(vm.host, vm.id, fault.step === 'crash a VM' ? 'crash' : 'unhealthy');
+        world.afflictVm(vm.host, vm.id, AFFLICTIONS[fault.step]);
         const isMended = () => world.entries.some(({ action, time }) => action === 'ready' && time > now);
         return { ...effect('failed VM', () => !isMended()), deployment: vm.deployment as DeploymentName };
       }
@@ -105,6 +110,14 @@ export class Faults {
         world.loseHost(name, fault.step === 'power a host off' ? 'host-off' : 'host-cut');
         if (fault.step === 'kill an agent') rehearsal.hosts.get(name)!.agent.kill();
         return effect('lost host', () => this.lost.has(name));
+      }
+      case 'fill a disk': {
+        const host = rehearsal.hosts.get(busyHost(world, fault.host))!;
+        if (host.facts.diskFull) return null;
+        logbook.disturb('sickness', null, now, until);
+        host.setDiskFull(true);
+        rehearsal.clock.at(until, () => host.setDiskFull(false));
+        return effect('full disk');
       }
       case 'restart an agent': {
         const name = busyHost(world, fault.host);
@@ -174,6 +187,8 @@ export class Faults {
 
 const FAULTS: Record<Fault['step'], true> = {
   'crash a VM': true,
+  'reboot a VM': true,
+  'fill a disk': true,
   'make a VM unhealthy': true,
   'power a host off': true,
   'cut a host off': true,

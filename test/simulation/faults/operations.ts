@@ -20,6 +20,7 @@ const OPERATIONS = [
   'scale',
   'stop',
   'start',
+  'restart',
   'recreate',
   'evict',
   'attach-disk',
@@ -38,6 +39,7 @@ const OPERATIONS = [
   'lost host',
   'changed host',
   'hanging host',
+  'full disk',
   'health-signal down',
   'service fault',
 ] as const;

@@ -100,6 +100,8 @@ const rollback = change('rollback', { revision: oneOf(undefined, undefined, 1, 2
 const stop = change('stop', { group, instance, hard: either, force: seldom });
 const start = change('start', { group });
 const recreate = change('recreate', { group, instance: oneOf(undefined, 0, 1), force: seldom, freshDisk: seldom });
+const restart = change('restart VMs', { group, instance: oneOf(undefined, undefined, 0), hard: seldom, force: seldom });
+const resize = change('resize', { group, vmType: oneOf('small', 'medium', 'medium'), force: seldom });
 const resume = change('resume', { force: seldom });
 const revert = change('deploy the manifest before', { force: seldom, reattach: either });
 const drain = fc.record({
@@ -111,7 +113,10 @@ const drain = fc.record({
 });
 const drainInPlace = fc.record({ step: constant('drain'), host: instance, disks: constant('in-place') });
 const uncordon = fc.record({ step: constant('uncordon') });
-const afflict = fc.record({ step: oneOf('crash a VM', 'make a VM unhealthy'), vm: fc.nat(9) });
+const afflict = fc.record({
+  step: oneOf('crash a VM', 'crash a VM', 'reboot a VM', 'make a VM unhealthy', 'make a VM unhealthy'),
+  vm: fc.nat(9),
+});
 const lose = fc.record({ step: oneOf('power a host off', 'cut a host off', 'kill an agent'), host: instance });
 const configure = (settings: fc.Arbitrary<object>) => fc.record({ step: constant('configure'), settings });
 const quota = configure(fc.record({ quota: oneOf(undefined, 1, 2, 3, 5) }));
@@ -145,11 +150,18 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
   joined(after(200, rollout), phrase(change('cancel', {}))),
   joined(after(200, rollout), phrase(change('cancel', {}), fc.oneof(resume, revert, scale))),
   phrase(rollback),
-  phrase(change('resize', { group, vmType: oneOf('small', 'medium'), force: seldom })),
+  // A resize is often refused or has nothing to do, so by chance alone it would seldom meet these.
+  fc.oneof(
+    phrase(resize),
+    phrase(resize, change('pause', {}), resume),
+    phrase(deploy(edits('pass static IPs on')), resize, deploy(edits('pass static IPs on'))),
+  ),
   phrase(scale),
   phrase(stop),
   phrase(stop, start),
   phrase(recreate),
+  phrase(restart),
+  phrase(fc.record({ step: constant('fill a disk'), host: instance, forMs: oneOf(5000, 45_000, 400_000) })),
   phrase(change('evict', { group, instance, moveDisks: either, force: seldom })),
   joined(
     after(15_000, deploy(constant({ edit: 'set', group: 0, fields: { persistent_disk: 1024, protect_disks: false } }))),
@@ -165,7 +177,10 @@ const PHRASES: fc.Arbitrary<Step[]>[] = [
   phrase(fc.record({ step: constant('consolidate') }), uncordon),
   phrase(fc.record({ step: oneOf('delete an orphan', 'repeat a command') })),
   phrase(
-    fc.record({ step: constant('preview'), order: fc.oneof(rollout, scale, scale, rollback, stop, recreate, drain) }),
+    fc.record({
+      step: constant('preview'),
+      order: fc.oneof(rollout, scale, scale, rollback, stop, restart, recreate, drain),
+    }),
     fc.oneof(rollout, scale, scale, start, afflict),
     fc.record({ step: constant('confirm') }),
   ),

@@ -19,6 +19,11 @@ export async function start(session: Session, target: string, flags: PlanFlags):
   await runChange(session, { type: 'start', ...targetOf(target), deployment: await session.deployment() }, flags);
 }
 
+export async function restart(session: Session, target: string, flags: Flags & { hard?: boolean }): Promise<void> {
+  const order = { type: 'restart', ...targetOf(target), hard: flags.hard, force: flags.force } as const;
+  await runChange(session, { ...order, deployment: await session.deployment() }, flags);
+}
+
 export async function recreate(
   session: Session,
   target: string,

@@ -6,11 +6,14 @@ type Action = SimulatedFault['action'];
 
 const OUTCOMES: Record<Action, string> = {
   crash: 'has crashed',
+  reboot: 'is rebooting',
   unhealthy: 'is unhealthy',
   healthy: 'is healthy',
   'host-off': 'has lost power, and its VMs with it. Billet notices when its host_timeout is up',
   'host-cut': 'is cut off, and its VMs run on. Billet notices when its host_timeout is up',
   'host-on': 'is on, and connected',
+  'disk-full': 'has a full disk, which pauses its VMs',
+  'disk-free': 'has room on its disk again',
 };
 
 export async function simulate(session: Session, action: Action, target: string): Promise<void> {

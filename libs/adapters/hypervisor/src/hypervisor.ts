@@ -4,6 +4,7 @@ import type { GuestHealth, Job, StopOptions, VmPlan, VmState } from '@billet/hos
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
 export interface Hypervisor {
+  /** A new object whenever a fact changes. */
   readonly facts: HostFacts;
   /** Returns the VMs that are already there. From then on, `changed` is called when a VM changes by itself. */
   adopt(changed: (state: VmState) => void): Promise<VmState[]>;
@@ -41,10 +42,12 @@ export interface Hypervisor {
   close(): Promise<void>;
 }
 
-/** Faults on demand. `crash` and `setHealth` return whether the VM was running. */
+/** Faults on demand. Those on a VM return whether the VM was running. */
 export interface Simulation {
   crash(id: string): boolean;
+  reboot(id: string): boolean;
   setHealth(id: string, health: GuestHealth): boolean;
+  setDiskFull(full: boolean): void;
   losePower(): void;
 }
 

@@ -24,7 +24,8 @@ export type AgentInput =
   | Notice<'orders' | 'deleteDisk' | 'reportsWanted'>
   | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
   | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
-  | { readonly kind: 'changed'; readonly state: VmState };
+  | { readonly kind: 'changed'; readonly state: VmState }
+  | { readonly kind: 'facts'; readonly facts: HostFacts };
 
 export interface AgentOutcome {
   /** New stamps. They are written to disk before any job begins or any notice is sent. */
@@ -108,7 +109,7 @@ function trialOf(order: Order | null, state: VmState | null): Trial | undefined 
 
 function stopOptionsFor({ vm: { farewell }, launch: { drainHook } }: Order): StopOptions {
   const hook = drainHook && farewell?.reason ? { ...drainHook, reason: farewell.reason } : null;
-  return { hook, keepConsole: farewell?.failed ?? false };
+  return { hook, keepConsole: farewell?.failed ?? false, ...(farewell?.hard && { hard: true }) };
 }
 
 function nextJob({ id, order, state, error, watching, owner }: LocalVm): Job | null {
@@ -129,6 +130,7 @@ function observationOf({ id, state, job, error, order, owner }: LocalVm): Observ
       ? { id, status: 'busy', boots, guest, detail, forwards, signal }
       : { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
   const trial = trialOf(order, state);
+  if (state?.paused) observed.paused = true;
   return trial ? { ...observed, trial } : observed;
 }
 
@@ -149,7 +151,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private sequence = 0;
 
   constructor(
-    private readonly facts: HostFacts,
+    private facts: HostFacts,
     private readonly run: string,
     pace: Pace,
     stamps: Iterable<readonly [string, Stamp]>,
@@ -175,6 +177,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
       else if (input.kind === 'reportsWanted') this.reportAll();
       else if (input.kind === 'changed') this.takeChange(input.state);
+      else if (input.kind === 'facts') this.takeFacts(input.facts);
       else if (input.kind === 'deleteDisk') {
         if (!this.deletingDisks.has(input.body.disk)) jobs.push({ action: 'delete-disk', id: input.body.disk });
         this.deletingDisks.add(input.body.disk);
@@ -234,6 +237,12 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     }));
     owner.vms.set(id, vm);
     return vm;
+  }
+
+  /** A change is sent at once, so that nothing more is placed on a host whose disk has filled. */
+  private takeFacts(facts: HostFacts): void {
+    if (facts !== this.facts) this.beat.next = 0;
+    this.facts = facts;
   }
 
   private takeOrders({ deployment, stamp, launches, vms }: Orders, stamps: Map<string, Stamp>): void {

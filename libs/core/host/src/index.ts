@@ -9,4 +9,4 @@ export {
   SimulatedMachine,
   subjectOf,
 } from './simulated-machine';
-export { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';
+export { type Job, PAUSED, type StopOptions, planOf, switchedOff, type VmPlan, type VmState, withDiskFull } from './vm';

@@ -1,7 +1,7 @@
 import { bug, imageName } from '@billet/contracts';
 import type { JournalEntry } from './journal';
 import { type GuestHealth, type GuestModel, SimulatedBoot } from './simulated-guest';
-import { type Job, switchedOff, type VmPlan, type VmState } from './vm';
+import { type Job, PAUSED, switchedOff, type VmPlan, type VmState } from './vm';
 
 const KEPT_CONSOLES = 100;
 
@@ -25,6 +25,8 @@ interface Guest {
   state: VmState;
   /** Null while the guest is not running. */
   boot: SimulatedBoot | null;
+  /** Null until the VM's orders have come. */
+  plan: VmPlan | null;
   /** What the journal last said about the guest's health in this boot. */
   journalHealth: 'ready' | 'unhealthy' | null;
 }
@@ -91,7 +93,7 @@ export class SimulatedMachine {
   /** Adds a VM with no journal entry, as if it had been there before. */
   install(subject: Subject, state: VmState): void {
     const boot = state.status === 'running' ? new SimulatedBoot(this.options.guestOf(subject.image), 0) : null;
-    this.guests.set(state.id, { subject, state, boot, journalHealth: JOURNAL_HEALTH[state.guest] });
+    this.guests.set(state.id, { subject, state, boot, plan: null, journalHealth: JOURNAL_HEALTH[state.guest] });
   }
 
   installDisk(subject: Subject): void {
@@ -129,6 +131,26 @@ export class SimulatedMachine {
     if (guest?.state.status !== 'running') return null;
     this.halt(guest, 'crash', now);
     return (guest.state = { ...guest.state, status: 'crashed', detail });
+  }
+
+  /** Has a guest boot again by itself. Returns null if no such guest is running. */
+  reboot(id: string, now: number): VmState | null {
+    const guest = this.guests.get(id);
+    if (!guest?.boot || !guest.plan || guest.state.paused) return null;
+    guest.state = switchedOff(id, guest.state.deployment, guest.state.boots);
+    guest.journalHealth = null;
+    return this.start(guest, guest.plan, now);
+  }
+
+  /** Pauses or resumes every running guest, as a disk does that fills up or gets room again. Returns their states. */
+  setDiskFull(full: boolean, now: number): VmState[] {
+    const running = [...this.guests.values()].filter(({ boot, state }) => boot && full !== (state.paused ?? false));
+    return running.map((guest) => {
+      guest.state = full ? { ...guest.state, ...PAUSED } : { ...guest.state, paused: undefined, detail: null };
+      if (full && guest.journalHealth === 'ready') this.note(now, (guest.journalHealth = 'unhealthy'), guest.subject);
+      if (full) this.timers.delete(guest);
+      return this.observe(guest, now);
+    });
   }
 
   /** Crashes every running guest. */
@@ -178,13 +200,14 @@ export class SimulatedMachine {
     this.note(now, 'start', guest.subject);
     const model = this.options.guestOf(guest.subject.image);
     guest.boot = new SimulatedBoot(model, now + model.bootMs);
-    guest.boot.follow(plan);
+    guest.boot.follow((guest.plan = plan));
     guest.state = { ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1), status: 'running' };
     // Even a guest that boots in no time is first seen booting.
     return this.observe(guest, now - 1);
   }
 
   private watch(guest: Guest, plan: VmPlan, now: number): VmState {
+    guest.plan = plan;
     guest.boot?.resume(plan, guest.state);
     guest.boot?.follow(plan);
     return this.observe(guest, now);
@@ -193,7 +216,7 @@ export class SimulatedMachine {
   /** Brings a running guest's state, its timer and the journal up to date. */
   private observe(guest: Guest, now: number): VmState {
     const { boot } = guest;
-    if (!boot) return guest.state;
+    if (!boot || guest.state.paused) return guest.state;
     guest.state = boot.observe(guest.state, now);
     const journalHealth = boot.journalHealth(guest.state);
     if (journalHealth !== null && journalHealth !== guest.journalHealth)

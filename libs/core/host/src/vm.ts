@@ -1,4 +1,4 @@
-import type { DrainHook, Launch, Signal, VmOrder, ObservedVm } from '@billet/contracts';
+import type { DrainHook, HostFacts, Launch, Signal, VmOrder, ObservedVm } from '@billet/contracts';
 
 /** All that a hypervisor is told about a VM. */
 export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell' | 'metered'> {
@@ -25,6 +25,8 @@ export interface VmState extends Omit<ObservedVm, 'status' | 'signal'> {
 export interface StopOptions {
   readonly hook: (DrainHook & { readonly reason: string }) | null;
   readonly keepConsole: boolean;
+  /** End the VM at once, without the hook and without asking its guest. */
+  readonly hard?: boolean;
 }
 
 /** Work for the hypervisor. `watch` brings a running VM's health checks and forwarded ports up to date. */
@@ -44,3 +46,13 @@ export const switchedOff = (id: string, deployment: string, boots: number): VmSt
   forwards: [],
   signal: null,
 });
+
+/** What is said of a guest whose writes cannot be stored. */
+export const PAUSED = {
+  paused: true,
+  guest: 'booting',
+  detail: "it is paused, because its host's disk is full",
+} as const;
+
+export const withDiskFull = ({ diskFull: _, ...facts }: HostFacts, full: boolean): HostFacts =>
+  full ? { ...facts, diskFull: true } : facts;

@@ -1,4 +1,12 @@
-import { type Aggregate, type CloudConfig, entry, type HostFacts, RESOURCES, type Size } from '@billet/contracts';
+import {
+  type Aggregate,
+  type CloudConfig,
+  entry,
+  type HostFacts,
+  type Resource,
+  RESOURCES,
+  type Size,
+} from '@billet/contracts';
 
 export type Metadata = ReadonlyMap<string, readonly string[]>;
 
@@ -21,6 +29,8 @@ export interface Host {
   /** Whether the host recently failed to create a VM. */
   failing: boolean;
   readonly used: Size;
+  /** How many claims hold room on the host. */
+  vms: number;
   /** VMs by affinity group. */
   readonly members: Map<string, number>;
   /** The same, without VMs that are being replaced. */
@@ -73,7 +83,12 @@ export const newHost = (facts: HostFacts, config: HostConfig): Host => ({
   cordoned: false,
   failing: false,
   used: { cpu: 0, ram: 0, disk: 0 },
+  vms: 0,
   members: new Map(),
   stayingMembers: new Map(),
   stayingVms: new Map(),
 });
+
+/** What the hypervisor itself would take of a resource, with `more` VMs than the host has now. */
+export const overheadOf = ({ facts, vms }: Host, resource: Resource, more = 1): number =>
+  resource === 'ram' ? (facts.vmOverhead ?? 0) * (vms + more) : 0;

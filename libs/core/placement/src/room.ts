@@ -1,8 +1,9 @@
 import { type Resource, thousands } from '@billet/contracts';
 import type { Filter } from './filter';
-import type { Host } from './host';
+import { type Host, overheadOf } from './host';
 
-const free = (host: Host, resource: Resource): number => host.config.limit[resource] - host.used[resource];
+const free = (host: Host, resource: Resource): number =>
+  host.config.limit[resource] - host.used[resource] - overheadOf(host, resource);
 
 // Overcommit lets VMs share a resource. It cannot make one VM fit a host smaller than itself.
 const room = (host: Host, resource: Resource): number =>

@@ -51,7 +51,7 @@ function onInstance(wanted: string, holder: string | undefined, known: Whereabou
     id !== undefined && (id === holder || wanted.endsWith(`/${id}`) || known.labels.get(id) === wanted);
   const names = new Set([wanted]);
   return (event) => {
-    if (event.type === 'InstancesHeld' || event.type === 'RecreateRequested') {
+    if (event.type === 'InstancesHeld' || event.type === 'RecreateRequested' || event.type === 'RestartRequested') {
       const one = narrowed(event, 'instances', isIt);
       const fresh = 'freshDisks' in event && { freshDisks: event.freshDisks?.filter(isIt) };
       return one && { ...one, ...fresh, about: known.labels.get(one.instances[0] ?? '') ?? null };
@@ -106,6 +106,7 @@ function onHost(wanted: string, known: Whereabouts): Selector {
         return isOnIt(event.disk) ? event : null;
       case 'InstancesHeld':
       case 'RecreateRequested':
+      case 'RestartRequested':
         return narrowed(event, 'instances', isOnIt);
       case 'InstanceFailed':
       case 'EvictionBlocked':

@@ -21,6 +21,7 @@ export const REASONS: Record<Why, string> = {
   evict: 'eviction',
   drain: 'drain',
   start: 'start',
+  restart: 'restart',
   stop: 'stop',
   'scale-in': 'scale-in',
   'group-removed': 'group removed',
@@ -115,6 +116,10 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${whoOf(event)} to ${{ none: 'start', stopped: 'stop', detached: 'stop hard' }[event.hold]}`;
     case 'RecreateRequested':
       return event.about === null ? `${whoOf(event)} to recreate` : 'is to be recreated';
+    case 'RestartRequested':
+      return `${whoOf(event)} to restart${event.hard ? ' hard' : ''}`;
+    case 'RestartCalledOff':
+      return 'is not restarted after all';
     case 'DiskAttachRequested':
       return `is to get ${event.copy ? 'a copy of ' : ''}disk ${event.disk.id}`;
     case 'ReplacementDeferred':
@@ -167,7 +172,8 @@ function wordsFor(event: Recorded<BilletEvent>): string {
     case 'VmSeated':
       return event.proven ? `${event.vm} is running` : `${event.vm} is kept as it is`;
     case 'VmPowerOffOrdered':
-      return `powering off ${event.vm}${event.why === 'drain' ? ' (drain)' : ''}${byForce(event)}`;
+      if (event.why === 'heal') return `${event.vm} is to be started again, with its root disk`;
+      return `powering off ${event.vm}${event.why === 'drain' || event.why === 'restart' ? ` (${event.why})` : ''}${byForce(event)}`;
     case 'VmCleared':
       return `removing ${event.vm} (${REASONS[event.why]})${byForce(event)}`;
     case 'VmDrained':

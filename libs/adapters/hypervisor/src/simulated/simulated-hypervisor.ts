@@ -1,5 +1,5 @@
 import { bug, type HostFacts, type Inventory, NotFound } from '@billet/contracts';
-import type { Job, SimulatedMachine, VmPlan, VmState } from '@billet/host';
+import { type Job, type SimulatedMachine, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
 import type { Hypervisor, Simulation } from '../hypervisor';
 
@@ -12,13 +12,18 @@ export class SimulatedHypervisor implements Hypervisor {
   readonly simulation: Simulation = {
     crash: (id) => this.announce(this.machine.crash(id, Date.now())),
     setHealth: (id, health) => this.announce(this.machine.setHealth(id, health, Date.now())),
+    reboot: (id) => this.announce(this.machine.reboot(id, Date.now())),
+    setDiskFull: (full) => {
+      this.facts = withDiskFull(this.facts, full);
+      for (const state of this.machine.setDiskFull(full, Date.now())) this.announce(state);
+    },
     losePower: () => this.machine.losePower(Date.now()),
   };
   private changed: (state: VmState) => void = () => undefined;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    readonly facts: HostFacts,
+    public facts: HostFacts,
     private readonly machine: SimulatedMachine,
   ) {}
 

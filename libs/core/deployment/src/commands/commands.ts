@@ -7,7 +7,7 @@ import { reattachments } from './reattach';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from '../rollout/rollback';
 import { isDriving, isPaused, rolloutsOf } from '../state/rollout-state';
-import { canBeStarted } from '../reconcile/starting';
+import { canBeRestarted, canBeStarted } from '../reconcile/starting';
 import { chosenBy, type Deployment, emptySpec, groupOf, type Instance, labelOf } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { shownVmOf } from '../views/views';
@@ -70,6 +70,12 @@ function eventFor(
       const instances = chosenBy(state, command).filter(canBeStarted);
       return { type: 'InstancesHeld', instances: ids(instances), hold: 'none' };
     }
+    case 'restart':
+      return {
+        type: 'RestartRequested',
+        instances: ids(chosenBy(state, command).filter(canBeRestarted)),
+        hard: command.hard,
+      };
     case 'recreate':
       if (command.freshDisk) {
         const instances = ids(withLostDisks(state, command));

@@ -16,7 +16,7 @@ import { isLeaving, isRetiring, isStopped } from '../state/instance-intent';
 import type { PreparedCommand, PreparedOf } from './prepared';
 import { rollbackTarget } from '../rollout/rollback';
 import { isHalted, isPaused, isRolling } from '../state/rollout-state';
-import { whyNothingStarts } from '../reconcile/starting';
+import { canBeRestarted, whyNothingStarts } from '../reconcile/starting';
 import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from '../state/state';
 import { shownVmOf } from '../views/views';
 import { isOffForDrain, isUp } from '../state/vm';
@@ -171,6 +171,8 @@ function groupCommandFault(
     return refusedAsMissing(`${group.name} has no instance ${command.instance ?? ''}. "billet instances" lists them.`);
   if (command.type === 'recreate' && command.freshDisk && withLostDisks(state, command).length === 0)
     return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
+  if (command.type === 'restart' && !chosenBy(state, command).some(canBeRestarted))
+    return `${instance ? labelOf(instance) : group.name} has no running VM to restart. "billet instances" shows why.`;
   const idle = command.type === 'start' ? whyNothingStarts(state, command) : null;
   if (!instance || idle !== null) return idle;
 

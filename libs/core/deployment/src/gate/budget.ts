@@ -21,9 +21,10 @@ const wantedOf = (group: Group, groupIndex: GroupIndex): number =>
   Math.max(0, group.count - groupIndex.held.size + groupIndex.outgoing.size);
 
 export function floorFor(state: Deployment, groupIndex: GroupIndex, group: Group, why: Why): Floor {
-  // During an update, `min_in_service` also binds evictions and drains, or they would take what it keeps for the
+  // During an update, `min_in_service` also binds evictions, drains and restarts, or they would take what it keeps for the
   // update.
-  const updating = isEviction(why) ? Boolean(group.inUpdate?.size) && isRolling(state) : !NOT_UPDATES.has(why);
+  const updating =
+    isEviction(why) || why === 'restart' ? Boolean(group.inUpdate?.size) && isRolling(state) : !NOT_UPDATES.has(why);
   return floorOf(group.spec, wantedOf(group, groupIndex), updating);
 }
 
@@ -44,7 +45,7 @@ export function floorLeavesNoSpare(
 ): boolean {
   const wanted = wantedOf(group, groupIndex);
   return (
-    (kind === 'replace' || why === 'drain') &&
+    (kind === 'replace' || why === 'drain' || why === 'restart') &&
     floorFor(state, groupIndex, group, why).floor >= wanted &&
     groupIndex.serving.size <= wanted
   );

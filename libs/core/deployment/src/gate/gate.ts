@@ -9,6 +9,7 @@ import { type Go, verdictOn } from './verdict';
 import { beginReconfiguration } from '../rollout/reconfigure';
 import { sourceFor, specFor } from '../rollout/released-spec';
 import { fail } from '../rollout/failures';
+import { pendingRestartOf } from '../state/instance-intent';
 import type { Deployment, Group, Instance } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { isGreen, isLost, isParked, isUp, serves, type Vm, wasHealthy } from '../state/vm';
@@ -55,6 +56,8 @@ export function laneFor(state: Deployment, instance: Instance, { kind, why }: De
   // An eviction is granted or refused at once. A drain waits for the floor, but not for a rollout's slots.
   if (why === 'evict') return 'free';
   if (why === 'drain' && serves(vm)) return inFlight || isForced(state, instance, why) ? 'free' : 'drain';
+  // A restart of a VM that does not serve is not queued behind those that wait for the floor, which it may restore.
+  if (why === 'restart') return serves(vm) ? 'restart' : 'unhealthy';
   if (kind === 'reconfigure') return 'update';
   if (kind === 'create') return movesFrom && !inFlight ? 'move' : 'free';
   if (kind !== 'replace') return serves(vm) ? 'removal' : 'free';
@@ -101,9 +104,10 @@ function letThrough(
   if (go.step === 'request-vm') return request(context, instance, desired, go.oldFirst, go.canary);
   if (go.step === 'reconfigure') return beginReconfiguration(context, go.vm, go.canary);
   const exit = exitEvent(context, go.vm, desired.why);
+  const hard = desired.why === 'restart' && pendingRestartOf(instance)?.hard && { hard: true as const };
   context.recordOnVm(
     go.vm,
-    go.step === 'remove' ? { type: 'VmCleared', ...exit } : { type: 'VmPowerOffOrdered', ...exit },
+    go.step === 'remove' ? { type: 'VmCleared', ...exit } : { type: 'VmPowerOffOrdered', ...exit, ...hard },
   );
 }
 

@@ -46,9 +46,10 @@ function slotFor(
   const { maxInFlight, canaries } = group.spec.update;
   if (lane === 'free' || lane === 'removal' || lane === 'drain')
     return instance.inFlight?.canary ? 'canary' : 'regular';
-  const among = lane === 'unhealthy' ? group.count : (groupIndex.queue.changed.get(az)?.size ?? 0);
+  const outsideRollout = lane === 'unhealthy' || lane === 'restart';
+  const among = outsideRollout ? group.count : (groupIndex.queue.changed.get(az)?.size ?? 0);
   if (groupIndex.inFlight.size >= share(maxInFlight, among)) return wait('max-in-flight');
-  if (lane === 'unhealthy') return 'regular';
+  if (outsideRollout) return 'regular';
   if (!context.workQueue.mayRoll(group)) return wait('earlier-groups');
   if (lane === 'update' && groupIndex.inFlight.size > 0 && groupIndex.queue.zone !== az) return wait('other-zone');
   const changed = [...groupIndex.queue.changed.values()].reduce((sum, { size }) => sum + size, 0);
@@ -97,9 +98,9 @@ export function verdictOn(context: ReconcileContext, groupIndex: GroupIndex, que
   if (balancers) return balancers === 'waiting' ? wait('balancers') : refuse(balancers);
   if (desired.kind === 'reconfigure') return { kind: 'go', step: 'reconfigure', vm, canary };
 
-  // A VM on a silent host may still run, so its disk or static IP cannot go to a successor.
-  if (desired.kind === 'replace' && isUnknown(vm))
-    return isExclusive(vm)
+  // A VM on a silent host may still run, so it cannot be restarted, and its disk or static IP cannot go to a successor.
+  if ((desired.kind === 'replace' || desired.why === 'restart') && isUnknown(vm))
+    return isExclusive(vm) || desired.why === 'restart'
       ? refuse({ code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' })
       : request(false, canary);
   if (desired.kind === 'replace' && serves(vm) && whyNoSurge(state, instance) === null) return request(false, canary);

@@ -11,6 +11,9 @@ import { hasFailed, isDown, isOrderedOn, isUnknown, removalOf, type Vm, wasHealt
 /** How long health-signal may take to answer before the task's log says that it is waiting for a verdict. */
 const ANSWER_MS = 5000;
 
+/** A guest that boots this many times without turning healthy has failed. Each boot starts a new watch time. */
+const MOST_FRUITLESS_BOOTS = 6;
+
 export function watchOf(vm: Vm): Watch {
   const { canary, instance, signalMs, launch } = vm;
   const { lowMs, highMs } = instance.group.spec.update[canary ? 'canaryWatch' : 'updateWatch'];
@@ -78,6 +81,8 @@ function changesNothing(context: ReconcileContext, vm: Vm, verdict: SentVerdict)
   const { health, boots, awaitsSignal } = verdict;
   if (boots < vm.boots && !(health === 'starting' && answers(context, vm, verdict))) return true;
   if (removalOf(vm) || (isDown(vm) && !isUnknown(vm))) return true;
+  // A VM that is on its way to another boot is not judged by the boot before.
+  if (vm.life.phase === 'starting' && vm.boots > 0 && (health === 'failed' || health === 'paused')) return true;
   // Until the watch time is up, a failed verdict may be about the VM's previous health check.
   if (health === 'failed' && vm.health.status === 'starting' && vm.health.waitsFor === 'check')
     return !answers(context, vm, verdict);
@@ -86,14 +91,24 @@ function changesNothing(context: ReconcileContext, vm: Vm, verdict: SentVerdict)
   return stillStarting || vm.life.phase === 'crashed' || (vm.signalMs !== null && !wasHealthy(vm));
 }
 
+/** Only an instance's own VM waits for room on a full disk. A new one has its watch time, so that no task hangs. */
+const asItCounts = (vm: Vm | undefined, verdict: SentVerdict): SentVerdict =>
+  verdict.health === 'paused' && vm && !(vm === vm.instance.vm && wasHealthy(vm))
+    ? { ...verdict, health: 'starting' }
+    : verdict;
+
 export function takeVerdicts(context: ReconcileContext, { deployment, verdicts }: Body<'verdicts'>): Notice {
   const recorded: Body<'verdictsRecorded'>['vms'] = [];
-  for (const verdict of verdicts) {
-    const named = context.state.vms.get(verdict.vm);
+  for (const sent of verdicts) {
+    const named = context.state.vms.get(sent.vm);
+    const verdict = asItCounts(named, sent);
     // A host has no say in the health of a VM that is not its own.
     const vm = named?.host === (verdict.host ?? named?.host) ? named : undefined;
     // The host has not reported this boot yet. health-signal will send the verdict again.
     if (vm && !removalOf(vm) && verdict.boots > vm.boots) continue;
+    // The verdict may overtake the host's report. Judged as a plain failure, the VM would be replaced, not started again.
+    if (verdict.crashed && vm?.life.phase === 'running' && verdict.boots === vm.boots)
+      context.recordOnVm(vm, { type: 'VmCrashed', vm: vm.id, detail: verdict.reason ?? 'no reason was given' });
     const counts = vm !== undefined && !changesNothing(context, vm, verdict);
     if (counts && verdict.order > vm.verdictOrder) judge(context, vm, judgementOf(context, vm, verdict), verdict.order);
     recorded.push({ vm: verdict.vm, order: counts ? vm.verdictOrder : verdict.order });
@@ -116,6 +131,10 @@ export function takeHostVerdicts(context: ReconcileContext, { heard, silent }: B
 export function keepWatch(context: ReconcileContext, vm: Vm): boolean {
   const { health, instance, host } = vm;
   if (!isOrderedOn(vm) || host === null || health.status !== 'starting' || health.deadline === null) return false;
+  if (vm.life.phase === 'running' && vm.boots - vm.healthyBoot >= MOST_FRUITLESS_BOOTS) {
+    judge(context, vm, { health: 'failed', reason: 'it keeps rebooting' });
+    return true;
+  }
   if (health.waitsFor === 'verdict' || !context.overdue(instance, health.deadline)) return false;
   if (health.waitsFor === 'signal') judge(context, vm, HEALTHY);
   else if (context.overdue(instance, health.deadline, ANSWER_MS))

@@ -8,6 +8,7 @@ import {
   type Release,
   type Shape,
   type StaticIp,
+  type StopRequest,
   type VmOrder,
 } from '@billet/contracts';
 import { isEviction } from '../gate/evictions';
@@ -25,7 +26,7 @@ import {
   type Vm,
   wasHealthy,
 } from '../state/vm';
-import { exitOf, orderOf } from '../state/vm-life';
+import { type Exit, exitOf, orderOf } from '../state/vm-life';
 import { needsReview } from '../reconcile/desired-changes';
 
 /* Builds the messages to the scheduler and to hosts from the state. They are idempotent, so they can be sent again. */
@@ -140,6 +141,12 @@ export function askFor(state: Deployment, instances: readonly Instance[], togeth
   };
 }
 
+const stopRequestFor = (vm: Vm, exit: Exit): StopRequest => ({
+  reason: wasHealthy(vm) ? exit.why : null,
+  failed: hasFailed(vm),
+  ...(exit.kind === 'power-off' && exit.hard && { hard: true }),
+});
+
 export function ordersFor(state: Deployment, host: string): Orders {
   const launches = new Map<Launch, number>();
   const vms: VmOrder[] = [];
@@ -163,7 +170,7 @@ export function ordersFor(state: Deployment, host: string): Orders {
       // After a reboot the health check shows that the guest serves. Without a check, only a new signal can.
       awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
       metered: instance.group.spec.autoscale !== null,
-      farewell: exit && order === 'off' ? { reason: wasHealthy(vm) ? exit.why : null, failed: hasFailed(vm) } : null,
+      farewell: exit && order === 'off' ? stopRequestFor(vm, exit) : null,
       ...(vm.reconfiguration?.phase === 'trial' && { trialCheck: vm.reconfiguration.check }),
     });
   }

@@ -6,10 +6,11 @@ import { staysOffForDrain } from '../gate/evictions';
 import { advanceExit } from '../gate/exits';
 import { laneFor } from '../gate/gate';
 import { keepStepDeadline, orderStart } from '../hosts/host-steps';
-import { isOutgoing, isRetiring, isStopped, shouldRun, requestedBy } from '../state/instance-intent';
+import { isOutgoing, isRetiring, isStopped, pendingRestartOf, shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
 import { hasOwnAsk } from '../messaging/messages';
 import { timeRemoval } from './outgoing';
+import { endFailedRestart } from './restarts';
 import { advanceSettings } from '../rollout/reconfigure';
 import { specFor } from '../rollout/released-spec';
 import { retryIfDue, wantsRoom } from '../rollout/retries';
@@ -29,6 +30,7 @@ import {
   isProven,
   isStopping,
   isStranded,
+  isUp,
   serves,
   type Vm,
 } from '../state/vm';
@@ -85,6 +87,8 @@ const callOffMove: Step = (context, instance) => {
   return 'acted';
 };
 
+const restart: Step = (context, instance) => (endFailedRestart(context, instance) ? 'acted' : null);
+
 const retry: Step = (context, instance) => (retryIfDue(context, instance) ? 'acted' : null);
 
 /** Starts the instance's current VM if it should run, and marks it as proven once it is healthy. */
@@ -99,8 +103,8 @@ const power: Step = (context, instance) => {
     orderStart(context, vm);
     return 'acted';
   }
-  // A VM that is still booting is left alone until its watch time ends.
-  if (vm.health.status === 'starting') return 'busy';
+  // A VM that is still booting is left alone until its watch time ends, unless an operator says that it hangs.
+  if (vm.health.status === 'starting') return pendingRestartOf(instance)?.hard && isUp(vm) ? null : 'busy';
   if (
     isProven(vm) ||
     !serves(vm) ||
@@ -143,11 +147,13 @@ const dropDisk: Step = (context, instance) => {
 const queueChange: Step = (context, instance) => {
   const { state, workQueue } = context;
   const desired = desiredChangeFor(state, instance);
-  if (!desired) {
-    if (!instance.inFlight) return null;
+  // An instance that is between two tries at a replacement gives its slot back if it now needs something else. It would
+  // otherwise wait for the slot that it holds.
+  if (instance.inFlight && (!desired || desired.kind === 'reconfigure' || desired.why === 'restart')) {
     context.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
     return 'acted';
   }
+  if (!desired) return null;
   const stranded = instance.leaving.find((vm) => isStranded(vm) && everOrderedOn(vm) && isExclusive(vm));
   if (stranded && desired.kind === 'create') {
     fail(context, instance, { code: 'host-silent', instance: labelOf(instance), host: stranded.host ?? '' });
@@ -169,6 +175,7 @@ const STEPS = [
   settings,
   successor,
   callOffMove,
+  restart,
   retry,
   power,
   tidying,

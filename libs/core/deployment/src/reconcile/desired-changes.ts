@@ -1,6 +1,15 @@
 import { type DiskRequest, offered, type StaticIp, type Why } from '@billet/contracts';
 import { evictionOf, isEviction, staysOffForDrain } from '../gate/evictions';
-import { isLeaving, isOutgoing, isStopped, baseIntentOf, requestedBy, whyLeaving } from '../state/instance-intent';
+import {
+  isLeaving,
+  isOutgoing,
+  isRestarting,
+  isStopped,
+  baseIntentOf,
+  pendingRestartOf,
+  requestedBy,
+  whyLeaving,
+} from '../state/instance-intent';
 import { isScaling, mayGrow } from '../tasks/task-scope';
 import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from '../rollout/released-spec';
 import { isHeldByHost } from '../hosts/rezoned-hosts';
@@ -15,8 +24,11 @@ import {
   isLost,
   isOrderedOn,
   isProven,
+  isStranded,
+  isUnknown,
   serves,
   type Vm,
+  wasHealthy,
 } from '../state/vm';
 
 /* What should happen to an instance's VM, and why. The gate decides when. */
@@ -130,6 +142,8 @@ export function whyVmIsNeeded(state: Deployment, instance: Instance): Why | null
   const { inFlight, movesFrom, proven, group } = instance;
   const requested = requestedBy(instance);
   if (requested) return inFlight?.why ?? requested;
+  // A restart whose VM has gone meanwhile, as in a drain, ends with a new one.
+  if (pendingRestartOf(instance) || isRestarting(instance)) return inFlight?.why ?? 'start';
   if (instance.attach && (proven || isAttachedByHand(state, instance))) return 'disk';
   const growing =
     mayGrow(state, group) &&
@@ -161,6 +175,27 @@ function stopChange(state: Deployment, vm: Vm): DesiredChange | null {
   return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
 }
 
+/** A VM that crashes this many times within the window is replaced, since starting it again does not help. */
+const MOST_CRASHES = 4;
+const CRASH_WINDOW_MS = 15 * 60_000;
+
+const keepsCrashing = ({ crashTimes }: Vm): boolean =>
+  (crashTimes.at(-1) ?? 0) - (crashTimes.at(-MOST_CRASHES) ?? -Infinity) < CRASH_WINDOW_MS;
+
+/**
+ * Whether a crashed VM is started again with its root disk. That holds for a crash in the middle of a later boot too,
+ * since a host's power often fails twice.
+ */
+const canBeRevived = (vm: Vm): boolean =>
+  hasCrashed(vm) &&
+  (isProven(vm) || (wasHealthy(vm) && vm.healthyBoot < vm.boots)) &&
+  !keepsCrashing(vm) &&
+  !isUnknown(vm);
+
+/** Whether the VM has failed, or can be given up with its lost host. A stranded one was on its way to a restart. */
+const isBroken = (vm: Vm): boolean =>
+  (isOrderedOn(vm) && hasFailed(vm)) || (isLost(vm) && !isExclusive(vm) && (isOrderedOn(vm) || isStranded(vm)));
+
 export function desiredChangeFor(state: Deployment, instance: Instance): DesiredChange | null {
   const { vm, intent } = instance;
   if (instance.failure) return null;
@@ -172,16 +207,17 @@ export function desiredChangeFor(state: Deployment, instance: Instance): Desired
     const why = whyVmIsNeeded(state, instance);
     return why && { kind: 'create', why };
   }
-  const broken = isOrderedOn(vm) && (hasFailed(vm) || (isLost(vm) && !isExclusive(vm)));
   const repairable =
-    broken &&
+    isBroken(vm) &&
     (heals(state, instance) || requestedBy(instance) !== null || (!isProven(vm) && mayGrow(state, instance.group)));
   // A rollout's change comes before an eviction: it also takes the VM off the host, and it keeps the canaries' order.
   const why = changeFor(state, vm);
   if (staysOffForDrain(state, vm)) return why ? null : evictionChange(state, vm);
   if (why) return { kind: 'replace', why };
-  // `start` restarts a crashed VM with its root disk. If it fails again it is no longer proven, and is replaced.
   if (requestedBy(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
+  if (pendingRestartOf(instance) && isOrderedOn(vm) && !(isLost(vm) && repairable))
+    return { kind: 'power-off', why: 'restart' };
   if (serves(vm) && needsSettings(state, vm)) return { kind: 'reconfigure', why: whyUpdated(state) };
-  return evictionChange(state, vm) ?? (repairable ? { kind: 'replace', why: 'heal' } : null);
+  const repair = canBeRevived(vm) ? 'power-off' : 'replace';
+  return evictionChange(state, vm) ?? (repairable ? { kind: repair, why: 'heal' } : null);
 }

@@ -1,8 +1,8 @@
 import { toggle } from '@billet/contracts';
 import { GateQueue } from '../gate/gate-queue';
-import { isHeld, isRetiring } from '../state/instance-intent';
+import { isHeld, isRestarting, isRetiring } from '../state/instance-intent';
 import { countsAsOutgoing, type Instance, isServing } from '../state/state';
-import { isStopping, serves } from '../state/vm';
+import { isOrderedOn, isStopping, serves } from '../state/vm';
 
 /**
  * One group's instances, indexed by their condition. It is updated as they change, so that no event costs a pass over
@@ -29,10 +29,12 @@ export class GroupIndex {
     const { inFlight, vm, movesTo } = instance;
     const departing = instance.leaving.some(isStopping);
     const relieved = movesTo?.vm != null && !instance.failure && (vm !== null || departing);
+    // A restart holds its slot only while its VM is on the way down or up. A VM that stays off waits for other work.
+    const rebooting = isRestarting(instance) && vm !== null && !serves(vm) && (isStopping(vm) || isOrderedOn(vm));
     toggle(this.serving, instance, isServing(instance));
     toggle(this.held, instance, isHeld(instance));
     toggle(this.stoppingFirst, instance, inFlight?.oldFirst === true && serves(vm));
-    toggle(this.inFlight, instance, inFlight !== null || (isRetiring(instance) ? relieved : departing));
+    toggle(this.inFlight, instance, inFlight !== null || rebooting || (isRetiring(instance) ? relieved : departing));
     toggle(this.canaries, instance, inFlight?.canary === true);
     toggle(this.outgoing, instance, countsAsOutgoing(instance));
   }

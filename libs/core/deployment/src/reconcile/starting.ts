@@ -1,9 +1,11 @@
-import { isStopped } from '../state/instance-intent';
+import { isStopped, shouldRun } from '../state/instance-intent';
 import type { PreparedOf } from '../commands/prepared';
 import { chosenBy, type Deployment, type Instance, labelOf } from '../state/state';
-import { hasCrashed, hasFailed, isOffForDrain, isUnknown } from '../state/vm';
+import { hasCrashed, hasFailed, isOffForDrain, isOrderedOn, isUnknown } from '../state/vm';
 
-/* Whether `start` has anything to do for the instance. */
+/* Whether `start` or `restart` has anything to do for an instance. */
+
+export const canBeRestarted = (instance: Instance): boolean => shouldRun(instance) && isOrderedOn(instance.vm);
 
 export const canBeStarted = (instance: Instance): boolean =>
   isStopped(instance) || !instance.vm || hasCrashed(instance.vm);

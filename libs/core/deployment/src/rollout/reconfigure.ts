@@ -146,6 +146,8 @@ function keepsWhileBooting(vm: Vm, wanted: Launch): boolean {
 function follow(context: ReconcileContext, vm: Vm): boolean {
   const { state } = context;
   if (serves(vm) || isUnknown(vm) || isStopping(vm) || isRetiring(vm.instance)) return false;
+  // A paused VM will serve again as it is, so it waits for the canaries.
+  if (vm.health.status === 'paused') return false;
   const { launch } = specFor(state, vm.instance);
   if (!differsInSettings(vm.launch, launch) || keepsWhileBooting(vm, launch)) return false;
   const source = sourceFor(state, vm.instance);

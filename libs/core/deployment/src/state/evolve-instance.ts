@@ -168,6 +168,9 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       if (event.tolerated) instance.group.tolerated.add(instance);
       noteFailure(instance, event.at);
       break;
+    case 'RestartCalledOff':
+      instance.intent = intentAfter(instance.intent, 'failed');
+      break;
     case 'InstanceRetried':
       Object.assign(instance, { failure: null, retryAt: null, attempts: [], retried: true });
       break;

@@ -22,6 +22,8 @@ type VmEvent = Extract<DeploymentEvent, { vm: string }>;
 
 const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null, waitsFor: 'boot' };
 
+const KEPT_CRASHES = 10;
+
 function standBy(vm: Vm): void {
   const { instance } = vm;
   instance.standby = vm;
@@ -66,6 +68,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     startedAt: 0,
     firstBootMs: 0,
     healthyBoot: 0,
+    crashTimes: [],
     traffic: event.green ? 'green' : 'live',
   };
   state.vms.set(vm.id, vm);
@@ -204,6 +207,11 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       break;
     case 'VmCrashed':
       vm.health = { status: 'failed', reason: event.detail };
+      vm.crashTimes = [...vm.crashTimes, event.at].slice(-KEPT_CRASHES);
+      break;
+    case 'VmPowerOffOrdered':
+      if (event.why === 'heal') noteFailure(instance, event.at);
+      if (event.why === 'restart') instance.intent = intentAfter(instance.intent, 'powered-off');
       break;
     case 'VmForwarded':
       vm.forwards = event.forwards;
@@ -253,7 +261,6 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       break;
     case 'VmRefused':
     case 'VmCreated':
-    case 'VmPowerOffOrdered':
     case 'VmDrained':
     case 'VmStranded':
       break;

@@ -137,6 +137,12 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
     case 'GroupRemoved':
       state.groups.delete(event.group);
       break;
+    case 'RestartRequested':
+      for (const instance of event.instances.map((id) => instanceOf(state, id))) {
+        clearFailures(instance);
+        instance.intent = intentAfter(instance.intent, event.hard ? 'hard-restart' : 'restart', event.task);
+      }
+      break;
     case 'InstancesHeld':
     case 'RecreateRequested':
       for (const id of (event.type === 'RecreateRequested' && event.freshDisks) || [])

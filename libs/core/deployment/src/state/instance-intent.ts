@@ -5,7 +5,9 @@ import type { Why } from '@billet/contracts';
 type BaseIntent =
   | { readonly kind: 'run' }
   /** `stop` keeps the VM, powered off. `detach` keeps only the instance, its addresses and its disk. */
-  | { readonly kind: 'start' | 'recreate' | 'stop' | 'detach'; readonly task: string | null };
+  | { readonly kind: 'start' | 'recreate' | 'stop' | 'detach'; readonly task: string | null }
+  /** A restart waits for the gate. It is `restarting` from the VM's power-off until the VM is healthy again. */
+  | { readonly kind: 'restart' | 'hard-restart' | 'restarting'; readonly task: string | null };
 
 export type InstanceIntent =
   | BaseIntent
@@ -14,19 +16,33 @@ export type InstanceIntent =
   /** A deploy will remove the instance later. Until then it is healed, and `before` applies. */
   | { readonly kind: 'outgoing'; readonly why: Why; readonly before: BaseIntent };
 
-type Command = Exclude<BaseIntent['kind'], 'run'>;
+type Command = Exclude<BaseIntent['kind'], 'run' | 'restarting'>;
 
 /** `stop-failed`: the instance failed while its VM was still serving. */
-export type Trigger = Command | 'vm-replaced' | 'vm-proven' | 'failed' | 'stop-failed';
+export type Trigger = Command | 'powered-off' | 'vm-replaced' | 'vm-proven' | 'failed' | 'stop-failed';
 
 const COMMANDS = { start: 'start', recreate: 'recreate', stop: 'stop', detach: 'detach' } as const;
+
+const RESTARTS = { restart: 'restart', 'hard-restart': 'hard-restart' } as const;
 
 /** An operator's command is cancelled when it fails, so that it never happens later by surprise. */
 const CALLED_OFF = { failed: 'run', 'stop-failed': 'run' } as const;
 
+/** A new VM has booted too, so it stands for the restart. */
+const BEFORE_RESTART = {
+  ...COMMANDS,
+  ...RESTARTS,
+  ...CALLED_OFF,
+  'powered-off': 'restarting',
+  'vm-replaced': 'run',
+} as const;
+
 const TRANSITIONS: Readonly<Record<BaseIntent['kind'], Partial<Record<Trigger, BaseIntent['kind']>>>> = {
-  run: COMMANDS,
-  start: { ...COMMANDS, ...CALLED_OFF, 'vm-replaced': 'run', 'vm-proven': 'run' },
+  run: { ...COMMANDS, ...RESTARTS },
+  restart: BEFORE_RESTART,
+  'hard-restart': BEFORE_RESTART,
+  restarting: { ...COMMANDS, ...RESTARTS, ...CALLED_OFF, 'vm-replaced': 'run', 'vm-proven': 'run' },
+  start: { ...COMMANDS, ...RESTARTS, ...CALLED_OFF, 'vm-replaced': 'run', 'vm-proven': 'run' },
   recreate: { ...COMMANDS, ...CALLED_OFF, 'vm-replaced': 'run' },
   stop: { start: 'start', stop: 'stop', detach: 'detach', 'stop-failed': 'run' },
   detach: { start: 'start', detach: 'detach', 'stop-failed': 'run' },
@@ -87,3 +103,13 @@ export function requestedBy({ intent }: HasIntent): 'start' | 'recreate' | null 
   const { kind } = baseIntentOf(intent);
   return kind === 'start' || kind === 'recreate' ? kind : null;
 }
+
+/** The restart that the instance waits to begin, if any. */
+export function pendingRestartOf({ intent }: HasIntent): { hard: boolean; task: string | null } | null {
+  const base = baseIntentOf(intent);
+  return base.kind === 'restart' || base.kind === 'hard-restart'
+    ? { hard: base.kind !== 'restart', task: base.task }
+    : null;
+}
+
+export const isRestarting = ({ intent }: HasIntent): boolean => baseIntentOf(intent).kind === 'restarting';

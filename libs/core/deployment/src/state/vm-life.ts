@@ -11,7 +11,9 @@ import type { EventOf, Refusal, Why } from '@billet/contracts';
 /** The VM is powered off, and keeps its room and its root disk. */
 interface PowerOff {
   readonly kind: 'power-off';
-  readonly why: 'stop' | 'drain';
+  readonly why: 'stop' | 'drain' | 'restart';
+  /** Whether the VM is ended without asking its guest. */
+  readonly hard: boolean;
 }
 
 /** `timeout`: the host did not answer in time, so the VM may have begun to run all the same. */
@@ -108,7 +110,11 @@ const removal = (life: VmLife, { why }: EventOf<'VmCleared'>): Removal => ({
 const exitFor = (life: VmLife, event: ExitEvent): Exit =>
   event.type === 'VmCleared'
     ? removal(life, event)
-    : { kind: 'power-off', why: event.why === 'drain' ? 'drain' : 'stop' };
+    : {
+        kind: 'power-off',
+        why: event.why === 'drain' || event.why === 'restart' ? event.why : 'stop',
+        hard: event.hard === true,
+      };
 
 const to = (phase: 'created' | 'running' | 'crashed'): (() => VmLife) => {
   const life = { phase };

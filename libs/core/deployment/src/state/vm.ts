@@ -30,7 +30,8 @@ export type VmHealth =
       readonly deadline: number | null;
       readonly waitsFor: Expected;
     }
-  | { readonly status: 'healthy' | 'failed'; readonly reason: string | null }
+  /** `paused`: its host's disk is full. The VM does not serve, and is left as it is until there is room. */
+  | { readonly status: 'healthy' | 'failed' | 'paused'; readonly reason: string | null }
   /** `lost`: the scheduler has written its silent host off. */
   | { readonly status: 'unknown'; readonly reason: string | null; readonly host: 'silent' | 'lost' };
 
@@ -90,6 +91,8 @@ export interface Vm {
   /** How long the VM took to turn healthy the first time, and the last boot in which it was healthy. */
   firstBootMs: number;
   healthyBoot: number;
+  /** When the VM's last few crashes were noticed, oldest first. */
+  crashTimes: readonly number[];
   /** In a blue/green update, a `green` VM gets no traffic until the swap, and a `superseded` one has had none since. */
   traffic: 'live' | 'green' | 'superseded';
 }

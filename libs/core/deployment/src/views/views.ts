@@ -38,7 +38,7 @@ function stateOfVm(vm: Vm): State {
   if (vm.life.phase === 'stopped' && (isOffForDrain(vm) || !isUnknown(vm))) return 'stopped';
   if (isUnknown(vm) || isStranded(vm)) return 'unknown';
   if (exitOf(vm.life)) return 'stopping';
-  if (hasFailed(vm)) return 'failing';
+  if (hasFailed(vm) || vm.health.status === 'paused') return 'failing';
   return serves(vm) ? 'running' : 'starting';
 }
 

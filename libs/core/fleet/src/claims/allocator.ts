@@ -9,7 +9,16 @@ import {
   RESOURCES,
   type Shape,
 } from '@billet/contracts';
-import { admits, type Demand, explainRefusal, type Host, Placer, type Profile, profileOf } from '@billet/placement';
+import {
+  admits,
+  type Demand,
+  explainRefusal,
+  type Host,
+  Placer,
+  type Profile,
+  profileOf,
+  overheadOf,
+} from '@billet/placement';
 import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from '../state/accounts';
 import { AddressAllocator } from './addresses';
 import { demandOf, inViewOf } from './demands';
@@ -137,7 +146,8 @@ export class Allocator {
     if (!claim || claim.parked) return undefined;
     const host = hostOf(this.fleet, claim.grant.host);
     const limit = { ...host.config.limit };
-    for (const one of RESOURCES) limit[one] = Math.max(limit[one], host.used[one] + claim.shape.size[one]);
+    for (const one of RESOURCES)
+      limit[one] = Math.max(limit[one], host.used[one] + claim.shape.size[one] + overheadOf(host, one));
     return admits({ ...host, config: { ...host.config, limit } }, demand) ? host : undefined;
   }
 

@@ -146,6 +146,7 @@ class Packing<T extends Item> {
     const { size, profile } = item.demand;
     this.unfile(bin);
     for (const resource of RESOURCES) bin.host.used[resource] += sign * size[resource];
+    bin.host.vms += sign;
     for (const group of profile.shape.affinityGroups) tally(bin.host.members, group, sign);
     toggle(bin.items, item, sign > 0);
     this.file(bin);

@@ -31,7 +31,6 @@ export function upsertHosts(fleet: Fleet, hosts: readonly HostFacts[]): void {
           order: 0,
           since: 0,
           failedAt: 0,
-          vms: 0,
           drained: false,
           fate: null,
           fenceError: null,

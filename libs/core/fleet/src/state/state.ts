@@ -20,7 +20,6 @@ export interface FleetHost extends Host {
   order: number;
   since: number;
   failedAt: number;
-  vms: number;
   /**
    * Whether the host is cordoned with nothing running on it. It may then be powered off, so its silence is no alarm.
    */

@@ -1,7 +1,7 @@
 import { RESOURCES, thousands } from '@billet/contracts';
 import type { Demand } from '../demand';
 import type { Filter } from '../filter';
-import type { Host } from '../host';
+import { type Host, overheadOf } from '../host';
 import { aggregateInstanceExtraSpecs } from './aggregate-instance-extra-specs';
 import { antiAffinity } from './anti-affinity';
 import { core } from './core';
@@ -24,7 +24,8 @@ function fault(host: Host, demand: Demand): string | null {
   }
   for (const resource of RESOURCES) {
     const needed = demand.companions.reduce((sum, { size }) => sum + size[resource], demand.size[resource]);
-    const free = host.config.limit[resource] - host.used[resource];
+    const free =
+      host.config.limit[resource] - host.used[resource] - overheadOf(host, resource, demand.companions.length + 1);
     if (needed > free) {
       const unit = resource === 'cpu' ? 'vCPU' : `MiB of ${resource === 'ram' ? 'RAM' : 'disk'}`;
       return `${host.name} has ${thousands(free)} ${unit} free of the ${thousands(needed)} that all of ${group} needs`;

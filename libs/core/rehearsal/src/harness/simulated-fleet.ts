@@ -14,6 +14,7 @@ function stateOf(vm: Vm, deployment: string): VmState {
   const { status, reason } = vm.health;
   if (vm.life.phase === 'crashed') return { ...off, status: 'crashed', detail: reason };
   if (!isUp(vm)) return off;
+  if (status === 'paused') return { ...off, status: 'running', paused: true, detail: reason };
   if (status === 'failed') return { ...off, status: 'running', guest: 'down', detail: reason };
   return { ...off, status: 'running', guest: status === 'healthy' ? 'up' : 'booting', forwards: [...vm.forwards] };
 }

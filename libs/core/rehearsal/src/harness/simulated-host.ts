@@ -7,6 +7,7 @@ import {
   type HangingJob,
   type Job,
   type SimulatedMachine,
+  withDiskFull,
 } from '@billet/host';
 import { Actor } from './actor';
 import type { Clock } from './clock';
@@ -61,6 +62,19 @@ export class SimulatedHost {
   setVmHealth(id: string, health: GuestHealth): void {
     const state = this.machine.setHealth(id, health, this.clock.now);
     if (state) this.agent.give({ kind: 'changed', state });
+    this.watchBoots();
+  }
+
+  rebootVm(id: string): void {
+    const state = this.machine.reboot(id, this.clock.now);
+    if (state) this.agent.give({ kind: 'changed', state });
+    this.watchBoots();
+  }
+
+  setDiskFull(full: boolean): void {
+    this.facts = withDiskFull(this.facts, full);
+    this.agent.give({ kind: 'facts', facts: this.facts });
+    for (const state of this.machine.setDiskFull(full, this.clock.now)) this.agent.give({ kind: 'changed', state });
     this.watchBoots();
   }
 

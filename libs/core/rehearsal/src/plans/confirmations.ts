@@ -3,7 +3,7 @@ import type { Forecast } from './forecast';
 import { isRollout, ownsDeployment } from './scope';
 import { isUpkeep } from './instance-changes';
 
-const EFFECT_OF = { replace: 'replace', move: 'replace', delete: 'delete', stop: 'stop' } as const;
+const EFFECT_OF = { replace: 'replace', move: 'replace', delete: 'delete', stop: 'stop', restart: 'stop' } as const;
 
 function effectsOf(forecast: Forecast, steps: readonly PlanStep[], orphans: Forecast['orphaned_disks']): Effect[] {
   const { command, manifests, spec, empty_disks: empty, attached_disks: attached } = forecast;

@@ -6,7 +6,7 @@ export interface InstanceChange {
   /** GROUP/INDEX, as the instance's first event gave it. */
   label: string | null;
   az: string | null;
-  /** Why the instance got a new VM, or was removed. Null if neither happened. */
+  /** Why the instance got a new VM, was restarted or was removed. Null if none of those happened. */
   why: Why | null;
   /** The instance in another zone whose place this one takes. */
   movesFrom: string | null;
@@ -29,6 +29,7 @@ function instancesIn(event: DeploymentEvent): readonly string[] {
   switch (event.type) {
     case 'InstancesHeld':
     case 'RecreateRequested':
+    case 'RestartRequested':
       return event.instances;
     case 'InstanceAdded':
     case 'InstanceRetired':
@@ -59,6 +60,9 @@ function take(change: InstanceChange, event: DeploymentEvent): void {
       break;
     case 'RecreateRequested':
       change.why = 'recreate';
+      break;
+    case 'RestartRequested':
+      change.why = 'restart';
       break;
     case 'DiskAttachRequested':
       change.attaches = event.disk;

@@ -54,6 +54,7 @@ function changesBetween(before: InstanceSummary, after: InstanceSummary, { disk,
   compare('root disk', ({ size }) => String(size.disk));
   compare('networks', ({ networks }) => networks.join(', '));
   compare('static IPs', (_, { ips }) => ips);
+  compare('watchdog', ({ watchdog }) => (watchdog ? 'on' : 'off'));
   if (before.launch && after.launch && before.launch.guestData !== after.launch.guestData)
     changes.push('user data or jobs');
   const [was, is] = [before.disk?.size ?? 0, after.disk?.size ?? 0];
@@ -97,6 +98,8 @@ export function stepsOf(
     const from = was ? { instance: was.label, az: was.az, host: was.host } : null;
     if (!movesFrom && (!is || isLeaving(instance) || isScaledIn(change)))
       return { action: 'delete', instance: label, why, from, to: null, changes: [] };
+    if (why === 'restart' && from && is?.vm === was?.vm)
+      return { action: 'restart', instance: label, why, from, to: { az: from.az, host: from.host }, changes: [] };
     // When a deploy fails, the VM that could not be replaced is still there, and says nothing of its successor.
     const to = { az: az ?? instance?.az ?? '', host: is?.vm === was?.vm ? null : (is?.host ?? null) };
     if (!was || (!was.vm && !movesFrom)) return { action: 'create', instance: label, why, from: null, to, changes: [] };

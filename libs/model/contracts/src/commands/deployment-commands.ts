@@ -125,6 +125,14 @@ export const DEPLOYMENT_COMMANDS = [
     plan: 'changePlan',
     describe: onInstances,
   }),
+  defineCommand('restart', {
+    summary: 'Boot VMs again, each with its own root disk',
+    fields: { deployment, confirmation, group, instance: anyInstance, hard: z.boolean().default(false), force },
+    http: [{ at: `POST ${GROUP_PATH}/restart` }],
+    task: 'lasting',
+    plan: 'changePlan',
+    describe: onInstances,
+  }),
   defineCommand('recreate', {
     summary: 'Replace VMs with new ones like them',
     fields: {

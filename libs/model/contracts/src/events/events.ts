@@ -83,6 +83,7 @@ export const whySchema = z.enum([
   'zone-removed',
   'rebalance',
   'withdrawn',
+  'restart',
 ]);
 /** Why a VM comes or goes. */
 export type Why = z.infer<typeof whySchema>;
@@ -203,6 +204,10 @@ const deploymentEvents = [
   event('InstancesHeld', { instances: z.array(instance), hold: holdSchema }),
   /** `freshDisks` are those of the instances that give up a lost disk for an empty one. */
   event('RecreateRequested', { instances: z.array(instance), freshDisks: z.array(instance).optional() }),
+  /** `hard` means that the guests are not asked to shut down. */
+  event('RestartRequested', { instances: z.array(instance), hard: z.boolean() }),
+  /** The restart's task has ended or failed before this instance had its turn. */
+  event('RestartCalledOff', { instance }),
   /** `copy` is true for an orphan in another zone, which is copied and stays an orphan. */
   event('DiskAttachRequested', { instance, disk: diskRefSchema, copy: z.boolean() }),
   /** The instance's replacement is withdrawn, and goes back into the gate's queue. */
@@ -277,7 +282,14 @@ const deploymentEvents = [
    * look at.
    */
   event('VmSeated', { vm, proven: z.boolean() }),
-  event('VmPowerOffOrdered', { vm, why: whySchema.optional(), deadline, drain, forced }),
+  event('VmPowerOffOrdered', {
+    vm,
+    why: whySchema.optional(),
+    deadline,
+    drain,
+    forced,
+    hard: z.literal(true).optional(),
+  }),
   event('VmCleared', { vm, why: whySchema, deadline, drain, forced }),
   /** `late` means that the drain timed out, with requests still open or with a balancer that had not answered. */
   event('VmDrained', { vm, late: z.boolean(), deadline }),

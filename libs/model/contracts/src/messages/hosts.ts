@@ -16,6 +16,10 @@ export const hostFactsSchema = z.object({
   architectures: z.array(labelSchema),
   hypervisor: labelSchema,
   accelerator: z.enum(['kvm', 'tcg', 'simulated']),
+  /** The memory, in MiB, that each VM takes beyond its own. Absent where `capacity` is offered exactly. */
+  vmOverhead: countSchema.optional(),
+  /** Present while the file system that holds the VMs is full. */
+  diskFull: z.literal(true).optional(),
 });
 export type HostFacts = z.infer<typeof hostFactsSchema>;
 
@@ -39,6 +43,8 @@ const stopRequestSchema = z.object({
   reason: z.string().nullable(),
   /** True if the VM failed. Its console is then kept after it has gone. */
   failed: z.boolean(),
+  /** Present if the VM is to be ended at once, without asking its guest. */
+  hard: z.literal(true).optional(),
 });
 export type StopRequest = z.infer<typeof stopRequestSchema>;
 
@@ -108,6 +114,8 @@ export const observedVmSchema = z.object({
     .default(null),
   /** Present whenever the order has a `trialCheck`, unless the agent is too old to know of trials. */
   trial: trialSchema.optional(),
+  /** Present while the hypervisor has paused the guest, because the host's disk is full. */
+  paused: z.literal(true).optional(),
 });
 export type ObservedVm = z.infer<typeof observedVmSchema>;
 
@@ -124,7 +132,7 @@ export const reportSchema = z.object({
 });
 export type Report = z.infer<typeof reportSchema>;
 
-export const healthSchema = z.enum(['starting', 'healthy', 'failed', 'unknown']);
+export const healthSchema = z.enum(['starting', 'healthy', 'failed', 'unknown', 'paused']);
 export type Health = z.infer<typeof healthSchema>;
 
 export const verdictSchema = z.object({
@@ -142,6 +150,8 @@ export const sentVerdictSchema = verdictSchema.extend({
   host: nameSchema.optional(),
   /** The guest is up, and all that it lacks is a signal in this boot. */
   awaitsSignal: z.literal(true).optional(),
+  /** The VM has failed because it no longer runs, so starting it again may mend it. */
+  crashed: z.literal(true).optional(),
   /** The conductor asked for this verdict, about the watch time that ended then. */
   asked: countSchema.optional(),
 });

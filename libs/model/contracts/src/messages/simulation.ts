@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { nameSchema } from '../specs/names';
 
-export const SIMULATED_VM_ACTIONS = ['crash', 'unhealthy', 'healthy'] as const;
-export const SIMULATED_HOST_ACTIONS = ['host-off', 'host-cut', 'host-on'] as const;
+export const SIMULATED_VM_ACTIONS = ['crash', 'reboot', 'unhealthy', 'healthy'] as const;
+export const SIMULATED_HOST_ACTIONS = ['host-off', 'host-cut', 'host-on', 'disk-full', 'disk-free'] as const;
 
 /** What `billet simulate` can do to a simulated VM or host. */
 export const simulatedFaultSchema = z.object({

@@ -39,7 +39,7 @@ export type GuestData = z.infer<typeof guestDataSchema>;
 
 export const launchSchema = z.object({
   /**
-   * The hash of the image, size, networks and guest data, which need a new VM. The other fields can change under a
+   * The hash of the image, size, networks, guest data and watchdog, which need a new VM. The other fields can change under a
    * running VM.
    */
   hash: hashSchema,
@@ -53,6 +53,8 @@ export const launchSchema = z.object({
   stopTimeoutMs: countSchema,
   balancing: balancingSchema.nullable().default(null),
   drainHook: drainHookSchema.nullable().default(null),
+  /** Left out when false, so that a spec from before the setting still equals today's. */
+  watchdog: z.literal(true).optional(),
 });
 export type Launch = z.infer<typeof launchSchema>;
 

@@ -15,8 +15,8 @@ const number = z.number();
 const placeSchema = z.object({ az: text, host: maybe });
 
 export const planStepSchema = z.object({
-  /** Only the plans of `stop` and `start` have steps of those names. */
-  action: z.enum(['create', 'replace', 'move', 'delete', 'stop', 'start']),
+  /** Only the plans of `stop`, `start` and `restart` have steps of those names. */
+  action: z.enum(['create', 'replace', 'move', 'delete', 'stop', 'start', 'restart']),
   /** GROUP/INDEX. */
   instance: text,
   why: whySchema,

@@ -100,8 +100,21 @@ function diskOf(
 }
 
 /** A VM is replaced when this hash changes, so what goes into it must never change between releases. */
-export const launchHash = (image: Image, size: Size, networks: readonly Network[], guestData: string): string =>
-  hashOf([imageName(image), image.sha256, size, networks.map(({ name, type }) => [name, type]), guestData]);
+export const launchHash = (
+  image: Image,
+  size: Size,
+  networks: readonly Network[],
+  guestData: string,
+  watchdog = false,
+): string =>
+  hashOf([
+    imageName(image),
+    image.sha256,
+    size,
+    networks.map(({ name, type }) => [name, type]),
+    guestData,
+    ...(watchdog ? ['watchdog'] : []),
+  ]);
 
 /** One group's spec. Null if the group has faults, which the reader then holds. */
 export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGroup): GroupSpec | null {
@@ -146,7 +159,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     instances: group.instances,
     azs,
     launch: {
-      hash: launchHash(image, size, networks, guestData),
+      hash: launchHash(image, size, networks, guestData, group.watchdog),
       image,
       size,
       networks: networks.map((network) => network.name),
@@ -157,6 +170,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
       stopTimeoutMs: group.stop_timeout,
       balancing,
       drainHook,
+      ...(group.watchdog && { watchdog: true }),
     },
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,

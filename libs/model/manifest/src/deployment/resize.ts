@@ -46,7 +46,12 @@ export function resized(
     ...before,
     extraSpecs,
     rules,
-    launch: { ...before.launch, size: launch.size, vmType, hash: launchHash(image, launch.size, joined, guestData) },
+    launch: {
+      ...before.launch,
+      size: launch.size,
+      vmType,
+      hash: launchHash(image, launch.size, joined, guestData, before.launch.watchdog),
+    },
   };
   return {
     ...manifest,
