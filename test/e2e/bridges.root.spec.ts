@@ -73,7 +73,7 @@ beforeAll(async () => {
     fleet.serveAgent('h2', 'z2'),
     // These have the most room, so they are tried first.
     fleet.serveAgent('no-bridge', 'z1', { bridge: false, ram: 4096 }),
-    fleet.serveAgent('no-right', 'z1', { ram: 2048, wrapper: ['setpriv', '--bounding-set=-net_admin'] }),
+    fleet.serveAgent('no-right', 'z1', { ram: 2048, wrapper: ['setpriv', '--bounding-set=-net_admin', '--inh-caps=-net_admin'] }),
     fleet.ok('upload-image', tinyGuest(), '--os', 'app', '--version', '1'),
   ]);
 });
@@ -100,6 +100,12 @@ it('guests reach each other by name across hosts, and on a second network', asyn
     /^(local-hostname: "web-1"\n){2}default via 10.7.0.1/,
   );
   expect([lookUp(b[0]!, '0.web.shop.billet'), lookUp(b[0]!, '2.web.shop.billet')]).toEqual([[a[0]], []]);
+});
+
+it('a bridge keeps its MTU when a guest joins it, and the guest gets it', async () => {
+  const [ip] = (await instances())[0]!.ips as [string];
+  const mtus = [within(fleet.hosts.h1!, 'cat', '/sys/class/net/br0/mtu'), inGuest(ip, 'cat /sys/class/net/eth0/mtu')];
+  expect(mtus.map(Number)).toEqual([9000, 9000]);
 });
 
 it("a guest cannot send from another's address, nor reach its host over the link to the resolver", async () => {

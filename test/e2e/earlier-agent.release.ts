@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { done, refused } from '../cases/case';
 import { BILLET } from '../support/billet';
@@ -84,6 +85,11 @@ it("hands its guests over to this version's agent, which restarts none and can d
   await eventually(() => new Set(fleet.journal().map(({ vm }) => vm)).size >= pids.size);
   await eventually(async () => (await fleet.instances('store'))[0]?.state === 'running');
   expect([guestsUnder(fleet.folder), await fleet.endpoints()]).toEqual([pids, endpoints]);
+  expect(await served()).toEqual(['second\n', 'second\n']);
+
+  const { vm } = (await fleet.instances())[0]!;
+  await done(fleet.change({ type: 'restart', group: 'web', instance: '0' }));
+  expect(readFileSync(`/proc/${guestsUnder(fleet.folder).get(vm!)}/status`, 'utf8')).toMatch('Seccomp:\t2');
   expect(await served()).toEqual(['second\n', 'second\n']);
 
   for (const name of ['shop', 'store']) await done(fleet.change({ type: 'delete-deployment' }, name));

@@ -9,7 +9,7 @@ export const within = (namespace: string, ...command: string[]) =>
   });
 
 /**
- * A data centre in network namespaces. Each host has a bridge br0, with no address, that is wired to one switch. `front`
+ * A data centre in network namespaces. Each host has a bridge br0, with jumbo frames and no address, that is wired to one switch. `front`
  * is a machine on that network, at 10.7.0.1. Nothing in any of them can reach the machine's own network.
  */
 export class DataCentre {
@@ -33,7 +33,7 @@ export class DataCentre {
       `link add g${n} master br0 up type veth peer name uplink netns ${host}`,
     );
     this.ip(host, `address add 10.6.0.${n}/24 dev mgmt`, 'link set mgmt up');
-    if (bridge) this.ip(host, 'link add br0 up type bridge', 'link set uplink master br0 up');
+    if (bridge) this.ip(host, 'link add br0 up type bridge', 'link set uplink mtu 9000 master br0 up');
     return host;
   }
 

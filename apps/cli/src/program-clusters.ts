@@ -49,8 +49,20 @@ export function addClusterCommands(program: Command, add: Add): void {
     'simulate host-off rack-1',
     'simulate host-on rack-1',
   )
-    .addArgument(new Argument('<ACTION>').choices(['crash', 'unhealthy', 'healthy', 'host-off', 'host-cut', 'host-on']))
-    .argument('<TARGET>', 'GROUP/ID, or for the last three a host');
+    .addArgument(
+      new Argument('<ACTION>').choices([
+        'crash',
+        'reboot',
+        'unhealthy',
+        'healthy',
+        'host-off',
+        'host-cut',
+        'host-on',
+        'disk-full',
+        'disk-free',
+      ]),
+    )
+    .argument('<TARGET>', 'GROUP/ID, or for the host and disk actions a host');
   add('demo', 'demo', 'Deploy on real VMs, and roll a good and a bad version under load', 'demo');
   add(
     'serve',
@@ -147,7 +159,13 @@ export function addClusterCommands(program: Command, add: Add): void {
     'token',
     'token --credentials night-shift.json',
   );
-  add('doctor', 'doctor', 'Check the bus, the store, versions, clocks, KVM and disk space', 'doctor');
+  add(
+    'stop-guests <AGENT.yml>',
+    'stopGuests',
+    "Shut down this host's guests, once its agent has stopped",
+    'stop-guests /etc/billet/agent.yml',
+  );
+  add('doctor', 'doctor', "Check the bus, the store, versions, clocks and the hosts' set-up", 'doctor');
   add('parked', 'parked', 'List the commands that no service could take, or settle one', 'parked', 'parked retry 3')
     .addArgument(new Argument('[ACTION]').choices(['retry', 'discard']))
     .argument('[NUMBER]', 'from the list', wholeNumber(1, 2 ** 48))

@@ -1,4 +1,5 @@
 import { lookup } from 'node:dns/promises';
+import { hostname as ownName } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { readSource } from '@billet/client';
 import { type Listen, problemText, Refused, type Size } from '@billet/contracts';
@@ -9,10 +10,12 @@ import {
   discoverCapacity,
   type BlockedAddress,
   requirePrograms,
+  runsGuests,
+  VM_OVERHEAD_MIB,
 } from '@billet/hypervisor';
-import { loadDocument, readAgentFile } from '@billet/manifest';
+import { dataFolderIn, loadDocument, readAgentFile } from '@billet/manifest';
 import type { Logger } from '@billet/service';
-import { type AgentHost, qemuHost, simulatedHosts } from './hosts';
+import { type AgentHost, qemuHost, shutDown, simulatedHosts } from './hosts';
 import { holdFolder } from './processes';
 import { readFleet } from './settings';
 
@@ -24,6 +27,7 @@ export interface AgentOptions extends Partial<Size> {
   readonly networks?: string[];
   readonly bridges?: ReadonlyMap<string, string>;
   readonly accelerator?: Accelerator;
+  readonly cpuModel?: string;
   readonly forwardAddress: string;
 }
 
@@ -45,6 +49,7 @@ export async function agentFrom(source: AgentSource, log: Logger): Promise<Agent
   const { data, credentials, listen, warnings, ...host } = await readAgentFile(document, {
     bridges: bridgesHere,
     hasKvm,
+    runsCpuModel: runsGuests,
   });
   for (const warning of warnings) log.warn(problemText(warning));
   const beside = (path: string): string => resolve(dirname(source.config), path);
@@ -97,5 +102,19 @@ export async function hostsFor(
   if (accelerator === 'tcg' && host.accelerator === undefined)
     log.warn('KVM cannot run guests here, so they run under software emulation, which is many times slower');
   const wiring = { forwardAddress, bridges, offLimits: await blockedAddressesAt(offLimits, log) };
-  return [qemuHost({ name, az, networks, dataFolder, accelerator, capacity: { cpu, ram, disk }, ...wiring })];
+  // Memory that an operator has stated is offered exactly.
+  const room = {
+    capacity: { cpu, ram, disk },
+    vmOverhead: host.ram === undefined ? VM_OVERHEAD_MIB[accelerator] : undefined,
+  };
+  return [qemuHost({ name, az, networks, dataFolder, accelerator, cpuModel: host.cpuModel, ...room, ...wiring })];
+}
+
+/** Shuts down the guests of a host whose agent has stopped. They start again once the agent has its orders. */
+export async function stopGuests(config: string): Promise<number> {
+  const dataFolder = resolve(dirname(config), dataFolderIn(loadDocument({ file: await readSource(config) })));
+  const capacity = await discoverCapacity(dataFolder);
+  await holdFolder(dataFolder, 'agent');
+  const unused = { name: ownName(), az: '', networks: null, accelerator: 'tcg', forwardAddress: '127.0.0.1' } as const;
+  return shutDown(qemuHost({ ...unused, capacity, dataFolder }));
 }

@@ -10,6 +10,7 @@ import {
   requirePrograms,
   StampFiles,
   stopAll,
+  VM_OVERHEAD_MIB,
 } from '@billet/hypervisor';
 import type { SimulatedFleet } from '@billet/manifest';
 
@@ -39,6 +40,7 @@ export async function localHosts(home: string): Promise<AgentHost[]> {
       name,
       az,
       capacity,
+      vmOverhead: VM_OVERHEAD_MIB[accelerator],
       accelerator,
       networks: null,
       dataFolder: join(home, 'hosts', name),
@@ -64,19 +66,21 @@ export async function simulatedHosts(
   };
 }
 
+/** Shuts down the guests of a host that has no agent. Returns how many were running. */
+export async function shutDown({ equip }: AgentHost): Promise<number> {
+  const nothing = (): never => bug('shutting down needs no supplies');
+  const { hypervisor } = equip({ chunk: nothing, disksOf: nothing });
+  const running = (await hypervisor.adopt(() => undefined)).filter(({ status }) => status === 'running');
+  await stopAll(hypervisor);
+  await hypervisor.close();
+  return running.length;
+}
+
 /** Shuts down the guests of a local cluster whose agents are gone. */
 export async function shutDownGuests(home: string, fleet: SimulatedFleet | null): Promise<void> {
   const { hosts, close } = fleet
     ? await simulatedHosts(home, fleet)
     : { hosts: await localHosts(home), close: () => undefined };
-  const nothing = (): never => bug('shutting down needs no supplies');
-  await Promise.all(
-    hosts.map(async ({ equip }) => {
-      const { hypervisor } = equip({ chunk: nothing, disksOf: nothing });
-      await hypervisor.adopt(() => undefined);
-      await stopAll(hypervisor);
-      await hypervisor.close();
-    }),
-  );
+  await Promise.all(hosts.map(shutDown));
   close();
 }

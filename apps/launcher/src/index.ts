@@ -7,3 +7,4 @@ export type { Settings } from './settings';
 export { backUp, restoreLocal, restoreTo, type StoreAddress, storeOf } from './stores';
 
 export const serve = async (request: ServeRequest): Promise<void> => (await import('./serve')).serve(request);
+export const stopGuests = async (config: string): Promise<number> => (await import('./agent')).stopGuests(config);

@@ -81,6 +81,11 @@ export async function down({ out }: Session): Promise<void> {
   );
 }
 
+export async function stopGuests({ out }: Session, config: string): Promise<void> {
+  const stopped = await (await import('@billet/launcher')).stopGuests(config);
+  out.result({ stopped }, () => out.say(`Shut down ${counted(stopped, 'guest')}, to start again with the agent.`));
+}
+
 interface ServeFlags extends Partial<Omit<AgentOptions, 'networks'>> {
   readonly store?: string;
   readonly data?: string;

@@ -4,28 +4,17 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { once } from 'node:events';
-import { canonical, hashOf, type HostFacts, type Launch, LIMITS, sha256 } from '@billet/contracts';
+import { hashOf, type HostFacts, LIMITS, sha256 } from '@billet/contracts';
 import { journalEntrySchema, type VmPlan, type VmState } from '@billet/host';
 import { guestsUnder } from '@billet/testing/guest-processes';
-import { fromGuest, serving, tinyGuest } from '@billet/testing/tiny-guest';
+import { fromGuest } from '@billet/testing/tiny-guest';
+import { blobs, chunkOf, HTTP_CHECK, IMAGE, planOf } from '@billet/testing/vm-plans';
 import { eventually } from '@billet/testing/wait';
 import type { Hypervisor, Supplies } from './hypervisor';
 import { bestAccelerator, runsGuests } from './qemu/host/accelerator';
 import { QemuHypervisor } from './qemu/qemu-hypervisor';
 import { openSimulatedRack } from './simulated/simulated-rack';
 import { slow } from '@billet/testing/slow';
-
-const IMAGE = readFileSync(tinyGuest());
-const blobs = new Map<string, Buffer>([[sha256(IMAGE), IMAGE]]);
-const HTTP_CHECK = {
-  port: 8080,
-  path: '/',
-  intervalMs: 100,
-  timeoutMs: 20_000,
-  unhealthyAfter: 2,
-  healthyAfter: 1,
-  graceMs: 0,
-};
 
 let folder: string;
 let fetched: string[];
@@ -35,55 +24,10 @@ let opened: Hypervisor[];
 const supplies: Supplies = {
   chunk: async (kind, hash, index) => {
     fetched.push(`${kind} ${index}`);
-    const chunk = blobs.get(hash)?.subarray(index * LIMITS.chunkBytes, (index + 1) * LIMITS.chunkBytes);
-    return chunk?.length ? chunk : null;
+    return chunkOf(hash, index);
   },
   disksOf: () => opened[0]!.disks!,
 };
-
-function planOf(id: string, script = '', launch: Partial<Launch> = {}, more: Partial<VmPlan> = {}): VmPlan {
-  const guestData = Buffer.from(canonical({ userData: serving(script), jobs: [] }));
-  blobs.set(sha256(guestData), guestData);
-  const image = {
-    os: 'tiny',
-    version: '1',
-    sha256: sha256(IMAGE),
-    bytes: IMAGE.length,
-    virtualSize: 20,
-    format: 'qcow2',
-    architecture: 'x86_64',
-    hypervisor: null,
-  };
-  return {
-    ...{
-      id,
-      deployment: 'shop',
-      group: 'web',
-      instance: 'i',
-      index: 0,
-      az: 'z1',
-      boots: 0,
-      addresses: [],
-      disk: null,
-      awaitsSignal: false,
-    },
-    launch: {
-      hash: '',
-      image,
-      size: { cpu: 1, ram: 128, disk: 64 },
-      networks: ['n'],
-      guestData: sha256(guestData),
-      vmType: null,
-      check: HTTP_CHECK,
-      ports: [8080],
-      stopTimeoutMs: 120_000,
-      balancing: null,
-      drainHook: null,
-      ...launch,
-    },
-    ...more,
-  };
-}
 
 /** The path has a comma and a space, and is too long for a socket. */
 const dataOf = (name: string) => join(folder, `a, b ${'long'.repeat(30)}`, name);

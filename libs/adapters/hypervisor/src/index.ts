@@ -9,7 +9,7 @@ export {
   type Supplies,
 } from './hypervisor';
 export { type Accelerator, bestAccelerator, runsGuests } from './qemu/host/accelerator';
-export { discoverCapacity } from './qemu/host/capacity';
+export { discoverCapacity, VM_OVERHEAD_MIB } from './qemu/host/capacity';
 export { requirePrograms } from './qemu/host/programs';
 export { QemuHypervisor, type QemuOptions } from './qemu/qemu-hypervisor';
 export { openSimulatedRack } from './simulated/simulated-rack';

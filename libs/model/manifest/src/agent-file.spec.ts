@@ -5,6 +5,7 @@ const read = (more: string, kvm = true) =>
   readAgentFile(loadDocument({ file: { name: 'agent.yml', text: `name: h1\nzone: z1\ndata: /data\n${more}` } }), {
     bridges: async () => ['br0'],
     hasKvm: async () => kvm,
+    runsCpuModel: async (_, model) => model.startsWith('EPYC'),
   });
 
 it('is on every network unless it names some', async () => {
@@ -20,7 +21,13 @@ it('refuses software emulation unless it is asked for', async () => {
   expect(await read('accelerator: tcg', false)).toMatchObject({ accelerator: 'tcg' });
 });
 
+it("takes a CPU model with QEMU's flags", async () => {
+  expect(await read('cpu_model: EPYC-Rome,-svm')).toMatchObject({ cpuModel: 'EPYC-Rome,-svm' });
+});
+
 it.each([
+  ['cpu_model: Epic', 'agent.yml:4: cpu_model is Epic, which QEMU cannot run here'],
+  ['cpu_model: EPYC -m 1', "agent.yml:4: cpu_model must be one of QEMU's CPU models"],
   ['bridges:\n  lan: br1', 'agent.yml:5: bridges/lan is br1, and this host has no such bridge'],
   ['bridges: [br0]', 'agent.yml:4: bridges must be a map'],
   ['brigdes: {lan: br0}', 'agent.yml:4: brigdes is not a key. Did you mean bridges?'],

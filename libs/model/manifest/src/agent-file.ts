@@ -6,6 +6,9 @@ import { Reader } from './schema/reader';
 
 const path = field('a path', (value) => value.trim() || undefined);
 
+/** A model's name, and any of QEMU's flags for it after commas. */
+const CPU_MODEL = /^\w[\w.-]*(,[\w.=+-]+)*$/;
+
 const agentFileSchema = section({
   name,
   zone: label,
@@ -14,6 +17,7 @@ const agentFileSchema = section({
   bridges: or(pairs, []),
   networks: or(listOrOne(label), []),
   accelerator: or(oneOf(['kvm', 'tcg']), 'kvm' as const),
+  cpu_model: maybe(field("one of QEMU's CPU models, such as EPYC-Rome", (value) => CPU_MODEL.exec(value.trim())?.[0])),
   cpu: maybe(cores),
   ram: maybe(mebibytes(1)),
   disk: maybe(mebibytes(1)),
@@ -33,6 +37,7 @@ export interface AgentFile extends Partial<Size> {
   /** The networks that the host is on. If absent, it is on all of them. */
   readonly networks?: string[];
   readonly accelerator: 'kvm' | 'tcg';
+  readonly cpuModel?: string;
   readonly forwardAddress: string;
   readonly listen?: Listen;
   readonly warnings: readonly Problem[];
@@ -42,11 +47,12 @@ export interface AgentFile extends Partial<Size> {
 export interface Machine {
   bridges(): Promise<readonly (string | undefined)[]>;
   hasKvm(): Promise<boolean>;
+  runsCpuModel(accelerator: AgentFile['accelerator'], model: string): Promise<boolean>;
 }
 
 export async function readAgentFile(document: Document, machine: Machine): Promise<AgentFile> {
   const reader = new Reader(document);
-  const { zone: az, forward_address: forwardAddress, ...written } = reader.read(agentFileSchema);
+  const { zone: az, forward_address: forwardAddress, cpu_model: cpuModel, ...written } = reader.read(agentFileSchema);
   const bridges = new Map(written.bridges.map(([network, bridge]) => [network.trim(), bridge.trim()]));
   const present = bridges.size > 0 ? await machine.bridges() : [];
   for (const [network, bridge] of bridges) {
@@ -60,14 +66,23 @@ export async function readAgentFile(document: Document, machine: Machine): Promi
       ['accelerator'],
       'is kvm unless it is set, and KVM cannot run guests on this host. Check /dev/kvm, or accept software emulation, which is many times slower, with "accelerator: tcg"',
     );
+  else if (cpuModel !== undefined && !(await machine.runsCpuModel(written.accelerator, cpuModel)))
+    reader.fail(
+      ['cpu_model'],
+      `is ${cpuModel}, which QEMU cannot run here. "qemu-system-x86_64 -cpu help" lists the models`,
+    );
   reader.stopIfFailed();
   const networks = [...new Set([...bridges.keys(), ...written.networks])];
   return {
     ...written,
     az,
+    cpuModel,
     forwardAddress,
     bridges,
     networks: networks.length > 0 ? networks : undefined,
     warnings: reader.warnings,
   };
 }
+
+/** Only the data folder, for work that must not depend on the host's bridges or on KVM. */
+export const dataFolderIn = (document: Document): string => new Reader(document).read(agentFileSchema).data;

@@ -9,5 +9,5 @@ export { type Manifest, manifestName, readManifest } from './deployment/manifest
 export { pinned } from './deployment/pinning';
 export { reachOf } from './cloud-config/reach';
 export { resized } from './deployment/resize';
-export { readAgentFile } from './agent-file';
+export { dataFolderIn, readAgentFile } from './agent-file';
 export { JSON_SCHEMAS } from './json-schemas';

@@ -1,15 +1,22 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, NotFound } from '@billet/contracts';
-import type { StopOptions, VmPlan, VmState } from '@billet/host';
+import { type StopOptions, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
 import { namesIn, orIfAbsent } from '../files';
 import type { Access, Hypervisor, Supplies } from '../hypervisor';
-import type { Accelerator } from './host/accelerator';
 import { accessTo } from './access/access';
 import { bootHook } from './boot/boot-hook';
 import { BuildSlots } from './boot/build-slots';
-import { qemuArguments, ROOT_FILE } from './guests/command-line';
+import { prepareFirmware } from './boot/firmware';
+import { writeWatchdogTable } from './boot/watchdog';
+import { commandLineFor, ROOT_FILE } from './guests/command-line';
+import { admitToFolder } from './guests/confinement';
+import { freeUid, type Hardware, newHardware, type Processor, underAccelerator } from './guests/hardware';
+import type { CommandLine } from './guests/qemu-process';
+import { isDiskFull } from './disks/full-disk';
+import { type Features, featuresOf } from './host/features';
+import { examineRequirements } from './host/requirements';
 import { keepConsole, readConsole, trimConsole } from './access/console-log';
 import { PersistentDisks } from './disks/persistent-disks';
 import { examineGuests, examineHost } from './host/examine';
@@ -22,9 +29,9 @@ import { writeSeed } from './boot/seed';
 import { SshAuthority } from './access/ssh-authority';
 import { Wiring, type WiringOptions } from './network/wiring';
 
-export interface QemuOptions extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks'>, WiringOptions {
+export interface QemuOptions
+  extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks' | 'vmOverhead'>, Processor, WiringOptions {
   readonly dataFolder: string;
-  readonly accelerator: Accelerator;
 }
 
 const POLL_MS = 500;
@@ -34,7 +41,7 @@ function refuseDamaged({ folder, damage }: Guest): void {
 }
 
 export class QemuHypervisor implements Hypervisor {
-  readonly facts: HostFacts;
+  facts: HostFacts;
   readonly disks: PersistentDisks;
   readonly access: Access;
   readonly simulation = null;
@@ -49,13 +56,15 @@ export class QemuHypervisor implements Hypervisor {
   private readonly building = new BuildSlots();
   private readonly host: GuestHost;
   private changed: (state: VmState) => void = () => undefined;
+  private knownFeatures: Promise<Features> | undefined;
+  private followingDisk = false;
   private poller: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly options: QemuOptions,
     private readonly supplies: Supplies,
   ) {
-    const { name, az, capacity, networks, accelerator } = options;
+    const { name, az, capacity, networks, accelerator, vmOverhead } = options;
     const data = resolve(options.dataFolder);
     this.facts = {
       name,
@@ -66,6 +75,7 @@ export class QemuHypervisor implements Hypervisor {
       imageFormats: ['qcow2', 'raw'],
       architectures: ['x86_64'],
       hypervisor: 'qemu',
+      ...(vmOverhead !== undefined && { vmOverhead }),
     };
     this.vmsFolder = join(data, 'vms');
     this.consolesFolder = join(data, 'consoles');
@@ -83,6 +93,7 @@ export class QemuHypervisor implements Hypervisor {
       if (guest) this.guests.set(id, guest);
     }
     for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
+    await this.followDisk();
     this.changed = changed;
     this.poller = setInterval(() => void this.poll(), POLL_MS);
     return this.inventory().filter(({ deployment }) => deployment !== '');
@@ -99,6 +110,9 @@ export class QemuHypervisor implements Hypervisor {
   async examine(): Promise<Finding[]> {
     const findings = await Promise.all([
       examineHost(this.options.dataFolder, this.options.accelerator),
+      this.features.then((features) =>
+        examineRequirements(features, this.options.accelerator, Boolean(this.options.bridges?.size)),
+      ),
       this.disks.examine(),
       this.authority.examine(),
     ]);
@@ -152,7 +166,8 @@ export class QemuHypervisor implements Hypervisor {
       const hook = bootHook(plan, guest.record.token ?? bug('a new VM has no token'), authority);
       await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps }, abandon);
     }, abandon);
-    await guest.note({ phase: 'off' });
+    const firmware = await prepareFirmware(folder, ROOT_FILE, abandon);
+    await guest.note({ phase: 'off', hardware: await this.hardwareFor(id, firmware) });
     this.guests.set(id, guest);
     return guest.state;
   }
@@ -163,14 +178,9 @@ export class QemuHypervisor implements Hypervisor {
     if (!guest.running) {
       refuseDamaged(guest);
       const made = disk !== null && (await this.disks.prepare(disk, abandon));
-      const { token, taps } = guest.record;
-      const argumentsFor = (signalSocket: string): string[] =>
-        qemuArguments(plan, this.options.accelerator, disk && this.disks.pathOf(disk.id), {
-          signalSocket: token === null ? null : signalSocket,
-          taps,
-        });
       try {
-        await this.building.run(() => guest.launch(plan, argumentsFor, abandon), abandon);
+        const commandFor = await this.prepareBoot(guest, plan);
+        await this.building.run(() => guest.launch(plan, commandFor, abandon), abandon);
       } catch (error) {
         // A new disk of a VM that failed to start is deleted: no guest has seen it, and the scheduler is about to
         // forget it.
@@ -179,6 +189,29 @@ export class QemuHypervisor implements Hypervisor {
       }
     }
     return this.watchStarted(guest, plan);
+  }
+
+  private get features(): Promise<Features> {
+    return (this.knownFeatures ??= featuresOf(this.options.dataFolder).catch((error: unknown) => {
+      this.knownFeatures = undefined;
+      throw error;
+    }));
+  }
+
+  private async hardwareFor(id: string, firmware: Hardware['firmware']): Promise<Hardware> {
+    const taken = new Set(Array.from(this.guests.values(), ({ record }) => record.hardware?.uid));
+    return newHardware(await this.features, this.options, firmware, freeUid(id, taken));
+  }
+
+  private async prepareBoot(guest: Guest, plan: VmPlan): Promise<(signalSocket: string) => CommandLine> {
+    const { token, taps, boots, hardware: recorded } = guest.record;
+    const features = await this.features;
+    const hardware = underAccelerator(recorded ?? (await this.hardwareFor(plan.id, 'bios')), this.options);
+    if (hardware !== recorded) await guest.note({ hardware });
+    if (plan.launch.watchdog) await writeWatchdogTable(guest.folder);
+    await admitToFolder(guest.folder, features, hardware);
+    const boot = { number: boots + 1, hardware, taps, diskPath: plan.disk && this.disks.pathOf(plan.disk.id) };
+    return (socket) => commandLineFor(plan, features, { ...boot, signalSocket: token === null ? null : socket });
   }
 
   /**
@@ -220,7 +253,7 @@ export class QemuHypervisor implements Hypervisor {
     this.guests.delete(id);
   }
 
-  readonly cpuMs = async (id: string): Promise<number | null> => (await this.guests.get(id)?.cpuMs()) ?? null;
+  readonly cpuMs = async (id: string): Promise<number | null> => (await this.guests.get(id)?.qemu.cpuMs()) ?? null;
 
   setNames(names: Names): Promise<void> {
     return this.wiring.setNames(names);
@@ -262,16 +295,28 @@ export class QemuHypervisor implements Hypervisor {
   private async holderOf(disk: string): Promise<string | null> {
     for (const guest of this.guests.values()) {
       const { id, running, record, damage } = guest;
-      if (damage === null ? running && record.disk === disk : await guest.hasOpen(this.disks.pathOf(disk))) return id;
+      if (damage === null ? running && record.disk === disk : await guest.qemu.hasOpen(this.disks.pathOf(disk)))
+        return id;
     }
     return null;
   }
 
+  private async followDisk(): Promise<void> {
+    if (this.followingDisk) return;
+    this.followingDisk = true;
+    const wasFull = this.facts.diskFull ?? false;
+    const full = await isDiskFull(this.options.dataFolder, wasFull).catch(() => wasFull);
+    if (full !== wasFull) this.facts = withDiskFull(this.facts, full);
+    await Promise.allSettled(Array.from(this.guests.values(), (guest) => guest.followDisk(full)));
+    this.followingDisk = false;
+  }
+
   private async poll(): Promise<void> {
+    void this.followDisk();
     void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
       // A fault here is temporary, such as a folder that is being removed. The next poll tries again.
-      if (await guest.exited().catch(() => false)) {
+      if (await guest.qemu.exited().catch(() => false)) {
         guest.announce();
         await this.wiring.tidy(guest).catch(() => undefined);
       }

@@ -7,6 +7,8 @@ import { orIfAbsent } from '../../files';
 
 export const CONSOLE_FILE = 'console.log';
 export const CONSOLE_SOCKET = 'console.sock';
+/** What QEMU itself prints. */
+export const QEMU_LOG = 'qemu.log';
 const EARLIER_FILE = 'console.earlier.log';
 const KEPT_BYTES = 256 * 1024;
 const KEPT_CONSOLES = 100;
@@ -25,8 +27,11 @@ export async function readConsole(folder: string): Promise<string> {
 
 /** Keeps a talkative guest from filling its host's disk. QEMU appends, so it carries on at the new end. */
 export async function trimConsole(folder: string): Promise<void> {
-  const path = join(folder, CONSOLE_FILE);
-  if (((await orIfAbsent(stat(path), null))?.size ?? 0) < 8 * KEPT_BYTES) return;
+  const isLong = async (file: string): Promise<boolean> =>
+    ((await orIfAbsent(stat(file), null))?.size ?? 0) >= 8 * KEPT_BYTES;
+  const [path, log] = [join(folder, CONSOLE_FILE), join(folder, QEMU_LOG)];
+  if (await isLong(log)) await truncate(log);
+  if (!(await isLong(path))) return;
   await writeFile(join(folder, EARLIER_FILE), await tail(path));
   await truncate(path);
 }

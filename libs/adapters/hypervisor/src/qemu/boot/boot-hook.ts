@@ -13,6 +13,37 @@ const signalling = (token: string): string => `mkdir -p /run/billet
 (umask 077 && echo ${signalUrl(token)} >/run/billet/signal-url)
 `;
 
+/**
+ * Has a guest under systemd say when it begins to shut down. It then leaves its balancer before its services stop, and a
+ * slow reboot is not taken for a failure.
+ */
+const SHUTDOWN_NOTICE = `if [ -d /run/systemd/system ]; then
+  cat >/run/billet/notify-shutdown <<'END'
+url=$(cat /run/billet/signal-url)/shutdown
+curl -fsS -m 3 -X POST "$url" || wget -qO- -t 1 -T 3 "$url"
+END
+  cat >/run/systemd/system/billet-shutdown.service <<'END'
+[Unit]
+Description=Tell Billet of a shutdown
+After=multi-user.target network.target
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStop=-/bin/sh /run/billet/notify-shutdown
+END
+  systemctl start --no-block billet-shutdown.service
+fi
+`;
+
+/** Keeps the watchdog from resetting the guest for as long as its programs run. A V switches it off, for a shutdown. */
+const WATCHDOG = `modprobe wdat_wdt 2>/dev/null
+if [ -c /dev/watchdog ]; then
+  setsid sh -c 'trap "printf V; exit" TERM; while printf .; do sleep 5; done' </dev/null >/dev/watchdog 2>/dev/null &
+else
+  echo "billet: this kernel has no wdat_wdt driver, so the watchdog is off." >/dev/console
+fi
+`;
+
 /** Makes the account for `billet ssh`. It takes only certificates for this VM, and only over the link to the agent. */
 const operatorAccount = (vm: string, authority: string): string => `if command -v useradd >/dev/null; then
   id ${SSH_USER} >/dev/null 2>&1 || useradd --system --create-home --shell /bin/bash --password '*' --comment 'billet ssh' ${SSH_USER}
@@ -26,6 +57,7 @@ fi
 
 /**
  * Mounts the persistent disk, and formats it if it is blank. A read error does not look blank, so it formats nothing.
+ * The line in fstab has later boots mount it before any service starts.
  */
 const mounting = (): string => `for block in /sys/block/vd*; do
   [ "$(cat "$block/serial")" = ${DISK_SERIAL} ] && disk=/dev/\${block##*/}
@@ -34,12 +66,21 @@ if [ "$(head -c ${MIB} "$disk" | sha256sum)" = "${sha256(new Uint8Array(MIB))}  
   mkfs.ext4 -q "$disk"
 fi
 mkdir -p ${MOUNT_POINT}
-if ! grep -q " ${MOUNT_POINT} " /proc/mounts && ! mount "$disk" ${MOUNT_POINT}; then
+if ! grep -q " ${MOUNT_POINT} " /proc/mounts && ! mount -o discard "$disk" ${MOUNT_POINT}; then
   echo "billet: cannot mount the persistent disk. Powering off, so that no data goes to the root disk." >/dev/console
   poweroff -f
 fi
 resize2fs "$disk" >/dev/null 2>&1 || :
+grep -qs ' ${MOUNT_POINT} ' /etc/fstab ||
+  echo '/dev/disk/by-id/virtio-${DISK_SERIAL} ${MOUNT_POINT} auto defaults,discard 0 2' >>/etc/fstab
 `;
 
-export const bootHook = ({ id, disk }: VmPlan, token: string, authority: string): string =>
-  `#cloud-boothook\n#!/bin/sh\n${signalling(token)}${operatorAccount(id, authority)}${disk ? mounting() : ''}`;
+export const bootHook = ({ id, disk, launch }: VmPlan, token: string, authority: string): string =>
+  [
+    '#cloud-boothook\n#!/bin/sh\n',
+    signalling(token),
+    operatorAccount(id, authority),
+    disk ? mounting() : '',
+    SHUTDOWN_NOTICE,
+    launch.watchdog ? WATCHDOG : '',
+  ].join('');

@@ -1,57 +1,96 @@
 import type { VmPlan } from '@billet/host';
-import type { Accelerator } from '../host/accelerator';
-import { DISK_SERIAL } from '../boot/boot-hook';
-import { cardsOf } from '../network/cards';
 import { CONSOLE_FILE, CONSOLE_SOCKET } from '../access/console-log';
-import { linkArguments } from '../network/private-link';
-import { QMP_SOCKET } from './qmp';
+import { DISK_SERIAL } from '../boot/boot-hook';
+import { firmwareArguments } from '../boot/firmware';
 import { SEED_FILE } from '../boot/seed';
+import { WATCHDOG_ARGUMENTS } from '../boot/watchdog';
+import type { Features } from '../host/features';
+import { QEMU } from '../host/programs';
+import { cardsOf } from '../network/cards';
+import { linkArguments } from '../network/private-link';
 import { type Tap, tapArguments } from '../network/taps';
 import { userModeArguments } from '../network/user-network';
+import { confinementArguments, scopeArguments } from './confinement';
+import type { Hardware } from './hardware';
+import { type CommandLine, PID_FILE, processName } from './qemu-process';
+import { EVENTS_SOCKET, QMP_SOCKET } from './qmp';
 
 export const ROOT_FILE = 'root.qcow2';
-export const PID_FILE = 'qemu.pid';
 
-export const processName = (id: string): string => `guest=${id}`;
+const MOST_QUEUES = 8;
 
 /**
  * A drive's arguments, in JSON so that a comma in a path needs no escaping. The format is always stated, so a guest
  * cannot choose it.
  */
-const drive = (name: string, filename: string, driver: 'qcow2' | 'raw', device: string): string[] => [
-  ...[
-    '-blockdev',
-    JSON.stringify({ 'node-name': name, driver, 'read-only': driver === 'raw', file: { driver: 'file', filename } }),
-  ],
+const drive = (name: string, node: object, device: string): string[] => [
+  ...['-blockdev', JSON.stringify({ 'node-name': name, ...node })],
   ...['-device', `virtio-blk-pci,drive=${name},${device}`],
 ];
 
-/**
- * QEMU's arguments, relative to the VM's folder. QEMU detaches from the agent once the VM is set up, and so outlives
- * it.
- */
-export const qemuArguments = (
-  plan: VmPlan,
-  accelerator: Accelerator,
-  diskPath: string | null,
-  { signalSocket, taps }: { signalSocket: string | null; taps: readonly Tap[] },
-): string[] => [
-  ...['-name', processName(plan.id), '-daemonize', '-pidfile', PID_FILE],
-  ...['-accel', accelerator, '-cpu', accelerator === 'kvm' ? 'host' : 'Nehalem'],
-  ...['-smp', String(plan.launch.size.cpu), '-m', String(plan.launch.size.ram)],
-  ...['-nodefaults', '-no-user-config', '-display', 'none', '-qmp', `unix:${QMP_SOCKET},server=on,wait=off`],
-  ...[
-    '-chardev',
-    `socket,id=console,path=${CONSOLE_SOCKET},server=on,wait=off,logfile=${CONSOLE_FILE},logappend=on`,
-    '-serial',
-    'chardev:console',
-  ],
-  ...drive('root', ROOT_FILE, 'qcow2', 'bootindex=0'),
-  ...drive('seed', SEED_FILE, 'raw', 'serial=cidata'),
-  ...(diskPath === null ? [] : drive('persistent', diskPath, 'qcow2', `serial=${DISK_SERIAL}`)),
-  ...cardsOf(plan).flatMap((card, position) =>
-    card.tap === null ? userModeArguments(card, position) : tapArguments({ ...card, name: card.tap }),
-  ),
-  ...(signalSocket === null ? [] : linkArguments(signalSocket)),
-  ...taps.filter(({ to }) => 'resolver' in to).flatMap(tapArguments),
-];
+/** Blocks that the guest frees go back to the host. Direct I/O keeps the host from caching what the guest caches. */
+const writable = (filename: string, { directIo }: Features): object => ({
+  driver: 'qcow2',
+  discard: 'unmap',
+  file: { driver: 'file', filename, discard: 'unmap', ...(directIo && { aio: 'native', cache: { direct: true } }) },
+});
+
+export interface Boot {
+  readonly number: number;
+  readonly hardware: Hardware;
+  readonly diskPath: string | null;
+  readonly signalSocket: string | null;
+  readonly taps: readonly Tap[];
+}
+
+function networkArguments(plan: VmPlan, { vhost }: Features, { hardware, signalSocket, taps }: Boot): string[] {
+  // Under software emulation the kernel cannot signal the guest, so vhost gains nothing.
+  const tuning = {
+    vhost: vhost && hardware.accelerator === 'kvm',
+    queues: Math.min(plan.launch.size.cpu, MOST_QUEUES),
+  };
+  return [
+    ...cardsOf(plan).flatMap((card, position) => {
+      const mtu = taps.find(({ name }) => name === card.tap)?.mtu;
+      return card.tap === null
+        ? userModeArguments(card, position)
+        : tapArguments({ ...card, name: card.tap, mtu }, tuning);
+    }),
+    ...(signalSocket === null ? [] : linkArguments(signalSocket)),
+    ...taps.filter(({ to }) => 'resolver' in to).flatMap((tap) => tapArguments(tap)),
+  ];
+}
+
+/** QEMU's arguments, relative to the VM's folder. */
+function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
+  const { size, watchdog } = plan.launch;
+  const { hardware, diskPath } = boot;
+  return [
+    ...['-name', processName(plan.id), '-pidfile', PID_FILE, ...confinementArguments(features, hardware)],
+    // The emulator's cache of translated code would otherwise grow to 1 GiB.
+    ...['-accel', hardware.accelerator === 'kvm' ? 'kvm' : 'tcg,tb-size=256'],
+    ...['-machine', hardware.machine, '-cpu', hardware.cpuModel, '-smp', String(size.cpu), '-m', String(size.ram)],
+    ...['-nodefaults', '-no-user-config', '-display', 'none', ...firmwareArguments(hardware)],
+    ...[QMP_SOCKET, EVENTS_SOCKET].flatMap((socket) => ['-qmp', `unix:${socket},server=on,wait=off`]),
+    ...['-chardev', `socket,id=console,path=${CONSOLE_SOCKET},server=on,wait=off,logfile=${CONSOLE_FILE},logappend=on`],
+    ...['-serial', 'chardev:console'],
+    ...drive('root', writable(ROOT_FILE, features), 'bootindex=0'),
+    ...drive(
+      'seed',
+      { driver: 'raw', 'read-only': true, file: { driver: 'file', filename: SEED_FILE } },
+      'serial=cidata',
+    ),
+    ...(diskPath === null ? [] : drive('persistent', writable(diskPath, features), `serial=${DISK_SERIAL}`)),
+    ...networkArguments(plan, features, boot),
+    // Some images' GRUB hangs without a display. It comes last, so that a VM of 0.2.0 keeps its devices' addresses.
+    ...['-device', 'VGA,vgamem_mb=4'],
+    ...(watchdog ? WATCHDOG_ARGUMENTS : []),
+  ];
+}
+
+export function commandLineFor(plan: VmPlan, features: Features, boot: Boot): CommandLine {
+  const args = qemuArguments(plan, features, boot);
+  return features.scopes
+    ? ['systemd-run', ...scopeArguments(plan.id, boot.number, plan.launch.size, boot.hardware), '--', QEMU, ...args]
+    : [QEMU, ...args];
+}

@@ -4,10 +4,11 @@ import { signalSchema, observedVmSchema } from '@billet/contracts';
 import { journalEntrySchema, type VmState } from '@billet/host';
 import { z } from 'zod';
 import { orIfAbsent, parseJson } from '../../files';
+import { hardwareSchema } from './hardware';
 
 export const RECORD_FILE = 'vm.json';
 
-export type Condition = Pick<VmState, 'guest' | 'detail' | 'forwards'>;
+type Condition = Pick<VmState, 'guest' | 'detail' | 'forwards'>;
 export const BOOTING: Condition = { guest: 'booting', detail: null, forwards: [] };
 
 /** A VM's record. It is written before each step, so that an agent that was killed can tell a crash from a stop. */
@@ -31,12 +32,15 @@ const recordSchema = z.object({
   condition: observedVmSchema.pick({ guest: true, detail: true, forwards: true }).default(BOOTING),
   /** The journal's last line about this VM, so that an agent that restarts neither repeats nor misses one. */
   journalled: journalEntrySchema.nullable().default(null),
+  /** Absent for a VM that 0.2.0 made, until its next start. */
+  hardware: hardwareSchema.optional(),
   taps: z
     .array(
       z.object({
         name: z.string(),
         mac: z.string(),
         ip: z.string(),
+        mtu: z.number().optional(),
         to: z.union([z.object({ bridge: z.string() }), z.object({ resolver: z.string() })]),
       }),
     )

@@ -1,23 +1,26 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readFile, rm } from 'node:fs/promises';
+import { chmod, mkdir, rm, writeFile } from 'node:fs/promises';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
-import { type Forward, hashOf, type HealthCheck, messageOf, type Signal, type Trial } from '@billet/contracts';
-import { type StopOptions, switchedOff, type VmPlan, type VmState } from '@billet/host';
+import { type Forward, messageOf, type Signal } from '@billet/contracts';
+import { PAUSED, type StopOptions, switchedOff, type VmPlan, type VmState } from '@billet/host';
 import { namesIn, writeJson } from '../../files';
-import { CheckRunner } from '../health/check-runner';
-import { PID_FILE, processName, ROOT_FILE } from './command-line';
+import { WritePause } from '../disks/full-disk';
 import { callDrainHook } from '../health/drain-hook';
-import { BOOTING, type Condition, type GuestRecord, newRecord, readRecord, RECORD_FILE } from './guest-record';
+import { GuestChecks } from '../health/guest-checks';
+import { SignalServer } from '../health/signal-server';
 import type { HostJournal } from '../host/host-journal';
 import { lockOf, signalSocketOf } from '../network/private-link';
-import { findProcess, hasArgumentWith } from './processes';
-import { QEMU, run } from '../host/programs';
-import { qmp } from './qmp';
-import { SignalServer } from '../health/signal-server';
+import { ROOT_FILE } from './command-line';
+import { BOOTING, type GuestRecord, newRecord, readRecord, RECORD_FILE } from './guest-record';
+import { type CommandLine, QemuProcess } from './qemu-process';
+import { followEvents, qmp } from './qmp';
 
 const ASK_AGAIN_MS = 2000;
-const QUIT_MS = 5000;
+/** One reboot can be two resets, since the firmware resets the machine again. */
+const SAME_REBOOT_MS = 1000;
+/** How long a guest that says that it is shutting down is not checked. systemd gives a service as long to stop. */
+const SHUTDOWN_MS = 90_000;
 /** The stop timeout of a guest whose own is not known. */
 const DEFAULT_STOP_MS = 60_000;
 
@@ -31,12 +34,16 @@ export interface GuestHost {
 
 /** One VM's folder, and the QEMU process that may be running in it. */
 export class Guest {
-  private pid: number | null = null;
+  readonly qemu: QemuProcess;
   /** Null until the VM's orders have come. */
   private plan: VmPlan | null = null;
-  private readonly check = new CheckRunner();
-  private readonly trialCheck = new CheckRunner();
-  private trial: Trial | undefined;
+  /** The ports by which the agent reaches the guest. Null while it is not being watched. */
+  private probes: readonly Forward[] | null = null;
+  private readonly checks: GuestChecks;
+  private readonly writes: WritePause;
+  private events: Socket | null = null;
+  private resetAt = 0;
+  private checkAgain: NodeJS.Timeout | undefined;
   private noting: Promise<void> = Promise.resolve();
   private signalServer: SignalServer | null = null;
 
@@ -47,7 +54,17 @@ export class Guest {
     public record: GuestRecord,
     /** Why the VM's record cannot be read. `record` is then a stand-in, which is never written over the file. */
     readonly damage: string | null = null,
-  ) {}
+  ) {
+    this.writes = new WritePause(folder);
+    this.qemu = new QemuProcess(id, folder, () => {
+      this.unwatch();
+      this.keepJournal();
+    });
+    this.checks = new GuestChecks(folder, (result) => {
+      if (result) this.noteSoon({ condition: { ...this.record.condition, ...result } });
+      this.announce();
+    });
+  }
 
   static async begin(plan: VmPlan, folder: string, host: GuestHost, taps: GuestRecord['taps']): Promise<Guest> {
     const record = newRecord({ phase: 'creating', token: newToken(), taps, ...Guest.basicsOf(plan) });
@@ -88,12 +105,19 @@ export class Guest {
   }
 
   get running(): boolean {
-    return this.pid !== null;
+    return this.qemu.running;
   }
 
   get state(): VmState {
     const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.signal };
-    if (this.running) return { ...off, status: 'running', ...this.record.condition, trial: this.trial };
+    if (this.running)
+      return {
+        ...off,
+        status: 'running',
+        ...this.record.condition,
+        trial: this.checks.trial,
+        ...(this.writes.paused && PAUSED),
+      };
     return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
   }
 
@@ -106,94 +130,93 @@ export class Guest {
     this.noteSoon(Guest.basicsOf(plan));
   }
 
-  /** Whether QEMU has the file open. Its arguments are read, since the record may be a stand-in. */
-  async hasOpen(path: string): Promise<boolean> {
-    return this.pid !== null && hasArgumentWith(this.pid, JSON.stringify(path));
-  }
-
   async note(change: Partial<GuestRecord>): Promise<void> {
     this.record = { ...this.record, ...change };
     if (this.damage === null) await writeJson(join(this.folder, RECORD_FILE), this.record);
   }
 
-  async launch(plan: VmPlan, argumentsFor: (signalSocket: string) => string[], abandon?: AbortSignal): Promise<void> {
+  async launch(plan: VmPlan, commandFor: (signalSocket: string) => CommandLine, abandon?: AbortSignal): Promise<void> {
     await this.close();
     const { boots, signalSocket: lastSocket } = this.record;
     const signalSocket = signalSocketOf(boots + 1);
     for (const name of [lastSocket, lockOf(lastSocket)]) await rm(join(this.folder, name), { force: true });
+    // The relay runs as the VM's user, who can make no file here.
+    await writeFile(join(this.folder, lockOf(signalSocket)), '');
+    await chmod(join(this.folder, lockOf(signalSocket)), 0o644);
     await this.note({ phase: 'starting', startedAt: Date.now(), condition: BOOTING, signal: null, signalSocket });
-    // A killed agent may have left a QEMU starting. That one holds the pid file, so this launch fails, and that one is
-    // adopted.
-    const failure = await run(QEMU, argumentsFor(signalSocket), this.folder, abandon).then(
-      () => null,
-      (error: unknown) => error,
-    );
-    await this.withProcess();
-    if (failure !== null && abandon?.aborted) await this.kill();
-    if (failure instanceof Error && !this.running) throw failure;
+    await this.qemu.start(commandFor(signalSocket), abandon);
     this.plan = plan;
+    this.writes.paused = false;
     await this.note({ phase: 'running', boots: boots + 1 }).finally(() => this.keepJournal());
   }
 
   /** `connect` gives the `forwards` by which others reach the guest, and the `probes` by which its agent does. */
   async watch(plan: VmPlan, connect: () => Promise<{ forwards: Forward[]; probes: Forward[] }>): Promise<void> {
-    const { check, stopTimeoutMs } = plan.launch;
-    const { trialCheck } = plan;
     this.plan = plan;
-    // Old checks stop first, because they would miss once their ports are no longer forwarded.
-    this.check.stopUnless(check);
-    this.trialCheck.stopUnless(trialCheck);
-    if (!trialCheck || this.trial?.check !== hashOf(trialCheck)) this.trial = undefined;
+    this.checks.stopOutdated(plan);
     await this.listen();
     const { forwards, probes } = await connect();
     if (!this.running) return;
-    const condition: Condition = check
-      ? { ...this.record.condition, forwards }
-      : { guest: 'up', detail: null, forwards };
-    this.noteSoon({ condition, stopTimeoutMs });
-    this.keepJournal();
-    if (check)
-      this.runCheck(this.check, check, probes, condition.guest, (result) =>
-        this.noteSoon({ condition: { ...this.record.condition, ...result } }),
-      );
-    if (trialCheck)
-      this.runCheck(this.trialCheck, trialCheck, probes, 'down', ({ guest, detail }) => {
-        this.trial = { check: hashOf(trialCheck), passed: guest === 'up', detail };
-      });
+    this.probes = probes;
+    this.noteSoon({ condition: { ...this.record.condition, forwards }, stopTimeoutMs: plan.launch.stopTimeoutMs });
+    this.check();
   }
 
   /** Stops watching the guest. If it runs, it keeps running. */
   async close(): Promise<void> {
-    const { signalServer } = this;
-    this.signalServer = null;
+    const { signalServer, events } = this;
+    this.signalServer = this.events = null;
     this.unwatch();
+    events?.destroy();
     await signalServer?.close();
     await this.noting;
   }
 
-  private runCheck(
-    runner: CheckRunner,
-    check: HealthCheck,
-    probes: readonly Forward[],
-    guest: VmState['guest'],
-    take: (result: Pick<VmState, 'guest' | 'detail'>) => void,
-  ): void {
-    const forward = probes.find((one) => one.guest === check.port);
-    if (!forward) return;
-    runner.run(check, { forward, folder: this.folder, guest, startedAt: this.record.startedAt }, (result) => {
-      take(result);
-      this.announce();
-    });
+  /** Notices a guest that a full disk has paused, and resumes it once there is room. */
+  async followDisk(full: boolean): Promise<void> {
+    if (this.running && (await this.writes.update(full))) this.proveAgain(null);
   }
 
-  /** Listens for this boot's signal, and stores it on disk before the guest is answered. */
+  private check(): void {
+    const { plan, probes } = this;
+    if (!plan || !probes || this.writes.paused || this.checkAgain) return;
+    if (!plan.launch.check) this.noteSoon({ condition: { ...this.record.condition, guest: 'up', detail: null } });
+    this.keepJournal();
+    this.checks.run(plan, probes, this.record.condition.guest, this.record.startedAt);
+  }
+
+  /** Has the guest pass its health check as if it had just been started, so that misses until then do not fail it. */
+  private proveAgain(detail: string | null, afterMs = 0): void {
+    this.checks.stop();
+    clearTimeout(this.checkAgain);
+    this.checkAgain = afterMs > 0 ? setTimeout(() => this.proveAgain(null), afterMs) : undefined;
+    this.noteSoon({ condition: { ...this.record.condition, guest: 'booting', detail }, startedAt: Date.now() });
+    this.check();
+    this.announce();
+  }
+
+  private takeEvent(event: string): void {
+    if (event === 'STOP') this.writes.suspected = true;
+    if (event !== 'RESET' || this.record.phase !== 'running' || Date.now() < this.resetAt + SAME_REBOOT_MS) return;
+    this.resetAt = Date.now();
+    this.noteSoon({ boots: this.record.boots + 1, journalled: null });
+    this.proveAgain(null);
+  }
+
+  /** Listens for QEMU's events and for the guest's signals. A signal is stored on disk before the guest is answered. */
   private async listen(): Promise<void> {
-    const { token, signalSocket, boots } = this.record;
+    const { token, signalSocket } = this.record;
+    this.events ??= await followEvents(this.folder, (event) => this.takeEvent(event));
     if (token === null || this.damage !== null) return;
-    this.signalServer ??= await SignalServer.open(this.folder, signalSocket, token, async (signal) => {
-      if (this.signal) return false;
-      await this.note({ signal, signalBoot: boots }).finally(() => this.announce());
-      return true;
+    this.signalServer ??= await SignalServer.open(this.folder, signalSocket, token, {
+      signal: async (signal) => {
+        if (this.signal) return false;
+        await this.note({ signal, signalBoot: this.record.boots }).finally(() => this.announce());
+        return true;
+      },
+      shutdown: (late) => {
+        if (this.record.phase === 'running') this.proveAgain('the guest is shutting down', late ? 0 : SHUTDOWN_MS);
+      },
     });
   }
 
@@ -213,69 +236,39 @@ export class Guest {
   }
 
   private unwatch(): void {
-    this.check.stop();
-    this.trialCheck.stop();
-    this.trial = undefined;
-  }
-
-  async cpuMs(): Promise<number | null> {
-    if (this.pid === null) return null;
-    const fields = (await readFile(`/proc/${this.pid}/stat`, 'utf8')).replace(/^.*\) /s, '').split(' ');
-    // User time, which includes the guest's, and system time. Linux gives both in hundredths of a second.
-    return (Number(fields[11]) + Number(fields[12])) * 10;
-  }
-
-  /** Whether the QEMU process has just been found to be gone. */
-  async exited(): Promise<boolean> {
-    const { pid } = this;
-    if (pid === null || (await findProcess(pid, processName(this.id))) !== null || this.pid !== pid) return false;
-    this.pid = null;
-    this.unwatch();
-    this.keepJournal();
-    return true;
+    this.checks.stop();
+    clearTimeout(this.checkAgain);
+    this.checkAgain = undefined;
+    this.probes = null;
   }
 
   async shutDown(stopOptions?: StopOptions): Promise<void> {
     this.unwatch();
     const keepConsole = this.record.keepConsole || stopOptions?.keepConsole === true;
+    const hard = stopOptions?.hard === true;
     // A restarted agent does not call the hook again for a guest that has already been told to shut down.
-    if (stopOptions?.hook && this.record.phase === 'running')
+    if (!hard && stopOptions?.hook && this.record.phase === 'running')
       await callDrainHook(this.folder, stopOptions.hook, () => this.running);
     // A full or read-only disk must not keep a guest from being stopped.
     await this.note({ phase: 'stopping', keepConsole }).catch(() => undefined);
     // A guest that is still booting misses the power button, so it is pressed again.
-    for (const deadline = Date.now() + this.record.stopTimeoutMs; this.running && Date.now() < deadline;) {
+    for (const deadline = Date.now() + (hard ? 0 : this.record.stopTimeoutMs); this.running && Date.now() < deadline;) {
       await qmp(this.folder, 'system_powerdown').catch(() => undefined);
-      await this.waitForExit(Math.min(ASK_AGAIN_MS, deadline - Date.now()));
+      await this.qemu.waitForExit(Math.min(ASK_AGAIN_MS, deadline - Date.now()));
     }
     await this.end();
     await this.note({ phase: 'off' }).catch(() => undefined);
   }
 
-  /** Ends QEMU without asking the guest. `quit` comes first, because it lets QEMU write out its disks' metadata. */
+  /** Ends QEMU without asking the guest. */
   async end(): Promise<void> {
     if (!this.running) return;
     this.noteSoon({ phase: 'stopping' });
-    await qmp(this.folder, 'quit').catch(() => undefined);
-    await this.waitForExit(QUIT_MS);
-    await this.kill();
-  }
-
-  private async kill(): Promise<void> {
-    await this.exited();
-    if (this.pid !== null) process.kill(this.pid, 'SIGKILL');
-    await this.waitForExit(QUIT_MS);
-    if (this.running) throw new Error(`the QEMU process of ${this.id} does not end`);
-  }
-
-  private async waitForExit(forMs: number): Promise<void> {
-    for (const until = Date.now() + forMs; this.running && !(await this.exited()) && Date.now() < until;)
-      await setTimeout(25);
+    await this.qemu.end();
   }
 
   private async withProcess(): Promise<this> {
-    const pid = Number(await readFile(join(this.folder, PID_FILE), 'utf8').catch(() => '0'));
-    this.pid = await findProcess(pid, processName(this.id));
+    await this.qemu.find();
     return this;
   }
 }

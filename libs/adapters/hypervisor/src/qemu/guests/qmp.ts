@@ -1,8 +1,11 @@
+import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { connectIn } from './folder-socket';
 
 export const QMP_SOCKET = 'qmp.sock';
+/** A monitor takes one client, so the connection that waits for events has a monitor of its own. */
+export const EVENTS_SOCKET = 'events.sock';
 const TIMEOUT_MS = 10_000;
 
 const replySchema = z.object({
@@ -41,3 +44,14 @@ export async function qmp(folder: string, command: string, args: object = {}): P
 /** Runs a command of QEMU's human monitor. User-mode networking has no QMP commands of its own. */
 export const monitor = async (folder: string, line: string): Promise<string> =>
   String(await qmp(folder, 'human-monitor-command', { 'command-line': line }));
+
+/** Calls `heard` with the name of each of QEMU's events. Null for a VM that 0.2.0 started, which has no such monitor. */
+export async function followEvents(folder: string, heard: (event: string) => void): Promise<Socket | null> {
+  const socket = await connectIn(folder, EVENTS_SOCKET).catch(() => null);
+  if (!socket) return null;
+  socket.write(JSON.stringify({ execute: 'qmp_capabilities' }));
+  createInterface({ input: socket })
+    .on('error', () => undefined)
+    .on('line', (line) => heard(/"event": "(\w+)"/.exec(line)?.[1] ?? ''));
+  return socket;
+}

@@ -6,8 +6,15 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LIMITS, sha256, type Signal } from '@billet/contracts';
 
-/** Stores a signal. Resolves to whether it was the guest's first in this boot. */
-type Take = (signal: Signal) => Promise<boolean>;
+interface Listener {
+  /** Stores a signal. Resolves to whether it was the guest's first in this boot. */
+  signal(signal: Signal): Promise<boolean>;
+  /** The guest has begun to shut down or reboot. `late`: it said so while no agent listened, and may be back by now. */
+  shutdown(late: boolean): void;
+}
+
+/** A relay that has been waiting for the agent connects within this time. */
+const WAITING_RELAYS_MS = 1500;
 
 /**
  * The largest body that is accepted, since a guest may send the end of a log. The reason is then cut to its own limit.
@@ -16,17 +23,26 @@ const MOST_BYTES = 64 * 1024;
 
 const sameToken = (a: string, b: string): boolean => timingSafeEqual(Buffer.from(sha256(a)), Buffer.from(sha256(b)));
 
-async function answer(request: IncomingMessage, token: string, take: Take): Promise<[status: number, words: string]> {
-  const [, given = '', outcome] = /^\/signal\/([^/]+)\/(success|failure)\/?$/.exec(request.url ?? '') ?? [];
+async function answer(
+  request: IncomingMessage,
+  token: string,
+  listener: Listener,
+  openedAt: number,
+): Promise<[status: number, words: string]> {
+  const [, given = '', outcome] = /^\/signal\/([^/]+)\/(success|failure|shutdown)\/?$/.exec(request.url ?? '') ?? [];
   if (outcome === undefined) return [404, 'Add /success or /failure to the address in /run/billet/signal-url.'];
   if (!sameToken(given, token)) return [403, "That is not this VM's token."];
+  if (outcome === 'shutdown') {
+    listener.shutdown(Date.now() < openedAt + WAITING_RELAYS_MS);
+    return [200, 'Noted.'];
+  }
   if (request.headers['transfer-encoding'] || Number(request.headers['content-length'] ?? 0) > MOST_BYTES)
     return [413, `A reason needs a Content-Length, of at most ${MOST_BYTES} bytes.`];
   const reason = (await text(request)).replace(/\s+/g, ' ').trim().slice(0, LIMITS.signalBytes);
   // A repeat is no error, or a guest that tries again after a lost answer would think that it had failed.
   return [
     200,
-    (await take({ success: outcome === 'success', reason }))
+    (await listener.signal({ success: outcome === 'success', reason }))
       ? 'Recorded.'
       : 'This VM has already signalled in this boot. Nothing changed.',
   ];
@@ -39,11 +55,12 @@ export class SignalServer {
     private readonly folder: FileHandle,
   ) {}
 
-  static async open(folder: string, socket: string, token: string, take: Take): Promise<SignalServer> {
+  static async open(folder: string, socket: string, token: string, listener: Listener): Promise<SignalServer> {
+    const openedAt = Date.now();
     const server = createServer(
       { requestTimeout: 10_000, headersTimeout: 10_000, connectionsCheckingInterval: 5000 },
       (request, response) => {
-        void answer(request, token, take)
+        void answer(request, token, listener, openedAt)
           .catch((): [number, string] => [503, 'The signal could not be stored.'])
           .then(([status, words]) =>
             response.writeHead(status, { connection: 'close', 'content-length': words.length + 1 }).end(`${words}\n`),
@@ -54,7 +71,8 @@ export class SignalServer {
     // The path goes through the folder's file descriptor, to stay within the limit on a socket's path.
     const handle = await open(folder, 'r');
     try {
-      await once(server.listen(`/proc/self/fd/${handle.fd}/${socket}`), 'listening');
+      // The relay runs as the VM's user. The folder keeps every other user out.
+      await once(server.listen({ path: `/proc/self/fd/${handle.fd}/${socket}`, writableAll: true }), 'listening');
     } catch (error) {
       await handle.close();
       throw error;

@@ -34,13 +34,15 @@ function probeFirmware(): Buffer {
 }
 
 /** Whether guests really run under the accelerator. In a nested VM, /dev/kvm can open and still fail them. */
-export async function runsGuests(accelerator: Accelerator): Promise<boolean> {
+export async function runsGuests(accelerator: Accelerator, cpuModel = 'qemu64'): Promise<boolean> {
   const folder = await mkdtemp(join(tmpdir(), 'billet-probe-'));
   try {
     await writeFile(join(folder, 'probe.bin'), probeFirmware());
     const machine = [
       '-accel',
       accelerator,
+      '-cpu',
+      cpuModel,
       '-m',
       '16',
       '-nodefaults',

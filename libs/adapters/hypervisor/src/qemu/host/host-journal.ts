@@ -14,8 +14,8 @@ type Action = JournalEntry['action'];
 const RUNNING: readonly (Action | undefined)[] = ['start', 'ready', 'unhealthy'];
 
 /** The guest's health for the journal. Null while it is neither ready nor unhealthy. */
-function healthOf({ guest, signal }: VmState, { awaitsSignal }: VmPlan): Action | null {
-  if (guest === 'down' || signal?.success === false) return 'unhealthy';
+function healthOf({ guest, signal, paused }: VmState, { awaitsSignal }: VmPlan): Action | null {
+  if (guest === 'down' || paused || signal?.success === false) return 'unhealthy';
   return guest === 'up' && (signal !== null || !awaitsSignal) ? 'ready' : null;
 }
 

@@ -12,7 +12,13 @@ const PACKAGES = {
   ip: 'iproute2',
   nft: 'nftables',
   dnsmasq: 'dnsmasq-base',
+  systemctl: 'systemd',
 };
+
+/** The agent's own environment may hold the bus's password, and QEMU is what a guest could break into. */
+export const CHILD_ENV = { PATH: `${process.env.PATH ?? ''}:/usr/sbin`, LC_ALL: 'C' };
+
+export const lastWords = (output: string): string => output.trim().split('\n').slice(-3).join(' ');
 
 /** Runs a program with no shell. If it fails, the error is the program's own words. */
 export async function run(
@@ -23,15 +29,11 @@ export async function run(
 ): Promise<string> {
   signal?.throwIfAborted();
   try {
-    // The agent's environment may hold the bus's password, and QEMU is what a guest could break into.
-    const env = { PATH: `${process.env.PATH ?? ''}:/usr/sbin`, LC_ALL: 'C', VM_FOLDER: cwd };
-    return (await promisify(execFile)(program, args, { cwd, env, signal, timeout: 120_000 })).stdout;
+    return (await promisify(execFile)(program, args, { cwd, env: CHILD_ENV, signal, timeout: 120_000 })).stdout;
   } catch (error) {
     const { code, stderr, message } = error as NodeJS.ErrnoException & { stderr?: string };
     const missing = `${program} is not installed. On Debian, run: sudo apt-get install ${PACKAGES[program]}`;
-    throw new Error(code === 'ENOENT' ? missing : stderr?.trim().split('\n').slice(-3).join(' ') || message, {
-      cause: error,
-    });
+    throw new Error(code === 'ENOENT' ? missing : lastWords(stderr ?? '') || message, { cause: error });
   }
 }
 

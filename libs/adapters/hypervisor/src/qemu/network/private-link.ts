@@ -5,7 +5,7 @@ export const LINK_CARD = { mac: '52:54:00:b1:11:e7', ip: `${PREFIX}.15`, prefix:
 /** The address from which the guest sees the agent's connections come. */
 export const LINK_HOST = `${PREFIX}.2`;
 
-/** Each boot has its own socket, since a relay can outlive its QEMU, and would hand its signal to the next boot. */
+/** Each QEMU process has its own socket, since a relay can outlive its QEMU, and would hand its signal to the next boot. */
 export const signalSocketOf = (boot: number): string => `signal-${boot}.sock`;
 export const lockOf = (socket: string): string => socket.replace(/sock$/, 'lock');
 
@@ -13,11 +13,10 @@ export const signalUrl = (token: string): string => `http://${PREFIX}.1/signal/$
 
 /**
  * The command that QEMU runs for each connection to the signal URL. It retries while the agent restarts, and the lock
- * keeps a guest from filling its host with relays. The folder comes from the environment, so that no path is ever part
- * of a command.
+ * keeps a guest from filling its host with relays. It runs in the VM's folder, as QEMU does.
  */
 const relayTo = (socket: string): string =>
-  `sh -c 'cd "$VM_FOLDER" && exec flock -w 2 ${lockOf(socket)} socat -t 5 -T 10 - UNIX-CONNECT:${socket},retry=600,interval=0.5 2>/dev/null'`;
+  `sh -c 'exec flock -w 2 ${lockOf(socket)} socat -t 5 -T 10 - UNIX-CONNECT:${socket},retry=600,interval=0.5 2>/dev/null'`;
 
 export const linkArguments = (signalSocket: string): string[] => [
   '-netdev',

@@ -11,6 +11,8 @@ export interface Tap {
   readonly name: string;
   readonly mac: string;
   readonly ip: string;
+  /** The bridge's MTU when the VM was made, which the guest is told. */
+  readonly mtu?: number;
   /** Where the tap leads: onto a bridge, or only to the resolver at this address of the host. */
   readonly to: { readonly bridge: string } | { readonly resolver: string };
 }
@@ -20,10 +22,21 @@ export interface BlockedAddress {
   readonly port: number;
 }
 
-export const tapArguments = ({ name, mac }: Pick<Tap, 'name' | 'mac'>): string[] => [
-  ...['-netdev', `tap,id=${name},ifname=${name},script=no,downscript=no`],
-  ...['-device', `virtio-net-pci,netdev=${name},mac=${mac},romfile=`],
-];
+export function tapArguments(
+  { name, mac, mtu }: Pick<Tap, 'name' | 'mac' | 'mtu'>,
+  { vhost, queues } = { vhost: false, queues: 1 },
+): string[] {
+  const host = [`tap,id=${name},ifname=${name},script=no,downscript=no`];
+  const guest = [`virtio-net-pci,netdev=${name},mac=${mac},romfile=`];
+  if (vhost) host.push('vhost=on');
+  if (mtu !== undefined) guest.push(`host_mtu=${mtu}`);
+  if (queues > 1) {
+    host.push(`queues=${queues}`);
+    // An interrupt for each direction of each queue, one for the configuration and one for control.
+    guest.push(`mq=on,vectors=${2 * queues + 2}`);
+  }
+  return ['-netdev', host.join(), '-device', guest.join()];
+}
 
 const tableOf = (tap: string): string => `netdev billet_${tap}`;
 
@@ -61,11 +74,22 @@ export async function plugIn(
   taps: readonly Tap[],
   offLimits: readonly BlockedAddress[],
 ): Promise<void> {
+  const mtus = taps.length > 0 ? await bridgeMtus() : undefined;
   for (const tap of taps) {
     const { name, ip, to } = tap;
     await guard(tap, offLimits);
     if ('resolver' in to) await run('ip', ['address', 'replace', to.resolver, 'peer', ip, 'dev', name]);
-    await run('ip', ['link', 'set', 'dev', name, ...('bridge' in to ? ['master', to.bridge] : []), 'up']);
+    // A bridge takes the lowest MTU of its ports, so the tap gets the bridge's before it joins.
+    const mtu = 'bridge' in to ? mtus?.get(to.bridge) : undefined;
+    await run('ip', [
+      'link',
+      'set',
+      'dev',
+      name,
+      ...(mtu ? ['mtu', String(mtu)] : []),
+      ...('bridge' in to ? ['master', to.bridge] : []),
+      'up',
+    ]);
   }
   // The guest announces itself, since switches may still have its MAC at the host of the VM that it replaces.
   if (taps.length > 0) await qmp(folder, 'announce-self', { initial: 50, max: 4000, rounds: 6, step: 1000 });
@@ -75,10 +99,16 @@ export async function removeRules(taps: readonly Pick<Tap, 'name'>[]): Promise<v
   if (taps.length > 0) await run('nft', [taps.map(({ name }) => withoutTable(name)).join('; ')]);
 }
 
-export const bridgesHere = async (): Promise<(string | undefined)[]> =>
-  (JSON.parse(await run('ip', ['-json', 'link', 'show', 'type', 'bridge'])) as { ifname?: string }[]).map(
-    ({ ifname }) => ifname,
-  );
+/** The MTU of each of the host's bridges. */
+export async function bridgeMtus(): Promise<Map<string, number>> {
+  const links = JSON.parse(await run('ip', ['-json', 'link', 'show', 'type', 'bridge'])) as {
+    ifname?: string;
+    mtu: number;
+  }[];
+  return new Map(links.flatMap(({ ifname, mtu }) => (ifname === undefined ? [] : [[ifname, mtu]])));
+}
+
+export const bridgesHere = async (): Promise<string[]> => [...(await bridgeMtus()).keys()];
 
 /**
  * Checks that the taps can be made. It runs at create, so that a missing bridge fails while the old VM is still

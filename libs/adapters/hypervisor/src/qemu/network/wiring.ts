@@ -4,7 +4,7 @@ import { cardsOf, macFor, tapName } from './cards';
 import type { Guest } from '../guests/guest';
 import { Resolver } from './resolver';
 import { SSH_PORT } from '../access/ssh-authority';
-import { checkTaps, type BlockedAddress, plugIn, removeRules, type Tap } from './taps';
+import { bridgeMtus, checkTaps, type BlockedAddress, plugIn, removeRules, type Tap } from './taps';
 import { forwardPorts } from './user-network';
 
 export interface WiringOptions {
@@ -48,7 +48,12 @@ export class Wiring {
     const ip = this.resolver.freeAddress(new Set([...taken, ...this.reserved.values()]));
     this.reserved.set(plan.id, ip);
     await checkTaps(taps);
-    return [...taps, { name: tapName(plan.id, 'names'), mac: macFor(ip), ip, to: { resolver: this.resolver.address } }];
+    const mtus = await bridgeMtus();
+    const sized = taps.map((tap) => ({ ...tap, mtu: 'bridge' in tap.to ? mtus.get(tap.to.bridge) : undefined }));
+    return [
+      ...sized,
+      { name: tapName(plan.id, 'names'), mac: macFor(ip), ip, to: { resolver: this.resolver.address } },
+    ];
   }
 
   /**
