@@ -4,19 +4,18 @@ import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
 
-/** These find their own files or optional peers at run time. The rest are bundled, which makes a command start sooner. */
+/** Native code, and packages that a dependency loads only for features that Billet does not use. All else is bundled. */
 const EXTERNAL = [
-  '@nestjs/*',
-  'rxjs',
-  'reflect-metadata',
   'libsql',
-  'mongodb',
-  'pino',
-  'fastify',
-  '@fastify/*',
-  'write-file-atomic',
   'testcontainers',
+  ...['@nestjs/websockets/*', '@nestjs/platform-express', 'class-validator', 'class-transformer'],
+  ...['@grpc/*', 'amqplib', 'amqp-connection-manager', 'ioredis', 'kafkajs', 'mqtt'],
 ];
+
+/** Bundled CommonJS packages expect these. */
+const COMMONJS = `const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);
+const __filename = process.getBuiltinModule('node:url').fileURLToPath(import.meta.url);
+const __dirname = process.getBuiltinModule('node:path').dirname(__filename);`;
 
 export const COMMON = {
   bundle: true,
@@ -25,7 +24,7 @@ export const COMMON = {
   platform: 'node',
   target: 'node20',
   external: EXTERNAL,
-  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  banner: { js: COMMONJS },
   logLevel: 'warning',
 };
 
@@ -53,12 +52,26 @@ const buildDashboard = () =>
     logLevel: 'warning',
   });
 
+/** The licences of the packages that these bundled files come from. */
+function licencesOf(files) {
+  const folders = new Set(files.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
+  const texts = [...folders].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const named = readdirSync(folder).filter((one) => /^(licen[cs]e|notice)/i.test(one));
+    return [`${name} ${version}: ${license}`, ...named.map((one) => readFileSync(join(folder, one), 'utf8'))].join(
+      '\n\n',
+    );
+  });
+  return texts.join(`\n${'='.repeat(80)}\n`);
+}
+
 /** `id` names this version of the source. Checkpoints made by any other are not trusted. */
 export async function buildAll(id) {
   rmSync('dist', { recursive: true, force: true });
   const define = { 'process.env.BILLET_BUILD': JSON.stringify(id) };
   const entryPoints = { billet: 'apps/cli/src/main.ts', client: 'libs/adapters/client/src/package.ts' };
-  await build({ ...COMMON, entryPoints, outdir: 'dist', define });
+  const { metafile } = await build({ ...COMMON, entryPoints, outdir: 'dist', define, metafile: true });
+  writeFileSync('dist/licences.txt', licencesOf(Object.keys(metafile.inputs)));
   await build({
     ...COMMON,
     entryPoints: ['test/bench/main.ts'],

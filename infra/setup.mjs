@@ -1,6 +1,7 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
 // --guests: QEMU has to be there. --tests: so do MongoDB and Chromium. --peers: so do the benchmarks' peers.
-// --stock: so does what builds a Debian disk image. --package: only build, for npm to pack.
+// --stock: so does what builds a Debian disk image. --deb: so does the Node runtime of the Debian package.
+// --lab: so does Docker Compose. --package: only build, for npm to pack.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
@@ -51,11 +52,14 @@ const toRun = (
             ...(asked('--stock') && IMAGE_TOOLS),
             ...((asked('--tests') || asked('--peers')) && TEST_TOOLS),
           }),
+          ...(asked('--stock') && !existsSync('/usr/share/OVMF') ? ['ovmf'] : []),
           ...(asked('--peers')
             ? ['nova', 'msgpack'].filter((one) => !hasModule(one)).map((one) => `python3-${one}`)
             : []),
         ]),
         (asked('--tests') || asked('--peers')) && installConda('mongodb', 'mongod', ['mongodb']),
+        asked('--deb') && installConda('node-24', 'node', ['nodejs=24']),
+        asked('--lab') && installConda('compose', 'docker-compose', ['docker-compose=2']),
         asked('--peers') && installConda('peers', 'kube-scheduler', ['nomad', 'kubernetes-server', 'etcd']),
       ]
 ).filter(Boolean);

@@ -4,7 +4,7 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
-const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'billet');
+export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'billet');
 
 /** Debian's package for each program. */
 export const PROGRAMS = {
@@ -27,7 +27,6 @@ export const TEST_TOOLS = { chromium: 'chromium', jq: 'jq' };
 
 export const IMAGE_TOOLS = {
   mmdebstrap: 'mmdebstrap',
-  syslinux: 'syslinux',
   mcopy: 'mtools',
   'mkfs.vfat': 'dosfstools',
   sfdisk: 'fdisk',

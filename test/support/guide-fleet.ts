@@ -16,9 +16,8 @@ export class GuideFleet extends Billet {
 
   constructor() {
     super();
-    for (const folder of ['bin', 'lib']) mkdirSync(join(this.folder, folder));
+    mkdirSync(join(this.folder, 'bin'));
     symlinkSync(BILLET, join(this.folder, 'bin/billet'));
-    symlinkSync(resolve('.'), join(this.folder, 'lib/billet'));
     const env = { ...this.env, MACHINES: this.folder, PATH: `${join(this.folder, 'bin')}:${SERVER_PATH}` };
     const machine = (name: string, n: number): Machine =>
       new Machine(`10.6.0.${n}`, this.centre.addHost(name, { bridge: n > 4 }), env);

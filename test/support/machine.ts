@@ -1,7 +1,7 @@
 import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 
 const UNITS_TO_START = 'start units:';
@@ -10,7 +10,6 @@ const UNITS_TO_START = 'start units:';
 const PRELUDE = `set -euo pipefail
 chown() { :; }
 systemctl() { shift 2; echo "${UNITS_TO_START} $*"; }
-npm() { echo "$MACHINES/lib"; }
 scp() {
   local to=\${!#}; to=\${to#root@}
   local root=$MACHINES/\${to%%:*}
@@ -99,6 +98,8 @@ export class Machine {
   }
 
   private rooted(text: string): string {
-    return text.replace(/(?<![:\w])\/(etc|var\/lib)\/billet/g, (path) => this.root + path);
+    return text
+      .replace(/(?<![:\w])\/(etc|var\/lib)\/billet/g, (path) => this.root + path)
+      .replaceAll('/usr/lib/billet', resolve('.'));
   }
 }

@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+// Nest's decorators need this, and esbuild does not keep the order of imports across the chunks of a bundle.
+import 'reflect-metadata';
 import { completions } from './completion';
 import { buildProgram } from './program';
 
