@@ -1,10 +1,10 @@
 # The services of a fleet's control plane. Agents run on their hosts, outside containers.
-FROM node:20-bookworm-slim AS build
+FROM node:24-bookworm-slim AS build
 WORKDIR /source
 COPY . .
 RUN npm pack --pack-destination /tmp
 
-FROM node:20-bookworm-slim
+FROM node:24-bookworm-slim
 # For init-fleet.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends openssl \

@@ -35,6 +35,16 @@ services:
     command: ['${BILLET_SERVER}']
     volumes: [./fleet:/fleet]
 
+  # Holds the server's name and address for the bus and the store. If either held them, its restart would cut the other off.
+  server:
+    <<: *common
+    build: .
+    entrypoint: [sleep, infinity]
+    init: true
+    networks:
+      default: { aliases: ['${BILLET_SERVER}'] }
+    ports: ['4222:4222']
+
   bus:
     <<: *common
     image: nats:2.10
@@ -42,20 +52,20 @@ services:
     entrypoint: [/nats-server]
     working_dir: /etc/billet
     volumes: [*settings, ./fleet/data/bus:/var/lib/billet-bus]
-    networks:
-      default: { aliases: ['${BILLET_SERVER}'] }
-    ports: ['4222:4222']
+    network_mode: service:server
     depends_on:
       init-fleet: { condition: service_completed_successfully }
 
-  # It has the bus's name and address, as on a server. Its port is not published.
+  # Its port is not published.
   store:
     <<: *common
     image: mongo:8
     entrypoint: [mongod, --config, mongod.conf, --dbpath, /data/db]
     working_dir: /etc/billet
     volumes: [*settings, ./fleet/data/store:/data/db]
-    network_mode: service:bus
+    network_mode: service:server
+    depends_on:
+      init-fleet: { condition: service_completed_successfully }
 
   init-store:
     <<: *common
@@ -63,7 +73,7 @@ services:
     restart: 'no'
     command: [init-store, /etc/billet]
     volumes: [*settings]
-    network_mode: service:bus
+    network_mode: service:server
     depends_on: [store]
 
   conductor:
