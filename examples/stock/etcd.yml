@@ -39,8 +39,5 @@ instance_groups:
     # A new VM's etcd user may have another number than the last one's.
     install -d -m 700 /var/vcap/store/etcd
     chown -R etcd:etcd /var/vcap/store/etcd
-    # After a reboot, the disk is mounted by cloud-init's boot hook.
-    mkdir -p /etc/systemd/system/etcd.service.d
-    printf '[Unit]\nAfter=cloud-init.service\n' >/etc/systemd/system/etcd.service.d/disk.conf
-    systemctl daemon-reload
+    systemctl enable etcd
     systemctl restart --no-block etcd

@@ -1,11 +1,13 @@
-import { execFileSync } from 'node:child_process';
 import { resolve } from 'node:path';
 import type { InstanceView } from '@billet/contracts';
 import { done } from '../cases/case';
 import { BridgedFleet } from '../support/bridged-fleet';
 import { within } from '../support/namespaces';
+import { stockGuest } from '../support/stock-guest';
+import { eventually } from '../support/wait';
 
-/* `npm run test:stock-guest`: the examples, on a Debian guest with its own boot loader, real cloud-init and sshd. */
+/* `npm run test:stock-guest`: the examples, on Debian guests with GRUB, real cloud-init and sshd. The web tier boots
+ * by BIOS and has systemd-resolved. The worker boots by UEFI and has NetworkManager. */
 
 const SLOW_MS = 3_600_000;
 
@@ -28,19 +30,23 @@ const worker = (queue: string) =>
     `queue=${queue}`,
     '-o',
     only({ persistent_disk: 256, azs: ['z2'] }),
+    '-o',
+    fleet.write([{ type: 'replace', path: '/stemcells/0/os', value: 'debian-uefi' }]),
   );
 const shell = async (command: string) => (await fleet.ok('-d', 'jobs', 'ssh', 'worker/0', '--', command)).trim();
+const inWeb = async (command: string) => (await fleet.ok('-d', 'web', 'ssh', 'front/0', '--', command)).trim();
 const first = async (deployment: string) => (await fleet.json<InstanceView[]>('-d', deployment, 'instances'))[0]!;
 
 beforeAll(async () => {
-  const image = execFileSync('bash', ['infra/guest/build-stock.sh'], { encoding: 'utf8' }).trim();
+  const [bios, uefi] = [stockGuest('bios'), stockGuest('uefi')];
   fleet = new BridgedFleet();
   await fleet.serveControlPlane();
   await done(fleet.task('update-cloud-config', example('cloud-config.yml')));
   await Promise.all([
     fleet.serveAgent('h1', 'z1'),
     fleet.serveAgent('h2', 'z2'),
-    fleet.ok('upload-image', image, '--os', 'debian', '--version', '12'),
+    fleet.ok('upload-image', bios, '--os', 'debian', '--version', '12'),
+    fleet.ok('upload-image', uefi, '--os', 'debian-uefi', '--version', '12'),
   ]);
   await Promise.all([
     done(worker('mail')),
@@ -52,9 +58,9 @@ afterAll(() => fleet.close());
 
 it('takes its host name, address and gateway, grows its root disk, mounts its persistent disk, and runs its user data', async () => {
   const { ips } = await first('jobs');
-  expect(await shell('hostname; ip -4 -br address show eth0; ip route show default; resolvectl dns eth0')).toMatch(
-    new RegExp(`^worker-0\neth0 +UP +${ips[0]}/24 *\ndefault via 10.7.0.1 .*\nLink \\d \\(eth0\\): 10.7.0.1$`),
-  );
+  expect(
+    await shell('hostname; ip -4 -br address show eth0; ip route show default; nmcli -g IP4.DNS device show eth0'),
+  ).toMatch(new RegExp(`^worker-0\neth0 +UP +${ips[0]}/24 *\ndefault via 10.7.0.1 .*\n10.7.0.1$`));
   expect(Number(await shell('df -m --output=size / | tail -1'))).toBeGreaterThan(3500);
   expect(await shell('findmnt -no FSTYPE /var/vcap/store; systemctl is-active worker')).toBe('ext4\nactive');
 });
@@ -66,6 +72,12 @@ it('serves on its network, and is reached by name from another deployment on ano
   expect(await shell('curl -sS front.web.billet:8080 0.front.web.billet:8080')).toBe(
     'Hello from front-0\nHello from front-0',
   );
+  expect(await inWeb('getent hosts 0.worker.jobs.billet')).toMatch(`${(await first('jobs')).ips[0]} `);
+});
+
+it('boots by the firmware that its image needs', async () => {
+  const ask = '[ -d /sys/firmware/efi ] && echo uefi || echo bios';
+  expect([await inWeb(ask), await shell(ask)]).toEqual(['bios', 'uefi']);
 });
 
 it("answers billet ssh with the command's input, output and status, and with sudo", async () => {
@@ -83,14 +95,30 @@ it("answers billet ssh with the command's input, output and status, and with sud
 });
 
 it(
-  'has its data after a replacement',
+  'is the same VM after it reboots itself, with its disk mounted before cloud-init runs',
   async () => {
     await done(fleet.task('-d', 'web', 'delete-deployment'));
+    const { vm } = await first('jobs');
+    await shell('echo kept | sudo tee /root/mark && sudo systemd-run --on-active=1 systemctl reboot');
+    await eventually(async () => (await first('jobs')).detail?.includes('shutting down'));
+    await eventually(async () => (await first('jobs')).state === 'running', SLOW_MS);
+    const mounted = 'systemctl show --value -p SourcePath var-vcap-store.mount';
+    expect([(await first('jobs')).vm, await shell(`sudo cat /root/mark; ${mounted}`)]).toEqual([
+      vm,
+      'kept\n/etc/fstab',
+    ]);
+  },
+  SLOW_MS,
+);
+
+it(
+  'has its data after a replacement',
+  async () => {
     await shell('echo kept | sudo tee /var/vcap/store/data /root/data');
     const before = await first('jobs');
     await done(worker('post'));
     expect((await first('jobs')).vm).not.toBe(before.vm);
-    expect(await shell('sudo cat /var/vcap/store/data /root/data 2>&1 || :')).toMatch(/^kept\n.*No such file/);
+    expect(await shell('sudo cat /var/vcap/store/data /root/data 2>&1 || :')).toMatch(/^kept\n.*No such file/m);
   },
   SLOW_MS,
 );
