@@ -1,3 +1,4 @@
+import { boot } from './boot';
 import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
 import { dashboard } from './dashboard';
@@ -13,6 +14,7 @@ const BENCHMARKS = new Map<string, () => unknown>(
     placement,
     commands,
     plans,
+    boot,
     reactions,
     drains,
     consolidation,
@@ -34,6 +36,7 @@ for (const name of process.argv.length > 2
       'placement',
       'commands',
       'plans',
+      'boot',
       'reactions',
       'drains',
       'consolidation',
