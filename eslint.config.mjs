@@ -44,12 +44,16 @@ const independent = (outside) => ({
   ],
 });
 
-const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e}/**/*.ts'];
+const NODE_GLOBALS = ['AbortSignal', 'Buffer', 'console', 'fetch', 'process', 'URL'];
+const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e,lab}/**/*.ts'];
 
 export default defineConfig(
   { ignores: ['dist', '.nx', 'coverage'] },
   js.configs.recommended,
-  { files: ['**/*.mjs'], languageOptions: { globals: { console: 'readonly', process: 'readonly', URL: 'readonly' } } },
+  {
+    files: ['**/*.mjs'],
+    languageOptions: { globals: Object.fromEntries(NODE_GLOBALS.map((name) => [name, 'readonly'])) },
+  },
   {
     files: ['**/*.{ts,tsx}'],
     ignores: TESTS,
