@@ -24,8 +24,13 @@ async function bareBoot(folder: string, accelerator: string): Promise<number> {
   const [, ip = bug('the seed has no address')] = /"set-name":"eth0","addresses":\["([\d.]+)/.exec(seed) ?? [];
   const args = [
     ...['-accel', accelerator, '-m', '128', '-nodefaults', '-display', 'none', '-serial', 'stdio'],
-    ...['-drive', `file=${tinyGuest()},if=virtio,snapshot=on`, '-drive', 'file=seed.iso,id=seed,if=none,format=raw'],
-    ...['-device', 'virtio-blk-pci,drive=seed,serial=cidata'],
+    ...[
+      '-drive',
+      `file=${tinyGuest()},id=root,if=none,snapshot=on`,
+      '-drive',
+      'file=seed.iso,id=seed,if=none,format=raw',
+    ],
+    ...['-device', 'virtio-blk-pci,drive=root,bootindex=0', '-device', 'virtio-blk-pci,drive=seed,serial=cidata'],
     ...['-netdev', `user,id=n,restrict=on,net=${ip}/16,hostfwd=tcp:127.0.0.1:${port}-${ip}:8080`],
     ...['-device', `virtio-net-pci,netdev=n,mac=${mac},romfile=`, '-device', `virtio-net-pci,mac=${linkMac},romfile=`],
   ];
@@ -53,7 +58,9 @@ export async function boot(): Promise<void> {
     const [[vm, pid] = bug('no guest runs')] = guestsUnder(billet.folder);
     const accelerator = /-accel\0(\w+)/.exec(readFileSync(`/proc/${pid}/cmdline`, 'utf8'))?.[1] ?? 'tcg';
     const hosts = join(billet.home, 'hosts');
-    const seed = readdirSync(hosts, { recursive: true, encoding: 'utf8' }).find((one) => one.endsWith(`${vm}/seed.iso`));
+    const seed = readdirSync(hosts, { recursive: true, encoding: 'utf8' }).find((one) =>
+      one.endsWith(`${vm}/seed.iso`),
+    );
     copyFileSync(join(hosts, seed ?? bug('the guest has no seed')), join(billet.folder, 'seed.iso'));
     for (let run = 0; run < RUNS; run++) {
       await billet.ok('-n', 'scale', 'web', '0');
