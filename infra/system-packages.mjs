@@ -25,12 +25,7 @@ export const PROGRAMS = {
 
 export const TEST_TOOLS = { chromium: 'chromium', jq: 'jq' };
 
-export const IMAGE_TOOLS = {
-  mmdebstrap: 'mmdebstrap',
-  mcopy: 'mtools',
-  'mkfs.vfat': 'dosfstools',
-  sfdisk: 'fdisk',
-};
+export const IMAGE_TOOLS = { mmdebstrap: 'mmdebstrap', mcopy: 'mtools', 'mkfs.vfat': 'dosfstools', sfdisk: 'fdisk' };
 
 function find(program) {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin', join(CACHE, 'mongodb/bin')];

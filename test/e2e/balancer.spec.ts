@@ -163,7 +163,12 @@ it('sends no line that is longer than the 16 KiB that HAProxy 3.2 takes', async 
     near.pipe(far).pipe(near);
   });
   await once(relay.listen(at('relay.sock')), 'listening');
-  const add = Array.from({ length: 500 }, (_, n) => ({ backend: 'large', name: `own-${n}`, address: '127.0.0.1', port: 9 }));
+  const add = Array.from({ length: 500 }, (_, n) => ({
+    backend: 'large',
+    name: `own-${n}`,
+    address: '127.0.0.1',
+    port: 9,
+  }));
   await new HaProxy({ socket: at('relay.sock') }).apply({ add, enable: add, disable: [], remove: [] });
   relay.close();
   expect((await servers()).filter(({ name, enabled }) => enabled && name.startsWith('own-'))).toHaveLength(500);

@@ -73,7 +73,10 @@ beforeAll(async () => {
     fleet.serveAgent('h2', 'z2'),
     // These have the most room, so they are tried first.
     fleet.serveAgent('no-bridge', 'z1', { bridge: false, ram: 4096 }),
-    fleet.serveAgent('no-right', 'z1', { ram: 2048, wrapper: ['setpriv', '--bounding-set=-net_admin', '--inh-caps=-net_admin'] }),
+    fleet.serveAgent('no-right', 'z1', {
+      ram: 2048,
+      wrapper: ['setpriv', '--bounding-set=-net_admin', '--inh-caps=-net_admin'],
+    }),
     fleet.ok('upload-image', tinyGuest(), '--os', 'app', '--version', '1'),
   ]);
 });

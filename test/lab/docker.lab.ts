@@ -19,7 +19,9 @@ beforeAll(async () => {
   const folder = output('bash', 'test/lab/build-images.sh');
   await lab.powerOn();
   if ((await lab.run('ls')).includes('imported')) return;
-  await lab.run(`echo 'DOCKER_OPTS=-H tcp://${LAB_ADDRESS}:2375 --tls=false' >/etc/default/docker; systemctl start docker`);
+  await lab.run(
+    `echo 'DOCKER_OPTS=-H tcp://${LAB_ADDRESS}:2375 --tls=false' >/etc/default/docker; systemctl start docker`,
+  );
   const common = "-c 'ENV PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin OPENSSL_CONF=/etc/ssl/openssl.cnf'";
   for (const [file, settings] of [
     ['node.tar', '- node:24-bookworm-slim'],
@@ -60,7 +62,8 @@ it(
     await lab.run('cd project && cat >Dockerfile && DOCKER_BUILDKIT=1 docker build --quiet --tag billet .', dockerfile);
     const compose = (words: string) =>
       lab.run(`cd project && mkdir -p fleet && export BILLET_SERVER=lab BILLET_USER=0:0 && docker-compose ${words}`);
-    for (const image of (await compose('config --images')).match(/^billet-.*/gm)!) await lab.run(`docker tag billet ${image}`);
+    for (const image of (await compose('config --images')).match(/^billet-.*/gm)!)
+      await lab.run(`docker tag billet ${image}`);
     await compose('up --no-build --detach --scale conductor=2');
 
     const credentials = billet.write(await lab.run('cat project/fleet/operator.json'));

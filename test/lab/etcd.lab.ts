@@ -31,7 +31,11 @@ it(
   'etcd keeps every acknowledged write through a rolling update and a drain',
   async () => {
     const before = await instances();
-    const writer = fleet.atFront(process.execPath, resolve('test/lab/etcd-writer.mjs'), ...before.flatMap(({ ips }) => ips));
+    const writer = fleet.atFront(
+      process.execPath,
+      resolve('test/lab/etcd-writer.mjs'),
+      ...before.flatMap(({ ips }) => ips),
+    );
     const changed = [{ type: 'replace', path: '/instance_groups/0/jobs?', value: [{ name: 'changed' }] }];
     await done(fleet.task('deploy', example('etcd.yml'), '-o', fleet.write(changed)));
     const updated = await instances();

@@ -65,4 +65,3 @@ export function planOf(id: string, script = '', launch: Partial<Launch> = {}, mo
     ...more,
   };
 }
-
