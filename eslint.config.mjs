@@ -60,7 +60,8 @@ export default defineConfig(
     extends: [ts.configs.strictTypeChecked],
     languageOptions: {
       parserOptions: {
-        project: ['tsconfig.json', 'apps/dashboard/tsconfig.json'],
+        // One project's lint target names its own, which is much quicker to load.
+        project: process.env.LINT_TSCONFIG ?? ['tsconfig.json', 'apps/dashboard/tsconfig.json'],
         tsconfigRootDir: import.meta.dirname,
       },
     },
