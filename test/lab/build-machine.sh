@@ -15,7 +15,7 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 cd "$work"
 
 packages=linux-image-amd64,systemd-sysv,udev,dbus,kmod,procps,openssh-server,curl,ca-certificates
-packages+=,nats-server,haproxy,docker.io,$depends
+packages+=,nats-server,haproxy,docker.io,apparmor,$depends
 mmdebstrap --quiet --variant=apt --include="$packages" bookworm root >&2
 systemctl() { chroot root systemctl --quiet "$@"; }
 systemctl disable nats-server haproxy docker docker.socket containerd nftables
