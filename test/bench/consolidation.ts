@@ -7,7 +7,7 @@ function compare(hosts: number, fleets: number): (string | number)[] {
   for (let seed = 1; seed <= fleets; seed++) {
     const fleet = randomFleet(seed, hosts);
     const began = performance.now();
-    const plan = planConsolidation(fleet, []);
+    const plan = planConsolidation(fleet, { immovable: [], migratable: [] });
     sums.ms += performance.now() - began;
     const targets = new Map(plan.moves.map(({ vm, to }) => [vm, to]));
     const ours = judge(fleet, (vm) => targets.get(vm));

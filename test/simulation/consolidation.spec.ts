@@ -16,7 +16,7 @@ const emptied = async (world: World) =>
 it('breaks no rule, and frees within one host or 5% of first-fit-decreasing from scratch', () => {
   const property = fc.property(fc.integer({ min: 1, max: 1e6 }), fc.integer({ min: 4, max: 80 }), (seed, hosts) => {
     const made = randomFleet(seed, hosts);
-    const plan = planConsolidation(made, []);
+    const plan = planConsolidation(made, { immovable: [], migratable: [] });
     const targets = new Map(plan.moves.map(({ vm, to }) => [vm, to]));
     const { free, faults } = judge(made, (vm) => targets.get(vm));
     const peer = firstFitDecreasing(made)?.free ?? 0;
@@ -41,7 +41,7 @@ it('carries out its plan move for move, also where small VMs first have to make 
       .toSorted((a, b) => b.size - a.size)
       .map(({ size, ...more }, i) => group({ name: `g${i}`, vm_type: `${size}g`, ...more }));
     fc.pre((await world.deploy(manifestOf(wanted))).ok);
-    const { hosts, moves } = planConsolidation(world.fleet, []);
+    const { hosts, moves } = planConsolidation(world.fleet, { immovable: [], migratable: [] });
     fc.pre(hosts.length > 0);
     shifts += moves.filter(({ from }) => !hosts.includes(from)).length;
     const before = world.entries.length;
@@ -73,20 +73,23 @@ it('keeps spare hosts if asked to, and says what pins the others', async () => {
     .conductor('shop')
     .core.budgets()
     .filter((budget) => budget.never);
-  expect(planConsolidation(world.fleet, never)).toMatchObject({
+  expect(planConsolidation(world.fleet, { immovable: never, migratable: [] })).toMatchObject({
     hosts: ['h-3', 'h-4', 'h-5'],
     pinned: [
       { by: 'shop/db', why: 'disk' },
       { by: 'shop/solo/0', why: 'budget' },
     ],
   });
-  expect(planConsolidation(world.fleet, never, 1)).toMatchObject({ hosts: ['h-4', 'h-5'], moves: [] });
+  expect(planConsolidation(world.fleet, { immovable: never, migratable: [] }, 1)).toMatchObject({
+    hosts: ['h-4', 'h-5'],
+    moves: [],
+  });
 });
 
 it('gives a host back that it could not empty, because the room was taken after the plan was made', async () => {
   const world = await World.with(fleet([host('h', 'z1', { count: 2, ram: 8192 })]), CONFIG);
   await done(world.deploy(manifestOf([group({ instances: 2, vm_type: '3g' })])));
-  const { hosts, moves } = planConsolidation(world.fleet, []);
+  const { hosts, moves } = planConsolidation(world.fleet, { immovable: [], migratable: [] });
   await done(world.deploy(manifestOf([group({ instances: 2, vm_type: '3g' })], { name: 'other' })));
   expect(world.runOnFleet({ type: 'consolidate', hosts, moves, timeoutMs: null }).error).toMatch(
     'can get no further, with 2 instances left',

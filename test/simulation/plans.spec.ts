@@ -246,7 +246,7 @@ describe('with a drain in progress', () => {
 
   it('a copy of the fleet keeps the hosts that a consolidation has planned for its VMs', async () => {
     const world = await worldWith(manifest({ instances: 4 }, 'slow'), [host('h', 'z1', { count: 4 })]);
-    const { moves } = planConsolidation(world.fleet, []);
+    const { moves } = planConsolidation(world.fleet, { immovable: [], migratable: [] });
     await world.startMaintenance({ type: 'consolidate' });
     world.pass(1000);
     const { steps } = rehearse(world, world.prepareDeploy(manifest({ instances: 4 }, 'slow')));
@@ -337,7 +337,11 @@ describe('a confirmation', () => {
     const world = await worldWith(manifest({ instances: 2 }));
     const drain = { type: 'drain', hosts: ['z1-a'] } as const;
     const { confirmation } = planOnFleet(world, drain);
-    const plan = { type: 'consolidate', ...planConsolidation(world.fleet, []), timeoutMs: null } as const;
+    const plan = {
+      type: 'consolidate',
+      ...planConsolidation(world.fleet, { immovable: [], migratable: [] }),
+      timeoutMs: null,
+    } as const;
     const consolidation = { ...plan, confirmation: fleetConfirmation(world.fleet, plan) };
     await done(world.change(scale(4)));
     await refused(world.maintain({ ...drain, confirmation } as never), 'replace shop/web/2');

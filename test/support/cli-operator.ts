@@ -32,15 +32,24 @@ function changeWords(change: Change, deployment: string) {
   const operand = ['count', 'disk', 'revision', 'balancer', 'vmType'].flatMap(
     (key) => Reflect.get(change, key)?.toString() ?? [],
   );
-  return ['-d', deployment, change.type, ...target, ...operand, ...switchesOf(change)];
+  return [
+    '-d',
+    deployment,
+    change.type,
+    ...target,
+    ...operand,
+    ...switchesOf(change),
+    ...('to' in change ? [`--to=${change.to}`] : []),
+  ];
 }
 
-function maintenanceWords({ type, hosts = [], zone, disks, timeoutMs, force }: Maintenance) {
+function maintenanceWords({ type, hosts = [], zone, disks, timeoutMs, force, live }: Maintenance) {
   const flags = [
     zone && `--zone=${zone}`,
     disks && { move: '--move-disks', 'in-place': '--in-place' }[disks],
     timeoutMs && `--timeout=${timeoutMs}ms`,
     force && '--force',
+    live && '--live',
   ];
   return [type, ...hosts, ...flags.filter((flag) => typeof flag === 'string')];
 }

@@ -23,6 +23,8 @@ export type Change =
   | { type: 'stop' | 'restart'; group: string; instance: string | null; hard?: boolean; force?: boolean }
   | { type: 'start' | 'recreate'; group: string; instance: string | null; force?: boolean; freshDisk?: boolean }
   | { type: 'evict'; group: string; instance: string; force?: boolean; moveDisks?: boolean }
+  | { type: 'migrate'; group: string; instance: string; to?: string }
+  | { type: 'cancel-migration'; group: string; instance: string }
   | { type: 'resize'; group: string; vmType: string; force?: boolean }
   | { type: 'forget-balancer'; balancer: string }
   | { type: 'attach-disk'; group: string; instance: string; disk: string; force?: boolean }
@@ -31,10 +33,11 @@ export type Change =
   | { type: 'delete-deployment' | 'pause' | 'cancel' };
 
 export interface Maintenance {
-  readonly type: 'cordon' | 'uncordon' | 'drain' | 'consolidate';
+  readonly type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' | 'rebalance';
   readonly hosts?: string[];
   readonly zone?: string;
   readonly disks?: 'move' | 'in-place';
+  readonly live?: boolean;
   readonly timeoutMs?: number;
   readonly force?: boolean;
 }

@@ -23,6 +23,7 @@ import {
   emptyDeployment,
   evolveDeployment,
   instanceViews,
+  migratableVms,
   type PreparedCommand,
   revisionViews,
 } from '@billet/deployment';
@@ -34,6 +35,7 @@ import {
   FleetCore,
   hostViews,
   planConsolidation,
+  planRebalancing,
 } from '@billet/fleet';
 import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
@@ -104,7 +106,10 @@ export class World implements Operator {
     const guestOf = (name: string) => images.find(({ image }) => imageName(image) === name)!.guest;
     const journal = (one: JournalEntry) => this.entries.push(one);
     for (const { facts, failCreate, hangsOn } of hosts) {
-      this.rehearsal.addHost(facts, new SimulatedMachine({ host: facts.name, failCreate, hangsOn, guestOf, journal }));
+      this.rehearsal.addHost(
+        facts,
+        new SimulatedMachine({ host: facts.name, failCreate, hangsOn, guestOf, journal, links: this.rehearsal.links }),
+      );
       if (hangsOn) this.logbook.disturb('hanging', facts.name, this.now);
     }
     for (const { image } of images)
@@ -128,6 +133,14 @@ export class World implements Operator {
 
   get catalog() {
     return { cloudConfig: this.fleet.config, images: this.fleet.images };
+  }
+
+  get mobility() {
+    const cores = Array.from(this.rehearsal.conductors.values(), ({ core }) => core);
+    return {
+      immovable: cores.flatMap((core) => core.budgets().filter(({ never }) => never)),
+      migratable: cores.flatMap(({ state }) => migratableVms(state)),
+    };
   }
 
   get now() {
@@ -377,15 +390,17 @@ export class World implements Operator {
 
   /** Hands the command over, and returns once its task is stored. */
   begin(command: Maintenance, shown?: FleetPlan) {
-    const head = this.head({ hosts: [], ...command });
-    const never = [...this.rehearsal.conductors.values()].flatMap(({ core }) =>
-      core.budgets().filter((budget) => budget.never),
-    );
-    const plan = command.type === 'consolidate' ? planConsolidation(this.fleet, never) : null;
+    const head = this.head({ hosts: [], moves: [], ...command });
+    const plan =
+      command.type === 'consolidate'
+        ? planConsolidation(this.fleet, this.mobility)
+        : command.type === 'rebalance'
+          ? planRebalancing(this.fleet, this.mobility)
+          : null;
     const parsed = fleetCommandSchema.parse({
       ...command,
       id: head.id,
-      ...(plan && { hosts: plan.hosts, moves: plan.moves }),
+      ...(plan && { moves: plan.moves, ...(command.type === 'consolidate' && { hosts: plan.hosts }) }),
       ...(shown && { confirmation: shown.confirmation }),
     });
     const confirmed = shown && {

@@ -71,8 +71,11 @@ export class Tasks {
       });
     }
     if (task.failure) {
-      // A consolidation's plan is made before its command, and not from it.
-      const plan = isStale(task.failure) && type !== 'consolidate' ? await this.plan(type, fields) : undefined;
+      // The plan of a consolidation or a rebalancing is made before its command, and not from it.
+      const plan =
+        isStale(task.failure) && type !== 'consolidate' && type !== 'rebalance'
+          ? await this.plan(type, fields)
+          : undefined;
       throw failedTask(task, task.failure, plan);
     }
     return { status: task.state === 'running' ? 202 : 200, body: task, headers: { location: `/v1/tasks/${id}` } };

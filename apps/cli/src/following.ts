@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { userInfo } from 'node:os';
 import type { Progress } from '@billet/client';
 import { type CommandDraft, counted, type LogLine, type TaskView } from '@billet/contracts';
+import { describeMigration } from '@billet/narration';
 import { createLogUpdate } from 'log-update';
 import { type Output, plainConsole } from './output';
 import type { Session } from './session';
@@ -15,6 +16,7 @@ export type Order = CommandDraft extends infer Draft
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const ASIDE_MS = 5000;
+const SHOWN_MIGRATIONS = 8;
 
 export function actor(): string {
   try {
@@ -46,7 +48,11 @@ class Display {
   ) {
     this.status = out.live ? createLogUpdate(out.stream, { showCursor: true }) : null;
     if (this.status) this.timer = setInterval(() => this.draw(), 100);
-    else if (session.aside) this.timer = setInterval(() => out.say(`          ${session.aside?.() ?? ''}`), ASIDE_MS);
+    else
+      this.timer = setInterval(
+        () => [session.aside?.() ?? [], this.migrations()].flat().forEach((line) => out.say(`          ${line}`)),
+        ASIDE_MS,
+      );
   }
 
   take({ task, log }: Progress): void {
@@ -67,12 +73,16 @@ class Display {
     this.status?.clear();
   }
 
+  private migrations(): string[] {
+    return (this.task.migrations ?? []).slice(0, SHOWN_MIGRATIONS).map(describeMigration);
+  }
+
   private draw(): void {
     const { remaining, description } = this.task;
     const left = remaining > 0 ? `${counted(remaining, 'instance')} to go, ` : '';
     this.status?.(
       this.out.paint(
-        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}  ${this.session.aside?.() ?? ''}`,
+        `${SPINNER[this.frame++ % SPINNER.length] ?? ''} ${description}: ${left}${seconds(this.task)}  ${[this.session.aside?.() ?? '', ...this.migrations()].join('\n  ')}`,
         'yellow',
       ),
     );

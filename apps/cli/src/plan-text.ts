@@ -6,6 +6,7 @@ import {
   describeReason,
   describeSideEffects,
   describeStraggler,
+  describeWay,
   describeWorkInProgress,
 } from '@billet/narration';
 import type { Output } from './output';
@@ -16,7 +17,7 @@ const place = (where: PlanStep['to']): string =>
 function whereOf({ action, instance, from, to }: PlanStep): string {
   if (!from || !to) return place(from ?? to);
   const origin = from.instance === instance ? place(from) : `${from.instance} in ${place(from)}`;
-  return (action === 'replace' || action === 'start' || action === 'restart') &&
+  return (action === 'replace' || action === 'start' || action === 'restart' || action === 'grow') &&
     (to.host === null || to.host === from.host)
     ? origin
     : `${origin} -> ${place(to)}`;
@@ -94,6 +95,7 @@ export function showMoves(out: Output, moves: FleetPlan['moves']): void {
       ['Instance', (row) => row.instance],
       ['From', (row) => row.from],
       ['To', (row) => row.to],
+      ...(moves.some((row) => describeWay(row) !== '') ? [['How', describeWay] as const] : []),
     ],
     'No instance moves.',
   );
@@ -106,8 +108,11 @@ export function showFleetPlan(out: Output, command: 'drain' | 'forget-host' | 'd
     showMoves(out, moves);
   }
   const stopping = new Set(stops.map(({ instance }) => instance));
-  for (const { instance, host } of stops)
-    out.say(`${instance} on ${host} ${command === 'drain' ? 'stops' : 'is given up, and gets no new VM'}.`, 'yellow');
+  for (const { instance, host, cannot_migrate: why } of stops)
+    out.say(
+      `${instance} on ${host} ${command === 'drain' ? 'stops' : 'is given up, and gets no new VM'}${why === undefined ? '' : `, since it cannot migrate: ${why}`}.`,
+      'yellow',
+    );
   for (const one of stragglers.filter(({ instance }) => !stopping.has(instance)))
     out.say(`\n${describeStraggler(one)}`, one.state === 'resting' ? 'plain' : 'red');
   for (const disk of plan.orphaned_disks) out.say(`Copied, and left behind as an orphan: ${describeDisk(disk)}.`);

@@ -101,6 +101,8 @@ export function addClusterCommands(program: Command, add: Add): void {
         'ram',
         'disk',
         'accelerator',
+        'migrationAddress',
+        'migrationPorts',
         'forwardAddress',
         'simulate',
       ]),
@@ -123,6 +125,8 @@ export function addClusterCommands(program: Command, add: Add): void {
       new Option('--accelerator <KIND>', 'agent: insist on KVM or on software emulation').choices(['kvm', 'tcg']),
     )
     .option('--forward-address <IP>', "agent: where guests' ports are offered", '127.0.0.1')
+    .option('--migration-address <IP>', 'agent: take part in live migrations, and listen for them here')
+    .option('--migration-ports <FIRST-LAST>', 'agent: the ports for them (default: 61000-61999)')
     .option('--simulate <FLEET.yml>', "agent: be this file's simulated hosts; scheduler: register its images");
   add('run-detached', 'runDetached', '');
 

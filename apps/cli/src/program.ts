@@ -152,6 +152,17 @@ export function buildProgram(): Command {
       '-d shop evict web/0',
     ),
   ).option('--move-disks', 'move its disk too, and do not restart it where the disk is');
+  withDryRun(
+    add(
+      'migrate <GROUP/ID>',
+      'migrate',
+      'Move a running VM to another host, without restarting it',
+      '-d shop migrate db/0',
+      '-d shop migrate db/0 --to h3',
+    ),
+  ).option('--to <HOST>', 'this host, and no other');
+  add('migrations', 'migrations', 'List live migrations, with their progress', 'migrations');
+  add('cancel-migration <GROUP/ID>', 'cancelMigration', 'Call a live migration off', '-d shop cancel-migration db/0');
   disruptive(
     add('stop <GROUP[/ID]>', 'stop', 'Power off, until "start"', '-d shop stop web/0', '-d shop stop web --hard'),
   ).option('--hard', 'delete the VM too, and keep the instance, its address and its disk');
@@ -209,7 +220,9 @@ export function buildProgram(): Command {
     emptying(onHosts('drain', 'Cordon hosts and empty them, within every budget', 'drain h1 --in-place --timeout 10m')),
   )
     .addOption(new Option('--move-disks', 'instances with disks move, with their data').conflicts('inPlace'))
-    .option('--in-place', 'instances with disks stop, and start again on "uncordon"');
+    .option('--in-place', 'instances with disks stop, and start again on "uncordon"')
+    .option('--live', 'migrate VMs, even if the cloud config has live migration off');
+  emptying(add('rebalance', 'rebalance', 'Even the hosts out, with the fewest moves', 'rebalance --dry-run'));
   emptying(
     add(
       'consolidate',

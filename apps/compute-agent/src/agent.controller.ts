@@ -43,7 +43,7 @@ export class AgentController {
     const hypervisor = await this.agents.hypervisorOf(host);
     const vms = hypervisor
       .inventory()
-      .filter(({ deployment }) => deployment !== '')
+      .filter(({ id, deployment }) => deployment !== '' && !hypervisor.migrations.hasHandedOver(id))
       .map(({ id, deployment, status }) => ({ id, deployment, running: status === 'running' }));
     return { vms, disks: await hypervisor.listDisks() };
   }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import { messageOf, type Pace, type Stamp } from '@billet/contracts';
-import { AgentCore, type AgentInput, type Job } from '@billet/host';
+import { AgentCore, type AgentInput, type Job, type MigrationJob } from '@billet/host';
 import { type Hypervisor, perform, type StampStore, stopAll } from '@billet/hypervisor';
 import { type Logger, WorkLoop } from '@billet/service';
 import { LoadMeter } from './load-meter';
@@ -21,7 +21,10 @@ export class HostAgent {
   private readonly unsaved = new Map<string, Stamp>();
   /** By deployment, the task of its newest orders. */
   private readonly tasks = new Map<string, string | undefined>();
-  private readonly jobs = new Map<Job, { readonly work: Promise<void>; readonly abandon: AbortController }>();
+  private readonly jobs = new Map<
+    Job | MigrationJob,
+    { readonly work: Promise<void>; readonly abandon: AbortController }
+  >();
   private readonly loop = new WorkLoop(() => this.step());
 
   constructor(
@@ -34,7 +37,9 @@ export class HostAgent {
     const { hypervisor, stamps } = this.equipment;
     const adopted = await hypervisor.adopt((state) => this.give({ kind: 'changed', state }));
     const { facts, cpuMs } = hypervisor;
-    const core = (this.core = new AgentCore(facts, randomUUID(), pace, await stamps.read(), adopted));
+    const known = await stamps.read();
+    const migrations = hypervisor.migrations.adopt((state) => this.give({ kind: 'migration-changed', state }));
+    const core = (this.core = new AgentCore(facts, randomUUID(), pace, known, adopted, migrations));
     this.meter = cpuMs && new LoadMeter(facts.name, () => core.metered(), cpuMs, this.bus);
     this.meter?.loop.nudge();
     this.loop.nudge();
@@ -71,7 +76,7 @@ export class HostAgent {
   private async step(): Promise<number> {
     if (!this.core) return Infinity;
     this.inbox.push({ kind: 'facts', facts: this.equipment.hypervisor.facts });
-    const { stamps, jobs, abandoned, notices } = this.core.decide(this.inbox.splice(0), Date.now());
+    const { stamps, jobs, migrationJobs, abandoned, notices } = this.core.decide(this.inbox.splice(0), Date.now());
     for (const [deployment, stamp] of stamps) this.unsaved.set(deployment, stamp);
     for (const job of abandoned) this.jobs.get(job)?.abandon.abort();
     const faults = await this.saveStamps();
@@ -81,6 +86,11 @@ export class HostAgent {
       const fault = job.action === 'create' || job.action === 'start' ? faults.get(job.plan.deployment) : undefined;
       if (fault === undefined) this.begin(job);
       else this.give({ kind: 'failed', job, error: `cannot record its orders: ${fault}` });
+    }
+    for (const job of migrationJobs) {
+      const fault = job.action === 'receive' || job.action === 'send' ? faults.get(job.deployment) : undefined;
+      if (fault === undefined) this.migrate(job);
+      else this.give({ kind: 'migration-done', job, error: `cannot record its orders: ${fault}` });
     }
     if (this.condition === 'on') for (const notice of notices) this.bus.publish(notice);
     return this.core.wakeAt();
@@ -102,6 +112,26 @@ export class HostAgent {
   private async abandonJobs(): Promise<void> {
     for (const { abandon } of this.jobs.values()) abandon.abort();
     await Promise.all(Array.from(this.jobs.values(), ({ work }) => work));
+  }
+
+  private migrate(job: MigrationJob): void {
+    const { hypervisor } = this.equipment;
+    const { action, id, vm, deployment } = job;
+    const about = { deployment, task: this.tasks.get(deployment), migration: id };
+    const work = hypervisor.migrations
+      .perform(job)
+      .then(
+        () => {
+          this.log[hypervisor.facts.accelerator === 'simulated' ? 'debug' : 'info'](about, `${action} ${vm}: done`);
+          this.give({ kind: 'migration-done', job, error: null });
+        },
+        (error: unknown) => {
+          this.log.warn(about, `cannot ${action} ${vm}: ${messageOf(error)}`);
+          this.give({ kind: 'migration-done', job, error: messageOf(error).slice(0, 2000) });
+        },
+      )
+      .finally(() => this.jobs.delete(job));
+    this.jobs.set(job, { work, abandon: new AbortController() });
   }
 
   private begin(job: Job): void {

@@ -6,6 +6,7 @@ import {
   emptyDeployment,
   findInstance,
   instanceViews,
+  migratableVms,
   placementsOf,
   revisionViews,
   searchDeployment,
@@ -26,6 +27,8 @@ type ListName =
   | 'vms'
   | 'endpoints'
   | 'budgets'
+  | 'migrations'
+  | 'migratableVms'
   | 'history'
   | 'deploymentTasks'
   | 'deploymentEvents';
@@ -54,6 +57,8 @@ const READERS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>
   vms: (owner) => owner.read(vmViews),
   endpoints: (owner) => owner.read((_, core) => core().backends(Date.now())),
   budgets: (owner) => owner.read((_, core) => core().budgets()),
+  migrations: (owner) => owner.read((state, core) => (state.migrations.size > 0 ? core().migrations() : [])),
+  migratableVms: (owner) => owner.read(migratableVms),
   history: (owner) => owner.read(revisionViews),
   deploymentTasks: (owner, { limit }) => tasksOf(owner, limit),
   deploymentEvents: async (owner, query) => eventsOf(owner, query, await holderOf(owner, query.instance)),

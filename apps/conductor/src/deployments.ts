@@ -38,7 +38,7 @@ import { UnknownDeployments } from './unknown-deployments';
 
 export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
 
-const newId: NewId = (kind) =>
+export const newId: NewId = (kind) =>
   kind === 'instance'
     ? randomUUID()
     : kind === 'task'
@@ -141,7 +141,21 @@ export class Deployments implements OnModuleDestroy {
       });
       const open = (state: Deployment): DeploymentCore =>
         new DeploymentCore(state, PACE, newId, this.freeze.restoreState.epoch);
-      const owner: DeploymentOwner = new StreamOwner({ stream, deployment: name, open, isNew, bus, log, metrics });
+      const onStored = (events: readonly DeploymentEvent[]): void => {
+        for (const event of events)
+          if (event.type === 'MigrationMoved' && event.pauseMs !== null)
+            metrics.pauseSeconds.observe(event.pauseMs / 1000);
+      };
+      const owner: DeploymentOwner = new StreamOwner({
+        stream,
+        deployment: name,
+        open,
+        onStored,
+        isNew,
+        bus,
+        log,
+        metrics,
+      });
       owner.lead(this.isMine(name));
       return owner;
     });

@@ -44,6 +44,16 @@ export class QueriesController {
     return this.queries.gather('budgets', query, query.deployment);
   }
 
+  @OnQuery('migrations')
+  migrations(query: Query<'migrations'>): Promise<Reply<'migrations'>> {
+    return this.queries.gather('migrations', query, query.deployment);
+  }
+
+  @OnQuery('migratableVms')
+  migratableVms(query: Query<'migratableVms'>): Promise<Reply<'migratableVms'>> {
+    return this.queries.gather('migratableVms', query, query.deployment);
+  }
+
   @OnQuery('history')
   history(query: Query<'history'>): Promise<Reply<'history'>> {
     return this.queries.gather('history', query, query.deployment);

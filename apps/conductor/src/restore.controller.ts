@@ -14,12 +14,20 @@ import {
   type RestoreView,
   unconfirmed,
 } from '@billet/contracts';
-import { clearingOrders, ordersToRemove, emptyDeployment, isInTheWay, vmDifferences } from '@billet/deployment';
+import {
+  clearingOrders,
+  emptyDeployment,
+  followMigrations,
+  isInTheWay,
+  labelOf,
+  ordersToRemove,
+  vmDifferences,
+} from '@billet/deployment';
 import { describeDifference } from '@billet/narration';
 import { BUS, Freeze, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Deployments } from './deployments';
+import { Deployments, newId } from './deployments';
 
 const ROLL_CALL_MS = 1000;
 const ANSWER_MS = 10_000;
@@ -40,6 +48,9 @@ interface Comparison {
   readonly differences: Difference[];
   /** The orders that remove what is in the way. */
   readonly clearing: Notice[];
+  /** The disks of the VMs that have migrated since the backup, and what stores those moves. */
+  readonly movedDisks: Set<string>;
+  readonly storeMoves: (() => Promise<unknown>)[];
 }
 
 /** Compares the hosts with a restored store, and ends its freeze. */
@@ -65,15 +76,17 @@ export class RestoreController {
     await this.freeze.look();
     if (epoch !== this.freeze.restoreState.epoch) throw new Refused('That is not the epoch of the last restore.');
     if (!this.freeze.restoreState.frozen) return this.view([]);
-    const { differences, clearing, found } = await this.compare();
+    const { differences, clearing, found, storeMoves } = await this.compare();
     if (confirmation !== undefined && unconfirmed(effectsOf(differences), confirmation).length > 0)
       throw new Refused(
         'The hosts have VMs in the way that were not shown. Those still run, and the cluster is still frozen. Run "billet confirm-restore" again to see them.',
       );
     for (const notice of clearing) this.bus.publish(notice);
     const inTheWay = differences.filter(isInTheWay);
-    if (inTheWay.length === 0) await this.freeze.thaw(actor, found);
-    return this.view(inTheWay);
+    if (inTheWay.length > 0) return this.view(inTheWay);
+    for (const store of storeMoves) await store();
+    await this.freeze.thaw(actor, found);
+    return this.view([]);
   }
 
   private view(differences: readonly Difference[]): RestoreView {
@@ -103,46 +116,67 @@ export class RestoreController {
       }),
     );
     const inventories = new Map(names.flatMap((host, at) => (answered[at] ? [[host, answered[at]] as const] : [])));
-    const listed = new Set(disks.map(({ host, id }) => `${host} ${id}`));
+    const vms = await this.compareVms(inventories, known);
+    const lacks = ({ host, id }: Pick<DiskRef, 'host' | 'id'>): boolean =>
+      !vms.movedDisks.has(id) && (inventories.get(host)?.disks.every((disk) => disk.id !== id) ?? false);
+    // A second copy of a disk that is where it should be is what a migration has yet to remove.
+    const accountedFor = new Set(disks.filter((disk) => !lacks(disk)).map(({ id }) => id));
     const found = [...inventories].flatMap(([host, { disks: there }]) =>
-      there.flatMap((disk) => (listed.has(`${host} ${disk.id}`) ? [] : { ...disk, host })),
+      there.flatMap((disk) => (accountedFor.has(disk.id) ? [] : { ...disk, host })),
     );
-    const vms = await this.compareVms(inventories);
     const differences = [
       ...names.flatMap((host) => (inventories.has(host) ? [] : onHost('silent-host', host))),
       ...names.flatMap((host) => (known.has(host) ? [] : onHost('unknown-host', host))),
       ...disks.flatMap(({ host, id, deployment, instance }) =>
-        inventories.get(host)?.disks.every((disk) => disk.id !== id)
-          ? onHost('missing-disk', host, { id, deployment, instance })
-          : [],
+        lacks({ host, id }) ? onHost('missing-disk', host, { id, deployment, instance }) : [],
       ),
       ...found.map(({ host, id }) => onHost('unknown-disk', host, { id })),
       ...vms.differences,
     ];
-    return { differences: differences.sort((a, b) => byName(a.host, b.host)), clearing: vms.clearing, found };
+    return { ...vms, differences: differences.sort((a, b) => byName(a.host, b.host)), found };
   }
 
-  private async compareVms(inventories: ReadonlyMap<string, Inventory>): Promise<Comparison> {
+  private async compareVms(
+    inventories: ReadonlyMap<string, Inventory>,
+    known: ReadonlySet<string>,
+  ): Promise<Comparison> {
     const { epoch } = this.freeze.restoreState;
     const stored = new Set(await this.deployments.names());
     const vms = [...inventories].flatMap(([host, { vms: some }]) =>
       some.map(({ deployment }) => ({ host, deployment })),
     );
     const reported = groupBy(vms, ({ deployment }) => deployment);
-    const clearing: Notice[] = [];
+    const { clearing, movedDisks, storeMoves }: Omit<Comparison, 'differences'> = {
+      clearing: [],
+      movedDisks: new Set(),
+      storeMoves: [],
+    };
+    const ofKnownHosts = new Map([...inventories].filter(([host]) => known.has(host)));
     const lists = Array.from(new Set([...stored, ...reported.keys()]), async (name) => {
-      const state = stored.has(name) ? await this.deployments.open(name).read((all) => all) : emptyDeployment(name);
+      const state = stored.has(name)
+        ? await this.deployments.open(name).read((all) => structuredClone(all))
+        : emptyDeployment(name);
+      const { version } = state;
+      const events = followMigrations(state, ofKnownHosts, Date.now(), newId);
+      if (events.length > 0) storeMoves.push(() => this.deployments.open(name).stream.append(version, events));
+      const moved = [...state.migrations.values()].filter(({ stage }) => stage.phase === 'moved');
+      for (const { vm } of moved) if (vm.disk) movedDisks.add(vm.disk.id);
       const hosts = new Set([...state.hosts.keys(), ...(reported.get(name) ?? []).map(({ host }) => host)]);
-      return [...hosts].flatMap((host) => {
-        const inventory = inventories.get(host);
-        const differences = inventory ? vmDifferences(state, host, inventory) : [];
-        if (inventory && differences.some(isInTheWay)) {
-          const orders = { kind: 'orders', body: clearingOrders(state, epoch, host, inventory) } as const;
-          clearing.push(...(stored.has(name) ? [orders] : ordersToRemove(epoch, name, host)));
-        }
-        return differences;
-      });
+      const moves = moved.map(({ vm }) =>
+        onHost('moved-vm', vm.host ?? '', { deployment: name, id: vm.id, instance: labelOf(vm.instance) }),
+      );
+      return [...hosts]
+        .flatMap((host) => {
+          const inventory = inventories.get(host);
+          const differences = inventory ? vmDifferences(state, host, inventory) : [];
+          if (inventory && differences.some(isInTheWay)) {
+            const orders = { kind: 'orders', body: clearingOrders(state, epoch, host, inventory) } as const;
+            clearing.push(...(stored.has(name) ? [orders] : ordersToRemove(epoch, name, host)));
+          }
+          return differences;
+        })
+        .concat(moves);
     });
-    return { differences: (await Promise.all(lists)).flat(), clearing };
+    return { differences: (await Promise.all(lists)).flat(), clearing, movedDisks, storeMoves };
   }
 }

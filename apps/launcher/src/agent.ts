@@ -1,8 +1,8 @@
 import { lookup } from 'node:dns/promises';
-import { hostname as ownName } from 'node:os';
+import { hostname as ownName, networkInterfaces } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { readSource } from '@billet/client';
-import { type Listen, problemText, Refused, type Size } from '@billet/contracts';
+import { type Listen, type MigrationPorts, problemText, Refused, type Size } from '@billet/contracts';
 import {
   type Accelerator,
   bestAccelerator,
@@ -29,6 +29,7 @@ export interface AgentOptions extends Partial<Size> {
   readonly accelerator?: Accelerator;
   readonly cpuModel?: string;
   readonly forwardAddress: string;
+  readonly migration?: MigrationPorts;
 }
 
 export interface AgentRequest {
@@ -48,6 +49,7 @@ export async function agentFrom(source: AgentSource, log: Logger): Promise<Agent
   const document = loadDocument({ file: await readSource(source.config) });
   const { data, credentials, listen, warnings, ...host } = await readAgentFile(document, {
     bridges: bridgesHere,
+    addresses: () => Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address)),
     hasKvm,
     runsCpuModel: runsGuests,
   });
@@ -101,7 +103,12 @@ export async function hostsFor(
   const accelerator = host.accelerator ?? (await bestAccelerator());
   if (accelerator === 'tcg' && host.accelerator === undefined)
     log.warn('KVM cannot run guests here, so they run under software emulation, which is many times slower');
-  const wiring = { forwardAddress, bridges, offLimits: await blockedAddressesAt(offLimits, log) };
+  const wiring = {
+    forwardAddress,
+    bridges,
+    migration: host.migration,
+    offLimits: await blockedAddressesAt(offLimits, log),
+  };
   // Memory that an operator has stated is offered exactly.
   const room = {
     capacity: { cpu, ram, disk },

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { AgentSettings } from '@billet/compute-agent';
-import { bug, imageName } from '@billet/contracts';
+import { bug, imageName, MIGRATION_PORTS } from '@billet/contracts';
 import {
   bestAccelerator,
   discoverCapacity,
@@ -45,6 +45,7 @@ export async function localHosts(home: string): Promise<AgentHost[]> {
       networks: null,
       dataFolder: join(home, 'hosts', name),
       forwardAddress: '127.0.0.1',
+      migration: { address: '127.0.0.1', ...MIGRATION_PORTS },
     }),
   );
 }

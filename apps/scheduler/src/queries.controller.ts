@@ -1,5 +1,5 @@
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
-import { byName, QUERIES, type Query, type Reply } from '@billet/contracts';
+import { byName, type Consolidation, QUERIES, type Query, type Reply } from '@billet/contracts';
 import { type EventStore, restoreStream } from '@billet/event-store';
 import {
   ChoiceFinder,
@@ -8,8 +8,11 @@ import {
   fleetConfirmation,
   healingView,
   hostViews,
+  type Mobility,
   planConsolidation,
+  planRebalancing,
 } from '@billet/fleet';
+import { describeObstacle } from '@billet/narration';
 import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
@@ -22,6 +25,19 @@ const LEADERS: {
   fleetTasks: (owner, { limit }) => tasksOf(owner, limit),
   fleetTask: taskReply,
 };
+
+/** Says of each VM that has live migration on, and is to be replaced all the same, why that is. */
+function withReasons(moves: Consolidation['moves'], { migratable }: Mobility): Consolidation['moves'] {
+  const known = new Map(migratable.map((one) => [one.vm, one]));
+  return moves.map((move) => {
+    const vm = known.get(move.vm);
+    if (!vm || move.copy !== undefined) return move;
+    return {
+      ...move,
+      cannot_migrate: vm.obstacle ? describeObstacle(vm.obstacle) : `${move.from} takes no part in live migrations`,
+    };
+  });
+}
 
 @Controller()
 export class QueriesController {
@@ -49,10 +65,21 @@ export class QueriesController {
 
   @OnQuery('consolidation')
   async consolidation({ spare }: Query<'consolidation'>): Promise<Reply<'consolidation'>> {
-    const immovable = (await this.bus.ask('budgets', {})).filter(({ never }) => never);
+    const mobility = await this.mobility();
     return this.fleet.read((fleet) => {
-      const plan = planConsolidation(fleet, immovable, spare);
-      return { ...plan, confirmation: fleetConfirmation(fleet, { type: 'consolidate', ...plan }) };
+      const plan = planConsolidation(fleet, mobility, spare);
+      const moves = withReasons(plan.moves, mobility);
+      return { ...plan, moves, confirmation: fleetConfirmation(fleet, { type: 'consolidate', ...plan }) };
+    });
+  }
+
+  @OnQuery('rebalancing')
+  async rebalancing(): Promise<Reply<'rebalancing'>> {
+    const mobility = await this.mobility();
+    return this.fleet.read((fleet) => {
+      const plan = planRebalancing(fleet, mobility);
+      const moves = withReasons(plan.moves, mobility);
+      return { ...plan, moves, confirmation: fleetConfirmation(fleet, { type: 'rebalance', moves }) };
     });
   }
 
@@ -111,6 +138,11 @@ export class QueriesController {
     if (!Object.hasOwn(LEADERS, name)) throw new Malformed('name: there is no such look.');
     const look = LEADERS[name as keyof typeof LEADERS] as (fleet: FleetOwner, query: unknown) => Promise<unknown>;
     return [[await look(this.fleet, QUERIES[name as keyof typeof LEADERS].body.parse(query))]];
+  }
+
+  private async mobility(): Promise<Mobility> {
+    const [budgets, migratable] = await Promise.all([this.bus.ask('budgets', {}), this.bus.ask('migratableVms', {})]);
+    return { immovable: budgets.filter(({ never }) => never), migratable };
   }
 
   private async fromLeader<Name extends keyof typeof LEADERS>(name: Name, query: Query<Name>): Promise<Reply<Name>> {

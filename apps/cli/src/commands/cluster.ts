@@ -1,7 +1,16 @@
 import { once } from 'node:events';
 import { isIPv4 } from 'node:net';
 import { homeFolder } from '@billet/client';
-import { counted, type Listen, parseListen, VERSION } from '@billet/contracts';
+import {
+  counted,
+  type Listen,
+  MIGRATION_PORTS,
+  type MigrationPorts,
+  parseListen,
+  parsePortRange,
+  PORT_RANGE,
+  VERSION,
+} from '@billet/contracts';
 import type { AgentOptions, ServeRequest, Settings, Started } from '@billet/launcher';
 import { UsageError } from '../options';
 import { packageFile } from '../package-file';
@@ -86,7 +95,9 @@ export async function stopGuests({ out }: Session, config: string): Promise<void
   out.result({ stopped }, () => out.say(`Shut down ${counted(stopped, 'guest')}, to start again with the agent.`));
 }
 
-interface ServeFlags extends Partial<Omit<AgentOptions, 'networks'>> {
+interface ServeFlags extends Partial<Omit<AgentOptions, 'networks' | 'migration'>> {
+  readonly migrationAddress?: string;
+  readonly migrationPorts?: string;
   readonly store?: string;
   readonly data?: string;
   readonly network?: string[];
@@ -105,6 +116,15 @@ function listenOn(flag: string, text: string): Listen {
   const listen = parseListen(text);
   if (!listen) throw new UsageError(`${flag} takes HOST:PORT, or a port.`);
   return listen;
+}
+
+function migrationPortsOf({ migrationAddress: address, migrationPorts }: ServeFlags): MigrationPorts | undefined {
+  if (address === undefined && migrationPorts === undefined) return undefined;
+  if (address === undefined || address === '0.0.0.0' || !isIPv4(address))
+    throw new UsageError('--migration-address takes the IPv4 address at which other hosts reach this one.');
+  const ports = migrationPorts === undefined ? MIGRATION_PORTS : parsePortRange(migrationPorts);
+  if (!ports) throw new UsageError(`--migration-ports takes ${PORT_RANGE}.`);
+  return { address, ...ports };
 }
 
 function requestOf(service: ServeRequest['service'], flags: ServeFlags, credentialed: boolean): ServeRequest {
@@ -130,6 +150,7 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
     az: need('az'),
     networks: flags.network,
     forwardAddress: need('forwardAddress'),
+    migration: migrationPortsOf(flags),
   };
   return { service, data: need('data'), host };
 }

@@ -8,6 +8,7 @@ export * from './healing';
 export * from './history';
 export * from './lists';
 export * from './maintenance';
+export * from './migrations';
 export * from './rollouts';
 export * from './setup';
 export * from './backups';

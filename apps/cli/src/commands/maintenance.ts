@@ -6,6 +6,7 @@ import {
   type DiskPolicy,
   firstFew,
   groupBy,
+  type Rebalancing,
   type Straggler,
   type TaskView,
   thousands,
@@ -68,11 +69,18 @@ async function runDrain(session: Session, order: Order): Promise<TaskView> {
 export async function drain(
   session: Session,
   names: string[],
-  flags: HostFlags & DrainFlags & ForceFlag & { moveDisks?: boolean; inPlace?: boolean },
+  flags: HostFlags & DrainFlags & ForceFlag & { moveDisks?: boolean; inPlace?: boolean; live?: boolean },
 ): Promise<void> {
   const disks: DiskPolicy = flags.moveDisks ? 'move' : flags.inPlace ? 'in-place' : 'block';
   const timeoutMs = flags.timeout === undefined ? null : parseDuration(flags.timeout);
-  const order = { type: 'drain', ...hostsOf(names, flags), disks, force: flags.force, timeoutMs } as const;
+  const order = {
+    type: 'drain',
+    ...hostsOf(names, flags),
+    disks,
+    force: flags.force,
+    live: flags.live,
+    timeoutMs,
+  } as const;
   await runOnFleet(session, order, flags, { run: runDrain });
 }
 
@@ -111,6 +119,39 @@ export async function consolidate(
   const moves = shown.plan.moves.map(({ vm, to }) => ({ vm, to }));
   const send: Sendable['send'] = (confirmation) =>
     runDrain(session, { type: 'consolidate', hosts, moves, timeoutMs, confirmation });
+  await sendConfirmed(session, { preview, send }, shown);
+}
+
+function showRebalancing(out: Output, { moves, hosts }: Rebalancing): void {
+  if (moves.length === 0) return out.say('No move would make the hosts more even.', 'bold');
+  showMoves(out, moves);
+  out.say();
+  out.table(
+    hosts,
+    [
+      ['Host', ({ name }) => name],
+      ['Memory in use', ({ before }) => `${before}%`],
+      ['Afterwards', ({ after }) => `${after}%`],
+    ],
+    '',
+  );
+  out.say(`\n${counted(moves.length, 'move')} would even the hosts out.`, 'bold');
+}
+
+export async function rebalance(session: Session, { dryRun, timeout }: DrainFlags): Promise<void> {
+  const { out, globals } = session;
+  const timeoutMs = timeout === undefined ? null : parseDuration(timeout);
+  const preview = async (): Promise<Preview & { plan: Rebalancing }> => {
+    const plan = await session.ask('rebalancing', {}, PLAN_MS);
+    return { plan, fits: true, error: null, needsConsent: true, show: () => showRebalancing(out, plan) };
+  };
+  const shown = await preview();
+  const moves = shown.plan.moves.map(({ vm, to }) => ({ vm, to }));
+  if (dryRun || moves.length === 0) return report(session, shown);
+  if (!out.json || !globals.nonInteractive) shown.show(out);
+  await session.confirm('Rebalance?');
+  const send: Sendable['send'] = (confirmation) =>
+    runDrain(session, { type: 'rebalance', moves, timeoutMs, confirmation });
   await sendConfirmed(session, { preview, send }, shown);
 }
 

@@ -35,7 +35,7 @@ export const unreadable = (path: string, error: unknown, outlook: string): Findi
   text: `cannot read ${path}: ${messageOf(error)}. ${outlook}`.slice(0, 2000),
 });
 
-async function sync(path: string): Promise<void> {
+export async function sync(path: string): Promise<void> {
   const handle = await open(path, 'r');
   await handle.sync().finally(() => handle.close());
 }

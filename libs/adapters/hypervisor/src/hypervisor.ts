@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { AccessWay, Finding, HostFacts, Inventory, Names, Query, Reply, Stamp } from '@billet/contracts';
-import type { GuestHealth, Job, StopOptions, VmPlan, VmState } from '@billet/host';
+import type { GuestHealth, Job, MigrationJob, MigrationState, StopOptions, VmPlan, VmState } from '@billet/host';
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
 export interface Hypervisor {
@@ -33,6 +33,7 @@ export interface Hypervisor {
   setNames(names: Names): Promise<void>;
   /** Removes all other images from the host's cache, except those that back one of its VMs. */
   keepImages(sums: readonly string[]): Promise<void>;
+  readonly migrations: Migrations;
   readonly access: Access | null;
   /** Reads this host's disks, for the host to which one is moving. */
   readonly disks: DiskExport | null;
@@ -40,6 +41,15 @@ export interface Hypervisor {
   readonly simulation: Simulation | null;
   /** Stops watching the VMs, which keep running. */
   close(): Promise<void>;
+}
+
+/** One host's side of live migrations. While a job or a copy is under way, the agent does nothing else to that VM. */
+export interface Migrations {
+  /** Returns the migrations of which the host has a record. From then on, `changed` is called at each change. */
+  adopt(changed: (state: MigrationState) => void): MigrationState[];
+  perform(job: MigrationJob): Promise<void>;
+  /** Whether the VM's guest may run on another host, so that it must not run here. */
+  hasHandedOver(vm: string): boolean;
 }
 
 /** Faults on demand. Those on a VM return whether the VM was running. */

@@ -5,6 +5,7 @@ import {
   type Decision,
   type DeploymentEvent,
   takeAll,
+  type MigrationView,
   type Notice,
   type Pace,
   type Task,
@@ -29,7 +30,10 @@ import { countToUpdate } from './tasks/progress';
 import { newlyRezoned, takeRezonings } from './hosts/rezoned-hosts';
 import { isPaused, isRollout } from './state/rollout-state';
 import { assignZones } from './reconcile/zone-assignment';
-import type { Deployment } from './state/state';
+import { changesSettings, takeSettings } from './migration/settings';
+import { Sightings } from './migration/sightings';
+import { migrationViews } from './views/migrations';
+import { type Deployment, usesHost } from './state/state';
 import { type NewId, ReconcileContext } from './reconcile/context';
 import { takeHostVerdicts, takeVerdicts } from './hosts/health-verdicts';
 import { backendViews } from './views/views';
@@ -43,30 +47,27 @@ export type DeploymentInput =
 
 /** Whether a notice that is broadcast to every deployment matters to this one. */
 export function concerns(notice: Broadcast, state: Deployment): boolean {
-  const { name, hosts, exists, healing, drains, bridged } = state;
+  const { name, exists, healing, drains, bridged } = state;
+  const uses = (host: string): boolean => usesHost(state, host);
   if (notice.kind === 'balancerHello') return true;
   if (notice.kind === 'bulletin') {
     const { body } = notice;
     if (
       drains.size > 0 ||
-      body.drains.some(
-        (one) => one.deployments.includes(name) || (one.task && one.hosts.some((host) => hosts.has(host))),
-      )
+      body.drains.some((one) => one.deployments.includes(name) || (one.task && one.hosts.some(uses)))
     )
       return true;
     return (
       exists &&
       (body.healing !== healing ||
-        body.writtenOff.some((host) => hosts.has(host.name)) ||
+        changesSettings(state, body.migration) ||
+        body.writtenOff.some((host) => uses(host.name)) ||
         newlyRezoned(state, body).length > 0)
     );
   }
   if (notice.kind === 'room') return exists;
-  if (notice.kind === 'hello') return bridged || hosts.has(notice.body.host) || notice.body.deployments.includes(name);
-  return (
-    notice.body.silent.some((host) => hosts.has(host.name)) ||
-    notice.body.heard.some(({ facts }) => hosts.has(facts.name))
-  );
+  if (notice.kind === 'hello') return bridged || uses(notice.body.host) || notice.body.deployments.includes(name);
+  return notice.body.silent.some((host) => uses(host.name)) || notice.body.heard.some(({ facts }) => uses(facts.name));
 }
 
 /** Compares what should be with what is, and takes every step that is safe now. */
@@ -104,6 +105,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   private readonly outbox: Outbox;
   private readonly dnsRecords: DnsRecords;
   private readonly balancers = new Balancers();
+  private readonly sightings = new Sightings();
   private readonly lostHosts = new LostHosts();
   private readonly drains = new DrainReporter();
   private readonly autoscaler = new Autoscaler();
@@ -117,7 +119,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
   ) {
     this.workQueue = new WorkQueue(state);
     this.dnsRecords = new DnsRecords(state, pace);
-    this.outbox = new Outbox(state, this.workQueue.backends, pace);
+    this.outbox = new Outbox(state, this.workQueue.backends, this.sightings, pace);
   }
 
   wakeAt(): number {
@@ -135,6 +137,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
       this.workQueue,
       this.outbox,
       this.balancers,
+      this.sightings,
       now,
       this.newId,
       this.listenedUntil,
@@ -166,6 +169,11 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
     return backendViews(this.state, this.workQueue.backends, this.balancers, now);
   }
 
+  /** The live migrations that are under way: all, or those of one task. */
+  migrations(task?: Task): MigrationView[] {
+    return migrationViews(this.state, this.sightings).filter((one) => !task || one.task === task.id);
+  }
+
   /** How many instances the task still has work on. */
   remaining(task: Task): number {
     const { state, workQueue } = this;
@@ -189,6 +197,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
       case 'bulletin':
         recorder.cause = 'scheduler';
         if (!this.drains.take(context, input.body)) return;
+        takeSettings(context, input.body.migration);
         takeRezonings(context, input.body);
         return this.lostHosts.takeBulletin(context, input.body);
       case 'balancerHello':

@@ -23,3 +23,6 @@ export { ordersToRemove } from './hosts/epoch';
 export { HealthHistory } from './views/health-history';
 export { lastOrphansOf } from './commands/reattach';
 export { searchDeployment } from './views/search';
+export { migratableVms } from './views/migrations';
+export { isLive, standingObstacleTo } from './migration/obstacles';
+export { followMigrations } from './migration/restores';

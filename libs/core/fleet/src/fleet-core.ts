@@ -3,17 +3,19 @@ import {
   chunked,
   type Core,
   type Decision,
-  type FleetEvent,
   EventRecorder,
+  type FleetEvent,
   LIMITS,
-  Ticker,
+  type MigrationView,
   type Notice,
   type Pace,
   refused,
   type Task,
+  Ticker,
 } from '@billet/contracts';
 import { Allocator } from './claims/allocator';
 import { answer } from './claims/asks';
+import { usageOf } from './state/accounts';
 import { bulletinOf } from './views/bulletin';
 import { applyCommand, endCutShort, type PreparedFleetCommand } from './commands/commands';
 import { DrainWatch } from './hosts/drains';
@@ -38,6 +40,7 @@ const FREES_ROOM = new Set<FleetEvent['type']>([
 ]);
 
 const MAKES_NEWS = new Set<FleetEvent['type']>([
+  'CloudConfigUpdated',
   'HealingSwitched',
   'HostsWrittenOff',
   'HostsHeard',
@@ -69,6 +72,10 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     return Math.min(this.beat.next, ...Array.from(this.state.drains.values(), ({ until }) => until ?? Infinity));
   }
 
+  migrations({ id }: Task): MigrationView[] {
+    return this.drains.migrations(id);
+  }
+
   remaining({ id }: Task): number {
     return this.drains.remaining(this.state, id);
   }
@@ -78,6 +85,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     const recorder = new EventRecorder<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
     const notices: Notice[] = [];
     let freed = false;
+    let newcomer = false;
     for (const input of inputs) {
       recorder.cause = input.kind === 'ask' ? `deployment ${input.body.deployment}` : input.kind;
       if (input.kind === 'command')
@@ -90,9 +98,11 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
         const { task, releases } = input.body;
         // A failed create's room is not announced as free, or two waiting instances could wake each other without end.
         freed ||= releases.some(({ vm, failed }) => !failed && fleet.claims.has(vm));
+        // A new deployment has to know the migration settings by the time that its first deploy ends.
+        newcomer ||= configOf(fleet).migration !== undefined && usageOf(fleet, input.body.deployment).instances === 0;
         this.drains.noteReleases(fleet, releases);
         const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
-        const body = answer(fleet, this.allocator, input.body, (event) => recorder.record(event, behalf));
+        const body = answer(fleet, this.allocator, input.body, (event, own) => recorder.record(event, own ?? behalf));
         if (body) notices.push({ kind: 'answer', body });
       }
     }
@@ -102,7 +112,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     endForgettings(fleet, recorder);
     const beat = this.beat.due(now);
     if (beat) endCutShort(fleet, recorder);
-    if (beat || recorder.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
+    if (beat || newcomer || recorder.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
     if (
       fleet.deletedImages.size > 0 &&

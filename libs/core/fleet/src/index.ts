@@ -7,5 +7,7 @@ export { awaitsFence } from './hosts/silence';
 export { emptyFleet, type Fleet } from './state/state';
 export { diskViews, healingView, hostViews } from './views/views';
 export { planConsolidation } from './hosts/consolidation';
+export type { Mobility } from './hosts/movable';
+export { planRebalancing } from './hosts/rebalancing';
 export { hostsNamedBy } from './hosts/maintenance';
 export { type ConfirmableCommand, fleetConfirmation } from './commands/effects';

@@ -18,6 +18,8 @@ import {
   type VmOrder,
   type ObservedVm,
 } from '@billet/contracts';
+import { LocalMigrations } from './local-migrations';
+import type { MigrationJob, MigrationSituation, MigrationState } from './migration';
 import { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
@@ -25,12 +27,15 @@ export type AgentInput =
   | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
   | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
   | { readonly kind: 'changed'; readonly state: VmState }
+  | { readonly kind: 'migration-changed'; readonly state: MigrationState }
+  | { readonly kind: 'migration-done'; readonly job: MigrationJob; readonly error: string | null }
   | { readonly kind: 'facts'; readonly facts: HostFacts };
 
 export interface AgentOutcome {
   /** New stamps. They are written to disk before any job begins or any notice is sent. */
   readonly stamps: readonly (readonly [deployment: string, stamp: Stamp])[];
   readonly jobs: readonly Job[];
+  readonly migrationJobs: readonly MigrationJob[];
   /** Jobs in progress that are no longer wanted. Each still has to be answered, as done or as failed. */
   readonly abandoned: readonly Job[];
   readonly notices: readonly Notice[];
@@ -61,6 +66,7 @@ interface DeploymentOnHost {
   /** Whether orders have come since the agent started. Until then, none of the deployment's VMs is touched. */
   hasOrders: boolean;
   readonly vms: Map<string, LocalVm>;
+  readonly migrations: LocalMigrations;
 }
 
 const watchKeys = new WeakMap<Launch, string>();
@@ -86,6 +92,7 @@ function needsWatch(applied: VmPlan | null, { vm, launch }: Order, { signal }: V
   return (
     applied === null ||
     watchKey(applied.launch) !== watchKey(launch) ||
+    applied.disk?.size !== vm.disk?.size ||
     checkHash(applied.trialCheck) !== checkHash(vm.trialCheck) ||
     (signal === null && applied.awaitsSignal !== vm.awaitsSignal)
   );
@@ -131,7 +138,16 @@ function observationOf({ id, state, job, error, order, owner }: LocalVm): Observ
       : { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
   const trial = trialOf(order, state);
   if (state?.paused) observed.paused = true;
+  if (state?.hardware) observed.hardware = state.hardware;
+  if (state?.diskSize) observed.diskSize = state.diskSize;
   return trial ? { ...observed, trial } : observed;
+}
+
+function wantedOf(vm: LocalVm | undefined): MigrationSituation['wanted'] | null {
+  if (vm?.job) return null;
+  if (!vm?.order) return 'absent';
+  const action = nextJob(vm)?.action;
+  return action === undefined ? 'as-it-is' : action === 'watch' ? 'watched' : 'changed';
 }
 
 /** A compute-agent's decisions: it makes the hypervisor match the newest orders, and reports what is really there. */
@@ -144,6 +160,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private readonly stuck = new Set<LocalVm>();
   /** Jobs that have been abandoned, and not yet answered. */
   private readonly abandoning = new Set<Job>();
+  /** The deployments that have a migration here. */
+  private readonly migrating = new Set<DeploymentOnHost>();
   private readonly toReport = new Set<DeploymentOnHost>();
   private readonly beat: Ticker;
   private readonly refresh: Ticker;
@@ -156,11 +174,13 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     pace: Pace,
     stamps: Iterable<readonly [string, Stamp]>,
     adopted: Iterable<VmState>,
+    migrations: Iterable<MigrationState> = [],
   ) {
     this.beat = new Ticker(pace.heartbeatMs);
     this.refresh = new Ticker(pace.refreshMs);
     for (const [deployment, stamp] of stamps) this.deploymentOnHost(deployment).stamp = stamp;
     for (const state of adopted) this.local(this.deploymentOnHost(state.deployment), state.id).state = state;
+    for (const state of migrations) this.takeMigration(state);
   }
 
   wakeAt(): number {
@@ -177,6 +197,9 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
       else if (input.kind === 'reportsWanted') this.reportAll();
       else if (input.kind === 'changed') this.takeChange(input.state);
+      else if (input.kind === 'migration-changed') this.takeMigration(input.state);
+      else if (input.kind === 'migration-done')
+        this.touchMigration(input.job).migrations.takeResult(input.job, input.error);
       else if (input.kind === 'facts') this.takeFacts(input.facts);
       else if (input.kind === 'deleteDisk') {
         if (!this.deletingDisks.has(input.body.disk)) jobs.push({ action: 'delete-disk', id: input.body.disk });
@@ -189,20 +212,22 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     if (this.beat.due(now)) {
       notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.hello());
       for (const vm of takeAll(this.stuck)) this.dirty.add(vm);
+      for (const { migrations } of this.migrating) migrations.retry();
     }
     if (this.refresh.due(now)) this.reportAll();
+    const migrationJobs = this.takeMigrationJobs();
     for (const vm of takeAll(this.dirty)) {
       if (vm.job && isUnwanted(vm.job, vm.order) && !this.abandoning.has(vm.job)) {
         this.abandoning.add(vm.job);
         abandoned.push(vm.job);
       }
       if (vm.job || this.stuck.has(vm) || !vm.owner.hasOrders) continue;
-      vm.job = nextJob(vm);
+      vm.job = vm.owner.migrations.holds(vm.id, vm.order !== null) ? null : nextJob(vm);
       if (vm.job) jobs.push(vm.job);
       if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.owner);
     }
     for (const owner of takeAll(this.toReport)) if (owner.hasOrders) notices.push(this.report(owner));
-    return { stamps: [...stamps], jobs, abandoned, notices };
+    return { stamps: [...stamps], jobs, migrationJobs, abandoned, notices };
   }
 
   /** The VMs whose use of CPU is to be reported. */
@@ -222,6 +247,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       stamp: { epoch: 0, version: 0 },
       hasOrders: false,
       vms: new Map(),
+      migrations: new LocalMigrations(deployment),
     }));
   }
 
@@ -245,7 +271,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     this.facts = facts;
   }
 
-  private takeOrders({ deployment, stamp, launches, vms }: Orders, stamps: Map<string, Stamp>): void {
+  private takeOrders(orders: Orders, stamps: Map<string, Stamp>): void {
+    const { deployment, stamp, launches, vms } = orders;
     const owner = this.deploymentOnHost(deployment);
     if (isOlder(stamp, owner.stamp)) return;
     const repeat = !isOlder(owner.stamp, stamp);
@@ -260,17 +287,20 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       // A VM that failed to start again gets another chance once it has been told to be off.
       if (order.power === 'off' && vm.state?.boots) vm.error = null;
     }
+    owner.migrations.takeOrders(orders);
+    if (owner.migrations.size > 0) this.migrating.add(owner);
     const working = [...owner.vms.values()].filter(
       (vm) => nextJob(vm) !== null || (vm.job && isUnwanted(vm.job, vm.order)),
     );
     for (const vm of working) this.dirty.add(vm);
     // Orders that start work are answered when it is done. Repeated orders are answered at once, since the sender is
     // missing a report.
-    if (repeat || working.length === 0) this.toReport.add(owner);
+    if (repeat || working.length === 0 || owner.migrations.size > 0) this.toReport.add(owner);
   }
 
   private reportAll(): void {
-    for (const owner of this.deployments.values()) if (owner.vms.size > 0) this.toReport.add(owner);
+    for (const owner of this.deployments.values())
+      if (owner.vms.size + owner.migrations.size > 0) this.toReport.add(owner);
   }
 
   private takeChange(state: VmState): void {
@@ -278,6 +308,33 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     if (!vm) return;
     vm.state = state;
     this.dirty.add(vm);
+  }
+
+  /** Queues what a change in a migration bears on: its deployment's report, and its VM. */
+  private touchMigration({ deployment, vm }: MigrationJob | MigrationState): DeploymentOnHost {
+    const owner = this.deploymentOnHost(deployment);
+    const local = owner.vms.get(vm);
+    if (local) this.dirty.add(local);
+    this.migrating.add(owner);
+    this.toReport.add(owner);
+    return owner;
+  }
+
+  private takeMigration(state: MigrationState): void {
+    const owner = this.deploymentOnHost(state.deployment);
+    const vm = state.guest ? this.local(owner, state.vm) : owner.vms.get(state.vm);
+    if (vm && !vm.job) vm.state = state.guest;
+    // The VM may come back, and is then watched anew.
+    if (vm && !state.guest) vm.watching = null;
+    this.touchMigration(state).migrations.takeState(state);
+  }
+
+  private takeMigrationJobs(): MigrationJob[] {
+    return [...this.migrating].flatMap((owner) => {
+      const jobs = owner.hasOrders ? owner.migrations.takeJobs((vm) => wantedOf(owner.vms.get(vm))) : [];
+      if (owner.migrations.size === 0) this.migrating.delete(owner);
+      return jobs;
+    });
   }
 
   private takeResult(result: Extract<AgentInput, { kind: 'done' | 'failed' }>): void {
@@ -305,7 +362,9 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
    * of.
    */
   private hello(): Notice[] {
-    const waiting = [...this.deployments.values()].filter(({ hasOrders, vms }) => !hasOrders && vms.size > 0);
+    const waiting = [...this.deployments.values()].filter(
+      ({ hasOrders, vms, migrations }) => !hasOrders && vms.size + migrations.size > 0,
+    );
     if (this.saidHello && waiting.length === 0) return [];
     this.saidHello = true;
     return [
@@ -313,12 +372,22 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     ];
   }
 
-  private report({ deployment, stamp, vms }: DeploymentOnHost): Notice {
-    const observations = [...vms.values()].map(observationOf);
+  private report({ deployment, stamp, vms, migrations }: DeploymentOnHost): Notice {
+    const observations = [...vms.values()]
+      .filter(({ id, order }) => !migrations.hides(id, order !== null))
+      .map(observationOf);
     const { facts, run } = this;
     return {
       kind: 'report',
-      body: { host: facts.name, deployment, stamp, run, sequence: ++this.sequence, vms: observations },
+      body: {
+        host: facts.name,
+        deployment,
+        stamp,
+        run,
+        sequence: ++this.sequence,
+        vms: observations,
+        ...(migrations.size > 0 && { migrations: migrations.observations() }),
+      },
     };
   }
 }

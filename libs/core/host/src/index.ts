@@ -10,3 +10,5 @@ export {
   subjectOf,
 } from './simulated-machine';
 export { type Job, PAUSED, type StopOptions, planOf, switchedOff, type VmPlan, type VmState, withDiskFull } from './vm';
+export type { MigrationJob, MigrationNames, MigrationState } from './migration';
+export { SIMULATED_HARDWARE, SimulatedLinks, simulatedMigrationFacts } from './simulated-migrations';

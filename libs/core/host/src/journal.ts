@@ -2,7 +2,7 @@ import { z } from 'zod';
 
 export const journalEntrySchema = z.object({
   time: z.number(),
-  action: z.enum(['start', 'ready', 'unhealthy', 'crash', 'stop', 'fail', 'delete-disk']),
+  action: z.enum(['start', 'ready', 'unhealthy', 'crash', 'stop', 'fail', 'delete-disk', 'migrate']),
   host: z.string(),
   vm: z.string(),
   deployment: z.string(),
@@ -17,6 +17,9 @@ export const journalEntrySchema = z.object({
   disk_size: z.number(),
   /** On a `start` whose orders ask for `disk` as a copy: the disk that it is copied from. */
   copy_of: z.string().optional(),
+  /** On a `migrate`, which the target writes: the source, and the migration's id. */
+  from: z.string().optional(),
+  migration: z.string().optional(),
 });
 
 /** One thing that a hypervisor really did. */

@@ -8,6 +8,8 @@ type Behaviour = (typeof GUEST_BEHAVIOURS)[number];
 /** How the guests of one simulated image behave. */
 export interface GuestModel {
   readonly bootMs: number;
+  /** How long the copy of a live migration takes. */
+  readonly migrateMs?: number;
   readonly behaviour: Behaviour;
   /** What the guest prints on its console, and gives as the reason if it signals failure. */
   readonly says?: string;
@@ -78,12 +80,25 @@ export class SimulatedBoot {
   }
 
   observe(before: VmState, now: number): VmState {
-    const { id, deployment, status, boots } = before;
+    const { id, deployment, status, boots, hardware } = before;
+    const diskSize = this.plan?.disk?.size;
     const booted = now >= this.upAt;
     const { guest, detail } = this.conditionAfter(before.guest, booted);
     const signal = before.signal ?? (booted ? signalOf({ ...this.model, behaviour: this.behaviour }, boots) : null);
     const forwards = this.plan ? forwardsOf(this.plan) : before.forwards;
-    return { id, deployment, status, boots, guest, detail, forwards, signal, trial: this.observeTrial(booted, now) };
+    return {
+      id,
+      deployment,
+      status,
+      boots,
+      guest,
+      detail,
+      forwards,
+      signal,
+      trial: this.observeTrial(booted, now),
+      hardware,
+      diskSize,
+    };
   }
 
   /** The health to write to the journal for a guest in this state. Null while it is still booting. */

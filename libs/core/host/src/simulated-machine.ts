@@ -1,6 +1,8 @@
 import { bug, imageName } from '@billet/contracts';
 import type { JournalEntry } from './journal';
 import { type GuestHealth, type GuestModel, SimulatedBoot } from './simulated-guest';
+import type { MigrationNames } from './migration';
+import { SIMULATED_HARDWARE, SimulatedLinks, SimulatedMigrations } from './simulated-migrations';
 import { type Job, PAUSED, switchedOff, type VmPlan, type VmState } from './vm';
 
 const KEPT_CONSOLES = 100;
@@ -16,6 +18,8 @@ export interface MachineOptions {
   readonly hangsOn?: HangingJob | null;
   readonly guestOf: (image: string) => GuestModel;
   readonly journal: (entry: JournalEntry) => void;
+  /** If absent, no other host can be reached. */
+  readonly links?: SimulatedLinks;
 }
 
 type Subject = Omit<JournalEntry, 'time' | 'action'>;
@@ -29,6 +33,8 @@ interface Guest {
   plan: VmPlan | null;
   /** What the journal last said about the guest's health in this boot. */
   journalHealth: 'ready' | 'unhealthy' | null;
+  /** The boot that has gone on on another host. A real source keeps it too, paused. */
+  passedOn?: SimulatedBoot;
 }
 
 const JOURNAL_HEALTH = { booting: null, up: 'ready', down: 'unhealthy' } as const;
@@ -70,8 +76,10 @@ export class SimulatedMachine {
 
   /** The kind of job that hangs. The machine's caller holds such a job back, and does not `perform` it. */
   hangsOn: HangingJob | null;
+  readonly migrations: SimulatedMigrations;
 
   constructor(private readonly options: MachineOptions) {
+    this.migrations = new SimulatedMigrations(this, options.host, options.links ?? new SimulatedLinks());
     this.hangsOn = options.hangsOn ?? null;
   }
 
@@ -84,6 +92,10 @@ export class SimulatedMachine {
 
   inventory(): VmState[] {
     return Array.from(this.guests.values(), ({ state }) => state);
+  }
+
+  stateOf(id: string): VmState | null {
+    return this.guests.get(id)?.state ?? null;
   }
 
   listDisks(): { id: string; size: number }[] {
@@ -155,6 +167,7 @@ export class SimulatedMachine {
 
   /** Crashes every running guest. */
   losePower(now: number): void {
+    this.migrations.interrupt('its host lost power');
     for (const id of this.guests.keys()) this.crash(id, now, 'its host lost power');
   }
 
@@ -167,14 +180,74 @@ export class SimulatedMachine {
   }
 
   wakeAt(): number {
-    let soonest = Infinity;
+    let soonest = this.migrations.wakeAt();
     for (const at of this.timers.values()) soonest = Math.min(soonest, at);
     return soonest;
   }
 
   /** The guests that have changed by themselves by now. */
   advance(now: number): VmState[] {
+    this.migrations.advance(now);
     return [...this.timers].filter(([, at]) => at <= now).map(([guest]) => this.observe(guest, now));
+  }
+
+  /** Throws unless the machine can take the VM over from another. */
+  checkRoomFor(plan: VmPlan, now: number): void {
+    const { host, failCreate } = this.options;
+    if (this.guests.has(plan.id) || this.disks.has(plan.disk?.id ?? ''))
+      throw new Error('it already has the VM or its disk');
+    if (failCreate === null) return;
+    this.note(now, 'fail', subjectOf(host, plan));
+    throw new Error(failCreate);
+  }
+
+  /** How a running guest behaves, and how much a migration has to copy. */
+  describeRunning(id: string): { model: GuestModel; bytes: number } {
+    const guest = this.guests.get(id);
+    if (!guest?.boot) throw new Error('the guest is not running');
+    const { ram, root_disk: root, disk_size: disk } = guest.subject;
+    return { model: guest.boot.model, bytes: (ram + root + disk) * 2 ** 20 };
+  }
+
+  /** Has a running guest go on on another machine. Returns its state there, or null if it is not running. */
+  passGuest(
+    { id: migration, vm }: MigrationNames,
+    target: SimulatedMachine,
+    plan: VmPlan,
+    now: number,
+  ): VmState | null {
+    const guest = this.guests.get(vm);
+    if (!guest?.boot || guest.state.paused) return null;
+    const arrived = { ...guest, plan, subject: subjectOf(target.options.host, plan) };
+    this.timers.delete(guest);
+    Object.assign(guest, {
+      passedOn: guest.boot,
+      boot: null,
+      state: switchedOff(vm, plan.deployment, guest.state.boots),
+    });
+    target.guests.set(vm, arrived);
+    target.installDisk(arrived.subject);
+    target.options.journal({ ...entryOf(now, 'migrate', arrived.subject), from: this.options.host, migration });
+    return target.observe(arrived, now);
+  }
+
+  /** Runs a guest that was handed over. If it has gone on elsewhere, it now runs twice, and the journal shows it. */
+  resumeGuest(id: string, now: number): void {
+    const guest = this.guests.get(id);
+    if (guest?.passedOn && guest.plan) this.start(guest, guest.plan, now);
+  }
+
+  /** Removes what a migration has left on its source. The copy of the disk is kept if it is given an orphan's name. */
+  discard(id: string, orphan: string | null, now: number): void {
+    const guest = this.guests.get(id);
+    if (!guest) return;
+    const { subject } = guest;
+    if (guest.boot) this.halt(guest, 'crash', now);
+    this.guests.delete(id);
+    if (!this.disks.delete(subject.disk ?? '')) return;
+    if (orphan !== null) this.installDisk({ ...subject, disk: orphan });
+    // The journal shows the loss of a disk's only copy.
+    else if (!guest.passedOn) this.note(now, 'delete-disk', subject);
   }
 
   private note(time: number, action: JournalEntry['action'], subject: Subject): void {
@@ -201,13 +274,19 @@ export class SimulatedMachine {
     const model = this.options.guestOf(guest.subject.image);
     guest.boot = new SimulatedBoot(model, now + model.bootMs);
     guest.boot.follow((guest.plan = plan));
-    guest.state = { ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1), status: 'running' };
+    guest.state = {
+      ...switchedOff(plan.id, plan.deployment, guest.state.boots + 1),
+      status: 'running',
+      hardware: SIMULATED_HARDWARE,
+    };
     // Even a guest that boots in no time is first seen booting.
     return this.observe(guest, now - 1);
   }
 
   private watch(guest: Guest, plan: VmPlan, now: number): VmState {
     guest.plan = plan;
+    if (guest.boot && plan.disk && plan.disk.size > guest.subject.disk_size)
+      this.installDisk((guest.subject = { ...guest.subject, disk_size: plan.disk.size }));
     guest.boot?.resume(plan, guest.state);
     guest.boot?.follow(plan);
     return this.observe(guest, now);

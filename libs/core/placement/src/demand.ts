@@ -1,4 +1,4 @@
-import { type AffinityGroup, canonical, type Shape, type Size } from '@billet/contracts';
+import { type AffinityGroup, canonical, type Hardware, type HostFacts, type Shape, type Size } from '@billet/contracts';
 import { type ExtraSpec, parseExtraSpecs } from './extra-specs';
 
 /** A shape of request, prepared once for all the VMs that share it. */
@@ -37,6 +37,8 @@ export interface Demand {
   readonly companions: readonly Demand[];
   /** The seed for the `random` algorithm. It is the same for every VM of an instance. */
   readonly seed: string;
+  /** For a live migration: the VM's host and hardware, and the only target that will do, if there is one. */
+  readonly migration?: { readonly source: HostFacts; readonly hardware: Hardware; readonly to?: string };
 }
 
 let lastKey = { deployment: '', group: '', key: '' };

@@ -3,6 +3,7 @@ import type { Demand } from './demand';
 import type { Filter } from './filter';
 import { FILTERS, filtersInOrder } from './filters';
 import { availabilityZone } from './filters/availability-zone';
+import { liveMigration } from './filters/live-migration';
 import type { Host } from './host';
 import { compareRanks, decidingWords, freeRam, priorityOf, rankerFor, sameGroup } from './ranking';
 
@@ -35,7 +36,8 @@ function runFilters(
   settings: Settings,
 ): { funnel: Funnel; left: readonly Host[] } {
   let left = hosts;
-  const funnel = filtersInOrder(settings.filters).map((filter) => {
+  const filters = filtersInOrder(settings.filters).filter((one) => one !== liveMigration || demand.migration);
+  const funnel = filters.map((filter) => {
     const removed = left.filter((host) => !filter.admits(host, demand));
     left = left.filter((host) => filter.admits(host, demand));
     const nearest = nearestOf(removed, demand).map((host) => filter.explain(host, demand));
@@ -49,8 +51,9 @@ export function explainRefusal(
   demand: Demand,
   settings: Settings,
 ): { funnel: Funnel; remedy: string } {
+  const only = demand.migration?.to ?? demand.home;
   const [nearest] = nearestOf(
-    hosts.filter(({ name }) => (demand.home === null ? name !== demand.leaves : name === demand.home)),
+    hosts.filter(({ name }) => (only === null ? name !== demand.leaves : name === only)),
     demand,
   );
   const remedy = nearest

@@ -7,6 +7,7 @@ import { compute } from './filters/compute';
 import { core } from './filters/core';
 import { disk } from './filters/disk';
 import { imageProperties } from './filters/image-properties';
+import { liveMigration } from './filters/live-migration';
 import { network } from './filters/network';
 import { persistentDisk } from './filters/persistent-disk';
 import { ram } from './filters/ram';
@@ -26,6 +27,7 @@ export const FILTERS: readonly Filter[] = [
   aggregateInstanceExtraSpecs,
   affinity,
   antiAffinity,
+  liveMigration,
 ];
 
 /** The filters that the cloud config names come first. The rest still run, because each of them keeps a promise. */

@@ -1,4 +1,15 @@
-import { bridgeSchema, ipSchema, type Listen, parseListen, type Problem, type Size } from '@billet/contracts';
+import {
+  bridgeSchema,
+  ipSchema,
+  type Listen,
+  MIGRATION_PORTS,
+  type MigrationPorts,
+  parseListen,
+  parsePortRange,
+  PORT_RANGE,
+  type Problem,
+  type Size,
+} from '@billet/contracts';
 import type { Document } from './document/document';
 import { cores, field, label, listOrOne, maybe, mebibytes, name, oneOf, or, pairs } from './schema/fields';
 import { section } from './schema/sections';
@@ -8,6 +19,8 @@ const path = field('a path', (value) => value.trim() || undefined);
 
 /** A model's name, and any of QEMU's flags for it after commas. */
 const CPU_MODEL = /^\w[\w.-]*(,[\w.=+-]+)*$/;
+
+const ipv4 = field('an IPv4 address', (value) => ipSchema.safeParse(value.trim()).data);
 
 const agentFileSchema = section({
   name,
@@ -21,10 +34,8 @@ const agentFileSchema = section({
   cpu: maybe(cores),
   ram: maybe(mebibytes(1)),
   disk: maybe(mebibytes(1)),
-  forward_address: or(
-    field('an IPv4 address', (value) => ipSchema.safeParse(value.trim()).data),
-    '127.0.0.1',
-  ),
+  forward_address: or(ipv4, '127.0.0.1'),
+  migration: maybe(section({ address: ipv4, ports: or(field(PORT_RANGE, parsePortRange), MIGRATION_PORTS) })),
   listen: maybe(field('HOST:PORT, or a port', parseListen)),
 });
 
@@ -39,6 +50,7 @@ export interface AgentFile extends Partial<Size> {
   readonly accelerator: 'kvm' | 'tcg';
   readonly cpuModel?: string;
   readonly forwardAddress: string;
+  readonly migration?: MigrationPorts;
   readonly listen?: Listen;
   readonly warnings: readonly Problem[];
 }
@@ -46,6 +58,7 @@ export interface AgentFile extends Partial<Size> {
 /** What the machine has, for the file to be checked against. */
 export interface Machine {
   bridges(): Promise<readonly (string | undefined)[]>;
+  addresses(): readonly string[];
   hasKvm(): Promise<boolean>;
   runsCpuModel(accelerator: AgentFile['accelerator'], model: string): Promise<boolean>;
 }
@@ -71,6 +84,9 @@ export async function readAgentFile(document: Document, machine: Machine): Promi
       ['cpu_model'],
       `is ${cpuModel}, which QEMU cannot run here. "qemu-system-x86_64 -cpu help" lists the models`,
     );
+  const migration = written.migration && { address: written.migration.address, ...written.migration.ports };
+  if (migration && !machine.addresses().includes(migration.address))
+    reader.fail(['migration', 'address'], `is ${migration.address}, and this host has no such address`);
   reader.stopIfFailed();
   const networks = [...new Set([...bridges.keys(), ...written.networks])];
   return {
@@ -78,6 +94,7 @@ export async function readAgentFile(document: Document, machine: Machine): Promi
     az,
     cpuModel,
     forwardAddress,
+    migration,
     bridges,
     networks: networks.length > 0 ? networks : undefined,
     warnings: reader.warnings,

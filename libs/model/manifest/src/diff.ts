@@ -24,6 +24,7 @@ const MANIFEST: Shown = {
       'persistent_disk',
       'persistent_disk_type',
       'protect_disks',
+      'live_migration',
       'watchdog',
       'migrated_from',
       'update',

@@ -1,9 +1,16 @@
 import { hashOf, type HostFacts, type Image, imageName, LIMITS, type Problem, thousands } from '@billet/contracts';
-import { GUEST_BEHAVIOURS, type GuestModel, HANGING_JOBS, type HangingJob } from '@billet/host';
+import {
+  GUEST_BEHAVIOURS,
+  type GuestModel,
+  HANGING_JOBS,
+  type HangingJob,
+  simulatedMigrationFacts,
+} from '@billet/host';
 import type { Document } from './document/document';
 import {
   cores,
   field,
+  flag,
   integer,
   label,
   list,
@@ -22,6 +29,8 @@ import { requireUnique } from './schema/references';
 
 const httpPath = field('a path that starts with /', (path) => (/^\/\S*$/.test(path) ? path : undefined));
 
+const word = field('a word, such as avx2', (value) => /^[\w.-]{1,50}$/.exec(value.trim())?.[0]);
+
 const fleetFileSchema = section({
   hosts: list(
     section({
@@ -37,6 +46,8 @@ const fleetFileSchema = section({
       hypervisor: or(label, 'qemu'),
       fail_create: or(text, null),
       hangs_on: or(oneOf(HANGING_JOBS), null),
+      migration: or(flag, true),
+      cpu_features: or(listOrOne(word), []),
     }),
   ),
   images: or(
@@ -48,6 +59,7 @@ const fleetFileSchema = section({
         architecture: or(label, 'x86_64'),
         hypervisor: or(label, null),
         boot_ms: or(integer(0, 3_600_000), 0),
+        migrate_ms: maybe(integer(0, 86_400_000)),
         guest: or(oneOf(GUEST_BEHAVIOURS), 'healthy' as const),
         ports: maybe(listOrOne(port)),
         http_paths: maybe(listOrOne(httpPath)),
@@ -85,6 +97,7 @@ export function readFleetFile(document: Document): SimulatedFleet {
       architectures,
       hypervisor,
       accelerator: 'simulated' as const,
+      ...(host.migration && { migration: simulatedMigrationFacts(host.cpu_features) }),
     };
     const names = count === undefined ? [host.name] : Array.from({ length: count }, (_, i) => `${host.name}-${i + 1}`);
     return names.map((one) => ({
@@ -95,9 +108,9 @@ export function readFleetFile(document: Document): SimulatedFleet {
     }));
   });
   const images = written.images.map(
-    ({ boot_ms: bootMs, guest: behaviour, says, ports, http_paths: paths, ...image }) => ({
+    ({ boot_ms: bootMs, migrate_ms: migrateMs, guest: behaviour, says, ports, http_paths: paths, ...image }) => ({
       image: { ...image, sha256: hashOf(['simulated', image.os, image.version]), bytes: 0, virtualSize: 0 },
-      guest: { bootMs, behaviour, says, ports, paths },
+      guest: { bootMs, migrateMs, behaviour, says, ports, paths },
     }),
   );
   requireUnique(

@@ -11,6 +11,8 @@ export function describeDifference({ kind, host, deployment, id, instance }: Dif
       return `${host} runs ${what}, which is off in the backup. It will be stopped.`;
     case 'missing-vm':
       return `${host} no longer has ${what}. It will be made again.`;
+    case 'moved-vm':
+      return `${host} has ${what}, which has migrated there since the backup. It stays, with its disk.`;
     case 'unknown-disk':
       return `${host} has ${what}, which the backup does not. It may hold newer data, and is kept as an orphan.`;
     case 'missing-disk':

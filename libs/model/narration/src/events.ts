@@ -1,13 +1,15 @@
 import {
   type BilletEvent,
   counted,
+  type DeploymentEvent,
   type EventOf,
   imageName,
   isoTime,
   type Recorded,
+  thousands,
   type Why,
 } from '@billet/contracts';
-import { describeOutage, describeStraggler, firstLineOf, refusalLines } from './failures';
+import { describeObstacle, describeOutage, describeStraggler, firstLineOf, refusalLines } from './failures';
 
 export const REASONS: Record<Why, string> = {
   new: 'new instance',
@@ -19,6 +21,7 @@ export const REASONS: Record<Why, string> = {
   recreate: 'recreate',
   heal: 'its VM failed',
   evict: 'eviction',
+  migrate: 'migration',
   drain: 'drain',
   start: 'start',
   restart: 'restart',
@@ -40,7 +43,54 @@ const byForce = ({ forced, actor }: Recorded<EventOf<'VmCleared' | 'VmPowerOffOr
 const whoOf = ({ instances, about }: Recorded<{ instances: readonly string[] }>): string =>
   about === null ? counted(instances.length, 'instance') : 'is';
 
+const pauseText = (pauseMs: number | null): string =>
+  pauseMs === null ? 'which has not reported it' : `with a pause of ${thousands(pauseMs)} ms`;
+
+function migrationWords(event: Extract<DeploymentEvent, { migration: string }>): string {
+  switch (event.type) {
+    case 'MigrationRequested':
+      return `asking for a host for ${event.vm} to migrate to (${REASONS[event.why]})`;
+    case 'MigrationRefused':
+      return `cannot migrate: ${describeObstacle({ kind: 'no-target', refusal: event.refusal })}`;
+    case 'MigrationPlaced':
+      return `migrating to ${event.host}`;
+    case 'MigrationRerouted':
+      return 'its requests go through the target from now on';
+    case 'MigrationCopyOrdered':
+      return 'copying its disks, and then its memory';
+    case 'MigrationHandedOver':
+      return 'handed over to the target';
+    case 'MigrationCalledOff':
+      return `calling the migration off: ${describeObstacle(event.obstacle)}`;
+    case 'MigrationAbandoned':
+      return 'the migration is abandoned, and the VM stays where it was';
+    case 'MigrationMoved':
+      return `moved to the target, ${pauseText(event.pauseMs)}`;
+    case 'MigrationBooked':
+      return 'the move is stored';
+    case 'MigrationJudged':
+      return event.healthy
+        ? 'healthy on the target, so the copy on the source is removed'
+        : "not healthy on the target, so the source's copy of any persistent disk is kept as an orphan";
+    case 'MigrationStalled':
+      return 'a host of the migration does not answer, so what it has is kept until it does';
+    case 'MigrationCleared':
+      return 'nothing is left of the migration on its hosts';
+    case 'MigrationReleased':
+      return 'the migration gave back its claim';
+  }
+}
+
+const GROWTH_OUTCOMES = {
+  grown: 'its disk has grown',
+  refused: 'its host has no room to grow its disk, so its VM is replaced',
+  timeout: 'its disk did not grow in time, so its VM is replaced',
+};
+
 function wordsFor(event: Recorded<BilletEvent>): string {
+  if (event.type === 'ClaimsHandedOver')
+    return `${event.instance} migrated from ${event.from} to ${event.to}, ${pauseText(event.pauseMs)}`;
+  if ('migration' in event) return migrationWords(event);
   switch (event.type) {
     case 'TaskAccepted':
       return `accepted: ${event.description}${event.force ? ', by force' : ''}`;
@@ -56,6 +106,16 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${event.group}: traffic moves to the new VMs`;
     case 'HealingSwitched':
       return `healing is ${event.on ? 'on' : 'off'}`;
+    case 'MigrationConfigured':
+      return `live migration is ${event.settings.live ? 'on' : 'off'}`;
+    case 'VmGrowthRequested':
+      return `asking for room for a disk of ${thousands(event.size)} MiB`;
+    case 'VmGrowthGranted':
+      return `growing its disk to ${thousands(event.size)} MiB, while ${event.vm} runs`;
+    case 'VmGrowthEnded':
+      return GROWTH_OUTCOMES[event.outcome];
+    case 'DiskGrown':
+      return `the disk of ${event.vm} has room for ${thousands(event.size)} MiB`;
     case 'BalancerJoined':
       return `balancer ${event.balancer} serves backend ${event.backend}`;
     case 'BalancerLeft':
@@ -84,7 +144,9 @@ function wordsFor(event: Recorded<BilletEvent>): string {
     case 'HostsUncordoned':
       return `uncordoned: ${some(event.hosts)}`;
     case 'DrainBegan':
-      return 'cordoned, and draining';
+      return event.targets.length > 0
+        ? `moving ${counted(event.targets.length, 'VM')}, as planned`
+        : 'cordoned, and draining';
     case 'DrainHeldUp':
       return [
         ...event.stragglers.slice(0, 10).map(describeStraggler),
@@ -250,6 +312,12 @@ const BOOKKEEPING = new Set<BilletEvent['type']>([
   'VmForwarded',
   'VmGone',
   'VmReleased',
+  'VmGrowthRequested',
+  'MigrationRequested',
+  'MigrationHandedOver',
+  'MigrationBooked',
+  'MigrationCleared',
+  'MigrationReleased',
 ]);
 
 /**

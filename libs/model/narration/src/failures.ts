@@ -3,6 +3,7 @@ import {
   counted,
   type Failure,
   type Funnel,
+  type Obstacle,
   type Outage,
   type Refusal,
   type Sequel,
@@ -69,6 +70,49 @@ const attemptLines = (attempts: readonly Attempt[]): string[] =>
   attempts.map(({ host, error }) => `  ${host}: ${error}`);
 
 const oldVm = (running: boolean): string[] => (running ? ['Its current VM is still running.'] : []);
+
+const OBSTACLES = {
+  forbidden: 'its group has live_migration: false',
+  'old-vm': 'an earlier version of Billet made its VM, and only its successor can migrate',
+  'not-serving': 'its VM is not running and healthy',
+  'being-changed': 'its VM is to be replaced, stopped or removed',
+  'called-off': 'it no longer has to move',
+};
+
+/** The first line completes "X cannot migrate: ", and has no full stop. */
+function obstacleLines(obstacle: Obstacle): string[] {
+  switch (obstacle.kind) {
+    case 'no-target': {
+      const [first = '', ...rest] = refusalLines(obstacle.refusal);
+      return [first.replace(/\.$/, ''), ...rest];
+    }
+    case 'failed':
+      return [`${counted(obstacle.attempts.length, 'attempt')} failed`, ...attemptLines(obstacle.attempts)];
+    case 'timeout':
+      return [
+        `the copy did not end within ${ms(obstacle.timeoutMs, { long: true })}`,
+        "Raise migration's timeout or max_pause in the cloud config, or try when the guest is less busy.",
+      ];
+    case 'cancelled':
+      return [`task ${obstacle.by} cancelled its migration`];
+    default:
+      return [OBSTACLES[obstacle.kind]];
+  }
+}
+
+/** An obstacle in one line, with the reason of the host that came nearest. */
+export function describeObstacle(obstacle: Obstacle): string {
+  const last = obstacle.kind === 'failed' ? obstacle.attempts.at(-1) : undefined;
+  if (last) return `${last.host}: ${last.error}`;
+  const funnel = obstacle.kind === 'no-target' && obstacle.refusal.code === 'no-host' ? obstacle.refusal.funnel : [];
+  const nearest = funnel.findLast(({ removed }) => removed > 0)?.nearest[0];
+  return nearest === undefined ? (obstacleLines(obstacle)[0] ?? '') : `no host fits (${nearest})`;
+}
+
+function cannotMigrate(subject: string, obstacle: Obstacle): string[] {
+  const [first = '', ...rest] = obstacleLines(obstacle);
+  return [`${subject}: ${first}.`, ...rest];
+}
 
 const BLUE_GREEN =
   'A blue-green update needs room and quota for both sets of VMs. Make room, or use strategy: rolling.';
@@ -150,8 +194,12 @@ function linesOf(failure: Failure): string[] {
     case 'has-disk':
       return [
         `${failure.instance} has a persistent disk on ${failure.host}.`,
+        ...(failure.obstacle && !failure.stopped ? cannotMigrate('It cannot migrate', failure.obstacle) : []),
         `${failure.stopped ? 'It is stopped, and a disk moves only as its VM starts. Start it and drain' : 'Drain'} with --move-disks to move its data, or with --in-place to have it off until the host is uncordoned.`,
+        ...(failure.obstacle || failure.stopped ? [] : ['With --live it migrates, and keeps running.']),
       ];
+    case 'not-migrated':
+      return cannotMigrate(`${failure.instance} stays on ${failure.host}`, failure.obstacle);
     case 'not-drained': {
       const { timeoutMs, left, stragglers } = failure;
       return [

@@ -1,6 +1,6 @@
 export { belongsInLog, describeEvent, REASONS } from './events';
 export { selectorFor } from './event-selection';
-export { describeFailure, describeOutage, describeStraggler } from './failures';
+export { describeFailure, describeObstacle, describeOutage, describeStraggler } from './failures';
 export { describeChoice, eventView, rejection, taskView } from './views';
 export { describeDifference } from './differences';
 export { diagnose } from './diagnosis';
@@ -8,3 +8,4 @@ export { escapeControls } from './escape-controls';
 export * from './plans';
 export { describeMisfit, describeRemedy, remedyLines } from './remedies';
 export * from './figures';
+export * from './migrations';

@@ -1,5 +1,6 @@
 import { counted, firstFew, type FleetPlan, groupBy, type Plan, type PlanStep, thousands } from '@billet/contracts';
 import { REASONS } from './events';
+import { describeWay } from './migrations';
 
 /* The words of a plan that the CLI and the dashboard share. */
 
@@ -69,5 +70,5 @@ export function describeWhatStays(plan: Plan): string[] {
 }
 
 /** A step's reason, with what differs in the new VM. */
-export const describeReason = ({ why, changes }: PlanStep): string =>
-  [REASONS[why], changes.join(', ')].filter((part) => part !== '').join(': ');
+export const describeReason = (step: PlanStep): string =>
+  [REASONS[step.why], step.changes.join(', '), describeWay(step)].filter((part) => part !== '').join(': ');

@@ -1,6 +1,15 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { bug, type Finding, type HostFacts, type Inventory, messageOf, type Names, NotFound } from '@billet/contracts';
+import {
+  bug,
+  type Finding,
+  type HostFacts,
+  type Inventory,
+  messageOf,
+  type MigrationPorts,
+  type Names,
+  NotFound,
+} from '@billet/contracts';
 import { type StopOptions, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
 import { namesIn, orIfAbsent } from '../files';
@@ -10,6 +19,7 @@ import { bootHook } from './boot/boot-hook';
 import { BuildSlots } from './boot/build-slots';
 import { prepareFirmware } from './boot/firmware';
 import { writeWatchdogTable } from './boot/watchdog';
+import { growDisk } from './disks/growth';
 import { commandLineFor, ROOT_FILE } from './guests/command-line';
 import { admitToFolder } from './guests/confinement';
 import { freeUid, type Hardware, newHardware, type Processor, underAccelerator } from './guests/hardware';
@@ -26,12 +36,21 @@ import { HostJournal } from './host/host-journal';
 import { fetchGuestData, ImageCache } from './disks/image-cache';
 import { run } from './host/programs';
 import { writeSeed } from './boot/seed';
-import { SshAuthority } from './access/ssh-authority';
+import { OWN_AUTHORITY, SshAuthority } from './access/ssh-authority';
+import { migrationFactsOf } from './migration/facts';
+import { isIncoming } from './migration/incoming';
+import { closedToGuests } from './migration/listening';
+import type { MigrationHost } from './migration/migration-host';
+import { QemuMigrations } from './migration/qemu-migrations';
+import { startIncoming } from './migration/target-qemu';
+import { announce } from './network/taps';
 import { Wiring, type WiringOptions } from './network/wiring';
 
 export interface QemuOptions
   extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks' | 'vmOverhead'>, Processor, WiringOptions {
   readonly dataFolder: string;
+  /** If absent, the host takes no part in live migrations. */
+  readonly migration?: MigrationPorts;
 }
 
 const POLL_MS = 500;
@@ -44,6 +63,7 @@ export class QemuHypervisor implements Hypervisor {
   facts: HostFacts;
   readonly disks: PersistentDisks;
   readonly access: Access;
+  readonly migrations: QemuMigrations;
   readonly simulation = null;
   private readonly authority: SshAuthority;
   private readonly wiring: Wiring;
@@ -81,18 +101,61 @@ export class QemuHypervisor implements Hypervisor {
     this.consolesFolder = join(data, 'consoles');
     this.authority = new SshAuthority(join(data, 'ssh'));
     this.access = accessTo((id) => this.guests.get(id), this.authority);
-    this.wiring = new Wiring(name, data, options, this.guests);
+    const offLimits = [...(options.offLimits ?? []), ...(options.migration ? [closedToGuests(options.migration)] : [])];
+    this.wiring = new Wiring(name, data, { ...options, offLimits }, this.guests);
     this.images = new ImageCache(join(data, 'images'), supplies);
     this.disks = new PersistentDisks(join(data, 'disks'), supplies, (disk) => this.holderOf(disk));
     this.host = { journal: new HostJournal(name, data), changed: (state) => this.changed(state) };
+    this.migrations = new QemuMigrations(this.asMigrationHost(data), options.migration);
+  }
+
+  private asMigrationHost(dataFolder: string): MigrationHost {
+    const {
+      options: { name, forwardAddress },
+      vmsFolder,
+      guests,
+      disks,
+      wiring,
+      host,
+    } = this;
+    return {
+      ...{ name, dataFolder, vmsFolder, forwardAddress, guests, disks },
+      isDiskFull: () => this.facts.diskFull ?? false,
+      imagePath: (image, abandon) => this.images.pathOf(image, abandon),
+      reserving: (plan, work) => {
+        this.making.set(plan.id, plan);
+        return work.finally(() => {
+          this.making.delete(plan.id);
+          wiring.forget(plan.id);
+        });
+      },
+      startIncoming: async (plan, migration, incoming, source, abandon) =>
+        startIncoming(
+          { plan, migration, incoming, source, wiring, features: await this.features, uid: this.uidFor(plan.id) },
+          abandon,
+        ),
+      journalArrival: (...line) => host.journal.arrived(...line),
+      adoptArrived: async (plan) => {
+        const guest = (await Guest.adopt(plan.id, join(vmsFolder, plan.id), host)) ?? bug('no VM has arrived');
+        guest.migratedIn = true;
+        guests.set(plan.id, guest);
+        await this.watchStarted(guest, plan);
+      },
+      watchAgain: async (guest) => void (guest.plan && (await this.watchStarted(guest, guest.plan))),
+      destroy: (id) => this.destroy(id),
+    };
   }
 
   async adopt(changed: (state: VmState) => void): Promise<VmState[]> {
-    for (const id of await namesIn(this.vmsFolder)) {
+    const { migration, accelerator } = this.options;
+    if (migration) this.facts = { ...this.facts, migration: await migrationFactsOf(accelerator) };
+    await this.migrations.recoverArrivals();
+    for (const id of (await namesIn(this.vmsFolder)).filter((name) => !isIncoming(name))) {
       const guest = await Guest.adopt(id, join(this.vmsFolder, id), this.host);
       if (guest) this.guests.set(id, guest);
     }
     for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
+    await this.migrations.recover();
     await this.followDisk();
     this.changed = changed;
     this.poller = setInterval(() => void this.poll(), POLL_MS);
@@ -150,10 +213,10 @@ export class QemuHypervisor implements Hypervisor {
     const taps = await this.wiring.design(plan);
     const folder = join(this.vmsFolder, id);
     const guest = await Guest.begin(plan, folder, this.host, taps);
-    const [base, guestData, authority] = await Promise.all([
+    const authority = await new SshAuthority(join(folder, OWN_AUTHORITY)).publicKey();
+    const [base, guestData] = await Promise.all([
       this.images.pathOf(launch.image, abandon),
       abortable(fetchGuestData(this.supplies, launch.guestData), abandon),
-      abortable(this.authority.publicKey(), abandon),
     ]);
     await this.building.run(async () => {
       // The overlay is as large as the VM type says, which is how the root disk grows past the image.
@@ -167,7 +230,7 @@ export class QemuHypervisor implements Hypervisor {
       await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps }, abandon);
     }, abandon);
     const firmware = await prepareFirmware(folder, ROOT_FILE, abandon);
-    await guest.note({ phase: 'off', hardware: await this.hardwareFor(id, firmware) });
+    await guest.note({ phase: 'off', hardware: { ...(await this.hardwareFor(id, firmware)), portable: true } });
     this.guests.set(id, guest);
     return guest.state;
   }
@@ -175,6 +238,7 @@ export class QemuHypervisor implements Hypervisor {
   async start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
     const guest = this.guests.get(plan.id) ?? bug(`no VM ${plan.id} to start`);
     const { disk } = plan;
+    if (this.migrations.hasHandedOver(plan.id)) throw new Error('it has been handed over to another host');
     if (!guest.running) {
       refuseDamaged(guest);
       const made = disk !== null && (await this.disks.prepare(disk, abandon));
@@ -199,8 +263,11 @@ export class QemuHypervisor implements Hypervisor {
   }
 
   private async hardwareFor(id: string, firmware: Hardware['firmware']): Promise<Hardware> {
-    const taken = new Set(Array.from(this.guests.values(), ({ record }) => record.hardware?.uid));
-    return newHardware(await this.features, this.options, firmware, freeUid(id, taken));
+    return newHardware(await this.features, this.options, firmware, this.uidFor(id));
+  }
+
+  private uidFor(id: string): number {
+    return freeUid(id, new Set(Array.from(this.guests.values(), ({ record }) => record.hardware?.uid)));
   }
 
   private async prepareBoot(guest: Guest, plan: VmPlan): Promise<(signalSocket: string) => CommandLine> {
@@ -210,7 +277,7 @@ export class QemuHypervisor implements Hypervisor {
     if (hardware !== recorded) await guest.note({ hardware });
     if (plan.launch.watchdog) await writeWatchdogTable(guest.folder);
     await admitToFolder(guest.folder, features, hardware);
-    const boot = { number: boots + 1, hardware, taps, diskPath: plan.disk && this.disks.pathOf(plan.disk.id) };
+    const boot = { origin: boots + 1, hardware, taps, diskPath: plan.disk && this.disks.pathOf(plan.disk.id) };
     return (socket) => commandLineFor(plan, features, { ...boot, signalSocket: token === null ? null : socket });
   }
 
@@ -226,13 +293,18 @@ export class QemuHypervisor implements Hypervisor {
 
   async watch(plan: VmPlan): Promise<VmState | null> {
     const guest = this.guests.get(plan.id);
-    if (guest?.running) await guest.watch(plan, () => this.wiring.connect(guest, plan));
-    return guest?.state ?? null;
+    if (!guest?.running) return guest?.state ?? null;
+    await guest.watch(plan, () => this.wiring.connect(guest, plan));
+    await announce(guest.folder, guest.record.taps);
+    if (plan.disk) await growDisk(guest, plan.disk);
+    return guest.state;
   }
 
   async stop(id: string, stopOptions?: StopOptions): Promise<VmState | null> {
     const guest = this.guests.get(id);
-    await guest?.shutDown(stopOptions);
+    await this.migrations.interrupt('the VM is being stopped', id);
+    // A guest that has been handed over is paused, and would not hear the power button.
+    await (this.migrations.hasHandedOver(id) ? guest?.qemu.kill() : guest?.shutDown(stopOptions));
     if (guest) await this.wiring.tidy(guest);
     return guest?.state ?? null;
   }
@@ -289,6 +361,7 @@ export class QemuHypervisor implements Hypervisor {
 
   async close(): Promise<void> {
     clearInterval(this.poller);
+    await this.migrations.close();
     await Promise.all(Array.from(this.guests.values(), (guest) => guest.close()));
   }
 

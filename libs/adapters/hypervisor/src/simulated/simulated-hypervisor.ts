@@ -1,7 +1,7 @@
 import { bug, type HostFacts, type Inventory, NotFound } from '@billet/contracts';
 import { type Job, type SimulatedMachine, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
-import type { Hypervisor, Simulation } from '../hypervisor';
+import type { Hypervisor, Migrations, Simulation } from '../hypervisor';
 
 /** A simulated machine on the real clock. */
 export class SimulatedHypervisor implements Hypervisor {
@@ -9,6 +9,19 @@ export class SimulatedHypervisor implements Hypervisor {
   readonly disks = null;
   readonly cpuMs = null;
   readonly access = null;
+  readonly migrations: Migrations = {
+    adopt: (changed) => {
+      const { migrations } = this.machine;
+      migrations.changed = (state) => {
+        changed(state);
+        this.setTimer();
+      };
+      return migrations.list();
+    },
+    hasHandedOver: (id) =>
+      this.machine.migrations.list().some(({ vm, observed }) => vm === id && observed?.phase === 'handed-over'),
+    perform: (job) => new Promise((resolve) => resolve(this.machine.migrations.perform(job, Date.now()))),
+  };
   readonly simulation: Simulation = {
     crash: (id) => this.announce(this.machine.crash(id, Date.now())),
     setHealth: (id, health) => this.announce(this.machine.setHealth(id, health, Date.now())),
@@ -84,6 +97,8 @@ export class SimulatedHypervisor implements Hypervisor {
   readonly keepImages = (): Promise<void> => Promise.resolve();
 
   close(): Promise<void> {
+    this.machine.migrations.changed = () => undefined;
+    this.machine.migrations.interrupt('its agent was stopped');
     clearTimeout(this.timer);
     return Promise.resolve();
   }

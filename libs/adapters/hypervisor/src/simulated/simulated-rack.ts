@@ -7,6 +7,8 @@ import {
   type JournalEntry,
   journalEntrySchema,
   signalOf,
+  SIMULATED_HARDWARE,
+  SimulatedLinks,
   SimulatedMachine,
   switchedOff,
   type VmState,
@@ -37,23 +39,42 @@ async function restore(
 ): Promise<void> {
   const vms = new Map<string, { last: JournalEntry; state: VmState }>();
   const disks = new Map<string | null, JournalEntry>();
+  /** By VM, its last migration, of which the conductor may not have heard. */
+  const moves = new Map<string, JournalEntry>();
   await journal.open((last) => {
     const { action, vm, deployment, disk } = last;
     if (action === 'delete-disk') return void disks.delete(disk);
+    if (action === 'migrate') moves.set(vm, last);
+    else if (action === 'stop') moves.delete(vm);
     const { state } = entry(vms, vm, () => ({ last, state: switchedOff(vm, deployment, 0) }));
     const set = (change: Partial<VmState>): unknown => vms.set(vm, { last, state: { ...state, ...change } });
     const signal = signalOf(guestOf(last.image), state.boots);
-    if (action === 'start') disks.set(disk, last);
+    if (action === 'start' || action === 'migrate') disks.set(disk, last);
+    // A `fail` of a VM that runs is that of a migration's target.
+    if (action === 'fail' && state.status === 'running') return;
     if (action === 'start')
-      set({ status: 'running', guest: 'booting', detail: null, signal: null, boots: state.boots + 1 });
+      set({
+        status: 'running',
+        guest: 'booting',
+        detail: null,
+        signal: null,
+        boots: state.boots + 1,
+        hardware: SIMULATED_HARDWARE,
+      });
+    else if (action === 'migrate') set({});
     else if (action === 'ready') set({ guest: 'up', detail: null, signal });
     else if (action === 'unhealthy') set({ guest: 'down', detail: 'the simulated guest is unhealthy', signal });
     else set({ status: 'off' });
   });
-  const subject = ({ time, action, ...rest }: JournalEntry): Omit<JournalEntry, 'time' | 'action'> => rest;
+  const subject = ({ time, action, from, migration, ...rest }: JournalEntry): Omit<JournalEntry, 'time' | 'action'> =>
+    rest;
   for (const { last, state } of vms.values())
     if (state.status === 'running') machines.get(last.host)?.install(subject(last), state);
   for (const last of disks.values()) machines.get(last.host)?.installDisk(subject(last));
+  for (const { migration: id = '', vm, deployment, from = '', host } of moves.values()) {
+    machines.get(from)?.migrations.install({ id, vm, deployment }, { id, phase: 'handed-over' });
+    machines.get(host)?.migrations.install({ id, vm, deployment }, { id, phase: 'ran', pauseMs: 0, forwards: [] });
+  }
 }
 
 /** Simulated hosts that share one journal and one file of stamps, since there may be thousands of them. */
@@ -64,6 +85,7 @@ export async function openSimulatedRack(
 ): Promise<SimulatedRack> {
   await mkdir(folder, { recursive: true });
   const journal = new NdjsonFile(join(folder, 'journal.ndjson'), journalEntrySchema);
+  const links = new SimulatedLinks();
   const built = specs.map(({ facts, failCreate, hangsOn }) => ({
     facts,
     machine: new SimulatedMachine({
@@ -71,6 +93,7 @@ export async function openSimulatedRack(
       failCreate,
       hangsOn,
       guestOf,
+      links,
       journal: (one) => journal.append(one),
     }),
   }));

@@ -48,6 +48,12 @@ export class Metrics {
     registers: this.registers,
   });
 
+  readonly pauseSeconds = new Histogram({
+    name: 'billet_migration_pause_seconds',
+    help: 'How long a guest stood still in a live migration.',
+    registers: this.registers,
+  });
+
   /** A gauge whose value is computed when it is scraped. */
   gauge<Label extends string>(
     name: string,

@@ -3,6 +3,7 @@ import {
   type Core,
   type Decision,
   messageOf,
+  type MigrationView,
   type Recorded,
   type StreamState,
   type Task,
@@ -21,12 +22,14 @@ export interface OwnedCore<State, E, Input> extends Core<Input, Decision<E>> {
   readonly state: State;
   /** How many instances a task still has work on. */
   remaining?(task: Task): number;
+  migrations?(task: Task): MigrationView[];
 }
 
 export interface OwnerOptions<State extends StreamState, E extends object, C> {
   readonly stream: Stream<State, E>;
   readonly deployment: string | null;
   readonly open: (state: State) => C;
+  readonly onStored?: (events: readonly E[]) => void;
   /**
    * Whether to keep up with the stream while another replica leads, so as to take over at once. Otherwise the state is
    * dropped.
@@ -139,7 +142,13 @@ export class StreamOwner<
   view(task: Task): TaskView {
     const view = taskView(task, this.options.deployment, this.core?.remaining?.(task) ?? 0);
     const fault = task.endedAt === null ? this.fault : null;
-    return { ...view, digest: task.digest, ...(fault && { stalled: causeOf(fault) }) };
+    const migrations = (task.endedAt === null && this.core?.migrations?.(task)) || [];
+    return {
+      ...view,
+      ...(migrations.length > 0 && { migrations }),
+      digest: task.digest,
+      ...(fault && { stalled: causeOf(fault) }),
+    };
   }
 
   async close(): Promise<void> {
@@ -256,6 +265,7 @@ export class StreamOwner<
       appended = await stream.append(expected, events);
       timer();
       metrics.events.inc(events.length);
+      this.options.onStored?.(events);
       this.checkedAt = Date.now();
     } else if (beingRead || (notices.length > 0 && Date.now() - this.checkedAt > CHECK_MS)) {
       // With nothing to append, only reading the head shows whether another writer has made this state stale.

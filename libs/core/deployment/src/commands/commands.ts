@@ -1,6 +1,8 @@
 import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
 import { countsFor } from '../reconcile/counts';
 import { protectionAgainst } from './disk-protection';
+import { callOff } from '../migration/steps';
+import { canBeCalledOff } from '../state/migration';
 import { shouldRun } from '../state/instance-intent';
 import type { PreparedCommand } from './prepared';
 import { reattachments } from './reattach';
@@ -17,7 +19,7 @@ const ids = (instances: readonly Instance[]): string[] => instances.map(({ id })
 /** Each command becomes a single event, so that it is stored whole or not at all. */
 function eventFor(
   state: Deployment,
-  command: Exclude<PreparedCommand, { type: 'cancel' | 'access' }>,
+  command: Exclude<PreparedCommand, { type: 'cancel' | 'cancel-migration' | 'access' }>,
 ): DeploymentEvent {
   switch (command.type) {
     case 'deploy':
@@ -48,6 +50,13 @@ function eventFor(
         type: 'EvictionRequested',
         instance: chosenBy(state, command)[0]?.id ?? '',
         moveDisk: command.moveDisks,
+      };
+    case 'migrate':
+      return {
+        type: 'EvictionRequested',
+        instance: chosenBy(state, command)[0]?.id ?? '',
+        moveDisk: false,
+        migrate: { to: command.to ?? null },
       };
     case 'pause':
       return { type: 'RolloutPaused' };
@@ -106,7 +115,8 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
   const failure = refusalOf(state, command);
   const earlier = [...state.openTasks];
   const group = 'group' in command && command.type !== 'resize' ? command.group : null;
-  const [evictee] = command.type === 'evict' && !failure ? chosenBy(state, command) : [];
+  const namesOne = command.type === 'evict' || command.type === 'migrate' || command.type === 'cancel-migration';
+  const [evictee] = namesOne && !failure ? chosenBy(state, command) : [];
   const force = 'force' in command && command.force;
   context.record(
     {
@@ -132,6 +142,10 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
     );
     return context.record({ type: 'TaskEnded', id, failure: null }, command);
   }
+  if (command.type === 'cancel-migration') {
+    const migration = evictee?.migrations.find(canBeCalledOff) ?? bug('no migration to cancel');
+    return void callOff(context, migration, { kind: 'cancelled', by: id });
+  }
   if (command.type === 'cancel') {
     for (const task of rolloutsOf(state))
       context.record(
@@ -151,6 +165,7 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
     if (!isDriving(task) || superseded)
       context.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
+
   context.record(event, command, evictee ? labelOf(evictee) : null);
   // An eviction affects only its instance, and other tools may send thousands, so the rest are not reconciled again.
   if (evictee && earlier.every(isDriving)) context.workQueue.touch(evictee);

@@ -1,4 +1,5 @@
 import { type DeploymentEvent, type Failure, PACE, refused, type Task, thousands } from '@billet/contracts';
+import { Sightings } from '../migration/sightings';
 import { WorkQueue } from '../reconcile/work-queue';
 import { Balancers } from '../traffic/balancers';
 import { isLeaving } from '../state/instance-intent';
@@ -24,11 +25,13 @@ function stateAfter(
   const workQueue = new WorkQueue(copy);
   let ids = 0;
   const newId: NewId = (kind) => `rehearsed-${kind}-${++ids}`;
+  const sightings = new Sightings();
   const context = new ReconcileContext(
     copy,
     workQueue,
-    new Outbox(copy, workQueue.backends, PACE),
+    new Outbox(copy, workQueue.backends, sightings, PACE),
     new Balancers(),
+    sightings,
     now,
     newId,
     now,

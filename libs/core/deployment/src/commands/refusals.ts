@@ -18,6 +18,7 @@ import { rollbackTarget } from '../rollout/rollback';
 import { isHalted, isPaused, isRolling } from '../state/rollout-state';
 import { canBeRestarted, whyNothingStarts } from '../reconcile/starting';
 import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from '../state/state';
+import { canBeCalledOff } from '../state/migration';
 import { shownVmOf } from '../views/views';
 import { isOffForDrain, isUp } from '../state/vm';
 
@@ -178,11 +179,17 @@ function groupCommandFault(
 
   const label = labelOf(instance);
   if (command.type === 'access') return isUp(shownVmOf(instance)) ? null : `${label} has no running VM.`;
+  if (command.type === 'cancel-migration')
+    return instance.migrations.some(canBeCalledOff) ? null : `${label} has no migration that can still be called off.`;
   if (command.type === 'attach-disk' ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
   if (command.type === 'recreate' && isStopped(instance))
     return `${label} is stopped. Start it with "billet start ${label}".`;
-  if (command.type === 'evict' && (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm)))
-    return `${label} has no running VM to evict.`;
+  if (
+    (command.type === 'evict' || command.type === 'migrate') &&
+    (isStopped(instance) || !instance.vm || isOffForDrain(instance.vm))
+  )
+    return `${label} has no running VM to ${command.type}.`;
+  if (command.type === 'migrate' && command.to === instance.vm?.host) return `${label} is already on ${command.to}.`;
   if (command.type !== 'attach-disk') return null;
   if (group.spec.persistentDisk === 0)
     return `${group.name} has no persistent_disk in its manifest, so it cannot take one.`;

@@ -3,26 +3,42 @@ import { taskOnOne } from '../tasks/task-scope';
 import type { Deployment, Instance } from '../state/state';
 import { isOffForDrain, removalOf, type Vm } from '../state/vm';
 
-/* Who wants an instance off its host: an `evict` command, or a drain of that host. */
+/* Who wants an instance off its host: an `evict` or `migrate` command, or a drain of that host. */
 
 export interface Eviction {
-  readonly why: 'evict' | 'drain';
+  readonly why: 'evict' | 'migrate' | 'drain';
   readonly host: string;
   readonly disks: DiskPolicy;
   readonly force: boolean;
+  /** Whether the command itself asks for live migration, and the host that it names. */
+  readonly live: boolean;
+  readonly to: string | null;
 }
 
-export const isEviction = (why: Why): boolean => why === 'evict' || why === 'drain';
+export const isEviction = (why: Why): boolean => why === 'evict' || why === 'migrate' || why === 'drain';
+
+/** Whether the task wants its one instance moved, and has not failed. */
+export const isEvicting = ({ only, failure, command }: Task): boolean =>
+  only !== null && !failure && command !== 'cancel-migration';
 
 export function evictionOf(state: Deployment, instance: Instance): Eviction | null {
   const { evicted, vm, disk } = instance;
   const named = evicted && (vm?.id ?? evicted.vm) === evicted.vm;
-  const task = named && taskOnOne(state, instance, ({ only, failure }) => only !== null && !failure);
-  if (task) return { why: 'evict', host: evicted.host, disks: evicted.moveDisk ? 'move' : 'block', force: task.force };
+  const task = named && taskOnOne(state, instance, isEvicting);
+  if (task) {
+    const { host, moveDisk, migrate } = evicted;
+    const how = {
+      disks: moveDisk ? 'move' : 'block',
+      force: task.force,
+      live: migrate !== undefined,
+      to: migrate?.to ?? null,
+    } as const;
+    return { why: migrate ? 'migrate' : 'evict', host, ...how };
+  }
   const host = (vm ?? disk)?.host ?? '';
   const terms = state.drains.get(host);
   return terms?.task && (terms.only?.includes(vm?.id ?? '') ?? true)
-    ? { why: 'drain', host, disks: terms.disks, force: terms.force }
+    ? { why: 'drain', host, disks: terms.disks, force: terms.force, live: terms.live === true, to: null }
     : null;
 }
 

@@ -1,5 +1,6 @@
 import type { EventOf, InstanceFailure, Why } from '@billet/contracts';
 import { currentSpec } from '../state/evolve-history';
+import { silentHostOf } from '../state/migration';
 import { isForced } from '../tasks/force';
 import { fail } from '../rollout/failures';
 import { labelOf } from '../state/state';
@@ -15,7 +16,7 @@ export const CONFIRM_MS = 60_000;
 export const stopDeadline = ({ now }: ReconcileContext, { launch }: Vm): number =>
   now + (launch.drainHook?.timeoutMs ?? 0) + launch.stopTimeoutMs + CONFIRM_MS;
 
-const balancersOf = ({ state }: ReconcileContext, { launch }: Vm): string[] => [
+export const balancersOf = ({ state }: ReconcileContext, { launch }: Vm): string[] => [
   ...(state.balancers.get(launch.balancing?.backend ?? '') ?? []),
 ];
 
@@ -93,6 +94,6 @@ export function advanceExit(context: ReconcileContext, vm: Vm): boolean {
   if (!isUnknown(vm) && !context.overdue(instance, life.deadline)) return false;
   context.recordOnVm(vm, { type: 'VmStranded', vm: vm.id });
   if (life.exit.kind === 'power-off')
-    fail(context, instance, { code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' });
+    fail(context, instance, { code: 'host-silent', instance: labelOf(instance), host: silentHostOf(vm) });
   return true;
 }

@@ -4,7 +4,7 @@ import type { Instance } from '../state/state';
 import type { DesiredChange } from '../reconcile/desired-changes';
 
 /** The gate's queues, in order of priority. Within a lane, an instance that has to wait holds up those behind it. */
-export const LANES = ['free', 'unhealthy', 'removal', 'drain', 'move', 'update', 'restart'] as const;
+export const LANES = ['free', 'unhealthy', 'removal', 'migration', 'drain', 'move', 'update', 'restart'] as const;
 export type Lane = (typeof LANES)[number];
 
 export interface QueueEntry {

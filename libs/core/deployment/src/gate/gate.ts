@@ -8,6 +8,9 @@ import { isForced } from '../tasks/force';
 import { type Go, verdictOn } from './verdict';
 import { beginReconfiguration } from '../rollout/reconfigure';
 import { sourceFor, specFor } from '../rollout/released-spec';
+import { beginGrowth } from '../migration/growth';
+import { obstacleTo } from '../migration/obstacles';
+import { beginMigration } from '../migration/steps';
 import { fail } from '../rollout/failures';
 import { pendingRestartOf } from '../state/instance-intent';
 import type { Deployment, Group, Instance } from '../state/state';
@@ -53,6 +56,7 @@ export function deferReplacement(context: ReconcileContext, vm: Vm, fallback: Fa
 
 export function laneFor(state: Deployment, instance: Instance, { kind, why }: DesiredChange): Lane {
   const { vm, movesFrom, inFlight } = instance;
+  if (kind === 'migrate' || kind === 'grow') return vm && kind === 'migrate' && obstacleTo(vm) ? 'free' : 'migration';
   // An eviction is granted or refused at once. A drain waits for the floor, but not for a rollout's slots.
   if (why === 'evict') return 'free';
   if (why === 'drain' && serves(vm)) return inFlight || isForced(state, instance, why) ? 'free' : 'drain';
@@ -103,6 +107,8 @@ function letThrough(
   if (lane === 'update') groupIndex.queue.zone = az;
   if (go.step === 'request-vm') return request(context, instance, desired, go.oldFirst, go.canary);
   if (go.step === 'reconfigure') return beginReconfiguration(context, go.vm, go.canary);
+  if (go.step === 'migrate') return beginMigration(context, go.vm, desired.why);
+  if (go.step === 'grow') return beginGrowth(context, go.vm);
   const exit = exitEvent(context, go.vm, desired.why);
   const hard = desired.why === 'restart' && pendingRestartOf(instance)?.hard && { hard: true as const };
   context.recordOnVm(

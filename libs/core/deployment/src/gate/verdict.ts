@@ -1,8 +1,12 @@
-import type { InstanceFailure } from '@billet/contracts';
+import type { InstanceFailure, Why } from '@billet/contracts';
 import type { GroupIndex } from '../reconcile/group-index';
+import { silentHostOf } from '../state/migration';
 import type { QueueEntry } from './gate-queue';
 import { floorFailure, floorFor, floorLeavesNoSpare, whyNoSurge } from './budget';
 import { balancersAgainst } from './exits';
+import { isEviction } from './evictions';
+import { obstacleTo } from '../migration/obstacles';
+import { notMigrated } from '../migration/steps';
 import { share } from './floor';
 import { isForced } from '../tasks/force';
 import { labelOf } from '../state/state';
@@ -22,7 +26,7 @@ type WaitReason = 'max-in-flight' | 'earlier-groups' | 'other-zone' | 'canaries'
  */
 export type Go =
   | { readonly kind: 'go'; readonly step: 'request-vm'; readonly oldFirst: boolean; readonly canary: boolean }
-  | { readonly kind: 'go'; readonly step: 'remove' | 'power-off'; readonly vm: Vm }
+  | { readonly kind: 'go'; readonly step: 'remove' | 'power-off' | 'migrate' | 'grow'; readonly vm: Vm }
   | { readonly kind: 'go'; readonly step: 'reconfigure'; readonly vm: Vm; readonly canary: boolean };
 
 interface Wait {
@@ -84,10 +88,27 @@ function atTheFloor(
   return refuse(floorFailure(state, groupIndex, instance, desired));
 }
 
+/** The verdict for a change under which the VM goes on serving, so that the floor has no say. */
+function liveVerdict(
+  { workQueue }: ReconcileContext,
+  groupIndex: GroupIndex,
+  vm: Vm,
+  step: 'migrate' | 'grow',
+  why: Why,
+): Verdict {
+  const { group } = vm.instance;
+  const obstacle = step === 'migrate' ? obstacleTo(vm) : null;
+  if (obstacle) return refuse(notMigrated(vm, obstacle));
+  if (groupIndex.migrating.size >= share(group.spec.update.maxInFlight, group.count)) return wait('max-in-flight');
+  return isEviction(why) || workQueue.mayRoll(group) ? { kind: 'go', step, vm } : wait('earlier-groups');
+}
+
 export function verdictOn(context: ReconcileContext, groupIndex: GroupIndex, queued: QueueEntry): Verdict {
   const { instance, desired } = queued;
   const { state } = context;
   const { vm } = instance;
+  if (vm && (desired.kind === 'migrate' || desired.kind === 'grow'))
+    return liveVerdict(context, groupIndex, vm, desired.kind, desired.why);
   const slot = slotFor(context, groupIndex, queued);
   if (typeof slot === 'object') return slot;
   const canary = slot === 'canary';
@@ -101,7 +122,7 @@ export function verdictOn(context: ReconcileContext, groupIndex: GroupIndex, que
   // A VM on a silent host may still run, so it cannot be restarted, and its disk or static IP cannot go to a successor.
   if ((desired.kind === 'replace' || desired.why === 'restart') && isUnknown(vm))
     return isExclusive(vm) || desired.why === 'restart'
-      ? refuse({ code: 'host-silent', instance: labelOf(instance), host: vm.host ?? '' })
+      ? refuse({ code: 'host-silent', instance: labelOf(instance), host: silentHostOf(vm) })
       : request(false, canary);
   if (desired.kind === 'replace' && serves(vm) && whyNoSurge(state, instance) === null) return request(false, canary);
 

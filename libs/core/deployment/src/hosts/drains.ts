@@ -9,7 +9,12 @@ import {
 } from '@billet/contracts';
 import { floorFailure } from '../gate/budget';
 import { isRetiring, isStopped, shouldRun } from '../state/instance-intent';
-import { labelOf } from '../state/state';
+import { evictionOf } from '../gate/evictions';
+import { goesLive, isLive, obstacleTo } from '../migration/obstacles';
+import { answers } from '../migration/sightings';
+import { hostsOf, isStalled, type Migration } from '../state/migration';
+import { migrationViews } from '../views/migrations';
+import { labelOf, usesHost } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { isOrderedOn, isStopping, isStranded, serves, type Vm } from '../state/vm';
 import { changeFor, evictionChange, needsSettings } from '../reconcile/desired-changes';
@@ -32,16 +37,30 @@ function stragglerStateOf(
   const { failure, evictionBlock: block } = instance;
   const facts = { instance: labelOf(instance), host };
   if (isStranded(vm)) return heldUp({ code: 'host-silent', ...facts }, true);
-  if (vm !== instance.vm || instance.next || isStopping(vm)) return MOVING;
+  if (vm !== instance.vm || instance.next || isStopping(vm) || !instance.migrations.every(isStalled)) return MOVING;
   const off = !isOrderedOn(vm);
   if (vm.disk && off && disks === 'in-place') return { state: 'resting', failure: null };
   if (failure) return heldUp(failure, instance.retryAt === null);
   if (isRetiring(instance)) return MOVING;
   const stopped = isStopped(instance);
-  if (vm.disk && (disks === 'block' || (stopped && off))) return heldUp({ code: 'has-disk', ...facts, stopped }, true);
+  const eviction = evictionOf(state, instance) ?? undefined;
+  const boots = isOrderedOn(vm) && vm.health.status === 'starting' && vm.hardware !== null;
+  const live = isLive(state, instance, eviction);
+  // A VM that is booting, or that a rollout is replacing, may yet migrate.
+  const mayMigrate =
+    live && !stopped && (goesLive(state, vm, eviction) || boots || block !== null || changeFor(state, vm) !== null);
+  if (vm.disk && !mayMigrate && (disks === 'block' || (stopped && off))) {
+    const obstacle = live ? obstacleTo(vm) : null;
+    return heldUp({ code: 'has-disk', ...facts, stopped, ...(obstacle && { obstacle }) }, true);
+  }
   if (block) {
     const { failure: why } = block;
-    return heldUp(why, why.code === 'host-silent' || (why.code === 'unplaced' && why.refusal.code === 'strict-group'));
+    return heldUp(
+      why,
+      why.code === 'host-silent' ||
+        why.code === 'not-migrated' ||
+        (why.code === 'unplaced' && why.refusal.code === 'strict-group'),
+    );
   }
   if (changeFor(state, vm) || vm.reconfiguration || (serves(vm) && needsSettings(state, vm)))
     return { state: 'rollout', failure: null };
@@ -51,6 +70,9 @@ function stragglerStateOf(
   const floor = floorFailure(state, groupIndex, instance, desired);
   return heldUp(floor, floor.retryAfterSeconds === null && floor.noSurge !== 'no-room');
 }
+
+const awaitedHost = ({ sightings }: ReconcileContext, migration: Migration): string =>
+  hostsOf(migration).find((host) => !answers(sightings.statusOf(migration, host))) ?? migration.from;
 
 function stragglersOf(context: ReconcileContext): Straggler[] {
   const { state, workQueue } = context;
@@ -63,6 +85,17 @@ function stragglersOf(context: ReconcileContext): Straggler[] {
     if (!host || !state.drains.get(host)?.task || !shouldRun(instance)) continue;
     if (failure) note(labelOf(instance), host, heldUp(failure, true));
     else if (workQueue.groupIndex(instance.group).unsettled.has(instance)) note(labelOf(instance), host, MOVING);
+  }
+  for (const migration of state.migrations.values()) {
+    const instance = labelOf(migration.vm.instance);
+    for (const host of hostsOf(migration).filter((one) => state.drains.get(one)?.task))
+      note(
+        instance,
+        host,
+        isStalled(migration)
+          ? heldUp({ code: 'host-silent', instance, host: awaitedHost(context, migration) }, true)
+          : MOVING,
+      );
   }
   for (const [host, terms] of state.drains)
     for (const vm of (terms.task && state.hosts.get(host)) || [])
@@ -88,7 +121,7 @@ export class DrainReporter {
     this.asked = this.due = drains.some(({ deployments }) => deployments.includes(state.name));
     const wanted = new Map<string, DrainTerms>();
     for (const { hosts, deployments, ...terms } of drains)
-      for (const host of hosts) if (state.hosts.has(host) || state.drains.has(host)) wanted.set(host, terms);
+      for (const host of hosts) if (usesHost(state, host) || state.drains.has(host)) wanted.set(host, terms);
 
     const left = [...state.drains.keys()].filter((host) => !wanted.has(host));
     if (left.length > 0) context.record({ type: 'DrainLeft', hosts: left });
@@ -120,6 +153,7 @@ export class DrainReporter {
       bulletin: this.bulletin,
       version: state.version,
       stragglers: stragglersOf(context),
+      ...(state.migrations.size > 0 && { migrations: migrationViews(state, context.sightings) }),
     };
     return [{ kind: 'drainStatus', body }];
   }

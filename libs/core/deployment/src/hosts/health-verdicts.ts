@@ -1,5 +1,6 @@
 import { type Body, chunked, type EventOf, LIMITS, type Notice, type SentVerdict, type Watch } from '@billet/contracts';
-import type { Deployment } from '../state/state';
+import { noteSilence } from '../migration/observations';
+import { type Deployment, usesHost } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { hasFailed, isDown, isOrderedOn, isUnknown, removalOf, type Vm, wasHealthy } from '../state/vm';
 
@@ -119,12 +120,13 @@ export function takeVerdicts(context: ReconcileContext, { deployment, verdicts }
 export function takeHostVerdicts(context: ReconcileContext, { heard, silent }: Body<'hostVerdicts'>): void {
   const { hosts } = context.state;
   for (const { name, order } of silent) {
+    noteSilence(context, name, 'silent');
     for (const vm of hosts.get(name) ?? []) {
       if (isUnknown(vm) || order <= vm.verdictOrder) continue;
       judge(context, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats` }, order);
     }
   }
-  for (const { facts } of heard) if (hosts.has(facts.name)) context.outbox.order(facts.name);
+  for (const { facts } of heard) if (usesHost(context.state, facts.name)) context.outbox.order(facts.name);
 }
 
 /** Acts on the watch deadline of a starting VM. Returns whether it recorded an event. */

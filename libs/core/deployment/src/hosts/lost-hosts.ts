@@ -1,6 +1,8 @@
 import type { Body, Fate } from '@billet/contracts';
 import { letGo } from '../gate/gate';
 import type { ReconcileContext } from '../reconcile/context';
+import { noteSilence } from '../migration/observations';
+import { undecidedMigrationOf } from '../state/migration';
 import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
 
 /**
@@ -9,7 +11,8 @@ import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
 const CROSSING_MS = 5000;
 
 function writeOff(context: ReconcileContext, vm: Vm, fate: Fate): void {
-  if (!isUnknown(vm)) return;
+  // A VM that was migrating may run on the other host.
+  if (!isUnknown(vm) || undecidedMigrationOf(vm)) return;
   const cleared = removalOf(vm) !== null;
   // A VM with a disk waits for its host, since no other host can run it.
   const dead = fate === 'forgotten' || (fate === 'fenced' && (cleared || !vm.disk));
@@ -35,6 +38,7 @@ export class LostHosts {
     }
     for (const { name, fate } of writtenOff) {
       if (context.now - (this.heardAt.get(name) ?? -Infinity) < CROSSING_MS) continue;
+      noteSilence(context, name, fate);
       for (const vm of context.state.hosts.get(name) ?? []) writeOff(context, vm, fate);
     }
   }

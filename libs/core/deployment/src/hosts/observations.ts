@@ -2,6 +2,9 @@ import type { Body, Report, ObservedVm } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from '../gate/exits';
 import { createDeadline } from './host-steps';
 import { isUnanswered } from '../messaging/messages';
+import { takeDiskSize, takeGrowthAnswer } from '../migration/growth';
+import { takeMigrationAnswer, takeMigrationReport } from '../migration/observations';
+import { undecidedMigrationOf } from '../state/migration';
 import { takeTrial } from '../rollout/reconfigure';
 import { isSuccessor } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
@@ -19,6 +22,8 @@ export function takeAnswer(context: ReconcileContext, answer: Body<'answer'>): v
     const vm = vms.get(id) ?? null;
     return isUnanswered(vm) ? vm : undefined;
   };
+  takeMigrationAnswer(context, answer);
+  takeGrowthAnswer(context, answer);
   for (const { vm: id, host, addresses, az } of answer.granted) {
     const vm = unanswered(id);
     if (vm)
@@ -69,7 +74,7 @@ function takeObservation(
   current: boolean,
 ): void {
   const { id } = vm;
-  const { status, boots, forwards } = observed;
+  const { status, boots, forwards, hardware } = observed;
   const detail = observed.detail ?? 'no reason was given';
   if (isOrderedOn(vm) && boots > vm.boots && status !== 'busy') {
     const { lowMs, highMs } = watchOf(vm);
@@ -80,6 +85,7 @@ function takeObservation(
       forwards,
       provenAt: context.now + lowMs,
       deadline: context.now + highMs,
+      ...(hardware && { hardware }),
     });
   }
   if (!current || boots < vm.boots || orderOf(vm) === 'gone' || createFailed(vm)) return;
@@ -87,6 +93,7 @@ function takeObservation(
     if (isOrderedOn(vm) && !sameForwards(forwards, vm.forwards))
       context.recordOnVm(vm, { type: 'VmForwarded', vm: id, forwards });
     takeTrial(context, vm, observed.trial);
+    takeDiskSize(context, vm, observed);
   } else if (status === 'failed' && isSuccessor(vm) && vm.boots === 0) {
     context.recordOnVm(vm, { type: 'VmCreateFailed', vm: id, host, error: detail });
   } else if (!isOrderedOn(vm)) {
@@ -103,8 +110,10 @@ function takeObservation(
   }
 }
 
-export function takeReport(context: ReconcileContext, { host, stamp, vms }: Report): void {
+export function takeReport(context: ReconcileContext, report: Report): void {
   const { state } = context;
+  const { host, stamp, vms } = report;
+  if (report.migrations || state.migrationHosts.has(host)) takeMigrationReport(context, report);
   const observations = new Map<string, ObservedVm>();
   for (const observed of vms) observations.set(observed.id, observed);
   for (const vm of state.hosts.get(host) ?? []) {
@@ -113,7 +122,8 @@ export function takeReport(context: ReconcileContext, { host, stamp, vms }: Repo
     observations.delete(vm.id);
     if (observed) takeObservation(context, vm, host, observed, current);
     // The VM is gone for good: the agent has the order to delete it, and ignores older ones.
-    else if (current && orderOf(vm) === 'gone') context.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
+    else if (current && orderOf(vm) === 'gone' && !undecidedMigrationOf(vm))
+      context.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
   }
   if (observations.size > 0 && stamp.version < state.version) context.outbox.order(host);
 }

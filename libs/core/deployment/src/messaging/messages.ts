@@ -12,6 +12,14 @@ import {
   type VmOrder,
 } from '@billet/contracts';
 import { isEviction } from '../gate/evictions';
+import {
+  awaitsScheduler,
+  claimRequestOf,
+  handoversOf,
+  migrationOrdersFor,
+  migrationReleasesOf,
+} from '../migration/messages';
+import type { Sightings } from '../migration/sightings';
 import { isRetiring } from '../state/instance-intent';
 import type { Deployment, Instance } from '../state/state';
 import {
@@ -105,10 +113,12 @@ const releasesOf = ({ leaving }: Instance): Release[] =>
 
 /** Whether the instance waits for the scheduler, not counting a request for its blue/green standby. */
 export function hasOwnAsk(state: Deployment, instance: Instance): boolean {
-  const { next, returning, leaving } = instance;
+  const { vm, next, returning, leaving, migrations } = instance;
   return (
     isUnanswered(next) ||
     returning.length > 0 ||
+    migrations.some(awaitsScheduler) ||
+    vm?.growth?.phase === 'claiming' ||
     (leaving.length > 0 && releasesOf(instance).length > 0) ||
     needsReview(state, instance)
   );
@@ -123,10 +133,16 @@ export function askFor(state: Deployment, instances: readonly Instance[], togeth
     const { next, standby, vm, group } = instance;
     for (const one of [next, standby].filter(isUnanswered))
       entry(requests, one.launch, () => ({ shape: shapeOf(one), vms: [] })).vms.push(requestOf(one));
+    for (const one of instance.migrations.filter(({ stage }) => stage.phase === 'requested'))
+      entry(requests, one.vm.launch, () => ({ shape: shapeOf(one.vm), vms: [] })).vms.push(claimRequestOf(one));
     if (vm && needsReview(state, instance)) {
       entry(reviews, vm.launch, () => ({ shape: shapeOf(vm), rules: group.spec.rules, vms: [] })).vms.push(vm.id);
     }
   }
+  const handovers = instances.flatMap(handoversOf);
+  const growths = instances.flatMap(({ vm }) =>
+    vm?.growth?.phase === 'claiming' ? { vm: vm.id, size: vm.growth.size } : [],
+  );
   return {
     deployment: state.name,
     asOf: state.version,
@@ -134,7 +150,9 @@ export function askFor(state: Deployment, instances: readonly Instance[], togeth
     together,
     requests: [...requests.values()],
     reviews: [...reviews.values()],
-    releases: instances.flatMap(releasesOf),
+    releases: [...instances.flatMap(releasesOf), ...instances.flatMap(migrationReleasesOf)],
+    ...(handovers.length > 0 && { handovers }),
+    ...(growths.length > 0 && { growths }),
     disks: instances.flatMap(({ id, returning }) =>
       returning.map(({ disk, unused }) => ({ disk, instance: id, unused })),
     ),
@@ -147,33 +165,35 @@ const stopRequestFor = (vm: Vm, exit: Exit): StopRequest => ({
   ...(exit.kind === 'power-off' && exit.hard && { hard: true }),
 });
 
-export function ordersFor(state: Deployment, host: string): Orders {
+function vmOrderOf(vm: Vm, launches: Map<Launch, number>): VmOrder {
+  const { id, instance, az, disk } = vm;
+  const order = orderOf(vm) === 'on' ? 'on' : 'off';
+  const exit = exitOf(vm.life);
+  return {
+    id,
+    group: instance.group.name,
+    instance: instance.id,
+    index: instance.index,
+    az,
+    launch: entry(launches, vm.launch, () => launches.size),
+    power: order,
+    boots: vm.boots,
+    addresses: vm.addresses as VmOrder['addresses'],
+    // After a VM's first boot, a missing disk file is an error, and never a reason to create an empty one.
+    disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
+    // After a reboot the health check shows that the guest serves. Without a check, only a new signal can.
+    awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
+    metered: instance.group.spec.autoscale !== null,
+    farewell: exit && order === 'off' ? stopRequestFor(vm, exit) : null,
+    ...(vm.reconfiguration?.phase === 'trial' && { trialCheck: vm.reconfiguration.check }),
+  };
+}
+
+export function ordersFor(state: Deployment, host: string, sightings?: Sightings): Orders {
   const launches = new Map<Launch, number>();
   const vms: VmOrder[] = [];
-  for (const vm of state.hosts.get(host) ?? []) {
-    const { id, instance, az, disk } = vm;
-    const order = orderOf(vm);
-    if (order === 'gone') continue;
-    const exit = exitOf(vm.life);
-    vms.push({
-      id,
-      group: instance.group.name,
-      instance: instance.id,
-      index: instance.index,
-      az,
-      launch: entry(launches, vm.launch, () => launches.size),
-      power: order,
-      boots: vm.boots,
-      addresses: vm.addresses as VmOrder['addresses'],
-      // After a VM's first boot, a missing disk file is an error, and never a reason to create an empty one.
-      disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
-      // After a reboot the health check shows that the guest serves. Without a check, only a new signal can.
-      awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
-      metered: instance.group.spec.autoscale !== null,
-      farewell: exit && order === 'off' ? stopRequestFor(vm, exit) : null,
-      ...(vm.reconfiguration?.phase === 'trial' && { trialCheck: vm.reconfiguration.check }),
-    });
-  }
+  for (const vm of state.hosts.get(host) ?? []) if (orderOf(vm) !== 'gone') vms.push(vmOrderOf(vm, launches));
+  const migrations = migrationOrdersFor(state, host, (vm) => vmOrderOf(vm, launches), sightings);
   return {
     host,
     deployment: state.name,
@@ -181,5 +201,6 @@ export function ordersFor(state: Deployment, host: string): Orders {
     task: newestTask(state),
     launches: [...launches.keys()],
     vms,
+    ...(migrations.length > 0 && { migrations }),
   };
 }

@@ -3,6 +3,8 @@ import type { Backends } from '../traffic/backends';
 import { askFor, hasOwnAsk, isUnanswered, ordersFor } from './messages';
 import { type Deployment, type Instance, hasAffinity, vmsOf } from '../state/state';
 import { verdictsWanted } from '../hosts/health-verdicts';
+import type { Sightings } from '../migration/sightings';
+import { hostsOf } from '../state/migration';
 import { isGone } from '../state/vm';
 
 const isFirstAsk = ({ next, standby, attempts }: Instance): boolean =>
@@ -39,6 +41,7 @@ export class Outbox {
   constructor(
     private readonly state: Deployment,
     private readonly backends: Backends,
+    private readonly sightings: Sightings,
     pace: Pace,
   ) {
     this.beat = new Ticker(pace.resendMs);
@@ -53,7 +56,7 @@ export class Outbox {
   wakeAt(): number {
     return Math.min(
       this.busy.size > 0 ? this.beat.next : Infinity,
-      this.state.hosts.size > 0 ? this.refresh.next : Infinity,
+      this.state.hosts.size + this.state.migrationHosts.size > 0 ? this.refresh.next : Infinity,
     );
   }
 
@@ -83,7 +86,7 @@ export class Outbox {
   }
 
   orderAll(): void {
-    for (const host of this.state.hosts.keys()) this.hosts.add(host);
+    for (const host of [...this.state.hosts.keys(), ...this.state.migrationHosts.keys()]) this.hosts.add(host);
     this.backends.repeat();
   }
 
@@ -93,7 +96,7 @@ export class Outbox {
     const notices = this.asks.size > 0 ? this.askNotices(takeAll(this.asks)) : [];
     const hosts = takeAll(this.hosts);
     notices.push(...verdictsWanted(this.state, hosts, now));
-    for (const host of hosts) notices.push({ kind: 'orders', body: ordersFor(this.state, host) });
+    for (const host of hosts) notices.push({ kind: 'orders', body: ordersFor(this.state, host, this.sightings) });
     return notices.concat(this.backends.flush());
   }
 
@@ -118,6 +121,7 @@ export class Outbox {
       if (this.hasAsk(instance)) this.asks.add(instance);
       // An agent answers orders with a report, so this also recovers a report that was lost.
       for (const vm of vmsOf(instance)) if (vm.host !== null && !isGone(vm)) this.hosts.add(vm.host);
+      for (const host of instance.migrations.flatMap(hostsOf)) this.hosts.add(host);
     }
     if (repeated && this.state.balancers.size > 0) this.backends.repeat();
   }

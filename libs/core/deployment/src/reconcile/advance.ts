@@ -8,6 +8,9 @@ import { laneFor } from '../gate/gate';
 import { keepStepDeadline, orderStart } from '../hosts/host-steps';
 import { isOutgoing, isRetiring, isStopped, pendingRestartOf, shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
+import { advanceGrowth } from '../migration/growth';
+import { advanceMigrations, refuseIfOvertaken } from '../migration/steps';
+import { canBeCalledOff } from '../state/migration';
 import { hasOwnAsk } from '../messaging/messages';
 import { timeRemoval } from './outgoing';
 import { endFailedRestart } from './restarts';
@@ -41,6 +44,7 @@ import {
   evictionChange,
   matchesAssignment,
   needsReview,
+  type DesiredChange,
   desiredChangeFor,
 } from './desired-changes';
 
@@ -58,6 +62,8 @@ const deadlines: Step = (context, instance) =>
   vmsOf(instance).some((vm) => keepDeadline(context, vm)) ? 'acted' : null;
 
 const outgoing: Step = (context, instance) => (timeRemoval(context, instance) ? 'acted' : null);
+
+const overtaken: Step = (context, instance) => (refuseIfOvertaken(context, instance) ? 'acted' : null);
 
 const settings: Step = (context, instance) => advanceSettings(context, instance);
 
@@ -124,8 +130,8 @@ const tidying: Step = (context, instance) =>
 const reclaim: Step = (context, instance) => (reclaimOwnDisk(context, instance) ? 'acted' : null);
 
 const removal: Step = (context, instance) => {
-  const { id, disk, vm, leaving } = instance;
-  if (!isRetiring(instance) || vm || leaving.length > 0 || awaitsMove(instance)) return null;
+  const { id, disk, vm, leaving, migrations } = instance;
+  if (!isRetiring(instance) || vm || leaving.length + migrations.length > 0 || awaitsMove(instance)) return null;
   context.recordOn(
     instance,
     disk ? { type: 'DiskDetached', instance: id, disk: disk.id } : { type: 'InstanceRemoved', instance: id },
@@ -144,12 +150,15 @@ const dropDisk: Step = (context, instance) => {
   return 'acted';
 };
 
+const keepsVm = ({ kind, why }: DesiredChange): boolean =>
+  kind === 'reconfigure' || kind === 'migrate' || kind === 'grow' || why === 'restart';
+
 const queueChange: Step = (context, instance) => {
   const { state, workQueue } = context;
   const desired = desiredChangeFor(state, instance);
   // An instance that is between two tries at a replacement gives its slot back if it now needs something else. It would
   // otherwise wait for the slot that it holds.
-  if (instance.inFlight && (!desired || desired.kind === 'reconfigure' || desired.why === 'restart')) {
+  if (instance.inFlight && (!desired || keepsVm(desired))) {
     context.recordOn(instance, { type: 'ReplacementDeferred', instance: instance.id, fallback: null });
     return 'acted';
   }
@@ -172,6 +181,9 @@ const queueChange: Step = (context, instance) => {
 const STEPS = [
   deadlines,
   outgoing,
+  overtaken,
+  advanceMigrations,
+  advanceGrowth,
   settings,
   successor,
   callOffMove,
@@ -207,6 +219,13 @@ function awaitsFirstClaim(instance: Instance, progress: Progress | null, green: 
   return progress === 'waiting' && !vm && !isRetiring(instance) && !movesFrom && !proven;
 }
 
+/** Whether all that the instance waits for is a drain's turn at the gate, or a drain's copy. */
+function waitsForDrain({ state, workQueue }: ReconcileContext, instance: Instance): boolean {
+  const lane = workQueue.groupIndex(instance.group).queue.laneOf(instance);
+  if (lane !== 'migration' && !instance.migrations.some(canBeCalledOff)) return lane === 'drain';
+  return desiredChangeFor(state, instance)?.why === 'drain' && !needsReview(state, instance);
+}
+
 /** Indexes the instance by what it waits for. `green` is the progress of its standby VM in a blue/green update. */
 function file(context: ReconcileContext, instance: Instance, progress: Progress | null, green: Progress | null): void {
   const { state, workQueue } = context;
@@ -215,7 +234,7 @@ function file(context: ReconcileContext, instance: Instance, progress: Progress 
   // A drain may wait for the floor for ever, and a heal may fail again and again. No task is held up by either.
   const isRetriedHeal =
     instance.inFlight?.why === 'heal' && failuresInARow(instance) > 1 && requestedBy(instance) === null;
-  const unsettled = progress !== null && groupIndex.queue.laneOf(instance) !== 'drain' && !isRetriedHeal;
+  const unsettled = progress !== null && !waitsForDrain(context, instance) && !isRetriedHeal;
   // A successor that already serves cannot be withdrawn for the swap, so the swap waits until it is the instance's VM.
   toggle(groupIndex.greenAwaited, instance, green !== null || (standby !== null && serves(next)));
   toggle(groupIndex.busy, instance, progress === 'busy');

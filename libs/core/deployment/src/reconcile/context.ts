@@ -6,12 +6,17 @@ import { evolveDeployment } from '../state/evolve';
 import { taskOn, taskOnOne } from '../tasks/task-scope';
 import type { Outbox } from '../messaging/outbox';
 import { type Deployment, type Group, type Instance, instanceOf, labelOf } from '../state/state';
+import type { Sightings } from '../migration/sightings';
+import type { MigrationEvent } from '../state/evolve-migration';
+import type { VmEvent } from '../state/evolve-vm';
+import { hostsOf, type Migration } from '../state/migration';
 import type { Vm } from '../state/vm';
 import { allows } from '../state/vm-life';
 
-export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task') => string;
+export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task' | 'migration') => string;
 
-type VmEvent = Extract<DeploymentEvent, { vm: string }>;
+/** An event of a migration, less the migration's id. */
+type Unnamed<Event> = Event extends MigrationEvent ? Omit<Event, 'migration'> : never;
 
 /**
  * What one run of the reconciler works with. Recording an event through it evolves the state, and queues the instances
@@ -25,6 +30,7 @@ export class ReconcileContext {
     readonly workQueue: WorkQueue,
     readonly outbox: Outbox,
     readonly balancers: Balancers,
+    readonly sightings: Sightings,
     readonly now: number,
     readonly newId: NewId,
     /**
@@ -71,6 +77,16 @@ export class ReconcileContext {
     if (!allows(life, event.type)) bug(`${event.type} cannot happen to ${vm.id}, which is ${life.phase}`);
     this.recordOn(vm.instance, event);
     if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.order(vm.host);
+  }
+
+  /** Returns true, which its callers return in turn to say that they have acted. */
+  recordOnMigration(migration: Migration, event: Unnamed<MigrationEvent>): true {
+    const { instance } = migration.vm;
+    this.recorder.record({ ...event, migration: migration.id }, migration.task, labelOf(instance));
+    if (event.type !== 'MigrationStalled') this.sightings.nextStep(migration);
+    this.touch(instance);
+    for (const host of hostsOf(migration)) this.outbox.order(host);
+    return true;
   }
 
   /** Whether the time `at` has come. If not, the instance is queued for that time. */

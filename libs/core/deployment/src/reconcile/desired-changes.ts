@@ -12,6 +12,7 @@ import {
 } from '../state/instance-intent';
 import { isScaling, mayGrow } from '../tasks/task-scope';
 import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from '../rollout/released-spec';
+import { canGrowLive, goesLive } from '../migration/obstacles';
 import { isHeldByHost } from '../hosts/rezoned-hosts';
 import { isHalted, isRolling } from '../state/rollout-state';
 import { differsInSettings } from '../state/settings';
@@ -34,7 +35,7 @@ import {
 /* What should happen to an instance's VM, and why. The gate decides when. */
 
 export interface DesiredChange {
-  readonly kind: 'create' | 'replace' | 'remove' | 'power-off' | 'reconfigure';
+  readonly kind: 'create' | 'replace' | 'remove' | 'power-off' | 'reconfigure' | 'migrate' | 'grow';
   readonly why: Why;
 }
 
@@ -92,6 +93,8 @@ export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
   const { spec } = vm.instance.group;
   if (vm.launch.hash !== spec.launch.hash) return whyUpdated(state);
   const diskSize = vm.disk?.size ?? 0;
+  // A disk that did not grow in time has its new size only in the orders.
+  if (vm.growth?.phase === 'timeout' && vm.growth.size <= spec.persistentDisk) return 'disk';
   if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
   if (!addressesHold(state, vm)) return 'address';
   if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
@@ -162,6 +165,7 @@ export function evictionChange(state: Deployment, vm: Vm): DesiredChange | null 
   const eviction = vm.instance.evictionBlock ? null : evictionOf(state, vm.instance);
   if (!eviction) return null;
   const { why, disks } = eviction;
+  if (goesLive(state, vm, eviction)) return { kind: 'migrate', why };
   // `evict` restarts a VM on the host that has its disk. That would not help a drain.
   if (!vm.disk || disks === 'move' || why === 'evict') return { kind: 'replace', why };
   return disks === 'in-place' && isOrderedOn(vm) ? { kind: 'power-off', why } : null;
@@ -196,6 +200,12 @@ const canBeRevived = (vm: Vm): boolean =>
 const isBroken = (vm: Vm): boolean =>
   (isOrderedOn(vm) && hasFailed(vm)) || (isLost(vm) && !isExclusive(vm) && (isOrderedOn(vm) || isStranded(vm)));
 
+function wayToChange(state: Deployment, vm: Vm, why: Why): DesiredChange['kind'] {
+  if (!matchesAssignment(vm) || requestedBy(vm.instance) === 'recreate' || vm.instance.attach) return 'replace';
+  if (why === 'disk' && addressesHold(state, vm) && canGrowLive(state, vm)) return 'grow';
+  return why === 'placement' && vm.rezonedTo === null && goesLive(state, vm) ? 'migrate' : 'replace';
+}
+
 export function desiredChangeFor(state: Deployment, instance: Instance): DesiredChange | null {
   const { vm, intent } = instance;
   if (instance.failure) return null;
@@ -213,7 +223,7 @@ export function desiredChangeFor(state: Deployment, instance: Instance): Desired
   // A rollout's change comes before an eviction: it also takes the VM off the host, and it keeps the canaries' order.
   const why = changeFor(state, vm);
   if (staysOffForDrain(state, vm)) return why ? null : evictionChange(state, vm);
-  if (why) return { kind: 'replace', why };
+  if (why) return { kind: wayToChange(state, vm, why), why };
   if (requestedBy(instance) === 'start' && hasCrashed(vm) && isProven(vm)) return { kind: 'power-off', why: 'start' };
   if (pendingRestartOf(instance) && isOrderedOn(vm) && !(isLost(vm) && repairable))
     return { kind: 'power-off', why: 'restart' };

@@ -2,7 +2,8 @@ import { toggle } from '@billet/contracts';
 import { GateQueue } from '../gate/gate-queue';
 import { isHeld, isRestarting, isRetiring } from '../state/instance-intent';
 import { countsAsOutgoing, type Instance, isServing } from '../state/state';
-import { isOrderedOn, isStopping, serves } from '../state/vm';
+import { isStalled } from '../state/migration';
+import { isGrowing, isOrderedOn, isStopping, serves } from '../state/vm';
 
 /**
  * One group's instances, indexed by their condition. It is updated as they change, so that no event costs a pass over
@@ -14,6 +15,8 @@ export class GroupIndex {
   /** Instances that still serve, but whose VM the gate has agreed to stop before the successor starts. */
   readonly stoppingFirst = new Set<Instance>();
   readonly inFlight = new Set<Instance>();
+  /** Instances whose VM migrates, or has its disk grown. They go on serving, and have `max_in_flight` slots of their own. */
+  readonly migrating = new Set<Instance>();
   readonly canaries = new Set<Instance>();
   /** Instances with a step in progress that will end by itself, such as a boot. */
   readonly busy = new Set<Instance>();
@@ -35,6 +38,7 @@ export class GroupIndex {
     toggle(this.held, instance, isHeld(instance));
     toggle(this.stoppingFirst, instance, inFlight?.oldFirst === true && serves(vm));
     toggle(this.inFlight, instance, inFlight !== null || rebooting || (isRetiring(instance) ? relieved : departing));
+    toggle(this.migrating, instance, isGrowing(vm) || !instance.migrations.every(isStalled));
     toggle(this.canaries, instance, inFlight?.canary === true);
     toggle(this.outgoing, instance, countsAsOutgoing(instance));
   }
@@ -43,6 +47,7 @@ export class GroupIndex {
     const { serving, held, stoppingFirst, inFlight, canaries, busy, unsettled, greenAwaited, outgoing } = this;
     for (const set of [serving, held, stoppingFirst, inFlight, canaries, busy, unsettled, greenAwaited, outgoing])
       set.delete(instance);
+    this.migrating.delete(instance);
     this.queue.dequeue(instance);
   }
 }

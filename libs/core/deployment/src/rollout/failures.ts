@@ -1,6 +1,6 @@
 import type { Failure, Sequel, InstanceFailure, Task, Why } from '@billet/contracts';
 import { backoffMs, failuresInARow } from './backoff';
-import { isEviction } from '../gate/evictions';
+import { isEvicting, isEviction } from '../gate/evictions';
 import { roundedUp } from '../gate/floor';
 import { isRemovedByDeploy, isLeaving, isOutgoing } from '../state/instance-intent';
 import { taskOn } from '../tasks/task-scope';
@@ -123,10 +123,12 @@ function blockEviction(
 ): void {
   const { state, now } = context;
   for (const task of state.openTasks)
-    if (task.only === instance.id && !task.failure)
+    if (task.only === instance.id && isEvicting(task))
       context.record({ type: 'TaskFaltered', id: task.id, failure }, task);
   dispose?.();
-  const retryAt = state.drains.get(instance.vm?.host ?? '')?.task ? now + backoffMs(instance.evictionTries + 1) : null;
+  const cancelled = failure.code === 'not-migrated' && failure.obstacle.kind === 'cancelled';
+  const retryAt =
+    !cancelled && state.drains.get(instance.vm?.host ?? '')?.task ? now + backoffMs(instance.evictionTries + 1) : null;
   context.recordOn(instance, { type: 'EvictionBlocked', instance: instance.id, failure, retryAt });
 }
 

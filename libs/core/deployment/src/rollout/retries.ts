@@ -12,7 +12,8 @@ const SHARE_WITH_ROOM = 0.2;
 /** After this long without an early retry, the next one is made at once again. */
 const QUIET_MS = 5 * 60_000;
 
-export function wantsRoom({ failure, retryAt, evictionBlock: block }: Instance): boolean {
+export function wantsRoom({ failure, retryAt, evictionBlock: block, migrations }: Instance): boolean {
+  if (migrations.some(({ stage }) => stage.phase === 'requested')) return true;
   if (failure) return failure.code === 'unplaced' && retryAt !== null;
   return (
     block !== null && block.retryAt !== null && (block.failure.code === 'unplaced' || block.failure.code === 'floor')

@@ -11,9 +11,17 @@ import {
   RUN,
 } from './instance-intent';
 import { type Deployment, groupOf, type Instance, instanceOf, labelOf } from './state';
+import { NO_TRIES } from './migration';
 import { serves } from './vm';
 
 type InstanceEvent = Exclude<Extract<DeploymentEvent, { instance: string }>, { vm: string }>;
+
+/** Lets the instance's VM try again to migrate, or to have its disk grown. */
+function clearTries({ vm }: Instance): void {
+  if (!vm) return;
+  vm.migrationTries = NO_TRIES;
+  if (vm.growth?.phase === 'refused') vm.growth = null;
+}
 
 /** Clears the instance's failures and backoff, since a new command is a fresh start. */
 export function clearFailures(instance: Instance): void {
@@ -23,6 +31,7 @@ export function clearFailures(instance: Instance): void {
   instance.failureTimes = [];
   instance.evictionTries = 0;
   if (!instance.next) instance.fallback = null;
+  clearTries(instance);
 }
 
 /** Enough failures for the wait between retries to reach its longest. */
@@ -82,6 +91,7 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     next: null,
     standby: null,
     leaving: [],
+    migrations: [],
     proven: null,
     lastVm: null,
     disk: null,
@@ -177,7 +187,9 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
     case 'EvictionRequested': {
       const { vm } = instance;
       clearFailures(instance);
-      instance.evicted = vm?.host ? { vm: vm.id, host: vm.host, moveDisk: event.moveDisk } : null;
+      instance.evicted = vm?.host
+        ? { vm: vm.id, host: vm.host, moveDisk: event.moveDisk, migrate: event.migrate }
+        : null;
       break;
     }
     case 'EvictionBlocked':
@@ -191,6 +203,7 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       break;
     case 'EvictionRetried':
       instance.evictionBlock = null;
+      clearTries(instance);
       break;
     case 'DiskDetached':
       noteOrphan(state, instance, state.specRevision);

@@ -1,6 +1,8 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
 import { giveBack, giveUpDisk, noteOrphan, noteFailure } from './evolve-instance';
 import { legacyLeaves, legacySpec } from './evolve-legacy';
+import { removeFrom } from './evolve-migration';
+import { NO_TRIES } from './migration';
 import { evolveSettings } from './evolve-settings';
 import { intentAfter } from './instance-intent';
 import { isPaused } from './rollout-state';
@@ -18,7 +20,7 @@ import {
 } from './vm';
 import { lifeAfter, orderOf } from './vm-life';
 
-type VmEvent = Extract<DeploymentEvent, { vm: string }>;
+export type VmEvent = Exclude<Extract<DeploymentEvent, { vm: string }>, { migration: string }>;
 
 const NOT_STARTED: VmHealth = { status: 'starting', reason: null, deadline: null, waitsFor: 'boot' };
 
@@ -46,6 +48,7 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     rezonedTo: null,
     staticIps: instance.staticIps,
     disk: event.disk,
+    growth: null,
     replaces,
     canary,
     leaves: event.leaves ?? legacyLeaves(instance, event),
@@ -61,6 +64,8 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     addresses: [],
     boots: 0,
     forwards: [],
+    hardware: null,
+    migrationTries: NO_TRIES,
     health: NOT_STARTED,
     verdictOrder: 0,
     reached: 'nothing',
@@ -109,10 +114,7 @@ function vanish(state: Deployment, vm: Vm): void {
   if (disk && vm.boots === 0 && disk.id !== instance.disk?.id) {
     giveBack(state, instance, disk.id, disk.fresh && (!everOrderedOn(vm) || createFailureOf(vm) === 'error'));
   }
-  if (host === null) return;
-  const onHost = state.hosts.get(host);
-  onHost?.delete(vm);
-  if (onHost?.size === 0) state.hosts.delete(host);
+  if (host !== null) removeFrom(state.hosts, host, vm);
 }
 
 function clear(state: Deployment, vm: Vm): void {
@@ -204,6 +206,20 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       vm.boots = event.boots;
       vm.forwards = event.forwards;
       vm.provenAt = event.provenAt;
+      vm.hardware = event.hardware ?? null;
+      break;
+    case 'VmGrowthRequested':
+      vm.growth = { phase: 'claiming', size: event.size };
+      instance.group.inUpdate?.add(instance);
+      break;
+    case 'VmGrowthGranted':
+      vm.growth = { phase: 'growing', size: event.size, deadline: event.deadline };
+      vm.disk &&= { ...vm.disk, size: event.size };
+      instance.disk &&= { ...instance.disk, size: event.size };
+      vm.orderedAt = state.version;
+      break;
+    case 'VmGrowthEnded':
+      vm.growth = event.outcome === 'grown' ? null : { phase: event.outcome, size: vm.growth?.size ?? 0 };
       break;
     case 'VmCrashed':
       vm.health = { status: 'failed', reason: event.detail };

@@ -2,6 +2,8 @@ import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, 
 import { noteRevision, noteSuccess } from './evolve-history';
 import { evolveInstance, clearFailures, giveUpDisk } from './evolve-instance';
 import { legacyBlueGreen, legacyOutdated } from './evolve-legacy';
+import { evolveMigration } from './evolve-migration';
+import { NO_TRIES } from './migration';
 import { declare, reopen } from './evolve-revision';
 import { evolveVm } from './evolve-vm';
 import { rezone } from './evolve-zones';
@@ -68,6 +70,7 @@ function giveUpLostDisk(state: Deployment, instance: Instance): void {
 
 export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEvent>): void {
   state.version++;
+  if ('migration' in event) return evolveMigration(state, event);
   if ('vm' in event) return evolveVm(state, event);
   if ('instance' in event) return evolveInstance(state, event);
   switch (event.type) {
@@ -90,8 +93,10 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       for (const host of event.hosts) {
         if (event.type === 'DrainJoined') state.drains.set(host, event.terms);
         else state.drains.delete(host);
-        for (const { instance } of state.hosts.get(host) ?? [])
-          Object.assign(instance, { evictionBlock: null, evictionTries: 0 });
+        for (const vm of state.hosts.get(host) ?? []) {
+          Object.assign(vm.instance, { evictionBlock: null, evictionTries: 0 });
+          vm.migrationTries = NO_TRIES;
+        }
       }
       break;
     case 'HostRezoned':
@@ -102,6 +107,9 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
       break;
     case 'HealingSwitched':
       state.healing = event.on;
+      break;
+    case 'MigrationConfigured':
+      state.migrationSettings = event.settings;
       break;
     case 'BalancerJoined':
       entry(state.balancers, event.backend, () => new Set()).add(event.balancer);

@@ -8,12 +8,15 @@ import {
   type Fallback,
   type GroupSpec,
   type InstanceFailure,
+  MIGRATION_DEFAULTS,
+  type MigrationSettings,
   type Size,
   type StaticIp,
   type StreamState,
   type Why,
 } from '@billet/contracts';
 import { type InstanceIntent, isOutgoing, isRetiring, shouldRun, whyLeaving } from './instance-intent';
+import type { Migration } from './migration';
 import { isPaused, isRolling, type Rollout } from './rollout-state';
 import { everOrderedOn, serves, type Vm, type VmSpec } from './vm';
 
@@ -52,6 +55,8 @@ export interface Instance {
   standby: Vm | null;
   /** VMs that were cleared to go, until their claims are released. */
   leaving: readonly Vm[];
+  /** Live migrations, until their claims are released. All but the newest wait for a silent host. */
+  migrations: readonly Migration[];
   /**
    * The spec to heal on: that of the last VM which proved healthy, or the released one if that is newer. Null until
    * then.
@@ -72,8 +77,13 @@ export interface Instance {
   lostOn: string | null;
 
   intent: InstanceIntent;
-  /** The VM that the last `evict` named. It applies for as long as that task runs. */
-  evicted: { readonly vm: string; readonly host: string; readonly moveDisk: boolean } | null;
+  /** The VM that the last `evict` or `migrate` named. It applies for as long as that task runs. */
+  evicted: {
+    readonly vm: string;
+    readonly host: string;
+    readonly moveDisk: boolean;
+    readonly migrate?: { readonly to: string | null };
+  } | null;
   /** Why the VM could not be evicted, and how many times in a row. */
   evictionBlock: { readonly failure: InstanceFailure; readonly retryAt: number | null } | null;
   evictionTries: number;
@@ -192,6 +202,7 @@ export interface Deployment extends StreamState {
   /** The revision that the current one returns to, if it is a rollback. */
   restoring: number | null;
   healing: boolean;
+  migrationSettings: MigrationSettings;
   /** Whether the deployment has had a VM on a bridged network, so that agents may hold DNS records for it. */
   bridged: boolean;
   /** By task, the newest grants of a shell or console. */
@@ -217,6 +228,9 @@ export interface Deployment extends StreamState {
   readonly vms: Map<string, Vm>;
   /** VMs by host, from when they are placed until they are gone. */
   readonly hosts: Map<string, Set<Vm>>;
+  readonly migrations: Map<string, Migration>;
+  /** Migrations by source and by target, from when they have a target. */
+  readonly migrationHosts: Map<string, Set<Migration>>;
   /** By IP address, the instance that has a claim on it. */
   readonly addressHolders: Map<string, Instance>;
   /** By host, the zones that it was in when VMs were placed there. More than one, until a change of zone is recorded. */
@@ -244,6 +258,7 @@ export const emptyDeployment = (name: string): Deployment => ({
   rollout: { phase: 'complete' },
   restoring: null,
   healing: true,
+  migrationSettings: MIGRATION_DEFAULTS,
   bridged: false,
   accesses: new Map(),
   drains: new Map(),
@@ -257,6 +272,8 @@ export const emptyDeployment = (name: string): Deployment => ({
   instances: new Map(),
   vms: new Map(),
   hosts: new Map(),
+  migrations: new Map(),
+  migrationHosts: new Map(),
   addressHolders: new Map(),
   hostZones: new Map(),
 });
@@ -266,6 +283,10 @@ export const groupOf = (state: Deployment, name: string): Group =>
 
 export const instanceOf = (state: Deployment, id: string): Instance =>
   state.instances.get(id) ?? bug(`unknown instance ${id}`);
+
+/** Whether the deployment has a VM on the host, or a migration to or from it. */
+export const usesHost = ({ hosts, migrationHosts }: Deployment, host: string): boolean =>
+  hosts.has(host) || migrationHosts.has(host);
 
 export const labelOf = (instance: Instance): string => `${instance.group.name}/${instance.index}`;
 

@@ -3,12 +3,14 @@ import type {
   DiskRequest,
   Forward,
   GroupSpec,
+  Hardware,
   HealthCheck,
   Launch,
   SpecSource,
   StaticIp,
   Why,
 } from '@billet/contracts';
+import type { MigrationTries } from './migration';
 import type { Instance } from './state';
 import { exitOf, orderOf, type Removal, type VmLife } from './vm-life';
 
@@ -48,6 +50,14 @@ export type Reconfiguration =
   /** The VM has the new settings, and goes back to those of `before` unless it stays healthy. */
   | { readonly phase: 'watch'; readonly specRevision: number; readonly before: Launch; readonly until: number };
 
+/** The steps by which a running VM's persistent disk grows to `size`. After the last two, the VM is replaced instead. */
+type DiskGrowth = { readonly size: number } & (
+  | { readonly phase: 'claiming' }
+  | { readonly phase: 'growing'; readonly deadline: number }
+  | { readonly phase: 'refused' }
+  | { readonly phase: 'timeout' }
+);
+
 export interface Vm {
   readonly id: string;
   readonly instance: Instance;
@@ -59,7 +69,8 @@ export interface Vm {
   /** The zone that the VM's host has moved to. Null for a VM with a disk, since its instance moves with the host. */
   rezonedTo: string | null;
   readonly staticIps: readonly StaticIp[];
-  readonly disk: DiskRequest | null;
+  disk: DiskRequest | null;
+  growth: DiskGrowth | null;
   readonly replaces: { readonly vm: string; readonly oldFirst: boolean } | null;
   readonly canary: boolean;
   /** The host that the instance is being evicted from, and whether the autoscaler asked for the VM. */
@@ -79,6 +90,9 @@ export interface Vm {
   addresses: readonly Address[];
   boots: number;
   forwards: readonly Forward[];
+  /** What the guest has booted on. Null if its host did not say, so that it cannot migrate. */
+  hardware: Hardware | null;
+  migrationTries: MigrationTries;
 
   health: VmHealth;
   verdictOrder: number;
@@ -139,6 +153,9 @@ export function isDown(vm: Vm): boolean {
 /** Whether the VM is on its way to being off or gone, on a host that answers. */
 export const isStopping = ({ life: { phase } }: Vm): boolean =>
   phase === 'draining' || phase === 'stopping' || phase === 'deleting';
+
+export const isGrowing = (vm: Vm | null): boolean =>
+  vm?.growth?.phase === 'claiming' || vm?.growth?.phase === 'growing';
 
 export const isStranded = ({ life }: Vm): boolean => life.phase === 'stranded';
 

@@ -27,10 +27,14 @@ export function remainingFor(state: Deployment, workQueue: WorkQueue, task: Task
   return remaining;
 }
 
-/** The failure of a deletion that has nothing left to do but still has VMs. They can only be on a silent host. */
+/** The failure of a deletion that has nothing left to do but still has VMs, or copies of them. They can only be on a silent host. */
 function leftBehind(state: Deployment): Failure | null {
   const [vm] = [...state.hosts.values()].flatMap((vms) => [...vms]);
-  return vm?.host ? { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host } : null;
+  if (vm?.host) return { code: 'host-silent', instance: labelOf(vm.instance), host: vm.host };
+  const [migration] = state.migrations.values();
+  if (!migration) return null;
+  const host = (migration.vm.host === migration.from ? migration.to : null) ?? migration.from;
+  return { code: 'host-silent', instance: labelOf(migration.vm.instance), host };
 }
 
 /** Ends the tasks that have no work left. Call it only when reconciling can do nothing more. */

@@ -1,6 +1,7 @@
 import { type Endpoint, type Endpoints, entry, type Notice } from '@billet/contracts';
 import { type Deployment, type Instance, labelOf, vmsOf } from '../state/state';
 import { isOrderedOn, isUnknown, serves, type Vm, wasHealthy } from '../state/vm';
+import { relayOf } from '../state/migration';
 import { exitOf } from '../state/vm-life';
 
 interface Listing {
@@ -14,7 +15,7 @@ interface Listing {
 
 function listingOf(vm: Vm, since: number): Listing | null {
   const { balancing } = vm.launch;
-  const forward = balancing && vm.forwards.find(({ guest }) => guest === balancing.port);
+  const forward = balancing && (relayOf(vm) ?? vm.forwards.find(({ guest }) => guest === balancing.port));
   if (!forward || exitOf(vm.life) || vm.traffic !== 'live') return null;
   const doubtful = isUnknown(vm) && wasHealthy(vm) && isOrderedOn(vm);
   if (!serves(vm) && !doubtful) return null;

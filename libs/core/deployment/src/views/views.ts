@@ -29,6 +29,7 @@ import {
   serves,
   type Vm,
 } from '../state/vm';
+import { undecidedMigrationOf } from '../state/migration';
 import { exitOf } from '../state/vm-life';
 
 type State = InstanceView['state'];
@@ -66,6 +67,8 @@ function zoneNoteOf({ instance, rezonedTo, az }: Vm): string | null {
 
 function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
   if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
+  const migration = undecidedMigrationOf(vm);
+  if (migration && serves(vm)) return `it is migrating to ${migration.to ?? ''}`;
   if (isOffForDrain(vm)) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
   if (vm.health.status === 'starting' && vm.health.waitsFor === 'verdict')
     return 'its watch time is over, and it waits for a verdict from health-signal';

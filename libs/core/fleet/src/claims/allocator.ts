@@ -23,6 +23,7 @@ import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } 
 import { AddressAllocator } from './addresses';
 import { demandOf, inViewOf } from './demands';
 import { claimOf, configOf, type Fleet, hostOf, isLost } from '../state/state';
+import { isBusyMigrating } from './migrations';
 
 export interface Allocation {
   readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
@@ -71,8 +72,11 @@ export class Allocator {
       for (const one of wanted) {
         bound.delete(one);
         const outcome = inViewOf(fleet, one.request, () =>
-          this.claim(deployment, one, bound, together ? undo.length : 0),
+          one.request.migration
+            ? this.claimToMigrate(one)
+            : this.claim(deployment, one, bound, together ? undo.length : 0),
         );
+        if (outcome === 'busy') continue;
         if ('code' in outcome) {
           refused.push({ vm: one.request.vm, refusal: outcome });
           if (together) break placing;
@@ -124,6 +128,33 @@ export class Allocator {
     return outcome ?? this.noHost(demand, request, fitted);
   }
 
+  /** A request that finds either host `busy` with other migrations gets no answer, and is asked again. */
+  private claimToMigrate({ profile, request }: Wanted): GrantedClaim | Refusal | 'busy' {
+    const { fleet } = this;
+    const { vm, instance, index, beside, avoid, leaves = '', migration } = request;
+    if (isBusyMigrating(fleet, leaves)) return 'busy';
+    const demand = demandOf(fleet, profile, request);
+    const plan = this.planFor(request);
+    const planned = plan && admits(plan.host, demand) ? plan.host : undefined;
+    if (plan?.crowded && !planned) return { code: 'room-being-made', host: plan.host.name };
+    const host = planned ?? this.currentPlacer().pick(demand);
+    if (!host) return this.noHost(demand, request, 0);
+    if (isBusyMigrating(fleet, host.name)) return 'busy';
+    return {
+      vm,
+      instance,
+      index,
+      after: null,
+      beside,
+      avoid,
+      leaves,
+      disk: null,
+      migration,
+      host: host.name,
+      addresses: [],
+    };
+  }
+
   private claimFor(demand: Demand, request: ClaimRequest): GrantedClaim | Refusal | null {
     // A consolidation's planned host is used if it still passes every filter, since it packs tighter than the placer
     // would.
@@ -164,14 +195,14 @@ export class Allocator {
     return undefined;
   }
 
-  private noHost(demand: Demand, { az, after, avoid, leaves }: ClaimRequest, fitted: number): Refusal {
+  private noHost(demand: Demand, { az, after, avoid, leaves, migration }: ClaimRequest, fitted: number): Refusal {
     const { fleet } = this;
     const group = demand.anchored.find((one) => fleet.hosts.get(leaves ?? '')?.members.has(one));
     if (group !== undefined && leaves !== undefined && demand.home === null)
       return { code: 'strict-group', group, host: leaves };
     // Explanations are cached: each costs a pass over every filter and host, and a full fleet refuses many similar
     // requests in a row.
-    const key = JSON.stringify([demand.profile.key, demand.size, demand.home, az, after, avoid, leaves]);
+    const key = JSON.stringify([demand.profile.key, demand.size, demand.home, az, after, avoid, leaves, migration]);
     return entry(this.explained, key, () => {
       const hosts = [...fleet.hosts.values()];
       return {

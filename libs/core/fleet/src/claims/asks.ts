@@ -12,6 +12,8 @@ import { without } from '../state/accounts';
 import type { Allocator } from './allocator';
 import { demandOf } from './demands';
 import { type Claim, configOf, type Fleet, hostOf } from '../state/state';
+import { grantGrowth } from './growths';
+import { recordHandovers } from './migrations';
 
 export type Recorder = (event: FleetEvent, task?: Task) => void;
 
@@ -51,6 +53,7 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
   const { deployment, asOf } = ask;
   if (asOf < (fleet.asOf.get(deployment) ?? 0)) return null;
 
+  recordHandovers(fleet, ask, record);
   const releases = ask.releases.filter((one) => changesClaim(fleet, one));
   if (releases.length > 0) record({ type: 'ClaimsReleased', deployment, asOf, releases });
   const disks = ask.disks.filter((one) => stillOwned(fleet, deployment, one));
@@ -69,6 +72,7 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
     }),
   );
 
+  const grown = ask.growths?.map((one) => ({ ...one, granted: grantGrowth(fleet, ask, one, record) }));
   const allocation = allocator.allocate(ask);
   for (const { shape, claims } of allocation.granted)
     record({ type: 'ClaimsGranted', deployment, asOf, shape, claims });
@@ -81,5 +85,14 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
     }),
   );
   const returned = ask.disks.map(({ disk, instance }) => ({ disk, instance, asOf }));
-  return { deployment, granted, refused: allocation.refused, reviewed, released: ask.releases, disks: returned };
+  return {
+    deployment,
+    granted,
+    refused: allocation.refused,
+    reviewed,
+    released: ask.releases,
+    disks: returned,
+    ...(ask.handovers && { handedOver: ask.handovers.map(({ migration }) => migration) }),
+    ...(grown && { grown }),
+  };
 }

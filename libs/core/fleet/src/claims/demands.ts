@@ -12,7 +12,9 @@ export const inViewOf = <T>(fleet: Fleet, { after, beside }: Request, look: () =
 export function demandOf(fleet: Fleet, profile: Profile, request: Request, companions: readonly Demand[] = []): Demand {
   const { size } = profile.shape;
   const disk = request.disk && fleet.disks.get(request.disk.id);
-  const growth = Math.max(0, (request.disk?.size ?? 0) - (disk?.size ?? 0));
+  const { migration } = request;
+  const growth = migration?.diskSize ?? Math.max(0, (request.disk?.size ?? 0) - (disk?.size ?? 0));
+  const source = migration && fleet.hosts.get(request.leaves ?? '')?.facts;
   return {
     profile,
     az: request.az,
@@ -23,5 +25,6 @@ export function demandOf(fleet: Fleet, profile: Profile, request: Request, compa
     anchored: profile.together.filter((group) => fleet.members.has(group)),
     companions,
     seed: `${configOf(fleet).scheduler.seed} ${profile.group}/${request.index} `,
+    ...(source && { migration: { source, hardware: migration.hardware, to: migration.to } }),
   };
 }

@@ -35,7 +35,10 @@ export type PreparedFleetCommand = Accepted &
       })
     | { readonly type: 'adopt-disks'; readonly disks: readonly DiskRef[] }
     | { readonly type: 'delete-disk'; readonly disk: string }
-    | Extract<FleetCommand, { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>
+    | Extract<
+        FleetCommand,
+        { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' | 'rebalance' }
+      >
   );
 
 type PreparedOf<Type> = Extract<PreparedFleetCommand, { type: Type }>;

@@ -11,19 +11,19 @@ import type { Claim, Fleet } from '../state/state';
 type Without<Command, Field extends string> = Command extends unknown ? Omit<Command, Field> : never;
 
 export type ConfirmableCommand = Without<
-  Extract<FleetCommand, { type: 'drain' | 'consolidate' | 'forget-host' | 'delete-disk' }>,
+  Extract<FleetCommand, { type: 'drain' | 'consolidate' | 'rebalance' | 'forget-host' | 'delete-disk' }>,
   'id' | 'actor' | 'timeoutMs'
 >;
 
 const claimsWhere = (fleet: Fleet, test: (grant: Claim['grant']) => boolean): Claim[] =>
-  [...fleet.claims.values()].filter(({ parked, grant }) => !parked && test(grant));
+  [...fleet.claims.values()].filter(({ parked, grant }) => !parked && !grant.migration && test(grant));
 
 function effectsOfDrain(
   fleet: Fleet,
-  command: Extract<ConfirmableCommand, { type: 'drain' | 'consolidate' }>,
+  command: Extract<ConfirmableCommand, { type: 'drain' | 'consolidate' | 'rebalance' }>,
 ): Effect[] {
-  const hosts = new Set(hostsNamedBy(fleet, command));
-  const shifted = new Set(command.type === 'consolidate' ? command.moves.map(({ vm }) => vm) : []);
+  const hosts = new Set('hosts' in command ? hostsNamedBy(fleet, command) : []);
+  const shifted = new Set('moves' in command ? command.moves.map(({ vm }) => vm) : []);
   const disks = command.type === 'drain' ? command.disks : 'block';
   return [
     ...Array.from(hosts, (subject): Effect => ({ kind: 'cordon', subject })),

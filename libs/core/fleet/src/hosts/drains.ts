@@ -2,10 +2,11 @@ import {
   byName,
   type DrainStatus,
   entry,
+  type EventRecorder,
   type Failure,
   type FleetEvent,
-  type EventRecorder,
   LIMITS,
+  type MigrationView,
   type Release,
   type Straggler,
 } from '@billet/contracts';
@@ -29,13 +30,13 @@ const claimsOn = (fleet: Fleet, { hosts }: Drain): number =>
 const waitsForShift = ({ failure }: Straggler): boolean =>
   failure?.code === 'unplaced' && failure.refusal.code === 'room-being-made';
 
-/** Whether the drain can get no further. A consolidation does not wait for room, since it was planned to fit. */
+/** Whether the drain can get no further. Planned moves do not wait for room, since they were planned to fit. */
 function isStuck({ task }: Drain, open: readonly Straggler[]): boolean {
   const active = open.filter((one) => !waitsForShift(one));
-  const consolidating = task.command === 'consolidate';
+  const planned = task.command !== 'drain';
   return (
     (active.length > 0 || open.length === 0) &&
-    active.every(({ state, failure }) => state === 'stuck' || (consolidating && failure?.code === 'unplaced'))
+    active.every(({ state, failure }) => state === 'stuck' || (planned && failure?.code === 'unplaced'))
   );
 }
 
@@ -53,7 +54,7 @@ export class DrainWatch {
   noteReleases(fleet: Fleet, releases: readonly Release[]): void {
     for (const { vm } of fleet.drains.size > 0 ? releases : []) {
       const claim = fleet.claims.get(vm);
-      if (claim && !claim.parked) this.leaving.push(claim);
+      if (claim && !claim.parked && !claim.grant.migration) this.leaving.push(claim);
     }
   }
 
@@ -65,11 +66,16 @@ export class DrainWatch {
       .flatMap(({ stragglers }) => stragglers.filter(({ host }) => drain.hosts.has(host) || drain.shifts.has(host)));
   }
 
+  migrations(id: string): MigrationView[] {
+    return [...this.statuses.values()].flatMap(({ migrations = [] }) => migrations.filter(({ task }) => task === id));
+  }
+
   remaining(fleet: Fleet, id: string): number {
     const drain = fleet.drains.get(id);
-    return drain
-      ? claimsOn(fleet, drain) - this.stragglers(fleet, id).filter(({ state }) => state === 'resting').length
-      : 0;
+    if (!drain) return 0;
+    const stragglers = this.stragglers(fleet, id);
+    const shifting = stragglers.filter(({ host }) => !drain.hosts.has(host));
+    return claimsOn(fleet, drain) + shifting.length - stragglers.filter(({ state }) => state === 'resting').length;
   }
 
   /** Records each drain's progress, and ends those that are over. Call it after a decision's inputs have been taken. */

@@ -12,7 +12,7 @@ import { type Fleet, hostOf } from '../state/state';
 
 /* The commands that take hosts out of use, and put them back. */
 
-type Command = Extract<FleetCommand, { type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' }>;
+type Command = Extract<FleetCommand, { type: 'cordon' | 'uncordon' | 'drain' | 'consolidate' | 'rebalance' }>;
 
 export function hostsNamedBy(fleet: Fleet, some: SomeHosts): string[] {
   const zones = zonesNamedBy(some);
@@ -20,7 +20,7 @@ export function hostsNamedBy(fleet: Fleet, some: SomeHosts): string[] {
   return [...new Set([...some.hosts, ...inZones.map(({ name }) => name)])].sort(byName);
 }
 
-function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): Failure | null {
+function faultOf(fleet: Fleet, command: SomeHosts, hosts: readonly string[]): Failure | null {
   const hasHosts = (zone: string): boolean => hostsNamedBy(fleet, { hosts: [], zone }).length > 0;
   const empty = [...zonesNamedBy(command)].find((zone) => !hasHosts(zone));
   if (empty !== undefined) return refused(`Zone ${empty} has no hosts. "billet hosts" lists them.`);
@@ -33,14 +33,15 @@ function faultOf(fleet: Fleet, command: Command, hosts: readonly string[]): Fail
 
 export function maintain(fleet: Fleet, command: Command, record: Recorder, now: number): Failure | null {
   const { id } = command;
-  const hosts = hostsNamedBy(fleet, command);
-  const fault = faultOf(fleet, command, hosts);
+  const named = command.type === 'rebalance' ? null : command;
+  const hosts = named ? hostsNamedBy(fleet, named) : [];
+  const fault = named && faultOf(fleet, named, hosts);
   if (fault !== null) return fault;
-  if (command.type === 'drain' || command.type === 'consolidate') {
+  if ('timeoutMs' in command) {
     const until = command.timeoutMs === null ? null : now + command.timeoutMs;
     const terms =
       command.type === 'drain'
-        ? { disks: command.disks, targets: [] }
+        ? { disks: command.disks, targets: [], ...(command.live && { live: true as const }) }
         : { disks: 'block' as const, targets: command.moves };
     record({ type: 'DrainBegan', id, until, ...terms });
     return null;

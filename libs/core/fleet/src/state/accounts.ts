@@ -22,7 +22,8 @@ export const usageOf = (fleet: Fleet, deployment: string): Required<Quota> =>
 export function usageWrittenOff(fleet: Fleet, deployment: string): Required<Quota> {
   const usage = { instances: 0, cpu: 0, ram: 0 };
   for (const claim of fleet.writtenOff.size > 0 ? fleet.claims.values() : []) {
-    if (claim.deployment !== deployment || claim.parked || hostOf(fleet, claim.grant.host).fate === null) continue;
+    if (claim.deployment !== deployment || claim.parked || claim.grant.migration) continue;
+    if (hostOf(fleet, claim.grant.host).fate === null) continue;
     usage.instances++;
     usage.cpu += claim.shape.size.cpu;
     usage.ram += claim.shape.size.ram;
@@ -44,7 +45,9 @@ function book(fleet: Fleet, claim: Claim, sign: Sign): void {
   if (grant.disk) hold(fleet, grant.disk.id, grant.vm, sign);
 
   const host = hostOf(fleet, grant.host);
-  const usage = usageOf(fleet, claim.deployment);
+  // A VM that migrates counts once toward the quota.
+  const usage = grant.migration ? { instances: 0, cpu: 0, ram: 0 } : usageOf(fleet, claim.deployment);
+  host.used.disk += sign * (grant.migration?.diskSize ?? 0);
   // A VM and its old-first successor never run together, so the pair takes the larger of their sizes.
   const after = claimOf(fleet, grant.after);
   const before = after?.parked === false ? after : undefined;
@@ -88,11 +91,15 @@ export function addClaim(fleet: Fleet, deployment: string, shape: Shape, grant: 
   if (predecessor) amend(fleet, predecessor, () => (predecessor.successors = [...predecessor.successors, claim]));
   fleet.claims.set(grant.vm, claim);
   book(fleet, claim, 1);
+  for (const host of grant.migration ? [grant.host, predecessor?.grant.host ?? grant.host] : [])
+    entry(fleet.migrations, host, () => new Set()).add(claim);
   return claim;
 }
 
 export function removeClaim(fleet: Fleet, claim: Claim): void {
   amend(fleet, claim, () => fleet.claims.delete(claim.grant.vm));
+  for (const [host, claims] of claim.grant.migration ? fleet.migrations : [])
+    if (claims.delete(claim) && claims.size === 0) fleet.migrations.delete(host);
   const predecessor = predecessorOf(fleet, claim.grant);
   if (!predecessor) return;
   book(fleet, predecessor, -1);

@@ -24,7 +24,7 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
     healing: fleet.healing,
     shelving: [...fleet.stoppedInPlace],
     outage: fleet.outage,
-    drains: Array.from(fleet.drains.values(), ({ task, disks, until, targets }) => ({
+    drains: Array.from(fleet.drains.values(), ({ task, disks, until, targets, live }) => ({
       id: task.id,
       command: task.command,
       description: task.description,
@@ -34,6 +34,7 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
       disks,
       until,
       targets: Array.from(targets, ([vm, to]) => ({ vm, to })),
+      ...(live && { live }),
     })),
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
     claims,
@@ -41,11 +42,11 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
 }
 
 function resumeDrain(fleet: Fleet, drain: NonNullable<FleetCopy['drains']>[number], now: number): void {
-  const { id, command, description, actor, force, hosts, disks, until, targets } = drain;
+  const { id, command, description, actor, force, hosts, disks, until, targets, live } = drain;
   const recorder = new EventRecorder<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
   const digest = hashOf(id);
   recorder.record({ type: 'TaskAccepted', id, command, digest, description, group: null, force, hosts }, { id, actor });
-  recorder.record({ type: 'DrainBegan', id, disks, until, targets }, { id, actor });
+  recorder.record({ type: 'DrainBegan', id, disks, until, targets, live }, { id, actor });
 }
 
 export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {

@@ -11,6 +11,8 @@ import {
   toggle,
 } from '@billet/contracts';
 import { aggregatesByHost, newHost, hostConfigOf } from '@billet/placement';
+import { growDisk } from '../claims/growths';
+import { handOver, keepOrphan } from '../claims/migrations';
 import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
 import { logKeyOf } from '../hosts/drains';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
@@ -67,7 +69,7 @@ function cordon(fleet: Fleet, names: readonly string[], cordoned: boolean): void
   fleet.rearranged = true;
 }
 
-function beginDrain(fleet: Fleet, { id, disks, until, targets }: EventOf<'DrainBegan'>): void {
+function beginDrain(fleet: Fleet, { id, disks, until, targets, live }: EventOf<'DrainBegan'>): void {
   const task = fleet.tasks.get(id) ?? bug(`DrainBegan names unknown task ${id}`);
   const hosts = new Set(task.hosts);
   const planned = new Map(targets.map(({ vm, to }) => [vm, to]));
@@ -82,15 +84,26 @@ function beginDrain(fleet: Fleet, { id, disks, until, targets }: EventOf<'DrainB
     deployments.add(deployment);
     if (!hosts.has(host)) entry(shifts, host, () => []).push(vm);
   }
-  fleet.drains.set(id, { task, hosts, disks, until, deployments, targets: planned, shifts, told: new Map() });
+  fleet.drains.set(id, {
+    task,
+    hosts,
+    disks,
+    until,
+    live: live ?? false,
+    deployments,
+    targets: planned,
+    shifts,
+    told: new Map(),
+  });
   cordon(fleet, task.hosts, true);
   for (const host of disks === 'in-place' ? hosts : []) fleet.stoppedInPlace.add(host);
 }
 
-function release(fleet: Fleet, { vm, failed, keepAddresses }: Release, at: number): void {
+function release(fleet: Fleet, { vm, failed, keepAddresses, orphan }: Release, at: number): void {
   const claim = fleet.claims.get(vm);
   if (!claim) return;
   if (failed) setFailing(fleet, hostOf(fleet, claim.grant.host), at);
+  if (orphan !== undefined) keepOrphan(fleet, claim, orphan, at);
   if (keepAddresses) amend(fleet, claim, () => (claim.parked = true));
   else removeClaim(fleet, claim);
 }
@@ -187,6 +200,12 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       break;
     case 'ClaimsReleased':
       for (const one of event.releases) release(fleet, one, event.at);
+      break;
+    case 'ClaimsHandedOver':
+      handOver(fleet, event);
+      break;
+    case 'DiskGrown':
+      growDisk(fleet, event);
       break;
     case 'DisksReturned':
       for (const { disk: id, unused } of event.disks) {

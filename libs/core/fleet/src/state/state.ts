@@ -30,7 +30,7 @@ export interface FleetHost extends Host {
 }
 
 export interface Claim {
-  readonly grant: GrantedClaim;
+  grant: GrantedClaim;
   readonly deployment: string;
   shape: Shape;
   /** Whether the VM is gone, and the claim holds only the addresses of a stopped instance. */
@@ -44,6 +44,8 @@ export interface Drain {
   readonly hosts: ReadonlySet<string>;
   readonly disks: DiskPolicy;
   readonly until: number | null;
+  /** Whether the drain migrates VMs, whatever the cloud config says. */
+  readonly live: boolean;
   /** For a consolidation: by VM, the host that its successor is to go to. */
   readonly targets: ReadonlyMap<string, string>;
   /** By host, the VMs that a consolidation moves off hosts which stay in use. */
@@ -66,6 +68,8 @@ export interface Fleet extends StreamState {
   readonly holders: Map<string, readonly string[]>;
   /** VMs by affinity group, over all hosts. */
   readonly members: Map<string, number>;
+  /** By host, the claims of the migrations that it has a copy for, or is to get one from. */
+  readonly migrations: Map<string, Set<Claim>>;
   readonly usage: Map<string, Required<Quota>>;
   /** The newest version of each deployment whose ask changed something. */
   readonly asOf: Map<string, number>;
@@ -100,6 +104,7 @@ export const emptyFleet = (): Fleet => ({
   disks: new Map(),
   holders: new Map(),
   members: new Map(),
+  migrations: new Map(),
   usage: new Map(),
   asOf: new Map(),
   deletingDisks: new Set(),

@@ -1,7 +1,7 @@
 import type { DrainTerms, Notice } from '@billet/contracts';
 import type { Drain, Fleet } from '../state/state';
 
-export function bulletinOf({ version, healing, writtenOff, rezoned, drains, stoppedInPlace }: Fleet): Notice {
+export function bulletinOf({ version, config, healing, writtenOff, rezoned, drains, stoppedInPlace }: Fleet): Notice {
   const resting = {
     task: null,
     actor: '',
@@ -11,7 +11,13 @@ export function bulletinOf({ version, healing, writtenOff, rezoned, drains, stop
     deployments: [],
   };
   const running = [...drains.values()];
-  const termsOf = ({ task: { id, actor, force }, disks }: Drain): DrainTerms => ({ task: id, actor, force, disks });
+  const termsOf = ({ task: { id, actor, force }, disks, live }: Drain): DrainTerms => ({
+    task: id,
+    actor,
+    force,
+    disks,
+    ...(live && { live }),
+  });
   const shifts = running.flatMap((drain) =>
     Array.from(drain.shifts, ([host, only]) => ({
       ...termsOf(drain),
@@ -30,6 +36,7 @@ export function bulletinOf({ version, healing, writtenOff, rezoned, drains, stop
     body: {
       version,
       healing,
+      ...(config?.migration && { migration: config.migration }),
       writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) => (fate && vms > 0 ? { name, fate } : [])),
       ...(rezoned.size > 0 && { rezoned: Array.from(rezoned, ({ name, facts }) => ({ name, az: facts.az })) }),
       drains: [...(stoppedInPlace.size > 0 ? [resting] : []), ...shifts, ...emptying],

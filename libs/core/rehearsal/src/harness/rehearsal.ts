@@ -19,7 +19,7 @@ import {
 } from '@billet/deployment';
 import { type Fleet, FleetCore, type FleetInput } from '@billet/fleet';
 import { HealthCore, type HealthInput } from '@billet/health';
-import type { SimulatedMachine } from '@billet/host';
+import { SimulatedLinks, type SimulatedMachine } from '@billet/host';
 import { Actor } from './actor';
 import { Clock } from './clock';
 import { SimulatedHost } from './simulated-host';
@@ -56,6 +56,7 @@ export class Rehearsal {
   /** Second replicas that believe that they own the work, and that receive all that the first does. */
   readonly rivals = { conductors: new Map<string, Conductor>(), schedulers: new Set<Scheduler>() };
   readonly hosts = new Map<string, SimulatedHost>();
+  readonly links = new SimulatedLinks();
   /** Stand-ins for balancers, which answer through `send`. */
   readonly listeners = new Set<(notice: Notice<'endpoints'>) => void>();
   /** Each deployment's last drain status. The scheduler itself forgets them once a drain has ended. */

@@ -10,7 +10,7 @@ import {
 } from '@billet/host';
 
 function stateOf(vm: Vm, deployment: string): VmState {
-  const off = switchedOff(vm.id, deployment, vm.boots);
+  const off = { ...switchedOff(vm.id, deployment, vm.boots), hardware: vm.hardware ?? undefined };
   const { status, reason } = vm.health;
   if (vm.life.phase === 'crashed') return { ...off, status: 'crashed', detail: reason };
   if (!isUp(vm)) return off;

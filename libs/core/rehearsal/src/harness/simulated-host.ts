@@ -6,6 +6,7 @@ import {
   type GuestHealth,
   type HangingJob,
   type Job,
+  type MigrationJob,
   type SimulatedMachine,
   withDiskFull,
 } from '@billet/host';
@@ -28,14 +29,23 @@ export class SimulatedHost {
     private readonly pace: Pace,
     send: (notice: Notice) => void,
   ) {
-    this.agent = new Actor(clock, this.newCore(), ({ stamps, jobs, abandoned, notices }: AgentOutcome) => {
-      for (const [deployment, stamp] of stamps) this.stamps.set(deployment, stamp);
-      for (const job of jobs) this.perform(job);
-      for (const job of abandoned)
-        if (this.hung.delete(job)) this.agent.give({ kind: 'failed', job, error: 'abandoned' });
-      notices.forEach(send);
+    this.agent = new Actor(
+      clock,
+      this.newCore(),
+      ({ stamps, jobs, migrationJobs, abandoned, notices }: AgentOutcome) => {
+        for (const [deployment, stamp] of stamps) this.stamps.set(deployment, stamp);
+        for (const job of jobs) this.perform(job);
+        for (const job of migrationJobs) this.migrate(job);
+        for (const job of abandoned)
+          if (this.hung.delete(job)) this.agent.give({ kind: 'failed', job, error: 'abandoned' });
+        notices.forEach(send);
+        this.watchBoots();
+      },
+    );
+    machine.migrations.changed = (state) => {
+      this.agent.give({ kind: 'migration-changed', state });
       this.watchBoots();
-    });
+    };
   }
 
   /** Restarts the agent, or a host that lost power. With `facts`, it returns in another zone, or with another size. */
@@ -43,6 +53,7 @@ export class SimulatedHost {
     this.facts = { ...this.facts, ...facts };
     this.hung.clear();
     this.agent.kill();
+    this.machine.migrations.interrupt('its agent was restarted');
     this.agent.revive(this.newCore());
   }
 
@@ -84,7 +95,14 @@ export class SimulatedHost {
   }
 
   private newCore(): AgentCore {
-    return new AgentCore(this.facts, `run-${++this.runs}`, this.pace, this.stamps, this.machine.inventory());
+    return new AgentCore(
+      this.facts,
+      `run-${++this.runs}`,
+      this.pace,
+      this.stamps,
+      this.machine.inventory(),
+      this.machine.migrations.list(),
+    );
   }
 
   private perform(job: Job): void {
@@ -93,6 +111,15 @@ export class SimulatedHost {
       this.agent.give({ kind: 'done', job, state: this.machine.perform(job, this.clock.now) });
     } catch (error) {
       this.agent.give({ kind: 'failed', job, error: messageOf(error) });
+    }
+  }
+
+  private migrate(job: MigrationJob): void {
+    try {
+      this.machine.migrations.perform(job, this.clock.now);
+      this.agent.give({ kind: 'migration-done', job, error: null });
+    } catch (error) {
+      this.agent.give({ kind: 'migration-done', job, error: messageOf(error) });
     }
   }
 

@@ -1,7 +1,14 @@
-import { bug, type DeploymentEvent, type FleetCopy, type Pace, type Recorded } from '@billet/contracts';
+import {
+  bug,
+  type DeploymentEvent,
+  type FleetCopy,
+  MIGRATION_DEFAULTS,
+  type Pace,
+  type Recorded,
+} from '@billet/contracts';
 import type { Deployment } from '@billet/deployment';
 import { fleetFromCopy } from '@billet/fleet';
-import { type JournalEntry, SimulatedMachine } from '@billet/host';
+import { type GuestModel, type JournalEntry, SimulatedMachine } from '@billet/host';
 import { installVms, simplify } from './simulated-fleet';
 import { Rehearsal } from './rehearsal';
 
@@ -39,14 +46,22 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
   });
   for (const { facts } of fleet.hosts.filter(({ silent }) => !silent)) {
     // Booting has to take some time, or replacements that are in flight together would never be down together.
-    const guestOf = (): { bootMs: number; behaviour: 'healthy' } => ({ bootMs: 1, behaviour: 'healthy' });
+    const guestOf = (): GuestModel => ({ bootMs: 1, migrateMs: 1, behaviour: 'healthy' });
     rehearsal.addHost(
       facts,
-      new SimulatedMachine({ host: facts.name, failCreate: null, guestOf, journal: (entry) => journal.push(entry) }),
+      new SimulatedMachine({
+        host: facts.name,
+        failCreate: null,
+        guestOf,
+        links: rehearsal.links,
+        journal: (entry) => journal.push(entry),
+      }),
     );
   }
+  const settings = rehearsal.scheduler.core.state.config?.migration ?? MIGRATION_DEFAULTS;
   for (const state of states) {
     simplify(state);
+    state.migrationSettings = settings;
     for (const name of state.hosts.keys()) {
       const host = rehearsal.hosts.get(name);
       if (host) installVms(host.machine, name, state, now, opening);

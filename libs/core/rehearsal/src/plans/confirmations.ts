@@ -5,11 +5,13 @@ import { isUpkeep } from './instance-changes';
 
 const EFFECT_OF = { replace: 'replace', move: 'replace', delete: 'delete', stop: 'stop', restart: 'stop' } as const;
 
+const disrupts = (action: PlanStep['action']): action is keyof typeof EFFECT_OF => action in EFFECT_OF;
+
 function effectsOf(forecast: Forecast, steps: readonly PlanStep[], orphans: Forecast['orphaned_disks']): Effect[] {
   const { command, manifests, spec, empty_disks: empty, attached_disks: attached } = forecast;
   const effects: Effect[] = [
     ...steps.flatMap(({ action, from }) =>
-      from && action !== 'create' && action !== 'start' ? { kind: EFFECT_OF[action], subject: from.instance } : [],
+      from && disrupts(action) ? { kind: EFFECT_OF[action], subject: from.instance } : [],
     ),
     ...orphans.map(({ id }): Effect => ({ kind: 'orphan', subject: id })),
     ...attached.map(({ id }): Effect => ({ kind: 'attach', subject: id })),

@@ -15,6 +15,7 @@ import { type Deployment, labelOf } from '@billet/deployment';
 import { diskViews, fleetConfirmation } from '@billet/fleet';
 import { workInProgress } from './ongoing';
 import { isAtRest, runStage, setStage } from '../harness/stage';
+import { followWay } from './ways';
 
 export type FleetRequest = Query<'fleetPlan'>['command'];
 
@@ -50,7 +51,9 @@ export function forecastFleet(
     [...state.instances.values()].flatMap((instance) =>
       [instance.vm, instance.next, instance.standby].flatMap((vm) => {
         const from = vm && (vm.host ?? claimed.get(vm.id));
-        return vm && from ? { instance, label: `${state.name}/${labelOf(instance)}`, vm: vm.id, from } : [];
+        if (!vm || !from) return [];
+        const way = command.type === 'drain' ? followWay(state, vm, command.live) : () => ({});
+        return { instance, label: `${state.name}/${labelOf(instance)}`, vm: vm.id, from, way };
       }),
     ),
   );
@@ -80,10 +83,10 @@ export function forecastFleet(
   const onHosts = new Map(
     before.flatMap((one) => (named.has(one.from) ? [[one.instance, one] as const] : [])).reverse(),
   );
-  for (const { instance, label, vm, from } of onHosts.values()) {
+  for (const { instance, label, vm, from, way } of onHosts.values()) {
     const to = (instance.vm ?? instance.next ?? instance.standby)?.host;
-    if (to && to !== from) moves.push({ instance: label, vm, from, to });
-    else if (stopped.has(vm) || command.type === 'forget-host') stops.push({ instance: label, host: from });
+    if (to && to !== from) moves.push({ instance: label, vm, from, to, ...way() });
+    else if (stopped.has(vm) || command.type === 'forget-host') stops.push({ instance: label, host: from, ...way() });
   }
   const isLeftBehind = ({ id: disk, host, orphaned_at: orphanedAt }: DiskView): boolean =>
     named.has(host) && orphanedAt === null && state.disks.get(disk)?.orphanedAt != null;

@@ -63,6 +63,7 @@ export function forecast(
   const { name, revision, manifest } = state;
   const states = [state, ...neighbours];
   const before = summarize(state);
+  const owners = new Map(Array.from(state.vms, ([id, { instance }]) => [id, instance.id]));
   const ongoing = workInProgress([state], fleet);
   const restorable = command.type === 'rollback' ? [...state.restorable] : [];
   const stage = setStage(states, fleet, now, sizeOf(states, command, restorable));
@@ -77,7 +78,7 @@ export function forecast(
   if (ending.outcome === 'done' && fleet.drains?.length) runStage(stage, () => isAtRest(stage));
 
   const events = ending.outcome === 'refused' ? [] : (stage.events.get(name) ?? []);
-  const instanceChanges = instanceChangesIn(events).filter((change) => isInScope(command, change));
+  const instanceChanges = instanceChangesIn(events, owners).filter((change) => isInScope(command, change));
   const declared = events.find((event) => event.type === 'RevisionDeclared');
   const own = new Set(instanceChanges.map(({ id }) => id));
   const ofThisOne = (entries: readonly JournalEntry[]): JournalEntry[] =>

@@ -20,13 +20,18 @@ export interface InstanceChange {
 }
 
 /** Whether the work goes on with or without the command, unless the command names the instance. */
-export const isUpkeep = (why: Why | null): boolean => why === 'drain' || why === 'heal' || why === 'evict';
+export const isUpkeep = (why: Why | null): boolean =>
+  why === 'drain' || why === 'heal' || why === 'evict' || why === 'migrate';
 
 /** A scale-in that fails in its rehearsal is undone there. The real one may not fail, so its plan still shows what it removes. */
 export const isScaledIn = ({ why }: InstanceChange): boolean => why === 'scale-in';
 
-function instancesIn(event: DeploymentEvent): readonly string[] {
+/** `owners` has the instances by VM and by migration. */
+function instancesIn(event: DeploymentEvent, owners: ReadonlyMap<string, string>): readonly string[] {
   switch (event.type) {
+    case 'MigrationMoved':
+    case 'VmGrowthGranted':
+      return [owners.get('vm' in event ? event.vm : event.migration) ?? []].flat();
     case 'InstancesHeld':
     case 'RecreateRequested':
     case 'RestartRequested':
@@ -42,8 +47,14 @@ function instancesIn(event: DeploymentEvent): readonly string[] {
   }
 }
 
-function take(change: InstanceChange, event: DeploymentEvent): void {
+function take(change: InstanceChange, event: DeploymentEvent, reasons: ReadonlyMap<string, Why>): void {
   switch (event.type) {
+    case 'MigrationMoved':
+      change.why ??= reasons.get(event.migration) ?? null;
+      break;
+    case 'VmGrowthGranted':
+      if (change.why === null || isUpkeep(change.why)) change.why = 'disk';
+      break;
     case 'InstanceAdded':
       change.az = event.az;
       change.movesFrom = event.relieves?.instance ?? null;
@@ -75,10 +86,20 @@ function take(change: InstanceChange, event: DeploymentEvent): void {
 }
 
 /** What happened to each instance, in the order in which their VMs were requested. */
-export function instanceChangesIn(events: readonly Recorded<DeploymentEvent>[]): InstanceChange[] {
+export function instanceChangesIn(
+  events: readonly Recorded<DeploymentEvent>[],
+  ownersBefore: ReadonlyMap<string, string>,
+): InstanceChange[] {
+  const owners = new Map(ownersBefore);
+  const reasons = new Map<string, Why>();
   const instanceChanges = new Map<string, InstanceChange>();
   for (const event of events) {
-    for (const id of instancesIn(event)) {
+    if (event.type === 'VmRequested') owners.set(event.vm, event.instance);
+    if (event.type === 'MigrationRequested') {
+      owners.set(event.migration, owners.get(event.vm) ?? '');
+      reasons.set(event.migration, event.why);
+    }
+    for (const id of instancesIn(event, owners)) {
       const change = entry(instanceChanges, id, (): InstanceChange => ({
         id,
         label: null,
@@ -92,7 +113,7 @@ export function instanceChangesIn(events: readonly Recorded<DeploymentEvent>[]):
       }));
       change.label ??= event.about;
       change.named ||= event.cause === 'command';
-      take(change, event);
+      take(change, event, reasons);
       if (event.type === 'VmRequested' && instanceChanges.delete(id)) instanceChanges.set(id, change);
     }
   }

@@ -1,4 +1,4 @@
-import { type DeploymentEvent, imageName, type Launch, type PlanStep, thousands } from '@billet/contracts';
+import { type DeploymentEvent, imageName, type Launch, type PlanStep, thousands, type Why } from '@billet/contracts';
 import {
   type Deployment,
   shownVmOf,
@@ -9,6 +9,7 @@ import {
   shouldRun,
 } from '@billet/deployment';
 import { isScaledIn, type InstanceChange } from './instance-changes';
+import { followWay, type Way } from './ways';
 
 /** An instance as it stood at one moment. */
 export interface InstanceSummary {
@@ -20,11 +21,13 @@ export interface InstanceSummary {
   readonly ips: string;
   readonly disk: Instance['disk'];
   readonly shouldRun: boolean;
+  /** What has become of the VM since. */
+  readonly way: () => Way;
 }
 
 export type DeploymentSummary = ReadonlyMap<string, InstanceSummary>;
 
-function summaryOf(instance: Instance): InstanceSummary {
+function summaryOf(state: Deployment, instance: Instance): InstanceSummary {
   const vm = shownVmOf(instance);
   return {
     label: labelOf(instance),
@@ -35,11 +38,12 @@ function summaryOf(instance: Instance): InstanceSummary {
     ips: (vm?.staticIps ?? []).map(({ ip }) => ip).join(', '),
     disk: instance.disk,
     shouldRun: shouldRun(instance),
+    way: vm ? followWay(state, vm) : () => ({}),
   };
 }
 
 export const summarize = (state: Deployment): DeploymentSummary =>
-  new Map(Array.from(state.instances, ([id, instance]) => [id, summaryOf(instance)]));
+  new Map(Array.from(state.instances, ([id, instance]) => [id, summaryOf(state, instance)]));
 
 function changesBetween(before: InstanceSummary, after: InstanceSummary, { disk, attaches }: InstanceChange): string[] {
   const changes: string[] = [];
@@ -81,6 +85,9 @@ function powerStep({ hold }: InstanceChange, was: InstanceSummary): PlanStep | [
   };
 }
 
+/** The reasons for which a VM would migrate if it could. */
+const LEAVES_HOST: readonly Why[] = ['evict', 'drain', 'placement'];
+
 export function stepsOf(
   instanceChanges: readonly InstanceChange[],
   before: DeploymentSummary,
@@ -91,7 +98,7 @@ export function stepsOf(
     const { id, az, why, movesFrom, hold, disk, attaches } = change;
     const instance = state.instances.get(id);
     const was = before.get(movesFrom ?? id);
-    const is = instance && summaryOf(instance);
+    const is = instance && summaryOf(state, instance);
     if (movedAway.has(id) || (!was && !is)) return [];
     if (why === null || (hold ?? 'none') !== 'none') return was ? powerStep(change, was) : [];
     const label = change.label ?? is?.label ?? '';
@@ -100,12 +107,30 @@ export function stepsOf(
       return { action: 'delete', instance: label, why, from, to: null, changes: [] };
     if (why === 'restart' && from && is?.vm === was?.vm)
       return { action: 'restart', instance: label, why, from, to: { az: from.az, host: from.host }, changes: [] };
+    if (was && is && is.vm === was.vm && (is.host !== was.host || is.disk?.size !== was.disk?.size)) {
+      const kept = {
+        instance: label,
+        why,
+        from,
+        to: { az: is.az, host: is.host },
+        changes: changesBetween(was, is, change),
+      };
+      return is.host === was.host ? { action: 'grow', ...kept } : { action: 'migrate', ...kept, ...was.way() };
+    }
     // When a deploy fails, the VM that could not be replaced is still there, and says nothing of its successor.
     const to = { az: az ?? instance?.az ?? '', host: is?.vm === was?.vm ? null : (is?.host ?? null) };
     if (!was || (!was.vm && !movesFrom)) return { action: 'create', instance: label, why, from: null, to, changes: [] };
     const changes = is ? changesBetween(was, is, change) : [];
     const moves = (disk === 'copied' && !attaches) || to.az !== was.az;
-    return { action: moves ? 'move' : 'replace', instance: label, why, from, to, changes };
+    return {
+      action: moves ? 'move' : 'replace',
+      instance: label,
+      why,
+      from,
+      to,
+      changes,
+      ...(LEAVES_HOST.includes(why) && was.way()),
+    };
   });
 }
 

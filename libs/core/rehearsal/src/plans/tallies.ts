@@ -28,7 +28,8 @@ export function groupsOver(state: Deployment, opening: Journal, journal: Journal
   opening.forEach(take);
   const before = new Map(Array.from(healthy.keys(), (group) => [group, count(group)]));
   const lowest = new Map(before);
-  for (const one of journal) {
+  // A guest that migrates goes on serving.
+  for (const one of journal.filter(({ action }) => action !== 'migrate')) {
     const group = take(one);
     lowest.set(group, Math.min(lowest.get(group) ?? 0, count(group)));
   }
@@ -52,6 +53,10 @@ export function peakOver(opening: Journal, journal: Journal): Plan['peak'] {
   const peak = { ...now };
   const disks = new Map<string | null, number>();
   for (const { action, cpu, ram, root_disk: root, disk, disk_size: diskSize } of opening.concat(journal)) {
+    if (action === 'migrate') {
+      const both = { vms: 1, cpu, ram, disk: root + diskSize };
+      for (const key of PEAKS) peak[key] = Math.max(peak[key], now[key] + both[key]);
+    }
     if (action !== 'start' && action !== 'stop') continue;
     const sign = action === 'start' ? 1 : -1;
     // A persistent disk takes its room whether or not a VM has it.

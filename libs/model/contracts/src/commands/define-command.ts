@@ -10,7 +10,7 @@ import { confirmationSchema } from '../views/confirmation';
 export type TaskKind = 'instant' | 'lasting' | 'rollout';
 
 /** The query that gives a command's plan. Null for a command that neither stops a VM nor lets go of a disk. */
-export type PlanQuery = 'plan' | 'changePlan' | 'fleetPlan' | 'consolidation' | null;
+export type PlanQuery = 'plan' | 'changePlan' | 'fleetPlan' | 'consolidation' | 'rebalancing' | null;
 
 const envelope = {
   /** Chosen by the sender. It names the task, and makes sending again safe. */

@@ -93,6 +93,22 @@ export const DEPLOYMENT_COMMANDS = [
     plan: 'changePlan',
     describe: onInstances,
   }),
+  defineCommand('migrate', {
+    summary: 'Move a running VM to another host, without restarting it',
+    fields: { deployment, confirmation, group, instance, to: nameSchema.optional() },
+    http: [{ at: `POST ${INSTANCE_PATH}/migrate` }],
+    task: 'lasting',
+    plan: 'changePlan',
+    describe: (command) => `${onInstances(command)}${command.to === undefined ? '' : ` to ${command.to}`}`,
+  }),
+  defineCommand('cancel-migration', {
+    summary: "Call off an instance's live migration, unless the guest has been handed over",
+    fields: { deployment, group, instance },
+    http: [{ at: `POST ${INSTANCE_PATH}/cancel-migration` }],
+    task: 'lasting',
+    plan: null,
+    describe: (command) => `cancel the migration of ${command.group}/${command.instance}`,
+  }),
   defineCommand('resize', {
     summary: "Change a group's VM type",
     fields: { deployment, confirmation, group, vmType: labelSchema, force },

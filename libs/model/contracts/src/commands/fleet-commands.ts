@@ -15,7 +15,12 @@ const someHosts = {
 };
 const timeoutMs = countSchema.min(1).nullable().default(null);
 
-export const drainRequestSchema = z.object({ ...someHosts, disks: diskPolicySchema.default('block'), force });
+export const drainRequestSchema = z.object({
+  ...someHosts,
+  disks: diskPolicySchema.default('block'),
+  force,
+  live: z.boolean().optional().describe('Migrate VMs, even if the cloud config has live migration off.'),
+});
 
 export interface SomeHosts {
   readonly hosts: readonly string[];
@@ -125,5 +130,13 @@ export const FLEET_COMMANDS = [
     task: 'lasting',
     plan: 'consolidation',
     describe: (command) => `consolidate, to free ${counted(command.hosts.length, 'host')}`,
+  }),
+  defineCommand('rebalance', {
+    summary: "Carry out a rebalancing's plan, given by its moves",
+    fields: { moves: z.array(targetSchema), timeoutMs, confirmation },
+    http: [{ at: 'POST /rebalances' }],
+    task: 'lasting',
+    plan: 'rebalancing',
+    describe: (command) => `rebalance, with ${counted(command.moves.length, 'move')}`,
   }),
 ] as const;

@@ -2,25 +2,21 @@ import { z } from 'zod';
 import {
   claimSchema,
   diskRefSchema,
-  diskReturnSchema,
   diskRequestSchema,
+  diskReturnSchema,
   grantSchema,
+  growthSchema,
+  handoverSchema,
   refusalSchema,
   releaseSchema,
   shapeSchema,
 } from '../messages/claims';
-import { cloudConfigSchema, imageSchema } from '../specs/cloud-config';
+import { forwardSchema, hardwareSchema } from '../messages/migrations';
+import { cloudConfigSchema, imageSchema, migrationSettingsSchema } from '../specs/cloud-config';
 import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from '../specs/deployment-spec';
 import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from '../views/drains';
-import { failureSchema, sequelSchema, instanceFailureSchema } from '../views/failures';
-import {
-  accessWaySchema,
-  fateSchema,
-  forwardSchema,
-  hostFactsSchema,
-  outageSchema,
-  verdictSchema,
-} from '../messages/hosts';
+import { failureSchema, instanceFailureSchema, obstacleSchema, sequelSchema } from '../views/failures';
+import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema, verdictSchema } from '../messages/hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 
 export const EVENT_SCHEMA_VERSION = 1;
@@ -84,6 +80,7 @@ export const whySchema = z.enum([
   'rebalance',
   'withdrawn',
   'restart',
+  'migrate',
 ]);
 /** Why a VM comes or goes. */
 export type Why = z.infer<typeof whySchema>;
@@ -114,6 +111,7 @@ const restorationSchema = z.object({
 
 const instance = nameSchema;
 const vm = nameSchema;
+const migration = nameSchema;
 const deadline = countSchema;
 /** Present if the event's actor used `--force` to override this floor, which would have kept the VM. */
 const forced = z.object({ floor: countSchema, setting: z.string() }).optional();
@@ -222,7 +220,12 @@ const deploymentEvents = [
     keepsAttach: z.boolean().optional(),
   }),
   event('InstanceRetried', { instance }),
-  event('EvictionRequested', { instance, moveDisk: z.boolean() }),
+  /** `migrate` means that only a live migration will do. */
+  event('EvictionRequested', {
+    instance,
+    moveDisk: z.boolean(),
+    migrate: z.object({ to: nameSchema.nullable() }).optional(),
+  }),
   /** The instance could not be moved. Its VM stays where it is, and is healed and updated as usual. */
   event('EvictionBlocked', { instance, failure: instanceFailureSchema, retryAt: deadline.nullable() }),
   event('EvictionRetried', { instance }),
@@ -252,7 +255,14 @@ const deploymentEvents = [
   event('VmCreated', { vm }),
   event('VmCreateFailed', { vm, host: nameSchema, error: z.string(), timedOut: z.boolean().optional() }),
   event('VmStartOrdered', { vm, deadline: deadline.optional() }),
-  event('VmStarted', { vm, boots: countSchema, forwards: z.array(forwardSchema), provenAt: deadline, deadline }),
+  event('VmStarted', {
+    vm,
+    boots: countSchema,
+    forwards: z.array(forwardSchema),
+    provenAt: deadline,
+    deadline,
+    hardware: hardwareSchema.optional(),
+  }),
   event('VmCrashed', { vm, detail: z.string() }),
   event('VmForwarded', { vm, forwards: z.array(forwardSchema) }),
   /** `waitsFor` means that the VM lacks only a new signal. At the deadline it counts as healthy without one. */
@@ -304,6 +314,37 @@ const deploymentEvents = [
    */
   event('VmStranded', { vm }),
   event('VmReleased', { vm, keepAddresses: z.boolean() }),
+  /** The running VM's persistent disk is to have this size, once the scheduler has granted the room. */
+  event('VmGrowthRequested', { vm, size: countSchema }),
+  event('VmGrowthGranted', { vm, size: countSchema, deadline }),
+  /** Unless the disk has `grown`, the VM is replaced to get its larger disk. */
+  event('VmGrowthEnded', { vm, outcome: z.enum(['grown', 'refused', 'timeout']) }),
+
+  /** The settings belong to the fleet. Each deployment records them too, as it does the healing switch. */
+  event('MigrationConfigured', { settings: migrationSettingsSchema }),
+  event('MigrationRequested', { migration, vm, why: whySchema, to: nameSchema.optional() }),
+  event('MigrationRefused', { migration, refusal: refusalSchema }),
+  /** `deadline` is when the target has to be ready, and `until` is when the whole migration times out. */
+  event('MigrationPlaced', { migration, host: nameSchema, deadline, until: deadline }),
+  /** Balancers send the VM's requests through the target's relay from now on. */
+  event('MigrationRerouted', { migration, relay: forwardSchema, deadline }),
+  event('MigrationCopyOrdered', { migration }),
+  event('MigrationHandedOver', { migration, deadline }),
+  /** Both hosts are told to give up. The guest may have moved all the same. */
+  event('MigrationCalledOff', { migration, obstacle: obstacleSchema, deadline }),
+  /** It is certain that the guest has not run on the target, and never will. */
+  event('MigrationAbandoned', { migration, deadline }),
+  /** The VM is on the target from now on. A null pause: the target was given up before it could say, or a restore found the VM there. */
+  event('MigrationMoved', { migration, pauseMs: countSchema.nullable(), forwards: z.array(forwardSchema) }),
+  /** The scheduler has stored the hand-over. The VM has until the deadline to be healthy on the target. */
+  event('MigrationBooked', { migration, deadline }),
+  /** The source is to remove its VM. Its copy of the disk is kept as an orphan, unless the VM is healthy. */
+  event('MigrationJudged', { migration, healthy: z.boolean(), deadline }),
+  /** A host has not confirmed a step in time. The migration waits for it, and no longer holds its instance up. */
+  event('MigrationStalled', { migration }),
+  /** The hosts have nothing more to do, and the migration's claim can be released. */
+  event('MigrationCleared', { migration }),
+  event('MigrationReleased', { migration }),
 ] as const;
 export type DeploymentEvent = z.infer<(typeof deploymentEvents)[number]>;
 
@@ -332,6 +373,7 @@ const fleetEvents = [
     disks: diskPolicySchema,
     until: deadline.nullable(),
     targets: z.array(targetSchema),
+    live: z.literal(true).optional(),
   }),
   event('DrainHeldUp', { id: nameSchema, stragglers: z.array(stragglerSchema) }),
   event('DrainAdvanced', { id: nameSchema, instances: z.array(z.string()), left: countSchema }),
@@ -341,6 +383,8 @@ const fleetEvents = [
   event('ClaimsGranted', { ...asked, shape: shapeSchema, claims: z.array(claimSchema) }),
   event('ClaimsAmended', { ...asked, shape: shapeSchema, vms: z.array(vm) }),
   event('ClaimsReleased', { ...asked, releases: z.array(releaseSchema) }),
+  event('ClaimsHandedOver', { ...asked, ...handoverSchema.shape, instance: z.string(), from: nameSchema }),
+  event('DiskGrown', { ...asked, ...growthSchema.shape }),
   event('DisksReturned', { ...asked, disks: z.array(diskReturnSchema) }),
   /** Disks that a restore found on hosts. They become orphans of no known instance. */
   event('DisksFound', { disks: z.array(diskRefSchema) }),

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { addressSchema } from '../specs/addresses';
 import { pairsSchema, quotaResourceSchema, sizeSchema } from '../specs/cloud-config';
 import { countSchema, ipSchema, labelSchema, nameSchema } from '../specs/names';
+import { hardwareSchema } from './migrations';
 
 /** What the VMs of one group have in common when they ask for a host. */
 export const shapeSchema = z.object({
@@ -27,6 +28,14 @@ export const diskRequestSchema = z.object({
 });
 export type DiskRequest = z.infer<typeof diskRequestSchema>;
 
+/** Makes a claim that of a migration: room for a running VM and its disk on a second host, with no addresses. */
+const migrationClaimSchema = z.object({
+  diskSize: countSchema,
+  hardware: hardwareSchema,
+  /** The only host that will do. */
+  to: nameSchema.optional(),
+});
+
 export const claimRequestSchema = z.object({
   /** The VM's id is its claim's id. */
   vm: nameSchema,
@@ -48,6 +57,8 @@ export const claimRequestSchema = z.object({
   disk: diskRequestSchema.nullable(),
   /** What the instance already holds and hands on to this VM. Limits apply only to what the VM takes beyond that. */
   keeps: z.object({ size: sizeSchema.nullable(), addresses: z.array(addressSchema) }).optional(),
+  /** If present, `vm` is a migration's id, and `beside` is the VM that migrates. */
+  migration: migrationClaimSchema.optional(),
 });
 export type ClaimRequest = z.infer<typeof claimRequestSchema>;
 
@@ -106,6 +117,8 @@ export const releaseSchema = z.object({
   failed: z.boolean(),
   /** Give back the room, and keep the addresses for a stopped instance. */
   keepAddresses: z.boolean(),
+  /** For a migration's claim: the name under which its host keeps its copy of the VM's disk. */
+  orphan: nameSchema.optional(),
 });
 export type Release = z.infer<typeof releaseSchema>;
 
@@ -116,3 +129,16 @@ export const diskReturnSchema = z.object({
   unused: z.boolean(),
 });
 export type DiskReturn = z.infer<typeof diskReturnSchema>;
+
+/** A guest has moved, so its claim and its migration's claim change hosts. */
+export const handoverSchema = z.object({
+  migration: nameSchema,
+  vm: nameSchema,
+  to: nameSchema,
+  pauseMs: countSchema.nullable(),
+});
+export type Handover = z.infer<typeof handoverSchema>;
+
+/** A request for more room for the persistent disk of a running VM. */
+export const growthSchema = z.object({ vm: nameSchema, size: countSchema });
+export type Growth = z.infer<typeof growthSchema>;

@@ -5,6 +5,13 @@ import { sizeSchema } from '../specs/cloud-config';
 import { healthCheckSchema, launchSchema } from '../specs/deployment-spec';
 import { LIMITS } from '../specs/limits';
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
+import {
+  forwardSchema,
+  hardwareSchema,
+  migrationFactsSchema,
+  observedMigrationSchema,
+  ticketSchema,
+} from './migrations';
 
 export const hostFactsSchema = z.object({
   name: nameSchema,
@@ -20,6 +27,8 @@ export const hostFactsSchema = z.object({
   vmOverhead: countSchema.optional(),
   /** Present while the file system that holds the VMs is full. */
   diskFull: z.literal(true).optional(),
+  /** Absent if the host takes no part in live migrations. */
+  migration: migrationFactsSchema.optional(),
 });
 export type HostFacts = z.infer<typeof hostFactsSchema>;
 
@@ -74,6 +83,22 @@ export const vmOrderSchema = z.object({
 });
 export type VmOrder = z.infer<typeof vmOrderSchema>;
 
+const migration = { id: nameSchema, vm: nameSchema };
+
+/** What one host is to do about one migration. */
+const migrationOrderSchema = z.discriminatedUnion('step', [
+  /** For the target: wait for the guest, and run it once it is handed over. `source` is the balanced port there. */
+  z.object({ ...migration, step: z.literal('receive'), order: vmOrderSchema, source: forwardSchema.optional() }),
+  /** The ticket is absent while a conductor that has just started waits to hear it again. */
+  z.object({ ...migration, step: z.literal('send'), ticket: ticketSchema.optional(), maxPauseMs: countSchema }),
+  /**
+   * `abandon`, for the target, and `hold`, for the source: give up, unless it is too late. `resume`: the guest never ran
+   * on the target. `discard` and `orphan`: it did, so remove the VM, and delete or keep this copy of its disk.
+   */
+  z.object({ ...migration, step: z.enum(['abandon', 'hold', 'resume', 'discard', 'orphan']) }),
+]);
+export type MigrationOrder = z.infer<typeof migrationOrderSchema>;
+
 /** The whole set of VMs that one deployment wants on one host. */
 export const ordersSchema = z.object({
   host: nameSchema,
@@ -83,12 +108,9 @@ export const ordersSchema = z.object({
   task: nameSchema.optional(),
   launches: z.array(launchSchema),
   vms: z.array(vmOrderSchema),
+  migrations: z.array(migrationOrderSchema).optional(),
 });
 export type Orders = z.infer<typeof ordersSchema>;
-
-/** A guest's port, and where its host takes connections for it. */
-export const forwardSchema = z.object({ guest: countSchema, address: z.string(), port: countSchema });
-export type Forward = z.infer<typeof forwardSchema>;
 
 /** A guest's report that it has started or failed. Only the first in each boot counts. */
 export const signalSchema = z.object({ success: z.boolean(), reason: z.string().max(LIMITS.signalBytes) });
@@ -116,6 +138,10 @@ export const observedVmSchema = z.object({
   trial: trialSchema.optional(),
   /** Present while the hypervisor has paused the guest, because the host's disk is full. */
   paused: z.literal(true).optional(),
+  /** Absent for a VM that cannot migrate or have its disk grown, since an earlier version of Billet made it. */
+  hardware: hardwareSchema.optional(),
+  /** The size of the persistent disk, as the running guest has it. */
+  diskSize: countSchema.optional(),
 });
 export type ObservedVm = z.infer<typeof observedVmSchema>;
 
@@ -128,7 +154,9 @@ export const reportSchema = z.object({
   /** Names one run of the agent. Within a run, `sequence` orders the reports. */
   run: z.string(),
   sequence: countSchema,
+  /** A VM that is between two hosts is left out, so that neither copy is judged. */
   vms: z.array(observedVmSchema),
+  migrations: z.array(observedMigrationSchema).optional(),
 });
 export type Report = z.infer<typeof reportSchema>;
 

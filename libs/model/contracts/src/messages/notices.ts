@@ -1,5 +1,15 @@
 import { z } from 'zod';
-import { claimRequestSchema, diskReturnSchema, grantSchema, refusalSchema, releaseSchema, shapeSchema } from './claims';
+import { migrationSettingsSchema } from '../specs/cloud-config';
+import {
+  claimRequestSchema,
+  diskReturnSchema,
+  grantSchema,
+  growthSchema,
+  handoverSchema,
+  refusalSchema,
+  releaseSchema,
+  shapeSchema,
+} from './claims';
 import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from '../views/drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
@@ -27,6 +37,8 @@ export const NOTICES = {
       reviews: z.array(z.object({ shape: shapeSchema, rules: hashSchema, vms: z.array(nameSchema) })),
       releases: z.array(releaseSchema),
       disks: z.array(diskReturnSchema),
+      handovers: z.array(handoverSchema).optional(),
+      growths: z.array(growthSchema).optional(),
     }),
   },
   answer: {
@@ -38,6 +50,9 @@ export const NOTICES = {
       reviewed: z.array(z.object({ vm: nameSchema, rules: hashSchema, misplaced: z.string().nullable() })),
       released: z.array(releaseSchema),
       disks: z.array(z.object({ disk: nameSchema, instance: nameSchema, asOf: countSchema })),
+      /** The ids of migrations. */
+      handedOver: z.array(nameSchema).optional(),
+      grown: z.array(growthSchema.extend({ granted: z.boolean() })).optional(),
     }),
   },
   /** Room may have appeared: what was refused is worth asking for again. */
@@ -48,6 +63,7 @@ export const NOTICES = {
     body: z.object({
       version: countSchema,
       healing: z.boolean(),
+      migration: migrationSettingsSchema.optional(),
       /** Written-off hosts that still hold claims. */
       writtenOff: z.array(z.object({ name: host, fate: fateSchema })),
       /** Hosts that have been in another zone than the one that they are in now. */

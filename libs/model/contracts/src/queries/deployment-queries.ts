@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { DEPLOYMENT_PATH, GROUP_PATH } from '../messages/http';
+import { hardwareSchema } from '../messages/migrations';
 import { countSchema, nameSchema } from '../specs/names';
+import { obstacleSchema } from '../views/failures';
+import { migrationViewSchema } from '../views/migrations';
 import { matchSchema, searchTextSchema } from '../views/search';
 import {
   backendViewSchema,
@@ -50,6 +53,23 @@ export const DEPLOYMENT_QUERIES = {
     body: z.object({ deployment: anyDeployment }),
     reply: z.array(vmViewSchema),
     http: [{ at: 'GET /vms', order: (one) => [one.deployment, one.id] }],
+  }),
+  migrations: defineQuery({
+    summary: 'List the live migrations that are under way',
+    role: 'viewer',
+    subject: 'billet.query.migrations',
+    body: z.object({ deployment: anyDeployment }),
+    reply: z.array(migrationViewSchema),
+    http: [{ at: 'GET /migrations', order: (one) => [one.deployment, one.id] }],
+  }),
+  migratableVms: defineQuery({
+    summary: 'For each VM that has live migration on: its hardware if it can migrate, or else why not',
+    role: 'viewer',
+    subject: 'billet.query.migratable-vms',
+    body: z.object({ deployment: anyDeployment }),
+    reply: z.array(
+      z.object({ vm: nameSchema, hardware: hardwareSchema.optional(), obstacle: obstacleSchema.optional() }),
+    ),
   }),
   endpoints: defineQuery({
     summary: 'List what load balancers send traffic to',

@@ -35,6 +35,7 @@ export const fleetCopySchema = z.object({
         disks: diskPolicySchema,
         until: countSchema.nullable(),
         targets: z.array(targetSchema),
+        live: z.literal(true).optional(),
       }),
     )
     .optional(),

@@ -5,7 +5,13 @@ import { drainRequestSchema } from '../commands/fleet-commands';
 import { LIMITS } from '../specs/limits';
 import { countSchema, nameSchema } from '../specs/names';
 import { sourcesSchema } from '../specs/sources';
-import { cloudConfigPlanSchema, consolidationSchema, fleetPlanSchema, planSchema } from '../views/plans';
+import {
+  cloudConfigPlanSchema,
+  consolidationSchema,
+  fleetPlanSchema,
+  planSchema,
+  rebalancingSchema,
+} from '../views/plans';
 import { defineQuery } from './define-query';
 
 const deployment = nameSchema;
@@ -52,6 +58,14 @@ export const PLAN_QUERIES = {
     body: z.object({ spare: countSchema.default(0) }),
     reply: consolidationSchema,
     http: [{ at: 'GET /consolidations/plan' }],
+  }),
+  rebalancing: defineQuery({
+    summary: 'Show which moves would even the hosts out',
+    role: 'viewer',
+    subject: 'billet.query.rebalancing',
+    body: z.object({}),
+    reply: rebalancingSchema,
+    http: [{ at: 'GET /rebalances/plan' }],
   }),
   drainPlan: defineQuery({
     summary: 'Show what a drain would do',

@@ -51,6 +51,17 @@ export const quotaResourceSchema = quotaSchema.keyof();
 export const ALGORITHMS = ['spread', 'pack', 'first-fit', 'random'] as const;
 export type Algorithm = (typeof ALGORITHMS)[number];
 
+export const migrationSettingsSchema = z.object({
+  live: z.boolean(),
+  maxPauseMs: countSchema,
+  /** How many migrations one host may be the source or the target of at once. */
+  perHost: countSchema,
+  timeoutMs: countSchema,
+});
+export type MigrationSettings = z.infer<typeof migrationSettingsSchema>;
+
+export const MIGRATION_DEFAULTS: MigrationSettings = { live: false, maxPauseMs: 300, perHost: 2, timeoutMs: 1_800_000 };
+
 /** A cloud config after checking. It keeps only what Billet acts on, so it holds no secrets. */
 export const cloudConfigSchema = z.object({
   azs: z.array(labelSchema),
@@ -71,6 +82,8 @@ export const cloudConfigSchema = z.object({
     reserved: sizeSchema,
   }),
   hostTimeoutMs: countSchema,
+  /** Left out if the file has no such section, so that an earlier version's config still equals today's. */
+  migration: migrationSettingsSchema.optional(),
 });
 export type CloudConfig = z.infer<typeof cloudConfigSchema>;
 

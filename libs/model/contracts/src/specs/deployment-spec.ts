@@ -108,6 +108,8 @@ export const groupSpecSchema = z.object({
   update: updateSchema,
   budget: z.object({ kind: z.enum(['min_available', 'max_unavailable']), amount: amountSchema }).nullable(),
   surge: z.boolean(),
+  /** Absent if the group follows the cloud config. */
+  liveMigration: z.boolean().optional(),
   autoscale: autoscaleSchema.nullable().default(null),
   heal: z.enum(['always', 'never', 'after-fence']),
   extraSpecs: pairsSchema,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { instanceFailureSchema } from './failures';
 import { countSchema, nameSchema } from '../specs/names';
+import { migrationViewSchema } from './migrations';
 
 /** What becomes of an instance whose disk is on the host. */
 export const diskPolicySchema = z.enum(['block', 'move', 'in-place']);
@@ -17,6 +18,8 @@ export const drainTermsSchema = z.object({
   disks: diskPolicySchema,
   /** For a host that stays in use: the only VMs to move, which a consolidation shifts to make room. */
   only: z.array(nameSchema).optional(),
+  /** Migrate VMs, even if the cloud config has live migration off. */
+  live: z.literal(true).optional(),
 });
 export type DrainTerms = z.infer<typeof drainTermsSchema>;
 
@@ -43,5 +46,6 @@ export const drainStatusSchema = z.object({
   bulletin: countSchema,
   version: countSchema,
   stragglers: z.array(stragglerSchema),
+  migrations: z.array(migrationViewSchema).optional(),
 });
 export type DrainStatus = z.infer<typeof drainStatusSchema>;

@@ -5,6 +5,21 @@ import { countSchema, nameSchema } from '../specs/names';
 const attemptSchema = z.object({ host: nameSchema, error: z.string() });
 export type Attempt = z.infer<typeof attemptSchema>;
 
+/** Why a VM cannot migrate, or did not. */
+export const obstacleSchema = z.discriminatedUnion('kind', [
+  /**
+   * `forbidden`: its group has `live_migration: false`. `old-vm`: an earlier version of Billet made it. `not-serving`: it
+   * is not running, or not healthy. `being-changed`: it is about to be replaced, stopped or removed. `called-off`:
+   * whatever wanted it moved no longer does.
+   */
+  z.object({ kind: z.enum(['forbidden', 'old-vm', 'not-serving', 'being-changed', 'called-off']) }),
+  z.object({ kind: z.literal('no-target'), refusal: refusalSchema }),
+  z.object({ kind: z.literal('failed'), attempts: z.array(attemptSchema) }),
+  z.object({ kind: z.literal('timeout'), timeoutMs: countSchema }),
+  z.object({ kind: z.literal('cancelled'), by: nameSchema }),
+]);
+export type Obstacle = z.infer<typeof obstacleSchema>;
+
 /** What went wrong for one instance, as a code and facts. The narration library turns it into words. */
 export const instanceFailureSchema = z.discriminatedUnion('code', [
   z.object({
@@ -46,7 +61,15 @@ export const instanceFailureSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('host-silent'), instance: z.string(), host: nameSchema }),
   z.object({ code: z.literal('balancer-silent'), instance: z.string(), backend: nameSchema, balancer: nameSchema }),
   z.object({ code: z.literal('backend-unserved'), instance: z.string(), from: nameSchema, to: nameSchema }),
-  z.object({ code: z.literal('has-disk'), instance: z.string(), host: nameSchema, stopped: z.boolean() }),
+  z.object({
+    code: z.literal('has-disk'),
+    instance: z.string(),
+    host: nameSchema,
+    stopped: z.boolean(),
+    /** Present if live migration is on. */
+    obstacle: obstacleSchema.optional(),
+  }),
+  z.object({ code: z.literal('not-migrated'), instance: z.string(), host: nameSchema, obstacle: obstacleSchema }),
 ]);
 export type InstanceFailure = z.infer<typeof instanceFailureSchema>;
 

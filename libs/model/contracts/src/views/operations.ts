@@ -49,6 +49,7 @@ export const differenceSchema = z.object({
     'unknown-vm',
     'running-vm',
     'missing-vm',
+    'moved-vm',
     'unknown-disk',
     'missing-disk',
     'unknown-host',

@@ -14,15 +14,24 @@ const number = z.number();
 
 const placeSchema = z.object({ az: text, host: maybe });
 
+/** What a plan says of a VM's move where live migration is on. */
+const migrationFields = {
+  /** If the VM migrates: its memory and its disks, which is the most that there is to copy. */
+  copy: number.optional(),
+  /** If it does not: why. */
+  cannot_migrate: text.optional(),
+};
+
 export const planStepSchema = z.object({
   /** Only the plans of `stop`, `start` and `restart` have steps of those names. */
-  action: z.enum(['create', 'replace', 'move', 'delete', 'stop', 'start', 'restart']),
+  action: z.enum(['create', 'replace', 'move', 'delete', 'stop', 'start', 'restart', 'migrate', 'grow']),
   /** GROUP/INDEX. */
   instance: text,
   why: whySchema,
   from: placeSchema.extend({ instance: text }).nullable(),
   to: placeSchema.nullable(),
   changes: z.array(text),
+  ...migrationFields,
 });
 export type PlanStep = z.infer<typeof planStepSchema>;
 
@@ -79,7 +88,7 @@ export const planSchema = z.object({
 export type Plan = z.infer<typeof planSchema>;
 
 /** `instance` is DEPLOYMENT/GROUP/INDEX. */
-const moveSchema = z.object({ instance: text, vm: text, from: text, to: text });
+const moveSchema = z.object({ instance: text, vm: text, from: text, to: text, ...migrationFields });
 
 /** What a drain, a `forget-host` or a `delete-disk` would do. */
 export const fleetPlanSchema = z.object({
@@ -89,7 +98,7 @@ export const fleetPlanSchema = z.object({
   moves: z.array(moveSchema),
   stragglers: z.array(stragglerSchema),
   /** Instances whose VM stops, with no successor on another host. */
-  stops: z.array(z.object({ instance: text, host: text })).default([]),
+  stops: z.array(z.object({ instance: text, host: text, cannot_migrate: migrationFields.cannot_migrate })).default([]),
   /** Disks that are copied to another host, and stay behind as orphans. */
   orphaned_disks: z.array(instanceDiskSchema).default([]),
   /** Disks that are deleted, or given up with their host. */
@@ -108,6 +117,14 @@ export const consolidationSchema = z.object({
   confirmation,
 });
 export type Consolidation = z.infer<typeof consolidationSchema>;
+
+export const rebalancingSchema = z.object({
+  moves: z.array(moveSchema),
+  /** The hosts that give or take a VM, with the percentage of their memory that VMs have. */
+  hosts: z.array(z.object({ name: text, before: number, after: number })),
+  confirmation,
+});
+export type Rebalancing = z.infer<typeof rebalancingSchema>;
 
 /** What a new cloud config would mean for a deployment, or for one group of it. */
 export const reachSchema = z.object({

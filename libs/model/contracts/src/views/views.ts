@@ -1,10 +1,12 @@
 import { z } from 'zod';
 import { funnelSchema } from '../messages/claims';
+import { forwardSchema } from '../messages/migrations';
 import { sizeSchema } from '../specs/cloud-config';
 import { problemSchema } from '../specs/sources';
 import { endpointSchema } from '../messages/endpoints';
 import { failureSchema, sequelSchema } from './failures';
-import { fateSchema, forwardSchema, outageSchema } from '../messages/hosts';
+import { fateSchema, outageSchema } from '../messages/hosts';
+import { migrationViewSchema } from './migrations';
 
 export * from './confirmation';
 export * from './plans';
@@ -38,6 +40,8 @@ export const taskViewSchema = z.object({
   digest: text.optional(),
   /** Why a running task cannot go on for now: the store does not take its next step. */
   stalled: text.optional(),
+  /** The task's live migrations, while it has any. */
+  migrations: z.array(migrationViewSchema).optional(),
 });
 export type TaskView = z.infer<typeof taskViewSchema>;
 

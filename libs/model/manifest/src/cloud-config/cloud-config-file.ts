@@ -6,6 +6,7 @@ import {
   ipNumber,
   type IpRange,
   ipText,
+  type MigrationSettings,
   type Network,
   type Subnet,
 } from '@billet/contracts';
@@ -50,6 +51,13 @@ const networkOf = ({ name, type, azs, subnets }: Network): object =>
 /** A duration in words, or in milliseconds where `ms` would round it. */
 const durationText = (time: number): string => (ms(ms(time) as ms.StringValue) === time ? ms(time) : `${time}ms`);
 
+const migrationOf = ({ live, maxPauseMs, perHost, timeoutMs }: MigrationSettings): object => ({
+  live,
+  max_pause: durationText(maxPauseMs),
+  per_host: perHost,
+  timeout: durationText(timeoutMs),
+});
+
 export function cloudConfigFile(config: CloudConfig): string {
   const defaults = EMPTY_CLOUD_CONFIG;
   const { maxAttempts, overcommit, reserved, ...scheduler } = config.scheduler;
@@ -78,6 +86,7 @@ export function cloudConfigFile(config: CloudConfig): string {
       ),
       health:
         config.hostTimeoutMs === defaults.hostTimeoutMs ? null : { host_timeout: durationText(config.hostTimeoutMs) },
+      migration: config.migration && migrationOf(config.migration),
       quotas: config.quotas.map(({ deployment, ...limits }) => ({ deployment, ...limits })),
     }),
   };

@@ -1,4 +1,4 @@
-import { ALGORITHMS, EMPTY_CLOUD_CONFIG, LIMITS } from '@billet/contracts';
+import { ALGORITHMS, EMPTY_CLOUD_CONFIG, LIMITS, MIGRATION_DEFAULTS } from '@billet/contracts';
 import { FILTERS } from '@billet/placement';
 import { networkSchema } from './networks';
 import {
@@ -85,6 +85,14 @@ export const cloudConfigFileSchema = section(
       }),
     ),
     health: maybe(section({ host_timeout: or(duration(2000), EMPTY_CLOUD_CONFIG.hostTimeoutMs) })),
+    migration: maybe(
+      section({
+        live: or(flag, MIGRATION_DEFAULTS.live),
+        max_pause: or(duration(10), MIGRATION_DEFAULTS.maxPauseMs),
+        per_host: or(integer(1, 100), MIGRATION_DEFAULTS.perHost),
+        timeout: or(duration(1000), MIGRATION_DEFAULTS.timeoutMs),
+      }),
+    ),
     quotas: or(
       list(
         section({

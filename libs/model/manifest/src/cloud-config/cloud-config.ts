@@ -1,4 +1,10 @@
-import { type CloudConfig, EMPTY_CLOUD_CONFIG, type Problem, type Size } from '@billet/contracts';
+import {
+  type CloudConfig,
+  EMPTY_CLOUD_CONFIG,
+  type MigrationSettings,
+  type Problem,
+  type Size,
+} from '@billet/contracts';
 import { extraSpecFault } from '@billet/placement';
 import type { z } from 'zod';
 import { cloudConfigFileSchema } from './cloud-config-schema';
@@ -19,6 +25,11 @@ function sizeOf(properties: Written['vm_types'][number]['cloud_properties']): Pa
     ram: properties?.ram,
     disk: properties?.disk ?? (split > 0 ? split : undefined),
   });
+}
+
+function migrationOf(written: NonNullable<Written['migration']>): MigrationSettings {
+  const { live, max_pause: maxPauseMs, per_host: perHost, timeout: timeoutMs } = written;
+  return { live, maxPauseMs, perHost, timeoutMs };
 }
 
 function check(reader: Reader, written: Written): void {
@@ -90,6 +101,7 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
       reserved: { ...defaults.scheduler.reserved, ...given(reserved) },
     },
     hostTimeoutMs: written.health?.host_timeout ?? defaults.hostTimeoutMs,
+    ...(written.migration && { migration: migrationOf(written.migration) }),
   };
   return { config, warnings: reader.warnings };
 }

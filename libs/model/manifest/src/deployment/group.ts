@@ -175,6 +175,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,
     ...(group.protect_disks && { protectDisks: true }),
+    ...(group.live_migration !== undefined && { liveMigration: group.live_migration }),
     seats: attachments.length > 0 ? staticIpSlotsFor(reader, group, attachments, around.ipOwners) : [],
     update: updateOf(around.update, group.update),
     budget,

@@ -120,6 +120,7 @@ const service = section(
     disruption_budget: maybe(section({ min_available: maybe(amount(0)), max_unavailable: maybe(amount(0)) })),
     surge: or(flag, false),
     protect_disks: or(flag, false),
+    live_migration: maybe(flag),
     watchdog: or(flag, false),
     autoscale: maybe(
       section({

@@ -1,18 +1,21 @@
 import { connect, type Socket } from 'node:net';
+import { join } from 'node:path';
 import { Refused } from '@billet/contracts';
 import type { Access } from '../../hypervisor';
 import { SSH_USER } from '../boot/boot-hook';
 import { CONSOLE_SOCKET } from './console-log';
 import { connectIn } from '../guests/folder-socket';
 import type { Guest } from '../guests/guest';
-import { SSH_PORT, type SshAuthority } from './ssh-authority';
+import { OWN_AUTHORITY, SSH_PORT, SshAuthority } from './ssh-authority';
 import { forwardsOf } from '../network/user-network';
 
 function tooOld(id: string): never {
   throw new Refused(`${id} is from a version of Billet that gave no way in. Recreate its instance.`);
 }
 
-export function accessTo(guestOf: (id: string) => Guest | undefined, authority: SshAuthority): Access {
+export function accessTo(guestOf: (id: string) => Guest | undefined, ofHost: SshAuthority): Access {
+  const authorityOf = ({ folder, record }: Guest): SshAuthority =>
+    record.hardware?.portable ? new SshAuthority(join(folder, OWN_AUTHORITY)) : ofHost;
   const consoles = new WeakMap<Guest, Socket>();
   const running = (id: string): Guest => {
     const guest = guestOf(id);
@@ -22,7 +25,7 @@ export function accessTo(guestOf: (id: string) => Guest | undefined, authority: 
   return {
     certify: async (id, publicKey, identity) => ({
       user: SSH_USER,
-      certificate: await authority.sign(publicKey, running(id).id, identity),
+      certificate: await authorityOf(running(id)).sign(publicKey, id, identity),
     }),
     connect: async (id, way) => {
       const guest = running(id);

@@ -6,10 +6,12 @@ import { commitFile, orIfAbsent, unreadable } from '../../files';
 import { run } from '../host/programs';
 
 export const SSH_PORT = 22;
+/** The folder, within a VM's, of that VM's own authority. */
+export const OWN_AUTHORITY = 'ssh';
 
 /**
- * A host's SSH certificate authority. Its guests trust it to vouch for operators, so no operator's key is ever in a
- * guest.
+ * An SSH certificate authority. A guest trusts it to vouch for operators, so no operator's key is ever in a guest. Each VM
+ * has its own, which migrates with it. A VM of an earlier version trusts that of its host.
  */
 export class SshAuthority {
   private making: Promise<string> | undefined;
@@ -29,7 +31,7 @@ export class SshAuthority {
       if (existsSync(path)) await this.publicKey();
       return [];
     } catch (error) {
-      return [unreadable(path, error, 'No VM can be created here until it is restored or removed.')];
+      return [unreadable(path, error, '"billet ssh" cannot reach the VMs that trust it until it is restored.')];
     }
   }
 

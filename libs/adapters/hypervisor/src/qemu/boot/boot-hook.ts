@@ -75,12 +75,18 @@ grep -qs ' ${MOUNT_POINT} ' /etc/fstab ||
   echo '/dev/disk/by-id/virtio-${DISK_SERIAL} ${MOUNT_POINT} auto defaults,discard 0 2' >>/etc/fstab
 `;
 
+/** Grows the file system whenever the disk has grown. It polls, since not every guest has udev. */
+const GROWING = `setsid sh -c 'read -r was <"$2"; while sleep 2; do
+  read -r size <"$2"; [ "$size" = "$was" ] || resize2fs "$1"; was=$size
+done' - "$disk" "/sys/block/\${disk##*/}/size" </dev/null >/dev/null 2>&1 &
+`;
+
 export const bootHook = ({ id, disk, launch }: VmPlan, token: string, authority: string): string =>
   [
     '#cloud-boothook\n#!/bin/sh\n',
     signalling(token),
     operatorAccount(id, authority),
-    disk ? mounting() : '',
+    disk ? mounting() + GROWING : '',
     SHUTDOWN_NOTICE,
     launch.watchdog ? WATCHDOG : '',
   ].join('');

@@ -7,7 +7,7 @@ import { run } from '../host/programs';
 
 const OVMF_CODE = '/usr/share/OVMF/OVMF_CODE_4M.fd';
 const OVMF_VARS = '/usr/share/OVMF/OVMF_VARS_4M.fd';
-const VARS_FILE = 'efivars.fd';
+export const VARS_FILE = 'efivars.fd';
 
 export const INSTALL_UEFI = 'On Debian, run: sudo apt-get install ovmf';
 export const hasUefi = (): boolean => existsSync(OVMF_CODE);

@@ -10,7 +10,7 @@ import { qmp } from '../guests/qmp';
 const MIB = 2 ** 20;
 const FULL_UNDER_MIB = 256;
 /** More than that, so that a disk near the mark does not change its state with every write. */
-const FREE_OVER_MIB = 320;
+export const FREE_OVER_MIB = 320;
 const RESUME_AGAIN_MS = 5000;
 
 export async function isDiskFull(dataFolder: string, wasFull: boolean): Promise<boolean> {

@@ -46,7 +46,7 @@ export class PersistentDisks implements DiskExport {
   private readonly digests = new Map<string, Promise<Reply<'diskDigest'>>>();
 
   constructor(
-    private readonly folder: string,
+    readonly folder: string,
     private readonly supplies: Supplies,
     /** Finds the running VM that has a disk open. */
     private readonly holderOf: (disk: string) => Promise<string | null>,
@@ -110,6 +110,11 @@ export class PersistentDisks implements DiskExport {
     );
     await this.discardDraft(id);
     return removed;
+  }
+
+  /** Gives the disk another id, if it is there. */
+  async rename(id: string, to: string): Promise<void> {
+    await orIfAbsent(commitFile(await this.closedPath(id), this.pathOf(to)), undefined);
   }
 
   async digest(id: string): Promise<Reply<'diskDigest'>> {

@@ -13,7 +13,7 @@ import { userModeArguments } from '../network/user-network';
 import { confinementArguments, scopeArguments } from './confinement';
 import type { Hardware } from './hardware';
 import { type CommandLine, PID_FILE, processName } from './qemu-process';
-import { EVENTS_SOCKET, QMP_SOCKET } from './qmp';
+import { EVENTS_SOCKET, MIGRATION_SOCKET, QMP_SOCKET } from './qmp';
 
 export const ROOT_FILE = 'root.qcow2';
 
@@ -36,7 +36,8 @@ const writable = (filename: string, { directIo }: Features): object => ({
 });
 
 export interface Boot {
-  readonly number: number;
+  /** What tells this QEMU process from the VM's others: the boot's number, or the id of the migration that it waits for. */
+  readonly origin: number | { readonly migration: string };
   readonly hardware: Hardware;
   readonly diskPath: string | null;
   readonly signalSocket: string | null;
@@ -51,15 +52,22 @@ function networkArguments(plan: VmPlan, { vhost }: Features, { hardware, signalS
   };
   return [
     ...cardsOf(plan).flatMap((card, position) => {
-      const mtu = taps.find(({ name }) => name === card.tap)?.mtu;
+      const tap = taps.find(({ mac }) => mac === card.mac);
       return card.tap === null
         ? userModeArguments(card, position)
-        : tapArguments({ ...card, name: card.tap, mtu }, tuning);
+        : tapArguments(tap ?? { ...card, name: card.tap }, tuning);
     }),
     ...(signalSocket === null ? [] : linkArguments(signalSocket)),
     ...taps.filter(({ to }) => 'resolver' in to).flatMap((tap) => tapArguments(tap)),
   ];
 }
+
+/**
+ * Under software emulation, QEMU before 9.0 misses some of a guest's writes to memory in a migration, and so corrupts it.
+ * The fault is in a shortcut that QEMU takes only for a multiple of 256 KiB, so such a guest gets 8 KiB more.
+ */
+const memoryOf = (mib: number, { accelerator, portable }: Hardware): string =>
+  accelerator === 'tcg' && portable ? `${mib * 1024 + 8}K` : String(mib);
 
 /** QEMU's arguments, relative to the VM's folder. */
 function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
@@ -69,9 +77,18 @@ function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
     ...['-name', processName(plan.id), '-pidfile', PID_FILE, ...confinementArguments(features, hardware)],
     // The emulator's cache of translated code would otherwise grow to 1 GiB.
     ...['-accel', hardware.accelerator === 'kvm' ? 'kvm' : 'tcg,tb-size=256'],
-    ...['-machine', hardware.machine, '-cpu', hardware.cpuModel, '-smp', String(size.cpu), '-m', String(size.ram)],
+    ...[
+      '-machine',
+      hardware.machine,
+      '-cpu',
+      hardware.cpuModel,
+      '-smp',
+      String(size.cpu),
+      '-m',
+      memoryOf(size.ram, hardware),
+    ],
     ...['-nodefaults', '-no-user-config', '-display', 'none', ...firmwareArguments(hardware)],
-    ...[QMP_SOCKET, EVENTS_SOCKET].flatMap((socket) => ['-qmp', `unix:${socket},server=on,wait=off`]),
+    ...[QMP_SOCKET, EVENTS_SOCKET, MIGRATION_SOCKET].flatMap((socket) => ['-qmp', `unix:${socket},server=on,wait=off`]),
     ...['-chardev', `socket,id=console,path=${CONSOLE_SOCKET},server=on,wait=off,logfile=${CONSOLE_FILE},logappend=on`],
     ...['-serial', 'chardev:console'],
     ...drive('root', writable(ROOT_FILE, features), 'bootindex=0'),
@@ -85,12 +102,14 @@ function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
     // Some images' GRUB hangs without a display. It comes last, so that a VM of 0.2.0 keeps its devices' addresses.
     ...['-device', 'VGA,vgamem_mb=4'],
     ...(watchdog ? WATCHDOG_ARGUMENTS : []),
+    ...(typeof boot.origin === 'number' ? [] : ['-S', '-incoming', 'defer']),
   ];
 }
 
 export function commandLineFor(plan: VmPlan, features: Features, boot: Boot): CommandLine {
   const args = qemuArguments(plan, features, boot);
+  const name = typeof boot.origin === 'number' ? boot.origin : boot.origin.migration;
   return features.scopes
-    ? ['systemd-run', ...scopeArguments(plan.id, boot.number, plan.launch.size, boot.hardware), '--', QEMU, ...args]
+    ? ['systemd-run', ...scopeArguments(plan.id, name, plan.launch.size, boot.hardware), '--', QEMU, ...args]
     : [QEMU, ...args];
 }

@@ -43,7 +43,12 @@ export const GUESTS_UNIT = 'billet-guests.service';
  * The arguments of systemd-run that put a VM into a scope of its own. A QEMU that outgrows its limit is killed alone.
  * The limit leaves room for page tables and buffers, and the extra core is for QEMU's own threads.
  */
-export function scopeArguments(vm: string, boot: number, { cpu, ram }: Size, { accelerator }: Hardware): string[] {
+export function scopeArguments(
+  vm: string,
+  boot: number | string,
+  { cpu, ram }: Size,
+  { accelerator }: Hardware,
+): string[] {
   const memory = ram + Math.ceil(ram / 128) + 2 * VM_OVERHEAD_MIB[accelerator];
   // Units stop in reverse order, so at a shutdown systemd kills the scope only after the guest has had its time.
   const properties = [`MemoryMax=${memory}M`, `CPUQuota=${(cpu + 1) * 100}%`, `Before=${GUESTS_UNIT}`];

@@ -12,12 +12,14 @@ type Condition = Pick<VmState, 'guest' | 'detail' | 'forwards'>;
 export const BOOTING: Condition = { guest: 'booting', detail: null, forwards: [] };
 
 /** A VM's record. It is written before each step, so that an agent that was killed can tell a crash from a stop. */
-const recordSchema = z.object({
+export const recordSchema = z.object({
   format: z.literal(1),
   deployment: z.string(),
   phase: z.enum(['creating', 'off', 'starting', 'running', 'stopping']),
   boots: z.number(),
   disk: z.string().nullable(),
+  /** The disk's size in MiB, as the running guest has it. */
+  diskSize: z.number().optional(),
   stopTimeoutMs: z.number(),
   /** The secret in the guest's signal URL. Null for a VM that was made with no link to its agent. */
   token: z.string().nullable().default(null),
@@ -42,6 +44,8 @@ const recordSchema = z.object({
         ip: z.string(),
         mtu: z.number().optional(),
         to: z.union([z.object({ bridge: z.string() }), z.object({ resolver: z.string() })]),
+        hostMac: z.string().optional(),
+        inGuest: z.object({ ip: z.string(), resolver: z.string() }).optional(),
       }),
     )
     .default([]),

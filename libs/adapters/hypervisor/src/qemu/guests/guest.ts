@@ -26,6 +26,12 @@ const DEFAULT_STOP_MS = 60_000;
 
 const newToken = (): string => randomBytes(16).toString('hex');
 
+/** The signal's relay runs as the VM's user, who can make no file in the VM's folder. */
+export async function makeSignalLock(folder: string, signalSocket: string): Promise<void> {
+  await writeFile(join(folder, lockOf(signalSocket)), '');
+  await chmod(join(folder, lockOf(signalSocket)), 0o644);
+}
+
 /** What a guest needs from its host. `changed` is called when the guest changes by itself. */
 export interface GuestHost {
   readonly journal: HostJournal;
@@ -36,13 +42,15 @@ export interface GuestHost {
 export class Guest {
   readonly qemu: QemuProcess;
   /** Null until the VM's orders have come. */
-  private plan: VmPlan | null = null;
+  plan: VmPlan | null = null;
   /** The ports by which the agent reaches the guest. Null while it is not being watched. */
   private probes: readonly Forward[] | null = null;
   private readonly checks: GuestChecks;
   private readonly writes: WritePause;
   private events: Socket | null = null;
   private resetAt = 0;
+  /** Whether the guest has migrated here, and its health check has not begun. */
+  migratedIn = false;
   private checkAgain: NodeJS.Timeout | undefined;
   private noting: Promise<void> = Promise.resolve();
   private signalServer: SignalServer | null = null;
@@ -109,6 +117,7 @@ export class Guest {
   }
 
   get state(): VmState {
+    const { hardware, diskSize } = this.record;
     const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.signal };
     if (this.running)
       return {
@@ -116,6 +125,7 @@ export class Guest {
         status: 'running',
         ...this.record.condition,
         trial: this.checks.trial,
+        ...(hardware?.portable && { hardware: { machine: hardware.machine, cpuModel: hardware.cpuModel }, diskSize }),
         ...(this.writes.paused && PAUSED),
       };
     return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
@@ -140,10 +150,15 @@ export class Guest {
     const { boots, signalSocket: lastSocket } = this.record;
     const signalSocket = signalSocketOf(boots + 1);
     for (const name of [lastSocket, lockOf(lastSocket)]) await rm(join(this.folder, name), { force: true });
-    // The relay runs as the VM's user, who can make no file here.
-    await writeFile(join(this.folder, lockOf(signalSocket)), '');
-    await chmod(join(this.folder, lockOf(signalSocket)), 0o644);
-    await this.note({ phase: 'starting', startedAt: Date.now(), condition: BOOTING, signal: null, signalSocket });
+    await makeSignalLock(this.folder, signalSocket);
+    await this.note({
+      phase: 'starting',
+      startedAt: Date.now(),
+      condition: BOOTING,
+      signal: null,
+      signalSocket,
+      diskSize: plan.disk?.size,
+    });
     await this.qemu.start(commandFor(signalSocket), abandon);
     this.plan = plan;
     this.writes.paused = false;
@@ -182,7 +197,8 @@ export class Guest {
     if (!plan || !probes || this.writes.paused || this.checkAgain) return;
     if (!plan.launch.check) this.noteSoon({ condition: { ...this.record.condition, guest: 'up', detail: null } });
     this.keepJournal();
-    this.checks.run(plan, probes, this.record.condition.guest, this.record.startedAt);
+    this.checks.run(plan, probes, this.migratedIn ? 'migrated' : this.record.condition.guest, this.record.startedAt);
+    this.migratedIn = false;
   }
 
   /** Has the guest pass its health check as if it had just been started, so that misses until then do not fail it. */
@@ -265,6 +281,14 @@ export class Guest {
     if (!this.running) return;
     this.noteSoon({ phase: 'stopping' });
     await this.qemu.end();
+  }
+
+  /** Ends the QEMU of a guest that has migrated away. The journal says nothing, since the guest runs on. */
+  async endUnnoted(): Promise<void> {
+    await this.close();
+    this.plan = null;
+    this.noteSoon({ phase: 'stopping', journalled: null, keepConsole: false });
+    await this.qemu.kill();
   }
 
   private async withProcess(): Promise<this> {

@@ -11,6 +11,8 @@ export const hardwareSchema = z.object({
   firmware: z.enum(['bios', 'uefi']),
   /** The id of the user and the group that QEMU runs as. No account has it. */
   uid: z.number(),
+  /** Present if the VM was made so that it can migrate: with its own SSH authority, and links that work on any host. */
+  portable: z.literal(true).optional(),
 });
 export type Hardware = z.infer<typeof hardwareSchema>;
 

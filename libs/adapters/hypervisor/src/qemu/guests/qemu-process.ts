@@ -100,7 +100,7 @@ export class QemuProcess {
       await setTimeout(25);
   }
 
-  private async kill(): Promise<void> {
+  async kill(): Promise<void> {
     await this.exited();
     if (this.pid !== null) process.kill(this.pid, 'SIGKILL');
     await this.waitForExit(QUIT_MS);

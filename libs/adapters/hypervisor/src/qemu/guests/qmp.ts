@@ -6,6 +6,8 @@ import { connectIn } from './folder-socket';
 export const QMP_SOCKET = 'qmp.sock';
 /** A monitor takes one client, so the connection that waits for events has a monitor of its own. */
 export const EVENTS_SOCKET = 'events.sock';
+/** So has a migration. */
+export const MIGRATION_SOCKET = 'migration.sock';
 const TIMEOUT_MS = 10_000;
 
 const replySchema = z.object({

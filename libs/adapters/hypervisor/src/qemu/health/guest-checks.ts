@@ -1,6 +1,7 @@
 import { type Forward, hashOf, type HealthCheck, type Trial } from '@billet/contracts';
 import type { VmPlan, VmState } from '@billet/host';
 import { CheckRunner } from './check-runner';
+import type { KnownCondition } from './health-check';
 
 type Result = Pick<VmState, 'guest' | 'detail'>;
 
@@ -23,11 +24,11 @@ export class GuestChecks {
     if (!trialCheck || this.trial?.check !== hashOf(trialCheck)) this.trial = undefined;
   }
 
-  run({ launch, trialCheck }: VmPlan, probes: readonly Forward[], guest: Result['guest'], startedAt: number): void {
+  run({ launch, trialCheck }: VmPlan, probes: readonly Forward[], guest: KnownCondition, startedAt: number): void {
     const run = (
       runner: CheckRunner,
       check: HealthCheck,
-      from: Result['guest'],
+      from: KnownCondition,
       take: (result: Result) => void,
     ): void => {
       const forward = probes.find((one) => one.guest === check.port);

@@ -67,19 +67,23 @@ async function probe(check: HealthCheck, forward: Forward, folder: string, booti
   }
 }
 
+/** What is known of a guest when its checks begin. One that has `migrated` here was up, and has yet to pass here. */
+export type KnownCondition = VmState['guest'] | 'migrated';
+
 /** Checks a guest until told to stop, and says when its condition changes. */
 export async function keepChecking(
   check: HealthCheck,
   target: {
     readonly forward: Forward;
     readonly folder: string;
-    readonly guest: VmState['guest'];
+    readonly guest: KnownCondition;
     readonly startedAt: number;
   },
   signal: AbortSignal,
   changed: (condition: Pick<VmState, 'guest' | 'detail'>) => void,
 ): Promise<void> {
-  let { guest } = target;
+  let unproven = target.guest === 'migrated';
+  let guest = target.guest === 'migrated' ? 'up' : target.guest;
   let said: string | null | undefined;
   for (let misses = 0, passes = 0; ;) {
     const fault = await probe(check, target.forward, target.folder, guest === 'booting');
@@ -90,7 +94,8 @@ export async function keepChecking(
     else if (guest === 'up' && misses >= check.unhealthyAfter) guest = 'down';
     const detail =
       guest === 'up' ? null : (fault ?? `its health check has not yet passed ${check.healthyAfter} times in a row`);
-    if (detail !== said) changed({ guest, detail: (said = detail) });
+    unproven &&= fault !== null && guest === 'up';
+    if (detail !== said && !unproven) changed({ guest, detail: (said = detail) });
     const waitMs =
       guest === 'booting' && passes === 0 ? Math.min(BOOTING_INTERVAL_MS, check.intervalMs) : check.intervalMs;
     if (!(await setTimeout(waitMs, true, { signal }).catch(() => false))) return;

@@ -46,6 +46,12 @@ export class HostJournal {
     return health === null || health === latest.action ? latest : this.write(health, latest);
   }
 
+  /** Logs a guest that has migrated here. The line that is returned has the guest's health, which is not logged again. */
+  arrived(plan: VmPlan, migration: string, from: string, last: JournalEntry | null): JournalEntry {
+    const line = this.write('migrate', subjectOf(this.host, plan), { from, migration });
+    return entryOf(line.time, last && RUNNING.includes(last.action) ? last.action : 'start', line);
+  }
+
   failed(plan: VmPlan): void {
     this.write('fail', subjectOf(this.host, plan));
   }
@@ -70,8 +76,8 @@ export class HostJournal {
   }
 
   /** Writes synchronously, so that the line is there before anyone is told of what it records. */
-  private write(action: Action, subject: Parameters<typeof entryOf>[2]): JournalEntry {
-    const entry = entryOf(Date.now(), action, subject);
+  private write(action: Action, subject: Parameters<typeof entryOf>[2], more?: Partial<JournalEntry>): JournalEntry {
+    const entry = { ...entryOf(Date.now(), action, subject), ...more };
     try {
       this.append(`${JSON.stringify(entry)}\n`);
       this.fault = null;

@@ -15,12 +15,20 @@ export interface Tap {
   readonly mtu?: number;
   /** Where the tap leads: onto a bridge, or only to the resolver at this address of the host. */
   readonly to: { readonly bridge: string } | { readonly resolver: string };
+  /** The MAC of the host's end of a link to the resolver. It is the same on every host, since the guest remembers it. */
+  readonly hostMac?: string;
+  /** The link's two addresses as a guest knows them that has migrated here. They may be taken on this host. */
+  readonly inGuest?: { readonly ip: string; readonly resolver: string };
 }
 
 export interface BlockedAddress {
   readonly ip: string;
   readonly port: number;
+  readonly lastPort?: number;
 }
+
+/** When a guest tells the switches where its MAC is, in milliseconds. */
+export const ANNOUNCEMENTS = { initial: 50, max: 4000, rounds: 6, step: 1000 };
 
 export function tapArguments(
   { name, mac, mtu }: Pick<Tap, 'name' | 'mac' | 'mtu'>,
@@ -43,6 +51,16 @@ const tableOf = (tap: string): string => `netdev billet_${tap}`;
 /** Deletes a tap's nftables table. Adding it first makes that safe to repeat. */
 const withoutTable = (tap: string): string => `add table ${tableOf(tap)}; delete table ${tableOf(tap)}`;
 
+/** In a range, only new connections are dropped, since a client of the guest may call from such a port. */
+const blockingRule = ({ ip, port, lastPort }: BlockedAddress): string =>
+  `ether type ip ip daddr ${ip} tcp dport ${lastPort === undefined ? port : `${port}-${lastPort} tcp flags & (syn | ack) == syn`} drop`;
+
+/** Rules that rewrite a frame's two addresses, in IP and in ARP. */
+const rewriting = ([from, to]: readonly [string, string], [newFrom, newTo]: readonly [string, string]): string[] => [
+  `ether type ip ip saddr ${from} ip daddr ${to} ip saddr set ${newFrom} ip daddr set ${newTo}`,
+  `ether type arp arp saddr ip ${from} arp daddr ip ${to} arp saddr ip set ${newFrom} arp daddr ip set ${newTo}`,
+];
+
 /**
  * A tap's anti-spoofing rules. All else is dropped: another VM's address, tagged frames, IPv6, and a guest's own DHCP
  * server.
@@ -55,28 +73,32 @@ function rulesFor({ mac, ip, to }: Tap, offLimits: readonly BlockedAddress[]): s
   return [
     `ether saddr != ${mac} drop`,
     `ether type arp arp saddr ether ${mac} arp saddr ip { ${ip}, 0.0.0.0 } accept`,
-    ...offLimits.map((blocked) => `ether type ip ip daddr ${blocked.ip} tcp dport ${blocked.port} drop`),
+    ...offLimits.map(blockingRule),
     ...traffic,
   ];
 }
 
-const guard = (tap: Tap, offLimits: readonly BlockedAddress[]): Promise<string> =>
-  run('nft', [
-    `${withoutTable(tap.name)}; add table ${tableOf(tap.name)} { chain guest { type filter hook ingress device "${tap.name}" priority 0; policy drop; ${rulesFor(tap, offLimits).join('; ')}; }; }`,
-  ]);
+function guard(tap: Tap, offLimits: readonly BlockedAddress[]): Promise<string> {
+  const { name, ip, to, inGuest } = tap;
+  const chain = (title: string, hook: string, policy: string, rules: readonly string[]): string =>
+    `chain ${title} { type filter hook ${hook} device "${name}" priority 0; policy ${policy}; ${rules.join('; ')}; };`;
+  const moved = inGuest && 'resolver' in to ? { ...inGuest, here: to.resolver } : null;
+  const fromGuest = moved ? rewriting([moved.ip, moved.resolver], [ip, moved.here]) : [];
+  const chains = [
+    chain('guest', 'ingress', 'drop', [...fromGuest, ...rulesFor(tap, offLimits)]),
+    ...(moved ? [chain('host', 'egress', 'accept', rewriting([moved.here, ip], [moved.resolver, moved.ip]))] : []),
+  ];
+  return run('nft', [`${withoutTable(name)}; add table ${tableOf(name)} { ${chains.join(' ')} }`]);
+}
 
 /**
  * Connects a running guest's taps. It is safe to repeat. The rules come first, so that no frame ever passes without
  * them.
  */
-export async function plugIn(
-  folder: string,
-  taps: readonly Tap[],
-  offLimits: readonly BlockedAddress[],
-): Promise<void> {
+export async function plugIn(taps: readonly Tap[], offLimits: readonly BlockedAddress[]): Promise<void> {
   const mtus = taps.length > 0 ? await bridgeMtus() : undefined;
   for (const tap of taps) {
-    const { name, ip, to } = tap;
+    const { name, ip, to, hostMac } = tap;
     await guard(tap, offLimits);
     if ('resolver' in to) await run('ip', ['address', 'replace', to.resolver, 'peer', ip, 'dev', name]);
     // A bridge takes the lowest MTU of its ports, so the tap gets the bridge's before it joins.
@@ -86,13 +108,17 @@ export async function plugIn(
       'set',
       'dev',
       name,
+      ...(hostMac ? ['address', hostMac] : []),
       ...(mtu ? ['mtu', String(mtu)] : []),
       ...('bridge' in to ? ['master', to.bridge] : []),
       'up',
     ]);
   }
-  // The guest announces itself, since switches may still have its MAC at the host of the VM that it replaces.
-  if (taps.length > 0) await qmp(folder, 'announce-self', { initial: 50, max: 4000, rounds: 6, step: 1000 });
+}
+
+/** Has the guest announce itself, since switches may still have its MAC at the host of the VM that it replaces. */
+export async function announce(folder: string, taps: readonly Tap[]): Promise<void> {
+  if (taps.length > 0) await qmp(folder, 'announce-self', ANNOUNCEMENTS);
 }
 
 export async function removeRules(taps: readonly Pick<Tap, 'name'>[]): Promise<void> {
@@ -114,12 +140,11 @@ export const bridgesHere = async (): Promise<string[]> => [...(await bridgeMtus(
  * Checks that the taps can be made. It runs at create, so that a missing bridge fails while the old VM is still
  * untouched.
  */
-export async function checkTaps(taps: readonly Tap[]): Promise<void> {
+export async function checkTaps(taps: readonly Tap[], present: ReadonlyMap<string, number>): Promise<void> {
   const bridges = taps.flatMap(({ to }) => ('bridge' in to ? to.bridge : []));
   const [first] = taps;
   if (!first) return;
-  const present = await bridgesHere();
-  const missing = bridges.find((bridge) => !present.includes(bridge));
+  const missing = bridges.find((bridge) => !present.has(bridge));
   if (missing !== undefined)
     throw new Error(
       `it has no bridge ${missing}. Make it, or give the agent a --network for each network that its host is on`,

@@ -1,4 +1,4 @@
-import type { Forward, Names } from '@billet/contracts';
+import { bug, type Forward, type Names } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { cardsOf, macFor, tapName } from './cards';
 import type { Guest } from '../guests/guest';
@@ -16,6 +16,8 @@ export interface WiringOptions {
   readonly offLimits?: readonly BlockedAddress[];
 }
 
+const RESOLVER_MAC = '52:b1:00:00:00:01';
+
 /** The host's side of its guests' networks. */
 export class Wiring {
   private readonly resolver: Resolver;
@@ -32,7 +34,7 @@ export class Wiring {
   }
 
   /** The taps that a new VM needs: one for each bridged network, and then one to the resolver. Throws if it cannot have them. */
-  async design(plan: VmPlan): Promise<Tap[]> {
+  async design(plan: VmPlan, vm = plan.id): Promise<Tap[]> {
     const taps = cardsOf(plan).flatMap(({ tap, mac, address }): Tap | [] =>
       tap !== null && address?.bridge
         ? {
@@ -46,25 +48,46 @@ export class Wiring {
     if (taps.length === 0) return [];
     const taken = [...this.guests.values()].flatMap(({ record }) => record.taps.map(({ ip }) => ip));
     const ip = this.resolver.freeAddress(new Set([...taken, ...this.reserved.values()]));
-    this.reserved.set(plan.id, ip);
-    await checkTaps(taps);
+    this.reserved.set(vm, ip);
     const mtus = await bridgeMtus();
+    await checkTaps(taps, mtus);
     const sized = taps.map((tap) => ({ ...tap, mtu: 'bridge' in tap.to ? mtus.get(tap.to.bridge) : undefined }));
     return [
       ...sized,
-      { name: tapName(plan.id, 'names'), mac: macFor(ip), ip, to: { resolver: this.resolver.address } },
+      {
+        name: tapName(plan.id, 'names'),
+        mac: macFor(ip),
+        ip,
+        to: { resolver: this.resolver.address },
+        hostMac: RESOLVER_MAC,
+      },
     ];
+  }
+
+  /** The taps of a VM that migrates here: this host's, with all that the guest knows of the source's kept. */
+  async designLike(plan: VmPlan, migration: string, source: readonly Tap[]): Promise<Tap[]> {
+    // The names differ from the source's, since two agents may share a machine.
+    return (await this.design({ ...plan, id: migration }, plan.id)).map((tap, position) => {
+      const { mac, mtu, ip, to, inGuest } = source[position] ?? bug('the source has fewer network cards');
+      if ('resolver' in to) return { ...tap, mac, inGuest: inGuest ?? { ip, resolver: to.resolver } };
+      if ((tap.mtu ?? 0) < (mtu ?? 0))
+        throw new Error(`its bridge has an MTU of ${tap.mtu ?? 0}, and the guest has ${mtu ?? 0}`);
+      return { ...tap, mtu };
+    });
   }
 
   /**
    * Connects a guest's networks and ports, and is safe to repeat. A bridged guest is checked over its link to the
    * agent, so the host needs no address on its network.
    */
-  async connect({ folder, record }: Guest, plan: VmPlan): Promise<{ forwards: Forward[]; probes: Forward[] }> {
+  async connect(
+    { folder, record }: Pick<Guest, 'folder' | 'record'>,
+    plan: VmPlan,
+  ): Promise<{ forwards: Forward[]; probes: Forward[] }> {
     const { ports, check, drainHook } = plan.launch;
     const [first] = cardsOf(plan);
     const ip = first?.tap ? first.address?.ip : undefined;
-    await plugIn(folder, record.taps, this.options.offLimits ?? []);
+    await plugIn(record.taps, this.options.offLimits ?? []);
     await this.keepResolver();
     // A trial check reaches the guest as it will once it is in force, so that its result holds then.
     const checked = [check, plan.trialCheck].flatMap((use) => use?.port ?? []);
