@@ -8,6 +8,7 @@ import { useLive } from './live';
 import { FailureReport } from './parts/failure';
 import { Progress } from './parts/marks';
 import { Shown } from './parts/states';
+import { Migrations } from './migrations';
 import { Table } from './parts/table';
 import { clockOf, localTime } from './words';
 
@@ -66,7 +67,7 @@ function LiveStragglers({ id }: { id: string }): VNode {
 }
 
 export const LeftOfDrain = ({ task: { id, state, command } }: { task: TaskView }): VNode | null =>
-  state === 'running' && ['drain', 'consolidate'].includes(command) ? <LiveStragglers id={id} /> : null;
+  state === 'running' && ['drain', 'consolidate', 'rebalance'].includes(command) ? <LiveStragglers id={id} /> : null;
 
 /** A task's log. It follows the end, unless its reader has scrolled up. */
 function Log({ lines }: { lines: readonly LogLine[] }): VNode {
@@ -127,6 +128,7 @@ export function TaskDetail({ id, title }: { id: string; title: (task: TaskView) 
           </p>
           {task.stalled !== undefined && <p class="banner bad">{escapeControls(task.stalled)}</p>}
           {task.error !== null && <FailureReport text={task.error} failure={task.failure} sequel={task.sequel} />}
+          <Migrations of={task.migrations ?? []} />
           <LeftOfDrain task={task} />
           <Log lines={log} />
         </>

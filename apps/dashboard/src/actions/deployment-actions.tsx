@@ -1,4 +1,11 @@
-import { type BudgetView, counted, type DeploymentView, type Plan, thousands } from '@billet/contracts';
+import {
+  type BudgetView,
+  counted,
+  type DeploymentView,
+  type InstanceView,
+  type Plan,
+  thousands,
+} from '@billet/contracts';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { path } from '../api';
@@ -29,6 +36,18 @@ export function Scale({ of: { deployment, group, instances, stopped } }: { of: B
     </Action>
   );
 }
+
+export const Migrate = ({ of: { deployment, group, index } }: { of: InstanceView }): VNode => (
+  <Action
+    {...planned}
+    label="Migrate"
+    title={`Migrate ${deployment}/${group}/${index}`}
+    where={path`/deployments/${deployment}/groups/${group}/instances/${index}/migrate`}
+    body={{}}
+  >
+    <p>Its VM moves to another host while it runs.</p>
+  </Action>
+);
 
 export const RollBack = ({ deployment, revision }: { deployment: string; revision: number | null }): VNode => (
   <Action

@@ -1,5 +1,5 @@
 import { counted, type DiskPolicy, type FleetPlan, thousands } from '@billet/contracts';
-import { describeWorkInProgress, escapeControls } from '@billet/narration';
+import { describeWay, describeWorkInProgress, escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { Table } from '../parts/table';
@@ -35,6 +35,7 @@ const DrainPreview = (plan: FleetPlan): VNode => (
       columns={[
         ['Instance', ({ instance }) => instance],
         ['To', ({ to }) => to],
+        ['How', (move) => escapeControls(describeWay(move) || 'replaced')],
       ]}
     />
   </>
@@ -42,12 +43,13 @@ const DrainPreview = (plan: FleetPlan): VNode => (
 
 export function Drain({ host }: { host: string }): VNode {
   const [disks, setDisks] = useState('block');
+  const [live, setLive] = useState(false);
   return (
     <Action
       label="Drain"
       title={`Drain ${host}`}
       where="/drains"
-      body={{ hosts: [host], disks }}
+      body={{ hosts: [host], disks, ...(live && { live }) }}
       preview={DrainPreview}
     >
       <label>
@@ -59,6 +61,10 @@ export function Drain({ host }: { host: string }): VNode {
             </option>
           ))}
         </select>
+      </label>
+      <label>
+        <input type="checkbox" checked={live} onChange={({ currentTarget }) => setLive(currentTarget.checked)} />{' '}
+        Migrate VMs live, even if the cloud config has that off
       </label>
     </Action>
   );

@@ -5,6 +5,7 @@ import { useEffect } from 'preact/hooks';
 import { path, withQuery } from '../api';
 import { NOTHING, streamOf, withClock } from '../changes';
 import { useLive } from '../live';
+import { Migrations } from '../migrations';
 import { Progress } from '../parts/marks';
 import { LeftOfDrain } from '../tasks';
 
@@ -39,6 +40,7 @@ export function Outcome({ task: known, onEnd, onDismiss }: Props): VNode {
         <button onClick={onDismiss}>Dismiss</button>
       </p>
       {cause !== undefined && <p class="lines">{escapeControls(cause)}</p>}
+      <Migrations of={task.migrations ?? []} />
       <LeftOfDrain task={task} />
     </section>
   );

@@ -1,6 +1,7 @@
 import { counted, type InstanceView } from '@billet/contracts';
 import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
+import { Migrate } from '../actions/deployment-actions';
 import { path } from '../api';
 import { streamOf } from '../changes';
 import { useLive } from '../live';
@@ -40,6 +41,7 @@ export function Instances({ deployment, count }: { deployment: string; count: nu
               ['Addresses', ({ ips }) => ips.join(', ')],
               ['Image', ({ image }) => image],
               ['Detail', ({ detail }) => <span class="lines">{escapeControls(detail ?? '')}</span>],
+              ['Action', (one) => (one.state === 'running' ? <Migrate of={one} /> : '')],
             ]}
           />
           {count > limit && (
