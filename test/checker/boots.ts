@@ -2,6 +2,8 @@ import type { JournalEntry } from './evidence';
 
 /** One run of a VM, from its `start` in the journal to its `stop` or `crash`. */
 export interface Boot extends JournalEntry {
+  /** The last host that it ran on. */
+  host: string;
   /** Its instance's id. */
   readonly id: string;
   /** When the VM was first started, which is `time` unless this is a later boot. */
@@ -43,12 +45,27 @@ export function bootsIn(journal: readonly JournalEntry[]): Boot[] {
       boots.push({ ...entry, ...open, id: idIn(entry), createdAt, endedAt: Infinity, healthy: [] });
       latest.set(vm, boots.at(-1)!);
     } else if (boot?.endedBy === null) {
+      if (action === 'migrate') boot.host = entry.host;
       if (action === 'ready' && boot.healthy.at(-1)?.endedBy !== null)
         boot.healthy.push({ ...open, from: time, until: Infinity });
       if (action === 'unhealthy' || action === 'stop' || action === 'crash') close(boot, action, position, time);
     }
   });
   return boots;
+}
+
+/** Boots, each cut in two wherever it migrated. The part after a migration has that `action`, and its time. */
+export function staysIn(boots: readonly Boot[], journal: readonly JournalEntry[]): Boot[] {
+  const moves = journal.flatMap((entry, position) => (entry.action === 'migrate' ? { entry, position } : []));
+  const stays = boots.flatMap((boot) => {
+    const own = moves.filter(({ entry, position }) => entry.vm === boot.vm && spans(boot, position));
+    if (own.length === 0) return boot;
+    return [{ entry: journal[boot.began]!, position: boot.began }, ...own].map(({ entry, position }, i) => {
+      const end = own[i] && { ended: own[i].position, endedAt: own[i].entry.time };
+      return { ...boot, ...entry, began: position, ...end };
+    });
+  });
+  return stays.sort((a, b) => a.began - b.began);
 }
 
 function close(boot: Boot, endedBy: NonNullable<Stretch['endedBy']>, ended: number, time: number) {

@@ -6,7 +6,7 @@ import type { WrittenConfig, WrittenManifest } from './written';
 /** One thing that a hypervisor did, as docs/running.md describes the journal. */
 export interface JournalEntry {
   readonly time: number;
-  readonly action: 'start' | 'ready' | 'unhealthy' | 'crash' | 'stop' | 'fail' | 'delete-disk';
+  readonly action: 'start' | 'ready' | 'unhealthy' | 'crash' | 'stop' | 'fail' | 'delete-disk' | 'migrate';
   readonly host: string;
   readonly vm: string;
   readonly deployment: string;
@@ -20,6 +20,7 @@ export interface JournalEntry {
   readonly root_disk: number;
   readonly disk_size: number;
   readonly copy_of?: string;
+  readonly from?: string;
 }
 
 /** A command as the operator wrote it. Which fields it has depends on its type, as in docs/bus.md. */
@@ -35,6 +36,7 @@ export interface Request {
   readonly disk?: string;
   readonly freshDisk?: boolean;
   readonly reattach?: boolean;
+  readonly host?: string;
   readonly hosts?: readonly string[];
   readonly zone?: string | null;
   readonly on?: boolean;

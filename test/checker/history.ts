@@ -1,4 +1,4 @@
-import { type Boot, bootsIn } from './boots';
+import { type Boot, bootsIn, staysIn } from './boots';
 import type { Command, Disturbance, Evidence, Listing } from './evidence';
 import { isRollout, type Period, Timeline } from './timeline';
 import { durationOf, formerNamesOf, type WrittenConfig } from './written';
@@ -15,6 +15,7 @@ export const overlaps = ({ at, endedAt }: Command, from: number, until: number) 
 /** The evidence, arranged for the questions that several promises ask of it. */
 export class History {
   readonly boots: readonly Boot[];
+  readonly stays: readonly Boot[];
   /** The commands that were not refused. */
   readonly commands: readonly Command[];
   private readonly configs: readonly Command[];
@@ -24,10 +25,22 @@ export class History {
 
   constructor(readonly evidence: Evidence) {
     this.boots = bootsIn(evidence.journal);
+    this.stays = staysIn(this.boots, evidence.journal);
     this.commands = evidence.commands.filter(({ outcome }) => outcome !== 'refused');
     this.configs = this.commands.filter(({ config }) => config);
     this.bootsById = groupedBy(this.boots, ({ id }) => id);
     this.listings = new Map(evidence.listings.map((one) => [one.id, one]));
+  }
+
+  /** The migrations' claims that have to stay, because one of their instance's hosts is silent. */
+  get stalledClaims() {
+    const { claims, live } = this.evidence;
+    const isSilent = ({ host }: { host: string }) =>
+      !live.hosts.some(({ name, state }) => name === host && state === 'up');
+    return claims.filter(
+      ({ vm, instance }) =>
+        vm.startsWith('migration-') && claims.some((one) => one.instance === instance && isSilent(one)),
+    );
   }
 
   timelineOf({ deployment }: { deployment: string | null }) {

@@ -6,6 +6,7 @@ import { brokenFloors } from './promises/floor';
 import { restlessness, unrebuildable } from './promises/rest';
 import { brokenAffinity, overloadedHosts, sharedAddresses } from './promises/sharing';
 import { endlessRetries, unaskedStops, unprotectedDisks } from './rules/instances';
+import { strayedGuests } from './rules/migrations';
 import { earlyDrops, earlySwaps, harmfulChecks, misjudgedVms, unreleasedSpecs } from './rules/rollouts';
 
 /* It shares no code with the product, or it would share its mistakes. ESLint holds it to that. */
@@ -33,6 +34,7 @@ const CHECKS: Record<string, (history: History) => string[]> = {
   'unasked stop': unaskedStops,
   protect_disks: unprotectedDisks,
   'back-off': endlessRetries,
+  migration: strayedGuests,
 };
 
 function faultsOf(evidence: Evidence, except?: unknown): string[] {

@@ -40,6 +40,18 @@ export const BUGS = {
   ),
   'stale-plan-accepted': swap('libs', 'staleRefusal', '() => null'),
 
+  // Each breaks a rule of live migration.
+  'source-resumes-after-hand-over': swap(
+    'libs',
+    'nextActionOf',
+    `(one) => (one.observed?.phase === 'handed-over' && one.order?.step === 'hold' ? 'resume' : real(one))`,
+  ),
+  'wrong-copy-removed': swap(
+    'libs',
+    'nextActionOf',
+    `(one) => (one.observed?.phase === 'ran' && !one.order ? 'discard' : real(one))`,
+  ),
+
   // Billet 0.2.0 had these.
   'force-leaks': swap('libs', 'isForced', '(state) => [...state.openTasks].some(({ force }) => force)'),
   'unreleased-spec-escapes': swap(

@@ -30,6 +30,8 @@ it.each([
   ['no-version-check-on-append', 80, 'promise'],
   ['heals-onto-empty-disk', 4, 'promise 9'],
   ['stale-plan-accepted', 84, 'promise 10'],
+  ['source-resumes-after-hand-over', 5, 'runs twice'],
+  ['wrong-copy-removed', 5, 'deleted unasked'],
   ['force-leaks', 250, 'promise 3'],
   ['unreleased-spec-escapes', 36, 'released spec'],
   ['rename-loses-count', 124, 'promise 6'],

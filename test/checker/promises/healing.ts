@@ -132,7 +132,8 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   if (isKept || live.disks.some(({ id, lost }) => id === view.disk && lost)) return false;
 
   const host = live.hosts.find(({ name }) => name === view.host);
-  if (host?.state === 'silent') {
+  const isBetweenHosts = view.state === 'unknown' && history.stalledClaims.some(({ instance }) => instance === last.id);
+  if (host?.state === 'silent' || isBetweenHosts) {
     const waitsForHost = last.disk !== null || groups.some((one) => one.heal === 'after-fence');
     const hadStaticIp = history
       .timelineOf(view)
@@ -140,7 +141,7 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
       .some((one) =>
         [history.declaredIn(one, last), history.releasedIn(one, last)].some((it) => it && staticIpsOf(it).length > 0),
       );
-    if (waitsForHost || hadStaticIp || host.maintenance !== null || isOutage(live.hosts)) return false;
+    if (waitsForHost || hadStaticIp || host?.maintenance || isOutage(live.hosts)) return false;
   }
   return groups.every((group) => holdsRoom(history, view, group, last) || hasRoomFor(history, view, group, last));
 }

@@ -31,6 +31,15 @@ const awaitsGuest = (history: History, { deployment, log }: Command) =>
     return isBooting && boot.time < failedAt + bootMsOf(group);
   });
 
+/** Only a migration's other host can say where the guest is, so the one cannot be forgotten while the other is silent. */
+const awaitsOtherHost = (history: History, { type, host }: Command) =>
+  type === 'forget-host' &&
+  history.stalledClaims.some(({ instance }) =>
+    history.evidence.claims.some(
+      (one) => one.instance === instance && one.host !== host && !answers(history, one.host),
+    ),
+  );
+
 const openTasks = (history: History) =>
   history.commands
     .filter(
@@ -43,7 +52,7 @@ const openTasks = (history: History) =>
           history.evidence.listings.filter(({ deployment }) => deployment === one.deployment),
         ),
     )
-    .filter((one) => !awaitsGuest(history, one))
+    .filter((one) => !awaitsGuest(history, one) && !awaitsOtherHost(history, one))
     .map(({ type, id }) => `${type} ${id} has not ended`);
 
 /** A stopped instance needs a new VM to start on a newer spec, and there may be no room for that. */
@@ -97,6 +106,7 @@ function strays(history: History): string[] {
       .map(({ vm, host }) => `${vm} runs on ${host} for no instance`),
     ...claims
       .filter(({ vm, instance, host }) => !isOwned(vm, instance) && answers(history, host))
+      .filter((claim) => !history.stalledClaims.includes(claim))
       .map(({ vm }) => `claim ${vm} is held for no instance`),
     ...live.hosts
       .filter(({ name, vms }) => vms > (rooms.get(name)?.length ?? 0))

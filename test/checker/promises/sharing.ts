@@ -23,21 +23,27 @@ export function limitOf(history: History, host: string, resource: Resource, from
 /** A limit that has been lowered binds growth only: not a VM that takes over the room which its instance held. */
 function grows(history: History, boot: Boot, resource: Resource) {
   const sizeOf = (one: Boot) => (resource === 'disk' ? one.root_disk + one.disk_size : one[resource]);
-  const before = history.bootsOf(boot.id).findLast(({ began, host }) => began < boot.began && host === boot.host);
+  if (boot.action === 'migrate') return true;
+  const before = history.stays.findLast(
+    ({ id, began, host }) => id === boot.id && began < boot.began && host === boot.host,
+  );
   return !before || spans(before, boot.began) || sizeOf(boot) > sizeOf(before);
 }
 
 export function overloadedHosts(history: History): string[] {
   const faults: string[] = [];
-  const deletions = history.evidence.journal.flatMap(({ action, disk }, position) =>
-    action === 'delete-disk' ? { disk, position } : [],
+  const deletions = history.evidence.journal.flatMap(({ action, disk, host, from }, position) =>
+    action === 'delete-disk' || action === 'migrate' ? { disk, position, from: from ?? host } : [],
   );
-  for (const [host, boots] of groupedBy(history.boots, (boot) => boot.host)) {
+  for (const [host, boots] of groupedBy(history.stays, (boot) => boot.host)) {
     const disks = new Map<string | null, number>();
     let running: Boot[] = [];
+    let last = -1;
     for (const boot of boots) {
       running = [...running.filter((one) => spans(one, boot.began)), boot];
-      for (const { disk, position } of deletions) if (position < boot.began) disks.delete(disk);
+      for (const { disk, position, from } of deletions)
+        if (from === host && position < boot.began && position > last) disks.delete(disk);
+      last = boot.began;
       disks.set(boot.disk, boot.disk_size);
       const sum = (sizes: number[]) => sizes.reduce((total, size) => total + size, 0);
       const load = {
@@ -72,7 +78,7 @@ function groupsThroughout(history: History, boot: Boot, time: number) {
 
 export function brokenAffinity(history: History): string[] {
   const faults: string[] = [];
-  const members = history.boots.filter((boot) => groupsThroughout(history, boot, boot.createdAt).length > 0);
+  const members = history.stays.filter((boot) => groupsThroughout(history, boot, boot.createdAt).length > 0);
   for (const boot of members) {
     const configs = history.configsBetween(history.requestedAfter(boot), boot.time);
     for (const name of groupsThroughout(history, boot, boot.time)) {
@@ -82,6 +88,7 @@ export function brokenAffinity(history: History): string[] {
       const other = members.find(
         (one) =>
           spans(one, boot.began) &&
+          one.vm !== boot.vm &&
           (one.host === boot.host) === apart &&
           groupsThroughout(history, one, boot.time).includes(name),
       );

@@ -16,7 +16,17 @@ type OnDeployment = { readonly name: DeploymentName; readonly force?: boolean } 
   | { readonly step: 'rollback'; readonly revision?: number }
   | { readonly step: 'pause' | 'resume' | 'cancel' | 'delete-deployment' }
   | {
-      readonly step: 'scale' | 'resize' | 'stop' | 'start' | 'restart VMs' | 'recreate' | 'evict' | 'attach-disk';
+      readonly step:
+        | 'scale'
+        | 'resize'
+        | 'stop'
+        | 'start'
+        | 'restart VMs'
+        | 'recreate'
+        | 'evict'
+        | 'attach-disk'
+        | 'migrate'
+        | 'cancel-migration';
       readonly group: number;
       readonly instance?: number;
     }
@@ -30,6 +40,7 @@ export type Order =
       readonly host: number;
       readonly wholeZone?: boolean;
       readonly disks?: Maintenance['disks'];
+      readonly live?: boolean;
       readonly force?: boolean;
     };
 
@@ -39,7 +50,7 @@ export type Command =
   | { readonly step: 'configure'; readonly settings: Settings }
   | { readonly step: 'cordon'; readonly host: number }
   | { readonly step: 'healing'; readonly on: boolean }
-  | { readonly step: 'confirm' | 'uncordon' | 'consolidate' | 'forget a host' }
+  | { readonly step: 'confirm' | 'uncordon' | 'consolidate' | 'rebalance' | 'forget a host' }
   | { readonly step: 'delete an orphan' | 'repeat a command' };
 
 const SETTINGS: Record<keyof Settings, Operation> = {
@@ -47,6 +58,7 @@ const SETTINGS: Record<keyof Settings, Operation> = {
   ratio: 'lowered ratio',
   subnets: 'changed subnet',
   smallRam: 'changed VM type',
+  live: 'live migration',
 };
 const DRAIN_TIMEOUT_MS = 100_000;
 
@@ -101,7 +113,8 @@ export class Commands {
         world.begin({ type: 'uncordon', hosts: HOSTS.filter((name) => world.fleet.hosts.has(name)) });
         return this.effectOf(['uncordon'], null);
       case 'consolidate':
-        world.begin({ type: 'consolidate', timeoutMs: DRAIN_TIMEOUT_MS });
+      case 'rebalance':
+        world.begin({ type: command.step, timeoutMs: DRAIN_TIMEOUT_MS });
         return this.effectOf(['consolidate'], null);
       case 'forget a host': {
         const host = this.faults.fence();
@@ -127,10 +140,10 @@ export class Commands {
     const { world } = this;
     const forced: Operation[] = order.force ? ['force'] : [];
     if (order.step === 'drain') {
-      const { disks, force } = order;
+      const { disks, force, live } = order;
       const host = busyHost(world, order.host);
       const where = order.wholeZone ? { zone: world.rehearsal.hosts.get(host)!.facts.az } : { hosts: [host] };
-      const drain = { type: 'drain', ...where, disks, force } as const;
+      const drain = { type: 'drain', ...where, disks, force, live } as const;
       const plan = confirmed ? world.forecastDrain(drain) : undefined;
       return () => {
         world.begin({ ...drain, timeoutMs: DRAIN_TIMEOUT_MS }, plan);
@@ -166,7 +179,12 @@ export class Commands {
       return { type: 'deploy' as const, prepared, accepted };
     }
     const change = world.exists(name) && this.changeFor(order);
-    return change ? { type: change.type as Operation, prepared: () => world.prepareChange(change, name) } : null;
+    return change
+      ? {
+          type: (change.type.includes('migrat') ? 'evict' : change.type) as Operation,
+          prepared: () => world.prepareChange(change, name),
+        }
+      : null;
   }
 
   private changeFor(order: OnDeployment): Change | null {

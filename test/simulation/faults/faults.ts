@@ -9,6 +9,12 @@ import { type DeploymentName, HOSTS } from './site';
 
 export type Fault =
   | { readonly step: 'crash a VM' | 'reboot a VM' | 'make a VM unhealthy'; readonly vm: number }
+  | {
+      readonly step: 'fault a migration';
+      readonly side: 'from' | 'to';
+      readonly when: 'now' | 'handed-over';
+      readonly how: MigrationFault;
+    }
   | { readonly step: 'fill a disk'; readonly host: number; readonly forMs: number }
   | { readonly step: 'power a host off' | 'cut a host off' | 'kill an agent'; readonly host: number }
   | { readonly step: 'restart an agent'; readonly host: number }
@@ -20,6 +26,10 @@ export type Fault =
   | { readonly step: 'crash before publishing'; readonly what: string; readonly events: number }
   | { readonly step: 'add a rival'; readonly what: string; readonly forMs: number }
   | { readonly step: 'partition'; readonly nodes: readonly string[]; readonly forMs: number };
+
+type MigrationFault = 'cut its links' | 'power a host off' | 'cut a host off' | 'kill an agent' | 'restart an agent';
+
+const LINKS_CUT_MS = 15_000;
 
 const AFFLICTIONS = { 'crash a VM': 'crash', 'reboot a VM': 'reboot', 'make a VM unhealthy': 'unhealthy' } as const;
 
@@ -82,7 +92,8 @@ export class Faults {
     this.bringBack({});
   }
 
-  cause(fault: Fault): Effect | null {
+  /** `on` is the host that a fault of a host strikes, in place of the one that it counts to. */
+  cause(fault: Fault, on?: string): Effect | null {
     const { world } = this;
     const { rehearsal, logbook, now } = world;
     const until = now + (('forMs' in fault ? fault.forMs : undefined) ?? CATCH_UP_MS);
@@ -104,13 +115,15 @@ export class Faults {
       case 'power a host off':
       case 'cut a host off':
       case 'kill an agent': {
-        const name = busyHost(world, fault.host);
+        const name = on ?? busyHost(world, fault.host);
         if (this.lost.has(name)) return null;
         this.lost.add(name);
         world.loseHost(name, fault.step === 'power a host off' ? 'host-off' : 'host-cut');
         if (fault.step === 'kill an agent') rehearsal.hosts.get(name)!.agent.kill();
         return effect('lost host', () => this.lost.has(name));
       }
+      case 'fault a migration':
+        return this.strikeMigration(fault);
       case 'fill a disk': {
         const host = rehearsal.hosts.get(busyHost(world, fault.host))!;
         if (host.facts.diskFull) return null;
@@ -120,7 +133,7 @@ export class Faults {
         return effect('full disk');
       }
       case 'restart an agent': {
-        const name = busyHost(world, fault.host);
+        const name = on ?? busyHost(world, fault.host);
         if (this.lost.has(name)) return null;
         logbook.disturb('unreachable', name, now, until);
         rehearsal.hosts.get(name)!.restartAgent();
@@ -165,6 +178,26 @@ export class Faults {
     }
   }
 
+  /** A hand-over lasts only milliseconds, so chance alone would hardly ever strike it. */
+  private strikeMigration({ side, when, how }: Extract<Fault, { step: 'fault a migration' }>) {
+    const { world } = this;
+    const { clock, hosts, links } = world.rehearsal;
+    const inPhase = () =>
+      [...hosts].flatMap(([from, { machine }]) =>
+        machine.migrations.list().flatMap(({ id, observed }) => {
+          const to = [...hosts].find(([, other]) => other.machine.migrations === links.targets.get(id))?.[0];
+          return to && observed?.phase === (when === 'now' ? 'sending' : when) ? { from, to } : [];
+        }),
+      )[0];
+    clock.runUntil(() => inPhase() !== undefined, world.now + 5000);
+    const name = inPhase()?.[side];
+    if (!name) return null;
+    if (how !== 'cut its links') return this.cause({ step: how, host: 0 }, name);
+    links.cut.add(name);
+    clock.at(world.now + LINKS_CUT_MS, () => links.cut.delete(name));
+    return null;
+  }
+
   private stopHanging(name: string) {
     this.hanging.delete(name);
     this.world.logbook.restore('hanging', name, this.world.now);
@@ -188,6 +221,7 @@ export class Faults {
 const FAULTS: Record<Fault['step'], true> = {
   'crash a VM': true,
   'reboot a VM': true,
+  'fault a migration': true,
   'fill a disk': true,
   'make a VM unhealthy': true,
   'power a host off': true,

@@ -42,6 +42,7 @@ const OPERATIONS = [
   'full disk',
   'health-signal down',
   'service fault',
+  'live migration',
 ] as const;
 export type Operation = (typeof OPERATIONS)[number];
 

@@ -233,6 +233,33 @@ const opening = fc
   )
   .map((wanted): Step[] => [{ step: 'deploy', name: 'shop', edits: wanted, thenMs: 15_000 }]);
 
+const migrate = change('migrate', { group, instance });
+const liveDrain = fc.tuple(drain, either).map(([one, live]) => ({ ...one, live }));
+const move = fc.oneof(migrate, migrate, liveDrain);
+const strike = fc.record({
+  step: constant('fault a migration'),
+  side: oneOf('from', 'to'),
+  when: oneOf('now', 'handed-over', 'handed-over'),
+  how: oneOf('cut its links', 'power a host off', 'cut a host off', 'kill an agent', 'restart an agent'),
+});
+const giveUpHost = fc.record({ step: oneOf('fence a host', 'forget a host', 'forget a host', 'bring hosts back') });
+
+const LIVE_PHRASES: fc.Arbitrary<Step[]>[] = [
+  phrase(move),
+  joined(after(200, move), fc.oneof(...PHRASES)),
+  joined(after(10, move), phrase(strike)),
+  joined(after(10, move), phrase(strike, strike)),
+  joined(after(10, move), after(45_000, strike), phrase(giveUpHost)),
+  joined(after(10, move), phrase(strike), fc.oneof(...PHRASES)),
+  fc.tuple(migrate, pauseMs).map(([one, thenMs]) => [
+    { ...one, thenMs: 200 },
+    { ...one, step: 'cancel-migration' as const, thenMs },
+  ]),
+  phrase(liveDrain, uncordon, fc.record({ step: constant('rebalance') })),
+  phrase(deploy(disk), move),
+  phrase(configure(fc.record({ live: either }))),
+];
+
 /** Two phrases whose last steps come one upon the other, so that even the briefest operations meet. */
 const collision = fc
   .tuple(fc.oneof(...PHRASES), fc.oneof(...PHRASES), oneOf(undefined, 200))
@@ -244,12 +271,23 @@ const middle = fc
   .chain((favoured) => fc.array(fc.oneof(fc.oneof(...favoured), collision), { minLength: 3, maxLength: 10 }))
   .map((phrases) => phrases.flat());
 
-const scenario: fc.Arbitrary<Scenario> = fc.record({
-  steps: joined(opening, middle),
-  loss: oneOf(undefined, undefined, undefined, 0, 0.05, 0.25),
-  chance: fc.integer({ min: 1, max: 2 ** 31 - 2 }),
-  leaveDead: either,
-  leavePaused: either,
-});
+const liveSteps = joined(
+  constant([{ step: 'configure', settings: { live: true } }]),
+  opening,
+  fc
+    .array(fc.oneof(...LIVE_PHRASES, ...LIVE_PHRASES, collision, collision, collision), { minLength: 3, maxLength: 10 })
+    .map((all) => all.flat()),
+);
 
-export const scenarioOf = (seed: number): Scenario => fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0]!;
+const scenario = (steps: fc.Arbitrary<Step[]>): fc.Arbitrary<Scenario> =>
+  fc.record({
+    steps,
+    loss: oneOf(undefined, undefined, undefined, 0, 0.05, 0.25),
+    chance: fc.integer({ min: 1, max: 2 ** 31 - 2 }),
+    leaveDead: either,
+    leavePaused: either,
+  });
+
+/** Every fifth seed has live migration on, and dwells on it. */
+export const scenarioOf = (seed: number): Scenario =>
+  fc.sample(scenario(seed % 5 === 0 ? liveSteps : joined(opening, middle)), { seed, numRuns: 1, unbiased: true })[0]!;

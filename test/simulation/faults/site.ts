@@ -11,6 +11,7 @@ const image = (version: string, bootMs: number, guest = 'healthy') => ({
   os: 'app',
   version,
   boot_ms: bootMs,
+  migrate_ms: 2 * bootMs,
   guest,
   http_paths: ['/', '/health'],
 });
@@ -36,9 +37,10 @@ export interface Settings {
   readonly ratio?: number;
   readonly subnets?: 'moved' | 'reserved' | 'no longer static';
   readonly smallRam?: number;
+  readonly live?: boolean;
 }
 
-export const configOf = ({ quota, ratio = 1.5, subnets, smallRam = 512 }: Settings) =>
+export const configOf = ({ quota, ratio = 1.5, subnets, smallRam = 512, live }: Settings) =>
   cloudConfig({
     vm_types: [vmType('small', smallRam), vmType('medium', 1536)],
     networks: [
@@ -62,6 +64,7 @@ export const configOf = ({ quota, ratio = 1.5, subnets, smallRam = 512 }: Settin
         ],
       },
     ],
+    ...(live && { migration: { live, timeout: '12s' } }),
     scheduler: { overcommit: { ram: ratio } },
     quotas: quota === undefined ? [] : DEPLOYMENTS.map((deployment) => ({ deployment, instances: quota })),
   });
