@@ -8,7 +8,7 @@ import { manifestOf } from '../support/fixtures';
 import { guestsUnder } from '../support/guest-processes';
 import { within } from '../support/namespaces';
 import { servedGroup } from '../support/served';
-import { tinyGuest } from '../support/tiny-guest';
+import { SHELL, tinyGuest } from '../support/tiny-guest';
 import { eventually } from '../support/wait';
 
 /* Tiny guests on a bridged network, over hosts that have no address on it. Each test goes on from the last. */
@@ -23,35 +23,17 @@ const web = (version: string) => {
     health_check: { http: { port: 8080, path: '/index.html' }, interval: '1s', timeout: '60s', unhealthy_threshold: 1 },
     heal: false,
   });
-  // The shell under /cgi-bin/run is how the test acts as a guest.
-  const more = `\nprintf '#!/bin/sh\\necho\\nhead -c $CONTENT_LENGTH | sh 2>&1\\n' >/www/cgi-bin/run; chmod +x /www/cgi-bin/run\nwget -qO- "$(cat /run/billet/signal-url)/success"`;
+  const more = `\n${SHELL}\nwget -qO- "$(cat /run/billet/signal-url)/success"`;
   const user_data = Reflect.get(group, 'user_data') + more;
   return fleet.write(manifestOf([{ ...group, user_data }], { update: { wait_for_signal: '4m' } }));
 };
 const instances = () => fleet.json<InstanceView[]>('instances');
-const inGuest = (ip: string, script: string) =>
-  within(
-    fleet.centre.front,
-    'curl',
-    '-sS',
-    '--noproxy',
-    '*',
-    '--http0.9',
-    '-m',
-    '100',
-    '-d',
-    script,
-    `http://${ip}:8080/cgi-bin/run`,
-  ).trim();
+const inGuest = (ip: string, script: string) => fleet.inGuest(ip, script);
 const lookUp = (ip: string, name: string) =>
   inGuest(ip, `nslookup -type=a ${name} $(awk '{print $2; exit}' /etc/resolv.conf)`)
     .match(/10\.7\.\d+\.\d+/g)
     ?.sort() ?? [];
-const leftovers = (host: string) => [
-  ...(within(fleet.hosts[host]!, 'ip', '-o', 'link').match(/\bbt\w{13}/g) ?? []),
-  ...(within(fleet.hosts[host]!, 'nft', 'list', 'tables').match(/billet\w+/g) ?? []),
-  ...(within(fleet.hosts[host]!, 'ss', '-Hlun').match(/\S+:53/g) ?? []),
-];
+const leftovers = (host: string) => fleet.wiringOf(host);
 
 beforeAll(async () => {
   fleet = new BridgedFleet();

@@ -76,6 +76,15 @@ it('starts a guest again that is healthy by its signal', async () => {
   expect(await fleet.instances('store')).toMatchObject([{ vm, disk, state: 'running' }]);
 });
 
+it('is never asked to migrate a guest', async () => {
+  await refused(
+    fleet.change({ type: 'migrate', group: 'db', instance: '0' }, 'store'),
+    'an earlier version of Billet made',
+  );
+  await refused(fleet.maintain({ type: 'drain', hosts: ['h1'], live: true, timeoutMs: 1000 }), 'It cannot migrate');
+  await done(fleet.maintain({ type: 'uncordon', hosts: ['h1'] }));
+});
+
 it("hands its guests over to this version's agent, which restarts none and can delete them", async () => {
   const [pids, endpoints] = [guestsUnder(fleet.folder), await fleet.endpoints()];
   expect(pids.size).toBe(3);
@@ -89,6 +98,7 @@ it("hands its guests over to this version's agent, which restarts none and can d
 
   const { vm } = (await fleet.instances())[0]!;
   await done(fleet.change({ type: 'restart', group: 'web', instance: '0' }));
+  await refused(fleet.change({ type: 'migrate', group: 'web', instance: '0' }), 'an earlier version of Billet made');
   expect(readFileSync(`/proc/${guestsUnder(fleet.folder).get(vm!)}/status`, 'utf8')).toMatch('Seccomp:\t2');
   expect(await served()).toEqual(['second\n', 'second\n']);
 

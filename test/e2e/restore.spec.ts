@@ -110,3 +110,36 @@ slow('moves a local cluster from the embedded store to MongoDB, and takes no dam
     await mongo.stop();
   }
 });
+
+it('a restore leaves a VM that has migrated since the backup running where it is, with its disk', async () => {
+  const nats = await startNats();
+  const fleet = new SeparateServices(nats.url, 'first.db');
+  try {
+    await fleet.serveSimulated(fleetOf([host('h', 'z1', { count: 2 })]));
+    await fleet.untilHosts(2);
+    await done(fleet.configure(cloudConfig()));
+    await done(fleet.deploy(manifestOf([group({ persistent_disk: 1024 })])));
+    await fleet.ok('backup', 'monday.billet');
+    await done(fleet.change({ type: 'migrate', group: 'web', instance: '0' }));
+    const [instances, disks, hosts, journal] = [
+      await fleet.instances(),
+      await fleet.disks(),
+      await fleet.hosts(),
+      fleet.journal(),
+    ];
+
+    await Promise.all(['conductor', 'scheduler'].map((name) => fleet.kill(name)));
+    fleet.env.BILLET_STORE = 'second.db';
+    await fleet.ok('-n', 'restore', 'monday.billet');
+    await Promise.all(['conductor', 'scheduler'].map((name) => fleet.restart(name)));
+    expect((await fleet.json('confirm-restore', '--dry-run')).differences).toMatchObject([{ kind: 'moved-vm' }]);
+    await fleet.ok('-n', 'confirm-restore');
+
+    await eventually(async () => (await fleet.json('migrations')).length === 0);
+    expect([await fleet.instances(), await fleet.disks(), fleet.journal()]).toEqual([instances, disks, journal]);
+    expect((await fleet.hosts()).map(({ used }) => used)).toEqual(hosts.map(({ used }) => used));
+  } finally {
+    await fleet.close();
+    await nats.stop();
+  }
+});

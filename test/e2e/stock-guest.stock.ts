@@ -3,6 +3,7 @@ import type { InstanceView } from '@billet/contracts';
 import { done } from '../cases/case';
 import { BridgedFleet } from '../support/bridged-fleet';
 import { within } from '../support/namespaces';
+import { LEDGER_FILE, LedgerWriter, lostFrom } from '../support/ledger';
 import { stockGuest } from '../support/stock-guest';
 import { eventually } from '../support/wait';
 
@@ -22,14 +23,14 @@ const only = (more: object = {}) =>
       value,
     })),
   );
-const worker = (queue: string) =>
+const worker = (queue: string, disk = 256) =>
   fleet.task(
     'deploy',
     example('workers.yml'),
     '-v',
     `queue=${queue}`,
     '-o',
-    only({ persistent_disk: 256, azs: ['z2'] }),
+    only({ persistent_disk: disk, azs: ['z2'] }),
     '-o',
     fleet.write([{ type: 'replace', path: '/stemcells/0/os', value: 'debian-uefi' }]),
   );
@@ -45,6 +46,7 @@ beforeAll(async () => {
   await Promise.all([
     fleet.serveAgent('h1', 'z1'),
     fleet.serveAgent('h2', 'z2'),
+    fleet.serveAgent('h3', 'z2'),
     fleet.ok('upload-image', bios, '--os', 'debian', '--version', '12'),
     fleet.ok('upload-image', uefi, '--os', 'debian-uefi', '--version', '12'),
   ]);
@@ -95,6 +97,39 @@ it("answers billet ssh with the command's input, output and status, and with sud
 });
 
 it(
+  'migrates with its open connection, its writes, its names and billet ssh, and has its disk grown while it runs',
+  async () => {
+    const before = await first('jobs');
+    const boot = await shell('cat /proc/sys/kernel/random/boot_id');
+    const ledger = `import os, socket
+lines = socket.create_server(('', 9000)).accept()[0].makefile('rwb', 0)
+file = open('${LEDGER_FILE}', 'ab', 0)
+for line in lines: file.write(line); os.fsync(file); lines.write(line)`;
+    await shell(`echo ${btoa(ledger)} | base64 -d >/tmp/ledger.py; sudo systemd-run python3 /tmp/ledger.py`);
+    await eventually(async () => (await shell('ss -Hltn')).includes(':9000'));
+    const writer = new LedgerWriter(fleet, before.ips[0]);
+    await writer.goesOn();
+
+    await done(fleet.task('drain', before.host!));
+    await done(fleet.task('uncordon', before.host!));
+    await done(worker('mail', 1024));
+
+    const { acknowledged, broken } = await writer.goesOn();
+    writer.close();
+    const written = await shell(`echo 3 | sudo tee /proc/sys/vm/drop_caches >/dev/null; cat ${LEDGER_FILE}`);
+    expect([broken, lostFrom(written, acknowledged), await shell('cat /proc/sys/kernel/random/boot_id')]).toEqual([
+      false,
+      [],
+      boot,
+    ]);
+    expect((await first('jobs')).host).not.toBe(before.host);
+    expect(await shell('getent hosts 0.front.web.billet')).toContain((await first('web')).ips[0]);
+    await eventually(async () => Number(await shell('df -m --output=size /var/vcap/store | tail -n1')) > 900);
+  },
+  SLOW_MS,
+);
+
+it(
   'is the same VM after it reboots itself, with its disk mounted before cloud-init runs',
   async () => {
     await done(fleet.task('-d', 'web', 'delete-deployment'));
@@ -116,7 +151,7 @@ it(
   async () => {
     await shell('echo kept | sudo tee /var/vcap/store/data /root/data');
     const before = await first('jobs');
-    await done(worker('post'));
+    await done(worker('post', 1024));
     expect((await first('jobs')).vm).not.toBe(before.vm);
     expect(await shell('sudo cat /var/vcap/store/data /root/data 2>&1 || :')).toMatch(/^kept\n.*No such file/m);
   },

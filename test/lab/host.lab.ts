@@ -5,7 +5,7 @@ import type { Finding, InstanceView } from '@billet/contracts';
 import { Billet } from '../support/billet';
 import { manifestOf } from '../support/fixtures';
 import { servedGroup } from '../support/served';
-import { tinyGuest } from '../support/tiny-guest';
+import { SHELL, tinyGuest } from '../support/tiny-guest';
 import { eventually } from '../support/wait';
 import { LabMachine, PATIENCE_MS } from './lab-machine';
 
@@ -46,8 +46,7 @@ function deploy(version: string) {
     update: { canary_watch_time: '0-900000', update_watch_time: '0-900000' },
     stop_timeout: '5m',
   });
-  const shell = `\nprintf '#!/bin/sh\\necho\\nhead -c $CONTENT_LENGTH | sh 2>&1\\n' >/www/cgi-bin/run; chmod +x /www/cgi-bin/run`;
-  const wanted = manifestOf([{ ...group, user_data: Reflect.get(group, 'user_data') + shell }], {
+  const wanted = manifestOf([{ ...group, user_data: `${Reflect.get(group, 'user_data')}\n${SHELL}` }], {
     stemcells: [{ alias: 'default', os: 'tiny', version: '1' }],
   } as object);
   return billet.ok('-n', 'deploy', billet.write(wanted));
@@ -183,3 +182,27 @@ part('reboot: guests are shut down first, and come back with the host', async ()
 part('power cut: the same VMs come back, with what they had flushed', () =>
   survives(() => lab.cutPower().then(() => lab.powerOn())),
 );
+
+part('migrate: a guest under KVM moves to a second agent and back, in the same boot and with its data', async () => {
+  const migration = 'migration: { address: 127.0.0.1 }';
+  await lab.run(`set -e
+    grep -q migration /etc/billet/agent.yml || sed -i 's/ }$/, ${migration} }/' /etc/billet/agent.yml
+    [ -f h2.json ] || billet issue-credentials host h2 --fleet fleet
+    cp fleet/servers/lab/users.conf /etc/billet/ && systemctl reload billet-bus
+    sed 's/h1/h2/; s|/var/lib/billet|&-h2|; s|host.json|'"$PWD"'/h2.json|' /etc/billet/agent.yml >h2.yml
+    systemctl restart billet-agent
+    systemd-run --collect --unit=second-agent -p Restart=always -p KillMode=process billet serve compute-agent --config "$PWD/h2.yml"`);
+  const there = ['-n', '-d', 'shop', 'migrate', 'web/0', '--to', 'h2'];
+  await patiently(() => billet.ok(...there, '--dry-run'));
+  const [guest] = (await instances()) as [InstanceView];
+  const bootId = () => inGuest(guest, 'cat /proc/sys/kernel/random/boot_id');
+  const boot = await bootId();
+  await survives(async () => {
+    await billet.ok(...there);
+    expect(await lab.run('ls /sys/fs/cgroup/machine.slice')).toContain(`billet-${guest.vm}-migration-`);
+    await billet.ok('-n', '-d', 'shop', 'migrate', 'web/0', '--to', 'h1');
+  }, 'sync; echo 3 >/proc/sys/vm/drop_caches');
+  expect(await bootId()).toBe(boot);
+  await lab.run('systemctl stop second-agent');
+  await patiently(() => billet.ok('-n', 'forget-host', 'h2'));
+});

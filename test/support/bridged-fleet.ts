@@ -1,19 +1,28 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '@billet/contracts';
 import { Billet, type Running } from './billet';
-import { DataCentre } from './namespaces';
+import { DataCentre, within } from './namespaces';
 import { eventually } from './wait';
 
-const BRIDGED_CLOUD = {
+export const BRIDGED_CLOUD = {
   azs: [{ name: 'z1' }, { name: 'z2' }],
   health: { host_timeout: '10m' },
   vm_types: [{ name: 'small', cloud_properties: { cpu: 1, ram: 128, disk: 200 } }],
   networks: [
     {
       name: 'default',
-      subnets: [{ azs: ['z1', 'z2'], range: '10.7.0.0/24', gateway: '10.7.0.1', dns: ['10.7.0.1'], bridge: 'br0' }],
+      subnets: [
+        {
+          azs: ['z1', 'z2'],
+          range: '10.7.0.0/24',
+          gateway: '10.7.0.1',
+          dns: ['10.7.0.1'],
+          static: ['10.7.0.200'],
+          bridge: 'br0',
+        },
+      ],
     },
     { name: 'storage', subnets: [{ azs: ['z1', 'z2'], range: '10.7.1.0/24', bridge: 'br0' }] },
   ],
@@ -24,6 +33,7 @@ export class BridgedFleet extends Billet {
   readonly centre = new DataCentre();
   readonly services = new Map<string, Running>();
   readonly hosts: Record<string, string> = {};
+  bus!: ChildProcess;
 
   constructor() {
     super({ BILLET_NATS_URL: 'nats://10.6.0.1:4222' });
@@ -32,7 +42,7 @@ export class BridgedFleet extends Billet {
   }
 
   async serveControlPlane() {
-    this.atFront(
+    this.bus = this.atFront(
       'nats-server',
       '-c',
       this.write('host: 10.6.0.1\nmax_payload: 8MB\njetstream { store_dir: "." }\n', 'nats.conf'),
@@ -57,6 +67,8 @@ export class BridgedFleet extends Billet {
       join(this.folder, name),
       '--accelerator',
       'tcg',
+      '--migration-address',
+      this.centre.addresses[name]!,
     ];
     await this.serve(name, ['ip', 'netns', 'exec', namespace, ...wrapper], 'compute-agent', ...flags);
     await eventually(async () => (await this.json('hosts')).some((host) => host.name === name));
@@ -81,6 +93,22 @@ export class BridgedFleet extends Billet {
       env: { PATH: `${process.env.PATH}:/usr/sbin` },
       stdio: ['pipe', 'pipe', 'ignore'],
     });
+  }
+
+  /** Runs a script in a guest that has the `SHELL` CGI program. */
+  inGuest(ip: string, script: string) {
+    const curl = ['curl', '-sS', '--noproxy', '*', '--http0.9', '-m', '100', '-d', script];
+    return within(this.centre.front, ...curl, `http://${ip}:8080/cgi-bin/run`).trim();
+  }
+
+  /** The taps, nftables tables and resolvers that are on a host. */
+  wiringOf(host: string) {
+    const found = (pattern: RegExp, ...command: string[]) => within(this.hosts[host]!, ...command).match(pattern) ?? [];
+    return [
+      ...found(/\bbt\w{13}/g, 'ip', '-o', 'link'),
+      ...found(/billet\w+/g, 'nft', 'list', 'tables'),
+      ...found(/\S+:53/g, 'ss', '-Hlun'),
+    ];
   }
 
   async task(...args: string[]) {

@@ -16,6 +16,8 @@ export class DataCentre {
   private readonly tag = `billet-${randomBytes(3).toString('hex')}`;
   private readonly made: string[] = [];
   readonly front: string;
+  /** By host, its address on the management network. */
+  readonly addresses: Record<string, string> = {};
 
   constructor() {
     this.front = this.add('front');
@@ -33,6 +35,7 @@ export class DataCentre {
       `link add g${n} master br0 up type veth peer name uplink netns ${host}`,
     );
     this.ip(host, `address add 10.6.0.${n}/24 dev mgmt`, 'link set mgmt up');
+    this.addresses[name] = `10.6.0.${n}`;
     if (bridge) this.ip(host, 'link add br0 up type bridge', 'link set uplink mtu 9000 master br0 up');
     return host;
   }

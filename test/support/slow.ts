@@ -2,6 +2,6 @@
 export const ALL_TESTS = process.env.ALL_TESTS === '1';
 
 /** A test that does not fit into the twenty minutes of `npm test`. */
-export const slow = (name: string, test: () => Promise<unknown>) => {
-  if (ALL_TESTS) it(name, test);
+export const slow = (name: string, test: () => Promise<unknown>, ms?: number) => {
+  if (ALL_TESTS) it(name, test, ms);
 };

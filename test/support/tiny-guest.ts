@@ -25,6 +25,9 @@ export const serving = (script = '') =>
     'httpd -p 8080 -h /www',
   ].join('\n');
 
+/** User data that puts a shell under /cgi-bin/run, by which a test acts as the guest. */
+export const SHELL = `mkdir -p /www/cgi-bin; printf '#!/bin/sh\\necho\\nhead -c $CONTENT_LENGTH | sh 2>&1\\n' >/www/cgi-bin/run; chmod +x /www/cgi-bin/run`;
+
 export const tinyGroup = (more: object = {}) =>
   group({ user_data: serving(), health_check: { http: { port: 8080 }, timeout: '20s' }, ...more });
 
