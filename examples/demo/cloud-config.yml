@@ -10,3 +10,5 @@ networks:
   subnets:
   - {az: z1, range: 10.0.1.0/24, gateway: 10.0.1.1}
   - {az: z2, range: 10.0.2.0/24, gateway: 10.0.2.1}
+
+migration: {live: true}

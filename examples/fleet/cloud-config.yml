@@ -5,3 +5,5 @@ networks:
   - name: default
     subnets:
       - { azs: [z1, z2], range: 10.7.0.0/24, gateway: 10.7.0.1, bridge: br0 }
+
+migration: {live: true}

@@ -14,3 +14,5 @@ networks:
 
 affinity_groups:
 - {name: apart, type: host-anti-affinity, strict: true}
+
+migration: {live: true}

@@ -17,3 +17,5 @@ networks:
 
 affinity_groups:
 - {name: store-apart, type: host-anti-affinity}
+
+migration: {live: true}

@@ -18,6 +18,8 @@ it('the demo rolls a good and a bad version with no failed request, and its gues
     expect(shown).toMatch(
       /now answers: Good day[^]*rolling back to revision 2[^]*still answers: Good day[^]*In all: [\d,]+ requests, 0 failed/,
     );
+    expect(shown).toMatch(/The database was paused for \d+ ms: \d+ requests, 0 failed, 0 writes lost/);
+    await cluster.ok('-n', '-d', 'ledger', 'delete-deployment');
     await cluster.ok('scale', 'web', '1');
     const vms = [...guestsUnder(cluster.folder).keys()].sort();
     await cluster.ok('down');
@@ -38,7 +40,7 @@ it("the tutorial's commands keep a guest's data through an update, a drain and a
     const env = { ...cluster.env, HOME: cluster.folder, XDG_CACHE_HOME: dirname(CACHE) };
     const { stdout } = await promisify(execFile)('bash', ['-e', '-c', blocks.join('\n')], { env });
     const pages = stdout.match(/(^version \d was here\n)+/gm)!.map((page) => page.match(/\d/g)!.join());
-    expect(pages).toEqual(['1', '1,2', '1,2,2']);
+    expect(pages).toEqual(['1', '1,2', '1,2']);
     expect(stdout).toMatch('refused, as it should be');
   } finally {
     await cluster.close();

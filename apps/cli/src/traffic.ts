@@ -14,12 +14,19 @@ export class Traffic {
   private running = true;
   private readonly clients: Promise<void>[];
 
-  constructor(urls: readonly string[]) {
-    this.clients = urls.map((url) => this.keepAsking(url));
+  /** A function gives the URL of each request in turn. */
+  constructor(urls: readonly (string | (() => string))[]) {
+    this.clients = urls.map((url) => this.keepAsking(typeof url === 'string' ? () => url : url));
   }
 
   get summary(): string {
     return `${counted(this.answers.length + this.failures.length, 'request')}, ${thousands(this.failures.length)} failed`;
+  }
+
+  /** Waits until so many more requests have ended. */
+  async goOn(requests: number): Promise<void> {
+    const ended = (): number => this.answers.length + this.failures.length;
+    for (const until = ended() + requests; ended() < until;) await setTimeout(PAUSE_MS);
   }
 
   /** Waits for the requests that are open. */
@@ -28,8 +35,9 @@ export class Traffic {
     await Promise.all(this.clients);
   }
 
-  private async keepAsking(url: string): Promise<void> {
+  private async keepAsking(nextUrl: () => string): Promise<void> {
     for (; this.running; await setTimeout(PAUSE_MS)) {
+      const url = nextUrl();
       await answerFrom(url).then(
         (answer) => this.answers.push(answer),
         (error: unknown) => this.failures.push(`${url}: ${messageOf(error)}`),

@@ -1,9 +1,10 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { relative } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { homeFolder } from '@billet/client';
-import { bug, canonical, Refused, type TaskView } from '@billet/contracts';
+import { bug, canonical, counted, Refused, type TaskView } from '@billet/contracts';
 import { runTask } from '../following';
 import { UsageError } from '../options';
 import { packageFile } from '../package-file';
@@ -15,6 +16,7 @@ import { updateCloudConfig, uploadImage } from './setup';
 
 const CLOUD_CONFIG = packageFile('examples/demo/cloud-config.yml');
 const MANIFEST = packageFile('examples/demo/hello.yml');
+const LEDGER = packageFile('examples/demo/ledger.yml');
 const BROKEN = packageFile('examples/demo/broken.yml');
 
 async function buildGuest(): Promise<string> {
@@ -30,7 +32,11 @@ async function requireOwnCluster(session: Session, simulated: boolean): Promise<
   const { loadDocument, readCloudConfig } = await import('@billet/manifest');
   const { cloudConfig } = await session.ask('catalog', {});
   const ours = readCloudConfig(loadDocument(await sourcesOf(CLOUD_CONFIG, {}))).config;
-  if (!simulated && (cloudConfig === null || canonical(cloudConfig) === canonical(ours))) return;
+  if (
+    !simulated &&
+    (cloudConfig === null || canonical({ ...cloudConfig, migration: ours.migration }) === canonical(ours))
+  )
+    return;
   throw new Refused(
     `The cluster in ${homeFolder()} is in use for something else. Set BILLET_HOME to a new folder for the demo.`,
   );
@@ -41,10 +47,12 @@ function whatNext(): string {
   const billet = near(packageFile('package.json')) === 'package.json' ? 'npx billet' : 'billet';
   const steps: [string, string][] = [
     ['instances', 'where each one runs, and its port'],
-    ['history', 'what just happened, by revision'],
-    ['rollback', 'back to the first version'],
-    ['logs web/0', "a guest's console"],
-    ['scale web 4', 'one more, in the emptier zone'],
+    ['-d hello history', 'what just happened, by revision'],
+    ['-d hello rollback', 'back to the first version'],
+    ['-d hello logs web/0', "a guest's console"],
+    ['-d hello scale web 4', 'one more, in the emptier zone'],
+    ['-d ledger migrate db/0', 'move the database again'],
+    ['rebalance', 'even the hosts out after the drain'],
     [`deploy ${near(MANIFEST)} -v greeting=Hi`, 'a rolling update'],
     ['instances --at "1m ago"', 'how it was'],
     ['down', 'stop the cluster and its guests'],
@@ -69,6 +77,33 @@ async function rollGoodAndBad(session: Session, url: string): Promise<boolean> {
   return sequel?.step === 'rolled-back';
 }
 
+/** Drains the host of a lone database while clients write to it. Returns whether they noticed nothing. */
+async function drainDatabase(session: Session, url: string): Promise<boolean> {
+  const { out } = session;
+  out.say('\n4. A database with one instance, whose host is drained while clients write to it', 'bold');
+  const manifest = await sourcesOf(LEDGER, {});
+  if ((await runTask(session, { type: 'deploy', deployment: 'ledger', manifest })).state !== 'done') return false;
+  const [db] = await session.ask('instances', { deployment: 'ledger' });
+  const hosts = [db?.host ?? bug('the database has no host')];
+  const write = (): string => `${url}cgi-bin/write?${randomUUID()}`;
+  const traffic = new Traffic([write, write]);
+  session.aside = () => traffic.summary;
+  await traffic.goOn(20);
+  const { state } = await runTask(session, { type: 'drain', hosts }).finally(() =>
+    traffic.goOn(20).then(() => traffic.stop()),
+  );
+  session.aside = null;
+  await runTask(session, { type: 'uncordon', hosts });
+  const written = new Set((await answerFrom(`${url}cgi-bin/read`)).split('\n'));
+  const lost = traffic.answers.filter((one) => !written.has(one)).length;
+  const events = await session.ask('deploymentEvents', { deployment: 'ledger' });
+  const pauseMs = events.findLast(({ type }) => type === 'MigrationMoved')?.data.pauseMs;
+  const unnoticed = state === 'done' && lost + traffic.failures.length === 0;
+  const pause = typeof pauseMs === 'number' ? `The database was paused for ${pauseMs} ms` : 'The database did not move';
+  out.say(`\n${pause}: ${traffic.summary}, ${counted(lost, 'write')} lost.`, unnoticed ? 'green' : 'red');
+  return unnoticed;
+}
+
 export async function demo(session: Session): Promise<void> {
   const { out } = session;
   if (out.json || !session.globals.wait || process.env.BILLET_NATS_URL) {
@@ -77,8 +112,13 @@ export async function demo(session: Session): Promise<void> {
     );
   }
   const image = await buildGuest();
-  const { cluster, simulated } = await startCluster(session, { detach: true, balance: ['hello'] });
+  const { cluster, simulated } = await startCluster(session, { detach: true, balance: ['hello', 'ledger'] });
   await requireOwnCluster(session, simulated);
+  const { hello: url, ledger: ledgerUrl } = cluster.backends;
+  if (url === undefined || ledgerUrl === undefined)
+    throw new Refused(
+      'The cluster runs without the demo\'s HAProxy backends. Run "billet down", and then the demo again.',
+    );
   out.say(`Billet is up in ${homeFolder()}: ${await describeHosts(session)}.\n`, 'green');
 
   await updateCloudConfig(session, CLOUD_CONFIG, {});
@@ -92,13 +132,14 @@ export async function demo(session: Session): Promise<void> {
       out.say(`  ${url}  ${await answerFrom(url)}`);
   }
 
-  const url = cluster.backends.hello ?? bug('the cluster has no HAProxy');
   const traffic = new Traffic([url, url, `${url}cgi-bin/slow`, `${url}cgi-bin/slow`]);
   session.aside = () => traffic.summary;
   const asExpected = await rollGoodAndBad(session, url).finally(() => traffic.stop());
   const whole = traffic.failures.length === 0;
   out.say(`\nIn all: ${traffic.summary}. HAProxy tried none of them twice.`, whole ? 'green' : 'red');
-  process.exitCode = asExpected && whole ? 0 : 1;
+  session.aside = null;
+  const unnoticed = await drainDatabase(session, ledgerUrl);
+  process.exitCode = asExpected && whole && unnoticed ? 0 : 1;
   if (cluster.api !== null)
     out.say(`\nThe dashboard is at ${cluster.api}. "billet token" prints the token to sign in with.`);
   out.say(`\nThe cluster is still running, at ${url}. Try:\n${whatNext()}`);
