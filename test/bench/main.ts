@@ -2,6 +2,7 @@ import { boot } from './boot';
 import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
 import { dashboard } from './dashboard';
+import { migration } from './migration';
 import { names } from './names';
 import { novaDifferential } from './nova-differential';
 import { peers } from './peers';
@@ -15,6 +16,7 @@ const BENCHMARKS = new Map<string, () => unknown>(
     commands,
     plans,
     boot,
+    migration,
     reactions,
     drains,
     consolidation,
