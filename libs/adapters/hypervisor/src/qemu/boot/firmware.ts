@@ -67,5 +67,6 @@ export const firmwareArguments = ({ firmware }: Hardware): string[] =>
         '-drive',
         `if=pflash,format=raw,readonly=on,file=${OVMF_CODE}`,
         '-drive',
-        `if=pflash,format=raw,file=${VARS_FILE}`,
+        // QEMU would otherwise open the file again at a migration, when it no longer has the right to.
+        `if=pflash,format=raw,auto-read-only=off,file=${VARS_FILE}`,
       ];

@@ -154,9 +154,11 @@ export class Receiver {
     const { host, plan, record, incoming, relay, changed } = this.job;
     const monitor = this.monitor ?? bug('no QEMU to run');
     monitor.outlast();
-    const resumedAt = await runArrived(monitor, incoming.folder).catch(() =>
-      incoming.qemu.kill().then(() => Date.now()),
-    );
+    const resumedAt = await runArrived(monitor, incoming.folder).catch(async () => {
+      await incoming.qemu.kill();
+      await removeKey(null, incoming.folder);
+      return Date.now();
+    });
     const { forwards } = guest.condition;
     relay?.finish(forwards.find((one) => one.guest === relay.destination.guest));
     this.channel?.send({ type: 'ran' });
