@@ -106,7 +106,7 @@ function strays(history: History): string[] {
       .map(({ vm, host }) => `${vm} runs on ${host} for no instance`),
     ...claims
       .filter(({ vm, instance, host }) => !isOwned(vm, instance) && answers(history, host))
-      .filter((claim) => !history.stalledClaims.includes(claim))
+      .filter(({ instance }) => history.stalledClaims.every((one) => one.instance !== instance))
       .map(({ vm }) => `claim ${vm} is held for no instance`),
     ...live.hosts
       .filter(({ name, vms }) => vms > (rooms.get(name)?.length ?? 0))

@@ -12,7 +12,7 @@ import { isRetiring, isStopped, shouldRun } from '../state/instance-intent';
 import { evictionOf } from '../gate/evictions';
 import { goesLive, isLive, obstacleTo } from '../migration/obstacles';
 import { answers } from '../migration/sightings';
-import { hostsOf, isStalled, type Migration } from '../state/migration';
+import { hostsOf, isStalled, type Migration, silentHostOf } from '../state/migration';
 import { migrationViews } from '../views/migrations';
 import { labelOf, usesHost } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
@@ -36,7 +36,7 @@ function stragglerStateOf(
   const { instance } = vm;
   const { failure, evictionBlock: block } = instance;
   const facts = { instance: labelOf(instance), host };
-  if (isStranded(vm)) return heldUp({ code: 'host-silent', ...facts }, true);
+  if (isStranded(vm)) return heldUp({ code: 'host-silent', ...facts, host: silentHostOf(vm) }, true);
   if (vm !== instance.vm || instance.next || isStopping(vm) || !instance.migrations.every(isStalled)) return MOVING;
   const off = !isOrderedOn(vm);
   if (vm.disk && off && disks === 'in-place') return { state: 'resting', failure: null };

@@ -10,7 +10,7 @@ import { isLost, isUnknown, removalOf, type Vm } from '../state/vm';
  */
 const CROSSING_MS = 5000;
 
-function writeOff(context: ReconcileContext, vm: Vm, fate: Fate): void {
+export function writeOff(context: ReconcileContext, vm: Vm, fate: Fate): void {
   // A VM that was migrating may run on the other host.
   if (!isUnknown(vm) || undecidedMigrationOf(vm)) return;
   const cleared = removalOf(vm) !== null;

@@ -98,6 +98,7 @@ function takeUndecided(context: ReconcileContext, migration: Migration, observed
 /** Whether a host that has the migration's latest orders has carried them out. */
 function isDone(migration: Migration, { host, vms }: Report, observed: ObservedMigration | undefined): boolean {
   const { phase } = stepOf(migration);
+  if (phase === 'abandoning') return host === migration.to && (observed?.phase ?? 'failed') === 'failed';
   if (phase === 'abandoned') return observed === undefined || observed.phase === 'stayed';
   if (phase === 'discarding') return observed === undefined;
   const vm = phase === 'proving' && host === migration.to ? vms.find(({ id }) => id === migration.vm.id) : undefined;

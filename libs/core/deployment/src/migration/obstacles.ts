@@ -21,11 +21,11 @@ export function standingObstacleTo(vm: Vm): Obstacle | null {
 export const obstacleTo = (vm: Vm): Obstacle | null => vm.migrationTries.obstacle ?? standingObstacleTo(vm);
 
 /**
- * Whether the VM is to migrate rather than be replaced. One whose migration an operator has cancelled is not replaced
- * either, so the gate gets it and refuses it.
+ * Whether the VM is to migrate rather than be replaced. One whose migration was cancelled, or is still undecided, is not
+ * replaced either, so the gate gets it and refuses it.
  */
 export function goesLive(state: Deployment, vm: Vm, eviction?: Eviction): boolean {
-  if (eviction?.why === 'migrate') return true;
+  if (eviction?.why === 'migrate' || undecidedMigrationOf(vm)) return true;
   if (!isLive(state, vm.instance, eviction)) return false;
   const obstacle = obstacleTo(vm);
   return obstacle === null || obstacle.kind === 'cancelled';

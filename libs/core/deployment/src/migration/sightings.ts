@@ -38,3 +38,5 @@ export class Sightings {
 }
 
 export const answers = (status: HostStatus): boolean => status === 'working' || status === 'done';
+
+export const isFate = (status: HostStatus): status is Fate => !answers(status) && status !== 'silent';

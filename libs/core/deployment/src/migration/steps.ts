@@ -1,6 +1,8 @@
 import type { Failure, InstanceFailure, Obstacle, Why } from '@billet/contracts';
 import { evictionOf } from '../gate/evictions';
 import { balancersOf, CONFIRM_MS, waitForBalancers } from '../gate/exits';
+import { letGo } from '../gate/gate';
+import { writeOff } from '../hosts/lost-hosts';
 import type { ReconcileContext } from '../reconcile/context';
 import { desiredChangeFor } from '../reconcile/desired-changes';
 import { fail } from '../rollout/failures';
@@ -16,9 +18,9 @@ import {
   wasHandedOver,
 } from '../state/migration';
 import { type Instance, labelOf } from '../state/state';
-import { hasFailed, isExclusive, isOrderedOn, isUnknown, serves, type Vm } from '../state/vm';
+import { hasFailed, isExclusive, isGone, isOrderedOn, isUnknown, removalOf, serves, type Vm } from '../state/vm';
 import { obstacleTo } from './obstacles';
-import { answers } from './sightings';
+import { answers, isFate } from './sightings';
 
 /* Takes a migration on, by what its hosts have said and by its deadlines. Each function says whether it recorded an event. */
 
@@ -128,14 +130,22 @@ function abandon(
   { deadline, handedOver }: StepIn<'abandoning'>,
 ): boolean {
   const { source, target } = context.sightings.of(migration);
-  if (stallIf(context, migration, deadline, !answers(target) && (handedOver || !answers(source)))) return true;
-  if (isLostWithTarget(context, migration))
-    return context.recordOnMigration(migration, { type: 'MigrationMoved', pauseMs: null, forwards: [] });
-  return (
-    source === 'forgotten' &&
-    target === 'forgotten' &&
-    context.recordOnMigration(migration, { type: 'MigrationAbandoned', deadline })
-  );
+  if (stallIf(context, migration, deadline, answers(source) ? handedOver && !answers(target) : target !== 'working'))
+    return true;
+  if (isFate(target) && isLostWithTarget(context, migration)) {
+    const { vm } = migration;
+    context.recordOnMigration(migration, { type: 'MigrationMoved', pauseMs: null, forwards: [] });
+    // The VM is given up at once. A target that came back would otherwise start a VM that it may never have received.
+    writeOff(context, vm, target);
+    if (!removalOf(vm)) letGo(context, vm, 'heal');
+    return true;
+  }
+  // A target with no record cannot say `never`. That will do if there is no source, or no disk, to be wrong about.
+  const isSettled =
+    target === 'done'
+      ? source === 'forgotten' || (isFate(source) && !migration.vm.disk)
+      : source === 'forgotten' && target === 'forgotten';
+  return isSettled && context.recordOnMigration(migration, { type: 'MigrationAbandoned', deadline });
 }
 
 function clear(context: ReconcileContext, migration: Migration, deadline: number, hosts: readonly string[]): boolean {
@@ -189,7 +199,8 @@ function advanceOne(context: ReconcileContext, migration: Migration): boolean {
     case 'abandoning':
       return abandon(context, migration, step);
     case 'abandoned':
-      return clear(context, migration, step.deadline, hostsOf(migration));
+      // A source whose VM has been written off has no guest to resume.
+      return clear(context, migration, step.deadline, hostsOf(migration).slice(isGone(migration.vm) ? 1 : 0));
     case 'proving':
       return prove(context, migration, step);
     case 'discarding':

@@ -1,10 +1,11 @@
 import { bug, type DeploymentEvent, entry, type EventOf, type Obstacle, type Recorded } from '@billet/contracts';
+import { followDisk } from './evolve-zones';
 import { hostsOf, type Migration, type MigrationStage, NO_TRIES, stepOf, wasHandedOver } from './migration';
 import type { Deployment } from './state';
 import { isUnknown, type Vm } from './vm';
 
 export type MigrationEvent = Extract<DeploymentEvent, { migration: string }>;
-type StepEvent = Exclude<MigrationEvent, { type: 'MigrationRequested' | 'MigrationRefused' | 'MigrationReleased' }>;
+type StepEvent = Exclude<MigrationEvent, { type: 'MigrationRequested' | 'MigrationReleased' }>;
 
 function request(state: Deployment, event: Recorded<EventOf<'MigrationRequested'>>): void {
   const vm = state.vms.get(event.vm) ?? bug(`${event.type} names unknown VM ${event.vm}`);
@@ -16,6 +17,7 @@ function request(state: Deployment, event: Recorded<EventOf<'MigrationRequested'
     task: event.task === null ? undefined : { id: event.task, actor: event.actor },
     rules: instance.group.spec.rules,
     from: vm.host ?? bug(`${vm.id} has no host to leave`),
+    az: vm.az,
     wantedOn: event.to ?? null,
     to: null,
     until: Infinity,
@@ -59,19 +61,21 @@ function loseSightOf(vm: Vm, reason: string): void {
 }
 
 function move(state: Deployment, migration: Migration, { pauseMs, forwards }: EventOf<'MigrationMoved'>): void {
-  const { vm, from, rules } = migration;
+  const { vm, from, rules, az } = migration;
   const { instance } = vm;
   const to = migration.to ?? bug(`${migration.id} has no target`);
   migration.pauseMs = pauseMs;
   removeFrom(state.hosts, from, vm);
   entry(state.hosts, to, () => new Set()).add(vm);
-  entry(state.hostZones, to, () => new Set()).add(vm.az);
+  entry(state.hostZones, to, () => new Set()).add(az);
   Object.assign(vm, { host: to, forwards, rules, misplaced: null, rezonedTo: null, migrationTries: NO_TRIES });
   vm.orderedAt = state.version;
   if (isUnknown(vm)) loseSightOf(vm, `${to} has not said how it is since it migrated there`);
   // Verdicts about the source say nothing of the target, whose silence may have been announced before them.
   vm.verdictOrder = 0;
   if (instance.disk && instance.disk.id === vm.disk?.id) instance.disk = { ...instance.disk, host: to };
+  // The source may have changed its zone meanwhile, and taken the instance along.
+  if (vm.az !== az) followDisk(instance, to, az);
   if (state.drains.get(from)?.task) instance.displacedFrom = from;
   const { evicted } = instance;
   const wantedOn = evicted?.migrate?.to ?? to;
@@ -81,6 +85,9 @@ function move(state: Deployment, migration: Migration, { pauseMs, forwards }: Ev
 function stageAfter(migration: Migration, event: Recorded<StepEvent>, version: number): MigrationStage {
   const step = stepOf(migration);
   switch (event.type) {
+    // A copy of the request that is still on its way may yet be granted, so even a refused one is released.
+    case 'MigrationRefused':
+      return { phase: 'releasing', keepsDisk: false };
     case 'MigrationPlaced':
       return { phase: 'preparing', deadline: event.deadline };
     case 'MigrationRerouted': {
@@ -132,7 +139,7 @@ export function evolveMigration(state: Deployment, event: Recorded<MigrationEven
           ? { kind: 'failed', attempts: [...attempts] }
           : { kind: 'no-target', refusal: event.refusal };
       vm.migrationTries = { attempts, obstacle };
-      return remove(state, migration);
+      break;
     }
     case 'MigrationReleased':
       return remove(state, migration);

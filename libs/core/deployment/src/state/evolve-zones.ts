@@ -2,7 +2,7 @@ import type { EventOf } from '@billet/contracts';
 import { type Deployment, type Instance, vmsOf } from './state';
 
 /** Moves an instance to the zone that its disk's host is now in. */
-function followDisk(instance: Instance, host: string, az: string): void {
+export function followDisk(instance: Instance, host: string, az: string): void {
   const { disk, formerAz } = instance;
   const vms = vmsOf(instance).filter((vm) => vm.disk && vm.host === host);
   const before = disk ? disk.host === host && disk.az : vms[0]?.az;

@@ -61,6 +61,8 @@ export interface Migration {
   /** The hash of the placement rules under which the target was asked for. */
   readonly rules: string;
   readonly from: string;
+  /** The zone in which the target was asked for. */
+  readonly az: string;
   /** The host that `migrate --to` named. */
   readonly wantedOn: string | null;
   to: string | null;
