@@ -58,6 +58,10 @@ it(
     const dockerfile = readFileSync('Dockerfile', 'utf8').replace(/^FROM .* AS build\n[^]*?\n\n/m, firstStage);
     await lab.copy(join(billet.folder, packed), `project/${packed}`);
     await lab.copy('docker-compose.yml', 'project/docker-compose.yml');
+    // Each health check starts Node, and five of those every ten seconds take all of the emulated machine.
+    const seldom = { healthcheck: { interval: '1h' } };
+    const services = { conductor: seldom, scheduler: seldom, 'health-signal': seldom, api: seldom };
+    await lab.run('cat >project/docker-compose.override.yml', JSON.stringify({ services }));
     await lab.copy(COMPOSE, '/usr/local/bin/docker-compose');
     await lab.run('cd project && cat >Dockerfile && DOCKER_BUILDKIT=1 docker build --quiet --tag billet .', dockerfile);
     const compose = (words: string) =>
