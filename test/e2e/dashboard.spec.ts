@@ -28,6 +28,7 @@ beforeAll(async () => {
   const more = [
     { os: 'app', version: 'hostile', guest: 'signals-failure', says: HOSTILE },
     { os: 'app', version: 'endless', boot_ms: 3_600_000 },
+    { os: 'app', version: 'large', migrate_ms: 3_600_000 },
   ];
   [cluster, browser] = await Promise.all([
     LocalCluster.simulating({ hosts, images: [...images, ...more] }),
@@ -133,7 +134,7 @@ it('drains a host by keyboard alone, and then goes back in time to see it full',
   await eventually(() => Date.now() > before.getTime());
   for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
   await see('The host ends up drained.', dialog());
-  for (const key of ['Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+  for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
   await page.getByRole('button', { name: /^z1-b drained 0 VMs CPU 0%/ }).waitFor();
 
   await page.getByLabel('Exact time').fill(before.toLocaleString('sv').replace(' ', 'T').replace(/:00$/, ''));
@@ -240,6 +241,25 @@ it('reads a refusal and a placement as funnels', async () => {
   await open('tasks');
   await see('drain z1-b');
   await expectAccessible();
+});
+
+it('begins a migration, shows its progress, and calls it off', async () => {
+  await done(cluster.deploy({ ...manifest({ azs: ['z3'], persistent_disk: 1024 }, 'large'), name: 'store' }));
+  await open('deployments/store');
+  await button('Migrate…').click();
+  await see('live, copying up to 3,584 MiB', dialog());
+  await button('Migrate', dialog()).click();
+  await see(/\d+ of 3,584 MiB, 1 MiB\/s, 1h left/);
+  await expectAccessible();
+  await button('Call off…').click();
+  await button('Call off', dialog()).click();
+  await eventually(async () => (await cluster.json('migrations')).length === 0);
+  expect(await cluster.json('-d', 'store', 'tasks')).toContainEqual(
+    expect.objectContaining({ command: 'migrate', error: expect.stringContaining('cancelled its migration') }),
+  );
+  await open('tasks');
+  await page.reload();
+  await done(cluster.change({ type: 'delete-deployment' }, 'store'));
 });
 
 it('says that it is disconnected, keeps what it knew, and recovers', async () => {

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { FleetPlan, Plan } from '@billet/contracts';
@@ -126,6 +127,19 @@ slow("migrates a guest whose image is in the source's cache only, and then back"
   await done(fleet.task('restart', 'db/0', '--force'));
   writer.close();
   [writer, boot] = [new LedgerWriter(fleet), fleet.bootId()];
+  await expectUndisturbed();
+});
+
+slow('stays where it is if the target runs out of space part-way', async () => {
+  const { host, other } = await fleet.db();
+  const disks = join(fleet.folder, other, 'disks');
+  const onTarget = (...command: string[]) =>
+    execFileSync('nsenter', ['-m', '-t', String(fleet.services.get(other)!.child.pid), ...command]);
+  inGuest('dd if=/dev/urandom of=/var/vcap/store/data bs=1M count=8; sync');
+  onTarget('mount', '-t', 'tmpfs', '-o', 'size=4m', 'tmpfs', disks);
+  await refused(fleet.task('migrate', 'db/0'), `stays on ${host}`, 'No space left');
+  expect(onTarget('ls', disks).toString()).toBe('');
+  onTarget('umount', disks);
   await expectUndisturbed();
 });
 

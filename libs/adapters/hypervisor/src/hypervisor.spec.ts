@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -376,6 +376,7 @@ END
     const [image, key] = [join(dataOf('h1'), 'images', sha256(IMAGE)), join(dataOf('h1'), 'ssh/authority')];
     writeFileSync(earlier.disks.pathOf('bad'), 'not a disk');
     writeFileSync(image, Buffer.alloc(IMAGE.length));
+    mkdirSync(join(dataOf('h1'), 'ssh'));
     writeFileSync(key, 'not a key');
 
     const hypervisor = await qemu();
