@@ -101,25 +101,45 @@ function showConsolidation(out: Output, { hosts, frees, moves, pinned }: Consoli
   out.say(`${counted(moves.length, 'move')} would free ${counted(hosts.length, 'host')}, with ${room}.`, 'bold');
 }
 
-export async function consolidate(
+/** A command whose plan the scheduler makes first, and which then carries that plan's moves. */
+interface PlannedMoves<Plan> {
+  readonly plan: () => Promise<Plan>;
+  readonly show: (out: Output, plan: Plan) => void;
+  readonly question: string;
+  readonly order: (plan: Plan, terms: Omit<Extract<Order, { type: 'rebalance' }>, 'type'>) => Order;
+  readonly isEmpty: (plan: Plan) => boolean;
+}
+
+async function runMoves<Plan extends Consolidation | Rebalancing>(
   session: Session,
-  { spare, dryRun, timeout }: DrainFlags & { spare: number },
+  command: PlannedMoves<Plan>,
+  { dryRun, timeout }: DrainFlags,
 ): Promise<void> {
   const { out, globals } = session;
   const timeoutMs = timeout === undefined ? null : parseDuration(timeout);
-  const preview = async (): Promise<Preview & { plan: Consolidation }> => {
-    const plan = await session.ask('consolidation', { spare }, PLAN_MS);
-    return { plan, fits: true, error: null, needsConsent: true, show: () => showConsolidation(out, plan) };
+  const preview = async (): Promise<Preview & { plan: Plan }> => {
+    const plan = await command.plan();
+    return { plan, fits: true, error: null, needsConsent: true, show: () => command.show(out, plan) };
   };
   const shown = await preview();
-  const { hosts } = shown.plan;
-  if (dryRun || hosts.length === 0) return report(session, shown);
+  if (dryRun || command.isEmpty(shown.plan)) return report(session, shown);
   if (!out.json || !globals.nonInteractive) shown.show(out);
-  await session.confirm('Consolidate?');
+  await session.confirm(command.question);
   const moves = shown.plan.moves.map(({ vm, to }) => ({ vm, to }));
   const send: Sendable['send'] = (confirmation) =>
-    runDrain(session, { type: 'consolidate', hosts, moves, timeoutMs, confirmation });
+    runDrain(session, command.order(shown.plan, { moves, timeoutMs, confirmation }));
   await sendConfirmed(session, { preview, send }, shown);
+}
+
+export function consolidate(session: Session, flags: DrainFlags & { spare: number }): Promise<void> {
+  const command: PlannedMoves<Consolidation> = {
+    plan: () => session.ask('consolidation', { spare: flags.spare }, PLAN_MS),
+    show: showConsolidation,
+    question: 'Consolidate?',
+    order: ({ hosts }, terms) => ({ type: 'consolidate', hosts, ...terms }),
+    isEmpty: ({ hosts }) => hosts.length === 0,
+  };
+  return runMoves(session, command, flags);
 }
 
 function showRebalancing(out: Output, { moves, hosts }: Rebalancing): void {
@@ -138,21 +158,15 @@ function showRebalancing(out: Output, { moves, hosts }: Rebalancing): void {
   out.say(`\n${counted(moves.length, 'move')} would even the hosts out.`, 'bold');
 }
 
-export async function rebalance(session: Session, { dryRun, timeout }: DrainFlags): Promise<void> {
-  const { out, globals } = session;
-  const timeoutMs = timeout === undefined ? null : parseDuration(timeout);
-  const preview = async (): Promise<Preview & { plan: Rebalancing }> => {
-    const plan = await session.ask('rebalancing', {}, PLAN_MS);
-    return { plan, fits: true, error: null, needsConsent: true, show: () => showRebalancing(out, plan) };
+export function rebalance(session: Session, flags: DrainFlags): Promise<void> {
+  const command: PlannedMoves<Rebalancing> = {
+    plan: () => session.ask('rebalancing', {}, PLAN_MS),
+    show: showRebalancing,
+    question: 'Rebalance?',
+    order: (_, terms) => ({ type: 'rebalance', ...terms }),
+    isEmpty: ({ moves }) => moves.length === 0,
   };
-  const shown = await preview();
-  const moves = shown.plan.moves.map(({ vm, to }) => ({ vm, to }));
-  if (dryRun || moves.length === 0) return report(session, shown);
-  if (!out.json || !globals.nonInteractive) shown.show(out);
-  await session.confirm('Rebalance?');
-  const send: Sendable['send'] = (confirmation) =>
-    runDrain(session, { type: 'rebalance', moves, timeoutMs, confirmation });
-  await sendConfirmed(session, { preview, send }, shown);
+  return runMoves(session, command, flags);
 }
 
 export async function budgets(session: Session): Promise<void> {
