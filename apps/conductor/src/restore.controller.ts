@@ -143,7 +143,7 @@ export class RestoreController {
     const { epoch } = this.freeze.restoreState;
     const stored = new Set(await this.deployments.names());
     const vms = [...inventories].flatMap(([host, { vms: some }]) =>
-      some.map(({ deployment }) => ({ host, deployment })),
+      some.map(({ id, deployment }) => ({ id, host, deployment })),
     );
     const reported = groupBy(vms, ({ deployment }) => deployment);
     const { clearing, movedDisks, storeMoves }: Omit<Comparison, 'differences'> = {
@@ -151,13 +151,16 @@ export class RestoreController {
       movedDisks: new Set(),
       storeMoves: [],
     };
-    const ofKnownHosts = new Map([...inventories].filter(([host]) => known.has(host)));
+    const places = groupBy(
+      vms.filter(({ host }) => known.has(host)),
+      ({ id }) => id,
+    );
     const lists = Array.from(new Set([...stored, ...reported.keys()]), async (name) => {
       const state = stored.has(name)
         ? await this.deployments.open(name).read((all) => structuredClone(all))
         : emptyDeployment(name);
       const { version } = state;
-      const events = followMigrations(state, ofKnownHosts, Date.now(), newId);
+      const events = followMigrations(state, places, Date.now(), newId);
       if (events.length > 0) storeMoves.push(() => this.deployments.open(name).stream.append(version, events));
       const moved = [...state.migrations.values()].filter(({ stage }) => stage.phase === 'moved');
       for (const { vm } of moved) if (vm.disk) movedDisks.add(vm.disk.id);

@@ -1,4 +1,4 @@
-import { type DeploymentEvent, EventRecorder, groupBy, type Inventory, type Recorded } from '@billet/contracts';
+import { type DeploymentEvent, EventRecorder, type Recorded } from '@billet/contracts';
 import { evolveDeployment } from '../state/evolve';
 import { undecidedMigrationOf } from '../state/migration';
 import { type Deployment, labelOf } from '../state/state';
@@ -7,20 +7,17 @@ import { isGone } from '../state/vm';
 
 /**
  * Brings a restored deployment up to date with the migrations since its backup, so that no guest is removed for being on
- * another host. It changes the state, so pass a copy. Returns the events, which are to be stored before the freeze ends.
+ * another host. `places` has, by VM, the hosts that have it.
+ * It changes the state, so pass a copy. Returns the events, which are to be stored before the freeze ends.
  */
 export function followMigrations(
   state: Deployment,
-  inventories: ReadonlyMap<string, Inventory>,
+  places: ReadonlyMap<string, readonly { readonly host: string }[]>,
   now: number,
   newId: NewId,
 ): Recorded<DeploymentEvent>[] {
   const recorder = new EventRecorder<DeploymentEvent>(now, 'conductor', (event) => evolveDeployment(state, event));
   recorder.cause = 'restore';
-  const places = groupBy(
-    [...inventories].flatMap(([host, { vms }]) => vms.map(({ id }) => ({ id, host }))),
-    ({ id }) => id,
-  );
   for (const vm of state.vms.values()) {
     const [place, ...others] = places.get(vm.id) ?? [];
     const known = undecidedMigrationOf(vm);
