@@ -1,20 +1,16 @@
-import { type Body, type Fate, type ObservedMigration, refused, type Report } from '@billet/contracts';
+import { type Body, type Fate, type ObservedMigration, type Refusal, refused, type Report } from '@billet/contracts';
 import { CONFIRM_MS } from '../gate/exits';
 import { watchOf } from '../hosts/health-verdicts';
 import type { ReconcileContext } from '../reconcile/context';
-import { fail } from '../rollout/failures';
+import { fail, failTasksOn } from '../rollout/failures';
 import { canBeCalledOff, isUndecided, type Migration, stepOf, wasHandedOver } from '../state/migration';
 import { labelOf } from '../state/state';
 import { answers } from './sightings';
-import { callOff, failedWith, falter } from './steps';
+import { callOff, failedWith } from './steps';
 
 /* What the scheduler and the hosts say about migrations. Any of it may come twice, late or out of order. */
 
-function takeRefusal(
-  context: ReconcileContext,
-  migration: Migration,
-  refusal: Body<'answer'>['refused'][number]['refusal'],
-): void {
+function takeRefusal(context: ReconcileContext, migration: Migration, refusal: Refusal): void {
   const {
     vm: { instance },
     why,
@@ -81,10 +77,10 @@ function takeUndecided(context: ReconcileContext, migration: Migration, observed
     case 'never':
       return noteAbandoned(context, migration, observed.error ?? 'no reason was given');
     case 'ran':
-      falter(
+      failTasksOn(
         context,
         instance,
-        ['cancel-migration'],
+        ({ command }) => command === 'cancel-migration',
         refused(`It was too late: ${labelOf(instance)} runs on ${migration.to ?? ''}.`),
       );
       context.recordOnMigration(migration, {

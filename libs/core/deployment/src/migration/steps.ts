@@ -1,11 +1,11 @@
-import type { Failure, InstanceFailure, Obstacle, Why } from '@billet/contracts';
-import { evictionOf } from '../gate/evictions';
+import type { InstanceFailure, Obstacle, Why } from '@billet/contracts';
+import { evictionOf, isEvicting } from '../gate/evictions';
 import { balancersOf, CONFIRM_MS, waitForBalancers } from '../gate/exits';
 import { letGo } from '../gate/gate';
 import { writeOff } from '../hosts/lost-hosts';
 import type { ReconcileContext } from '../reconcile/context';
 import { desiredChangeFor } from '../reconcile/desired-changes';
-import { fail } from '../rollout/failures';
+import { fail, failTasksOn } from '../rollout/failures';
 import type { Progress } from '../rollout/successor';
 import {
   canBeCalledOff,
@@ -44,18 +44,6 @@ export function notMigrated(vm: Vm, obstacle: Obstacle): InstanceFailure {
   return isUnknown(vm) && obstacle.kind === 'not-serving'
     ? { code: 'host-silent', ...facts, host: silentHostOf(vm) }
     : { code: 'not-migrated', ...facts, obstacle };
-}
-
-/** Fails the open tasks of these commands that name the instance. */
-export function falter(
-  context: ReconcileContext,
-  instance: Instance,
-  commands: readonly string[],
-  failure: Failure,
-): void {
-  for (const task of context.state.openTasks)
-    if (task.only === instance.id && !task.failure && commands.includes(task.command))
-      context.record({ type: 'TaskFaltered', id: task.id, failure }, task);
 }
 
 function reasonToCallOff(context: ReconcileContext, migration: Migration): Obstacle | null {
@@ -167,10 +155,10 @@ function prove(context: ReconcileContext, migration: Migration, { deadline }: St
   if (!healthy) {
     const reason = health.reason ?? 'it has not passed its health check since it migrated';
     const facts = { instance: labelOf(instance), host: host ?? '' };
-    falter(
+    failTasksOn(
       context,
       instance,
-      ['migrate', 'evict'],
+      isEvicting,
       answers(target)
         ? { code: 'unhealthy', ...facts, reason, vm: vm.id, oldVmRunning: false }
         : { code: 'host-silent', ...facts },
@@ -231,7 +219,7 @@ export function refuseIfOvertaken(context: ReconcileContext, instance: Instance)
   )
     return false;
   const obstacle: Obstacle = { kind: 'being-changed' };
-  falter(context, instance, ['migrate', 'evict'], {
+  failTasksOn(context, instance, isEvicting, {
     code: 'not-migrated',
     instance: labelOf(instance),
     host: eviction.host,

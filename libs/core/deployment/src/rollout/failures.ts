@@ -111,6 +111,18 @@ interface Circumstances {
   readonly dispose?: () => void;
 }
 
+/** Fails the open tasks that name the instance and pass the test. */
+export function failTasksOn(
+  context: ReconcileContext,
+  instance: Instance,
+  test: (task: Task) => boolean,
+  failure: Failure,
+): void {
+  for (const task of context.state.openTasks)
+    if (task.only === instance.id && !task.failure && test(task))
+      context.record({ type: 'TaskFaltered', id: task.id, failure }, task);
+}
+
 /**
  * Records a failed eviction. The instance keeps its VM and is not marked as failed. Only the task that wanted it moved
  * fails.
@@ -122,9 +134,7 @@ function blockEviction(
   dispose?: () => void,
 ): void {
   const { state, now } = context;
-  for (const task of state.openTasks)
-    if (task.only === instance.id && isEvicting(task))
-      context.record({ type: 'TaskFaltered', id: task.id, failure }, task);
+  failTasksOn(context, instance, isEvicting, failure);
   dispose?.();
   const cancelled = failure.code === 'not-migrated' && failure.obstacle.kind === 'cancelled';
   const retryAt =
