@@ -1,6 +1,5 @@
 import { statfs } from 'node:fs/promises';
-import { z } from 'zod';
-import { qmp } from '../guests/qmp';
+import { qmp, statusIn } from '../guests/qmp';
 
 /*
  * Disks are thin, so a host's file system can fill up while its guests are within their claims. QEMU then pauses a guest
@@ -10,15 +9,23 @@ import { qmp } from '../guests/qmp';
 const MIB = 2 ** 20;
 const FULL_UNDER_MIB = 256;
 /** More than that, so that a disk near the mark does not change its state with every write. */
-export const FREE_OVER_MIB = 320;
+const FREE_OVER_MIB = 320;
 const RESUME_AGAIN_MS = 5000;
 
-export async function isDiskFull(dataFolder: string, wasFull: boolean): Promise<boolean> {
-  const { bavail, bsize } = await statfs(dataFolder);
-  return bavail * bsize < (wasFull ? FREE_OVER_MIB : FULL_UNDER_MIB) * MIB;
+async function freeMibIn(folder: string): Promise<number> {
+  const { bavail, bsize } = await statfs(folder);
+  return (bavail * bsize) / MIB;
 }
 
-const statusSchema = z.object({ status: z.string() });
+export const isDiskFull = async (dataFolder: string, wasFull: boolean): Promise<boolean> =>
+  (await freeMibIn(dataFolder)) < (wasFull ? FREE_OVER_MIB : FULL_UNDER_MIB);
+
+/** Throws unless the host can store so much more, and still not count as full. */
+export async function requireRoom(dataFolder: string, bytes: number, what: string): Promise<void> {
+  const roomMib = Math.max(0, Math.floor(await freeMibIn(dataFolder)) - FREE_OVER_MIB);
+  if (roomMib * MIB < bytes)
+    throw new Error(`its disk has room for ${roomMib} MiB, and ${what} has ${Math.ceil(bytes / MIB)}`);
+}
 
 /** Whether QEMU has paused one guest for a write that it could not store. */
 export class WritePause {
@@ -34,7 +41,7 @@ export class WritePause {
     const was = this.paused;
     if (!diskFull && !was && !this.suspected) return false;
     this.suspected = false;
-    this.paused = statusSchema.parse(await qmp(this.folder, 'query-status')).status === 'io-error';
+    this.paused = statusIn(await qmp(this.folder, 'query-status')) === 'io-error';
     if (this.paused && !diskFull && Date.now() > this.resumedAt + RESUME_AGAIN_MS) {
       this.resumedAt = Date.now();
       await qmp(this.folder, 'cont');

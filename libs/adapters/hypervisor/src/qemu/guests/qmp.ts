@@ -43,6 +43,9 @@ export async function qmp(folder: string, command: string, args: object = {}): P
   }
 }
 
+/** Reads QEMU's answer to `query-status`. */
+export const statusIn = (answer: unknown): string => z.object({ status: z.string() }).parse(answer).status;
+
 /** Runs a command of QEMU's human monitor. User-mode networking has no QMP commands of its own. */
 export const monitor = async (folder: string, line: string): Promise<string> =>
   String(await qmp(folder, 'human-monitor-command', { 'command-line': line }));

@@ -1,13 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import { bug, messageOf, type MigrationPorts, type ObservedMigration } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { abortable } from '../../abortable';
 import { writeJson } from '../../files';
-import { FREE_OVER_MIB } from '../disks/full-disk';
+import { requireRoom } from '../disks/full-disk';
 import { type GuestRecord, RECORD_FILE } from '../guests/guest-record';
 import { ANNOUNCEMENTS } from '../network/taps';
 import { Channel, channelServer } from './channel';
@@ -19,8 +18,6 @@ import { Monitor } from './monitor';
 import type { MigrationRecord } from './records';
 import type { Relay } from './relay';
 import { memoryOf } from './source-qemu';
-
-const MIB = 2 ** 20;
 
 export interface Receiving {
   readonly host: MigrationHost;
@@ -47,8 +44,9 @@ export async function runArrived(monitor: Monitor, folder: string): Promise<numb
   await monitor.run('nbd-server-stop').catch(() => undefined);
   await monitor.run('cont');
   const resumedAt = monitor.eventTimes.get('RESUME') ?? Date.now();
-  await monitor.run('announce-self', ANNOUNCEMENTS);
-  await removeKey(monitor, folder);
+  // The guest runs now, and no failure to tidy up is a reason to end it.
+  await monitor.run('announce-self', ANNOUNCEMENTS).catch(() => undefined);
+  await removeKey(monitor, folder).catch(() => undefined);
   return resumedAt;
 }
 
@@ -105,7 +103,7 @@ export class Receiver {
     const { image } = plan.launch;
     // Without the image, the source sends the whole of the root disk.
     const base = offer.hasBase ? await host.imagePath(image, signal).catch(() => null) : null;
-    await this.requireRoom(offer.allocated + (base === null ? image.bytes : 0));
+    await requireRoom(host.dataFolder, offer.allocated + (base === null ? image.bytes : 0), 'the VM');
     await incoming.make(offer, base === null ? null : { path: base, format: image.format });
     const guest = await host.startIncoming(plan, this.job.record.names.id, incoming, offer.record, signal);
     const monitor = (this.monitor = await Monitor.open(incoming.folder, signal));
@@ -140,13 +138,6 @@ export class Receiver {
     await channel.next('hold', signal);
     await relay.hold(signal);
     channel.send({ type: 'held' });
-  }
-
-  private async requireRoom(bytes: number): Promise<void> {
-    const { bavail, bsize } = await statfs(this.job.host.dataFolder);
-    const freeMib = Math.floor((bavail * bsize) / MIB) - FREE_OVER_MIB;
-    if (freeMib * MIB < bytes)
-      throw new Error(`its disk has room for ${Math.max(0, freeMib)} MiB, and the VM has ${Math.ceil(bytes / MIB)}`);
   }
 
   /** From here on the guest is this host's, even if its QEMU has died: it then starts again from the disks here. */

@@ -1,5 +1,6 @@
 import type { CopyProgress } from '@billet/contracts';
 import { z } from 'zod';
+import { statusIn } from '../guests/qmp';
 import { ANNOUNCEMENTS } from '../network/taps';
 import { STALL_MS } from './channel';
 import { removeKey, TLS_OBJECT } from './keys';
@@ -47,8 +48,7 @@ export const jobsOf = async (monitor: Monitor): Promise<z.infer<typeof jobsSchem
 export const memoryOf = async (monitor: Monitor): Promise<z.infer<typeof memorySchema>> =>
   memorySchema.parse(await monitor.run('query-migrate'));
 
-const statusOf = async (monitor: Monitor): Promise<string> =>
-  z.object({ status: z.string() }).parse(await monitor.run('query-status')).status;
+const statusOf = async (monitor: Monitor): Promise<string> => statusIn(await monitor.run('query-status'));
 
 export interface DriveFacts {
   readonly drive: Drive;
