@@ -35,6 +35,6 @@ export function goesLive(state: Deployment, vm: Vm, eviction?: Eviction): boolea
 export function canGrowLive(state: Deployment, vm: Vm): boolean {
   const { instance, disk, growth, hardware } = vm;
   const { persistentDisk, liveMigration } = instance.group.spec;
-  if (!(liveMigration ?? state.migrationSettings.live) || !hardware || !serves(vm) || instance.attach) return false;
+  if (!(liveMigration ?? state.migrationSettings.live) || !hardware || !serves(vm)) return false;
   return disk !== null && disk.size < persistentDisk && growth === null;
 }
