@@ -32,7 +32,7 @@ export class DataCentre {
     this.ip(
       this.front,
       `link add m${n} master mgmt up type veth peer name mgmt netns ${host}`,
-      `link add g${n} master br0 up type veth peer name uplink netns ${host}`,
+      `link add g${n} mtu 9000 master br0 up type veth peer name uplink netns ${host}`,
     );
     this.ip(host, `address add 10.6.0.${n}/24 dev mgmt`, 'link set mgmt up');
     this.addresses[name] = `10.6.0.${n}`;
