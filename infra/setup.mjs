@@ -1,5 +1,5 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
-// --guests: QEMU has to be there. --tests: so do MongoDB and Chromium. --peers: so do the benchmarks' peers.
+// --guests: QEMU has to be there. --tests: so do MongoDB, MinIO and Chromium. --peers: so do the benchmarks' peers.
 // --stock: so does what builds a Debian disk image. --deb: so does the Node runtime of the Debian package.
 // --lab: so does Docker Compose. --package: only build, for npm to pack.
 import { spawnSync } from 'node:child_process';
@@ -58,6 +58,7 @@ const toRun = (
             : []),
         ]),
         (asked('--tests') || asked('--peers')) && installConda('mongodb', 'mongod', ['mongodb']),
+        (asked('--tests') || asked('--peers')) && installConda('minio', 'minio', ['minio-server']),
         asked('--deb') && installConda('node-24', 'node', ['nodejs=24']),
         asked('--lab') && installConda('compose', 'docker-compose', ['docker-compose=2']),
         asked('--peers') && installConda('peers', 'kube-scheduler', ['nomad', 'kubernetes-server', 'etcd']),

@@ -12,7 +12,7 @@ export const LEDGER_IP = '10.7.0.200';
 export const LEDGER_FILE = '/var/vcap/store/ledger';
 
 /** Acknowledges each line that it gets on port 9000 once that is on the disk. */
-const LEDGER = [
+export const LEDGER = [
   `printf '#!/bin/sh\\nwhile read -r n; do echo $n >>${LEDGER_FILE}; sync; echo $n; done\\n' >/bin/ledger`,
   'chmod +x /bin/ledger',
   'nc -ll -p 9000 -e /bin/ledger &',

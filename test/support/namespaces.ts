@@ -42,7 +42,7 @@ export class DataCentre {
 
   /** With whatever still runs in them. Only the test has started anything there. */
   remove() {
-    for (const namespace of this.made) {
+    for (const namespace of this.made.splice(0)) {
       for (const pid of execFileSync('ip', ['netns', 'pids', namespace], { encoding: 'utf8' }).match(/\d+/g) ?? []) {
         try {
           process.kill(Number(pid), 'SIGKILL');

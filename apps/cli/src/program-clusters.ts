@@ -11,6 +11,9 @@ const fenceOption = (whose: string): Option =>
     'BILLET_FENCE_COMMAND',
   );
 
+const keyOption = (whose: string): Option =>
+  new Option('--backup-key <FILE>', `${whose}the key that snapshots are encrypted under`).env('BILLET_BACKUP_KEY');
+
 const storeOption = (whose: string): Option =>
   new Option('--store <URL>', `${whose}a MongoDB URL or a SQLite file, if not that of the credentials`).env(
     'BILLET_STORE',
@@ -37,6 +40,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     )
     .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
     .addOption(fenceOption(''))
+    .addOption(keyOption(''))
     .option('--port <PORT>', 'serve the dashboard and the API there (default: any free port)', wholeNumber(0, 65_535))
     .option('--detach', 'run in the background, and return once it is ready');
   add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
@@ -112,6 +116,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     .addOption(
       new Option('--tls <FILE>', 'api: serve HTTPS, with the key and certificate in this PEM file').env('BILLET_TLS'),
     )
+    .addOption(keyOption('scheduler: '))
     .option('--haproxy <SOCKET>', "balancer: HAProxy's runtime API, as a path or HOST:PORT")
     .option('--server-options <TEXT>', 'balancer: added to each server, as in "check maxconn 100"')
     .option('--name <NAME>', "agent: the host's name; balancer: its own")

@@ -1,6 +1,7 @@
 import { Argument, Command, Option } from 'commander';
 import { collect, type Globals, limit, refuseRepeatedFlags, wholeNumber } from './options';
 import { type Add, addClusterCommands } from './program-clusters';
+import { addSnapshotCommands } from './program-snapshots';
 import type { Session } from './session';
 
 /*
@@ -204,6 +205,8 @@ export function buildProgram(): Command {
       '-d shop delete-deployment',
     ),
   );
+
+  addSnapshotCommands(program, add, disruptive);
 
   program.commandsGroup('Hosts and healing:');
   const onHosts = (name: 'cordon' | 'uncordon' | 'drain', summary: string, ...more: string[]): Command =>

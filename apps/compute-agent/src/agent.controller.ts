@@ -13,6 +13,11 @@ export class AgentController {
     this.agents.deliver({ kind: 'orders', body });
   }
 
+  @OnNotice('diskOrders')
+  diskOrders(body: Body<'diskOrders'>): void {
+    this.agents.deliver({ kind: 'diskOrders', body });
+  }
+
   @OnNotice('deleteDisk')
   deleteDisk(body: Body<'deleteDisk'>): void {
     this.agents.deliver({ kind: 'deleteDisk', body });
@@ -56,6 +61,16 @@ export class AgentController {
   @OnQuery('diskChunk')
   async chunk({ host, disk, index }: Query<'diskChunk'>): Promise<Reply<'diskChunk'>> {
     return { data: Buffer.from(await (await this.disksOf(host)).chunk(disk, index)).toString('base64') };
+  }
+
+  @OnQuery('exportFromHost')
+  async exportChunk({ host, job, index }: Query<'exportFromHost'>): Promise<Reply<'exportFromHost'>> {
+    return (await this.agents.hypervisorOf(host)).diskJobs.readExport(job, index);
+  }
+
+  @OnQuery('importToHost')
+  async importChunk({ host, job, piece }: Query<'importToHost'>): Promise<Reply<'importToHost'>> {
+    return (await this.agents.hypervisorOf(host)).diskJobs.writeImport(job, piece);
   }
 
   private async disksOf(host: string): Promise<DiskExport> {

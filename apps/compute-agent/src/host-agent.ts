@@ -39,6 +39,7 @@ export class HostAgent {
     const { facts, cpuMs } = hypervisor;
     const known = await stamps.read();
     const migrations = hypervisor.migrations.adopt((state) => this.give({ kind: 'migration-changed', state }));
+    hypervisor.diskJobs.follow((observed) => this.give({ kind: 'disk-job-changed', observed }));
     const core = (this.core = new AgentCore(facts, randomUUID(), pace, known, adopted, migrations));
     this.meter = cpuMs && new LoadMeter(facts.name, () => core.metered(), cpuMs, this.bus);
     this.meter?.loop.nudge();
@@ -76,7 +77,10 @@ export class HostAgent {
   private async step(): Promise<number> {
     if (!this.core) return Infinity;
     this.inbox.push({ kind: 'facts', facts: this.equipment.hypervisor.facts });
-    const { stamps, jobs, migrationJobs, abandoned, notices } = this.core.decide(this.inbox.splice(0), Date.now());
+    const { stamps, jobs, migrationJobs, diskJobActions, abandoned, notices } = this.core.decide(
+      this.inbox.splice(0),
+      Date.now(),
+    );
     for (const [deployment, stamp] of stamps) this.unsaved.set(deployment, stamp);
     for (const job of abandoned) this.jobs.get(job)?.abandon.abort();
     const faults = await this.saveStamps();
@@ -92,6 +96,7 @@ export class HostAgent {
       if (fault === undefined) this.migrate(job);
       else this.give({ kind: 'migration-done', job, error: `cannot record its orders: ${fault}` });
     }
+    for (const action of diskJobActions) this.equipment.hypervisor.diskJobs.perform(action);
     if (this.condition === 'on') for (const notice of notices) this.bus.publish(notice);
     return this.core.wakeAt();
   }

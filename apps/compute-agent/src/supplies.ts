@@ -1,8 +1,11 @@
 import { type Bus, retryUnanswered, Unanswered } from '@billet/bus';
-import { QUERIES, subjectFor } from '@billet/contracts';
+import { QUERIES, type QueryDraft, subjectFor } from '@billet/contracts';
 import type { DiskExport, Supplies } from '@billet/hypervisor';
 
 const ANSWER_MS = 10_000;
+/** The scheduler has to hear from the backup store first, which may take minutes to join the parts of an upload. */
+const STORE_ANSWER_MS = 45_000;
+const JOIN_MS = 360_000;
 const LONGEST_SUM_MS = 6 * 3_600_000;
 
 function disksOf(bus: Bus, host: string, from: string): DiskExport {
@@ -35,4 +38,8 @@ export const suppliesOver = (bus: Bus, self: string): Supplies => ({
     return data === null ? null : Buffer.from(data, 'base64');
   },
   disksOf: (from) => disksOf(bus, self, from),
+  backups: (name, query) => {
+    const body = { ...query, host: self } as QueryDraft<typeof name>;
+    return retryUnanswered(() => bus.ask(name, body, name === 'endUpload' ? JOIN_MS : STORE_ANSWER_MS));
+  },
 });

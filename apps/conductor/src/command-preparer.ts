@@ -50,6 +50,8 @@ export class CommandPreparer {
         };
       case 'attach-disk':
         return this.attachDisk(command, accepted);
+      case 'restore-disk':
+        return this.restoreDisk(command, accepted);
       default:
         return { prepared: { ...command, ...accepted } };
     }
@@ -88,6 +90,13 @@ export class CommandPreparer {
       .read((state) => ({ hash: state.manifest, spec: state.spec, basis: state.specRevision }));
     const manifest = resized((await this.textOf(hash)) ?? '', spec, group, vmType, await this.catalog(null));
     return { manifest, prepared: { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis } };
+  }
+
+  private async restoreDisk(command: CommandOf<'restore-disk'>, accepted: Accepted): Promise<Preparation> {
+    const [snapshots, hosts] = await Promise.all([this.bus.ask('snapshots', {}), this.bus.ask('hosts', {})]);
+    const snapshot = snapshots.find(({ id }) => id === command.snapshot);
+    if (!snapshot) throw new NotFound(`There is no snapshot ${command.snapshot}. "billet snapshots" lists them.`);
+    return { prepared: { ...command, ...accepted, snapshot, silent: hosts.filter(({ state }) => state === 'silent') } };
   }
 
   private async attachDisk(command: CommandOf<'attach-disk'>, accepted: Accepted): Promise<Preparation> {

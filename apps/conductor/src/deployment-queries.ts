@@ -9,6 +9,7 @@ import {
   migratableVms,
   placementsOf,
   revisionViews,
+  scheduleViews,
   searchDeployment,
   vmViews,
 } from '@billet/deployment';
@@ -29,6 +30,7 @@ type ListName =
   | 'budgets'
   | 'migrations'
   | 'migratableVms'
+  | 'schedules'
   | 'history'
   | 'deploymentTasks'
   | 'deploymentEvents';
@@ -59,6 +61,7 @@ const READERS: { [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>
   budgets: (owner) => owner.read((_, core) => core().budgets()),
   migrations: (owner) => owner.read((state, core) => (state.migrations.size > 0 ? core().migrations() : [])),
   migratableVms: (owner) => owner.read(migratableVms),
+  schedules: (owner) => owner.read(scheduleViews),
   history: (owner) => owner.read(revisionViews),
   deploymentTasks: (owner, { limit }) => tasksOf(owner, limit),
   deploymentEvents: async (owner, query) => eventsOf(owner, query, await holderOf(owner, query.instance)),

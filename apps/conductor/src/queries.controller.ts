@@ -49,6 +49,11 @@ export class QueriesController {
     return this.queries.gather('migrations', query, query.deployment);
   }
 
+  @OnQuery('schedules')
+  schedules(query: Query<'schedules'>): Promise<Reply<'schedules'>> {
+    return this.queries.gather('schedules', query, query.deployment);
+  }
+
   @OnQuery('migratableVms')
   migratableVms(query: Query<'migratableVms'>): Promise<Reply<'migratableVms'>> {
     return this.queries.gather('migratableVms', query, query.deployment);

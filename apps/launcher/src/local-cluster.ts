@@ -1,3 +1,4 @@
+import { BackupKey } from '@billet/backup-store';
 import { randomBytes } from 'node:crypto';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -95,6 +96,8 @@ export async function startLocalCluster(
     const names = agents.flat().map(({ name }) => name);
     await saveSettings(home, settings);
 
+    const backupKey = settings.backupKey ?? join(home, 'backup.key');
+    if (!fleet && settings.backupKey === undefined) await BackupKey.makeIfAbsent(backupKey);
     const options = asService();
     const tokens = [{ token: credentials.token, role: 'operator', name: credentials.user }] as const;
     const api = keep(
@@ -113,6 +116,7 @@ export async function startLocalCluster(
         store,
         fleet?.images.map(({ image }) => image),
         settings.fenceCommand,
+        { simulated: fleet !== null, backupKey, defaultFolder: join(home, 'snapshots') },
       ),
     );
     keep(await startHealthSignal(options));

@@ -7,7 +7,7 @@ import { createLog, type RunningService, type ServiceOptions } from '@billet/ser
 import { type AgentRequest, type AgentSource, agentFrom, hostsFor } from './agent';
 import { type ApiRequest, apiSettings } from './api';
 import { untilSignalled } from './processes';
-import { readFleet } from './settings';
+import { checkedKey, readFleet } from './settings';
 import { storeOf } from './stores';
 
 type Service =
@@ -17,6 +17,7 @@ type Service =
       readonly store?: string;
       readonly simulate?: string;
       readonly fenceCommand?: string;
+      readonly backupKey?: string;
     }
   | { readonly service: 'health-signal' }
   | ({ readonly service: 'api' } & ApiRequest)
@@ -63,10 +64,20 @@ async function start(request: Resolved, options: ServiceOptions, credentials?: C
     request.simulate === undefined ? [] : (await readFleet(request.simulate)).images.map(({ image }) => image);
   const { location, ca } = storeOf(request.store, credentials) ?? {};
   if (location === undefined) throw new Refused(`${request.service} needs --store: its credentials name none.`);
+  const storage = {
+    simulated: request.simulate !== undefined,
+    backupKey: await checkedKey(request.service === 'scheduler' ? request.backupKey : undefined),
+  };
   const store = await openStore(location, ca);
   const service = await (request.service === 'conductor'
     ? (await import('@billet/conductor')).startConductor(options, store)
-    : (await import('@billet/scheduler')).startScheduler(options, store, presets, request.fenceCommand || null));
+    : (await import('@billet/scheduler')).startScheduler(
+        options,
+        store,
+        presets,
+        request.fenceCommand || null,
+        storage,
+      ));
   return { ...service, close: () => service.close().finally(() => store.close()) };
 }
 

@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { BackupKey } from '@billet/backup-store';
 import { readSource } from '@billet/client';
-import { Refused } from '@billet/contracts';
+import { BadInput, messageOf, Refused } from '@billet/contracts';
 import { isMongoUrl } from '@billet/event-store';
 import { orIfAbsent, writeJson } from '@billet/hypervisor';
 import { loadDocument, readFleetFile, type SimulatedFleet } from '@billet/manifest';
@@ -13,6 +14,7 @@ export interface UpOptions {
   readonly balance?: readonly string[];
   readonly fenceCommand?: string;
   readonly port?: number;
+  readonly backupKey?: string;
 }
 
 const settingsSchema = z.object({
@@ -24,6 +26,8 @@ const settingsSchema = z.object({
   fenceCommand: z.string().nullable().default(null),
   /** The port of the dashboard and the API. If it is absent or 0, any free one is used. */
   port: z.int().optional(),
+  /** The path of the backup key, if it is not the cluster's own. */
+  backupKey: z.string().optional(),
 });
 
 /** What a local cluster was started with. A later `up` starts the same cluster, with or without the flags. */
@@ -49,9 +53,18 @@ export function requireMongoUrl(given: string | undefined): void {
     throw new Refused('A MongoDB URL starts with mongodb:// or mongodb+srv://.');
 }
 
+/** The absolute path of a backup key, once its file has been found to hold one. */
+export async function checkedKey(path: string | undefined): Promise<string | undefined> {
+  if (!path) return undefined;
+  await BackupKey.read(path).catch((error: unknown) => {
+    throw new BadInput([{ file: path, line: null, message: messageOf(error).replace(`${path} is`, 'it is') }]);
+  });
+  return resolve(path);
+}
+
 export async function settingsFor(
   home: string,
-  { simulate, mongodb, balance = [], fenceCommand, port }: UpOptions,
+  { simulate, mongodb, balance = [], fenceCommand, port, backupKey }: UpOptions,
 ): Promise<Settings> {
   const saved = await savedSettings(home);
   const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
@@ -62,6 +75,7 @@ export async function settingsFor(
     balance: [...new Set([...(saved?.balance ?? []), ...balance])],
     fenceCommand: (fenceCommand ?? saved?.fenceCommand) || null,
     port: port ?? saved?.port,
+    backupKey: (await checkedKey(backupKey)) ?? saved?.backupKey,
   };
   const refuse = (has: string): never => {
     throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);

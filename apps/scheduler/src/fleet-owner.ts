@@ -47,7 +47,8 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
       evolve: evolveFleet,
       read: readFleetEvent,
     });
-    super({ stream, deployment: null, open: (fleet) => new FleetCore(fleet, PACE), standsBy: true, bus, log, metrics });
+    const open = (fleet: Fleet): FleetCore => new FleetCore(fleet, PACE, freeze.restoreState.epoch);
+    super({ stream, deployment: null, open, standsBy: true, bus, log, metrics });
     const takePlace = (): Promise<void> =>
       this.takePlace(replicas.leads && !freeze.restoreState.frozen, freeze.restoreState);
     replicas.onChange(takePlace);

@@ -2,6 +2,8 @@ import type { Image } from '@billet/contracts';
 import type { EventStore } from '@billet/event-store';
 import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
+import { BackupAccessController } from './backup-access.controller';
+import { Backups } from './backups';
 import { CommandsController } from './commands.controller';
 import { DisksController } from './disks.controller';
 import { FENCE_COMMAND, FenceController } from './fence.controller';
@@ -11,6 +13,8 @@ import { NoticesController } from './notices.controller';
 import { OperationsController } from './operations.controller';
 import { QueriesController } from './queries.controller';
 import { SimulationController } from './simulation.controller';
+import { SnapshotsController } from './snapshots.controller';
+import { STORAGE_SETTINGS, type StorageSettings } from './storage-settings';
 
 @Module({
   controllers: [
@@ -22,8 +26,10 @@ import { SimulationController } from './simulation.controller';
     DisksController,
     OperationsController,
     SimulationController,
+    SnapshotsController,
+    BackupAccessController,
   ],
-  providers: [FleetOwner],
+  providers: [FleetOwner, Backups],
 })
 class SchedulerModule {}
 
@@ -32,6 +38,7 @@ export const startScheduler = (
   store: EventStore,
   presets: readonly Image[] = [],
   fenceCommand: string | null = null,
+  storage: StorageSettings = {},
 ): Promise<RunningService> =>
   startService(options, {
     service: 'scheduler',
@@ -41,5 +48,6 @@ export const startScheduler = (
     providers: [
       { provide: PRESET_IMAGES, useValue: presets },
       { provide: FENCE_COMMAND, useValue: fenceCommand },
+      { provide: STORAGE_SETTINGS, useValue: storage },
     ],
   });

@@ -22,6 +22,11 @@ export class NoticesController {
     this.fleet.give({ kind: 'drainStatus', body });
   }
 
+  @OnNotice('diskReport')
+  diskReport(body: Body<'diskReport'>): void {
+    this.fleet.give({ kind: 'diskReport', body });
+  }
+
   @OnNotice('diskDeleted')
   diskDeleted(body: Body<'diskDeleted'>): void {
     this.fleet.give({ kind: 'diskDeleted', body });

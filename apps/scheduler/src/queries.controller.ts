@@ -17,11 +17,20 @@ import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@bi
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 
-/** The queries that go to the leading scheduler, since only it knows how far a drain has come. */
+/** The queries that go to the leading scheduler, since only it knows how far a drain or a disk job has come. */
 const LEADERS: {
-  [Name in 'stragglers' | 'fleetTasks' | 'fleetTask']: (fleet: FleetOwner, query: Query<Name>) => Promise<Reply<Name>>;
+  [Name in 'stragglers' | 'diskJobs' | 'fleetTasks' | 'fleetTask']: (
+    fleet: FleetOwner,
+    query: Query<Name>,
+  ) => Promise<Reply<Name>>;
 } = {
   stragglers: (owner, { id }) => owner.read((fleet, core) => core().drains.stragglers(fleet, id)),
+  diskJobs: (owner, { deployment }) =>
+    owner.read((_, core) =>
+      core()
+        .diskJobs.views()
+        .filter((one) => deployment === null || one.deployment === deployment),
+    ),
   fleetTasks: (owner, { limit }) => tasksOf(owner, limit),
   fleetTask: taskReply,
 };
@@ -61,6 +70,11 @@ export class QueriesController {
   @OnQuery('stragglers')
   stragglers(query: Query<'stragglers'>): Promise<Reply<'stragglers'>> {
     return this.fromLeader('stragglers', query);
+  }
+
+  @OnQuery('diskJobs')
+  diskJobs(query: Query<'diskJobs'>): Promise<Reply<'diskJobs'>> {
+    return this.fromLeader('diskJobs', query);
   }
 
   @OnQuery('consolidation')

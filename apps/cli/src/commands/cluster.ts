@@ -22,6 +22,7 @@ interface UpFlags {
   readonly balance?: string[];
   readonly fenceCommand?: string;
   readonly port?: number;
+  readonly backupKey?: string;
   readonly detach?: boolean;
 }
 
@@ -103,6 +104,7 @@ interface ServeFlags extends Partial<Omit<AgentOptions, 'networks' | 'migration'
   readonly network?: string[];
   readonly simulate?: string;
   readonly fenceCommand?: string;
+  readonly backupKey?: string;
   readonly haproxy?: string;
   readonly serverOptions?: string;
   readonly config?: string;
@@ -139,7 +141,13 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
   if (service === 'balancer')
     return { service, name: checkedName(need('name'), 'balancer'), socket: need('haproxy'), serverOptions };
   if (service !== 'compute-agent')
-    return { service, store: credentialed ? flags.store : need('store'), simulate, fenceCommand };
+    return {
+      service,
+      store: credentialed ? flags.store : need('store'),
+      simulate,
+      fenceCommand,
+      backupKey: flags.backupKey,
+    };
   if (flags.config !== undefined) return { service, config: flags.config };
   if (simulate !== undefined) return { service, data: need('data'), host: { simulate } };
   if (!isIPv4(need('forwardAddress'))) throw new UsageError('--forward-address takes an IPv4 address.');

@@ -16,3 +16,5 @@ export * from './credentials';
 export * from './operations';
 export * from './documents';
 export * from './simulate';
+export * from './snapshots';
+export * from './disk-files';

@@ -6,3 +6,4 @@ export { tunnelStream } from './tunnel';
 export { addressWith, findBus, readCredentials } from './credentials';
 export { PLAN_MS, type PlannedOrder, planOf } from './plans';
 export { search } from './search';
+export { ExportFile, readDiskFile, sendDiskFile } from './disk-files';

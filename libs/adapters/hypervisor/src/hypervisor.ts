@@ -1,6 +1,26 @@
 import type { Duplex } from 'node:stream';
-import type { AccessWay, Finding, HostFacts, Inventory, Names, Query, Reply, Stamp } from '@billet/contracts';
-import type { GuestHealth, Job, MigrationJob, MigrationState, StopOptions, VmPlan, VmState } from '@billet/host';
+import type {
+  AccessWay,
+  Finding,
+  HostFacts,
+  ImportPiece,
+  Inventory,
+  Names,
+  ObservedDiskJob,
+  Query,
+  Reply,
+  Stamp,
+} from '@billet/contracts';
+import type {
+  DiskJobAction,
+  GuestHealth,
+  Job,
+  MigrationJob,
+  MigrationState,
+  StopOptions,
+  VmPlan,
+  VmState,
+} from '@billet/host';
 
 /** One host's hypervisor. Every operation is safe to repeat, and the agent runs one at a time for each VM. */
 export interface Hypervisor {
@@ -34,6 +54,7 @@ export interface Hypervisor {
   /** Removes all other images from the host's cache, except those that back one of its VMs. */
   keepImages(sums: readonly string[]): Promise<void>;
   readonly migrations: Migrations;
+  readonly diskJobs: DiskJobs;
   readonly access: Access | null;
   /** Reads this host's disks, for the host to which one is moving. */
   readonly disks: DiskExport | null;
@@ -50,6 +71,15 @@ export interface Migrations {
   perform(job: MigrationJob): Promise<void>;
   /** Whether the VM's guest may run on another host, so that it must not run here. */
   hasHandedOver(vm: string): boolean;
+}
+
+/** One host's snapshots, exports and imports. Whatever the agent does to a VM comes first, and fails a job in its way. */
+export interface DiskJobs {
+  /** From now on `changed` is called at each step of a job. */
+  follow(changed: (observed: ObservedDiskJob) => void): void;
+  perform(action: DiskJobAction): void;
+  readExport(job: string, index: number): Promise<Reply<'exportFromHost'>>;
+  writeImport(job: string, piece: ImportPiece): Promise<Reply<'importToHost'>>;
 }
 
 /** Faults on demand. Those on a VM return whether the VM was running. */
@@ -72,11 +102,20 @@ export interface DiskExport {
   chunk(disk: string, index: number): Promise<Uint8Array>;
 }
 
-/** How a host fetches what is kept elsewhere: images, guest data and other hosts' disks. */
+export type BackupQuery = 'snapshotKey' | 'beginUpload' | 'uploadPart' | 'endUpload' | 'snapshotFile';
+
+/** Asks the scheduler for leave to use one file of the backup store. */
+export type BackupAccess = <Name extends BackupQuery>(
+  name: Name,
+  query: Omit<Query<Name>, 'host'>,
+) => Promise<Reply<Name>>;
+
+/** How a host fetches what is kept elsewhere: images, guest data, snapshots and other hosts' disks. */
 export interface Supplies {
   /** One chunk of an image or of guest data. Null past the end. */
   chunk(kind: Query<'fetchChunk'>['kind'], hash: string, index: number): Promise<Uint8Array | null>;
   disksOf(host: string): DiskExport;
+  readonly backups: BackupAccess;
 }
 
 /** The newest stamp that a host has seen from each deployment. It has to outlive the agent. */

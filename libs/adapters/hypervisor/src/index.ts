@@ -1,5 +1,6 @@
 export { orIfAbsent, writeJson } from './files';
 export {
+  type BackupAccess,
   type DiskExport,
   type Hypervisor,
   perform,

@@ -141,6 +141,7 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
       now,
       this.newId,
       this.listenedUntil,
+      this.pace,
     );
     const notices: Notice[] = [];
     // Commands come first, so that a decision too large for one commit never splits a task from its effect.

@@ -26,3 +26,4 @@ export { searchDeployment } from './views/search';
 export { migratableVms } from './views/migrations';
 export { isLive, standingObstacleTo } from './migration/obstacles';
 export { followMigrations } from './migration/restores';
+export { scheduleViews } from './views/schedules';

@@ -14,7 +14,16 @@ import {
   Ticker,
 } from '@billet/contracts';
 import { Allocator } from './claims/allocator';
-import { answer } from './claims/asks';
+import { answer, type Recorder } from './claims/asks';
+import {
+  type Chore,
+  type ChoreResult,
+  erasuresDue,
+  type Stocktaking,
+  takeChoreResult,
+  takeStock,
+} from './disk-jobs/chores';
+import { DiskJobWatch } from './disk-jobs/disk-job-watch';
 import { usageOf } from './state/accounts';
 import { bulletinOf } from './views/bulletin';
 import { applyCommand, endCutShort, type PreparedFleetCommand } from './commands/commands';
@@ -24,7 +33,9 @@ import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from 
 import { configOf, type Fleet, hostOf } from './state/state';
 
 export type FleetInput =
-  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus'>
+  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus' | 'diskReport'>
+  | { readonly kind: 'chore'; readonly body: ChoreResult }
+  | { readonly kind: 'backup store'; readonly body: Stocktaking }
   | { readonly kind: 'command'; readonly body: PreparedFleetCommand }
   | { readonly kind: 'fence'; readonly body: FenceResult };
 
@@ -38,6 +49,8 @@ const FREES_ROOM = new Set<FleetEvent['type']>([
   'HostForgiven',
   'DiskDeleted',
 ]);
+
+const MAKES_CHORES = new Set<FleetEvent['type']>(['SnapshotsDeleted', 'SnapshotTaken', 'DiskJobFailed']);
 
 const MAKES_NEWS = new Set<FleetEvent['type']>([
   'CloudConfigUpdated',
@@ -55,6 +68,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   private readonly beat: Ticker;
   private readonly refresh: Ticker;
   readonly drains = new DrainWatch();
+  readonly diskJobs: DiskJobWatch;
   private readonly silence = new SilenceWatch();
   /** Hosts are listed to health-signal one page at a time, so that each resend costs the same in any fleet. */
   private pagesToList: string[][] = [];
@@ -62,7 +76,9 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   constructor(
     readonly state: Fleet,
     pace: Pace,
+    epoch = 0,
   ) {
+    this.diskJobs = new DiskJobWatch(state, epoch);
     this.allocator = new Allocator(state);
     this.beat = new Ticker(pace.resendMs);
     this.refresh = new Ticker(pace.refreshMs);
@@ -76,6 +92,10 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     return this.drains.migrations(id);
   }
 
+  chores(): Chore[] {
+    return [...this.diskJobs.chores(), ...erasuresDue(this.state)];
+  }
+
   remaining({ id }: Task): number {
     return this.drains.remaining(this.state, id);
   }
@@ -84,6 +104,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     const fleet = this.state;
     const recorder = new EventRecorder<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
     const notices: Notice[] = [];
+    const record: Recorder = (event, task) => recorder.record(event, task);
     let freed = false;
     let newcomer = false;
     for (const input of inputs) {
@@ -93,6 +114,9 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       else if (input.kind === 'hostVerdicts') notices.push(this.takeVerdicts(input.body, recorder));
       else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, recorder);
       else if (input.kind === 'drainStatus') this.drains.take(input.body);
+      else if (input.kind === 'diskReport') this.diskJobs.take(input.body);
+      else if (input.kind === 'chore') takeChoreResult(fleet, input.body, record);
+      else if (input.kind === 'backup store') takeStock(fleet, input.body, record);
       else if (input.kind === 'fence') takeFenceResult(fleet, input.body, recorder);
       else {
         const { task, releases } = input.body;
@@ -102,18 +126,29 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
         newcomer ||= configOf(fleet).migration !== undefined && usageOf(fleet, input.body.deployment).instances === 0;
         this.drains.noteReleases(fleet, releases);
         const behalf = task === null ? undefined : { id: task, actor: 'conductor' };
-        const body = answer(fleet, this.allocator, input.body, (event, own) => recorder.record(event, own ?? behalf));
+        const body = answer(
+          fleet,
+          this.allocator,
+          input.body,
+          (event, own) => recorder.record(event, own ?? behalf),
+          now,
+        );
         if (body) notices.push({ kind: 'answer', body });
       }
     }
     recorder.cause = 'next step';
     this.drains.review(fleet, recorder);
     this.silence.review(fleet, recorder);
+    this.diskJobs.review(record, now);
     endForgettings(fleet, recorder);
     const beat = this.beat.due(now);
     if (beat) endCutShort(fleet, recorder);
     if (beat || newcomer || recorder.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
+    notices.push(...this.diskJobs.notices(beat));
+    const mayHaveChores =
+      this.diskJobs.hasNewChores() || beat || recorder.events.some(({ type }) => MAKES_CHORES.has(type));
+    if (mayHaveChores && this.chores().length > 0) notices.push({ kind: 'chores', body: {} });
     if (
       fleet.deletedImages.size > 0 &&
       (this.refresh.due(now) || recorder.events.some(({ type }) => type === 'ImageDeleted'))

@@ -2,28 +2,31 @@ import {
   bug,
   canonical,
   type Core,
-  takeAll,
   entry,
   hashOf,
   type HealthCheck,
   type HostFacts,
   isOlder,
   type Launch,
-  Ticker,
   type Notice,
+  type ObservedDiskJob,
+  type ObservedVm,
   type Orders,
   type Pace,
   type Stamp,
+  takeAll,
+  Ticker,
   type Trial,
   type VmOrder,
-  type ObservedVm,
 } from '@billet/contracts';
+import { type DiskJobAction, LocalDiskJobs } from './local-disk-jobs';
 import { LocalMigrations } from './local-migrations';
 import type { MigrationJob, MigrationSituation, MigrationState } from './migration';
 import { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
-  | Notice<'orders' | 'deleteDisk' | 'reportsWanted'>
+  | Notice<'orders' | 'diskOrders' | 'deleteDisk' | 'reportsWanted'>
+  | { readonly kind: 'disk-job-changed'; readonly observed: ObservedDiskJob }
   | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
   | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
   | { readonly kind: 'changed'; readonly state: VmState }
@@ -36,6 +39,7 @@ export interface AgentOutcome {
   readonly stamps: readonly (readonly [deployment: string, stamp: Stamp])[];
   readonly jobs: readonly Job[];
   readonly migrationJobs: readonly MigrationJob[];
+  readonly diskJobActions: readonly DiskJobAction[];
   /** Jobs in progress that are no longer wanted. Each still has to be answered, as done or as failed. */
   readonly abandoned: readonly Job[];
   readonly notices: readonly Notice[];
@@ -162,6 +166,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private readonly abandoning = new Set<Job>();
   /** The deployments that have a migration here. */
   private readonly migrating = new Set<DeploymentOnHost>();
+  private readonly diskJobs = new LocalDiskJobs();
   private readonly toReport = new Set<DeploymentOnHost>();
   private readonly beat: Ticker;
   private readonly refresh: Ticker;
@@ -195,6 +200,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     const notices: Notice[] = [];
     for (const input of inputs) {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
+      else if (input.kind === 'diskOrders') this.diskJobs.takeOrders(input.body);
+      else if (input.kind === 'disk-job-changed') this.diskJobs.takeChange(input.observed);
       else if (input.kind === 'reportsWanted') this.reportAll();
       else if (input.kind === 'changed') this.takeChange(input.state);
       else if (input.kind === 'migration-changed') this.takeMigration(input.state);
@@ -209,7 +216,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
         if (input.kind === 'done') notices.push({ kind: 'diskDeleted', body: { host, disk: input.job.id } });
       } else this.takeResult(input);
     }
-    if (this.beat.due(now)) {
+    const beat = this.beat.due(now);
+    if (beat) {
       notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.hello());
       for (const vm of takeAll(this.stuck)) this.dirty.add(vm);
       for (const { migrations } of this.migrating) migrations.retry();
@@ -227,7 +235,16 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.owner);
     }
     for (const owner of takeAll(this.toReport)) if (owner.hasOrders) notices.push(this.report(owner));
-    return { stamps: [...stamps], jobs, migrationJobs, abandoned, notices };
+    const diskJobs = this.diskJobs.takeObservations(beat);
+    if (diskJobs.length > 0) notices.push({ kind: 'diskReport', body: { host, jobs: diskJobs } });
+    return {
+      stamps: [...stamps],
+      jobs,
+      migrationJobs,
+      diskJobActions: this.diskJobs.takeActions(),
+      abandoned,
+      notices,
+    };
   }
 
   /** The VMs whose use of CPU is to be reported. */

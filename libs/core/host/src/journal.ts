@@ -17,6 +17,8 @@ export const journalEntrySchema = z.object({
   disk_size: z.number(),
   /** On a `start` whose orders ask for `disk` as a copy: the disk that it is copied from. */
   copy_of: z.string().optional(),
+  /** On a `start` whose orders ask for `disk` as a restore: the snapshot. */
+  restored_from: z.string().optional(),
   /** On a `migrate`, which the target writes: the source, and the migration's id. */
   from: z.string().optional(),
   migration: z.string().optional(),

@@ -1,5 +1,6 @@
 import { bug, imageName } from '@billet/contracts';
 import type { JournalEntry } from './journal';
+import { SimulatedDiskJobs } from './simulated-disk-jobs';
 import { type GuestHealth, type GuestModel, SimulatedBoot } from './simulated-guest';
 import type { MigrationNames } from './migration';
 import { SIMULATED_HARDWARE, SimulatedLinks, SimulatedMigrations } from './simulated-migrations';
@@ -52,6 +53,7 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   root_disk: plan.launch.size.disk,
   disk_size: plan.disk?.size ?? 0,
   copy_of: plan.disk?.copyOf?.id,
+  restored_from: plan.disk?.snapshot,
 });
 
 /**
@@ -59,8 +61,10 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
  * times slower.
  */
 export function entryOf(time: number, action: JournalEntry['action'], subject: Subject): JournalEntry {
-  const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size, copy_of } = subject;
+  const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size, copy_of, restored_from } =
+    subject;
   const line = { time, action, host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size };
+  if (action === 'start' && restored_from !== undefined) return { ...line, restored_from };
   return action === 'start' && copy_of !== undefined ? { ...line, copy_of } : line;
 }
 
@@ -77,6 +81,7 @@ export class SimulatedMachine {
   /** The kind of job that hangs. The machine's caller holds such a job back, and does not `perform` it. */
   hangsOn: HangingJob | null;
   readonly migrations: SimulatedMigrations;
+  readonly diskJobs = new SimulatedDiskJobs(({ disk }) => this.disks.has(disk.id));
 
   constructor(private readonly options: MachineOptions) {
     this.migrations = new SimulatedMigrations(this, options.host, options.links ?? new SimulatedLinks());
@@ -168,6 +173,7 @@ export class SimulatedMachine {
   /** Crashes every running guest. */
   losePower(now: number): void {
     this.migrations.interrupt('its host lost power');
+    this.diskJobs.interrupt('its host lost power');
     for (const id of this.guests.keys()) this.crash(id, now, 'its host lost power');
   }
 
@@ -180,7 +186,7 @@ export class SimulatedMachine {
   }
 
   wakeAt(): number {
-    let soonest = this.migrations.wakeAt();
+    let soonest = Math.min(this.migrations.wakeAt(), this.diskJobs.wakeAt());
     for (const at of this.timers.values()) soonest = Math.min(soonest, at);
     return soonest;
   }
@@ -188,6 +194,7 @@ export class SimulatedMachine {
   /** The guests that have changed by themselves by now. */
   advance(now: number): VmState[] {
     this.migrations.advance(now);
+    this.diskJobs.advance(now);
     return [...this.timers].filter(([, at]) => at <= now).map(([guest]) => this.observe(guest, now));
   }
 
@@ -227,6 +234,9 @@ export class SimulatedMachine {
     });
     target.guests.set(vm, arrived);
     target.installDisk(arrived.subject);
+    this.diskJobs.interrupt('its VM migrated', guest.subject.disk);
+    const tracked = this.diskJobs.trackedSince.get(guest.subject.disk ?? '');
+    if (tracked !== undefined) target.diskJobs.trackedSince.set(guest.subject.disk ?? '', tracked);
     target.options.journal({ ...entryOf(now, 'migrate', arrived.subject), from: this.options.host, migration });
     return target.observe(arrived, now);
   }
@@ -270,6 +280,7 @@ export class SimulatedMachine {
     if (guest.state.status === 'running') return guest.state;
     guest.subject = subjectOf(this.options.host, plan);
     this.installDisk(guest.subject);
+    this.diskJobs.interrupt('its VM was started', guest.subject.disk);
     this.note(now, 'start', guest.subject);
     const model = this.options.guestOf(guest.subject.image);
     guest.boot = new SimulatedBoot(model, now + model.bootMs);
@@ -314,7 +325,11 @@ export class SimulatedMachine {
 
   private halt(guest: Guest, action: 'stop' | 'crash', now: number): void {
     const { id, deployment, boots, status } = guest.state;
-    if (status === 'running') this.note(now, action, guest.subject);
+    if (status === 'running') {
+      this.note(now, action, guest.subject);
+      this.diskJobs.interrupt('its VM stopped', guest.subject.disk);
+      if (action === 'crash') this.diskJobs.trackedSince.delete(guest.subject.disk ?? '');
+    }
     this.timers.delete(guest);
     guest.boot = guest.journalHealth = null;
     guest.state = switchedOff(id, deployment, boots);

@@ -31,6 +31,8 @@ export interface Demand {
   readonly leaves?: string;
   /** The host that holds the instance's disk. */
   readonly home: string | null;
+  /** Present if the host has to restore the VM's disk from a snapshot. */
+  readonly restores?: true;
   /** The VM's strict affinity groups that already have a member somewhere. */
   readonly anchored: readonly string[];
   /** Members of those groups that are still to be placed in this batch. */

@@ -97,6 +97,7 @@ export function readFleetFile(document: Document): SimulatedFleet {
       architectures,
       hypervisor,
       accelerator: 'simulated' as const,
+ diskJobs: true as const,
       ...(host.migration && { migration: simulatedMigrationFacts(host.cpu_features) }),
     };
     const names = count === undefined ? [host.name] : Array.from({ length: count }, (_, i) => `${host.name}-${i + 1}`);

@@ -32,6 +32,7 @@ class Whereabouts {
     else if (event.type === 'VmPlaced') this.hosts.set(event.vm, event.host);
     else if (event.type === 'VmSeated') this.hosts.set(this.instanceOf(event) ?? '', this.hosts.get(event.vm) ?? '');
     else if (event.type === 'DisksFound') for (const { id, host } of event.disks) this.hosts.set(id, host);
+    else if (event.type === 'DiskJobBegan') this.hosts.set(event.job.id, event.host);
     else if (event.type === 'ClaimsGranted')
       for (const { vm, disk, host } of event.claims)
         for (const id of disk ? [vm, disk.id] : [vm]) this.hosts.set(id, host);
@@ -51,7 +52,12 @@ function onInstance(wanted: string, holder: string | undefined, known: Whereabou
     id !== undefined && (id === holder || wanted.endsWith(`/${id}`) || known.labels.get(id) === wanted);
   const names = new Set([wanted]);
   return (event) => {
-    if (event.type === 'InstancesHeld' || event.type === 'RecreateRequested' || event.type === 'RestartRequested') {
+    if (
+      event.type === 'InstancesHeld' ||
+      event.type === 'RecreateRequested' ||
+      event.type === 'RestartRequested' ||
+      event.type === 'SnapshotsWanted'
+    ) {
       const one = narrowed(event, 'instances', isIt);
       const fresh = 'freshDisks' in event && { freshDisks: event.freshDisks?.filter(isIt) };
       return one && { ...one, ...fresh, about: known.labels.get(one.instances[0] ?? '') ?? null };
@@ -101,12 +107,22 @@ function onHost(wanted: string, known: Whereabouts): Selector {
         return narrowed(event, 'disks', ({ disk }) => isOnIt(disk));
       case 'DisksFound':
         return narrowed(event, 'disks', ({ host }) => isIt(host));
+      case 'ScratchClaimed':
+      case 'DiskJobFailed':
+      case 'DiskExported':
+      case 'DiskImported':
+        return isOnIt(event.job) ? event : null;
+      case 'DiskJobBegan':
+        return isIt(event.host) ? event : null;
+      case 'SnapshotTaken':
+        return isOnIt(event.snapshot.id) ? event : null;
       case 'DiskDeletionOrdered':
       case 'DiskDeleted':
         return isOnIt(event.disk) ? event : null;
       case 'InstancesHeld':
       case 'RecreateRequested':
       case 'RestartRequested':
+      case 'SnapshotsWanted':
         return narrowed(event, 'instances', isOnIt);
       case 'InstanceFailed':
       case 'EvictionBlocked':

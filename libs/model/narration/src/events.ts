@@ -10,6 +10,7 @@ import {
   type Why,
 } from '@billet/contracts';
 import { describeObstacle, describeOutage, describeStraggler, firstLineOf, refusalLines } from './failures';
+import { snapshotWords } from './snapshots';
 
 export const REASONS: Record<Why, string> = {
   new: 'new instance',
@@ -290,6 +291,8 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `deleting ${event.disk}`;
     case 'DiskDeleted':
       return `${event.disk} is deleted`;
+    default:
+      return snapshotWords(event);
   }
 }
 
@@ -318,6 +321,7 @@ const BOOKKEEPING = new Set<BilletEvent['type']>([
   'MigrationBooked',
   'MigrationCleared',
   'MigrationReleased',
+  'SnapshotsWanted',
 ]);
 
 /**

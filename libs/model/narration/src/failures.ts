@@ -11,6 +11,7 @@ import {
   thousands,
 } from '@billet/contracts';
 import ms from 'ms';
+import { describeKeptDisk } from './snapshots';
 
 type FailureOf<Code> = Extract<Failure, { code: Code }>;
 
@@ -200,6 +201,13 @@ function linesOf(failure: Failure): string[] {
       ];
     case 'not-migrated':
       return cannotMigrate(`${failure.instance} stays on ${failure.host}`, failure.obstacle);
+    case 'not-snapshotted':
+      return [
+        `Cannot take a snapshot of ${failure.instance}: ${failure.error}.`,
+        ...(failure.beforeUpdate
+          ? ['It was not updated, since its group has before_update. Mend the cause, or deploy without that setting.']
+          : []),
+      ];
     case 'not-drained': {
       const { timeoutMs, left, stragglers } = failure;
       return [
@@ -229,7 +237,12 @@ function sequelLines(sequel: Sequel): string[] {
     case 'rolling-back':
       return [`Rolling back to revision ${sequel.revision}.`];
     case 'rolled-back':
-      return [`Rolled back to revision ${sequel.revision}.`];
+      return [
+        `Rolled back to revision ${sequel.revision}.`,
+        ...(sequel.snapshots ?? []).map(
+          ({ instance, snapshot }) => `${instance} ${describeKeptDisk(instance, snapshot)}`,
+        ),
+      ];
     case 'rollback-failed':
       return [
         sequel.failure.code === 'refused'

@@ -9,3 +9,4 @@ export * from './plans';
 export { describeMisfit, describeRemedy, remedyLines } from './remedies';
 export * from './figures';
 export * from './migrations';
+export { describeAge, describeDiskJob, describeFailingSchedule, mebibytes } from './snapshots';

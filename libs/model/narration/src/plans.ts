@@ -41,10 +41,16 @@ export const describeWorkInProgress = ({ in_progress: ongoing }: Plan | FleetPla
       ];
 
 /** What a plan does beside its steps, as far as that costs no data. */
-export function describeSideEffects({ attached_disks: attached, empty_disks: empty, reconfigured }: Plan): string[] {
+export function describeSideEffects(plan: Plan): string[] {
+  const { attached_disks: attached, empty_disks: empty, snapshots_first: saved, reconfigured } = plan;
   const fresh = empty.filter(({ orphan }) => orphan === null).map(({ instance }) => instance);
   return [
     ...attached.map((disk) => `${disk.instance} takes the orphaned disk ${disk.id}, ${sizeAndPlace(disk)}.`),
+    ...plan.restored_disks.map(
+      ({ instance, snapshot, taken_at: at }) =>
+        `${instance} gets a new disk from ${snapshot}, with its data as of ${at}.`,
+    ),
+    ...(saved.length > 0 ? [`A snapshot is taken before the update of ${firstFew(saved)}.`] : []),
     ...(fresh.length > 0 ? [`${counted(fresh.length, 'new, empty disk')}: ${firstFew(fresh)}.`] : []),
     ...(reconfigured.length > 0
       ? [`A new health check or load balancer setting, with no VM replaced: ${firstFew(reconfigured)}.`]

@@ -2,6 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import {
   bug,
+  type DiskRequest,
   type Finding,
   type HostFacts,
   type Inventory,
@@ -19,7 +20,13 @@ import { bootHook } from './boot/boot-hook';
 import { BuildSlots } from './boot/build-slots';
 import { prepareFirmware } from './boot/firmware';
 import { writeWatchdogTable } from './boot/watchdog';
+import { DiskTurns } from './disk-jobs/disk-turns';
+import { QemuDiskJobs } from './disk-jobs/qemu-disk-jobs';
+import { restoreSnapshot } from './disk-jobs/restore-snapshot';
+import { ScratchSpace } from './disk-jobs/scratch-space';
 import { growDisk } from './disks/growth';
+import { endCapture } from './disks/old-blocks';
+import { prepareDisk } from './disks/preparation';
 import { commandLineFor, ROOT_FILE } from './guests/command-line';
 import { admitToFolder } from './guests/confinement';
 import { freeUid, type Hardware, newHardware, type Processor, underAccelerator } from './guests/hardware';
@@ -64,7 +71,10 @@ export class QemuHypervisor implements Hypervisor {
   readonly disks: PersistentDisks;
   readonly access: Access;
   readonly migrations: QemuMigrations;
+  readonly diskJobs: QemuDiskJobs;
   readonly simulation = null;
+  private readonly turns = new DiskTurns();
+  private readonly scratch: ScratchSpace;
   private readonly authority: SshAuthority;
   private readonly wiring: Wiring;
   /** VMs that are being made. */
@@ -95,6 +105,7 @@ export class QemuHypervisor implements Hypervisor {
       imageFormats: ['qcow2', 'raw'],
       architectures: ['x86_64'],
       hypervisor: 'qemu',
+      diskJobs: true,
       ...(vmOverhead !== undefined && { vmOverhead }),
     };
     this.vmsFolder = join(data, 'vms');
@@ -104,7 +115,21 @@ export class QemuHypervisor implements Hypervisor {
     const offLimits = [...(options.offLimits ?? []), ...(options.migration ? [closedToGuests(options.migration)] : [])];
     this.wiring = new Wiring(name, data, { ...options, offLimits }, this.guests);
     this.images = new ImageCache(join(data, 'images'), supplies);
-    this.disks = new PersistentDisks(join(data, 'disks'), supplies, (disk) => this.holderOf(disk));
+    this.disks = new PersistentDisks(join(data, 'disks'), {
+      holderOf: (disk) => this.holderOf(disk),
+      excluding: (disk, reason, work) => this.turns.excluding(disk, reason, work),
+    });
+    this.scratch = new ScratchSpace(join(data, 'scratch'));
+    this.diskJobs = new QemuDiskJobs({
+      scratch: this.scratch,
+      turns: this.turns,
+      backups: supplies.backups,
+      storeOf: () => this.disks,
+      holderOf: (disk) => {
+        if (this.migrations.isMoving(disk)) throw new Error('its VM is migrating');
+        return this.holderOf(disk);
+      },
+    });
     this.host = { journal: new HostJournal(name, data), changed: (state) => this.changed(state) };
     this.migrations = new QemuMigrations(this.asMigrationHost(data), options.migration);
   }
@@ -143,6 +168,7 @@ export class QemuHypervisor implements Hypervisor {
       },
       watchAgain: async (guest) => void (guest.plan && (await this.watchStarted(guest, guest.plan))),
       destroy: (id) => this.destroy(id),
+      withDiskOf: (guest, reason, work) => this.withDiskOf(guest, reason, work),
     };
   }
 
@@ -155,6 +181,8 @@ export class QemuHypervisor implements Hypervisor {
       if (guest) this.guests.set(id, guest);
     }
     for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
+    await this.scratch.clear((disk) => this.disks.discardDraft(disk.id)).catch(() => undefined);
+    for (const { folder, running } of this.guests.values()) await endCapture(folder, running).catch(() => undefined);
     await this.migrations.recover();
     await this.followDisk();
     this.changed = changed;
@@ -230,29 +258,49 @@ export class QemuHypervisor implements Hypervisor {
       await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps }, abandon);
     }, abandon);
     const firmware = await prepareFirmware(folder, ROOT_FILE, abandon);
+    if (plan.disk?.snapshot !== undefined) await this.restore(plan.id, plan.disk, plan.disk.snapshot, abandon);
     await guest.note({ phase: 'off', hardware: { ...(await this.hardwareFor(id, firmware)), portable: true } });
     this.guests.set(id, guest);
     return guest.state;
   }
 
-  async start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
-    const guest = this.guests.get(plan.id) ?? bug(`no VM ${plan.id} to start`);
-    const { disk } = plan;
-    if (this.migrations.hasHandedOver(plan.id)) throw new Error('it has been handed over to another host');
-    if (!guest.running) {
-      refuseDamaged(guest);
-      const made = disk !== null && (await this.disks.prepare(disk, abandon));
+  /** Fills the disk's draft, which becomes the disk only when the VM starts. The VM that it replaces runs on meanwhile. */
+  private restore(vm: string, { id, size }: DiskRequest, snapshot: string, abandon?: AbortSignal): Promise<void> {
+    return this.scratch.using(vm, { id, size, host: this.facts.name }, async (folder) => {
       try {
-        const commandFor = await this.prepareBoot(guest, plan);
-        await this.building.run(() => guest.launch(plan, commandFor, abandon), abandon);
+        await restoreSnapshot(this.supplies.backups, snapshot, await this.disks.createDraft(id, size), folder, abandon);
       } catch (error) {
-        // A new disk of a VM that failed to start is deleted: no guest has seen it, and the scheduler is about to
-        // forget it.
-        if (made && guest.state.status !== 'running') await this.disks.remove(disk.id);
+        await this.disks.discardDraft(id);
         throw error;
       }
-    }
+    });
+  }
+
+  async start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
+    const guest = this.guests.get(plan.id) ?? bug(`no VM ${plan.id} to start`);
+    if (this.migrations.hasHandedOver(plan.id)) throw new Error('it has been handed over to another host');
+    if (!guest.running) await this.withDiskOf(guest, 'its VM was started', () => this.boot(guest, plan, abandon));
     return this.watchStarted(guest, plan);
+  }
+
+  private async boot(guest: Guest, plan: VmPlan, abandon?: AbortSignal): Promise<void> {
+    const { disk } = plan;
+    refuseDamaged(guest);
+    const made = disk !== null && (await prepareDisk(this.disks, this.supplies, disk, abandon));
+    try {
+      const commandFor = await this.prepareBoot(guest, plan);
+      await this.building.run(() => guest.launch(plan, commandFor, abandon), abandon);
+    } catch (error) {
+      // A new disk of a VM that failed to start is deleted: no guest has seen it, and the scheduler is about to
+      // forget it.
+      if (made && guest.state.status !== 'running') await this.disks.remove(disk.id);
+      throw error;
+    }
+  }
+
+  /** Runs work that opens, closes, grows or moves the guest's disk, once no disk job has that. */
+  private withDiskOf<T>({ record: { disk } }: Guest, reason: string, work: () => Promise<T>): Promise<T> {
+    return disk === null ? work() : this.turns.excluding(disk, reason, work);
   }
 
   private get features(): Promise<Features> {
@@ -296,7 +344,9 @@ export class QemuHypervisor implements Hypervisor {
     if (!guest?.running) return guest?.state ?? null;
     await guest.watch(plan, () => this.wiring.connect(guest, plan));
     await announce(guest.folder, guest.record.taps);
-    if (plan.disk) await growDisk(guest, plan.disk);
+    const { disk } = plan;
+    if (disk && (guest.record.diskSize ?? disk.size) < disk.size)
+      await this.withDiskOf(guest, 'the disk was being grown', () => growDisk(guest, disk));
     return guest.state;
   }
 
@@ -304,7 +354,9 @@ export class QemuHypervisor implements Hypervisor {
     const guest = this.guests.get(id);
     await this.migrations.interrupt('the VM is being stopped', id);
     // A guest that has been handed over is paused, and would not hear the power button.
-    await (this.migrations.hasHandedOver(id) ? guest?.qemu.kill() : guest?.shutDown(stopOptions));
+    if (this.migrations.hasHandedOver(id)) await guest?.qemu.kill();
+    else if (guest?.running) await this.withDiskOf(guest, 'its VM was stopped', () => guest.shutDown(stopOptions));
+    else await guest?.shutDown(stopOptions);
     if (guest) await this.wiring.tidy(guest);
     return guest?.state ?? null;
   }
@@ -347,7 +399,8 @@ export class QemuHypervisor implements Hypervisor {
   }
 
   async deleteDisk(id: string): Promise<void> {
-    if (await this.disks.remove(id)) await this.host.journal.diskDeleted(id);
+    if (await this.turns.excluding(id, 'the disk was deleted', () => this.disks.remove(id)))
+      await this.host.journal.diskDeleted(id);
   }
 
   async console(id: string): Promise<string> {
@@ -361,15 +414,15 @@ export class QemuHypervisor implements Hypervisor {
 
   async close(): Promise<void> {
     clearInterval(this.poller);
-    await this.migrations.close();
+    await Promise.all([this.migrations.close(), this.diskJobs.interrupt("its host's agent was stopped")]);
     await Promise.all(Array.from(this.guests.values(), (guest) => guest.close()));
   }
 
-  private async holderOf(disk: string): Promise<string | null> {
+  private async holderOf(disk: string): Promise<Guest | null> {
     for (const guest of this.guests.values()) {
-      const { id, running, record, damage } = guest;
+      const { running, record, damage } = guest;
       if (damage === null ? running && record.disk === disk : await guest.qemu.hasOpen(this.disks.pathOf(disk)))
-        return id;
+        return guest;
     }
     return null;
   }
@@ -379,6 +432,7 @@ export class QemuHypervisor implements Hypervisor {
     this.followingDisk = true;
     const wasFull = this.facts.diskFull ?? false;
     const full = await isDiskFull(this.options.dataFolder, wasFull).catch(() => wasFull);
+    if (full && !wasFull) void this.diskJobs.interrupt("its host's disk is full");
     if (full !== wasFull) this.facts = withDiskFull(this.facts, full);
     await Promise.allSettled(Array.from(this.guests.values(), (guest) => guest.followDisk(full)));
     this.followingDisk = false;

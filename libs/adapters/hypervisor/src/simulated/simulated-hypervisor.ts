@@ -1,7 +1,7 @@
 import { bug, type HostFacts, type Inventory, NotFound } from '@billet/contracts';
 import { type Job, type SimulatedMachine, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
-import type { Hypervisor, Migrations, Simulation } from '../hypervisor';
+import type { DiskJobs, Hypervisor, Migrations, Simulation } from '../hypervisor';
 
 /** A simulated machine on the real clock. */
 export class SimulatedHypervisor implements Hypervisor {
@@ -21,6 +21,16 @@ export class SimulatedHypervisor implements Hypervisor {
     hasHandedOver: (id) =>
       this.machine.migrations.list().some(({ vm, observed }) => vm === id && observed?.phase === 'handed-over'),
     perform: (job) => new Promise((resolve) => resolve(this.machine.migrations.perform(job, Date.now()))),
+  };
+  readonly diskJobs: DiskJobs = {
+    follow: (changed) => (this.machine.diskJobs.changed = changed),
+    perform: (action) => {
+      this.machine.diskJobs.perform(action, Date.now());
+      this.setTimer();
+    },
+    // Both fail as soon as they begin, since a simulated disk has no contents.
+    readExport: () => Promise.resolve(null),
+    writeImport: () => Promise.resolve({ taken: false }),
   };
   readonly simulation: Simulation = {
     crash: (id) => this.announce(this.machine.crash(id, Date.now())),
@@ -99,6 +109,8 @@ export class SimulatedHypervisor implements Hypervisor {
   close(): Promise<void> {
     this.machine.migrations.changed = () => undefined;
     this.machine.migrations.interrupt('its agent was stopped');
+    this.machine.diskJobs.changed = () => undefined;
+    this.machine.diskJobs.interrupt('its agent was stopped');
     clearTimeout(this.timer);
     return Promise.resolve();
   }

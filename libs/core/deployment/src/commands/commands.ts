@@ -1,4 +1,5 @@
 import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
+import { writeOff } from '../hosts/lost-hosts';
 import { countsFor } from '../reconcile/counts';
 import { protectionAgainst } from './disk-protection';
 import { callOff } from '../migration/steps';
@@ -19,7 +20,7 @@ const ids = (instances: readonly Instance[]): string[] => instances.map(({ id })
 /** Each command becomes a single event, so that it is stored whole or not at all. */
 function eventFor(
   state: Deployment,
-  command: Exclude<PreparedCommand, { type: 'cancel' | 'cancel-migration' | 'access' }>,
+  command: Exclude<PreparedCommand, { type: 'cancel' | 'cancel-migration' | 'access' | 'take-snapshot' }>,
 ): DeploymentEvent {
   switch (command.type) {
     case 'deploy':
@@ -91,6 +92,11 @@ function eventFor(
         return { type: 'RecreateRequested', instances, freshDisks: instances };
       }
       return { type: 'RecreateRequested', instances: ids(chosenBy(state, command).filter(shouldRun)) };
+    case 'restore-disk': {
+      const { id: snapshot, size, taken_at: takenAt } = command.snapshot;
+      const instance = chosenBy(state, command)[0]?.id ?? '';
+      return { type: 'DiskRestoreRequested', instance, snapshot, size, takenAt: Date.parse(takenAt) };
+    }
     case 'attach-disk': {
       const instance = chosenBy(state, command)[0] ?? bug('attach-disk names no instance');
       const { id, host, size, az } = command.disk;
@@ -142,6 +148,12 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
     );
     return context.record({ type: 'TaskEnded', id, failure: null }, command);
   }
+  if (command.type === 'take-snapshot') {
+    const instances = chosenBy(state, command).filter(({ disk }) => disk);
+    context.record({ type: 'SnapshotsWanted', instances: ids(instances), full: command.full }, command);
+    for (const instance of instances) context.workQueue.touch(instance);
+    return;
+  }
   if (command.type === 'cancel-migration') {
     const migration = evictee?.migrations.find(canBeCalledOff) ?? bug('no migration to cancel');
     return void callOff(context, migration, { kind: 'cancelled', by: id });
@@ -166,7 +178,12 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
       context.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
 
-  context.record(event, command, evictee ? labelOf(evictee) : null);
+  const [restored] = command.type === 'restore-disk' ? chosenBy(state, command) : [];
+  const about = evictee ?? restored;
+  context.record(event, command, about ? labelOf(about) : null);
+  // Only a fenced host gets past the refusal. Its VM is given up now, or the gate would take it for one that may run.
+  if (restored?.vm && command.type === 'restore-disk' && command.silent.some(({ name }) => name === restored.vm?.host))
+    writeOff(context, restored.vm, 'fenced');
   // An eviction affects only its instance, and other tools may send thousands, so the rest are not reconciled again.
   if (evictee && earlier.every(isDriving)) context.workQueue.touch(evictee);
   else context.workQueue.touchAll();

@@ -5,7 +5,7 @@ import { Balancers } from '../traffic/balancers';
 import { isLeaving } from '../state/instance-intent';
 import { Outbox } from '../messaging/outbox';
 import { assignZones } from '../reconcile/zone-assignment';
-import { type Deployment, type Instance, instanceOf, isProtected, labelOf } from '../state/state';
+import { type Deployment, type Instance, instanceOf, isProtected, labelOf, orphanToAttach } from '../state/state';
 import { type NewId, ReconcileContext } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
@@ -45,8 +45,9 @@ function keepsDisk(state: Deployment, before: Instance): boolean {
   const instance = instanceOf(state, before.id);
   if (isLeaving(instance)) return false;
   const wanted = diskFor(state, instance);
-  // A pending attach-disk counts as keeping the disk, because it is how an operator recovers data.
-  const kept = before.attach?.disk.id ?? before.disk?.id;
+  // A pending attach-disk or restore-disk counts as keeping the disk, because it is how an operator recovers data.
+  if (wanted?.snapshot !== undefined) return true;
+  const kept = orphanToAttach(before)?.id ?? before.disk?.id;
   return wanted !== null && (kept === undefined || kept === (wanted.copyOf ?? wanted).id);
 }
 

@@ -1,6 +1,18 @@
-import type { Accepted, DeploymentCommand, DeploymentSpec, DiskView, Failure, Image } from '@billet/contracts';
+import type {
+  Accepted,
+  DeploymentCommand,
+  DeploymentSpec,
+  DiskView,
+  Failure,
+  HostView,
+  Image,
+  SnapshotView,
+} from '@billet/contracts';
 
-type Plain = Exclude<DeploymentCommand, { type: 'deploy' | 'attach-disk' | 'rollback' | 'recreate' | 'resize' }>;
+type Plain = Exclude<
+  DeploymentCommand,
+  { type: 'deploy' | 'attach-disk' | 'restore-disk' | 'rollback' | 'recreate' | 'resize' }
+>;
 
 /** What the conductor found out before it handed a command to the core. */
 interface Preconditions {
@@ -20,6 +32,11 @@ export type PreparedCommand = Accepted &
         readonly images?: readonly Image[];
       })
     | (Omit<Extract<DeploymentCommand, { type: 'attach-disk' }>, 'disk'> & { readonly disk: DiskView })
+    | (Omit<Extract<DeploymentCommand, { type: 'restore-disk' }>, 'snapshot'> & {
+        readonly snapshot: SnapshotView;
+        /** The hosts that do not answer. A forgotten one is not listed. */
+        readonly silent: readonly Pick<HostView, 'name' | 'fate'>[];
+      })
     | (Extract<DeploymentCommand, { type: 'resize' }> & {
         readonly spec: DeploymentSpec;
         readonly manifest: string;

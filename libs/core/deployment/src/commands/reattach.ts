@@ -1,4 +1,11 @@
-import type { DeploymentSpec, DiskView, EventOf, GroupSpec, InstanceFailure } from '@billet/contracts';
+import {
+  type DeploymentSpec,
+  type DiskView,
+  type EventOf,
+  type GroupSpec,
+  type InstanceFailure,
+  isEmptyDisk,
+} from '@billet/contracts';
 import { isLeaving } from '../state/instance-intent';
 import { type Deployment, type Group, type Instance, isAttachedByHand } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
@@ -55,7 +62,7 @@ export function reattach(context: ReconcileContext, group: Group): void {
   for (const instance of group.instances) {
     const orphan = group.reattach.get(instance.index);
     const wanted = diskFor(context.state, instance);
-    if (!orphan || isLeaving(instance) || !wanted?.fresh || wanted.copyOf) continue;
+    if (!orphan || isLeaving(instance) || !isEmptyDisk(wanted)) continue;
     const { disk, az } = orphan;
     context.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk, copy: az !== instance.az });
   }

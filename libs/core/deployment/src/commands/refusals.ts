@@ -17,10 +17,10 @@ import type { PreparedCommand, PreparedOf } from './prepared';
 import { rollbackTarget } from '../rollout/rollback';
 import { isHalted, isPaused, isRolling } from '../state/rollout-state';
 import { canBeRestarted, whyNothingStarts } from '../reconcile/starting';
-import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf } from '../state/state';
+import { chosenBy, type Deployment, findInstance, type Group, type Instance, labelOf, vmsOf } from '../state/state';
 import { canBeCalledOff } from '../state/migration';
 import { shownVmOf } from '../views/views';
-import { isOffForDrain, isUp } from '../state/vm';
+import { isGone, isOffForDrain, isUp } from '../state/vm';
 
 /* The checks that refuse a command before it changes anything. */
 
@@ -123,6 +123,15 @@ export function withLostDisks(state: Deployment, command: PreparedOf<'recreate'>
   return chosenBy(state, command).filter((one) => one.disk && lost.has(one.disk.id) && !one.vm && !isStopped(one));
 }
 
+/** A guest on a silent host may still be writing, and what it writes would be lost without a word. */
+function restoreFault(instance: Instance, { silent }: PreparedOf<'restore-disk'>): Fault {
+  const hosts = [instance.disk?.host, ...vmsOf(instance).flatMap((vm) => (isGone(vm) ? [] : vm.host))];
+  const host = silent.find(({ name, fate }) => fate !== 'fenced' && hosts.includes(name))?.name;
+  return host === undefined
+    ? null
+    : `${labelOf(instance)} is on ${host}, which has stopped answering, and its guest may still run. Bring that host back, fence it, or give it up with "billet forget-host ${host}".`;
+}
+
 function faultOf(state: Deployment, command: PreparedCommand): Fault {
   switch (command.type) {
     case 'deploy':
@@ -174,6 +183,8 @@ function groupCommandFault(
     return '--fresh-disk is only for an instance whose disk was lost with its host, after "billet forget-host". Nothing was done.';
   if (command.type === 'restart' && !chosenBy(state, command).some(canBeRestarted))
     return `${instance ? labelOf(instance) : group.name} has no running VM to restart. "billet instances" shows why.`;
+  if (command.type === 'take-snapshot' && !chosenBy(state, command).some(({ disk }) => disk))
+    return `${instance ? labelOf(instance) : group.name} has no persistent disk to take a snapshot of.`;
   const idle = command.type === 'start' ? whyNothingStarts(state, command) : null;
   if (!instance || idle !== null) return idle;
 
@@ -181,7 +192,8 @@ function groupCommandFault(
   if (command.type === 'access') return isUp(shownVmOf(instance)) ? null : `${label} has no running VM.`;
   if (command.type === 'cancel-migration')
     return instance.migrations.some(canBeCalledOff) ? null : `${label} has no migration that can still be called off.`;
-  if (command.type === 'attach-disk' ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
+  const givesDisk = command.type === 'attach-disk' || command.type === 'restore-disk';
+  if (givesDisk ? isLeaving(instance) : isRetiring(instance)) return `${label} is being removed.`;
   if (command.type === 'recreate' && isStopped(instance))
     return `${label} is stopped. Start it with "billet start ${label}".`;
   if (
@@ -190,9 +202,10 @@ function groupCommandFault(
   )
     return `${label} has no running VM to ${command.type}.`;
   if (command.type === 'migrate' && command.to === instance.vm?.host) return `${label} is already on ${command.to}.`;
-  if (command.type !== 'attach-disk') return null;
+  if (!givesDisk) return null;
   if (group.spec.persistentDisk === 0)
     return `${group.name} has no persistent_disk in its manifest, so it cannot take one.`;
+  if (command.type === 'restore-disk') return restoreFault(instance, command);
   const { id, orphaned_at: orphanedAt, deployment, instance: owner } = command.disk;
   return orphanedAt === null ? `Disk ${id} is in use by ${deployment}/${owner}. Only an orphan can be attached.` : null;
 }

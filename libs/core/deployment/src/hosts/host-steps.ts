@@ -18,8 +18,10 @@ const stepDeadline = ({ now, state }: ReconcileContext, host: string): number =>
 
 const copyMs = ({ disk, boots }: Vm): number => (boots === 0 ? PER_COPIED_MIB_MS * (disk?.copyOf?.size ?? 0) : 0);
 
-export const createDeadline = (context: ReconcileContext, { launch }: Vm, host: string): number =>
-  stepDeadline(context, host) + PER_IMAGE_MIB_MS * Math.ceil(launch.image.bytes / 2 ** 20);
+export const createDeadline = (context: ReconcileContext, { launch, disk }: Vm, host: string): number =>
+  stepDeadline(context, host) +
+  PER_IMAGE_MIB_MS * Math.ceil(launch.image.bytes / 2 ** 20) +
+  (disk?.snapshot === undefined ? 0 : PER_COPIED_MIB_MS * disk.size);
 
 export function orderStart(context: ReconcileContext, vm: Vm): void {
   const { id, life, host } = vm;

@@ -14,8 +14,9 @@ export function writeOff(context: ReconcileContext, vm: Vm, fate: Fate): void {
   // A VM that was migrating may run on the other host.
   if (!isUnknown(vm) || undecidedMigrationOf(vm)) return;
   const cleared = removalOf(vm) !== null;
-  // A VM with a disk waits for its host, since no other host can run it.
-  const dead = fate === 'forgotten' || (fate === 'fenced' && (cleared || !vm.disk));
+  // A VM with a disk waits for its host, since no other host can run it, unless the disk is being restored.
+  const needsHost = vm.disk !== null && vm.instance.attach?.kind !== 'snapshot';
+  const dead = fate === 'forgotten' || (fate === 'fenced' && (cleared || !needsHost));
   if (dead || (!isLost(vm) && !cleared))
     context.recordOnVm(vm, { type: 'VmLost', vm: vm.id, fate: dead ? fate : 'lost' });
   if (!dead) return;

@@ -1,5 +1,6 @@
 import type { Body, Report, ObservedVm } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from '../gate/exits';
+import { takeSnapshotAnswer } from '../snapshots/steps';
 import { createDeadline } from './host-steps';
 import { isUnanswered } from '../messaging/messages';
 import { takeDiskSize, takeGrowthAnswer } from '../migration/growth';
@@ -24,6 +25,7 @@ export function takeAnswer(context: ReconcileContext, answer: Body<'answer'>): v
   };
   takeMigrationAnswer(context, answer);
   takeGrowthAnswer(context, answer);
+  takeSnapshotAnswer(context, answer);
   for (const { vm: id, host, addresses, az } of answer.granted) {
     const vm = unanswered(id);
     if (vm)

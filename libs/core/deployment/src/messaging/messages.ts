@@ -143,6 +143,9 @@ export function askFor(state: Deployment, instances: readonly Instance[], togeth
   const growths = instances.flatMap(({ vm }) =>
     vm?.growth?.phase === 'claiming' ? { vm: vm.id, size: vm.growth.size } : [],
   );
+  const snapshots = instances.flatMap(({ id: instance, index, snapshots: { taking } }) =>
+    taking ? { id: taking.id, disk: taking.disk, instance, index, terms: taking.terms } : [],
+  );
   return {
     deployment: state.name,
     asOf: state.version,
@@ -153,6 +156,7 @@ export function askFor(state: Deployment, instances: readonly Instance[], togeth
     releases: [...instances.flatMap(releasesOf), ...instances.flatMap(migrationReleasesOf)],
     ...(handovers.length > 0 && { handovers }),
     ...(growths.length > 0 && { growths }),
+    ...(snapshots.length > 0 && { snapshots }),
     disks: instances.flatMap(({ id, returning }) =>
       returning.map(({ disk, unused }) => ({ disk, instance: id, unused })),
     ),
@@ -180,7 +184,7 @@ function vmOrderOf(vm: Vm, launches: Map<Launch, number>): VmOrder {
     boots: vm.boots,
     addresses: vm.addresses as VmOrder['addresses'],
     // After a VM's first boot, a missing disk file is an error, and never a reason to create an empty one.
-    disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null } : disk,
+    disk: disk && vm.boots > 0 ? { ...disk, fresh: false, copyOf: null, snapshot: undefined } : disk,
     // After a reboot the health check shows that the guest serves. Without a check, only a new signal can.
     awaitsSignal: vm.signalMs !== null && (!wasHealthy(vm) || vm.launch.check === null),
     metered: instance.group.spec.autoscale !== null,

@@ -61,7 +61,7 @@ export class Outbox {
   }
 
   private hasAsk(instance: Instance): boolean {
-    return isUnanswered(instance.standby) || hasOwnAsk(this.state, instance);
+    return isUnanswered(instance.standby) || instance.snapshots.taking !== null || hasOwnAsk(this.state, instance);
   }
 
   isReturning(disk: string): boolean {

@@ -6,6 +6,7 @@ import { staysOffForDrain } from '../gate/evictions';
 import { advanceExit } from '../gate/exits';
 import { laneFor } from '../gate/gate';
 import { keepStepDeadline, orderStart } from '../hosts/host-steps';
+import { advanceSnapshots } from '../snapshots/steps';
 import { isOutgoing, isRetiring, isStopped, pendingRestartOf, shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
 import { advanceGrowth } from '../migration/growth';
@@ -180,6 +181,7 @@ const queueChange: Step = (context, instance) => {
 
 const STEPS = [
   deadlines,
+  advanceSnapshots,
   outgoing,
   overtaken,
   advanceMigrations,

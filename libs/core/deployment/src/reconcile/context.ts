@@ -1,4 +1,4 @@
-import { bug, type DeploymentEvent, EventRecorder, type Task } from '@billet/contracts';
+import { bug, type DeploymentEvent, EventRecorder, PACE, type Pace, type Task } from '@billet/contracts';
 import type { WorkQueue } from './work-queue';
 import type { Balancers } from '../traffic/balancers';
 import { drainBehind } from '../gate/evictions';
@@ -13,7 +13,7 @@ import { hostsOf, type Migration } from '../state/migration';
 import type { Vm } from '../state/vm';
 import { allows } from '../state/vm-life';
 
-export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task' | 'migration') => string;
+export type NewId = (kind: 'instance' | 'vm' | 'disk' | 'task' | 'migration' | 'snapshot') => string;
 
 /** An event of a migration, less the migration's id. */
 type Unnamed<Event> = Event extends MigrationEvent ? Omit<Event, 'migration'> : never;
@@ -38,6 +38,7 @@ export class ReconcileContext {
      * answer.
      */
     private readonly listenedUntil: number,
+    readonly pace: Pace = PACE,
   ) {
     this.recorder = new EventRecorder(now, 'conductor', (event) => evolveDeployment(state, event));
   }
@@ -70,6 +71,12 @@ export class ReconcileContext {
     if (partner) this.workQueue.touch(partner);
     if (event.type === 'InstanceRemoved') this.workQueue.forget(instance);
     else this.touch(instance);
+  }
+
+  /** Records an event that is no part of the work which open tasks have on the instance. */
+  recordAside(instance: Instance, event: DeploymentEvent, task?: Task): void {
+    this.recorder.record(event, task, labelOf(instance));
+    this.touch(instance);
   }
 
   recordOnVm(vm: Vm, event: VmEvent): void {

@@ -54,6 +54,8 @@ export function diskFor(
   const { disk, attach, group } = instance;
   const size = diskSizeFor(state, instance);
   if (size === 0 && !attach) return null;
+  if (attach?.kind === 'snapshot')
+    return { id: null, size: Math.max(size, attach.size), fresh: true, copyOf: null, snapshot: attach.snapshot };
   const source = attach?.disk ?? disk;
   const leavesZone = !attach && disk?.az !== instance.az;
   if (!source || (leavesZone && !group.spec.update.moveDisks)) return { id: null, size, fresh: true, copyOf: null };

@@ -3,7 +3,7 @@ import { backoffMs, failuresInARow } from './backoff';
 import { isEvicting, isEviction } from '../gate/evictions';
 import { roundedUp } from '../gate/floor';
 import { isRemovedByDeploy, isLeaving, isOutgoing } from '../state/instance-intent';
-import { taskOn } from '../tasks/task-scope';
+import { covers, taskOn } from '../tasks/task-scope';
 import { keepsAttach } from '../commands/reattach';
 import { waitsForSwap } from './released-spec';
 import { isHalted, isRolling, isRollout, rolloutsOf } from '../state/rollout-state';
@@ -91,8 +91,8 @@ function failTasks(context: ReconcileContext, instance: Instance, failure: Failu
   const rollouts = !isHalted(state) && failsRollout(state, instance, failure, subject) ? rolloutsOf(state) : [];
   const undone = rollouts.some((task) => followUpTo(state, task, group, failure)?.step === 'rolling-back');
   // An eviction that a rollout overtook is carried out after the rollback.
-  const needsIt = ({ only, group: name }: Task): boolean =>
-    only === null ? name === group.name : only === instance.id && !undone;
+  const needsIt = (task: Task): boolean =>
+    task.only === null ? task.group !== null && covers(task, group) : task.only === instance.id && !undone;
   const others = [...state.openTasks].filter((task) => !task.failure && needsIt(task));
   for (const task of [...rollouts, ...others]) {
     const sequel = isRollout(task) ? followUpTo(state, task, group, failure) : undefined;

@@ -5,6 +5,7 @@ import {
   type Failure,
   groupBy,
   type GroupSpec,
+  isEmptyDisk,
   LIMITS,
   refused,
   refusedAsMissing,
@@ -13,7 +14,14 @@ import {
 import { withinLimits } from '../reconcile/counts';
 import { isRemovedByDeploy, isLeaving } from '../state/instance-intent';
 import { isHalted, isRolling } from '../state/rollout-state';
-import type { Deployment, Group, Instance, Orphan, Restorable } from '../state/state';
+import {
+  type Deployment,
+  type Group,
+  type Instance,
+  type Orphan,
+  orphanToAttach,
+  type Restorable,
+} from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { diskFor } from '../reconcile/desired-changes';
 
@@ -175,7 +183,7 @@ export function reclaimOwnDisk(context: ReconcileContext, instance: Instance): b
   )
     return false;
   const wanted = diskFor(state, instance);
-  if (!wanted?.fresh || wanted.copyOf) return false;
+  if (!isEmptyDisk(wanted)) return false;
   const orphan = orphanedSince(state).find((one) => one.instance === instance.id && one.az === instance.az);
   if (orphan)
     context.recordOn(instance, { type: 'DiskAttachRequested', instance: instance.id, disk: orphan.disk, copy: false });
@@ -186,7 +194,7 @@ const LOOK_AGAIN_MS = 100;
 
 /** Whether the instance has to wait for the scheduler to hear that its orphan's last owner gave the disk up. */
 export function awaitsOrphan(context: ReconcileContext, instance: Instance): boolean {
-  const { attach } = instance;
-  if (!attach || context.state.restoring === null || !context.outbox.isReturning(attach.disk.id)) return false;
+  const orphan = orphanToAttach(instance);
+  if (!orphan || context.state.restoring === null || !context.outbox.isReturning(orphan.id)) return false;
   return !context.reached(instance, context.now + LOOK_AGAIN_MS);
 }

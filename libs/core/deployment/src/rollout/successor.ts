@@ -3,6 +3,7 @@ import { isEviction } from '../gate/evictions';
 import { waitForBalancers } from '../gate/exits';
 import { deferReplacement, letGo, withdraw } from '../gate/gate';
 import { orderStart } from '../hosts/host-steps';
+import { awaitSnapshot } from '../snapshots/steps';
 import { shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
 import { makeRoom } from '../reconcile/outgoing';
@@ -68,6 +69,7 @@ function isObsolete({ state }: ReconcileContext, vm: Vm): boolean {
   const disk = diskFor(state, instance);
   if (
     disk?.size !== vm.disk?.size ||
+    disk?.snapshot !== vm.disk?.snapshot ||
     (disk?.id ?? disk?.copyOf?.id) !== (vm.disk?.fresh ? vm.disk.copyOf?.id : vm.disk?.id)
   ) {
     return true;
@@ -123,6 +125,8 @@ function afterCreateFailed(context: ReconcileContext, vm: Vm): Progress {
 function beforeStart(context: ReconcileContext, vm: Vm): Progress {
   const { instance, replaces } = vm;
   const old = replaces ? context.state.vms.get(replaces.vm) : undefined;
+  const unsaved = awaitSnapshot(context, vm);
+  if (unsaved) return typeof unsaved === 'string' ? unsaved : abandon(context, vm, unsaved);
   if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !instance.group.spec.surge)) {
     // The old VM is not touched until the successor has its room, and its image is on its host.
     if (vm.life.phase !== 'created') return 'busy';
@@ -135,6 +139,8 @@ function beforeStart(context: ReconcileContext, vm: Vm): Progress {
     // This claim shares the stranded VM's room and address, so it is withdrawn. The next claim will have its own.
     if (replaces?.oldFirst) return withdraw(context, vm) ? 'acted' : 'busy';
   }
+  // A restore has to be known to be whole before its VM starts, so that a failure leaves no disk behind.
+  if (vm.disk?.snapshot !== undefined && vm.life.phase !== 'created') return 'busy';
   if (vm.why === 'new' && !context.workQueue.mayStart(instance.group)) return 'waiting';
   orderStart(context, vm);
   return 'acted';

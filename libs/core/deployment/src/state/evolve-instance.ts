@@ -1,5 +1,6 @@
 import type { DeploymentEvent, EventOf, Recorded, Why } from '@billet/contracts';
 import { followLaunch } from './evolve-settings';
+import { evolveSnapshots } from './evolve-snapshots';
 import {
   removedByDeploy,
   intentAfter,
@@ -10,6 +11,7 @@ import {
   retired,
   RUN,
 } from './instance-intent';
+import { NO_SNAPSHOTS } from './snapshots';
 import { type Deployment, groupOf, type Instance, instanceOf, labelOf } from './state';
 import { NO_TRIES } from './migration';
 import { serves } from './vm';
@@ -95,7 +97,8 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     proven: null,
     lastVm: null,
     disk: null,
-    attach: event.reclaims ? { disk: event.reclaims, copy: false, task: event.task } : null,
+    attach: event.reclaims ? { kind: 'orphan', disk: event.reclaims, copy: false, task: event.task } : null,
+    snapshots: NO_SNAPSHOTS,
     returning: [],
     lostDiskSize: 0,
     origins: [],
@@ -163,8 +166,17 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       break;
     case 'DiskAttachRequested':
       clearFailures(instance);
-      instance.attach = { disk: event.disk, copy: event.copy, task: event.task };
+      instance.attach = { kind: 'orphan', disk: event.disk, copy: event.copy, task: event.task };
       state.orphans.delete(event.disk.id);
+      break;
+    case 'DiskRestoreRequested':
+      clearFailures(instance);
+      instance.attach = { kind: 'snapshot', snapshot: event.snapshot, size: event.size, task: event.task };
+      break;
+    case 'SnapshotRequested':
+    case 'SnapshotEnded':
+    case 'DiskKept':
+      evolveSnapshots(state, instance, event);
       break;
     case 'ReplacementDeferred':
       instance.inFlight = null;

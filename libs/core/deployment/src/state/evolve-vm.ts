@@ -92,14 +92,15 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
  */
 function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevision }: Vm): void {
   if (instance.disk && instance.disk.id !== disk?.id) {
-    if (!disk?.copyOf) noteOrphan(state, instance, specRevision);
+    if (!disk?.copyOf && disk?.snapshot === undefined) noteOrphan(state, instance, specRevision);
     giveUpDisk(state, instance, instance.disk.id);
     instance.formerAz = null;
   }
   instance.disk = disk && host !== null ? { id: disk.id, size: disk.size, host, az } : null;
   instance.lostDiskSize = 0;
-  const attached = instance.attach?.disk.id;
-  if (attached === disk?.id || attached === disk?.copyOf?.id) instance.attach = null;
+  const { attach } = instance;
+  const attached = attach?.kind === 'snapshot' ? attach.snapshot : attach?.disk.id;
+  if (attached !== undefined && [disk?.id, disk?.copyOf?.id, disk?.snapshot].includes(attached)) instance.attach = null;
 }
 
 const lastVmOf = ({ az, addresses, staticIps, launch }: Vm): LastVm => ({

@@ -145,6 +145,12 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
     case 'GroupRemoved':
       state.groups.delete(event.group);
       break;
+    case 'SnapshotsWanted':
+      for (const instance of event.instances.map((id) => instanceOf(state, id))) {
+        const wanted = [...instance.snapshots.wanted, { task: event.task, full: event.full }];
+        instance.snapshots = { ...instance.snapshots, wanted };
+      }
+      break;
     case 'RestartRequested':
       for (const instance of event.instances.map((id) => instanceOf(state, id))) {
         clearFailures(instance);

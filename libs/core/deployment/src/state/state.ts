@@ -18,6 +18,7 @@ import {
 import { type InstanceIntent, isOutgoing, isRetiring, shouldRun, whyLeaving } from './instance-intent';
 import type { Migration } from './migration';
 import { isPaused, isRolling, type Rollout } from './rollout-state';
+import type { Snapshots } from './snapshots';
 import { everOrderedOn, serves, type Vm, type VmSpec } from './vm';
 
 /** The actor of the tasks that the autoscaler begins. */
@@ -30,6 +31,12 @@ export const ACCESS_MS = 120_000;
 export interface LastVm extends Pick<Vm, 'az' | 'addresses' | 'staticIps'> {
   readonly size: Size | null;
 }
+
+/** What the next VM is to get in place of its instance's disk, and the task that asked for it. */
+type Attachment = { readonly task: string | null } & (
+  | { readonly kind: 'orphan'; readonly disk: DiskRef; readonly copy: boolean }
+  | { readonly kind: 'snapshot'; readonly snapshot: string; readonly size: number }
+);
 
 export interface Instance {
   readonly id: string;
@@ -65,8 +72,8 @@ export interface Instance {
   lastVm: LastVm | null;
 
   disk: (DiskRef & { readonly az: string }) | null;
-  /** An orphan that the next VM is to get, and the task that asked for it. */
-  attach: { readonly disk: DiskRef; readonly copy: boolean; readonly task: string | null } | null;
+  attach: Attachment | null;
+  snapshots: Snapshots;
   /** Disks that the instance has given up, until the scheduler confirms it. */
   returning: readonly { readonly disk: string; readonly unused: boolean; readonly since: number }[];
   /** The size of a lost disk for which an operator has accepted an empty one. */
@@ -310,9 +317,12 @@ const dataDiskOf = ({ disk, next }: Instance): string | undefined =>
 export const isProtected = (instance: Instance): boolean =>
   instance.group.spec.protectDisks === true && dataDiskOf(instance) !== undefined;
 
-/** Whether the instance's pending orphan comes from `attach-disk`, as opposed to a rollout. */
+/** Whether the instance's pending disk comes from `attach-disk` or `restore-disk`, as opposed to a rollout. */
 export const isAttachedByHand = ({ tasks }: Deployment, { attach }: Instance): boolean =>
-  tasks.get(attach?.task ?? '')?.command === 'attach-disk';
+  attach?.kind === 'snapshot' || tasks.get(attach?.task ?? '')?.command === 'attach-disk';
+
+export const orphanToAttach = ({ attach }: Instance): DiskRef | undefined =>
+  attach?.kind === 'orphan' ? attach.disk : undefined;
 
 export const hasAffinity = ({ group }: Instance): boolean => group.spec.affinityGroups.length > 0;
 

@@ -1,5 +1,7 @@
 import { type Failure, type Task, taskKindOf } from '@billet/contracts';
 import type { WorkQueue } from '../reconcile/work-queue';
+import { recallSnapshots } from '../snapshots/steps';
+import { isSnapshotFor } from '../state/snapshots';
 import { covers } from './task-scope';
 import { isPaused, isRollout } from '../state/rollout-state';
 import { type Deployment, isSwapping, labelOf } from '../state/state';
@@ -9,6 +11,10 @@ import { isStopping } from '../state/vm';
 export function remainingFor(state: Deployment, workQueue: WorkQueue, task: Task): number {
   let remaining = 0;
   if (taskKindOf(task.command) === 'instant') return 0;
+  if (task.command === 'take-snapshot')
+    return [...(state.groups.get(task.group ?? '')?.instances ?? [])].filter(({ snapshots }) =>
+      isSnapshotFor(snapshots, task.id),
+    ).length;
   if (task.only !== null) {
     const instance = state.instances.get(task.only);
     // A refused eviction ends at once, and does not wait for the instance's other work.
@@ -48,8 +54,11 @@ export function endFinishedTasks(context: ReconcileContext): boolean {
   );
   for (const task of finished) {
     const failure = task.failure ?? (task.command === 'delete-deployment' ? leftBehind(state) : null);
+    const snapshots = isRollout(task) ? recallSnapshots(context, task) : [];
     const sequel =
-      task.sequel?.step === 'rolling-back' ? { ...task.sequel, step: 'rolled-back' as const } : task.sequel;
+      task.sequel?.step === 'rolling-back'
+        ? { ...task.sequel, step: 'rolled-back' as const, ...(snapshots.length > 0 && { snapshots }) }
+        : task.sequel;
     context.record({ type: 'TaskEnded', id: task.id, failure, ...(sequel && { sequel }) }, task);
     for (const { tolerated } of isRollout(task) ? state.groups.values() : [])
       for (const one of tolerated) workQueue.touch(one);

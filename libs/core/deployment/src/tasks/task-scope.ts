@@ -2,7 +2,9 @@ import type { Task } from '@billet/contracts';
 import { isDriving, isRollout } from '../state/rollout-state';
 import type { Deployment, Group, Instance } from '../state/state';
 
-export const covers = (task: Task, group: Group): boolean => task.group === null || task.group === group.name;
+/** Whether the task's work is on the group's VMs. A snapshot changes none, so no other work is put down to it. */
+export const covers = (task: Task, group: Group): boolean =>
+  task.group === null || (task.group === group.name && task.command !== 'take-snapshot');
 
 /** The newest open task that works on the group and passes the test. */
 export function taskOn(state: Deployment, group: Group, test: (task: Task) => boolean = () => true): Task | undefined {

@@ -202,7 +202,17 @@ export class Allocator {
       return { code: 'strict-group', group, host: leaves };
     // Explanations are cached: each costs a pass over every filter and host, and a full fleet refuses many similar
     // requests in a row.
-    const key = JSON.stringify([demand.profile.key, demand.size, demand.home, az, after, avoid, leaves, migration]);
+    const key = JSON.stringify([
+      demand.profile.key,
+      demand.size,
+      demand.home,
+      demand.restores,
+      az,
+      after,
+      avoid,
+      leaves,
+      migration,
+    ]);
     return entry(this.explained, key, () => {
       const hosts = [...fleet.hosts.values()];
       return {

@@ -8,6 +8,7 @@ import {
   type Task,
 } from '@billet/contracts';
 import { profileOf, whyMisplaced } from '@billet/placement';
+import { takeSnapshotRequests } from '../disk-jobs/beginning';
 import { without } from '../state/accounts';
 import type { Allocator } from './allocator';
 import { demandOf } from './demands';
@@ -15,7 +16,7 @@ import { type Claim, configOf, type Fleet, hostOf } from '../state/state';
 import { grantGrowth } from './growths';
 import { recordHandovers } from './migrations';
 
-export type Recorder = (event: FleetEvent, task?: Task) => void;
+export type Recorder = (event: FleetEvent, task?: Pick<Task, 'id' | 'actor'>) => void;
 
 /**
  * Checks a running VM against new placement rules. Returns how it breaks them, if it does, and its claim's new shape.
@@ -49,7 +50,13 @@ const changesClaim = (fleet: Fleet, { vm, keepAddresses }: Release): boolean =>
  * Answers one ask. An ask that is older than the last one acted on is dropped, and its sender asks again. This makes a
  * release final even if it overtakes its own request, with no list of released claims to keep.
  */
-export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, record: Recorder): Body<'answer'> | null {
+export function answer(
+  fleet: Fleet,
+  allocator: Allocator,
+  ask: Body<'ask'>,
+  record: Recorder,
+  now: number,
+): Body<'answer'> | null {
   const { deployment, asOf } = ask;
   if (asOf < (fleet.asOf.get(deployment) ?? 0)) return null;
 
@@ -73,6 +80,8 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
   );
 
   const grown = ask.growths?.map((one) => ({ ...one, granted: grantGrowth(fleet, ask, one, record) }));
+  const snapshotted = ask.snapshots && takeSnapshotRequests(fleet, ask, record, now);
+
   const allocation = allocator.allocate(ask);
   for (const { shape, claims } of allocation.granted)
     record({ type: 'ClaimsGranted', deployment, asOf, shape, claims });
@@ -94,5 +103,6 @@ export function answer(fleet: Fleet, allocator: Allocator, ask: Body<'ask'>, rec
     disks: returned,
     ...(ask.handovers && { handedOver: ask.handovers.map(({ migration }) => migration) }),
     ...(grown && { grown }),
+    ...(snapshotted && { snapshotted }),
   };
 }

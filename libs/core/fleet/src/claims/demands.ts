@@ -22,6 +22,7 @@ export function demandOf(fleet: Fleet, profile: Profile, request: Request, compa
     avoid: request.avoid,
     leaves: request.leaves,
     home: disk?.host ?? null,
+    ...(request.disk?.snapshot !== undefined && { restores: true }),
     anchored: profile.together.filter((group) => fleet.members.has(group)),
     companions,
     seed: `${configOf(fleet).scheduler.seed} ${profile.group}/${request.index} `,

@@ -16,6 +16,7 @@ import {
   taskKindOf,
 } from '@billet/contracts';
 import type { Recorder } from '../claims/asks';
+import { applyDiskJobCommand, type DiskJobCommand } from '../disk-jobs/beginning';
 import { refusalIfStale } from './effects';
 import { hostsNamedBy, maintain } from '../hosts/maintenance';
 import { unaccounted } from '../hosts/silence';
@@ -35,6 +36,7 @@ export type PreparedFleetCommand = Accepted &
       })
     | { readonly type: 'adopt-disks'; readonly disks: readonly DiskRef[] }
     | { readonly type: 'delete-disk'; readonly disk: string }
+    | DiskJobCommand
     | Extract<
         FleetCommand,
         { type: 'healing' | 'forget-host' | 'cordon' | 'uncordon' | 'drain' | 'consolidate' | 'rebalance' }
@@ -108,6 +110,11 @@ function deleteDisk(fleet: Fleet, { disk: id }: PreparedOf<'delete-disk'>, recor
       `Disk ${id} is in use by ${disk.deployment}/${disk.group}/${disk.instance}. Only an orphan can be deleted.`,
     );
   }
+  const reading = [...fleet.diskJobs.values()].find(({ job }) => 'disk' in job && job.disk.id === id);
+  if (reading)
+    return refused(
+      `Disk ${id} is being read for ${reading.job.id}. Wait for that, or cancel it with "billet cancel-disk-job".`,
+    );
   record({ type: 'DiskDeletionOrdered', disk: id });
   return null;
 }
@@ -148,6 +155,12 @@ function begin(fleet: Fleet, command: PreparedFleetCommand, record: Recorder, no
       return switchHealing(fleet, command, record);
     case 'forget-host':
       return forgetHost(fleet, command, record);
+    case 'snapshot-disk':
+    case 'delete-snapshot':
+    case 'export-disk':
+    case 'import-disk':
+    case 'cancel-disk-job':
+      return applyDiskJobCommand(fleet, command, record, now);
     default:
       return maintain(fleet, command, record, now);
   }
@@ -160,7 +173,8 @@ export function endCutShort(fleet: Fleet, recorder: EventRecorder<FleetEvent>): 
   const goesOn = ({ id, command, hosts }: Task): boolean =>
     fleet.drains.has(id) ||
     (command === 'forget-host' && fleet.hosts.get(hosts[0] ?? '')?.fate === 'forgotten') ||
-    fleet.deletions.has(id);
+    fleet.deletions.has(id) ||
+    [...fleet.diskJobs.values(), ...fleet.erasures.values()].some(({ task }) => task === id);
   const failure = refused('The scheduler stopped before it had stored all of this. Run the command again.');
   for (const task of [...fleet.openTasks].filter((one) => !goesOn(one)))
     recorder.record({ type: 'TaskEnded', id: task.id, failure }, task);
@@ -171,7 +185,7 @@ export function applyCommand(fleet: Fleet, command: PreparedFleetCommand, record
   if (fleet.tasks.has(id)) return;
   const force = 'force' in command && command.force;
   const hosts =
-    'hosts' in command ? { hosts: hostsNamedBy(fleet, command) } : 'host' in command && { hosts: [command.host] };
+    'hosts' in command ? { hosts: hostsNamedBy(fleet, command) } : type === 'forget-host' && { hosts: [command.host] };
   record({ type: 'TaskAccepted', id, command: type, digest, description, group: null, force, ...hosts });
   const failure = refusalIfStale(fleet, command) ?? begin(fleet, command, record, now);
   if (failure || taskKindOf(type) !== 'lasting') record({ type: 'TaskEnded', id, failure });

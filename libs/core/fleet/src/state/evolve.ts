@@ -15,6 +15,7 @@ import { growDisk } from '../claims/growths';
 import { handOver, keepOrphan } from '../claims/migrations';
 import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
 import { logKeyOf } from '../hosts/drains';
+import { evolveDiskJobs } from './evolve-disk-jobs';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
 
 /** Adds hosts, or updates their facts. */
@@ -226,6 +227,9 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
       break;
     case 'DiskDeleted':
       setDisk(fleet, event.disk, undefined);
+      fleet.lastOutcomes.delete(event.disk);
       break;
+    default:
+      evolveDiskJobs(fleet, event);
   }
 }

@@ -2,6 +2,7 @@ import {
   bug,
   type CloudConfig,
   type Disk,
+  type DiskJob,
   type DiskPolicy,
   EMPTY_CLOUD_CONFIG,
   type Fate,
@@ -10,6 +11,8 @@ import {
   type Outage,
   type Quota,
   type Shape,
+  type Snapshot,
+  type SnapshotOutcome,
   type StreamState,
   type Task,
 } from '@billet/contracts';
@@ -56,6 +59,26 @@ export interface Drain {
   readonly told: Map<string, string>;
 }
 
+export interface OpenDiskJob {
+  readonly job: DiskJob;
+  readonly host: string;
+  readonly deadline: number;
+  readonly task: string | null;
+  /** The deployment that waits for the outcome. Null if the fleet's own task does. */
+  readonly askedBy: string | null;
+  /** The MiB that are claimed for it on its host. Null until the host has said what it needs. */
+  scratch: number | null;
+}
+
+/** What is still to be removed from the backup store, of a snapshot that was deleted or never finished. */
+export interface Erasure {
+  readonly snapshot: string;
+  readonly disk: string;
+  /** Each goes unless another snapshot is made of it. */
+  readonly files: readonly string[];
+  readonly task: string | null;
+}
+
 export interface Fleet extends StreamState {
   config: CloudConfig | null;
   images: Image[];
@@ -76,6 +99,13 @@ export interface Fleet extends StreamState {
   readonly deletingDisks: Set<Disk>;
   /** By open task, the disk whose deletion it waits for. */
   readonly deletions: Map<string, string>;
+  readonly diskJobs: Map<string, OpenDiskJob>;
+  readonly snapshots: Map<string, Snapshot>;
+  /** The same by disk, oldest first. */
+  readonly snapshotsOfDisk: Map<string, readonly Snapshot[]>;
+  readonly erasures: Map<string, Erasure>;
+  /** By disk, the outcome of the last snapshot that its deployment asked for, which may ask again. */
+  readonly lastOutcomes: Map<string, SnapshotOutcome>;
   readonly failingHosts: Set<FleetHost>;
   readonly writtenOff: Set<FleetHost>;
   /** Hosts that have come back in another zone. */
@@ -109,6 +139,11 @@ export const emptyFleet = (): Fleet => ({
   asOf: new Map(),
   deletingDisks: new Set(),
   deletions: new Map(),
+  diskJobs: new Map(),
+  snapshots: new Map(),
+  snapshotsOfDisk: new Map(),
+  erasures: new Map(),
+  lastOutcomes: new Map(),
   failingHosts: new Set(),
   writtenOff: new Set(),
   rezoned: new Set(),

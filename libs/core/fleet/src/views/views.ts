@@ -1,4 +1,5 @@
-import { byName, type DiskView, type HealingView, type HostView, isoTime } from '@billet/contracts';
+import { byName, type DiskView, type HealingView, type HostView, isoTime, type SnapshotView } from '@billet/contracts';
+import { byAge, UNFINISHED } from '../state/evolve-disk-jobs';
 import { type Fleet, type FleetHost, hostOf, isLost } from '../state/state';
 
 function maintenanceOf({ drains }: Fleet, { name, cordoned, drained }: FleetHost): HostView['maintenance'] {
@@ -32,7 +33,7 @@ export const hostViews = (fleet: Fleet): HostView[] =>
 
 export const diskViews = (fleet: Fleet): DiskView[] =>
   [...fleet.disks.values()]
-    .filter((disk) => !(disk.deleting && isLost(fleet, disk)))
+    .filter((disk) => !(disk.deleting && (isLost(fleet, disk) || disk.instance === UNFINISHED.instance)))
     .map((disk) => ({
       id: disk.id,
       size: disk.size,
@@ -52,3 +53,21 @@ export const healingView = ({ healing, outage, hosts }: Fleet): HealingView => (
     .map(({ name, fate, fenceError }) => ({ name, fate, fence_error: fenceError }))
     .sort((a, b) => byName(a.name, b.name)),
 });
+
+export const snapshotViews = ({ snapshots }: Fleet, deployment: string | null): SnapshotView[] =>
+  [...snapshots.values()]
+    .filter((one) => one.deployment === (deployment ?? one.deployment))
+    .sort(byAge)
+    .map(({ chain, ...one }) => ({
+      id: one.id,
+      deployment: one.deployment,
+      instance: `${one.group}/${one.instance}`,
+      index: one.index,
+      disk: one.disk,
+      taken_at: isoTime(one.takenAt),
+      size: one.size,
+      stored_bytes: chain.at(-1)?.bytes ?? 0,
+      reason: one.reason,
+      parent: chain.at(-2)?.id ?? null,
+      flushed: one.flushed,
+    }));

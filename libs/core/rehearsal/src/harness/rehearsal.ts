@@ -17,7 +17,7 @@ import {
   emptyDeployment,
   type NewId,
 } from '@billet/deployment';
-import { type Fleet, FleetCore, type FleetInput } from '@billet/fleet';
+import { type Chore, type Fleet, FleetCore, type FleetInput } from '@billet/fleet';
 import { HealthCore, type HealthInput } from '@billet/health';
 import { SimulatedLinks, type SimulatedMachine } from '@billet/host';
 import { Actor } from './actor';
@@ -41,6 +41,8 @@ export interface RehearsalOptions {
    * Called when a service would store events. If the callback replaces its core, as a crash does, it publishes nothing.
    */
   readonly onDeploymentEvents?: (name: string, events: readonly Recorded<DeploymentEvent>[], by: Conductor) => void;
+  /** Stands in for the backup store. It returns why the chore failed, if it did. If absent, every chore succeeds. */
+  readonly doChore?: (chore: Chore) => string | null;
   readonly onFleetEvents?: (events: readonly Recorded<FleetEvent>[], by: Scheduler) => void;
 }
 
@@ -150,8 +152,15 @@ export class Rehearsal {
         return this.toScheduler(notice);
       case 'ask':
       case 'diskDeleted':
+      case 'diskReport':
         return this.toScheduler(notice);
+      case 'chores':
+        for (const scheduler of [this.scheduler, ...this.rivals.schedulers])
+          for (const chore of scheduler.running ? scheduler.core.chores() : [])
+            scheduler.give({ kind: 'chore', body: { chore, error: this.options.doChore?.(chore) ?? null } });
+        return;
       case 'orders':
+      case 'diskOrders':
       case 'deleteDisk':
         return this.reaches(notice.body.host) ? this.hosts.get(notice.body.host)?.agent.give(notice) : undefined;
       case 'heartbeat':

@@ -1,3 +1,4 @@
+import type { Disk } from '@billet/contracts';
 import { type Deployment, isDown, isUp, ordersFor, type Vm } from '@billet/deployment';
 import {
   entryOf,
@@ -39,6 +40,19 @@ export function installVms(
     if (local.guest === 'up') opening.push(entryOf(now, 'ready', subject));
   }
 }
+
+/** A disk as a simulated machine keeps it, with no VM. */
+export const subjectOfDisk = ({
+  id,
+  host,
+  size,
+  deployment,
+  group,
+  instance,
+}: Disk): Omit<JournalEntry, 'time' | 'action'> => ({
+  ...{ host, deployment, instance: `${group}/${instance}`, disk: id, disk_size: size },
+  ...{ vm: '', image: '', cpu: 0, ram: 0, ips: [], root_disk: 0 },
+});
 
 /** A forecast shows a failure, and not the rollback that would follow it. Its balancers never keep it waiting. */
 export function simplify(state: Deployment): void {

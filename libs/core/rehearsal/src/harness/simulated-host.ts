@@ -32,16 +32,18 @@ export class SimulatedHost {
     this.agent = new Actor(
       clock,
       this.newCore(),
-      ({ stamps, jobs, migrationJobs, abandoned, notices }: AgentOutcome) => {
+      ({ stamps, jobs, migrationJobs, diskJobActions, abandoned, notices }: AgentOutcome) => {
         for (const [deployment, stamp] of stamps) this.stamps.set(deployment, stamp);
         for (const job of jobs) this.perform(job);
         for (const job of migrationJobs) this.migrate(job);
+        for (const action of diskJobActions) machine.diskJobs.perform(action, clock.now);
         for (const job of abandoned)
           if (this.hung.delete(job)) this.agent.give({ kind: 'failed', job, error: 'abandoned' });
         notices.forEach(send);
         this.watchBoots();
       },
     );
+    machine.diskJobs.changed = (observed) => this.agent.give({ kind: 'disk-job-changed', observed });
     machine.migrations.changed = (state) => {
       this.agent.give({ kind: 'migration-changed', state });
       this.watchBoots();
@@ -54,6 +56,7 @@ export class SimulatedHost {
     this.hung.clear();
     this.agent.kill();
     this.machine.migrations.interrupt('its agent was restarted');
+    this.machine.diskJobs.interrupt('its agent was restarted');
     this.agent.revive(this.newCore());
   }
 

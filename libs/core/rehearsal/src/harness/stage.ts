@@ -9,11 +9,17 @@ import {
 import type { Deployment } from '@billet/deployment';
 import { fleetFromCopy } from '@billet/fleet';
 import { type GuestModel, type JournalEntry, SimulatedMachine } from '@billet/host';
-import { installVms, simplify } from './simulated-fleet';
+import { installVms, simplify, subjectOfDisk } from './simulated-fleet';
 import { Rehearsal } from './rehearsal';
 
 /** No message is lost in a forecast, so none is sent again. */
-const NO_RESENDS: Pace = { resendMs: Infinity, refreshMs: Infinity, heartbeatMs: Infinity, graceMs: 0 };
+const NO_RESENDS: Pace = {
+  resendMs: Infinity,
+  refreshMs: Infinity,
+  heartbeatMs: Infinity,
+  graceMs: 0,
+  skipsSchedules: true,
+};
 
 export interface Stage {
   readonly rehearsal: Rehearsal;
@@ -58,6 +64,7 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
       }),
     );
   }
+  for (const disk of fleet.disks) rehearsal.hosts.get(disk.host)?.machine.installDisk(subjectOfDisk(disk));
   const settings = rehearsal.scheduler.core.state.config?.migration ?? MIGRATION_DEFAULTS;
   for (const state of states) {
     simplify(state);

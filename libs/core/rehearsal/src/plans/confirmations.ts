@@ -15,6 +15,7 @@ function effectsOf(forecast: Forecast, steps: readonly PlanStep[], orphans: Fore
     ),
     ...orphans.map(({ id }): Effect => ({ kind: 'orphan', subject: id })),
     ...attached.map(({ id }): Effect => ({ kind: 'attach', subject: id })),
+    ...forecast.restored_disks.map(({ snapshot }): Effect => ({ kind: 'attach', subject: snapshot })),
     ...empty.map(({ instance }): Effect => ({ kind: 'empty-disk', subject: instance })),
     ...empty.flatMap(({ instance, orphan }): Effect | [] =>
       orphan ? { kind: 'ignore-orphan', subject: instance } : [],

@@ -1,4 +1,12 @@
-import { type DeploymentEvent, type DiskRef, type DiskView, entry, type Plan } from '@billet/contracts';
+import {
+  type DeploymentEvent,
+  type DiskRef,
+  type DiskView,
+  entry,
+  isoTime,
+  type Plan,
+  type Recorded,
+} from '@billet/contracts';
 import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
 import type { DeploymentSummary } from './steps';
 import { isScaledIn, type InstanceChange } from './instance-changes';
@@ -64,6 +72,22 @@ export function newDisksOf(
     ),
     attached_disks: staying.flatMap(({ instance, attaches }) =>
       attaches ? { ...brief(attaches), instance: labelOf(instance) } : [],
+    ),
+  };
+}
+
+/** The snapshots that the rehearsal restored, and those that it took before updates. */
+export function snapshotsIn(
+  events: readonly Recorded<DeploymentEvent>[],
+): Pick<Plan, 'restored_disks' | 'snapshots_first'> {
+  return {
+    restored_disks: events.flatMap((event) =>
+      event.type === 'DiskRestoreRequested'
+        ? { instance: event.about ?? '', snapshot: event.snapshot, taken_at: isoTime(event.takenAt) }
+        : [],
+    ),
+    snapshots_first: events.flatMap((event) =>
+      event.type === 'SnapshotRequested' && event.terms.reason === 'before-update' ? (event.about ?? '') : [],
     ),
   };
 }

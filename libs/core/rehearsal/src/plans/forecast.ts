@@ -2,7 +2,7 @@ import { bug, byName, type EventOf, type FleetCopy, hashOf, type Plan, refused, 
 import { type Deployment, deploymentView, type PreparedCommand } from '@billet/deployment';
 import { diskViews } from '@billet/fleet';
 import type { JournalEntry } from '@billet/host';
-import { newDisksOf, orphanedIn, orphanedLater } from './disk-changes';
+import { newDisksOf, orphanedIn, orphanedLater, snapshotsIn } from './disk-changes';
 import { workInProgress } from './ongoing';
 import { isInScope, ownsDeployment } from './scope';
 import { isAtRest, runStage, setStage } from '../harness/stage';
@@ -98,6 +98,7 @@ export function forecast(
       ...orphanedLater(instanceChanges, before, state),
     ].sort((a, b) => byName(a.instance, b.instance)),
     ...newDisksOf(instanceChanges, state, disks),
+    ...snapshotsIn(events),
     reconfigured: ownsDeployment(command.type) ? reconfiguredIn(events, before, state) : [],
     kept_counts: keptCountsIn(declared),
     in_progress: ongoing,

@@ -1,4 +1,12 @@
-import { type DeploymentEvent, type DiskRef, entry, type Hold, type Recorded, type Why } from '@billet/contracts';
+import {
+  type DeploymentEvent,
+  type DiskRef,
+  entry,
+  type Hold,
+  isEmptyDisk,
+  type Recorded,
+  type Why,
+} from '@billet/contracts';
 
 /** What happened to one instance in a rehearsal. */
 export interface InstanceChange {
@@ -11,7 +19,7 @@ export interface InstanceChange {
   /** The instance in another zone whose place this one takes. */
   movesFrom: string | null;
   /** The kind of new disk that its new VM gets, if any. */
-  disk: 'empty' | 'copied' | null;
+  disk: 'empty' | 'copied' | 'restored' | null;
   /** The orphan that the instance takes. */
   attaches: DiskRef | null;
   hold: Hold | null;
@@ -40,6 +48,7 @@ function instancesIn(event: DeploymentEvent, owners: ReadonlyMap<string, string>
     case 'InstanceRetired':
     case 'VmRequested':
     case 'DiskAttachRequested':
+    case 'DiskRestoreRequested':
     case 'EvictionRequested':
       return [event.instance];
     default:
@@ -67,7 +76,8 @@ function take(change: InstanceChange, event: DeploymentEvent, reasons: ReadonlyM
     case 'VmRequested':
       // An instance that is updated and then drained was still updated.
       if (change.why === null || !isUpkeep(event.why)) change.why = event.why;
-      if (event.disk?.fresh && change.disk !== 'empty') change.disk = event.disk.copyOf ? 'copied' : 'empty';
+      if (event.disk?.fresh && change.disk !== 'empty')
+        change.disk = isEmptyDisk(event.disk) ? 'empty' : event.disk.copyOf ? 'copied' : 'restored';
       break;
     case 'RecreateRequested':
       change.why = 'recreate';
@@ -77,6 +87,9 @@ function take(change: InstanceChange, event: DeploymentEvent, reasons: ReadonlyM
       break;
     case 'DiskAttachRequested':
       change.attaches = event.disk;
+      break;
+    case 'DiskRestoreRequested':
+      change.disk = 'restored';
       break;
     case 'InstancesHeld':
       change.hold = event.hold;

@@ -45,6 +45,8 @@ function summaryOf(state: Deployment, instance: Instance): InstanceSummary {
 export const summarize = (state: Deployment): DeploymentSummary =>
   new Map(Array.from(state.instances, ([id, instance]) => [id, summaryOf(state, instance)]));
 
+const NEW_DISKS = { copied: 'disk copied', restored: 'disk restored', empty: 'new, empty disk' };
+
 function changesBetween(before: InstanceSummary, after: InstanceSummary, { disk, attaches }: InstanceChange): string[] {
   const changes: string[] = [];
   const compare = (what: string, of: (launch: Launch, one: InstanceSummary) => string): void => {
@@ -64,7 +66,7 @@ function changesBetween(before: InstanceSummary, after: InstanceSummary, { disk,
   const [was, is] = [before.disk?.size ?? 0, after.disk?.size ?? 0];
   if (was !== is && after.launch) changes.push(`disk ${thousands(was)} -> ${thousands(is)} MiB`);
   if (attaches) changes.push(`takes ${attaches.id}`);
-  else if (disk && before.disk) changes.push(disk === 'copied' ? 'disk copied' : 'new, empty disk');
+  else if (disk && before.disk) changes.push(NEW_DISKS[disk]);
   return changes;
 }
 

@@ -173,6 +173,22 @@ export const DEPLOYMENT_COMMANDS = [
     plan: 'changePlan',
     describe: (command) => `attach ${command.disk} to ${command.group}/${command.instance}`,
   }),
+  defineCommand('take-snapshot', {
+    summary: 'Take a snapshot of the persistent disks of a group, or of one instance of it',
+    fields: { deployment, group, instance: anyInstance, full: z.boolean().default(false) },
+    http: [{ at: `POST ${GROUP_PATH}/take-snapshot` }],
+    task: 'lasting',
+    plan: null,
+    describe: (command) => onInstances({ ...command, type: 'take a snapshot of' }),
+  }),
+  defineCommand('restore-disk', {
+    summary: "Give an instance a new disk with a snapshot's contents",
+    fields: { deployment, confirmation, group, instance, snapshot: nameSchema, force },
+    http: [{ at: `POST ${INSTANCE_PATH}/restore-disk` }],
+    task: 'lasting',
+    plan: 'changePlan',
+    describe: (command) => `restore ${command.group}/${command.instance} from ${command.snapshot}`,
+  }),
   defineCommand('access', {
     summary: 'Get leave to open one shell or console',
     fields: { deployment, group, instance, way: accessWaySchema },

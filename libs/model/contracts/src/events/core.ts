@@ -10,6 +10,8 @@ export interface Pace {
   readonly heartbeatMs: number;
   /** After a start, how long to listen before a stored deadline counts as missed. */
   readonly graceMs: number;
+  /** Set in a forecast, whose clock must not bring scheduled snapshots on. */
+  readonly skipsSchedules?: true;
 }
 
 export const PACE: Pace = { resendMs: 1000, refreshMs: 30_000, heartbeatMs: 1000, graceMs: 10_000 };

@@ -11,7 +11,9 @@ import {
   releaseSchema,
   shapeSchema,
 } from '../messages/claims';
+import { diskJobSchema } from '../messages/disk-jobs';
 import { forwardSchema, hardwareSchema } from '../messages/migrations';
+import { snapshotSchema, snapshotTermsSchema } from '../messages/snapshots';
 import { cloudConfigSchema, imageSchema, migrationSettingsSchema } from '../specs/cloud-config';
 import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from '../specs/deployment-spec';
 import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from '../views/drains';
@@ -208,6 +210,15 @@ const deploymentEvents = [
   event('RestartCalledOff', { instance }),
   /** `copy` is true for an orphan in another zone, which is copied and stays an orphan. */
   event('DiskAttachRequested', { instance, disk: diskRefSchema, copy: z.boolean() }),
+  /** The instance's next VM is to get a new disk with the snapshot's contents. `takenAt` is for the operator. */
+  event('DiskRestoreRequested', { instance, snapshot: nameSchema, size: countSchema, takenAt: countSchema }),
+  /** Each of the instances gets a snapshot as soon as its VM is not being changed. */
+  event('SnapshotsWanted', { instances: z.array(instance), full: z.boolean() }),
+  event('SnapshotRequested', { instance, snapshot: nameSchema, disk: nameSchema, terms: snapshotTermsSchema }),
+  /** A null snapshot is one that was wanted, and could not even be requested. */
+  event('SnapshotEnded', { instance, snapshot: nameSchema.nullable(), error: z.string().nullable() }),
+  /** A rollback has left the disk as the undone update wrote it. The snapshot is from before that update. */
+  event('DiskKept', { instance, snapshot: nameSchema }),
   /** The instance's replacement is withdrawn, and goes back into the gate's queue. */
   event('ReplacementDeferred', { instance, fallback: fallbackSchema.nullable() }),
   /** `tolerated` means that the rollout goes on without this instance. */
@@ -390,6 +401,19 @@ const fleetEvents = [
   event('DisksFound', { disks: z.array(diskRefSchema) }),
   event('DiskDeletionOrdered', { disk: nameSchema }),
   event('DiskDeleted', { disk: nameSchema }),
+  /** `askedBy` is present if a deployment waits for the outcome. Otherwise the event's task does. */
+  event('DiskJobBegan', { job: diskJobSchema, host: nameSchema, deadline, askedBy: z.object(asked).optional() }),
+  event('ScratchClaimed', { job: nameSchema, size: countSchema }),
+  event('DiskJobFailed', { job: nameSchema, error: z.string() }),
+  event('DiskExported', { job: nameSchema }),
+  event('DiskImported', { job: nameSchema, disk: diskRefSchema }),
+  event('SnapshotTaken', { snapshot: snapshotSchema }),
+  /** They are no longer listed. Their files go once no other snapshot is made of them. */
+  event('SnapshotsDeleted', { snapshots: z.array(nameSchema), why: z.enum(['command', 'keep']) }),
+  event('SnapshotErased', { snapshot: nameSchema }),
+  /** The backup store has snapshots that were not listed, or lacks some that were. */
+  event('SnapshotsFound', { snapshots: z.array(snapshotSchema) }),
+  event('SnapshotsMissed', { snapshots: z.array(nameSchema) }),
 ] as const;
 export type FleetEvent = z.infer<(typeof fleetEvents)[number]>;
 

@@ -25,8 +25,13 @@ export const diskRequestSchema = z.object({
   fresh: z.boolean(),
   /** For a fresh disk: the disk that it starts as a copy of. */
   copyOf: diskRefSchema.nullable(),
+  /** For a fresh disk: the snapshot that it is restored from. */
+  snapshot: nameSchema.optional(),
 });
 export type DiskRequest = z.infer<typeof diskRequestSchema>;
+
+export const isEmptyDisk = (disk: Omit<DiskRequest, 'id'> | null): boolean =>
+  disk !== null && disk.fresh && disk.copyOf === null && disk.snapshot === undefined;
 
 /** Makes a claim that of a migration: room for a running VM and its disk on a second host, with no addresses. */
 const migrationClaimSchema = z.object({

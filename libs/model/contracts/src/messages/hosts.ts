@@ -29,6 +29,8 @@ export const hostFactsSchema = z.object({
   diskFull: z.literal(true).optional(),
   /** Absent if the host takes no part in live migrations. */
   migration: migrationFactsSchema.optional(),
+  /** Present if the agent can take, restore, export and import snapshots and disks. */
+  diskJobs: z.literal(true).optional(),
 });
 export type HostFacts = z.infer<typeof hostFactsSchema>;
 

@@ -10,12 +10,14 @@ import {
   releaseSchema,
   shapeSchema,
 } from './claims';
+import { diskOrdersSchema, diskReportSchema } from './disk-jobs';
 import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from '../views/drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
 import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema } from './hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 import { taskViewSchema } from '../views/views';
+import { snapshotOutcomeSchema, snapshotRequestSchema } from './snapshots';
 
 const host = nameSchema;
 const deployment = nameSchema;
@@ -39,6 +41,7 @@ export const NOTICES = {
       disks: z.array(diskReturnSchema),
       handovers: z.array(handoverSchema).optional(),
       growths: z.array(growthSchema).optional(),
+      snapshots: z.array(snapshotRequestSchema).optional(),
     }),
   },
   answer: {
@@ -53,6 +56,7 @@ export const NOTICES = {
       /** The ids of migrations. */
       handedOver: z.array(nameSchema).optional(),
       grown: z.array(growthSchema.extend({ granted: z.boolean() })).optional(),
+      snapshotted: z.array(snapshotOutcomeSchema).optional(),
     }),
   },
   /** Room may have appeared: what was refused is worth asking for again. */
@@ -72,6 +76,8 @@ export const NOTICES = {
       drains: z.array(drainTermsSchema.extend({ hosts: z.array(host), deployments: z.array(deployment) })),
     }),
   },
+  /** The leading scheduler has work to do in the backup store. Its state says what. */
+  chores: { subject: 'billet.claims.chores', body: z.object({}) },
   drainStatus: { subject: 'billet.claims.drain-status', body: drainStatusSchema },
 
   endpoints: { subject: 'billet.endpoints.{deployment}', body: endpointsSchema },
@@ -85,6 +91,7 @@ export const NOTICES = {
   reportsWanted: { subject: 'billet.agents.reports-wanted', body: z.object({}) },
 
   orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
+  diskOrders: { subject: 'billet.host.{host}.disk-orders', body: diskOrdersSchema },
   deleteDisk: { subject: 'billet.host.{host}.delete-disk', body: z.object({ host, disk: nameSchema }) },
 
   /** The agent has started, and waits for fresh orders. */
@@ -106,6 +113,7 @@ export const NOTICES = {
       vms: z.array(z.object({ vm: nameSchema, cpu: z.number().min(0).max(100) })),
     }),
   },
+  diskReport: { subject: 'billet.agent.{host}.disk-report', body: diskReportSchema },
   diskDeleted: { subject: 'billet.agent.{host}.disk-deleted', body: z.object({ host, disk: nameSchema }) },
 
   verdicts: {

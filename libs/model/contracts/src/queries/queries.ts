@@ -1,3 +1,4 @@
+import { SNAPSHOT_QUERIES } from './snapshot-queries';
 import type { z } from 'zod';
 import { CLUSTER_QUERIES } from './cluster-queries';
 import { DEPLOYMENT_QUERIES } from './deployment-queries';
@@ -11,6 +12,7 @@ export const QUERIES = {
   ...PLAN_QUERIES,
   ...FLEET_QUERIES,
   ...HOST_QUERIES,
+  ...SNAPSHOT_QUERIES,
   ...CLUSTER_QUERIES,
 };
 

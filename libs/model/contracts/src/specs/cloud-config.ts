@@ -62,6 +62,10 @@ export type MigrationSettings = z.infer<typeof migrationSettingsSchema>;
 
 export const MIGRATION_DEFAULTS: MigrationSettings = { live: false, maxPauseMs: 300, perHost: 2, timeoutMs: 1_800_000 };
 
+/** `url` is s3://BUCKET/PREFIX, or a folder's absolute path. `endpoint` is for an S3 server other than Amazon's. */
+const backupStoreSchema = z.object({ url: z.string(), endpoint: z.string().optional(), region: z.string().optional() });
+export type BackupStoreSettings = z.infer<typeof backupStoreSchema>;
+
 /** A cloud config after checking. It keeps only what Billet acts on, so it holds no secrets. */
 export const cloudConfigSchema = z.object({
   azs: z.array(labelSchema),
@@ -84,6 +88,7 @@ export const cloudConfigSchema = z.object({
   hostTimeoutMs: countSchema,
   /** Left out if the file has no such section, so that an earlier version's config still equals today's. */
   migration: migrationSettingsSchema.optional(),
+  backupStore: backupStoreSchema.optional(),
 });
 export type CloudConfig = z.infer<typeof cloudConfigSchema>;
 

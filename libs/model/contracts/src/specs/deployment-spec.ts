@@ -30,8 +30,9 @@ const balancingSchema = z.object({
 });
 export type Balancing = z.infer<typeof balancingSchema>;
 
-const drainHookSchema = z.object({ port: countSchema, path: z.string(), timeoutMs: countSchema });
-export type DrainHook = z.infer<typeof drainHookSchema>;
+/** An HTTP endpoint in the guest that its host calls. */
+export const hookSchema = z.object({ port: countSchema, path: z.string(), timeoutMs: countSchema });
+export type DrainHook = z.infer<typeof hookSchema>;
 
 /** The part of a launch spec that may hold secrets. It is stored apart from events, which name it by hash. */
 export const guestDataSchema = z.object({ userData: z.string(), jobs: z.array(z.unknown()) });
@@ -52,7 +53,7 @@ export const launchSchema = z.object({
   ports: z.array(countSchema),
   stopTimeoutMs: countSchema,
   balancing: balancingSchema.nullable().default(null),
-  drainHook: drainHookSchema.nullable().default(null),
+  drainHook: hookSchema.nullable().default(null),
   /** Left out when false, so that a spec from before the setting still equals today's. */
   watchdog: z.literal(true).optional(),
 });
@@ -93,6 +94,12 @@ const autoscaleSchema = z.object({
 });
 export type Autoscale = z.infer<typeof autoscaleSchema>;
 
+const snapshotPolicySchema = z.object({
+  schedule: z.object({ everyMs: countSchema, keep: countSchema }).nullable(),
+  beforeUpdate: z.boolean(),
+  hook: hookSchema.nullable(),
+});
+
 export const groupSpecSchema = z.object({
   name: nameSchema,
   instances: countSchema,
@@ -103,6 +110,8 @@ export const groupSpecSchema = z.object({
   diskType: labelSchema.nullable(),
   /** Left out when false, so that a spec from before the setting still equals today's. */
   protectDisks: z.literal(true).optional(),
+  /** Absent if the group has neither `snapshots` nor a `snapshot_hook`. */
+  snapshots: snapshotPolicySchema.optional(),
   /** Empty unless the group has static IPs. */
   seats: z.array(staticIpSlotSchema),
   update: updateSchema,

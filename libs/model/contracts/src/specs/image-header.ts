@@ -18,6 +18,10 @@ const FOREIGN = [
   [257, 'ustar', 'a tar archive'],
 ] as const;
 
+/** Whether a qcow2 header says that the image's contents are in another file. */
+export const hasExternalData = (head: Buffer): boolean =>
+  head.readUInt32BE(4) >= 3 && (head.readBigUInt64BE(72) & EXTERNAL_DATA_FILE) !== 0n;
+
 /** What an image is, from its first bytes, or why it is refused. */
 export function inspectImage(start: Uint8Array, bytes: number): Pick<Image, 'format' | 'virtualSize'> | string {
   const head = Buffer.alloc(512);
@@ -35,8 +39,7 @@ export function inspectImage(start: Uint8Array, bytes: number): Pick<Image, 'for
   if (version !== 2 && version !== 3) return `it is qcow version ${version}, not qcow2. ${convert}`;
   // A backing file or an external data file would let a guest read whichever of the host's files the image names.
   if (head.readBigUInt64BE(8) !== 0n) return `it has a backing file, so it is not complete in itself. ${convert}`;
-  if (version === 3 && (head.readBigUInt64BE(72) & EXTERNAL_DATA_FILE) !== 0n)
-    return `it keeps its contents in an external data file. ${convert}`;
+  if (hasExternalData(head)) return `it keeps its contents in an external data file. ${convert}`;
   if (head.readUInt32BE(32) !== 0) return `it is encrypted. ${convert}`;
   return { format: 'qcow2', virtualSize: Math.ceil(Number(head.readBigUInt64BE(24)) / MIB) };
 }

@@ -20,6 +20,12 @@ export const LIMITS = {
   /** The reason in a guest's signal. */
   signalBytes: 1024,
   imageBytes: 64 * 1024 * MIB,
+  /** The file of an import or an export, and the disk in it. */
+  diskFileBytes: 16 * MIB * MIB,
+  /** Parts of one upload to S3, which allows no more. */
+  uploadParts: 10_000,
+  /** Snapshots, exports and imports that one host works on at once. The others wait. */
+  diskJobsPerHost: 2,
   /**
    * One chunk of an upload or a disk copy. In base64 it still fits the 1 MiB message that a stock NATS server takes.
    */

@@ -69,6 +69,8 @@ export const instanceFailureSchema = z.discriminatedUnion('code', [
     /** Present if live migration is on. */
     obstacle: obstacleSchema.optional(),
   }),
+  /** `beforeUpdate`: the instance was not updated for that reason. */
+  z.object({ code: z.literal('not-snapshotted'), instance: z.string(), error: z.string(), beforeUpdate: z.boolean() }),
   z.object({ code: z.literal('not-migrated'), instance: z.string(), host: nameSchema, obstacle: obstacleSchema }),
 ]);
 export type InstanceFailure = z.infer<typeof instanceFailureSchema>;
@@ -106,7 +108,12 @@ export type Failure = z.infer<typeof failureSchema>;
 
 /** What follows a failed rollout. */
 export const sequelSchema = z.discriminatedUnion('step', [
-  z.object({ step: z.enum(['rolling-back', 'rolled-back']), revision: countSchema }),
+  z.object({
+    step: z.enum(['rolling-back', 'rolled-back']),
+    revision: countSchema,
+    /** The first few of the snapshots from before the update, of disks that the rollback has left alone. */
+    snapshots: z.array(z.object({ instance: z.string(), snapshot: nameSchema })).optional(),
+  }),
   z.object({ step: z.literal('rollback-failed'), revision: countSchema, failure: failureSchema }),
   z.object({ step: z.literal('paused') }),
 ]);

@@ -4,7 +4,19 @@ import { countSchema, nameSchema } from '../specs/names';
 /* What services report about themselves, about parked commands and about a restore. */
 
 export const findingSchema = z.object({
-  check: z.enum(['bus', 'store', 'services', 'versions', 'clocks', 'kvm', 'disk', 'parked', 'restore']),
+  check: z.enum([
+    'bus',
+    'store',
+    'services',
+    'versions',
+    'clocks',
+    'kvm',
+    'disk',
+    'parked',
+    'restore',
+    'backups',
+    'pools',
+  ]),
   level: z.enum(['ok', 'warn', 'fail']),
   text: z.string().max(2000),
 });

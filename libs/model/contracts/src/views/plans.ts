@@ -76,6 +76,10 @@ export const planSchema = z.object({
   empty_disks: z.array(z.object({ instance: text, orphan: diskSchema.nullable() })).default([]),
   /** Orphans that instances take. */
   attached_disks: z.array(instanceDiskSchema).default([]),
+  /** Instances that get a new disk from a snapshot. */
+  restored_disks: z.array(z.object({ instance: text, snapshot: text, taken_at: text })).default([]),
+  /** Instances whose disks get a snapshot before their update. */
+  snapshots_first: z.array(text).default([]),
   /** Instances that get a new health check or load balancer setting, and keep their VMs. */
   reconfigured: z.array(text).default([]),
   /** Groups whose count will differ from their manifest's, and what set it. */

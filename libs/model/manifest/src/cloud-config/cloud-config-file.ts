@@ -87,6 +87,7 @@ export function cloudConfigFile(config: CloudConfig): string {
       health:
         config.hostTimeoutMs === defaults.hostTimeoutMs ? null : { host_timeout: durationText(config.hostTimeoutMs) },
       migration: config.migration && migrationOf(config.migration),
+      backup_store: config.backupStore,
       quotas: config.quotas.map(({ deployment, ...limits }) => ({ deployment, ...limits })),
     }),
   };

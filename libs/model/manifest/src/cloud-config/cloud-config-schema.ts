@@ -1,3 +1,4 @@
+import { backupStoreSchema } from './storage';
 import { ALGORITHMS, EMPTY_CLOUD_CONFIG, LIMITS, MIGRATION_DEFAULTS } from '@billet/contracts';
 import { FILTERS } from '@billet/placement';
 import { networkSchema } from './networks';
@@ -93,6 +94,7 @@ export const cloudConfigFileSchema = section(
         timeout: or(duration(1000), MIGRATION_DEFAULTS.timeoutMs),
       }),
     ),
+    backup_store: maybe(backupStoreSchema),
     quotas: or(
       list(
         section({

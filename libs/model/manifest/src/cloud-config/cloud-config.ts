@@ -102,6 +102,7 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
     },
     hostTimeoutMs: written.health?.host_timeout ?? defaults.hostTimeoutMs,
     ...(written.migration && { migration: migrationOf(written.migration) }),
+    ...(written.backup_store && { backupStore: { ...given(written.backup_store), url: written.backup_store.url } }),
   };
   return { config, warnings: reader.warnings };
 }

@@ -60,6 +60,26 @@ export function autoscaleOf(reader: Reader, path: Path, group: WrittenGroup, has
   return { min, max, targetCpu, shrinkAfterMs };
 }
 
+const KEPT_SNAPSHOTS = 24;
+
+export function snapshotsOf(reader: Reader, path: Path, group: WrittenGroup, hasDisk: boolean): GroupSpec['snapshots'] {
+  const { snapshots, snapshot_hook: hook } = group;
+  if (!snapshots && !hook) return undefined;
+  const { every, keep, before_update: beforeUpdate = false } = snapshots ?? {};
+  if (!hasDisk)
+    reader.warn(
+      [...path, snapshots ? 'snapshots' : 'snapshot_hook'],
+      'does nothing, since the group has no persistent disk',
+    );
+  if (keep !== undefined && every === undefined)
+    reader.fail([...path, 'snapshots', 'keep'], 'needs "every", since only scheduled snapshots are ever removed');
+  return {
+    schedule: every === undefined ? null : { everyMs: every, keep: keep ?? KEPT_SNAPSHOTS },
+    beforeUpdate,
+    hook: hook ? { ...hook.http, timeoutMs: hook.timeout } : null,
+  };
+}
+
 export function budgetOf(reader: Reader, path: Path, { disruption_budget: budget }: WrittenGroup): GroupSpec['budget'] {
   if (!budget) return null;
   const [first, second] = (['min_available', 'max_unavailable'] as const).flatMap((kind) => {

@@ -13,7 +13,7 @@ import {
   type Size,
   thousands,
 } from '@billet/contracts';
-import { autoscaleOf, balancingOf, budgetOf, checkOf, updateOf } from './group-policy';
+import { autoscaleOf, balancingOf, budgetOf, checkOf, snapshotsOf, updateOf } from './group-policy';
 import type { WrittenGroup, WrittenManifest } from './manifest-schema';
 import type { Path, Reader } from '../schema/reader';
 import { lookUp, requireUnique, requireZones } from '../schema/references';
@@ -143,6 +143,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
   const [check, budget] = [checkOf(reader, path, group), budgetOf(reader, path, group)];
   const balancing = balancingOf(reader, path, group);
   const drainHook = group.drain_hook ? { ...group.drain_hook.http, timeoutMs: group.drain_hook.timeout } : null;
+  const snapshots = snapshotsOf(reader, path, group, persistentDisk > 0);
   if (!image || !networks.every((network) => network !== undefined)) return null;
 
   const size = sizeOf(around, path, group, type, image);
@@ -166,7 +167,12 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
       guestData,
       vmType: typeName ?? null,
       check,
-      ports: [...new Set([...[check, balancing, drainHook].flatMap((use) => use?.port ?? []), ...group.ports])],
+      ports: [
+        ...new Set([
+          ...[check, balancing, drainHook, snapshots?.hook].flatMap((use) => use?.port ?? []),
+          ...group.ports,
+        ]),
+      ],
       stopTimeoutMs: group.stop_timeout,
       balancing,
       drainHook,
@@ -175,6 +181,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,
     ...(group.protect_disks && { protectDisks: true }),
+    ...(snapshots && { snapshots }),
     ...(group.live_migration !== undefined && { liveMigration: group.live_migration }),
     seats: attachments.length > 0 ? staticIpSlotsFor(reader, group, attachments, around.ipOwners) : [],
     update: updateOf(around.update, group.update),

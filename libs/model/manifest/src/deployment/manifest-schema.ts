@@ -120,6 +120,10 @@ const service = section(
     disruption_budget: maybe(section({ min_available: maybe(amount(0)), max_unavailable: maybe(amount(0)) })),
     surge: or(flag, false),
     protect_disks: or(flag, false),
+    snapshots: maybe(
+      section({ every: maybe(duration(1000)), keep: maybe(integer(1, 10_000)), before_update: or(flag, false) }),
+    ),
+    snapshot_hook: maybe(section({ http, timeout: or(duration(100), 10_000) })),
     live_migration: maybe(flag),
     watchdog: or(flag, false),
     autoscale: maybe(

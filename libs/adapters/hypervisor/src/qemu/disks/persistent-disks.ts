@@ -1,32 +1,37 @@
 import { createReadStream } from 'node:fs';
-import { mkdir, open, rm, stat } from 'node:fs/promises';
+import { mkdir, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import {
-  type DiskRequest,
-  entry,
-  type Finding,
-  type Inventory,
-  LIMITS,
-  nameSchema,
-  Refused,
-  type Reply,
-} from '@billet/contracts';
+import { entry, type Finding, type Inventory, nameSchema, Refused, type Reply } from '@billet/contracts';
 import { z } from 'zod';
-import { abortable } from '../../abortable';
 import { commitFile, namesIn, orIfAbsent, unreadable } from '../../files';
-import type { DiskExport, Supplies } from '../../hypervisor';
+import type { DiskExport } from '../../hypervisor';
+import { Guest } from '../guests/guest';
 import { run } from '../host/programs';
-import { draftOf, receiveFile, sha256OfFile } from './transfer';
+import { type BlockNode, type DiskReader, type DiskStore, qcow2 } from './disk-store';
+import { FileReader } from './file-reader';
+import { chunkOfFile, draftOf, sha256OfFile } from './transfer';
 
-const infoSchema = z.object({ 'virtual-size': z.number() });
-
-const bytesOf = async (path: string, signal?: AbortSignal): Promise<number> =>
+const infoSchema = z.object({
+  'virtual-size': z.number(),
+  'format-specific': z.object({
+    data: z.object({ bitmaps: z.array(z.object({ name: z.string(), flags: z.array(z.string()) })).default([]) }),
+  }),
+});
+const infoOf = async (path: string, signal?: AbortSignal): Promise<z.infer<typeof infoSchema>> =>
   infoSchema.parse(
     JSON.parse(
       await run('qemu-img', ['info', '--force-share', '-f', 'qcow2', '--output=json', path], undefined, signal),
     ),
-  )['virtual-size'];
+  );
+
+/** What a host's disks need to know of its VMs. */
+export interface DiskUsers {
+  /** The running VM that has the disk open. */
+  holderOf(disk: string): Promise<Guest | null>;
+  /** Runs the work once no disk job has the disk open. */
+  excluding<T>(disk: string, reason: string, work: () => Promise<T>): Promise<T>;
+}
 
 const QCOW2_MAGIC = Buffer.from('QFI\xfb', 'latin1');
 
@@ -37,8 +42,8 @@ async function requireQcow2(path: string): Promise<void> {
   if (!start.equals(QCOW2_MAGIC)) throw new Error('it is not a qcow2 image');
 }
 
-/** A host's persistent disks. They are kept apart from VMs' folders, so that removing a VM cannot touch one. */
-export class PersistentDisks implements DiskExport {
+/** A host's own persistent disks, as qcow2 files. They are kept apart from VMs' folders, so that removing a VM cannot touch one. */
+export class PersistentDisks implements DiskStore, DiskExport {
   /**
    * Checksums by disk, size and modification time. That of a large disk outlasts a request, so it is kept for the
    * asker's next try.
@@ -47,19 +52,24 @@ export class PersistentDisks implements DiskExport {
 
   constructor(
     readonly folder: string,
-    private readonly supplies: Supplies,
-    /** Finds the running VM that has a disk open. */
-    private readonly holderOf: (disk: string) => Promise<string | null>,
+    private readonly users: DiskUsers,
   ) {}
 
   pathOf(id: string): string {
     return join(this.folder, `${id}.qcow2`);
   }
 
-  /** A disk that cannot be read is still listed, with a size of 0, so that nobody takes it for gone. */
+  nodeOf(id: string): BlockNode {
+    return qcow2(this.pathOf(id));
+  }
+
+  async has(id: string): Promise<boolean> {
+    return (await orIfAbsent(stat(this.pathOf(id)), null)) !== null;
+  }
+
   async list(): Promise<Inventory['disks']> {
     const sizeOf = async (id: string): Promise<number> =>
-      Math.ceil((await bytesOf(this.pathOf(id)).catch(() => 0)) / 2 ** 20);
+      Math.ceil(((await infoOf(this.pathOf(id)).catch(() => null))?.['virtual-size'] ?? 0) / 2 ** 20);
     return Promise.all((await this.ids()).map(async (id) => ({ id, size: await sizeOf(id) })));
   }
 
@@ -74,35 +84,36 @@ export class PersistentDisks implements DiskExport {
     return findings;
   }
 
-  /** Makes, copies or grows the disk. Returns whether its file is new. */
-  async prepare({ id, size, fresh, copyOf }: DiskRequest, abandon?: AbortSignal): Promise<boolean> {
+  async createDraft(id: string, size: number): Promise<BlockNode> {
+    const draft = draftOf(this.pathOf(id));
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await run('qemu-img', ['create', '-q', '-f', 'qcow2', draft, `${size}M`]);
+    return qcow2(draft);
+  }
+
+  commitDraft(id: string): Promise<void> {
+    return commitFile(draftOf(this.pathOf(id)), this.pathOf(id));
+  }
+
+  async fit(id: string, size: number, abandon?: AbortSignal): Promise<void> {
     const path = await this.closedPath(id);
-    const absent = !(await orIfAbsent(stat(path), null));
-    if (absent && !fresh)
-      throw new Error(`the persistent disk ${path} is missing, and Billet does not replace it with an empty one`);
-    if (absent && copyOf) {
-      const source = this.supplies.disksOf(copyOf.host);
-      await receiveFile(
-        path,
-        `the copy of disk ${copyOf.id}`,
-        await abortable(source.digest(copyOf.id), abandon),
-        (index) => abortable(source.chunk(copyOf.id, index), abandon),
-      );
-    } else if (absent) {
-      await mkdir(this.folder, { recursive: true, mode: 0o700 });
-      await run('qemu-img', ['create', '-q', '-f', 'qcow2', draftOf(path), `${size}M`]);
-      await commitFile(draftOf(path), path);
-    }
-    if ((await bytesOf(path, abandon)) < size * 2 ** 20)
-      await run('qemu-img', ['resize', '-q', '-f', 'qcow2', path, `${size}M`]);
-    return absent;
+    const info = await infoOf(path, abandon);
+    // A crash leaves a bitmap in use, and QEMU neither grows nor migrates a disk that has such a one.
+    for (const { name, flags } of info['format-specific'].data.bitmaps)
+      if (flags.includes('in-use')) await run('qemu-img', ['bitmap', '--remove', '-f', 'qcow2', '--', path, name]);
+    if (info['virtual-size'] < size * 2 ** 20) await run('qemu-img', ['resize', '-q', '-f', 'qcow2', path, `${size}M`]);
+  }
+
+  async openReader(id: string, folder: string, signal: AbortSignal): Promise<DiskReader> {
+    if (!(await this.has(id))) throw new Error(`${this.pathOf(id)} is missing`);
+    const guest = await this.users.holderOf(id);
+    return guest ? FileReader.through(guest, folder, signal) : FileReader.ofClosed(this.nodeOf(id), folder, signal);
   }
 
   discardDraft(id: string): Promise<void> {
     return orIfAbsent(rm(draftOf(this.pathOf(id))), undefined);
   }
 
-  /** Deletes the disk. Returns whether it was there. */
   async remove(id: string): Promise<boolean> {
     const removed = await orIfAbsent(
       rm(await this.closedPath(id)).then(() => true),
@@ -118,7 +129,7 @@ export class PersistentDisks implements DiskExport {
   }
 
   async digest(id: string): Promise<Reply<'diskDigest'>> {
-    const path = await this.closedPath(id);
+    const path = await this.users.excluding(id, 'the disk was being moved', () => this.closedPath(id));
     const { size, mtimeMs } = await stat(path);
     const key = `${id} ${size} ${mtimeMs}`;
     return entry(this.digests, key, () =>
@@ -133,10 +144,7 @@ export class PersistentDisks implements DiskExport {
   }
 
   async chunk(id: string, index: number): Promise<Uint8Array> {
-    const file = await open(await this.closedPath(id), 'r');
-    const chunk = Buffer.alloc(LIMITS.chunkBytes);
-    const { bytesRead } = await file.read(chunk, 0, chunk.length, index * chunk.length).finally(() => file.close());
-    return chunk.subarray(0, bytesRead);
+    return chunkOfFile(await this.closedPath(id), index);
   }
 
   private async ids(): Promise<string[]> {
@@ -147,8 +155,8 @@ export class PersistentDisks implements DiskExport {
   }
 
   private async closedPath(id: string): Promise<string> {
-    const holder = await this.holderOf(id);
-    if (holder !== null) throw new Refused(`disk ${id} is open in a running VM, ${holder}`);
+    const holder = await this.users.holderOf(id);
+    if (holder !== null) throw new Refused(`disk ${id} is open in a running VM, ${holder.id}`);
     return this.pathOf(id);
   }
 }

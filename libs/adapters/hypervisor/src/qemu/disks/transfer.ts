@@ -8,10 +8,17 @@ import { commitFile } from '../../files';
 
 export const draftOf = (path: string): string => `${path}.part`;
 
-export async function sha256OfFile(path: string): Promise<string> {
+export async function sha256OfFile(path: string, signal?: AbortSignal): Promise<string> {
   const hash = createHash('sha256');
-  await pipeline(createReadStream(path), hash);
+  await pipeline(createReadStream(path, { highWaterMark: 2 ** 20 }), hash, { signal });
   return hash.digest('hex');
+}
+
+export async function chunkOfFile(path: string, index: number): Promise<Buffer> {
+  const file = await open(path, 'r');
+  const chunk = Buffer.alloc(LIMITS.chunkBytes);
+  const { bytesRead } = await file.read(chunk, 0, chunk.length, index * chunk.length).finally(() => file.close());
+  return chunk.subarray(0, bytesRead);
 }
 
 /**

@@ -1,30 +1,16 @@
-import { once } from 'node:events';
-import { type IncomingMessage, request } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import type { Forward } from '@billet/contracts';
 import type { StopOptions } from '@billet/host';
-import { forwardsOf, TO_GUEST } from '../network/user-network';
+import { forwardsOf } from '../network/user-network';
+import { postToGuest } from './hooks';
 
 type Hook = NonNullable<StopOptions['hook']>;
 
 const SHORTEST_WAIT_MS = 1000;
 
 /** Calls the hook once. Returns the time that the guest asks for, or null if it is ready to go. */
-async function ask({ address, port }: Forward, { path, reason }: Hook, leftMs: number): Promise<number | null> {
-  const body = JSON.stringify({ reason, seconds_left: Math.floor(leftMs / 1000) });
-  const headers = { 'content-type': 'application/json', 'content-length': body.length };
-  const call = request({
-    host: address,
-    port,
-    path,
-    method: 'POST',
-    headers,
-    ...TO_GUEST,
-    signal: AbortSignal.timeout(leftMs),
-  });
-  call.on('error', () => undefined).end(body);
-  const [response] = (await once(call, 'response')) as [IncomingMessage];
-  call.destroy();
+async function ask(forward: Forward, { path, reason }: Hook, leftMs: number): Promise<number | null> {
+  const response = await postToGuest(forward, path, { reason, seconds_left: Math.floor(leftMs / 1000) }, leftMs);
   const seconds = response.headers['retry-after'];
   return seconds === undefined && response.statusCode !== 202
     ? null

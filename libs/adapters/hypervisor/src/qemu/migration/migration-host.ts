@@ -31,4 +31,6 @@ export interface MigrationHost {
   /** Has a guest that was handed over watched again. */
   watchAgain(guest: Guest): Promise<void>;
   destroy(vm: string): Promise<void>;
+  /** Runs the work once no disk job has the guest's disk. One that has it fails, for this reason. */
+  withDiskOf<T>(guest: Guest, reason: string, work: () => Promise<T>): Promise<T>;
 }

@@ -71,6 +71,14 @@ export class QemuMigrations implements Migrations {
     return [...this.sides.values()].some(({ record }) => record.names.vm === vm && record.phase === 'handed-over');
   }
 
+  /** Whether the disk is being sent to another host, or has been handed over to one. */
+  isMoving(disk: string): boolean {
+    return [...this.sides.values()].some(
+      ({ record: { phase, names } }) =>
+        (phase === 'sending' || phase === 'handed-over') && this.host.guests.get(names.vm)?.record.disk === disk,
+    );
+  }
+
   async perform(job: MigrationJob): Promise<void> {
     const side = this.sides.get(job.id);
     if (job.action === 'receive') return side ? undefined : this.receive(job);
@@ -185,8 +193,12 @@ export class QemuMigrations implements Migrations {
     if (!this.ports) throw new Error(`the agent's file on ${this.host.name} has no migration section`);
     if (!guest?.running || !guest.state.hardware || this.hasHandedOver(vm))
       throw new Error(`${this.host.name} has no such guest that could migrate`);
-    const record = await MigrationRecord.begin(this.folder, job, 'sending');
-    const side: Side = { record, observed: null };
+    const side = await this.host.withDiskOf(guest, 'its VM was migrated', async () => {
+      const begun: Side = { record: await MigrationRecord.begin(this.folder, job, 'sending'), observed: null };
+      this.sides.set(id, begun);
+      return begun;
+    });
+    const { record } = side;
     const sender = new Sender({
       host: this.host.name,
       guest,

@@ -100,7 +100,8 @@ export async function mirror(
 
 /** QEMU's limit covers only the memory that is left, so the rest of `max_pause` is kept for the disks and the records. */
 export async function sendMemory(monitor: Monitor, host: string, port: number, maxPauseMs: number): Promise<void> {
-  const capabilities = ['pause-before-switchover', 'auto-converge', 'events'].map((capability) => ({
+  // The bitmaps go along, so that the disk's next snapshot can still leave out what has not changed.
+  const capabilities = ['pause-before-switchover', 'auto-converge', 'events', 'dirty-bitmaps'].map((capability) => ({
     capability,
     state: true,
   }));

@@ -1,0 +1,2 @@
+export { BackupKey } from './backup-key';
+export { BackupStore } from './backup-store';
