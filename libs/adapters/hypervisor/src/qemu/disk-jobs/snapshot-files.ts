@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { messageOf } from '@billet/contracts';
 import { type BlockNode, type Extent, nameOf } from '../disks/disk-store';
 import { type LongRun, runLong } from '../host/programs';
 
@@ -10,6 +11,7 @@ type Place = Pick<LongRun, 'cwd' | 'signal'>;
 const PASSPHRASE_FILE = 'passphrase';
 /** The passphrase is read from a file in the scratch space, so that it is on no command line. */
 const SECRET = ['--object', `secret,id=key,file=${PASSPHRASE_FILE}`];
+const CREATE_TRIES = 20;
 const READ_BYTES = 4 * 2 ** 20;
 
 const encrypted = (filename: string): BlockNode => ({
@@ -22,26 +24,46 @@ export const keepPassphrase = (folder: string, passphrase: string): Promise<void
   writeFile(join(folder, PASSPHRASE_FILE), passphrase, { mode: 0o600 });
 
 /** The passphrase is 256 random bits, so it needs no slow key derivation. */
-export function createEncrypted(name: string, bytes: number, place: Place): Promise<void> {
+export async function createEncrypted(name: string, bytes: number, place: Place): Promise<void> {
   const options = 'encrypt.format=luks,encrypt.key-secret=key,encrypt.iter-time=10';
-  return runLong('qemu-img', ['create', '-q', ...SECRET, '-f', 'qcow2', '-o', options, name, String(bytes)], place);
+  for (let tries = 1; ; tries++) {
+    try {
+      return await runLong(
+        'qemu-img',
+        ['create', '-q', ...SECRET, '-f', 'qcow2', '-o', options, name, String(bytes)],
+        place,
+      );
+    } catch (error) {
+      // QEMU times the derivation first, and gives up at random where the kernel counts processor time coarsely.
+      if (tries === CREATE_TRIES || !messageOf(error).includes('accurate CPU usage')) throw error;
+    }
+  }
 }
 
-/** Copies a whole disk into an empty one, and leaves its zeros out. */
-export const copyWhole = (
-  source: BlockNode,
-  target: BlockNode,
-  place: Place,
-  secret: readonly string[] = [],
-): Promise<void> =>
+/** Copies a whole disk into an empty one, and leaves its zeros out. Without `-O`, any target would be written as raw. */
+const convert = (source: BlockNode, target: BlockNode, place: Place, options: readonly string[]): Promise<void> =>
   runLong(
     'qemu-img',
-    ['convert', ...secret, '-n', '--target-is-zero', '-W', '-t', 'writeback', nameOf(source), nameOf(target)],
+    [
+      'convert',
+      ...options,
+      '-n',
+      '--target-is-zero',
+      '-W',
+      '-O',
+      String(target.driver),
+      nameOf(source),
+      nameOf(target),
+    ],
     place,
   );
 
+export const copyWhole = (source: BlockNode, target: BlockNode, place: Place): Promise<void> =>
+  convert(source, target, place, ['-t', 'writeback']);
+
+/** The file is not flushed, since a job does not outlive its host anyway. */
 export const writeFull = (source: BlockNode, name: string, place: Place): Promise<void> =>
-  copyWhole(source, encrypted(name), place, SECRET);
+  convert(source, encrypted(name), place, [...SECRET, '-t', 'unsafe']);
 
 function* readsOf(extents: readonly Extent[]): Iterable<string> {
   for (const [offset, length] of extents)
