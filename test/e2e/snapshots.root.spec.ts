@@ -44,16 +44,17 @@ it('stores a full snapshot in S3, of one moment, while the guest writes on', asy
 });
 
 it('stores only the changes, also after a migration, and keeps what they build on when that is deleted', async () => {
-  const [first] = await fleet.snapshots();
+  await fleet.snapshot();
+  const earlier = await fleet.snapshots();
   await done(fleet.task('migrate', 'db/0'));
   fleet.writeDisk('data2', 256);
   const sum = fleet.settleDisk();
 
   const second = await fleet.snapshot();
-  await done(fleet.task('delete-snapshot', first!.id));
+  for (const { id } of earlier) await done(fleet.task('delete-snapshot', id));
 
-  expect(second.parent).toBe(first!.id);
-  expect(second.stored_bytes).toBeLessThan(first!.stored_bytes - 5 * MIB);
+  expect(second.parent).toBe(earlier.at(-1)!.id);
+  expect(second.stored_bytes).toBeLessThan(4 * MIB);
   expect(await fleet.sumOfExport(second.id)).toBe(sum);
   await done(fleet.task('delete-snapshot', second.id));
   expect([fleet.inS3(), fleet.leftOfJobs()]).toEqual([[], []]);
@@ -83,9 +84,16 @@ it('fails a restore of a damaged snapshot before it touches the instance, and re
   const bytes = readFileSync(path);
   writeFileSync(path, bytes.with(-100, bytes.at(-100)! ^ 1));
 
-  await refused(fleet.task('restore-disk', 'db/0', saved.id), `the file of ${saved.parent} in the backup store is damaged`);
+  await refused(
+    fleet.task('restore-disk', 'db/0', saved.id),
+    `the file of ${saved.parent} in the backup store is damaged`,
+  );
 
-  expect([await fleet.db(), fleet.bootId(), await fleet.json('disks')]).toMatchObject([before, boot, [{ id: before.disk }]]);
+  expect([await fleet.db(), fleet.bootId(), await fleet.json('disks')]).toMatchObject([
+    before,
+    boot,
+    [{ id: before.disk }],
+  ]);
   await eventually(() => fleet.leftOfJobs().length === 0);
   writeFileSync(path, bytes);
   expect(await fleet.json<Plan>('restore-disk', 'db/0', saved.id, '--dry-run')).toMatchObject({
@@ -111,71 +119,89 @@ it('imports a sparse raw file and exports it again, and refuses one that names a
   expect(sh('qemu-img compare -f raw -F qcow2 in.raw out.qcow2')).toContain('identical');
   for (const path of ['out.qcow2', `${disk.host}/disks/${disk.id}.qcow2`])
     expect(statSync(join(fleet.folder, path)).size).toBeLessThan(3 * MIB);
-  expect(await fleet.run('import-disk', 'sly.qcow2', '--az', 'z1')).toMatchObject({ status: 2, stderr: expect.stringContaining('backing file') });
-  expect(await fleet.run('export-disk', disk.id, 'out.qcow2')).toMatchObject({ status: 1, stderr: expect.stringContaining('already there') });
+  expect(await fleet.run('import-disk', 'sly.qcow2', '--az', 'z1')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('backing file'),
+  });
+  expect(await fleet.run('export-disk', disk.id, 'out.qcow2')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('already there'),
+  });
 });
 
-slow('refuses a qcow2 file that was cut short, and leaves nothing of an interrupted import or export', async () => {
-  sh('head -c 300M /dev/urandom >big.raw; qemu-img convert -O qcow2 big.raw cut.qcow2; truncate -s 20M cut.qcow2');
-  const before = await fleet.json('disks');
-  const files = () => ['h1', 'h2'].flatMap((host) => fleet.filesOn(host, 'disks', 'scratch'));
-  const filesBefore = files();
-  const interrupt = async (signal: NodeJS.Signals, ...args: string[]) => {
-    const { child, ended } = fleet.start(...args);
-    await eventually(async () => (await fleet.json('disk-jobs')).some(({ step }) => step === 'sending'));
-    child.kill(signal);
-    await ended;
-    await eventually(async () => (await fleet.json('disk-jobs')).length === 0);
-  };
+slow(
+  'refuses a qcow2 file that was cut short, and leaves nothing of an interrupted import or export',
+  async () => {
+    sh('head -c 300M /dev/urandom >big.raw; qemu-img convert -O qcow2 big.raw cut.qcow2; truncate -s 20M cut.qcow2');
+    const before = await fleet.json('disks');
+    const files = () => ['h1', 'h2'].flatMap((host) => fleet.filesOn(host, 'disks', 'scratch'));
+    const filesBefore = files();
+    const interrupt = async (signal: NodeJS.Signals, ...args: string[]) => {
+      const { child, ended } = fleet.start(...args);
+      await eventually(async () => (await fleet.json('disk-jobs')).some(({ step }) => step === 'sending'));
+      child.kill(signal);
+      await ended;
+      await eventually(async () => (await fleet.json('disk-jobs')).length === 0);
+    };
 
-  await refused(fleet.task('import-disk', 'cut.qcow2', '--az', 'z1'), 'it is damaged or cut short');
-  await interrupt('SIGINT', 'import-disk', 'big.raw', '--az', 'z1');
-  await interrupt('SIGKILL', 'import-disk', 'big.raw', '--az', 'z1');
-  expect(await fleet.json('disks')).toEqual(before);
-  await eventually(() => String(files()) === String(filesBefore));
+    await refused(fleet.task('import-disk', 'cut.qcow2', '--az', 'z1'), 'it is damaged or cut short');
+    await interrupt('SIGINT', 'import-disk', 'big.raw', '--az', 'z1');
+    await interrupt('SIGKILL', 'import-disk', 'big.raw', '--az', 'z1');
+    expect(await fleet.json('disks')).toEqual(before);
+    await eventually(() => String(files()) === String(filesBefore));
 
-  const { id } = await fleet.json<DiskView>('import-disk', 'big.raw', '--az', 'z1');
-  await interrupt('SIGKILL', 'export-disk', id, 'half.qcow2');
-  expect(readdirSync(fleet.folder).filter((name) => name.includes('half'))).toEqual([]);
-  await eventually(() => fleet.leftOfJobs().length === 0);
-}, 400_000);
+    const { id } = await fleet.json<DiskView>('import-disk', 'big.raw', '--az', 'z1');
+    await interrupt('SIGKILL', 'export-disk', id, 'half.qcow2');
+    expect(readdirSync(fleet.folder).filter((name) => name.includes('half'))).toEqual([]);
+    await eventually(() => fleet.leftOfJobs().length === 0);
+  },
+  400_000,
+);
 
-slow('stores only the changes across a restart, a replacement and a stop, and all of it after a restore', async () => {
-  expect((await fleet.snapshot()).parent).toBeNull();
-  for (const command of ['restart', 'recreate', 'stop']) {
-    const last = (await fleet.snapshots()).at(-1)!;
-    fleet.writeDisk(command, 128);
-    await done(fleet.task(command, 'db/0'));
-    const next = await fleet.snapshot();
-    expect([command, next.parent, next.stored_bytes < 4 * MIB]).toEqual([command, last.id, true]);
-  }
-  const newest = (await fleet.snapshots()).at(-1)!;
-  expect(await fleet.sumOfExport(newest.id)).toBe(await fleet.sumOfExport(newest.disk));
+slow(
+  'stores only the changes across a restart, a replacement and a stop, and all of it after a restore',
+  async () => {
+    expect((await fleet.snapshot()).parent).toBeNull();
+    for (const command of ['restart', 'recreate', 'stop']) {
+      const last = (await fleet.snapshots()).at(-1)!;
+      fleet.writeDisk(command, 128);
+      await done(fleet.task(command, 'db/0'));
+      const next = await fleet.snapshot();
+      expect([command, next.parent, next.stored_bytes < 4 * MIB]).toEqual([command, last.id, true]);
+    }
+    const newest = (await fleet.snapshots()).at(-1)!;
+    expect(await fleet.sumOfExport(newest.id)).toBe(await fleet.sumOfExport(newest.disk));
 
-  await done(fleet.task('start', 'db/0'));
-  const orphan = await fleet.snapshot(saved.disk);
-  expect(orphan).toMatchObject({ parent: saved.id, index: null });
-  expect(await fleet.sumOfExport(orphan.id)).toBe(await fleet.sumOfExport(saved.disk));
-}, 400_000);
+    await done(fleet.task('start', 'db/0'));
+    const orphan = await fleet.snapshot(saved.disk);
+    expect(orphan).toMatchObject({ parent: saved.id, index: null });
+    expect(await fleet.sumOfExport(orphan.id)).toBe(await fleet.sumOfExport(saved.disk));
+  },
+  400_000,
+);
 
-slow('lists and restores the snapshots in a new fleet that has only the backup store and its key', async () => {
-  const listed = await fleet.snapshots();
-  fleet.centre.remove();
-  const heir = new SnapshotFleet();
-  try {
-    await heir.serveLedger(hookedManifest());
-    const key = readFileSync(join(heir.folder, 'backup.key'));
-    heir.write('another key, which is long enough to be one'.replaceAll(' ', '-'), 'backup.key');
-    await heir.backUpTo({ url: folder });
-    expect(await heir.snapshots()).toEqual([]);
-    expect((await heir.run('doctor')).stdout).toContain(`has ${listed.length} snapshots of another key`);
+slow(
+  'lists and restores the snapshots in a new fleet that has only the backup store and its key',
+  async () => {
+    const listed = await fleet.snapshots();
+    fleet.centre.remove();
+    const heir = new SnapshotFleet();
+    try {
+      await heir.serveLedger(hookedManifest());
+      const key = readFileSync(join(heir.folder, 'backup.key'));
+      heir.write('another key, which is long enough to be one'.replaceAll(' ', '-'), 'backup.key');
+      await heir.backUpTo({ url: folder });
+      expect(await heir.snapshots()).toEqual([]);
+      expect((await heir.run('doctor')).stdout).toContain(`has ${listed.length} snapshots of another key`);
 
-    writeFileSync(join(heir.folder, 'backup.key'), `\ufeff${String(key).trim()}\r\n`);
+      writeFileSync(join(heir.folder, 'backup.key'), `\ufeff${String(key).trim()}\r\n`);
 
-    expect(await heir.snapshots()).toEqual(listed);
-    await done(heir.task('restore-disk', 'db/0', saved.id));
-    expect(heir.inDb(`cat ${STORE}/data* | md5sum`)).toBe(saved.data);
-  } finally {
-    heir.close();
-  }
-}, 400_000);
+      expect(await heir.snapshots()).toEqual(listed);
+      await done(heir.task('restore-disk', 'db/0', saved.id));
+      expect(heir.inDb(`cat ${STORE}/data* | md5sum`)).toBe(saved.data);
+    } finally {
+      heir.close();
+    }
+  },
+  400_000,
+);

@@ -135,7 +135,9 @@ export class QemuDiskJobs implements DiskJobs {
             const guest = await host.holderOf(disk.id);
             const reader = await host.storeOf(disk).openReader(disk.id, folder, signal);
             try {
-              return await work(reader, guest);
+              const result = await work(reader, guest);
+              await reader.verify();
+              return result;
             } catch (error) {
               const fault = signal.aborted ? null : await reader.fault();
               throw fault === null ? error : new Error(fault);

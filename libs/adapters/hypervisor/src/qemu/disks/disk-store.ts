@@ -32,6 +32,8 @@ export interface DiskReader {
   capture(snapshot: string | null, measure: Measure): Promise<BlockNode>;
   /** What has changed between the measure's parent and the moment. */
   changes(parent: string): Promise<Extent[]>;
+  /** Throws unless all that has been read was of the moment. */
+  verify(): Promise<void>;
   /** Why reading has failed, if the reader knows better than the program that read. */
   fault(): Promise<string | null>;
   close(): Promise<void>;

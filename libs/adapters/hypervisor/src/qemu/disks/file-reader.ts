@@ -4,10 +4,18 @@ import { setTimeout } from 'node:timers/promises';
 import { thousands } from '@billet/contracts';
 import type { Guest } from '../guests/guest';
 import { qmp, QMP_SOCKET } from '../guests/qmp';
-import { runLong } from '../host/programs';
+import { run, runLong } from '../host/programs';
 import { DISK_NODE, openDiskIn, removeBitmaps } from './bitmaps';
 import { type BlockNode, type DiskReader, type Extent, type Measure, nameOf } from './disk-store';
-import { captureMoment, endCapture, hasRunOut, MOMENT_NODE, NBD_SOCKET, prepareCapture } from './old-blocks';
+import {
+  captureMoment,
+  endCapture,
+  hasRunOut,
+  SCRATCH_NODE,
+  WITNESS_NODE,
+  NBD_SOCKET,
+  prepareCapture,
+} from './old-blocks';
 
 const MIB = 2 ** 20;
 /** In the reader's folder, since a socket's path may have only 107 bytes. */
@@ -92,7 +100,7 @@ export class FileReader implements DiskReader {
     if (holder.kind === 'guest') await captureMoment(folder);
     const bitmaps = parent === null ? [] : [{ node: DISK_NODE, name: parent }];
     for (const bitmap of bitmaps) await qmp(folder, 'block-dirty-bitmap-disable', bitmap);
-    const node = holder.kind === 'guest' ? MOMENT_NODE : DISK_NODE;
+    const node = holder.kind === 'guest' ? SCRATCH_NODE : DISK_NODE;
     await qmp(folder, 'block-export-add', {
       type: 'nbd',
       id: 'capture',
@@ -116,6 +124,15 @@ export class FileReader implements DiskReader {
     if (count !== extents.reduce((sum, [, length]) => sum + length, 0))
       throw new Error("QEMU's map of the changed blocks does not match its count of them");
     return extents;
+  }
+
+  async verify(): Promise<void> {
+    if (this.holder.kind !== 'guest') return;
+    await qmp(this.qemuFolder, 'block-export-add', { type: 'nbd', id: WITNESS_NODE, 'node-name': WITNESS_NODE });
+    const witness = nameOf({ ...EXPORT, export: WITNESS_NODE });
+    await run('qemu-io', ['-r', '-c', 'read -q 0 512', witness], this.folder, this.signal).catch(() => {
+      throw new Error('the blocks that the guest wrote over could not be kept');
+    });
   }
 
   async fault(): Promise<string | null> {

@@ -11,17 +11,20 @@ import { DISK_NODE } from './bitmaps';
  * QEMU copies the old one to a scratch file. If that fails, the moment is lost, and the guest's write goes on.
  *
  *   guest ──▶ before-write ──▶ persistent
- *                 ▲   └──────▶ old-blocks
- *   NBD ──▶ moment
+ *               ▲      │          ▲ backing file
+ *           witness    └──▶ old-blocks ◀── NBD
+ *
+ * The moment is read from `old-blocks`. `witness` is QEMU's own view of it, which fails once the moment is lost. Nothing
+ * is copied from that one, since in QEMU 7.2 it shows blocks that the guest has since discarded as zeros.
  */
 
 /** In the VM's folder. It is there for as long as the filter may be. */
 const FOLDER = 'capture';
 const SCRATCH_FILE = `${FOLDER}/old-blocks.qcow2`;
 export const NBD_SOCKET = `${FOLDER}/nbd.sock`;
-export const MOMENT_NODE = 'moment';
+export const WITNESS_NODE = 'witness';
 const FILTER_NODE = 'before-write';
-const SCRATCH_NODE = 'old-blocks';
+export const SCRATCH_NODE = 'old-blocks';
 const MIB = 2 ** 20;
 
 const devicesSchema = z.array(
@@ -65,7 +68,7 @@ export async function prepareCapture(
     if (!(await lstat(join(folder, NBD_SOCKET))).isSocket()) throw new Error('QEMU did not make its NBD socket');
     // The raw layer has a fixed size, so the scratch space has a limit even if the agent dies.
     const file = { driver: 'raw', size: scratchMib * MIB, file: { driver: 'file', filename: prefix + SCRATCH_FILE } };
-    await qmp(folder, 'blockdev-add', { driver: 'qcow2', 'node-name': SCRATCH_NODE, file });
+    await qmp(folder, 'blockdev-add', { driver: 'qcow2', 'node-name': SCRATCH_NODE, file, backing: DISK_NODE });
   });
 }
 
@@ -79,7 +82,7 @@ export async function captureMoment(folder: string): Promise<void> {
     discard: 'unmap',
   });
   await switchDevice(folder, DISK_NODE, FILTER_NODE);
-  await qmp(folder, 'blockdev-add', { driver: 'snapshot-access', 'node-name': MOMENT_NODE, file: FILTER_NODE });
+  await qmp(folder, 'blockdev-add', { driver: 'snapshot-access', 'node-name': WITNESS_NODE, file: FILTER_NODE });
 }
 
 /** Whether old blocks have filled their scratch space. The filter copies up to a MiB at once, and qcow2 has tables too. */
@@ -95,7 +98,7 @@ export async function endCapture(folder: string, running: boolean): Promise<void
     qmp(folder, command, args).catch(() => undefined);
   if (running) {
     await attempt('nbd-server-stop');
-    await attempt('blockdev-del', { 'node-name': MOMENT_NODE });
+    await attempt('blockdev-del', { 'node-name': WITNESS_NODE });
     await switchDevice(folder, FILTER_NODE, DISK_NODE);
     for (const node of [FILTER_NODE, SCRATCH_NODE]) await attempt('blockdev-del', { 'node-name': node });
   }
