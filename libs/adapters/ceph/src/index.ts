@@ -1,0 +1,2 @@
+export { CephCluster } from './cluster';
+export { CephTools, unlessAbsent } from './tools';
