@@ -11,7 +11,7 @@ const passes = async (program, ...args) =>
   (await once(spawn(program, args, { stdio: ['ignore', 'inherit', 'inherit'], env }), 'close'))[0] === 0;
 const NODE_FLAGS = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning'];
 const JEST = [...NODE_FLAGS, 'node_modules/jest/bin/jest.js', ...process.argv.slice(2)];
-const NEEDS_ROOT = '\\.root\\.spec\\.ts$';
+const NEEDS_ROOT = '\\.root\\.(spec|slow)\\.ts$';
 
 /** Runs jest behind the `prefix`, and counts its tests. */
 async function runTests(prefix, ...flags) {

@@ -1,5 +1,5 @@
 // Takes a fresh clone to a working `billet`. Each step is skipped when what it rests on has not changed.
-// --guests: QEMU has to be there. --tests: so do MongoDB, MinIO and Chromium. --peers: so do the benchmarks' peers.
+// --guests: QEMU has to be there. --tests: so do MongoDB, MinIO, Ceph and Chromium. --peers: so do the benchmarks' peers.
 // --stock: so does what builds a Debian disk image. --deb: so does the Node runtime of the Debian package.
 // --lab: so does Docker Compose. --package: only build, for npm to pack.
 import { spawnSync } from 'node:child_process';
@@ -41,6 +41,8 @@ const [major, minor] = process.versions.node.split('.').map(Number);
 if (major < 20 || (major === 20 && minor < 19))
   giveUp(`Billet needs Node 20.19 or later, and this is ${process.versions.node}.`);
 
+const hasRbdDriver = () => /formats:.* rbd\b/.test(spawnSync('qemu-img', ['--help'], { encoding: 'utf8' }).stdout);
+
 const asked = (flag) => process.argv.includes(flag);
 const toRun = (
   asked('--package')
@@ -52,6 +54,7 @@ const toRun = (
             ...(asked('--stock') && IMAGE_TOOLS),
             ...((asked('--tests') || asked('--peers')) && TEST_TOOLS),
           }),
+          ...(asked('--tests') && !hasRbdDriver() ? ['qemu-block-extra'] : []),
           ...(asked('--stock') && !existsSync('/usr/share/OVMF') ? ['ovmf'] : []),
           ...(asked('--peers')
             ? ['nova', 'msgpack'].filter((one) => !hasModule(one)).map((one) => `python3-${one}`)

@@ -23,7 +23,13 @@ export const PROGRAMS = {
   openssl: 'openssl',
 };
 
-export const TEST_TOOLS = { chromium: 'chromium', jq: 'jq' };
+export const TEST_TOOLS = {
+  chromium: 'chromium',
+  jq: 'jq',
+  'ceph-mon': 'ceph-mon',
+  'ceph-osd': 'ceph-osd',
+  rbd: 'ceph-common',
+};
 
 export const IMAGE_TOOLS = { mmdebstrap: 'mmdebstrap', mcopy: 'mtools', 'mkfs.vfat': 'dosfstools', sfdisk: 'fdisk' };
 

@@ -11,6 +11,13 @@ const fenceOption = (whose: string): Option =>
     'BILLET_FENCE_COMMAND',
   );
 
+const cephOption = (whose: string): Option =>
+  new Option('--ceph-config <FILE>', `${whose}use storage pools, in the Ceph cluster of this ceph.conf`).env(
+    'BILLET_CEPH_CONFIG',
+  );
+
+const cephUserOption = (text: string): Option => new Option('--ceph-user <NAME>', text).env('BILLET_CEPH_USER');
+
 const keyOption = (whose: string): Option =>
   new Option('--backup-key <FILE>', `${whose}the key that snapshots are encrypted under`).env('BILLET_BACKUP_KEY');
 
@@ -41,6 +48,8 @@ export function addClusterCommands(program: Command, add: Add): void {
     .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
     .addOption(fenceOption(''))
     .addOption(keyOption(''))
+    .addOption(cephOption(''))
+    .addOption(cephUserOption('the Ceph user (default: billet)'))
     .option('--port <PORT>', 'serve the dashboard and the API there (default: any free port)', wholeNumber(0, 65_535))
     .option('--detach', 'run in the background, and return once it is ready');
   add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
@@ -117,6 +126,8 @@ export function addClusterCommands(program: Command, add: Add): void {
       new Option('--tls <FILE>', 'api: serve HTTPS, with the key and certificate in this PEM file').env('BILLET_TLS'),
     )
     .addOption(keyOption('scheduler: '))
+    .addOption(cephOption('scheduler and agent: '))
+    .addOption(cephUserOption('the Ceph user (default: billet-scheduler, and billet for an agent)'))
     .option('--haproxy <SOCKET>', "balancer: HAProxy's runtime API, as a path or HOST:PORT")
     .option('--server-options <TEXT>', 'balancer: added to each server, as in "check maxconn 100"')
     .option('--name <NAME>', "agent: the host's name; balancer: its own")

@@ -286,6 +286,7 @@ export function buildProgram(): Command {
   );
   add('hosts', 'hosts', 'List hosts, with their use against their capacity', 'hosts');
   add('images', 'images', 'List images', 'images');
+  add('pools', 'pools', 'List storage pools, and how much of each is claimed', 'pools');
   add('disks', 'disks', 'List persistent disks', 'disks --orphaned').option(
     '--orphaned',
     'only those that no instance has',

@@ -23,6 +23,11 @@ export class AgentController {
     this.agents.deliver({ kind: 'deleteDisk', body });
   }
 
+  @OnNotice('bar')
+  bar(body: Body<'bar'>): void {
+    this.agents.deliver({ kind: 'bar', body });
+  }
+
   @OnNotice('reportsWanted')
   reportsWanted(body: Body<'reportsWanted'>): void {
     this.agents.deliver({ kind: 'reportsWanted', body });
@@ -44,13 +49,21 @@ export class AgentController {
   }
 
   @OnQuery('inventory')
-  async inventory({ host }: Query<'inventory'>): Promise<Reply<'inventory'>> {
+  async inventory({ host, pool }: Query<'inventory'>): Promise<Reply<'inventory'>> {
     const hypervisor = await this.agents.hypervisorOf(host);
     const vms = hypervisor
       .inventory()
       .filter(({ id, deployment }) => deployment !== '' && !hypervisor.migrations.hasHandedOver(id))
-      .map(({ id, deployment, status }) => ({ id, deployment, running: status === 'running' }));
-    return { vms, disks: await hypervisor.listDisks() };
+      .map(({ id, deployment, status, boots, guest, forwards, hardware }) => {
+        const plan = hypervisor.planOf(id);
+        return {
+          id,
+          deployment,
+          running: status === 'running',
+          ...(plan && { details: { plan, boots, guest, forwards, hardware } }),
+        };
+      });
+    return { vms, disks: await hypervisor.listDisks(pool), ceph: hypervisor.facts.ceph };
   }
 
   @OnQuery('diskDigest')

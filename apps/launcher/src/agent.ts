@@ -2,7 +2,14 @@ import { lookup } from 'node:dns/promises';
 import { hostname as ownName, networkInterfaces } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { readSource } from '@billet/client';
-import { type Listen, type MigrationPorts, problemText, Refused, type Size } from '@billet/contracts';
+import {
+  type CephSettings,
+  type Listen,
+  type MigrationPorts,
+  problemText,
+  Refused,
+  type Size,
+} from '@billet/contracts';
 import {
   type Accelerator,
   bestAccelerator,
@@ -17,7 +24,7 @@ import { dataFolderIn, loadDocument, readAgentFile } from '@billet/manifest';
 import type { Logger } from '@billet/service';
 import { type AgentHost, qemuHost, shutDown, simulatedHosts } from './hosts';
 import { holdFolder } from './processes';
-import { readFleet } from './settings';
+import { checkedCeph, readFleet } from './settings';
 
 /* Builds an agent's host from its flags or its file. */
 
@@ -30,6 +37,7 @@ export interface AgentOptions extends Partial<Size> {
   readonly cpuModel?: string;
   readonly forwardAddress: string;
   readonly migration?: MigrationPorts;
+  readonly ceph?: CephSettings;
 }
 
 export interface AgentRequest {
@@ -56,7 +64,7 @@ export async function agentFrom(source: AgentSource, log: Logger): Promise<Agent
   for (const warning of warnings) log.warn(problemText(warning));
   const beside = (path: string): string => resolve(dirname(source.config), path);
   return {
-    host,
+    host: { ...host, ceph: host.ceph && { ...host.ceph, config: beside(host.ceph.config) } },
     data: beside(data),
     credentials: credentials === undefined ? source.credentials : beside(credentials),
     listen: listen ?? source.listen,
@@ -107,6 +115,7 @@ export async function hostsFor(
     forwardAddress,
     bridges,
     migration: host.migration,
+    ceph: await checkedCeph(host.ceph),
     offLimits: await blockedAddressesAt(offLimits, log),
   };
   // Memory that an operator has stated is offered exactly.

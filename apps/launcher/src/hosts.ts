@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { AgentSettings } from '@billet/compute-agent';
-import { bug, imageName, MIGRATION_PORTS } from '@billet/contracts';
+import { bug, type CephSettings, imageName, MIGRATION_PORTS } from '@billet/contracts';
 import {
   bestAccelerator,
   discoverCapacity,
@@ -31,7 +31,7 @@ const LOCAL_HOSTS = [
 ] as const;
 
 /** The local cluster's three hosts, in two zones. They divide this machine's memory and disk, and share its cores. */
-export async function localHosts(home: string): Promise<AgentHost[]> {
+export async function localHosts(home: string, ceph?: CephSettings): Promise<AgentHost[]> {
   await requirePrograms();
   const [{ cpu, ram, disk }, accelerator] = await Promise.all([discoverCapacity(home), bestAccelerator()]);
   const capacity = { cpu, ram: Math.floor(ram / LOCAL_HOSTS.length), disk: Math.floor(disk / LOCAL_HOSTS.length) };
@@ -43,6 +43,7 @@ export async function localHosts(home: string): Promise<AgentHost[]> {
       vmOverhead: VM_OVERHEAD_MIB[accelerator],
       accelerator,
       networks: null,
+      ceph,
       dataFolder: join(home, 'hosts', name),
       forwardAddress: '127.0.0.1',
       migration: { address: '127.0.0.1', ...MIGRATION_PORTS },

@@ -77,7 +77,7 @@ export async function startLocalCluster(
     const credentials = { user: 'operator', token: randomBytes(24).toString('base64url') };
     const agents = fleet
       ? [keep(await simulatedHosts(home, fleet)).hosts]
-      : (await localHosts(home)).map((host) => [host]);
+      : (await localHosts(home, settings.ceph)).map((host) => [host]);
     // Each part has credentials of its own, as in a fleet.
     const authority = await Authority.open(join(home, 'authority'));
     authority.beginRun(credentials.user, credentials.token);
@@ -116,7 +116,7 @@ export async function startLocalCluster(
         store,
         fleet?.images.map(({ image }) => image),
         settings.fenceCommand,
-        { simulated: fleet !== null, backupKey, defaultFolder: join(home, 'snapshots') },
+        { simulated: fleet !== null, backupKey, defaultFolder: join(home, 'snapshots'), ceph: settings.ceph },
       ),
     );
     keep(await startHealthSignal(options));

@@ -1,13 +1,13 @@
 import { setFlagsFromString } from 'node:v8';
 import type { BalancerSettings } from '@billet/balancer';
 import { findBus, readCredentials } from '@billet/client';
-import { type Credentials, type Listen, Refused, type Role } from '@billet/contracts';
+import { type CephSettings, type Credentials, type Listen, Refused, type Role } from '@billet/contracts';
 import { openStore } from '@billet/event-store';
 import { createLog, type RunningService, type ServiceOptions } from '@billet/service';
 import { type AgentRequest, type AgentSource, agentFrom, hostsFor } from './agent';
 import { type ApiRequest, apiSettings } from './api';
 import { untilSignalled } from './processes';
-import { checkedKey, readFleet } from './settings';
+import { checkedCeph, checkedKey, readFleet } from './settings';
 import { storeOf } from './stores';
 
 type Service =
@@ -18,6 +18,7 @@ type Service =
       readonly simulate?: string;
       readonly fenceCommand?: string;
       readonly backupKey?: string;
+      readonly ceph?: CephSettings;
     }
   | { readonly service: 'health-signal' }
   | ({ readonly service: 'api' } & ApiRequest)
@@ -67,6 +68,7 @@ async function start(request: Resolved, options: ServiceOptions, credentials?: C
   const storage = {
     simulated: request.simulate !== undefined,
     backupKey: await checkedKey(request.service === 'scheduler' ? request.backupKey : undefined),
+    ceph: await checkedCeph(request.service === 'scheduler' ? request.ceph : undefined),
   };
   const store = await openStore(location, ca);
   const service = await (request.service === 'conductor'

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { BackupKey } from '@billet/backup-store';
 import { readSource } from '@billet/client';
-import { BadInput, messageOf, Refused } from '@billet/contracts';
+import { BadInput, type CephSettings, messageOf, Refused } from '@billet/contracts';
 import { isMongoUrl } from '@billet/event-store';
 import { orIfAbsent, writeJson } from '@billet/hypervisor';
 import { loadDocument, readFleetFile, type SimulatedFleet } from '@billet/manifest';
@@ -15,6 +15,7 @@ export interface UpOptions {
   readonly fenceCommand?: string;
   readonly port?: number;
   readonly backupKey?: string;
+  readonly ceph?: CephSettings;
 }
 
 const settingsSchema = z.object({
@@ -28,6 +29,7 @@ const settingsSchema = z.object({
   port: z.int().optional(),
   /** The path of the backup key, if it is not the cluster's own. */
   backupKey: z.string().optional(),
+  ceph: z.object({ config: z.string(), user: z.string() }).optional(),
 });
 
 /** What a local cluster was started with. A later `up` starts the same cluster, with or without the flags. */
@@ -62,9 +64,16 @@ export async function checkedKey(path: string | undefined): Promise<string | und
   return resolve(path);
 }
 
+/** The settings with an absolute path, since QEMU runs in a folder of its own. */
+export async function checkedCeph(ceph: CephSettings | undefined): Promise<CephSettings | undefined> {
+  if (!ceph) return undefined;
+  await readSource(ceph.config);
+  return { ...ceph, config: resolve(ceph.config) };
+}
+
 export async function settingsFor(
   home: string,
-  { simulate, mongodb, balance = [], fenceCommand, port, backupKey }: UpOptions,
+  { simulate, mongodb, balance = [], fenceCommand, port, backupKey, ceph }: UpOptions,
 ): Promise<Settings> {
   const saved = await savedSettings(home);
   const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
@@ -76,6 +85,7 @@ export async function settingsFor(
     fenceCommand: (fenceCommand ?? saved?.fenceCommand) || null,
     port: port ?? saved?.port,
     backupKey: (await checkedKey(backupKey)) ?? saved?.backupKey,
+    ceph: (await checkedCeph(ceph)) ?? saved?.ceph,
   };
   const refuse = (has: string): never => {
     throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);

@@ -1,6 +1,6 @@
 import { BackupKey, BackupStore } from '@billet/backup-store';
 import { type BackupStoreSettings, canonical, counted, type Finding, messageOf, Refused } from '@billet/contracts';
-import type { Chore } from '@billet/fleet';
+import type { BackupChore } from '@billet/fleet';
 import { LOG, type Logger, Metrics, SelfChecks, WorkLoop } from '@billet/service';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
@@ -92,7 +92,7 @@ export class Backups implements OnModuleDestroy {
     return Date.now() + RETRY_MS;
   }
 
-  private async do(chore: Chore): Promise<void> {
+  private async do(chore: BackupChore): Promise<void> {
     const work = (store: BackupStore): Promise<void> =>
       chore.kind === 'list' ? store.add(chore.snapshot) : store.erase(chore.disk, chore.snapshot, chore.files);
     const error = this.settings.simulated ? null : await this.using(work).then(() => null, messageOf);

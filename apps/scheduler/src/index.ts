@@ -12,8 +12,10 @@ import { ImagesController } from './images.controller';
 import { NoticesController } from './notices.controller';
 import { OperationsController } from './operations.controller';
 import { QueriesController } from './queries.controller';
+import { RestoreController } from './restore.controller';
 import { SimulationController } from './simulation.controller';
 import { SnapshotsController } from './snapshots.controller';
+import { StoragePools } from './storage-pools';
 import { STORAGE_SETTINGS, type StorageSettings } from './storage-settings';
 
 @Module({
@@ -28,8 +30,9 @@ import { STORAGE_SETTINGS, type StorageSettings } from './storage-settings';
     SimulationController,
     SnapshotsController,
     BackupAccessController,
+    RestoreController,
   ],
-  providers: [FleetOwner, Backups],
+  providers: [FleetOwner, Backups, StoragePools],
 })
 class SchedulerModule {}
 

@@ -27,6 +27,11 @@ export class NoticesController {
     this.fleet.give({ kind: 'diskReport', body });
   }
 
+  @OnNotice('poolsClosed')
+  poolsClosed(body: Body<'poolsClosed'>): void {
+    this.fleet.give({ kind: 'poolsClosed', body });
+  }
+
   @OnNotice('diskDeleted')
   diskDeleted(body: Body<'diskDeleted'>): void {
     this.fleet.give({ kind: 'diskDeleted', body });

@@ -11,6 +11,7 @@ import {
   type Mobility,
   planConsolidation,
   planRebalancing,
+  poolViews,
 } from '@billet/fleet';
 import { describeObstacle } from '@billet/narration';
 import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
@@ -105,6 +106,11 @@ export class QueriesController {
   @OnQuery('disks')
   disks(): Promise<Reply<'disks'>> {
     return this.fleet.read(diskViews);
+  }
+
+  @OnQuery('pools')
+  pools(): Promise<Reply<'pools'>> {
+    return this.fleet.read(poolViews);
   }
 
   @OnQuery('fleetCopy')

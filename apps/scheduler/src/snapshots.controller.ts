@@ -6,6 +6,7 @@ import { BUS, OnNotice, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { Backups } from './backups';
 import { FleetOwner } from './fleet-owner';
+import { StoragePools } from './storage-pools';
 
 /** How long a list waits for a backup store that has just been named to be read. */
 const STOCK_MS = 3000;
@@ -19,11 +20,13 @@ export class SnapshotsController {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
     @Inject(Backups) private readonly backups: Backups,
+    @Inject(StoragePools) private readonly pools: StoragePools,
   ) {}
 
   @OnNotice('chores')
   chores(): void {
     this.backups.loop.nudge();
+    this.pools.nudge();
   }
 
   @OnQuery('snapshots')

@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { isIPv4 } from 'node:net';
 import { homeFolder } from '@billet/client';
 import {
+  CEPH_USERS,
+  type CephSettings,
   counted,
   type Listen,
   MIGRATION_PORTS,
@@ -16,7 +18,15 @@ import { UsageError } from '../options';
 import { packageFile } from '../package-file';
 import { checkedName, type Session } from '../session';
 
-interface UpFlags {
+interface CephFlags {
+  readonly cephConfig?: string;
+  readonly cephUser?: string;
+}
+
+const cephOf = ({ cephConfig: config, cephUser }: CephFlags, user: string): CephSettings | undefined =>
+  config ? { config, user: cephUser || user } : undefined;
+
+interface UpFlags extends CephFlags {
   readonly simulate?: string;
   readonly mongodb?: string;
   readonly balance?: string[];
@@ -31,7 +41,7 @@ export async function startCluster({ out }: Session, flags: UpFlags): Promise<St
   const launcher = await import('@billet/launcher');
   const started = await launcher.up(
     homeFolder(),
-    flags,
+    { ...flags, ceph: cephOf(flags, CEPH_USERS.host) },
     flags.detach ? [packageFile('dist/billet.js'), 'run-detached'] : undefined,
   );
   out.warn(started.warnings);
@@ -96,7 +106,7 @@ export async function stopGuests({ out }: Session, config: string): Promise<void
   out.result({ stopped }, () => out.say(`Shut down ${counted(stopped, 'guest')}, to start again with the agent.`));
 }
 
-interface ServeFlags extends Partial<Omit<AgentOptions, 'networks' | 'migration'>> {
+interface ServeFlags extends CephFlags, Partial<Omit<AgentOptions, 'networks' | 'migration' | 'ceph'>> {
   readonly migrationAddress?: string;
   readonly migrationPorts?: string;
   readonly store?: string;
@@ -147,6 +157,7 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
       simulate,
       fenceCommand,
       backupKey: flags.backupKey,
+      ceph: cephOf(flags, CEPH_USERS.scheduler),
     };
   if (flags.config !== undefined) return { service, config: flags.config };
   if (simulate !== undefined) return { service, data: need('data'), host: { simulate } };
@@ -157,6 +168,7 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
     name: checkedName(need('name'), 'host'),
     az: need('az'),
     networks: flags.network,
+    ceph: cephOf(flags, CEPH_USERS.host),
     forwardAddress: need('forwardAddress'),
     migration: migrationPortsOf(flags),
   };

@@ -8,7 +8,7 @@ import { checkedName, type Session } from '../session';
 
 const FATES = {
   lost: 'lost: its instances start elsewhere, except those that may never run twice',
-  fenced: 'fenced: it is powered off, and only instances with disks wait for it',
+  fenced: 'fenced: it is powered off, and only instances with local disks wait for it',
   forgotten: 'forgotten',
 };
 

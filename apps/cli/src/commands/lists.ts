@@ -1,6 +1,6 @@
 import { search } from '@billet/client';
 import { type Forward, imageName, LIMITS, thousands } from '@billet/contracts';
-import { describeHostState, describeUse } from '@billet/narration';
+import { describeBar, describeDiskPlace, describePoolUse, describeHostState, describeUse } from '@billet/narration';
 import type { Column } from '../output';
 import type { Session } from '../session';
 import { parseTime } from '../time';
@@ -97,7 +97,15 @@ export async function hosts(session: Session): Promise<void> {
       ['RAM MiB', (row) => describeUse(row, 'ram')],
       ['Disk MiB', (row) => describeUse(row, 'disk')],
       ['Aggregates', (row) => row.aggregates.join(' ')],
-      ['Note', (row) => (row.failing_creates ? 'ranked last: it lately failed to create a VM' : null)],
+      [
+        'Note',
+        (row) =>
+          row.bar
+            ? `it ${describeBar(row.bar)}`
+            : row.failing_creates
+              ? 'ranked last: it lately failed to create a VM'
+              : null,
+      ],
     ]),
     'No hosts. Start an agent with "billet serve compute-agent".',
   );
@@ -137,10 +145,26 @@ export async function disks(session: Session, { orphaned }: { orphaned?: boolean
       ...whose(session),
       ['Instance', (row) => row.instance],
       ['Zone', (row) => row.az],
-      ['Host', (row) => `${row.host}${row.lost ? ' (lost)' : ''}`],
+      ['Host', (row) => `${describeDiskPlace(row)}${row.lost ? ' (lost)' : ''}`],
       ['Orphaned', (row) => row.orphaned_at],
     ],
     orphaned ? 'No orphaned disks.' : 'No disks.',
+  );
+}
+
+export async function pools(session: Session): Promise<void> {
+  const rows = await session.ask('pools', {});
+  session.out.list(
+    rows,
+    filled(rows, [
+      ['Pool', (row) => row.name],
+      ['In Ceph', (row) => row.pool],
+      ['Zones', (row) => row.azs.join(' ')],
+      ['Hosts', (row) => row.hosts],
+      ['Claimed', describePoolUse],
+      ['Note', (row) => row.error],
+    ]),
+    'No storage pools. The cloud config names them under storage_pools.',
   );
 }
 

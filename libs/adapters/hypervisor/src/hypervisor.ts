@@ -5,6 +5,7 @@ import type {
   HostFacts,
   ImportPiece,
   Inventory,
+  KeptPlan,
   Names,
   ObservedDiskJob,
   Query,
@@ -33,7 +34,9 @@ export interface Hypervisor {
    * `create` names it.
    */
   inventory(): VmState[];
-  listDisks(): Promise<Inventory['disks']>;
+  planOf(id: string): KeptPlan | null;
+  /** The host's own disks, or those of a storage pool. */
+  listDisks(pool?: string): Promise<Inventory['disks']>;
   examine(): Promise<Finding[]>;
   /** Makes the VM and fetches its image, without starting it. If `abandon` cuts that short, `destroy` cleans up. */
   create(plan: VmPlan, abandon?: AbortSignal): Promise<VmState>;
@@ -44,7 +47,9 @@ export interface Hypervisor {
   stop(id: string, stopOptions?: StopOptions): Promise<VmState | null>;
   /** Removes the VM and its root disk, and never its persistent disk. */
   destroy(id: string): Promise<void>;
-  deleteDisk(id: string): Promise<void>;
+  deleteDisk(id: string, pool?: string): Promise<void>;
+  /** Kills every QEMU that has a storage pool open. Their VMs count as crashed. */
+  closePools(): Promise<void>;
   /** The end of what the guest wrote to its serial port. For a VM that failed, it is kept after the VM has gone. */
   console(id: string): Promise<string>;
   /** The processor time that a running VM has used since it started. Null for a driver whose VMs use none. */
@@ -102,7 +107,7 @@ export interface DiskExport {
   chunk(disk: string, index: number): Promise<Uint8Array>;
 }
 
-export type BackupQuery = 'snapshotKey' | 'beginUpload' | 'uploadPart' | 'endUpload' | 'snapshotFile';
+type BackupQuery = 'snapshotKey' | 'beginUpload' | 'uploadPart' | 'endUpload' | 'snapshotFile';
 
 /** Asks the scheduler for leave to use one file of the backup store. */
 export type BackupAccess = <Name extends BackupQuery>(
@@ -129,7 +134,8 @@ export interface StampStore {
 export async function perform(hypervisor: Hypervisor, job: Job, abandon?: AbortSignal): Promise<VmState | null> {
   if ('plan' in job) return hypervisor[job.action](job.plan, abandon);
   if (job.action === 'stop') return hypervisor.stop(job.id, job.stopOptions);
-  await (job.action === 'destroy' ? hypervisor.destroy(job.id) : hypervisor.deleteDisk(job.id));
+  if (job.action === 'delete-disk') await hypervisor.deleteDisk(job.id, job.pool);
+  else await (job.action === 'destroy' ? hypervisor.destroy(job.id) : hypervisor.closePools());
   return null;
 }
 

@@ -27,3 +27,4 @@ export { migratableVms } from './views/migrations';
 export { isLive, standingObstacleTo } from './migration/obstacles';
 export { followMigrations } from './migration/restores';
 export { scheduleViews } from './views/schedules';
+export { adopt, type Adoption, adoptionsFor, claimFor, heldBy } from './hosts/adoption';

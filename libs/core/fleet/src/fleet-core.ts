@@ -1,14 +1,17 @@
 import {
+  type Bar,
   type Body,
   chunked,
   type Core,
   type Decision,
   EventRecorder,
   type FleetEvent,
+  ifLocal,
   LIMITS,
   type MigrationView,
   type Notice,
   type Pace,
+  type PoolRoom,
   refused,
   type Task,
   Ticker,
@@ -16,7 +19,7 @@ import {
 import { Allocator } from './claims/allocator';
 import { answer, type Recorder } from './claims/asks';
 import {
-  type Chore,
+  type BackupChore,
   type ChoreResult,
   erasuresDue,
   type Stocktaking,
@@ -24,6 +27,8 @@ import {
   takeStock,
 } from './disk-jobs/chores';
 import { DiskJobWatch } from './disk-jobs/disk-job-watch';
+import { barNotice, barsDue, reviewBars, takeBarResult, takePoolsClosed } from './pools/bars';
+import { hostsOfPool, takeMeasurement, unmeasuredPools } from './pools/pools';
 import { usageOf } from './state/accounts';
 import { bulletinOf } from './views/bulletin';
 import { applyCommand, endCutShort, type PreparedFleetCommand } from './commands/commands';
@@ -33,7 +38,9 @@ import { endForgettings, type FenceResult, SilenceWatch, takeFenceResult } from 
 import { configOf, type Fleet, hostOf } from './state/state';
 
 export type FleetInput =
-  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus' | 'diskReport'>
+  | Notice<'ask' | 'hostVerdicts' | 'diskDeleted' | 'drainStatus' | 'diskReport' | 'poolsClosed'>
+  | { readonly kind: 'bar'; readonly body: { readonly bar: Bar; readonly error: string | null } }
+  | { readonly kind: 'pool'; readonly body: { readonly pool: string; readonly room: PoolRoom } }
   | { readonly kind: 'chore'; readonly body: ChoreResult }
   | { readonly kind: 'backup store'; readonly body: Stocktaking }
   | { readonly kind: 'command'; readonly body: PreparedFleetCommand }
@@ -48,14 +55,25 @@ const FREES_ROOM = new Set<FleetEvent['type']>([
   'HostsUncordoned',
   'HostForgiven',
   'DiskDeleted',
+  'PoolMeasured',
+  'HostBarred',
+  'BarLifted',
 ]);
 
-const MAKES_CHORES = new Set<FleetEvent['type']>(['SnapshotsDeleted', 'SnapshotTaken', 'DiskJobFailed']);
+const MAKES_CHORES = new Set<FleetEvent['type']>([
+  'SnapshotsDeleted',
+  'SnapshotTaken',
+  'DiskJobFailed',
+  'BarOrdered',
+  'BarLiftOrdered',
+  'CloudConfigUpdated',
+]);
 
 const MAKES_NEWS = new Set<FleetEvent['type']>([
   'CloudConfigUpdated',
   'HealingSwitched',
   'HostsWrittenOff',
+  'HostBarred',
   'HostsHeard',
   'DrainBegan',
   'HostsUncordoned',
@@ -76,7 +94,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
   constructor(
     readonly state: Fleet,
     pace: Pace,
-    epoch = 0,
+    private readonly epoch = 0,
   ) {
     this.diskJobs = new DiskJobWatch(state, epoch);
     this.allocator = new Allocator(state);
@@ -92,7 +110,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     return this.drains.migrations(id);
   }
 
-  chores(): Chore[] {
+  chores(): BackupChore[] {
     return [...this.diskJobs.chores(), ...erasuresDue(this.state)];
   }
 
@@ -105,6 +123,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     const recorder = new EventRecorder<FleetEvent>(now, 'scheduler', (event) => evolveFleet(fleet, event));
     const notices: Notice[] = [];
     const record: Recorder = (event, task) => recorder.record(event, task);
+    const toTellOfBar = new Set<string>();
     let freed = false;
     let newcomer = false;
     for (const input of inputs) {
@@ -117,7 +136,12 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       else if (input.kind === 'diskReport') this.diskJobs.take(input.body);
       else if (input.kind === 'chore') takeChoreResult(fleet, input.body, record);
       else if (input.kind === 'backup store') takeStock(fleet, input.body, record);
-      else if (input.kind === 'fence') takeFenceResult(fleet, input.body, recorder);
+      else if (input.kind === 'bar') takeBarResult(fleet, input.body.bar, input.body.error, record);
+      else if (input.kind === 'pool') takeMeasurement(fleet, input.body.pool, input.body.room, record);
+      else if (input.kind === 'poolsClosed') {
+        takePoolsClosed(fleet, input.body, record);
+        if (fleet.bars.get(input.body.host)?.since !== input.body.since) toTellOfBar.add(input.body.host);
+      } else if (input.kind === 'fence') takeFenceResult(fleet, input.body, recorder);
       else {
         const { task, releases } = input.body;
         // A failed create's room is not announced as free, or two waiting instances could wake each other without end.
@@ -139,6 +163,7 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     recorder.cause = 'next step';
     this.drains.review(fleet, recorder);
     this.silence.review(fleet, recorder);
+    reviewBars(fleet, record);
     this.diskJobs.review(record, now);
     endForgettings(fleet, recorder);
     const beat = this.beat.due(now);
@@ -146,9 +171,14 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     if (beat || newcomer || recorder.events.some(({ type }) => MAKES_NEWS.has(type))) notices.push(bulletinOf(fleet));
     if (beat) notices.push(this.nextPage());
     notices.push(...this.diskJobs.notices(beat));
+    if (beat || recorder.events.some(({ type }) => type === 'HostsHeard'))
+      for (const host of fleet.bars.keys()) toTellOfBar.add(host);
+    for (const event of recorder.events) if (event.type === 'BarLifted') toTellOfBar.add(event.host);
+    for (const host of toTellOfBar) notices.push(...barNotice(fleet, this.epoch, host));
     const mayHaveChores =
       this.diskJobs.hasNewChores() || beat || recorder.events.some(({ type }) => MAKES_CHORES.has(type));
-    if (mayHaveChores && this.chores().length > 0) notices.push({ kind: 'chores', body: {} });
+    if (mayHaveChores && this.chores().length + barsDue(fleet).length + unmeasuredPools(fleet).length > 0)
+      notices.push({ kind: 'chores', body: {} });
     if (
       fleet.deletedImages.size > 0 &&
       (this.refresh.due(now) || recorder.events.some(({ type }) => type === 'ImageDeleted'))
@@ -185,11 +215,19 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
 
   private confirmDeletion({ host, disk: id }: Body<'diskDeleted'>, recorder: EventRecorder<FleetEvent>): void {
     const disk = this.state.disks.get(id);
-    if (!disk?.deleting || disk.host !== host) return;
+    if (!disk?.deleting || (ifLocal(disk)?.host ?? host) !== host) return;
     const tasks = this.tasksDeleting(id);
     // The tasks end first. If only part of this is stored, the deletion is ordered again, and no task is left open.
     for (const task of tasks) recorder.record({ type: 'TaskEnded', id: task.id, failure: null }, task);
     recorder.record({ type: 'DiskDeleted', disk: id }, tasks[0]);
+  }
+
+  private deleteFromPool(disk: string, pool: string, recorder: EventRecorder<FleetEvent>): Notice | [] {
+    const [host] = hostsOfPool(this.state, pool);
+    if (host) return { kind: 'deleteDisk', body: { host: host.name, disk, pool } };
+    const failure = refused(`No host that answers can use pool ${pool}. Disk ${disk} will be deleted when one can.`);
+    for (const task of this.tasksDeleting(disk)) recorder.record({ type: 'TaskEnded', id: task.id, failure }, task);
+    return [];
   }
 
   private retryPending(recorder: EventRecorder<FleetEvent>): Notice[] {
@@ -197,7 +235,8 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
     for (const host of fleet.failingHosts) {
       if (recorder.now >= host.failedAt + PENALTY_MS) recorder.record({ type: 'HostForgiven', host: host.name });
     }
-    return [...fleet.deletingDisks].flatMap(({ id, host }): Notice | [] => {
+    return [...fleet.deletingDisks].flatMap(({ id, host, pool }): Notice | [] => {
+      if (pool !== undefined) return this.deleteFromPool(id, pool, recorder);
       const { silent, fate } = hostOf(fleet, host);
       for (const task of silent ? this.tasksDeleting(id) : []) {
         const failure =

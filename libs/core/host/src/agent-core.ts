@@ -1,4 +1,5 @@
 import {
+  type Body,
   bug,
   canonical,
   type Core,
@@ -6,6 +7,7 @@ import {
   hashOf,
   type HealthCheck,
   type HostFacts,
+  inPool,
   isOlder,
   type Launch,
   type Notice,
@@ -19,13 +21,14 @@ import {
   type Trial,
   type VmOrder,
 } from '@billet/contracts';
+import { LocalBar } from './local-bar';
 import { type DiskJobAction, LocalDiskJobs } from './local-disk-jobs';
 import { LocalMigrations } from './local-migrations';
 import type { MigrationJob, MigrationSituation, MigrationState } from './migration';
 import { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
-  | Notice<'orders' | 'diskOrders' | 'deleteDisk' | 'reportsWanted'>
+  | Notice<'orders' | 'diskOrders' | 'deleteDisk' | 'bar' | 'reportsWanted'>
   | { readonly kind: 'disk-job-changed'; readonly observed: ObservedDiskJob }
   | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
   | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
@@ -147,6 +150,8 @@ function observationOf({ id, state, job, error, order, owner }: LocalVm): Observ
   return trial ? { ...observed, trial } : observed;
 }
 
+const isPooled = ({ order }: LocalVm): boolean => (order?.vm.disk?.pool ?? order?.vm.disk?.copyOf?.pool) !== undefined;
+
 function wantedOf(vm: LocalVm | undefined): MigrationSituation['wanted'] | null {
   if (vm?.job) return null;
   if (!vm?.order) return 'absent';
@@ -167,6 +172,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   /** The deployments that have a migration here. */
   private readonly migrating = new Set<DeploymentOnHost>();
   private readonly diskJobs = new LocalDiskJobs();
+  private readonly bar = new LocalBar();
   private readonly toReport = new Set<DeploymentOnHost>();
   private readonly beat: Ticker;
   private readonly refresh: Ticker;
@@ -202,6 +208,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
       else if (input.kind === 'diskOrders') this.diskJobs.takeOrders(input.body);
       else if (input.kind === 'disk-job-changed') this.diskJobs.takeChange(input.observed);
+      else if (input.kind === 'bar') this.takeBar(input.body);
       else if (input.kind === 'reportsWanted') this.reportAll();
       else if (input.kind === 'changed') this.takeChange(input.state);
       else if (input.kind === 'migration-changed') this.takeMigration(input.state);
@@ -209,18 +216,21 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
         this.touchMigration(input.job).migrations.takeResult(input.job, input.error);
       else if (input.kind === 'facts') this.takeFacts(input.facts);
       else if (input.kind === 'deleteDisk') {
-        if (!this.deletingDisks.has(input.body.disk)) jobs.push({ action: 'delete-disk', id: input.body.disk });
+        if (!this.deletingDisks.has(input.body.disk))
+          jobs.push({ action: 'delete-disk', id: input.body.disk, ...inPool(input.body.pool) });
         this.deletingDisks.add(input.body.disk);
       } else if (input.job.action === 'delete-disk') {
         this.deletingDisks.delete(input.job.id);
         if (input.kind === 'done') notices.push({ kind: 'diskDeleted', body: { host, disk: input.job.id } });
-      } else this.takeResult(input);
+      } else if (input.job.action === 'close-pools') this.bar.takeResult(input.kind === 'done');
+      else this.takeResult(input);
     }
     const beat = this.beat.due(now);
     if (beat) {
       notices.push({ kind: 'heartbeat', body: { host, facts: this.facts, leaving: false } }, ...this.hello());
       for (const vm of takeAll(this.stuck)) this.dirty.add(vm);
       for (const { migrations } of this.migrating) migrations.retry();
+      if (this.bar.isOn) this.keepBar(jobs, notices);
     }
     if (this.refresh.due(now)) this.reportAll();
     const migrationJobs = this.takeMigrationJobs();
@@ -231,6 +241,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       }
       if (vm.job || this.stuck.has(vm) || !vm.owner.hasOrders) continue;
       vm.job = vm.owner.migrations.holds(vm.id, vm.order !== null) ? null : nextJob(vm);
+      if (this.bar.isOn && isPooled(vm) && (vm.job?.action === 'create' || vm.job?.action === 'start')) vm.job = null;
       if (vm.job) jobs.push(vm.job);
       if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.owner);
     }
@@ -286,6 +297,25 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   private takeFacts(facts: HostFacts): void {
     if (facts !== this.facts) this.beat.next = 0;
     this.facts = facts;
+  }
+
+  /** The orders that a barred host has may be from before it was given up, so it waits for fresh ones. */
+  private takeBar(body: Body<'bar'>): void {
+    if (!this.bar.take(body)) return;
+    this.beat.next = 0;
+    for (const vm of [...this.vms.values()].filter(isPooled)) {
+      this.dirty.add(vm);
+      if (this.bar.isOn) vm.owner.hasOrders = false;
+    }
+  }
+
+  /** Closes the pools once no QEMU is being started on one, and then says so until the bar is lifted. */
+  private keepBar(jobs: Job[], notices: Notice[]): void {
+    const pooled = [...this.vms.values()].filter(isPooled);
+    const since = this.bar.closedFor;
+    if (since !== null)
+      notices.push({ kind: 'poolsClosed', body: { host: this.facts.name, since, vms: pooled.map(({ id }) => id) } });
+    else if (!pooled.some(({ job }) => job?.action === 'start')) jobs.push(...this.bar.takeJobs());
   }
 
   private takeOrders(orders: Orders, stamps: Map<string, Stamp>): void {

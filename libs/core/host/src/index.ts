@@ -9,7 +9,18 @@ export {
   SimulatedMachine,
   subjectOf,
 } from './simulated-machine';
-export { type Job, PAUSED, type StopOptions, planOf, switchedOff, type VmPlan, type VmState, withDiskFull } from './vm';
+export {
+  BARRED,
+  type Job,
+  keptOf,
+  PAUSED,
+  type StopOptions,
+  planOf,
+  switchedOff,
+  type VmPlan,
+  type VmState,
+  withDiskFull,
+} from './vm';
 export type { MigrationJob, MigrationNames, MigrationState } from './migration';
 export { SIMULATED_HARDWARE, SimulatedLinks, simulatedMigrationFacts } from './simulated-migrations';
 export type { DiskJobAction } from './local-disk-jobs';

@@ -15,6 +15,8 @@ export const journalEntrySchema = z.object({
   disk: z.string().nullable(),
   root_disk: z.number(),
   disk_size: z.number(),
+  /** The storage pool that has `disk`. */
+  pool: z.string().optional(),
   /** On a `start` whose orders ask for `disk` as a copy: the disk that it is copied from. */
   copy_of: z.string().optional(),
   /** On a `start` whose orders ask for `disk` as a restore: the snapshot. */

@@ -16,11 +16,12 @@ interface Taking {
 /** A simulated machine's snapshots, in the phases of real ones. */
 export class SimulatedDiskJobs {
   changed: (observed: ObservedDiskJob) => void = () => undefined;
-  /** By disk, the snapshot since which its changes are on record. */
-  readonly trackedSince = new Map<string, string>();
   private readonly taking = new Map<string, Taking>();
 
-  constructor(private readonly canRead: (job: DiskJobOf<'snapshot'>) => boolean) {}
+  constructor(
+    private readonly canRead: (job: DiskJobOf<'snapshot'>) => boolean,
+    private readonly trackedSince: Map<string, string>,
+  ) {}
 
   perform(action: DiskJobAction, now: number): void {
     const taking = this.taking.get(action.id);

@@ -1,10 +1,10 @@
-import { bug, imageName } from '@billet/contracts';
+import { bug, imageName, type KeptPlan } from '@billet/contracts';
 import type { JournalEntry } from './journal';
 import { SimulatedDiskJobs } from './simulated-disk-jobs';
 import { type GuestHealth, type GuestModel, SimulatedBoot } from './simulated-guest';
 import type { MigrationNames } from './migration';
 import { SIMULATED_HARDWARE, SimulatedLinks, SimulatedMigrations } from './simulated-migrations';
-import { type Job, PAUSED, switchedOff, type VmPlan, type VmState } from './vm';
+import { BARRED, type Job, keptOf, PAUSED, switchedOff, type VmPlan, type VmState } from './vm';
 
 const KEPT_CONSOLES = 100;
 
@@ -52,6 +52,7 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
   disk: plan.disk?.id ?? null,
   root_disk: plan.launch.size.disk,
   disk_size: plan.disk?.size ?? 0,
+  pool: plan.disk?.pool,
   copy_of: plan.disk?.copyOf?.id,
   restored_from: plan.disk?.snapshot,
 });
@@ -63,7 +64,22 @@ export const subjectOf = (host: string, plan: VmPlan): Subject => ({
 export function entryOf(time: number, action: JournalEntry['action'], subject: Subject): JournalEntry {
   const { host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size, copy_of, restored_from } =
     subject;
-  const line = { time, action, host, vm, deployment, instance, image, cpu, ram, ips, disk, root_disk, disk_size };
+  const line: JournalEntry = {
+    time,
+    action,
+    host,
+    vm,
+    deployment,
+    instance,
+    image,
+    cpu,
+    ram,
+    ips,
+    disk,
+    root_disk,
+    disk_size,
+  };
+  if (subject.pool !== undefined) line.pool = subject.pool;
   if (action === 'start' && restored_from !== undefined) return { ...line, restored_from };
   return action === 'start' && copy_of !== undefined ? { ...line, copy_of } : line;
 }
@@ -81,10 +97,13 @@ export class SimulatedMachine {
   /** The kind of job that hangs. The machine's caller holds such a job back, and does not `perform` it. */
   hangsOn: HangingJob | null;
   readonly migrations: SimulatedMigrations;
-  readonly diskJobs = new SimulatedDiskJobs(({ disk }) => this.disks.has(disk.id));
+  readonly diskJobs: SimulatedDiskJobs;
+  private readonly links: SimulatedLinks;
 
   constructor(private readonly options: MachineOptions) {
-    this.migrations = new SimulatedMigrations(this, options.host, options.links ?? new SimulatedLinks());
+    this.links = options.links ?? new SimulatedLinks();
+    this.migrations = new SimulatedMigrations(this, options.host, this.links);
+    this.diskJobs = new SimulatedDiskJobs(({ disk }) => this.disksIn(disk.pool).has(disk.id), this.links.trackedSince);
     this.hangsOn = options.hangsOn ?? null;
   }
 
@@ -103,8 +122,13 @@ export class SimulatedMachine {
     return this.guests.get(id)?.state ?? null;
   }
 
-  listDisks(): { id: string; size: number }[] {
-    return Array.from(this.disks, ([id, { disk_size: size }]) => ({ id, size }));
+  planOf(id: string): KeptPlan | null {
+    const plan = this.guests.get(id)?.plan;
+    return plan ? keptOf(plan) : null;
+  }
+
+  listDisks(pool?: string): { id: string; size: number }[] {
+    return [...this.disksIn(pool)].flatMap(([id, disk]) => (disk.pool === pool ? { id, size: disk.disk_size } : []));
   }
 
   /** Adds a VM with no journal entry, as if it had been there before. */
@@ -114,7 +138,7 @@ export class SimulatedMachine {
   }
 
   installDisk(subject: Subject): void {
-    if (subject.disk !== null) this.disks.set(subject.disk, subject);
+    if (subject.disk !== null) this.disksIn(subject.pool).set(subject.disk, subject);
   }
 
   /** Does a job at once. A job that fails throws, as with a real hypervisor. */
@@ -135,11 +159,15 @@ export class SimulatedMachine {
         this.guests.delete(job.id);
         return null;
       case 'delete-disk': {
-        const subject = this.disks.get(job.id);
+        const subject = this.disksIn(job.pool).get(job.id);
         if (subject) this.note(now, 'delete-disk', subject);
-        this.disks.delete(job.id);
+        this.disksIn(job.pool).delete(job.id);
         return null;
       }
+      case 'close-pools':
+        for (const [id, one] of this.guests)
+          if (one.subject.pool !== undefined && this.crash(id, now, BARRED)) this.timers.set(one, now);
+        return null;
     }
   }
 
@@ -212,8 +240,8 @@ export class SimulatedMachine {
   describeRunning(id: string): { model: GuestModel; bytes: number } {
     const guest = this.guests.get(id);
     if (!guest?.boot) throw new Error('the guest is not running');
-    const { ram, root_disk: root, disk_size: disk } = guest.subject;
-    return { model: guest.boot.model, bytes: (ram + root + disk) * 2 ** 20 };
+    const { ram, root_disk: root, disk_size: disk, pool } = guest.subject;
+    return { model: guest.boot.model, bytes: (ram + root + (pool === undefined ? disk : 0)) * 2 ** 20 };
   }
 
   /** Has a running guest go on on another machine. Returns its state there, or null if it is not running. */
@@ -235,8 +263,6 @@ export class SimulatedMachine {
     target.guests.set(vm, arrived);
     target.installDisk(arrived.subject);
     this.diskJobs.interrupt('its VM migrated', guest.subject.disk);
-    const tracked = this.diskJobs.trackedSince.get(guest.subject.disk ?? '');
-    if (tracked !== undefined) target.diskJobs.trackedSince.set(guest.subject.disk ?? '', tracked);
     target.options.journal({ ...entryOf(now, 'migrate', arrived.subject), from: this.options.host, migration });
     return target.observe(arrived, now);
   }
@@ -258,6 +284,10 @@ export class SimulatedMachine {
     if (orphan !== null) this.installDisk({ ...subject, disk: orphan });
     // The journal shows the loss of a disk's only copy.
     else if (!guest.passedOn) this.note(now, 'delete-disk', subject);
+  }
+
+  private disksIn(pool: string | undefined): Map<string, Subject> {
+    return pool === undefined ? this.disks : this.links.pooledDisks;
   }
 
   private note(time: number, action: JournalEntry['action'], subject: Subject): void {
@@ -306,6 +336,7 @@ export class SimulatedMachine {
   /** Brings a running guest's state, its timer and the journal up to date. */
   private observe(guest: Guest, now: number): VmState {
     const { boot } = guest;
+    if (!boot) this.timers.delete(guest);
     if (!boot || guest.state.paused) return guest.state;
     guest.state = boot.observe(guest.state, now);
     const journalHealth = boot.journalHealth(guest.state);
@@ -328,7 +359,8 @@ export class SimulatedMachine {
     if (status === 'running') {
       this.note(now, action, guest.subject);
       this.diskJobs.interrupt('its VM stopped', guest.subject.disk);
-      if (action === 'crash') this.diskJobs.trackedSince.delete(guest.subject.disk ?? '');
+      if (action === 'crash' && guest.subject.pool === undefined)
+        this.links.trackedSince.delete(guest.subject.disk ?? '');
     }
     this.timers.delete(guest);
     guest.boot = guest.journalHealth = null;

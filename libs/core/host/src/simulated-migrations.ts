@@ -1,4 +1,5 @@
 import { type Hardware, type MigrationFacts, type ObservedMigration, orphanOfMigration } from '@billet/contracts';
+import type { JournalEntry } from './journal';
 import type { MigrationJob, MigrationNames, MigrationState } from './migration';
 import type { SimulatedMachine } from './simulated-machine';
 import type { VmPlan } from './vm';
@@ -17,12 +18,15 @@ const PROGRESS_MS = 1000;
 /** Nothing listens on a simulated host. The address is reserved for documentation. */
 const TICKET = { address: '192.0.2.1', port: 0, key: '0'.repeat(64) };
 
-/** The network between simulated hosts. */
+/** The network between simulated hosts, and the storage pools on it. */
 export class SimulatedLinks {
   /** By migration, the host that waits for it. */
   readonly targets = new Map<string, SimulatedMigrations>();
   /** The hosts that can reach no other. */
   readonly cut = new Set<string>();
+  readonly pooledDisks = new Map<string, Omit<JournalEntry, 'time' | 'action'>>();
+  /** By disk, the snapshot since which its changes are on record. */
+  readonly trackedSince = new Map<string, string>();
 }
 
 interface Copy {

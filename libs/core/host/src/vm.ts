@@ -1,4 +1,4 @@
-import type { DrainHook, HostFacts, Launch, Signal, VmOrder, ObservedVm } from '@billet/contracts';
+import type { DrainHook, HostFacts, KeptPlan, Launch, ObservedVm, Signal, VmOrder } from '@billet/contracts';
 
 /** All that a hypervisor is told about a VM. */
 export interface VmPlan extends Omit<VmOrder, 'launch' | 'power' | 'farewell' | 'metered'> {
@@ -13,6 +13,16 @@ export function planOf(
 ): VmPlan {
   return { id, deployment, group, instance, index, az, boots, addresses, disk, awaitsSignal, trialCheck, launch };
 }
+
+export const keptOf = ({ group, instance, index, az, addresses, disk, launch }: VmPlan): KeptPlan => ({
+  group,
+  instance,
+  index,
+  az,
+  addresses,
+  disk,
+  launch,
+});
 
 /** What a hypervisor says of a VM that it has. */
 export interface VmState extends Omit<ObservedVm, 'status' | 'signal'> {
@@ -34,7 +44,8 @@ export type Job =
   | { readonly action: 'create' | 'start' | 'watch'; readonly id: string; readonly plan: VmPlan }
   | { readonly action: 'stop'; readonly id: string; readonly stopOptions?: StopOptions }
   | { readonly action: 'destroy'; readonly id: string }
-  | { readonly action: 'delete-disk'; readonly id: string };
+  | { readonly action: 'delete-disk'; readonly id: string; readonly pool?: string }
+  | { readonly action: 'close-pools'; readonly id: string };
 
 export const switchedOff = (id: string, deployment: string, boots: number): VmState => ({
   id,
@@ -56,3 +67,5 @@ export const PAUSED = {
 
 export const withDiskFull = ({ diskFull: _, ...facts }: HostFacts, full: boolean): HostFacts =>
   full ? { ...facts, diskFull: true } : facts;
+
+export const BARRED = 'its host was barred from the pool of its disk';

@@ -1,4 +1,12 @@
-import { type AffinityGroup, canonical, type Hardware, type HostFacts, type Shape, type Size } from '@billet/contracts';
+import {
+  type AffinityGroup,
+  canonical,
+  type Hardware,
+  type HostFacts,
+  type Shape,
+  type Size,
+  type StoragePool,
+} from '@billet/contracts';
 import { type ExtraSpec, parseExtraSpecs } from './extra-specs';
 
 /** A shape of request, prepared once for all the VMs that share it. */
@@ -33,6 +41,8 @@ export interface Demand {
   readonly home: string | null;
   /** Present if the host has to restore the VM's disk from a snapshot. */
   readonly restores?: true;
+  /** The storage pools that the host has to reach: that of the VM's disk, and that of a disk which it copies. */
+  readonly pools?: readonly StoragePool[];
   /** The VM's strict affinity groups that already have a member somewhere. */
   readonly anchored: readonly string[];
   /** Members of those groups that are still to be placed in this batch. */

@@ -26,6 +26,8 @@ export interface Host {
   config: HostConfig;
   silent: boolean;
   cordoned: boolean;
+  /** Whether the host is barred from the storage pools, or may be. */
+  barred: boolean;
   /** Whether the host recently failed to create a VM. */
   failing: boolean;
   readonly used: Size;
@@ -81,6 +83,7 @@ export const newHost = (facts: HostFacts, config: HostConfig): Host => ({
   config,
   silent: false,
   cordoned: false,
+  barred: false,
   failing: false,
   used: { cpu: 0, ram: 0, disk: 0 },
   vms: 0,

@@ -4,3 +4,4 @@ export { extraSpecFault } from './extra-specs';
 export { FILTERS } from './filters';
 export { aggregatesByHost, type Host, newHost, hostConfigOf, overheadOf } from './host';
 export { admits, Placer } from './placer';
+export { reachesPool } from './filters/persistent-disk';

@@ -88,7 +88,7 @@ export class Placer {
   private queueFor(zone: Zone, demand: Demand): HostQueue | null {
     // In these cases a host's verdict or rank differs from one VM to the next, though the host has not changed.
     if (this.algorithm === 'random' || demand.avoid.length > 0 || demand.profile.together.length > 0) return null;
-    if (demand.migration || demand.restores) return null;
+    if (demand.migration || demand.restores || demand.pools) return null;
     if (demand.leaves !== undefined && !this.hosts.get(demand.leaves)?.cordoned) return null;
     if (!zone.run || !alike(zone.run.sample, demand)) zone.run = { sample: demand, length: 0, queue: null };
     if (++zone.run.length < RUN_LENGTH) return null;

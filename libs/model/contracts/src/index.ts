@@ -41,3 +41,4 @@ export * from './views/search';
 export * from './views/shortages';
 export * from './views/snapshots';
 export * from './views/views';
+export * from './messages/pools';

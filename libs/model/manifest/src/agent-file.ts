@@ -1,5 +1,7 @@
 import {
   bridgeSchema,
+  CEPH_USERS,
+  type CephSettings,
   ipSchema,
   type Listen,
   MIGRATION_PORTS,
@@ -36,6 +38,7 @@ const agentFileSchema = section({
   disk: maybe(mebibytes(1)),
   forward_address: or(ipv4, '127.0.0.1'),
   migration: maybe(section({ address: ipv4, ports: or(field(PORT_RANGE, parsePortRange), MIGRATION_PORTS) })),
+  ceph: maybe(section({ config: or(path, '/etc/ceph/ceph.conf'), user: or(label, CEPH_USERS.host) })),
   listen: maybe(field('HOST:PORT, or a port', parseListen)),
 });
 
@@ -51,6 +54,7 @@ export interface AgentFile extends Partial<Size> {
   readonly cpuModel?: string;
   readonly forwardAddress: string;
   readonly migration?: MigrationPorts;
+  readonly ceph?: CephSettings;
   readonly listen?: Listen;
   readonly warnings: readonly Problem[];
 }

@@ -97,7 +97,8 @@ export function readFleetFile(document: Document): SimulatedFleet {
       architectures,
       hypervisor,
       accelerator: 'simulated' as const,
- diskJobs: true as const,
+      diskJobs: true as const,
+      ceph: { addresses: [] },
       ...(host.migration && { migration: simulatedMigrationFacts(host.cpu_features) }),
     };
     const names = count === undefined ? [host.name] : Array.from({ length: count }, (_, i) => `${host.name}-${i + 1}`);

@@ -28,7 +28,7 @@ class Whereabouts {
   take(event: Event): void {
     if (event.type === 'InstanceAdded' || event.type === 'InstanceMigrated')
       this.labels.set(event.instance, `${event.group}/${event.index}`);
-    else if (event.type === 'VmRequested') this.owners.set(event.vm, event.instance);
+    else if (event.type === 'VmRequested' || event.type === 'VmAdopted') this.owners.set(event.vm, event.instance);
     else if (event.type === 'VmPlaced') this.hosts.set(event.vm, event.host);
     else if (event.type === 'VmSeated') this.hosts.set(this.instanceOf(event) ?? '', this.hosts.get(event.vm) ?? '');
     else if (event.type === 'DisksFound') for (const { id, host } of event.disks) this.hosts.set(id, host);

@@ -10,6 +10,7 @@ import {
   type Why,
 } from '@billet/contracts';
 import { describeObstacle, describeOutage, describeStraggler, firstLineOf, refusalLines } from './failures';
+import { poolWords } from './pools';
 import { snapshotWords } from './snapshots';
 
 export const REASONS: Record<Why, string> = {
@@ -245,8 +246,10 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${event.actor} opens ${event.way === 'ssh' ? 'a shell on' : 'the console of'} ${event.vm}`;
     case 'ImageDeleted':
       return `image ${imageName(event.image)} is deleted`;
+    case 'VmAdopted':
+      return `${event.vm} is newer than the backup, and is adopted`;
     case 'VmLost':
-      return `the host of ${event.vm} is ${event.fate}`;
+      return `the host of ${event.vm} is ${event.fate}${event.barred ? ', and barred from the pool of its disk' : ''}`;
     case 'VmStopped':
       return `${event.vm} has stopped`;
     case 'VmGone':
@@ -291,6 +294,13 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `deleting ${event.disk}`;
     case 'DiskDeleted':
       return `${event.disk} is deleted`;
+    case 'PoolMeasured':
+    case 'BarOrdered':
+    case 'HostBarred':
+    case 'BarLiftOrdered':
+    case 'BarLifted':
+    case 'BarFailed':
+      return poolWords(event);
     default:
       return snapshotWords(event);
   }

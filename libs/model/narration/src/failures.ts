@@ -53,6 +53,11 @@ export function refusalLines(refusal: Refusal): string[] {
       return [`${refusal.ip} is no longer a static IP of network ${refusal.network} in its zone.`];
     case 'disk-unavailable':
       return [`disk ${refusal.disk} cannot be attached: ${refusal.why}.`];
+    case 'pool-full':
+      return [
+        `pool ${refusal.pool} has ${thousands(refusal.free)} MiB free of the ${thousands(refusal.needed)} asked. Its limit is ${thousands(refusal.limit)}.`,
+        'Delete orphans, give the pool more room in Ceph, or raise scheduler.overcommit.disk.',
+      ];
     case 'strict-group':
       return [
         `the strict affinity group ${refusal.group} keeps it on ${refusal.host}, with the group's other members.`,

@@ -10,3 +10,4 @@ export { describeMisfit, describeRemedy, remedyLines } from './remedies';
 export * from './figures';
 export * from './migrations';
 export { describeAge, describeDiskJob, describeFailingSchedule, mebibytes } from './snapshots';
+export * from './pools';

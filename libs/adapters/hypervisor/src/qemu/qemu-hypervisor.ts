@@ -2,16 +2,17 @@ import { readFile, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import {
   bug,
-  type DiskRequest,
+  type CephSettings,
   type Finding,
   type HostFacts,
   type Inventory,
+  type KeptPlan,
   messageOf,
   type MigrationPorts,
   type Names,
   NotFound,
 } from '@billet/contracts';
-import { type StopOptions, type VmPlan, type VmState, withDiskFull } from '@billet/host';
+import { BARRED, type StopOptions, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
 import { namesIn, orIfAbsent } from '../files';
 import type { Access, Hypervisor, Supplies } from '../hypervisor';
@@ -22,12 +23,12 @@ import { prepareFirmware } from './boot/firmware';
 import { writeWatchdogTable } from './boot/watchdog';
 import { DiskTurns } from './disk-jobs/disk-turns';
 import { QemuDiskJobs } from './disk-jobs/qemu-disk-jobs';
-import { restoreSnapshot } from './disk-jobs/restore-snapshot';
 import { ScratchSpace } from './disk-jobs/scratch-space';
+import type { BlockNode } from './disks/disk-store';
 import { growDisk } from './disks/growth';
 import { endCapture } from './disks/old-blocks';
-import { prepareDisk } from './disks/preparation';
-import { commandLineFor, ROOT_FILE } from './guests/command-line';
+import { type DiskSources, prepareDisk, restoreDraft } from './disks/preparation';
+import { commandLineFor, ROOT_FILE, writable } from './guests/command-line';
 import { admitToFolder } from './guests/confinement';
 import { freeUid, type Hardware, newHardware, type Processor, underAccelerator } from './guests/hardware';
 import type { CommandLine } from './guests/qemu-process';
@@ -52,12 +53,15 @@ import { QemuMigrations } from './migration/qemu-migrations';
 import { startIncoming } from './migration/target-qemu';
 import { announce } from './network/taps';
 import { Wiring, type WiringOptions } from './network/wiring';
+import { Pools } from './pools/pools';
 
 export interface QemuOptions
   extends Pick<HostFacts, 'name' | 'az' | 'capacity' | 'networks' | 'vmOverhead'>, Processor, WiringOptions {
   readonly dataFolder: string;
   /** If absent, the host takes no part in live migrations. */
   readonly migration?: MigrationPorts;
+  /** If absent, the host has no disks in storage pools. */
+  readonly ceph?: CephSettings;
 }
 
 const POLL_MS = 500;
@@ -74,7 +78,8 @@ export class QemuHypervisor implements Hypervisor {
   readonly diskJobs: QemuDiskJobs;
   readonly simulation = null;
   private readonly turns = new DiskTurns();
-  private readonly scratch: ScratchSpace;
+  private readonly pools: Pools;
+  private readonly sources: DiskSources;
   private readonly authority: SshAuthority;
   private readonly wiring: Wiring;
   /** VMs that are being made. */
@@ -119,12 +124,15 @@ export class QemuHypervisor implements Hypervisor {
       holderOf: (disk) => this.holderOf(disk),
       excluding: (disk, reason, work) => this.turns.excluding(disk, reason, work),
     });
-    this.scratch = new ScratchSpace(join(data, 'scratch'));
+    this.pools = new Pools(options.ceph, { holderOf: (disk) => this.holderOf(disk) });
+    const scratch = new ScratchSpace(join(data, 'scratch'));
+    const storeOf: DiskSources['storeOf'] = ({ pool }) => (pool === undefined ? this.disks : this.pools.disksIn(pool));
+    this.sources = { host: name, disks: this.disks, scratch, supplies, storeOf };
     this.diskJobs = new QemuDiskJobs({
-      scratch: this.scratch,
+      scratch,
       turns: this.turns,
       backups: supplies.backups,
-      storeOf: () => this.disks,
+      storeOf,
       holderOf: (disk) => {
         if (this.migrations.isMoving(disk)) throw new Error('its VM is migrating');
         return this.holderOf(disk);
@@ -156,7 +164,16 @@ export class QemuHypervisor implements Hypervisor {
       },
       startIncoming: async (plan, migration, incoming, source, abandon) =>
         startIncoming(
-          { plan, migration, incoming, source, wiring, features: await this.features, uid: this.uidFor(plan.id) },
+          {
+            plan,
+            migration,
+            incoming,
+            source,
+            wiring,
+            features: await this.features,
+            uid: this.uidFor(plan.id),
+            pooled: this.pooledNodeOf(plan),
+          },
           abandon,
         ),
       journalArrival: (...line) => host.journal.arrived(...line),
@@ -181,7 +198,10 @@ export class QemuHypervisor implements Hypervisor {
       if (guest) this.guests.set(id, guest);
     }
     for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
-    await this.scratch.clear((disk) => this.disks.discardDraft(disk.id)).catch(() => undefined);
+    await this.followAddresses();
+    await this.sources.scratch
+      .clear(async (disk) => this.sources.storeOf(disk).discardDraft(disk.id))
+      .catch(() => undefined);
     for (const { folder, running } of this.guests.values()) await endCapture(folder, running).catch(() => undefined);
     await this.migrations.recover();
     await this.followDisk();
@@ -194,8 +214,12 @@ export class QemuHypervisor implements Hypervisor {
     return Array.from(this.guests.values(), ({ state }) => state);
   }
 
-  listDisks(): Promise<Inventory['disks']> {
-    return this.disks.list();
+  planOf(id: string): KeptPlan | null {
+    return this.guests.get(id)?.record.plan ?? null;
+  }
+
+  async listDisks(pool?: string): Promise<Inventory['disks']> {
+    return this.sources.storeOf({ pool }).list();
   }
 
   async examine(): Promise<Finding[]> {
@@ -205,6 +229,7 @@ export class QemuHypervisor implements Hypervisor {
         examineRequirements(features, this.options.accelerator, Boolean(this.options.bridges?.size)),
       ),
       this.disks.examine(),
+      this.pools.examine(),
       this.authority.examine(),
     ]);
     return [
@@ -258,22 +283,10 @@ export class QemuHypervisor implements Hypervisor {
       await writeSeed(folder, plan, { ...guestData, host: this.facts.name, bootHook: hook, taps }, abandon);
     }, abandon);
     const firmware = await prepareFirmware(folder, ROOT_FILE, abandon);
-    if (plan.disk?.snapshot !== undefined) await this.restore(plan.id, plan.disk, plan.disk.snapshot, abandon);
+    if (plan.disk?.snapshot !== undefined) await restoreDraft(this.sources, plan.disk, plan.disk.snapshot, abandon);
     await guest.note({ phase: 'off', hardware: { ...(await this.hardwareFor(id, firmware)), portable: true } });
     this.guests.set(id, guest);
     return guest.state;
-  }
-
-  /** Fills the disk's draft, which becomes the disk only when the VM starts. The VM that it replaces runs on meanwhile. */
-  private restore(vm: string, { id, size }: DiskRequest, snapshot: string, abandon?: AbortSignal): Promise<void> {
-    return this.scratch.using(vm, { id, size, host: this.facts.name }, async (folder) => {
-      try {
-        await restoreSnapshot(this.supplies.backups, snapshot, await this.disks.createDraft(id, size), folder, abandon);
-      } catch (error) {
-        await this.disks.discardDraft(id);
-        throw error;
-      }
-    });
   }
 
   async start(plan: VmPlan, abandon?: AbortSignal): Promise<VmState> {
@@ -286,14 +299,14 @@ export class QemuHypervisor implements Hypervisor {
   private async boot(guest: Guest, plan: VmPlan, abandon?: AbortSignal): Promise<void> {
     const { disk } = plan;
     refuseDamaged(guest);
-    const made = disk !== null && (await prepareDisk(this.disks, this.supplies, disk, abandon));
+    const made = disk !== null && (await prepareDisk(this.sources, disk, abandon));
     try {
       const commandFor = await this.prepareBoot(guest, plan);
       await this.building.run(() => guest.launch(plan, commandFor, abandon), abandon);
     } catch (error) {
       // A new disk of a VM that failed to start is deleted: no guest has seen it, and the scheduler is about to
       // forget it.
-      if (made && guest.state.status !== 'running') await this.disks.remove(disk.id);
+      if (made && guest.state.status !== 'running') await this.sources.storeOf(disk).remove(disk.id);
       throw error;
     }
   }
@@ -314,6 +327,10 @@ export class QemuHypervisor implements Hypervisor {
     return newHardware(await this.features, this.options, firmware, this.uidFor(id));
   }
 
+  private pooledNodeOf({ disk }: VmPlan): BlockNode | null {
+    return disk?.pool === undefined ? null : this.pools.disksIn(disk.pool).nodeOf(disk.id);
+  }
+
   private uidFor(id: string): number {
     return freeUid(id, new Set(Array.from(this.guests.values(), ({ record }) => record.hardware?.uid)));
   }
@@ -325,7 +342,8 @@ export class QemuHypervisor implements Hypervisor {
     if (hardware !== recorded) await guest.note({ hardware });
     if (plan.launch.watchdog) await writeWatchdogTable(guest.folder);
     await admitToFolder(guest.folder, features, hardware);
-    const boot = { origin: boots + 1, hardware, taps, diskPath: plan.disk && this.disks.pathOf(plan.disk.id) };
+    const disk = this.pooledNodeOf(plan) ?? (plan.disk && writable(this.disks.pathOf(plan.disk.id), features));
+    const boot = { origin: boots + 1, hardware, taps, disk };
     return (socket) => commandLineFor(plan, features, { ...boot, signalSocket: token === null ? null : socket });
   }
 
@@ -370,7 +388,11 @@ export class QemuHypervisor implements Hypervisor {
     await guest?.close();
     if (guest) await this.wiring.tidy(guest);
     this.wiring.forget(id);
-    if (guest?.record.disk) await this.disks.discardDraft(guest.record.disk);
+    // Only a VM that has never run can have left a draft. A pool that does not answer must not keep the VM here.
+    if (guest?.record.disk && guest.record.boots === 0) {
+      const { disk } = guest.record;
+      await (async () => this.sources.storeOf(guest.record).discardDraft(disk))().catch(() => undefined);
+    }
     // The folder of a VM whose record cannot be read is left for an operator to look at.
     if (guest?.damage) return guest.note({ deployment: '' });
     await orIfAbsent(rm(join(this.vmsFolder, id), { recursive: true }), undefined);
@@ -398,9 +420,21 @@ export class QemuHypervisor implements Hypervisor {
     });
   }
 
-  async deleteDisk(id: string): Promise<void> {
-    if (await this.turns.excluding(id, 'the disk was deleted', () => this.disks.remove(id)))
+  async deleteDisk(id: string, pool?: string): Promise<void> {
+    if (await this.turns.excluding(id, 'the disk was deleted', () => this.sources.storeOf({ pool }).remove(id)))
       await this.host.journal.diskDeleted(id);
+  }
+
+  async closePools(): Promise<void> {
+    await this.migrations.interruptPooledArrivals(BARRED);
+    for (const guest of [...this.guests.values()].filter(
+      ({ running, record }) => running && record.pool !== undefined,
+    )) {
+      await this.migrations.interrupt(BARRED, guest.id);
+      await this.withDiskOf(guest, BARRED, () => guest.qemu.kill());
+      guest.announce();
+      await this.wiring.tidy(guest);
+    }
   }
 
   async console(id: string): Promise<string> {
@@ -438,7 +472,12 @@ export class QemuHypervisor implements Hypervisor {
     this.followingDisk = false;
   }
 
+  private async followAddresses(): Promise<void> {
+    if (await this.pools.followAddresses()) this.facts = { ...this.facts, ceph: { addresses: this.pools.addresses } };
+  }
+
   private async poll(): Promise<void> {
+    void this.followAddresses();
     void this.followDisk();
     void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
@@ -447,6 +486,7 @@ export class QemuHypervisor implements Hypervisor {
         guest.announce();
         await this.wiring.tidy(guest).catch(() => undefined);
       }
+      void guest.followPool((pool) => this.pools.faultOf(pool));
       if (guest.running) await trimConsole(guest.folder).catch(() => undefined);
     }
   }

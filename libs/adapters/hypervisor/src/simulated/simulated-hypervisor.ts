@@ -1,4 +1,4 @@
-import { bug, type HostFacts, type Inventory, NotFound } from '@billet/contracts';
+import { bug, type HostFacts, type Inventory, type KeptPlan, NotFound } from '@billet/contracts';
 import { type Job, type SimulatedMachine, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
 import type { DiskJobs, Hypervisor, Migrations, Simulation } from '../hypervisor';
@@ -60,8 +60,12 @@ export class SimulatedHypervisor implements Hypervisor {
     return this.machine.inventory();
   }
 
-  listDisks(): Promise<Inventory['disks']> {
-    return Promise.resolve(this.machine.listDisks());
+  planOf(id: string): KeptPlan | null {
+    return this.machine.planOf(id);
+  }
+
+  listDisks(pool?: string): Promise<Inventory['disks']> {
+    return Promise.resolve(this.machine.listDisks(pool));
   }
 
   examine(): Promise<[]> {
@@ -88,8 +92,12 @@ export class SimulatedHypervisor implements Hypervisor {
     await this.perform({ action: 'destroy', id });
   }
 
-  async deleteDisk(id: string): Promise<void> {
-    await this.perform({ action: 'delete-disk', id });
+  async deleteDisk(id: string, pool?: string): Promise<void> {
+    await this.perform({ action: 'delete-disk', id, pool });
+  }
+
+  async closePools(): Promise<void> {
+    await this.perform({ action: 'close-pools', id: '' });
   }
 
   console(id: string): Promise<string> {

@@ -1,4 +1,4 @@
-import { bug, canonical, type DeploymentEvent, type Task } from '@billet/contracts';
+import { bug, canonical, type DeploymentEvent, diskRefOf, type Task } from '@billet/contracts';
 import { writeOff } from '../hosts/lost-hosts';
 import { countsFor } from '../reconcile/counts';
 import { protectionAgainst } from './disk-protection';
@@ -99,8 +99,13 @@ function eventFor(
     }
     case 'attach-disk': {
       const instance = chosenBy(state, command)[0] ?? bug('attach-disk names no instance');
-      const { id, host, size, az } = command.disk;
-      return { type: 'DiskAttachRequested', instance: instance.id, disk: { id, host, size }, copy: az !== instance.az };
+      const { disk } = command;
+      return {
+        type: 'DiskAttachRequested',
+        instance: instance.id,
+        disk: diskRefOf(disk),
+        copy: disk.az !== instance.az,
+      };
     }
   }
 }

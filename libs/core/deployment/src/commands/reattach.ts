@@ -1,5 +1,6 @@
 import {
   type DeploymentSpec,
+  diskRefOf,
   type DiskView,
   type EventOf,
   type GroupSpec,
@@ -48,11 +49,11 @@ export const reattachments = (
   groups
     .filter(({ persistentDisk }) => persistentDisk > 0)
     .flatMap((spec) =>
-      Array.from(lastOrphansOf(state, spec, disks), ([index, { id, host, size, az }]) => ({
+      Array.from(lastOrphansOf(state, spec, disks), ([index, disk]) => ({
         group: spec.name,
         index,
-        disk: { id, host, size },
-        az,
+        disk: diskRefOf(disk),
+        az: disk.az,
       })),
     );
 

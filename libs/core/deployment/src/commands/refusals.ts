@@ -3,6 +3,7 @@ import {
   type DeploymentSpec,
   type Failure,
   type GroupSpec,
+  ifLocal,
   imageName,
   LIMITS,
   refused,
@@ -125,7 +126,7 @@ export function withLostDisks(state: Deployment, command: PreparedOf<'recreate'>
 
 /** A guest on a silent host may still be writing, and what it writes would be lost without a word. */
 function restoreFault(instance: Instance, { silent }: PreparedOf<'restore-disk'>): Fault {
-  const hosts = [instance.disk?.host, ...vmsOf(instance).flatMap((vm) => (isGone(vm) ? [] : vm.host))];
+  const hosts = [ifLocal(instance.disk)?.host, ...vmsOf(instance).flatMap((vm) => (isGone(vm) ? [] : vm.host))];
   const host = silent.find(({ name, fate }) => fate !== 'fenced' && hosts.includes(name))?.name;
   return host === undefined
     ? null

@@ -1,4 +1,4 @@
-import type { DeploymentEvent, DiskPolicy, Task, Why } from '@billet/contracts';
+import { type DeploymentEvent, type DiskPolicy, ifLocal, type Task, type Why } from '@billet/contracts';
 import { taskOnOne } from '../tasks/task-scope';
 import type { Deployment, Instance } from '../state/state';
 import { isOffForDrain, removalOf, type Vm } from '../state/vm';
@@ -35,7 +35,7 @@ export function evictionOf(state: Deployment, instance: Instance): Eviction | nu
     } as const;
     return { why: migrate ? 'migrate' : 'evict', host, ...how };
   }
-  const host = (vm ?? disk)?.host ?? '';
+  const host = (vm ?? ifLocal(disk))?.host ?? '';
   const terms = state.drains.get(host);
   return terms?.task && (terms.only?.includes(vm?.id ?? '') ?? true)
     ? { why: 'drain', host, disks: terms.disks, force: terms.force, live: terms.live === true, to: null }

@@ -3,8 +3,9 @@ import {
   canonical,
   type DrainTerms,
   entry,
-  type Notice,
+  ifLocal,
   type InstanceFailure,
+  type Notice,
   type Straggler,
 } from '@billet/contracts';
 import { floorFailure } from '../gate/budget';
@@ -39,7 +40,7 @@ function stragglerStateOf(
   if (isStranded(vm)) return heldUp({ code: 'host-silent', ...facts, host: silentHostOf(vm) }, true);
   if (vm !== instance.vm || instance.next || isStopping(vm) || !instance.migrations.every(isStalled)) return MOVING;
   const off = !isOrderedOn(vm);
-  if (vm.disk && off && disks === 'in-place') return { state: 'resting', failure: null };
+  if (ifLocal(vm.disk) && off && disks === 'in-place') return { state: 'resting', failure: null };
   if (failure) return heldUp(failure, instance.retryAt === null);
   if (isRetiring(instance)) return MOVING;
   const stopped = isStopped(instance);
@@ -49,7 +50,7 @@ function stragglerStateOf(
   // A VM that is booting, or that a rollout is replacing, may yet migrate.
   const mayMigrate =
     live && !stopped && (goesLive(state, vm, eviction) || boots || block !== null || changeFor(state, vm) !== null);
-  if (vm.disk && !mayMigrate && (disks === 'block' || (stopped && off))) {
+  if (ifLocal(vm.disk) && !mayMigrate && (disks === 'block' || (stopped && off))) {
     const obstacle = live ? obstacleTo(vm) : null;
     return heldUp({ code: 'has-disk', ...facts, stopped, ...(obstacle && { obstacle }) }, true);
   }

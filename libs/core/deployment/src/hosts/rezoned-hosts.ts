@@ -1,4 +1,4 @@
-import type { Body } from '@billet/contracts';
+import { type Body, ifLocal } from '@billet/contracts';
 import type { Deployment, Instance } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 
@@ -24,7 +24,7 @@ export function takeRezonings(context: ReconcileContext, bulletin: Body<'bulleti
  * it keeps its disk.
  */
 export function isHeldByHost({ az, formerAz, disk, staticIps, group: { spec } }: Instance): boolean {
-  if (!disk || formerAz === null || spec.update.moveDisks) return false;
+  if (!ifLocal(disk) || formerAz === null || spec.update.moveDisks) return false;
   const { azs } = spec.seats.find(({ ips }) => ips.some(({ ip }) => ip === staticIps[0]?.ip)) ?? spec;
   return azs.includes(formerAz) && !azs.includes(az);
 }

@@ -3,6 +3,7 @@ import {
   type Body,
   type ClaimRequest,
   entry,
+  ifLocal,
   type Launch,
   type Orders,
   type Release,
@@ -39,7 +40,7 @@ import { needsReview } from '../reconcile/desired-changes';
 
 /* Builds the messages to the scheduler and to hosts from the state. They are idempotent, so they can be sent again. */
 
-function shapeOf({ launch, instance }: Vm): Shape {
+export function shapeOf({ launch, instance }: Vm): Shape {
   const { name, extraSpecs, affinityGroups } = instance.group.spec;
   const { format, architecture, hypervisor } = launch.image;
   const { size, networks } = launch;
@@ -51,7 +52,8 @@ function shapeOf({ launch, instance }: Vm): Shape {
  * never a deploy.
  */
 function otherZones({ why, autoscaled, az, disk, staticIps, instance }: Vm): string[] {
-  if (!(why === 'heal' || isEviction(why) || autoscaled) || disk || staticIps.length > 0) return [];
+  if (!(why === 'heal' || isEviction(why) || autoscaled) || ifLocal(disk) || disk?.copyOf || staticIps.length > 0)
+    return [];
   const others = instance.group.spec.azs.filter((one) => one !== az);
   // Each index starts with a different zone, so that one host's instances do not all land in the same one.
   const first = instance.index % Math.max(1, others.length);

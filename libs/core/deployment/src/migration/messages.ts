@@ -2,6 +2,8 @@ import {
   bug,
   type ClaimRequest,
   type Handover,
+  ifLocal,
+  inPool,
   type MigrationOrder,
   orphanOfMigration,
   type Release,
@@ -32,7 +34,12 @@ export function claimRequestOf({ id, vm, from, wantedOn }: Migration): ClaimRequ
     leaves: from,
     ips: [],
     disk: null,
-    migration: { diskSize: disk?.size ?? 0, hardware, ...(wantedOn !== null && { to: wantedOn }) },
+    migration: {
+      diskSize: ifLocal(disk)?.size ?? 0,
+      ...inPool(disk?.pool),
+      hardware,
+      ...(wantedOn !== null && { to: wantedOn }),
+    },
   };
 }
 

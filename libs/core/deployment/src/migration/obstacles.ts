@@ -34,7 +34,7 @@ export function goesLive(state: Deployment, vm: Vm, eviction?: Eviction): boolea
 /** Whether the VM's disk can get the size that its group now has while the guest runs. */
 export function canGrowLive(state: Deployment, vm: Vm): boolean {
   const { instance, disk, growth, hardware } = vm;
-  const { persistentDisk, liveMigration } = instance.group.spec;
+  const { persistentDisk, diskPool, liveMigration } = instance.group.spec;
   if (!(liveMigration ?? state.migrationSettings.live) || !hardware || !serves(vm)) return false;
-  return disk !== null && disk.size < persistentDisk && growth === null;
+  return disk !== null && disk.pool === diskPool && disk.size < persistentDisk && growth === null;
 }

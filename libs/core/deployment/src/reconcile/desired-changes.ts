@@ -1,4 +1,4 @@
-import { type DiskRequest, offered, type StaticIp, type Why } from '@billet/contracts';
+import { diskRefOf, type DiskRequest, ifLocal, inPool, offered, type StaticIp, type Why } from '@billet/contracts';
 import { evictionOf, isEviction, staysOffForDrain } from '../gate/evictions';
 import {
   isLeaving,
@@ -11,7 +11,7 @@ import {
   whyLeaving,
 } from '../state/instance-intent';
 import { isScaling, mayGrow } from '../tasks/task-scope';
-import { diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from '../rollout/released-spec';
+import { diskPoolFor, diskSizeFor, isFrozen, isOnPause, specFor, waitsForSwap } from '../rollout/released-spec';
 import { canGrowLive, goesLive } from '../migration/obstacles';
 import { isHeldByHost } from '../hosts/rezoned-hosts';
 import { isHalted, isRolling } from '../state/rollout-state';
@@ -42,27 +42,41 @@ export interface DesiredChange {
 function evictsDisk(state: Deployment, instance: Instance): boolean {
   const { inFlight, vm, disk } = instance;
   const eviction = evictionOf(state, instance);
-  if (eviction?.disks !== 'move' || eviction.host !== disk?.host) return false;
+  if (eviction?.disks !== 'move' || eviction.host !== ifLocal(disk)?.host) return false;
   return inFlight ? isEviction(inFlight.why) : vm !== null && !instance.evictionBlock && changeFor(state, vm) === null;
 }
+
+/** Whether the instance takes its data along to another zone. A disk that is in a pool, or bound for one, always goes. */
+export const carriesDisk = ({ disk, next, group: { spec } }: Instance): boolean =>
+  spec.update.moveDisks || spec.diskPool !== undefined || (disk ?? next?.disk)?.pool !== undefined;
 
 /** The disk that the instance's next VM should have. A fresh disk has no id yet. */
 export function diskFor(
   state: Deployment,
   instance: Instance,
 ): (Omit<DiskRequest, 'id'> & { id: string | null }) | null {
-  const { disk, attach, group } = instance;
+  const { disk, attach } = instance;
   const size = diskSizeFor(state, instance);
   if (size === 0 && !attach) return null;
+  const where = inPool(diskPoolFor(state, instance));
   if (attach?.kind === 'snapshot')
-    return { id: null, size: Math.max(size, attach.size), fresh: true, copyOf: null, snapshot: attach.snapshot };
+    return {
+      id: null,
+      size: Math.max(size, attach.size),
+      fresh: true,
+      copyOf: null,
+      snapshot: attach.snapshot,
+      ...where,
+    };
   const source = attach?.disk ?? disk;
-  const leavesZone = !attach && disk?.az !== instance.az;
-  if (!source || (leavesZone && !group.spec.update.moveDisks)) return { id: null, size, fresh: true, copyOf: null };
+  const leavesZone = !attach && ifLocal(disk) !== null && disk?.az !== instance.az;
+  if (!source || (leavesZone && !carriesDisk(instance))) return { id: null, size, fresh: true, copyOf: null, ...where };
   const grown = Math.max(size, source.size);
-  return attach?.copy || leavesZone || instance.fallback === 'move-disk' || evictsDisk(state, instance)
-    ? { id: null, size: grown, fresh: true, copyOf: { id: source.id, host: source.host, size: source.size } }
-    : { id: source.id, size: grown, fresh: false, copyOf: null };
+  const leavesHost =
+    attach?.copy === true || leavesZone || instance.fallback === 'move-disk' || evictsDisk(state, instance);
+  return source.pool !== where.pool || (ifLocal(source) && leavesHost)
+    ? { id: null, size: grown, fresh: true, copyOf: diskRefOf(source), ...where }
+    : { id: source.id, size: grown, fresh: false, copyOf: null, ...where };
 }
 
 export const sameIps = (a: readonly StaticIp[], b: readonly StaticIp[]): boolean =>
@@ -98,6 +112,7 @@ export function differenceFromSpec(state: Deployment, vm: Vm): Why | null {
   // A disk that did not grow in time has its new size only in the orders.
   if (vm.growth?.phase === 'timeout' && vm.growth.size <= spec.persistentDisk) return 'disk';
   if (diskSize < spec.persistentDisk || (diskSize > 0 && spec.persistentDisk === 0)) return 'disk';
+  if (vm.disk && vm.disk.pool !== spec.diskPool) return 'disk';
   if (!addressesHold(state, vm)) return 'address';
   if (vm.misplaced !== null && vm.rules === spec.rules) return 'placement';
   return vm.rezonedTo !== null && isRolling(state) ? 'placement' : null;
@@ -169,7 +184,7 @@ export function evictionChange(state: Deployment, vm: Vm): DesiredChange | null 
   const { why, disks } = eviction;
   if (goesLive(state, vm, eviction)) return { kind: 'migrate', why };
   // `evict` restarts a VM on the host that has its disk. That would not help a drain.
-  if (!vm.disk || disks === 'move' || why === 'evict') return { kind: 'replace', why };
+  if (!ifLocal(vm.disk) || disks === 'move' || why === 'evict') return { kind: 'replace', why };
   return disks === 'in-place' && isOrderedOn(vm) ? { kind: 'power-off', why } : null;
 }
 
@@ -178,7 +193,7 @@ function stopChange(state: Deployment, vm: Vm): DesiredChange | null {
   if (isOrderedOn(vm)) return { kind: 'power-off', why: 'stop' };
   if (holdsFormerIp(vm) && !isFrozen(state, vm.instance)) return { kind: 'remove', why: 'stop' };
   // A stopped VM leaves a draining host without a successor. `start` makes a new one later.
-  return !vm.disk && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
+  return !ifLocal(vm.disk) && evictionOf(state, vm.instance) ? { kind: 'remove', why: 'stop' } : null;
 }
 
 /** A VM that crashes this many times within the window is replaced, since starting it again does not help. */

@@ -10,7 +10,7 @@ import { isHalted, isRolling } from '../state/rollout-state';
 import { canBeReinstated, type Deployment, type Group, type Instance, isServing, type Orphan } from '../state/state';
 import type { ReconcileContext } from './context';
 import { everOrderedOn } from '../state/vm';
-import { changeFor, needsSettings, sameIps } from './desired-changes';
+import { carriesDisk, changeFor, needsSettings, sameIps } from './desired-changes';
 import { chooseRemovals, type Member, spread } from './zones';
 
 /* Decides which instances a group should have, and in which zones. */
@@ -55,7 +55,7 @@ const slotFor = (state: Deployment, instance: Instance | null, { azs, ips: stati
     instance !== null &&
     !isStopped(instance) &&
     !instance.group.spilledOver &&
-    (!hasDisk(instance) || instance.group.spec.update.moveDisks),
+    (!hasDisk(instance) || carriesDisk(instance)),
 });
 
 function keepAtMost(state: Deployment, instances: readonly Instance[], count: number): Instance[] {
@@ -121,11 +121,11 @@ function dissolveUnstartedMoves(context: ReconcileContext, group: Group): void {
 function movesInPlace(instance: Instance, slot: Slot): boolean {
   const { spec, count } = instance.group;
   const untouched = !instance.vm && !hasStartedNext(instance) && !instance.disk;
-  const carriesDisk = hasDisk(instance) && spec.update.moveDisks;
+  const takesDisk = hasDisk(instance) && carriesDisk(instance);
   // A stopped instance is replaced now, so that its disk is orphaned by the deploy that warned of it, and not by
   // `start`.
-  if (isStopped(instance)) return untouched || carriesDisk;
-  return untouched || carriesDisk || slot.staticIps.length > 0 || (count === 1 && !spec.surge);
+  if (isStopped(instance)) return untouched || takesDisk;
+  return untouched || takesDisk || slot.staticIps.length > 0 || (count === 1 && !spec.surge);
 }
 
 /**

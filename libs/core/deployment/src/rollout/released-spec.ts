@@ -52,3 +52,10 @@ export function diskSizeFor(state: Deployment, instance: Instance): number {
   if (source === 'current') return group.spec.persistentDisk;
   return disk?.size ?? (source === 'proven' ? lostDiskSize : (group.released?.persistentDisk ?? 0));
 }
+
+/** The storage pool of that disk. An instance that is healed on an earlier spec keeps its disk where it is. */
+export function diskPoolFor(state: Deployment, instance: Instance): string | undefined {
+  const { disk, group } = instance;
+  if (sourceFor(state, instance) === 'current') return group.spec.diskPool;
+  return disk ? disk.pool : group.released?.diskPool;
+}

@@ -1,3 +1,4 @@
+import type { Vm } from '../state/vm';
 import { backoffMs } from './backoff';
 import { isTolerated, sourceFor } from './released-spec';
 import type { Instance } from '../state/state';
@@ -12,8 +13,12 @@ const SHARE_WITH_ROOM = 0.2;
 /** After this long without an early retry, the next one is made at once again. */
 const QUIET_MS = 5 * 60_000;
 
-export function wantsRoom({ failure, retryAt, evictionBlock: block, migrations }: Instance): boolean {
-  if (migrations.some(({ stage }) => stage.phase === 'requested')) return true;
+/** Whether the VM's request is one that the scheduler may hold back, until it has barred a host or measured a pool. */
+export const awaitsPool = (vm: Vm | null): boolean =>
+  vm?.life.phase === 'requested' && (vm.disk?.pool ?? vm.disk?.copyOf?.pool) !== undefined;
+
+export function wantsRoom({ next, failure, retryAt, evictionBlock: block, migrations }: Instance): boolean {
+  if (awaitsPool(next) || migrations.some(({ stage }) => stage.phase === 'requested')) return true;
   if (failure) return failure.code === 'unplaced' && retryAt !== null;
   return (
     block !== null && block.retryAt !== null && (block.failure.code === 'unplaced' || block.failure.code === 'floor')

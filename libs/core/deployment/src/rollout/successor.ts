@@ -1,4 +1,4 @@
-import type { Fallback, Refusal, InstanceFailure } from '@billet/contracts';
+import { type Fallback, ifLocal, type InstanceFailure, type Refusal } from '@billet/contracts';
 import { isEviction } from '../gate/evictions';
 import { waitForBalancers } from '../gate/exits';
 import { deferReplacement, letGo, withdraw } from '../gate/gate';
@@ -27,6 +27,7 @@ import {
   type Vm,
 } from '../state/vm';
 import { whyVmIsNeeded, changeFor, diskFor, evictionChange, matchesAssignment } from '../reconcile/desired-changes';
+import { awaitsPool } from './retries';
 
 /* The steps by which a new VM becomes its instance's VM: placed, created, started, healthy. */
 
@@ -70,6 +71,7 @@ function isObsolete({ state }: ReconcileContext, vm: Vm): boolean {
   if (
     disk?.size !== vm.disk?.size ||
     disk?.snapshot !== vm.disk?.snapshot ||
+    disk?.pool !== vm.disk?.pool ||
     (disk?.id ?? disk?.copyOf?.id) !== (vm.disk?.fresh ? vm.disk.copyOf?.id : vm.disk?.id)
   ) {
     return true;
@@ -97,7 +99,7 @@ function afterRefusal(context: ReconcileContext, vm: Vm, refusal: Refusal): Prog
   }
   if (
     refusal.code === 'no-host' &&
-    vm.disk?.fresh === false &&
+    ifLocal(vm.disk)?.fresh === false &&
     group.spec.update.moveDisks &&
     vm.why !== 'heal' &&
     !isEviction(vm.why)
@@ -127,7 +129,7 @@ function beforeStart(context: ReconcileContext, vm: Vm): Progress {
   const old = replaces ? context.state.vms.get(replaces.vm) : undefined;
   const unsaved = awaitSnapshot(context, vm);
   if (unsaved) return typeof unsaved === 'string' ? unsaved : abandon(context, vm, unsaved);
-  if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || !instance.group.spec.surge)) {
+  if (old && old === instance.vm && (replaces?.oldFirst || isUnknown(old) || old.disk || !instance.group.spec.surge)) {
     // The old VM is not touched until the successor has its room, and its image is on its host.
     if (vm.life.phase !== 'created') return 'busy';
     return letGo(context, old, vm.why) ? 'acted' : defer(context, vm, instance.fallback);
@@ -197,6 +199,8 @@ function afterStart(context: ReconcileContext, vm: Vm, obsolete: boolean): Progr
  */
 export function awaitHost(context: ReconcileContext, vm: Vm): Progress | null {
   if (vm.life.phase === 'refused') return afterRefusal(context, vm, vm.life.refusal);
+  // A request that waits for a bar, or for its pool's size, is sent again at each news of room.
+  if (awaitsPool(vm)) context.workQueue.offeredRoom.delete(vm.instance);
   if (vm.host === null) return 'busy';
   if (createFailed(vm)) return afterCreateFailed(context, vm);
   if (!isUnknown(vm) || (everOrderedOn(vm) && isExclusive(vm))) return null;

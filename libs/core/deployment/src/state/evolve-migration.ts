@@ -1,4 +1,12 @@
-import { bug, type DeploymentEvent, entry, type EventOf, type Obstacle, type Recorded } from '@billet/contracts';
+import {
+  bug,
+  type DeploymentEvent,
+  entry,
+  type EventOf,
+  ifLocal,
+  type Obstacle,
+  type Recorded,
+} from '@billet/contracts';
 import { followDisk } from './evolve-zones';
 import { hostsOf, type Migration, type MigrationStage, NO_TRIES, stepOf, wasHandedOver } from './migration';
 import type { Deployment } from './state';
@@ -116,7 +124,11 @@ function stageAfter(migration: Migration, event: Recorded<StepEvent>, version: n
     case 'MigrationBooked':
       return { phase: 'proving', deadline: event.deadline };
     case 'MigrationJudged':
-      return { phase: 'discarding', keepsDisk: !event.healthy && migration.vm.disk !== null, deadline: event.deadline };
+      return {
+        phase: 'discarding',
+        keepsDisk: !event.healthy && ifLocal(migration.vm.disk) !== null,
+        deadline: event.deadline,
+      };
     case 'MigrationStalled':
       return step.phase === 'abandoning' || step.phase === 'abandoned' || step.phase === 'discarding'
         ? { phase: 'stalled', step }

@@ -1,4 +1,4 @@
-import { bug, type DeploymentEvent, entry, type EventOf, type Recorded } from '@billet/contracts';
+import { bug, type DeploymentEvent, entry, type EventOf, inPool, type Recorded } from '@billet/contracts';
 import { giveBack, giveUpDisk, noteOrphan, noteFailure } from './evolve-instance';
 import { legacyLeaves, legacySpec } from './evolve-legacy';
 import { removeFrom } from './evolve-migration';
@@ -12,11 +12,11 @@ import {
   everOrderedOn,
   isGone,
   isGreen,
-  isLost,
   removalOf,
   specFrom,
   type Vm,
   type VmHealth,
+  type VmSpec,
 } from './vm';
 import { lifeAfter, orderOf } from './vm-life';
 
@@ -33,13 +33,18 @@ function standBy(vm: Vm): void {
   if (instance.proven) instance.group.inUpdate?.add(instance);
 }
 
-function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): void {
-  const instance = instanceOf(state, event.instance);
-  const { why, replaces, canary } = event;
-  const { launch, signalMs } =
-    (event.source ? specFrom(instance, event.source) : legacySpec(instance, event)) ?? bug('unknown launch spec');
+type Origin = Pick<
+  Vm,
+  'id' | 'instance' | 'why' | 'disk' | 'replaces' | 'canary' | 'leaves' | 'autoscaled' | 'traffic'
+> &
+  VmSpec;
+
+function addVm(
+  state: Deployment,
+  { id, instance, why, disk, replaces, canary, leaves, autoscaled, traffic, launch, signalMs }: Origin,
+): Vm {
   const vm: Vm = {
-    id: event.vm,
+    id,
     instance,
     why,
     specRevision: state.specRevision,
@@ -47,12 +52,12 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     assignedAz: instance.az,
     rezonedTo: null,
     staticIps: instance.staticIps,
-    disk: event.disk,
+    disk,
     growth: null,
     replaces,
     canary,
-    leaves: event.leaves ?? legacyLeaves(instance, event),
-    autoscaled: why === 'new' && event.actor === AUTOSCALER,
+    leaves,
+    autoscaled,
     launch,
     reconfiguration: null,
     signalMs,
@@ -74,10 +79,37 @@ function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): vo
     firstBootMs: 0,
     healthyBoot: 0,
     crashTimes: [],
-    traffic: event.green ? 'green' : 'live',
+    traffic,
   };
   state.vms.set(vm.id, vm);
   instance.lostOn = null;
+  return vm;
+}
+
+function adopt(state: Deployment, { vm: id, instance: owner, launch, disk }: EventOf<'VmAdopted'>): void {
+  const instance = instanceOf(state, owner);
+  const plain = { replaces: null, canary: false, leaves: null, autoscaled: false, signalMs: null };
+  instance.next = addVm(state, { id, instance, launch, disk, why: 'heal', traffic: 'live', ...plain });
+}
+
+function request(state: Deployment, event: Recorded<EventOf<'VmRequested'>>): void {
+  const instance = instanceOf(state, event.instance);
+  const { why, replaces, canary, disk } = event;
+  const { launch, signalMs } =
+    (event.source ? specFrom(instance, event.source) : legacySpec(instance, event)) ?? bug('unknown launch spec');
+  const vm = addVm(state, {
+    id: event.vm,
+    instance,
+    why,
+    disk,
+    replaces,
+    canary,
+    launch,
+    signalMs,
+    leaves: event.leaves ?? legacyLeaves(instance, event),
+    autoscaled: why === 'new' && event.actor === AUTOSCALER,
+    traffic: event.green ? 'green' : 'live',
+  });
   if (event.green) return standBy(vm);
   instance.next = vm;
   if (why === 'placement') instance.group.inUpdate?.add(instance);
@@ -96,7 +128,7 @@ function takeOverDisk(state: Deployment, { instance, disk, host, az, specRevisio
     giveUpDisk(state, instance, instance.disk.id);
     instance.formerAz = null;
   }
-  instance.disk = disk && host !== null ? { id: disk.id, size: disk.size, host, az } : null;
+  instance.disk = disk && host !== null ? { id: disk.id, size: disk.size, host, az, ...inPool(disk.pool) } : null;
   instance.lostDiskSize = 0;
   const { attach } = instance;
   const attached = attach?.kind === 'snapshot' ? attach.snapshot : attach?.disk.id;
@@ -172,11 +204,14 @@ function release(state: Deployment, vm: Vm): void {
 
 function healthAfter(vm: Vm, { health: status, reason, deadline, waitsFor }: EventOf<'VmJudged'>): VmHealth {
   if (status === 'starting') return { status, reason, deadline, waitsFor: waitsFor ?? 'boot' };
-  return status === 'unknown' ? { status, reason, host: isLost(vm) ? 'lost' : 'silent' } : { status, reason };
+  return status === 'unknown'
+    ? { status, reason, host: vm.health.status === 'unknown' ? vm.health.host : 'silent' }
+    : { status, reason };
 }
 
 export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
   if (event.type === 'VmRequested') return request(state, event);
+  if (event.type === 'VmAdopted') return adopt(state, event);
   const vm = state.vms.get(event.vm) ?? bug(`${event.type} names unknown VM ${event.vm}`);
   const { instance } = vm;
   const order = orderOf(vm);
@@ -248,7 +283,7 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
       state.accesses.set(event.task ?? '', { vm: vm.id, host: vm.host, way: event.way, at: event.at });
       break;
     case 'VmLost':
-      vm.health = { status: 'unknown', reason: vm.health.reason, host: 'lost' };
+      vm.health = { status: 'unknown', reason: vm.health.reason, host: event.barred ? 'barred' : 'lost' };
       if (event.fate !== 'lost' && !removalOf(vm)) instance.lostOn = vm.host;
       break;
     case 'VmTrialBegan':

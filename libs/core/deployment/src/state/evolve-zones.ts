@@ -1,10 +1,10 @@
-import type { EventOf } from '@billet/contracts';
+import { type EventOf, ifLocal } from '@billet/contracts';
 import { type Deployment, type Instance, vmsOf } from './state';
 
 /** Moves an instance to the zone that its disk's host is now in. */
 export function followDisk(instance: Instance, host: string, az: string): void {
-  const { disk, formerAz } = instance;
-  const vms = vmsOf(instance).filter((vm) => vm.disk && vm.host === host);
+  const [disk, formerAz] = [ifLocal(instance.disk), instance.formerAz];
+  const vms = vmsOf(instance).filter((vm) => ifLocal(vm.disk) && vm.host === host);
   const before = disk ? disk.host === host && disk.az : vms[0]?.az;
   if (disk?.host === host) instance.disk = { ...disk, az };
   for (const vm of vms) vm.az = vm.assignedAz = az;
@@ -15,6 +15,6 @@ export function followDisk(instance: Instance, host: string, az: string): void {
 
 export function rezone(state: Deployment, { host, az }: EventOf<'HostRezoned'>): void {
   state.hostZones.set(host, new Set([az]));
-  for (const vm of state.hosts.get(host) ?? []) if (!vm.disk) vm.rezonedTo = vm.az === az ? null : az;
+  for (const vm of state.hosts.get(host) ?? []) if (!ifLocal(vm.disk)) vm.rezonedTo = vm.az === az ? null : az;
   for (const instance of state.instances.values()) followDisk(instance, host, az);
 }

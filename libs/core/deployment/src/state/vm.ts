@@ -34,8 +34,8 @@ export type VmHealth =
     }
   /** `paused`: its host's disk is full. The VM does not serve, and is left as it is until there is room. */
   | { readonly status: 'healthy' | 'failed' | 'paused'; readonly reason: string | null }
-  /** `lost`: the scheduler has written its silent host off. */
-  | { readonly status: 'unknown'; readonly reason: string | null; readonly host: 'silent' | 'lost' };
+  /** `lost`: the scheduler has written its silent host off. `barred`: it has also barred it from the pool of the VM's disk. */
+  | { readonly status: 'unknown'; readonly reason: string | null; readonly host: 'silent' | 'lost' | 'barred' };
 
 /** What a VM is made from, and how long it has to signal success. `signalMs` is null if it need not signal. */
 export interface VmSpec {
@@ -66,7 +66,7 @@ export interface Vm {
   /** The VM's zone, and its instance's zone when it was requested. They differ if that zone had no room. */
   az: string;
   assignedAz: string;
-  /** The zone that the VM's host has moved to. Null for a VM with a disk, since its instance moves with the host. */
+  /** The zone that the VM's host has moved to. Null for a VM with a local disk, since its instance moves with the host. */
   rezonedTo: string | null;
   readonly staticIps: readonly StaticIp[];
   disk: DiskRequest | null;
@@ -138,7 +138,9 @@ export const hasCrashed = (vm: Vm | null): boolean => vm?.life.phase === 'crashe
 /** Whether the VM's host has stopped answering. */
 export const isUnknown = ({ health }: Vm): boolean => health.status === 'unknown';
 
-export const isLost = ({ health }: Vm): boolean => health.status === 'unknown' && health.host === 'lost';
+export const isLost = ({ health }: Vm): boolean => health.status === 'unknown' && health.host !== 'silent';
+
+export const isBarred = ({ health }: Vm): boolean => health.status === 'unknown' && health.host === 'barred';
 
 /** Whether the guest was running when its host last reported. */
 export const isUp = (vm: Vm | null | undefined): boolean =>
@@ -186,6 +188,15 @@ export function isOffForDrain({ life }: Vm): boolean {
 export const holdsFormerIp = ({ staticIps, instance }: Vm): boolean =>
   staticIps.some(({ ip }) => instance.staticIps.every((own) => own.ip !== ip));
 
-/** Whether the VM must be known to have stopped before another takes its place. */
-export const isExclusive = ({ disk, staticIps, instance }: Vm): boolean =>
-  disk !== null || staticIps.length > 0 || instance.group.spec.heal === 'after-fence';
+/**
+ * Whether the VM must be known to have stopped before another takes its place. That is not so for a pooled disk on a lost
+ * host, since the scheduler bars the host before it gives the disk to another VM.
+ */
+export function isExclusive(vm: Vm): boolean {
+  const { disk, staticIps, instance } = vm;
+  return (
+    (disk !== null && (disk.pool === undefined || !isLost(vm))) ||
+    staticIps.length > 0 ||
+    instance.group.spec.heal === 'after-fence'
+  );
+}

@@ -1,4 +1,4 @@
-import type { Task, Why } from '@billet/contracts';
+import { ifLocal, type Task, type Why } from '@billet/contracts';
 import { evictionOf } from '../gate/evictions';
 import { isRemovedByDeploy } from '../state/instance-intent';
 import { taskOn } from './task-scope';
@@ -43,7 +43,7 @@ function asksFor(task: Task, instance: Instance, why: Why): boolean {
 function isNamedByForce(state: Deployment, instance: Instance): boolean {
   const { intent, attach, vm } = instance;
   const eviction = evictionOf(state, instance);
-  if (eviction?.force && (eviction.why === 'evict' || eviction.disks !== 'block' || !vm?.disk)) return true;
+  if (eviction?.force && (eviction.why === 'evict' || eviction.disks !== 'block' || !ifLocal(vm?.disk))) return true;
   const tasks = ['task' in intent ? intent.task : null, attach?.task];
   return tasks.some((id) => isInForce(state.tasks.get(id ?? '')));
 }

@@ -2,6 +2,7 @@ import {
   type BackendView,
   byName,
   type DeploymentView,
+  ifLocal,
   imageName,
   type InstanceView,
   type Placements,
@@ -18,6 +19,7 @@ import { type Deployment, type Instance, isServing, labelOf } from '../state/sta
 import {
   everOrderedOn,
   hasFailed,
+  isBarred,
   isExclusive,
   isGone,
   isLost,
@@ -37,6 +39,7 @@ type State = InstanceView['state'];
 function stateOfVm(vm: Vm): State {
   if (vm.host === null) return 'pending';
   if (vm.life.phase === 'stopped' && (isOffForDrain(vm) || !isUnknown(vm))) return 'stopped';
+  if (isBarred(vm) && !exitOf(vm.life)) return 'failed';
   if (isUnknown(vm) || isStranded(vm)) return 'unknown';
   if (exitOf(vm.life)) return 'stopping';
   if (hasFailed(vm) || vm.health.status === 'paused') return 'failing';
@@ -73,7 +76,8 @@ function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
   if (vm.health.status === 'starting' && vm.health.waitsFor === 'verdict')
     return 'its watch time is over, and it waits for a verdict from health-signal';
   if (!isLost(vm) || !isExclusive(vm)) return vm.health.reason ?? zoneNoteOf(vm);
-  return `${vm.health.reason ?? ''}, and it waits for that host to ${vm.disk ? 'return' : 'be fenced'}, or to be forgotten`;
+  const down = isBarred(vm) ? ' and is barred from its pool, so the guest is down' : '';
+  return `${vm.health.reason ?? ''}${down}, and it waits for that host to ${ifLocal(vm.disk) ? 'return' : 'be fenced'}, or to be forgotten`;
 }
 
 const nameOf = ({ group, id }: Instance): string => `${group.name}/${id}`;
@@ -91,7 +95,7 @@ export function instanceView(state: Deployment, instance: Instance): InstanceVie
     index: instance.index,
     state: stateOf(instance, vm),
     az: vm?.rezonedTo ?? vm?.az ?? instance.az,
-    host: vm?.host ?? instance.disk?.host ?? null,
+    host: vm?.host ?? ifLocal(instance.disk)?.host ?? null,
     vm_type: launch.vmType,
     ips: addresses.map(({ ip }) => ip),
     disk: instance.disk?.id ?? null,

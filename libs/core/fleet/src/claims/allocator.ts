@@ -19,6 +19,8 @@ import {
   profileOf,
   overheadOf,
 } from '@billet/placement';
+import { barsNeededFor } from '../pools/bars';
+import { poolRefusal } from '../pools/pools';
 import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from '../state/accounts';
 import { AddressAllocator } from './addresses';
 import { demandOf, inViewOf } from './demands';
@@ -28,7 +30,16 @@ import { isBusyMigrating } from './migrations';
 export interface Allocation {
   readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
   readonly refused: Body<'answer'>['refused'];
+  /** The hosts whose bars some requests wait for. */
+  readonly toBar: ReadonlySet<string>;
 }
+
+/** A request that gets no answer yet, and is asked again. It waits for these hosts' bars, or else for its turn. */
+interface Withheld {
+  readonly bars: readonly string[];
+}
+
+const NOT_YET: Withheld = { bars: [] };
 
 interface Wanted {
   readonly profile: Profile;
@@ -66,6 +77,7 @@ export class Allocator {
     });
     const bound = new Set(batches.flatMap(({ wanted }) => wanted.filter(({ profile }) => profile.together.length > 0)));
     const refused: Allocation['refused'] = [];
+    const withheld: Withheld[] = [];
     const undo: (() => void)[] = [];
 
     placing: for (const { shape, wanted, claims } of batches) {
@@ -76,8 +88,8 @@ export class Allocator {
             ? this.claimToMigrate(one)
             : this.claim(deployment, one, bound, together ? undo.length : 0),
         );
-        if (outcome === 'busy') continue;
-        if ('code' in outcome) {
+        if ('bars' in outcome) withheld.push(outcome);
+        else if ('code' in outcome) {
           refused.push({ vm: one.request.vm, refusal: outcome });
           if (together) break placing;
         } else {
@@ -88,8 +100,13 @@ export class Allocator {
       }
     }
     for (const step of undo.reverse()) step();
-    const granted = together && refused.length > 0 ? [] : batches.filter(({ claims }) => claims.length > 0);
-    return { granted, refused };
+    const granted =
+      together && refused.length + withheld.length > 0 ? [] : batches.filter(({ claims }) => claims.length > 0);
+    return {
+      granted,
+      refused,
+      toBar: new Set(together && refused.length > 0 ? [] : withheld.flatMap(({ bars }) => bars)),
+    };
   }
 
   /** Books a grant provisionally, so that later requests in the batch see it. Returns the function that undoes it. */
@@ -104,14 +121,31 @@ export class Allocator {
     };
   }
 
+  /** No host is barred for a VM that would then have nowhere to go. */
   private claim(
+    deployment: string,
+    wanted: Wanted,
+    bound: ReadonlySet<Wanted>,
+    fitted: number,
+  ): GrantedClaim | Refusal | Withheld {
+    const { disk } = wanted.request;
+    const fault = disk && (this.diskRefusal(wanted.request) ?? poolRefusal(this.fleet, disk));
+    if (fault) return fault === 'unmeasured' ? NOT_YET : fault;
+    const source = disk?.copyOf ?? disk;
+    const bars = source?.pool === undefined ? NOT_YET.bars : barsNeededFor(this.fleet, source.id);
+    if ('code' in bars) return bars;
+    const outcome = this.place(deployment, wanted, bound, fitted);
+    return 'code' in outcome || bars.length === 0 ? outcome : { bars };
+  }
+
+  private place(
     deployment: string,
     wanted: Wanted,
     bound: ReadonlySet<Wanted>,
     fitted: number,
   ): GrantedClaim | Refusal {
     const { profile, request } = wanted;
-    const refusal = this.diskRefusal(request) ?? this.quotaRefusal(deployment, profile.shape, request);
+    const refusal = this.quotaRefusal(deployment, profile.shape, request);
     if (refusal) return refusal;
     const companions = this.companionsOf(profile, bound);
     const demand = demandOf(this.fleet, profile, request, companions);
@@ -128,18 +162,18 @@ export class Allocator {
     return outcome ?? this.noHost(demand, request, fitted);
   }
 
-  /** A request that finds either host `busy` with other migrations gets no answer, and is asked again. */
-  private claimToMigrate({ profile, request }: Wanted): GrantedClaim | Refusal | 'busy' {
+  /** A request that finds either host busy with other migrations is withheld. */
+  private claimToMigrate({ profile, request }: Wanted): GrantedClaim | Refusal | Withheld {
     const { fleet } = this;
     const { vm, instance, index, beside, avoid, leaves = '', migration } = request;
-    if (isBusyMigrating(fleet, leaves)) return 'busy';
+    if (isBusyMigrating(fleet, leaves)) return NOT_YET;
     const demand = demandOf(fleet, profile, request);
     const plan = this.planFor(request);
     const planned = plan && admits(plan.host, demand) ? plan.host : undefined;
     if (plan?.crowded && !planned) return { code: 'room-being-made', host: plan.host.name };
     const host = planned ?? this.currentPlacer().pick(demand);
     if (!host) return this.noHost(demand, request, 0);
-    if (isBusyMigrating(fleet, host.name)) return 'busy';
+    if (isBusyMigrating(fleet, host.name)) return NOT_YET;
     return {
       vm,
       instance,
@@ -207,6 +241,7 @@ export class Allocator {
       demand.size,
       demand.home,
       demand.restores,
+      demand.pools,
       az,
       after,
       avoid,
@@ -257,7 +292,7 @@ export class Allocator {
       return refuse(`it belongs to ${disk.deployment}/${disk.group}/${disk.instance}`);
     }
     const [holder] = this.fleet.holders.get(wanted.id) ?? [];
-    return holder === undefined ? null : refuse(`${holder} may still have it open`);
+    return holder === undefined || disk.pool !== undefined ? null : refuse(`${holder} may still have it open`);
   }
 
   private quotaRefusal(deployment: string, { size }: Shape, { keeps }: ClaimRequest): Refusal | null {

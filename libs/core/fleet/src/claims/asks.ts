@@ -9,6 +9,7 @@ import {
 } from '@billet/contracts';
 import { profileOf, whyMisplaced } from '@billet/placement';
 import { takeSnapshotRequests } from '../disk-jobs/beginning';
+import { orderBar } from '../pools/bars';
 import { without } from '../state/accounts';
 import type { Allocator } from './allocator';
 import { demandOf } from './demands';
@@ -85,6 +86,7 @@ export function answer(
   const allocation = allocator.allocate(ask);
   for (const { shape, claims } of allocation.granted)
     record({ type: 'ClaimsGranted', deployment, asOf, shape, claims });
+  for (const host of allocation.toBar) orderBar(fleet, host, record);
   const granted = ask.requests.flatMap(({ vms }) =>
     vms.flatMap(({ vm, elsewhere }) => {
       const grant = fleet.claims.get(vm)?.grant;

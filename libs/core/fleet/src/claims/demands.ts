@@ -1,5 +1,6 @@
-import type { ClaimRequest } from '@billet/contracts';
+import { type ClaimRequest, ifLocal } from '@billet/contracts';
 import type { Demand, Profile } from '@billet/placement';
+import { poolOf } from '../pools/pools';
 import { asLeaving, without } from '../state/accounts';
 import { claimOf, configOf, type Fleet } from '../state/state';
 
@@ -13,7 +14,12 @@ export function demandOf(fleet: Fleet, profile: Profile, request: Request, compa
   const { size } = profile.shape;
   const disk = request.disk && fleet.disks.get(request.disk.id);
   const { migration } = request;
-  const growth = migration?.diskSize ?? Math.max(0, (request.disk?.size ?? 0) - (disk?.size ?? 0));
+  const growth = migration?.diskSize ?? Math.max(0, (ifLocal(request.disk)?.size ?? 0) - (disk?.size ?? 0));
+  const pools =
+    (request.disk ?? migration) &&
+    [request.disk, request.disk?.copyOf, migration].flatMap((one) =>
+      one?.pool === undefined ? [] : poolOf(fleet, one.pool),
+    );
   const source = migration && fleet.hosts.get(request.leaves ?? '')?.facts;
   return {
     profile,
@@ -21,7 +27,8 @@ export function demandOf(fleet: Fleet, profile: Profile, request: Request, compa
     size: growth > 0 ? { cpu: size.cpu, ram: size.ram, disk: size.disk + growth } : size,
     avoid: request.avoid,
     leaves: request.leaves,
-    home: disk?.host ?? null,
+    home: ifLocal(disk)?.host ?? null,
+    ...(pools && pools.length > 0 && { pools }),
     ...(request.disk?.snapshot !== undefined && { restores: true }),
     anchored: profile.together.filter((group) => fleet.members.has(group)),
     companions,

@@ -1,9 +1,10 @@
 import { type Body, bug, type Growth } from '@billet/contracts';
+import { poolRefusal } from '../pools/pools';
 import { assignDisk } from '../state/accounts';
 import { type Fleet, hostOf } from '../state/state';
 import type { Recorder } from './asks';
 
-/** Grants a running VM's disk more room, if its host has that. Returns whether the disk now has the room. */
+/** Grants a running VM's disk more room, if its host or its pool has that. Returns whether the disk now has the room. */
 export function grantGrowth(
   fleet: Fleet,
   { deployment, asOf }: Body<'ask'>,
@@ -14,7 +15,8 @@ export function grantGrowth(
   if (!disk) return false;
   if (disk.size >= size) return true;
   const { used, config } = hostOf(fleet, disk.host);
-  if (used.disk + size - disk.size > config.limit.disk || size > config.physical.disk) return false;
+  const fitsHost = used.disk + size - disk.size <= config.limit.disk && size <= config.physical.disk;
+  if (disk.pool === undefined ? !fitsHost : poolRefusal(fleet, { ...disk, size }) !== null) return false;
   record({ type: 'DiskGrown', deployment, asOf, vm, size });
   return true;
 }

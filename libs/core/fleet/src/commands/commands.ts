@@ -75,6 +75,13 @@ function updateCloudConfig(
 ): Failure | null {
   const inUse = whyInUse(config, deployments);
   if (inUse !== null) return refused(inUse);
+  const stranded = [...fleet.disks.values()].find(
+    ({ pool }) => pool !== undefined && !config.storagePools?.some((one) => one.pool === pool),
+  );
+  if (stranded)
+    return refused(
+      `The cloud config drops pool ${stranded.pool ?? ''}, which still has disks, such as ${stranded.id}. Move or delete them first.`,
+    );
   if (canonical(config) !== canonical(fleet.config)) record({ type: 'CloudConfigUpdated', config });
   return null;
 }

@@ -1,4 +1,11 @@
-import { confirmationFor, type Effect, type Failure, type FleetCommand, staleRefusal } from '@billet/contracts';
+import {
+  confirmationFor,
+  type Effect,
+  type Failure,
+  type FleetCommand,
+  ifLocal,
+  staleRefusal,
+} from '@billet/contracts';
 import { labelOf } from '../hosts/drains';
 import { hostsNamedBy } from '../hosts/maintenance';
 import type { Claim, Fleet } from '../state/state';
@@ -28,7 +35,7 @@ function effectsOfDrain(
   return [
     ...Array.from(hosts, (subject): Effect => ({ kind: 'cordon', subject })),
     ...claimsWhere(fleet, ({ vm, host }) => hosts.has(host) || shifted.has(vm)).flatMap((claim): Effect[] => {
-      const [subject, { disk }] = [labelOf(claim), claim.grant];
+      const [subject, disk] = [labelOf(claim), ifLocal(claim.grant.disk)];
       if (!disk) return [{ kind: 'replace', subject }];
       if (disks === 'block') return [];
       if (disks === 'in-place') return [{ kind: 'stop', subject }];
@@ -49,7 +56,7 @@ function effectsOf(fleet: Fleet, command: ConfirmableCommand): Effect[] {
           subject: labelOf(claim),
         })),
         ...[...fleet.disks.values()]
-          .filter(({ host }) => host === command.host)
+          .filter((disk) => ifLocal(disk)?.host === command.host)
           .map(({ id }): Effect => ({ kind: 'lose-disk', subject: id })),
       ];
     case 'delete-disk': {

@@ -3,7 +3,7 @@ import {
   byName,
   type Disk,
   type DiskJob,
-  type DiskRef,
+  diskRefOf,
   type Failure,
   type FleetCommand,
   idMadeBy,
@@ -14,7 +14,8 @@ import {
   thousands,
 } from '@billet/contracts';
 import type { Recorder } from '../claims/asks';
-import { type Fleet, type FleetHost, hostOf, isLost } from '../state/state';
+import { hostsOfPool } from '../pools/pools';
+import { claimOf, type Fleet, type FleetHost, hostOf, isLost } from '../state/state';
 import { failJob } from './ending';
 
 /* The commands and asks that begin a disk job, and the choice of its host. */
@@ -31,8 +32,6 @@ const deadlineFor = (now: number, size: number): number => now + 86_400_000 + si
 
 export const freeMibOf = ({ config, used }: FleetHost): number => Math.max(0, config.limit.disk - used.disk);
 
-const refOf = ({ id, host, size }: Disk): DiskRef => ({ id, host, size });
-
 /** Of the hosts that can take a job now, the one with the most room. */
 function roomiest(hosts: Iterable<FleetHost>): FleetHost | undefined {
   const able = [...hosts].filter(({ silent, facts }) => !silent && facts.diskJobs && !facts.diskFull);
@@ -43,7 +42,10 @@ function roomiest(hosts: Iterable<FleetHost>): FleetHost | undefined {
 
 /** The host that can read the disk, or why there is none. */
 function readerOf(fleet: Fleet, disk: Disk): FleetHost | string {
-  const host = hostOf(fleet, disk.host);
+  const holder = claimOf(fleet, fleet.holders.get(disk.id)?.at(-1) ?? null);
+  if (disk.pool !== undefined && !holder)
+    return roomiest(hostsOfPool(fleet, disk.pool)) ?? `no host that answers can use pool ${disk.pool}`;
+  const host = hostOf(fleet, holder?.grant.host ?? disk.host);
   if (isLost(fleet, disk)) return `the disk was lost with ${host.name}`;
   if (host.silent) return `${host.name}, which has the disk, is silent`;
   return host.facts.diskJobs ? host : `the agent on ${host.name} is too old for that. Upgrade it`;
@@ -51,7 +53,7 @@ function readerOf(fleet: Fleet, disk: Disk): FleetHost | string {
 
 function snapshotJob(id: string, disk: Disk, index: number | null, terms: SnapshotTerms): DiskJob {
   const { deployment, group, instance } = disk;
-  return { kind: 'snapshot', id, disk: refOf(disk), owner: { deployment, group, instance, index }, terms };
+  return { kind: 'snapshot', id, disk: diskRefOf(disk), owner: { deployment, group, instance, index }, terms };
 }
 
 /** Begins the snapshots that a deployment asks for. Returns the outcomes of those that have one. */
@@ -83,7 +85,7 @@ function onDisk(fleet: Fleet, disk: Disk, job: DiskJob): Beginning {
 
 function exportOf(fleet: Fleet, source: string, id: string): Beginning {
   const [disk, snapshot] = [fleet.disks.get(source), fleet.snapshots.get(source)];
-  if (disk) return onDisk(fleet, disk, { kind: 'export-disk', id, disk: refOf(disk) });
+  if (disk) return onDisk(fleet, disk, { kind: 'export-disk', id, disk: diskRefOf(disk) });
   if (!snapshot)
     return refusedAsMissing(`There is no snapshot or disk ${source}. "billet snapshots" and "billet disks" list them.`);
   const { size, chain } = snapshot;

@@ -3,13 +3,13 @@ import type { Recorder } from '../claims/asks';
 import type { Erasure, Fleet } from '../state/state';
 import { failJob, listSnapshot } from './ending';
 
-/** Work that the scheduler's shell does outside the fleet, and reports back. Each is safe to repeat. */
-export type Chore =
+/** Work that the scheduler's shell does in the backup store, and reports back. Each is safe to repeat. */
+export type BackupChore =
   /** Check that the snapshot's files are in the backup store, and put its record beside them. */
   { readonly kind: 'list'; readonly snapshot: Snapshot } | ({ readonly kind: 'erase' } & Erasure);
 
 export interface ChoreResult {
-  readonly chore: Chore;
+  readonly chore: BackupChore;
   readonly error: string | null;
 }
 
@@ -20,7 +20,7 @@ export interface Stocktaking {
 }
 
 /** A snapshot that is being taken may build on any of its disk's files, so none of those is erased meanwhile. */
-export function erasuresDue({ erasures, diskJobs }: Fleet): Chore[] {
+export function erasuresDue({ erasures, diskJobs }: Fleet): BackupChore[] {
   if (erasures.size === 0) return [];
   const busy = new Set(Array.from(diskJobs.values(), ({ job }) => (job.kind === 'snapshot' ? job.disk.id : '')));
   return [...erasures.values()].flatMap((one) => (busy.has(one.disk) ? [] : { kind: 'erase', ...one }));

@@ -14,7 +14,7 @@ import {
 import type { Recorder } from '../claims/asks';
 import { type Fleet, hostOf, type OpenDiskJob } from '../state/state';
 import { freeMibOf } from './beginning';
-import type { Chore } from './chores';
+import type { BackupChore } from './chores';
 import { endJob, failJob, NOUNS } from './ending';
 
 /** The snapshot that the job's may build on: its disk's newest, unless that ends a chain. */
@@ -90,7 +90,7 @@ export class DiskJobWatch {
     return newlyStored;
   }
 
-  chores(): Chore[] {
+  chores(): BackupChore[] {
     return [...this.fleet.diskJobs.values()].flatMap((open) => {
       const snapshot = this.storedBy(open);
       return snapshot ? { kind: 'list', snapshot } : [];

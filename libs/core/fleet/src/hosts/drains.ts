@@ -114,7 +114,7 @@ export class DrainWatch {
     const isDrained = (name: string): boolean => hostOf(fleet, name).vms === (resting.get(name)?.length ?? 0);
     const hosts = task.hosts.filter(isDrained);
     const disks = [...fleet.disks.values()]
-      .filter(({ host }) => drain.hosts.has(host) && isDrained(host))
+      .filter(({ host, pool }) => pool === undefined && drain.hosts.has(host) && isDrained(host))
       .map(({ id }) => id);
     if (hosts.length > 0) recorder.record({ type: 'HostsDrained', hosts, disks }, task);
     // A consolidation uncordons the hosts that it could not empty.

@@ -1,4 +1,4 @@
-import { byName, type Consolidation, entry, type Hardware, type Reply, type Shape } from '@billet/contracts';
+import { byName, type Consolidation, entry, type Hardware, ifLocal, type Reply, type Shape } from '@billet/contracts';
 import { groupKey, type Profile, profileOf } from '@billet/placement';
 import { demandOf } from '../claims/demands';
 import { type Claim, configOf, type Fleet, type FleetHost, hostOf } from '../state/state';
@@ -48,8 +48,8 @@ export function movableVms(
   const hardwareOf = (vm: string, host: string): Hardware | undefined =>
     hostOf(fleet, host).facts.migration && migratable.get(vm);
   const pins = new Map<string, Pin>();
-  for (const { id, host, deployment, group, orphanedAt } of fleet.disks.values())
-    if (orphanedAt === null && !hardwareOf(fleet.holders.get(id)?.[0] ?? '', host))
+  for (const { id, host, deployment, group, orphanedAt, pool } of fleet.disks.values())
+    if (orphanedAt === null && pool === undefined && !hardwareOf(fleet.holders.get(id)?.[0] ?? '', host))
       pins.set(host, { by: `${deployment}/${group}`, why: 'disk' });
   const profiles = new Map<Shape, Profile>();
   const items = new Map<string, MovableVm[]>();
@@ -61,9 +61,16 @@ export function movableVms(
     const hardware = hardwareOf(grant.vm, host.name);
     const pin = pinOf(fleet, claim, profile, !hardware && stuck.has(profile.group));
     if (pin && !pins.has(host.name)) pins.set(host.name, pin);
-    if (pin || (grant.disk && !hardware)) continue;
-    const migration = hardware && { hardware, diskSize: fleet.disks.get(grant.disk?.id ?? '')?.size ?? 0 };
-    const request = { ...grant, az: host.facts.az, avoid: [], leaves: host.name, disk: null, migration };
+    if (pin || (ifLocal(grant.disk) && !hardware)) continue;
+    const migration = hardware && { hardware, diskSize: ifLocal(fleet.disks.get(grant.disk?.id ?? ''))?.size ?? 0 };
+    const request = {
+      ...grant,
+      az: host.facts.az,
+      avoid: [],
+      leaves: host.name,
+      disk: ifLocal(grant.disk) ? null : grant.disk,
+      migration,
+    };
     // A packing may put a VM back on its own host.
     const demand = { ...demandOf(fleet, profile, request), anchored: [], leaves: undefined };
     entry(items, host.name, () => []).push({ claim, demand, from: host.name });

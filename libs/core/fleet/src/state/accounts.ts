@@ -2,6 +2,7 @@ import {
   type Disk,
   entry,
   type GrantedClaim,
+  inPool,
   type Quota,
   RESOURCES,
   type Shape,
@@ -58,6 +59,7 @@ function book(fleet: Fleet, claim: Claim, sign: Sign): void {
   }
   if (!before) usage.instances += sign;
   host.vms += sign;
+  if ((grant.disk ?? grant.migration)?.pool !== undefined) host.pooledVms += sign;
   for (const group of shape.affinityGroups) {
     tally(host.members, group, sign);
     tally(fleet.members, group, sign);
@@ -128,12 +130,13 @@ export function asLeaving<T>(fleet: Fleet, claim: Claim | undefined, look: () =>
   return seen;
 }
 
-/** Sets or removes a disk's record. A disk takes room on its host for as long as it has a record. */
+/** Sets or removes a disk's record. A disk takes room on its host, or in its pool, for as long as it has a record. */
 export function setDisk(fleet: Fleet, id: string, disk: Disk | undefined): void {
   for (const [record, sign] of [[fleet.disks.get(id), -1] as const, [disk, 1] as const]) {
     if (!record) continue;
     const host = hostOf(fleet, record.host);
-    host.used.disk += sign * record.size;
+    if (record.pool === undefined) host.used.disk += sign * record.size;
+    else fleet.poolUse.set(record.pool, (fleet.poolUse.get(record.pool) ?? 0) + sign * record.size);
     fleet.changedHosts.add(host);
     toggle(fleet.deletingDisks, record, sign > 0 && record.deleting);
   }
@@ -144,8 +147,8 @@ export function setDisk(fleet: Fleet, id: string, disk: Disk | undefined): void 
 /** Makes, grows or adopts the disk that a claim names. */
 export function assignDisk(fleet: Fleet, { grant, deployment, shape }: Claim): void {
   if (!grant.disk) return;
-  const { id } = grant.disk;
+  const { id, pool } = grant.disk;
   const size = Math.max(grant.disk.size, fleet.disks.get(id)?.size ?? 0);
   const owner = { deployment, group: shape.group, instance: grant.instance };
-  setDisk(fleet, id, { id, host: grant.host, size, ...owner, orphanedAt: null, deleting: false });
+  setDisk(fleet, id, { id, host: grant.host, size, ...inPool(pool), ...owner, orphanedAt: null, deleting: false });
 }

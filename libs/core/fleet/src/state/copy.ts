@@ -1,6 +1,7 @@
 import { type FleetCopy, type FleetEvent, hashOf, EventRecorder } from '@billet/contracts';
 import { addClaim, setDisk } from './accounts';
 import { upsertHosts, evolveFleet, setFailing, setFate } from './evolve';
+import { setBar } from './evolve-bars';
 import { emptyFleet, type Fleet, hostOf } from './state';
 
 export function copyOfFleet(fleet: Fleet): FleetCopy {
@@ -37,6 +38,7 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
       ...(live && { live }),
     })),
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
+    ...(fleet.pools.size > 0 && { pools: [...fleet.pools], bars: [...fleet.bars.values()] }),
     claims,
   };
 }
@@ -65,6 +67,8 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
     setFate(fleet, host, fate);
     if (failing) setFailing(fleet, host, now);
   }
+  for (const [pool, room] of copy.pools ?? []) fleet.pools.set(pool, room);
+  for (const bar of copy.bars ?? []) setBar(fleet, bar.host, bar);
   for (const disk of copy.disks) setDisk(fleet, disk.id, disk);
   for (const { deployment, shape, parked, claims } of copy.claims) {
     for (const grant of claims) addClaim(fleet, deployment, shape, grant, parked);

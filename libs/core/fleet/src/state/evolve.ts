@@ -15,6 +15,7 @@ import { growDisk } from '../claims/growths';
 import { handOver, keepOrphan } from '../claims/migrations';
 import { addClaim, amend, assignDisk, removeClaim, setDisk } from './accounts';
 import { logKeyOf } from '../hosts/drains';
+import { evolveBars } from './evolve-bars';
 import { evolveDiskJobs } from './evolve-disk-jobs';
 import { configOf, type Fleet, type FleetHost, hostOf } from './state';
 
@@ -37,6 +38,7 @@ export function upsertHosts(fleet: Fleet, hosts: readonly HostFacts[]): void {
           drained: false,
           fate: null,
           fenceError: null,
+          pooledVms: 0,
         }),
       );
   }
@@ -228,6 +230,16 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
     case 'DiskDeleted':
       setDisk(fleet, event.disk, undefined);
       fleet.lastOutcomes.delete(event.disk);
+      break;
+    case 'PoolMeasured':
+      fleet.pools.set(event.pool, event.room);
+      break;
+    case 'BarOrdered':
+    case 'HostBarred':
+    case 'BarLiftOrdered':
+    case 'BarLifted':
+    case 'BarFailed':
+      evolveBars(fleet, event);
       break;
     default:
       evolveDiskJobs(fleet, event);

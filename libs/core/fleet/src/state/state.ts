@@ -1,4 +1,5 @@
 import {
+  type Bar,
   bug,
   type CloudConfig,
   type Disk,
@@ -9,6 +10,7 @@ import {
   type GrantedClaim,
   type Image,
   type Outage,
+  type PoolRoom,
   type Quota,
   type Shape,
   type Snapshot,
@@ -30,6 +32,8 @@ export interface FleetHost extends Host {
   fate: Fate | null;
   /** Why the last try to fence the host failed. */
   fenceError: string | null;
+  /** How many of its claims have a disk in a storage pool. */
+  pooledVms: number;
 }
 
 export interface Claim {
@@ -106,6 +110,11 @@ export interface Fleet extends StreamState {
   readonly erasures: Map<string, Erasure>;
   /** By disk, the outcome of the last snapshot that its deployment asked for, which may ask again. */
   readonly lastOutcomes: Map<string, SnapshotOutcome>;
+  /** By pool, its room, and the MiB that its disks take. */
+  readonly pools: Map<string, PoolRoom>;
+  readonly poolUse: Map<string, number>;
+  /** By host. */
+  readonly bars: Map<string, Bar>;
   readonly failingHosts: Set<FleetHost>;
   readonly writtenOff: Set<FleetHost>;
   /** Hosts that have come back in another zone. */
@@ -144,6 +153,9 @@ export const emptyFleet = (): Fleet => ({
   snapshotsOfDisk: new Map(),
   erasures: new Map(),
   lastOutcomes: new Map(),
+  pools: new Map(),
+  poolUse: new Map(),
+  bars: new Map(),
   failingHosts: new Set(),
   writtenOff: new Set(),
   rezoned: new Set(),
@@ -163,4 +175,5 @@ export const hostOf = (fleet: Fleet, name: string): FleetHost => fleet.hosts.get
 export const claimOf = (fleet: Fleet, vm: string | null): Claim | undefined =>
   vm === null ? undefined : fleet.claims.get(vm);
 
-export const isLost = (fleet: Fleet, disk: Disk): boolean => hostOf(fleet, disk.host).fate === 'forgotten';
+export const isLost = (fleet: Fleet, disk: Disk): boolean =>
+  disk.pool === undefined && hostOf(fleet, disk.host).fate === 'forgotten';

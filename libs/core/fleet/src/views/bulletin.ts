@@ -1,7 +1,9 @@
 import type { DrainTerms, Notice } from '@billet/contracts';
+import { standingOf } from '../pools/bars';
 import type { Drain, Fleet } from '../state/state';
 
-export function bulletinOf({ version, config, healing, writtenOff, rezoned, drains, stoppedInPlace }: Fleet): Notice {
+export function bulletinOf(fleet: Fleet): Notice {
+  const { version, config, healing, writtenOff, rezoned, drains, stoppedInPlace } = fleet;
   const resting = {
     task: null,
     actor: '',
@@ -37,7 +39,9 @@ export function bulletinOf({ version, config, healing, writtenOff, rezoned, drai
       version,
       healing,
       ...(config?.migration && { migration: config.migration }),
-      writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) => (fate && vms > 0 ? { name, fate } : [])),
+      writtenOff: [...writtenOff].flatMap(({ name, fate, vms }) =>
+        fate && vms > 0 ? standingOf(fleet, name, fate) : [],
+      ),
       ...(rezoned.size > 0 && { rezoned: Array.from(rezoned, ({ name, facts }) => ({ name, az: facts.az })) }),
       drains: [...(stoppedInPlace.size > 0 ? [resting] : []), ...shifts, ...emptying],
     },

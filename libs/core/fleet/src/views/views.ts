@@ -1,4 +1,12 @@
-import { byName, type DiskView, type HealingView, type HostView, isoTime, type SnapshotView } from '@billet/contracts';
+import {
+  byName,
+  type DiskView,
+  type HealingView,
+  type HostView,
+  inPool,
+  isoTime,
+  type SnapshotView,
+} from '@billet/contracts';
 import { byAge, UNFINISHED } from '../state/evolve-disk-jobs';
 import { type Fleet, type FleetHost, hostOf, isLost } from '../state/state';
 
@@ -6,6 +14,11 @@ function maintenanceOf({ drains }: Fleet, { name, cordoned, drained }: FleetHost
   if (!cordoned) return null;
   if ([...drains.values()].some(({ hosts }) => hosts.has(name))) return 'draining';
   return drained ? 'drained' : 'cordoned';
+}
+
+function barOf({ bars }: Fleet, { name }: FleetHost): Pick<HostView, 'bar'> {
+  const bar = bars.get(name);
+  return bar ? { bar: { phase: bar.phase, error: bar.error } } : {};
 }
 
 const isAlarming = ({ silent, fate, drained }: FleetHost): boolean => silent && !drained && fate !== 'forgotten';
@@ -18,6 +31,7 @@ export const hostViews = (fleet: Fleet): HostView[] =>
       az: host.facts.az,
       state: host.silent ? 'silent' : 'up',
       fate: host.fate,
+      ...barOf(fleet, host),
       maintenance: maintenanceOf(fleet, host),
       alarm: isAlarming(host),
       since: isoTime(host.since),
@@ -43,6 +57,7 @@ export const diskViews = (fleet: Fleet): DiskView[] =>
       host: disk.host,
       orphaned_at: disk.orphanedAt === null ? null : isoTime(disk.orphanedAt),
       lost: isLost(fleet, disk),
+      ...inPool(disk.pool),
     }));
 
 export const healingView = ({ healing, outage, hosts }: Fleet): HealingView => ({

@@ -1,4 +1,5 @@
 import {
+  type Bar,
   type Decision,
   type DeploymentEvent,
   type DrainStatus,
@@ -17,7 +18,7 @@ import {
   emptyDeployment,
   type NewId,
 } from '@billet/deployment';
-import { type Chore, type Fleet, FleetCore, type FleetInput } from '@billet/fleet';
+import { type BackupChore, barsDue, type Fleet, FleetCore, type FleetInput, unmeasuredPools } from '@billet/fleet';
 import { HealthCore, type HealthInput } from '@billet/health';
 import { SimulatedLinks, type SimulatedMachine } from '@billet/host';
 import { Actor } from './actor';
@@ -42,7 +43,9 @@ export interface RehearsalOptions {
    */
   readonly onDeploymentEvents?: (name: string, events: readonly Recorded<DeploymentEvent>[], by: Conductor) => void;
   /** Stands in for the backup store. It returns why the chore failed, if it did. If absent, every chore succeeds. */
-  readonly doChore?: (chore: Chore) => string | null;
+  readonly doChore?: (chore: BackupChore) => string | null;
+  /** The same for Ceph, which sets or lifts the bar. */
+  readonly doBar?: (bar: Bar) => string | null;
   readonly onFleetEvents?: (events: readonly Recorded<FleetEvent>[], by: Scheduler) => void;
 }
 
@@ -145,6 +148,16 @@ export class Rehearsal {
     if (this.reaches('health-signal')) this.health.give(input);
   }
 
+  private doChores(scheduler: Scheduler): void {
+    const { core } = scheduler;
+    const { doChore, doBar } = this.options;
+    for (const chore of core.chores())
+      scheduler.give({ kind: 'chore', body: { chore, error: doChore?.(chore) ?? null } });
+    for (const bar of barsDue(core.state)) scheduler.give({ kind: 'bar', body: { bar, error: doBar?.(bar) ?? null } });
+    for (const pool of unmeasuredPools(core.state))
+      scheduler.give({ kind: 'pool', body: { pool, room: { capacity: null } } });
+  }
+
   private deliver(notice: Notice): void {
     switch (notice.kind) {
       case 'drainStatus':
@@ -153,14 +166,15 @@ export class Rehearsal {
       case 'ask':
       case 'diskDeleted':
       case 'diskReport':
+      case 'poolsClosed':
         return this.toScheduler(notice);
       case 'chores':
         for (const scheduler of [this.scheduler, ...this.rivals.schedulers])
-          for (const chore of scheduler.running ? scheduler.core.chores() : [])
-            scheduler.give({ kind: 'chore', body: { chore, error: this.options.doChore?.(chore) ?? null } });
+          if (scheduler.running) this.doChores(scheduler);
         return;
       case 'orders':
       case 'diskOrders':
+      case 'bar':
       case 'deleteDisk':
         return this.reaches(notice.body.host) ? this.hosts.get(notice.body.host)?.agent.give(notice) : undefined;
       case 'heartbeat':

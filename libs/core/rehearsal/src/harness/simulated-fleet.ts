@@ -46,11 +46,12 @@ export const subjectOfDisk = ({
   id,
   host,
   size,
+  pool,
   deployment,
   group,
   instance,
 }: Disk): Omit<JournalEntry, 'time' | 'action'> => ({
-  ...{ host, deployment, instance: `${group}/${instance}`, disk: id, disk_size: size },
+  ...{ host, deployment, instance: `${group}/${instance}`, disk: id, disk_size: size, pool },
   ...{ vm: '', image: '', cpu: 0, ram: 0, ips: [], root_disk: 0 },
 });
 

@@ -64,7 +64,9 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
       }),
     );
   }
-  for (const disk of fleet.disks) rehearsal.hosts.get(disk.host)?.machine.installDisk(subjectOfDisk(disk));
+  for (const disk of fleet.disks)
+    if (disk.pool === undefined) rehearsal.hosts.get(disk.host)?.machine.installDisk(subjectOfDisk(disk));
+    else rehearsal.links.pooledDisks.set(disk.id, subjectOfDisk(disk));
   const settings = rehearsal.scheduler.core.state.config?.migration ?? MIGRATION_DEFAULTS;
   for (const state of states) {
     simplify(state);

@@ -1,6 +1,7 @@
 import {
   type DeploymentEvent,
   type DiskRef,
+  diskRefOf,
   type DiskView,
   entry,
   isoTime,
@@ -10,8 +11,6 @@ import {
 import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
 import type { DeploymentSummary } from './steps';
 import { isScaledIn, type InstanceChange } from './instance-changes';
-
-const brief = ({ id, size, host }: DiskRef): DiskRef => ({ id, size, host });
 
 /**
  * The disks that the rehearsal orphaned. `disks` are the fleet's before it, and `counts` says which instances to
@@ -29,7 +28,7 @@ export function orphanedIn(
     const was = before.get(event.instance);
     // An instance that is still starting has a disk in the fleet before it counts as its own.
     const disk = was?.disk?.id === event.disk ? was.disk : !event.unused && inUse.get(event.disk);
-    return was && disk ? { ...brief(disk), instance: was.label } : [];
+    return was && disk ? { ...diskRefOf(disk), instance: was.label } : [];
   });
 }
 
@@ -44,7 +43,7 @@ export function orphanedLater(
     const [was, instance] = [before.get(id), state.instances.get(id)];
     if (!was?.disk || instance?.disk?.id !== was.disk.id) return [];
     return isLeaving(instance) || isScaledIn(change) || attaches || disk
-      ? { ...brief(was.disk), instance: was.label }
+      ? { ...diskRefOf(was.disk), instance: was.label }
       : [];
   });
 }
@@ -60,7 +59,7 @@ export function newDisksOf(
   const byGroup = new Map<string, ReadonlyMap<number, DiskView>>();
   const lastOrphanOf = ({ group, index }: Instance): DiskRef | null => {
     const orphan = entry(byGroup, group.name, () => lastOrphansOf(state, group.spec, orphans)).get(index);
-    return orphan ? brief(orphan) : null;
+    return orphan ? diskRefOf(orphan) : null;
   };
   const staying = instanceChanges.flatMap(({ id, disk, attaches }) => {
     const instance = state.instances.get(id);
@@ -71,7 +70,7 @@ export function newDisksOf(
       disk === 'empty' ? { instance: labelOf(instance), orphan: lastOrphanOf(instance) } : [],
     ),
     attached_disks: staying.flatMap(({ instance, attaches }) =>
-      attaches ? { ...brief(attaches), instance: labelOf(instance) } : [],
+      attaches ? { ...diskRefOf(attaches), instance: labelOf(instance) } : [],
     ),
   };
 }

@@ -32,8 +32,9 @@ const listed = (disks: readonly DiskView[], owners: ReadonlyMap<string | undefin
     }))
     .sort(inOrder);
 
-const isLostBy = (command: FleetRequest, { id, host }: DiskView): boolean =>
-  (command.type === 'delete-disk' && id === command.disk) || (command.type === 'forget-host' && host === command.host);
+const isLostBy = (command: FleetRequest, { id, host, pool }: DiskView): boolean =>
+  (command.type === 'delete-disk' && id === command.disk) ||
+  (command.type === 'forget-host' && host === command.host && pool === undefined);
 
 /**
  * Finds what a command on hosts or disks would do, by rehearsing it. It changes the states that it is given, so pass

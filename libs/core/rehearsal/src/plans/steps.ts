@@ -65,6 +65,8 @@ function changesBetween(before: InstanceSummary, after: InstanceSummary, { disk,
     changes.push('user data or jobs');
   const [was, is] = [before.disk?.size ?? 0, after.disk?.size ?? 0];
   if (was !== is && after.launch) changes.push(`disk ${thousands(was)} -> ${thousands(is)} MiB`);
+  const [from, to] = [before.disk?.pool, after.disk?.pool];
+  if (was > 0 && is > 0 && from !== to) changes.push(`disk in ${from ?? 'its host'} -> ${to ?? 'its host'}`);
   if (attaches) changes.push(`takes ${attaches.id}`);
   else if (disk && before.disk) changes.push(NEW_DISKS[disk]);
   return changes;

@@ -52,9 +52,9 @@ export function peakOver(opening: Journal, journal: Journal): Plan['peak'] {
   const now = { vms: 0, cpu: 0, ram: 0, disk: 0 };
   const peak = { ...now };
   const disks = new Map<string | null, number>();
-  for (const { action, cpu, ram, root_disk: root, disk, disk_size: diskSize } of opening.concat(journal)) {
+  for (const { action, cpu, ram, root_disk: root, disk, disk_size: diskSize, pool } of opening.concat(journal)) {
     if (action === 'migrate') {
-      const both = { vms: 1, cpu, ram, disk: root + diskSize };
+      const both = { vms: 1, cpu, ram, disk: root + (pool === undefined ? diskSize : 0) };
       for (const key of PEAKS) peak[key] = Math.max(peak[key], now[key] + both[key]);
     }
     if (action !== 'start' && action !== 'stop') continue;

@@ -1,4 +1,4 @@
-import type { FleetPlan } from '@billet/contracts';
+import { type FleetPlan, ifLocal } from '@billet/contracts';
 import { type Deployment, isLive, standingObstacleTo, type Vm } from '@billet/deployment';
 import { describeObstacle } from '@billet/narration';
 
@@ -12,7 +12,8 @@ export function followWay(state: Deployment, vm: Vm, asked = false): () => Way {
   const { host, launch, disk, instance } = vm;
   const standing = standingObstacleTo(vm);
   return () => {
-    if (vm.host !== host && instance.vm === vm) return { copy: launch.size.ram + launch.size.disk + (disk?.size ?? 0) };
+    if (vm.host !== host && instance.vm === vm)
+      return { copy: launch.size.ram + launch.size.disk + (ifLocal(disk)?.size ?? 0) };
     if (!asked && !isLive(state, instance)) return {};
     return { cannot_migrate: describeObstacle(standing ?? vm.migrationTries.obstacle ?? { kind: 'being-changed' }) };
   };

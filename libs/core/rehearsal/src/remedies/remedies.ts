@@ -43,8 +43,8 @@ function hostSizeFor({ hosts, config }: FleetCopy, az: string, groups: readonly 
     .map(({ facts }) => facts.capacity)
     .sort((a, b) => b.ram - a.ram);
   const size = { cpu: 0, ram: 0, disk: 0, ...largest };
-  for (const { launch, persistentDisk } of groups.filter(({ azs }) => azs.includes(az))) {
-    const vm = { ...launch.size, disk: launch.size.disk + persistentDisk };
+  for (const { launch, persistentDisk, diskPool } of groups.filter(({ azs }) => azs.includes(az))) {
+    const vm = { ...launch.size, disk: launch.size.disk + (diskPool === undefined ? persistentDisk : 0) };
     for (const resource of RESOURCES) {
       const needed = Math.ceil(vm[resource] / Math.min(1, overcommit[resource])) + reserved[resource];
       if (needed > size[resource]) size[resource] = resource === 'cpu' ? needed : Math.ceil(needed / GIB) * GIB;

@@ -13,9 +13,10 @@ import {
 } from '../messages/claims';
 import { diskJobSchema } from '../messages/disk-jobs';
 import { forwardSchema, hardwareSchema } from '../messages/migrations';
+import { cephAddressesSchema, poolNameSchema, poolRoomSchema } from '../messages/pools';
 import { snapshotSchema, snapshotTermsSchema } from '../messages/snapshots';
 import { cloudConfigSchema, imageSchema, migrationSettingsSchema } from '../specs/cloud-config';
-import { deploymentSpecSchema, healthCheckSchema, staticIpSchema } from '../specs/deployment-spec';
+import { deploymentSpecSchema, healthCheckSchema, launchSchema, staticIpSchema } from '../specs/deployment-spec';
 import { diskPolicySchema, drainTermsSchema, stragglerSchema, targetSchema } from '../views/drains';
 import { failureSchema, instanceFailureSchema, obstacleSchema, sequelSchema } from '../views/failures';
 import { accessWaySchema, fateSchema, hostFactsSchema, outageSchema, verdictSchema } from '../messages/hosts';
@@ -260,6 +261,8 @@ const deploymentEvents = [
     leaves: nameSchema.optional(),
     disk: diskRequestSchema.nullable(),
   }),
+  /** A restore has found a VM that is newer than its backup. The events of its placing and its start follow. */
+  event('VmAdopted', { vm, instance, launch: launchSchema, disk: diskRequestSchema.nullable() }),
   /** `deadline`, here and in VmStartOrdered, is when the host has to have done the step. Formats 1 and 2 set none. */
   event('VmPlaced', { ...grantSchema.shape, deadline: deadline.optional() }),
   event('VmRefused', { vm, refusal: refusalSchema }),
@@ -316,7 +319,8 @@ const deploymentEvents = [
   event('VmDrained', { vm, late: z.boolean(), deadline }),
   /** The task's actor may open one shell or console on the VM. */
   event('VmAccessed', { vm, way: accessWaySchema }),
-  event('VmLost', { vm, fate: fateSchema }),
+  /** `barred`: the guest can no longer use its pooled disk. */
+  event('VmLost', { vm, fate: fateSchema, barred: z.literal(true).optional() }),
   event('VmStopped', { vm, deadline }),
   event('VmGone', { vm }),
   /**
@@ -414,6 +418,15 @@ const fleetEvents = [
   /** The backup store has snapshots that were not listed, or lacks some that were. */
   event('SnapshotsFound', { snapshots: z.array(snapshotSchema) }),
   event('SnapshotsMissed', { snapshots: z.array(nameSchema) }),
+
+  event('PoolMeasured', { pool: poolNameSchema, room: poolRoomSchema }),
+  event('BarOrdered', { host: nameSchema, addresses: cephAddressesSchema }),
+  /** Ceph takes no more requests from the host. */
+  event('HostBarred', { host: nameSchema }),
+  event('BarLiftOrdered', { host: nameSchema }),
+  event('BarLifted', { host: nameSchema }),
+  /** The bar could not be set, or not be lifted. That is tried again. */
+  event('BarFailed', { host: nameSchema, error: z.string() }),
 ] as const;
 export type FleetEvent = z.infer<(typeof fleetEvents)[number]>;
 

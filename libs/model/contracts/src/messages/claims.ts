@@ -3,6 +3,7 @@ import { addressSchema } from '../specs/addresses';
 import { pairsSchema, quotaResourceSchema, sizeSchema } from '../specs/cloud-config';
 import { countSchema, ipSchema, labelSchema, nameSchema } from '../specs/names';
 import { hardwareSchema } from './migrations';
+import { poolNameSchema } from './pools';
 
 /** What the VMs of one group have in common when they ask for a host. */
 export const shapeSchema = z.object({
@@ -15,8 +16,22 @@ export const shapeSchema = z.object({
 });
 export type Shape = z.infer<typeof shapeSchema>;
 
-export const diskRefSchema = z.object({ id: nameSchema, host: nameSchema, size: countSchema });
+/** For a disk in a storage pool, `host` is only the one that had it last. */
+export const diskRefSchema = z.object({
+  id: nameSchema,
+  host: nameSchema,
+  size: countSchema,
+  pool: poolNameSchema.optional(),
+});
 export type DiskRef = z.infer<typeof diskRefSchema>;
+
+export const inPool = (pool: string | undefined): Pick<DiskRef, 'pool'> => (pool === undefined ? {} : { pool });
+
+export const diskRefOf = ({ id, host, size, pool }: DiskRef): DiskRef => ({ id, host, size, ...inPool(pool) });
+
+/** The disk, if it is one that ties its instance to a host. */
+export const ifLocal = <T extends Pick<DiskRef, 'pool'>>(disk: T | null | undefined): T | null =>
+  disk && disk.pool === undefined ? disk : null;
 
 export const diskRequestSchema = z.object({
   id: nameSchema,
@@ -27,6 +42,7 @@ export const diskRequestSchema = z.object({
   copyOf: diskRefSchema.nullable(),
   /** For a fresh disk: the snapshot that it is restored from. */
   snapshot: nameSchema.optional(),
+  pool: poolNameSchema.optional(),
 });
 export type DiskRequest = z.infer<typeof diskRequestSchema>;
 
@@ -36,6 +52,8 @@ export const isEmptyDisk = (disk: Omit<DiskRequest, 'id'> | null): boolean =>
 /** Makes a claim that of a migration: room for a running VM and its disk on a second host, with no addresses. */
 const migrationClaimSchema = z.object({
   diskSize: countSchema,
+  /** The pool that has the VM's disk, which is then not copied. */
+  pool: poolNameSchema.optional(),
   hardware: hardwareSchema,
   /** The only host that will do. */
   to: nameSchema.optional(),
@@ -110,6 +128,13 @@ export const refusalSchema = z.discriminatedUnion('code', [
   z.object({ code: z.literal('address-taken'), ip: ipSchema, holder: z.string() }),
   z.object({ code: z.literal('address-not-offered'), ip: ipSchema, network: labelSchema }),
   z.object({ code: z.literal('disk-unavailable'), disk: nameSchema, why: z.string() }),
+  z.object({
+    code: z.literal('pool-full'),
+    pool: poolNameSchema,
+    needed: countSchema,
+    free: countSchema,
+    limit: countSchema,
+  }),
   z.object({ code: z.literal('strict-group'), group: labelSchema, host: nameSchema }),
   z.object({ code: z.literal('room-being-made'), host: nameSchema }),
   z.object({ code: z.literal('quota'), ...overQuotaSchema.shape }),

@@ -12,6 +12,7 @@ import {
   observedMigrationSchema,
   ticketSchema,
 } from './migrations';
+import { cephAddressesSchema } from './pools';
 
 export const hostFactsSchema = z.object({
   name: nameSchema,
@@ -31,6 +32,8 @@ export const hostFactsSchema = z.object({
   migration: migrationFactsSchema.optional(),
   /** Present if the agent can take, restore, export and import snapshots and disks. */
   diskJobs: z.literal(true).optional(),
+  /** Present if the agent has a key for the storage pools. */
+  ceph: z.object({ addresses: cephAddressesSchema }).optional(),
 });
 export type HostFacts = z.infer<typeof hostFactsSchema>;
 
@@ -84,6 +87,12 @@ export const vmOrderSchema = z.object({
   trialCheck: healthCheckSchema.optional(),
 });
 export type VmOrder = z.infer<typeof vmOrderSchema>;
+
+/** All that a host was last told of a VM. It keeps that, so that a restored store can adopt a VM which is newer than its backup. */
+export const keptPlanSchema = vmOrderSchema
+  .pick({ group: true, instance: true, index: true, az: true, addresses: true, disk: true })
+  .extend({ launch: launchSchema });
+export type KeptPlan = z.infer<typeof keptPlanSchema>;
 
 const migration = { id: nameSchema, vm: nameSchema };
 

@@ -14,9 +14,10 @@ import { diskOrdersSchema, diskReportSchema } from './disk-jobs';
 import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from '../views/drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
-import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema } from './hosts';
+import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema, stampSchema } from './hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 import { taskViewSchema } from '../views/views';
+import { poolNameSchema } from './pools';
 import { snapshotOutcomeSchema, snapshotRequestSchema } from './snapshots';
 
 const host = nameSchema;
@@ -69,14 +70,14 @@ export const NOTICES = {
       healing: z.boolean(),
       migration: migrationSettingsSchema.optional(),
       /** Written-off hosts that still hold claims. */
-      writtenOff: z.array(z.object({ name: host, fate: fateSchema })),
+      writtenOff: z.array(z.object({ name: host, fate: fateSchema, barred: z.literal(true).optional() })),
       /** Hosts that have been in another zone than the one that they are in now. */
       rezoned: z.array(z.object({ name: host, az: labelSchema })).optional(),
       /** If two drains name a host, the later one counts. `deployments` are those that have to report on the drain. */
       drains: z.array(drainTermsSchema.extend({ hosts: z.array(host), deployments: z.array(deployment) })),
     }),
   },
-  /** The leading scheduler has work to do in the backup store. Its state says what. */
+  /** The leading scheduler has work to do in the backup store, or in Ceph. Its state says what. */
   chores: { subject: 'billet.claims.chores', body: z.object({}) },
   drainStatus: { subject: 'billet.claims.drain-status', body: drainStatusSchema },
 
@@ -92,7 +93,15 @@ export const NOTICES = {
 
   orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
   diskOrders: { subject: 'billet.host.{host}.disk-orders', body: diskOrdersSchema },
-  deleteDisk: { subject: 'billet.host.{host}.delete-disk', body: z.object({ host, disk: nameSchema }) },
+  deleteDisk: {
+    subject: 'billet.host.{host}.delete-disk',
+    body: z.object({ host, disk: nameSchema, pool: poolNameSchema.optional() }),
+  },
+  /** The bar that keeps the host out of the storage pools. Null once there is none. */
+  bar: {
+    subject: 'billet.host.{host}.bar',
+    body: z.object({ host, stamp: stampSchema, since: countSchema.nullable() }),
+  },
 
   /** The agent has started, and waits for fresh orders. */
   hello: { subject: 'billet.agent.{host}.hello', body: z.object({ host, deployments: z.array(deployment) }) },
@@ -114,6 +123,11 @@ export const NOTICES = {
     }),
   },
   diskReport: { subject: 'billet.agent.{host}.disk-report', body: diskReportSchema },
+  /** No QEMU on the barred host has a pool open. `vms` are the pooled VMs that it has orders for. */
+  poolsClosed: {
+    subject: 'billet.agent.{host}.pools-closed',
+    body: z.object({ host, since: countSchema, vms: z.array(nameSchema) }),
+  },
   diskDeleted: { subject: 'billet.agent.{host}.disk-deleted', body: z.object({ host, disk: nameSchema }) },
 
   verdicts: {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { claimSchema, diskSchema, shapeSchema } from '../messages/claims';
 import { fateSchema, hostFactsSchema, outageSchema } from '../messages/hosts';
+import { barSchema, poolNameSchema, poolRoomSchema } from '../messages/pools';
 import { cloudConfigSchema } from '../specs/cloud-config';
 import { countSchema, nameSchema } from '../specs/names';
 import { diskPolicySchema, targetSchema } from '../views/drains';
@@ -40,6 +41,8 @@ export const fleetCopySchema = z.object({
     )
     .optional(),
   disks: z.array(diskSchema),
+  pools: z.array(z.tuple([poolNameSchema, poolRoomSchema])).optional(),
+  bars: z.array(barSchema).optional(),
   claims: z.array(
     z.object({ deployment: nameSchema, shape: shapeSchema, parked: z.boolean(), claims: z.array(claimSchema) }),
   ),

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { claimSchema, shapeSchema } from '../messages/claims';
+import { cephAddressesSchema } from '../messages/pools';
 import { simulatedFaultSchema } from '../messages/simulation';
 import { catalogSchema } from '../specs/cloud-config';
 import { LIMITS } from '../specs/limits';
@@ -10,6 +12,7 @@ import {
   eventViewSchema,
   healingViewSchema,
   hostViewSchema,
+  poolViewSchema,
   taskViewSchema,
 } from '../views/views';
 import { at, base64, defineQuery, eventsQuery, limit, nothing, taskQuery, taskReply } from './define-query';
@@ -55,6 +58,24 @@ export const FLEET_QUERIES = {
     body: nothing,
     reply: z.array(diskViewSchema),
     http: [{ at: 'GET /disks', order: ({ id }) => [id] }],
+  }),
+  pools: defineQuery({
+    summary: 'List storage pools',
+    role: 'viewer',
+    subject: 'billet.query.pools',
+    body: nothing,
+    reply: z.array(poolViewSchema),
+    http: [{ at: 'GET /pools' }],
+  }),
+  settleRestore: defineQuery({
+    summary: 'Store the claims of the VMs that a restore adopts, and bar the hosts that are silent',
+    role: 'service',
+    subject: 'billet.claims.settle-restore',
+    body: z.object({
+      claims: z.array(z.object({ deployment: nameSchema, shape: shapeSchema, claim: claimSchema })),
+      answering: z.array(z.object({ host: nameSchema, addresses: cephAddressesSchema })),
+    }),
+    reply: z.object({}),
   }),
   choices: defineQuery({
     summary: 'Say why the scheduler chose the hosts of these VMs',

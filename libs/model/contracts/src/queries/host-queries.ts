@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { accessWaySchema } from '../messages/hosts';
+import { poolNameSchema } from '../messages/pools';
 import { simulatedFaultSchema } from '../messages/simulation';
 import { countSchema, hashSchema, nameSchema } from '../specs/names';
 import { inventorySchema } from '../views/operations';
@@ -101,7 +102,8 @@ export const HOST_QUERIES = {
     summary: "List a host's VMs and disks",
     role: 'service',
     subject: 'billet.host.{host}.inventory',
-    body: z.object({ host }),
+    /** With `pool`, the disks are that pool's. */
+    body: z.object({ host, pool: poolNameSchema.optional() }),
     reply: inventorySchema,
   }),
   simulateOnHost: defineQuery({

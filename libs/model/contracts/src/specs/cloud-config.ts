@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { poolNameSchema } from '../messages/pools';
 import { networkSchema } from './addresses';
 import { countSchema, hashSchema, labelSchema } from './names';
 
@@ -66,13 +67,17 @@ export const MIGRATION_DEFAULTS: MigrationSettings = { live: false, maxPauseMs: 
 const backupStoreSchema = z.object({ url: z.string(), endpoint: z.string().optional(), region: z.string().optional() });
 export type BackupStoreSettings = z.infer<typeof backupStoreSchema>;
 
+/** `pool` is its name in Ceph, and `azs` are the zones whose hosts may use it. */
+const storagePoolSchema = z.object({ name: labelSchema, pool: poolNameSchema, azs: z.array(labelSchema) });
+export type StoragePool = z.infer<typeof storagePoolSchema>;
+
 /** A cloud config after checking. It keeps only what Billet acts on, so it holds no secrets. */
 export const cloudConfigSchema = z.object({
   azs: z.array(labelSchema),
   vmTypes: z.array(z.object({ name: labelSchema, size: sizeSchema.partial(), extraSpecs: pairsSchema })),
   vmExtensions: z.array(z.object({ name: labelSchema, size: sizeSchema.partial() })),
   defaultSize: sizeSchema,
-  diskTypes: z.array(z.object({ name: labelSchema, size: countSchema })),
+  diskTypes: z.array(z.object({ name: labelSchema, size: countSchema, storagePool: labelSchema.optional() })),
   networks: z.array(networkSchema),
   aggregates: z.array(aggregateSchema),
   affinityGroups: z.array(affinityGroupSchema),
@@ -89,6 +94,7 @@ export const cloudConfigSchema = z.object({
   /** Left out if the file has no such section, so that an earlier version's config still equals today's. */
   migration: migrationSettingsSchema.optional(),
   backupStore: backupStoreSchema.optional(),
+  storagePools: z.array(storagePoolSchema).optional(),
 });
 export type CloudConfig = z.infer<typeof cloudConfigSchema>;
 

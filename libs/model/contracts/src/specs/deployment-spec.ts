@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { poolNameSchema } from '../messages/pools';
 import { networkSchema } from './addresses';
 import { imageSchema, pairsSchema, quotaSchema, sizeSchema } from './cloud-config';
 import { countSchema, hashSchema, ipSchema, labelSchema, nameSchema } from './names';
@@ -108,6 +109,8 @@ export const groupSpecSchema = z.object({
   /** The size of each instance's persistent disk, in MiB. 0 means none. */
   persistentDisk: countSchema,
   diskType: labelSchema.nullable(),
+  /** The storage pool of that type, if it has one. */
+  diskPool: poolNameSchema.optional(),
   /** Left out when false, so that a spec from before the setting still equals today's. */
   protectDisks: z.literal(true).optional(),
   /** Absent if the group has neither `snapshots` nor a `snapshot_hook`. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { hostFactsSchema, keptPlanSchema, observedVmSchema } from '../messages/hosts';
 import { countSchema, nameSchema } from '../specs/names';
 
 /* What services report about themselves, about parked commands and about a restore. */
@@ -50,8 +51,20 @@ export type ParkedView = z.infer<typeof parkedViewSchema>;
 
 /** Every VM and disk that is really on a host. */
 export const inventorySchema = z.object({
-  vms: z.array(z.object({ id: nameSchema, deployment: nameSchema, running: z.boolean() })),
+  vms: z.array(
+    z.object({
+      id: nameSchema,
+      deployment: nameSchema,
+      running: z.boolean(),
+      /** Absent for a VM that an earlier version of Billet made. */
+      details: observedVmSchema
+        .pick({ boots: true, guest: true, forwards: true, hardware: true })
+        .extend({ plan: keptPlanSchema })
+        .optional(),
+    }),
+  ),
   disks: z.array(z.object({ id: nameSchema, size: countSchema })),
+  ceph: hostFactsSchema.shape.ceph,
 });
 export type Inventory = z.infer<typeof inventorySchema>;
 
@@ -62,6 +75,7 @@ export const differenceSchema = z.object({
     'running-vm',
     'missing-vm',
     'moved-vm',
+    'adopted-vm',
     'unknown-disk',
     'missing-disk',
     'unknown-host',

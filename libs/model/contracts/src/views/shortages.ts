@@ -6,7 +6,7 @@ import type { HealthPoint } from './views';
  * dashboard's bundle needs no zod.
  */
 
-const SHORTAGES = new Set(['no-host', 'quota', 'subnet-full']);
+const SHORTAGES = new Set(['no-host', 'quota', 'subnet-full', 'pool-full']);
 
 /** The request asks for more room, quota or addresses than there are. */
 export const isShortage = (failure: Failure | null): boolean =>

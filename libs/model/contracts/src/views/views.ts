@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { funnelSchema } from '../messages/claims';
 import { forwardSchema } from '../messages/migrations';
+import { barSchema } from '../messages/pools';
 import { sizeSchema } from '../specs/cloud-config';
 import { problemSchema } from '../specs/sources';
 import { endpointSchema } from '../messages/endpoints';
@@ -195,6 +196,8 @@ export const hostViewSchema = z.object({
   az: text,
   state: z.enum(['up', 'silent']),
   fate: fateSchema.nullable(),
+  /** Present while the host is barred from the storage pools, or is about to be. */
+  bar: barSchema.pick({ phase: true, error: true }).optional(),
   /** `drained` means that the host is cordoned and nothing runs on it. */
   maintenance: z.enum(['cordoned', 'draining', 'drained']).nullable(),
   /** True if the host is silent and was not drained first, so that the silence is unexpected. */
@@ -222,8 +225,23 @@ export const diskViewSchema = z.object({
   orphaned_at: maybe,
   /** True if the disk's host has been forgotten. */
   lost: z.boolean(),
+  /** The Ceph pool that has the disk. `host` is then only the one that had it last. */
+  pool: text.optional(),
 });
 export type DiskView = z.infer<typeof diskViewSchema>;
+
+/** A storage pool. Sizes are in MiB, and a null limit means that none is known. */
+export const poolViewSchema = z.object({
+  name: text,
+  pool: text,
+  azs: z.array(text),
+  /** How many hosts can use it now. */
+  hosts: number,
+  used: number,
+  limit: number.nullable(),
+  error: maybe,
+});
+export type PoolView = z.infer<typeof poolViewSchema>;
 
 /** How the scheduler saw the fleet when it chose a host. */
 export const choiceSchema = z.object({

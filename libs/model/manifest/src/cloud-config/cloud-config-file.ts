@@ -70,7 +70,10 @@ export function cloudConfigFile(config: CloudConfig): string {
       ),
       vm_extensions: config.vmExtensions.map(({ name, size }) => said({ name, cloud_properties: size })),
       default_vm_size: said(config.defaultSize, defaults.defaultSize),
-      disk_types: config.diskTypes.map(({ name, size }) => ({ name, disk_size: size })),
+      disk_types: config.diskTypes.map(({ name, size, storagePool }) =>
+        said({ name, disk_size: size, storage_pool: storagePool }),
+      ),
+      storage_pools: config.storagePools?.map(({ name, pool, azs }) => ({ name, type: 'rbd', pool, azs })),
       aggregates: config.aggregates.map((one) =>
         said({ ...one, metadata: new Map(one.metadata) }, { exclusive: false }),
       ),

@@ -1,4 +1,4 @@
-import { backupStoreSchema } from './storage';
+import { backupStoreSchema, storagePoolSchema } from './storage';
 import { ALGORITHMS, EMPTY_CLOUD_CONFIG, LIMITS, MIGRATION_DEFAULTS } from '@billet/contracts';
 import { FILTERS } from '@billet/placement';
 import { networkSchema } from './networks';
@@ -55,7 +55,12 @@ export const cloudConfigFileSchema = section(
     vm_extensions: or(list(section({ name: label, cloud_properties: cloudProperties })), []),
     default_vm_size: maybe(section({ cpu: maybe(cores), ram: maybe(mebibytes(1)), disk: maybe(mebibytes(1)) })),
     disk_types: or(
-      list(section({ name: label, disk_size: mebibytes(0) }, { under: 'disk_types', ignored: ['cloud_properties'] })),
+      list(
+        section(
+          { name: label, disk_size: mebibytes(0), storage_pool: maybe(label) },
+          { under: 'disk_types', ignored: ['cloud_properties'] },
+        ),
+      ),
       [],
     ),
     networks: list(networkSchema),
@@ -94,6 +99,7 @@ export const cloudConfigFileSchema = section(
         timeout: or(duration(1000), MIGRATION_DEFAULTS.timeoutMs),
       }),
     ),
+    storage_pools: or(list(storagePoolSchema), []),
     backup_store: maybe(backupStoreSchema),
     quotas: or(
       list(

@@ -12,8 +12,9 @@ import type { Document } from '../document/document';
 import { networkOf } from './networks';
 import { given } from '../schema/fields';
 import { Reader } from '../schema/reader';
-import { requireUnique } from '../schema/references';
+import { lookUp, requireUnique } from '../schema/references';
 import { warnOfUnset } from '../deployment/unset';
+import { storagePoolsOf } from './storage';
 
 type Written = z.infer<typeof cloudConfigFileSchema>;
 
@@ -72,6 +73,11 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
   check(reader, written);
   const azs = written.azs.map(({ name }) => name);
   const networks = written.networks.map((network, position) => networkOf(reader, ['networks', position], network, azs));
+  const storagePools = storagePoolsOf(reader, written.storage_pools, azs);
+  written.disk_types.forEach(({ storage_pool: pool }, position) => {
+    if (pool !== undefined)
+      lookUp(reader, ['disk_types', position, 'storage_pool'], pool, 'storage pool', storagePools);
+  });
   reader.stopIfFailed();
   warnOfUnset(reader, document.unset);
 
@@ -89,7 +95,11 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
       size: sizeOf(properties),
     })),
     defaultSize: { ...defaults.defaultSize, ...given(written.default_vm_size) },
-    diskTypes: written.disk_types.map(({ name, disk_size: size }) => ({ name, size })),
+    diskTypes: written.disk_types.map(({ name, disk_size: size, storage_pool: storagePool }) => ({
+      name,
+      size,
+      ...given({ storagePool }),
+    })),
     networks,
     aggregates: written.aggregates.map((aggregate) => ({ ...aggregate, overcommit: given(aggregate.overcommit) })),
     affinityGroups: written.affinity_groups,
@@ -102,6 +112,7 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
     },
     hostTimeoutMs: written.health?.host_timeout ?? defaults.hostTimeoutMs,
     ...(written.migration && { migration: migrationOf(written.migration) }),
+    ...(storagePools.length > 0 && { storagePools }),
     ...(written.backup_store && { backupStore: { ...given(written.backup_store), url: written.backup_store.url } }),
   };
   return { config, warnings: reader.warnings };

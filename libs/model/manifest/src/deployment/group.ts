@@ -99,6 +99,22 @@ function diskOf(
   return lookUp(reader, [...path, 'persistent_disk_type'], type, 'disk type', config.diskTypes)?.size ?? 0;
 }
 
+function poolOf(
+  { reader, config }: Surroundings,
+  path: Path,
+  { persistent_disk_type: type, azs }: WrittenGroup,
+): string | undefined {
+  const wanted = config.diskTypes.find(({ name, size }) => name === type && size > 0)?.storagePool;
+  const pool = config.storagePools?.find(({ name }) => name === wanted);
+  const outside = azs.find((az) => config.azs.includes(az) && pool?.azs.includes(az) === false);
+  if (pool && outside !== undefined)
+    reader.fail(
+      [...path, 'persistent_disk_type'],
+      `is in the storage pool ${pool.name}, which zone ${outside} does not have`,
+    );
+  return pool?.pool;
+}
+
 /** A VM is replaced when this hash changes, so what goes into it must never change between releases. */
 export const launchHash = (
   image: Image,
@@ -130,6 +146,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
   const image = around.imageOf([...path, 'stemcell'], group.stemcell);
   const networks = networksOf(around, path, group);
   const persistentDisk = diskOf(around, path, group);
+  const diskPool = poolOf(around, path, group);
   const affinityGroups = [...new Set(group.affinity_groups)].sort();
   const affinity = affinityGroups.map((one) =>
     lookUp(
@@ -180,6 +197,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     },
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,
+    ...(diskPool !== undefined && { diskPool }),
     ...(group.protect_disks && { protectDisks: true }),
     ...(snapshots && { snapshots }),
     ...(group.live_migration !== undefined && { liveMigration: group.live_migration }),

@@ -4,6 +4,7 @@ import { DISK_SERIAL } from '../boot/boot-hook';
 import { firmwareArguments } from '../boot/firmware';
 import { SEED_FILE } from '../boot/seed';
 import { WATCHDOG_ARGUMENTS } from '../boot/watchdog';
+import type { BlockNode } from '../disks/disk-store';
 import type { Features } from '../host/features';
 import { QEMU } from '../host/programs';
 import { cardsOf } from '../network/cards';
@@ -29,7 +30,7 @@ const drive = (name: string, node: object, device: string): string[] => [
 ];
 
 /** Blocks that the guest frees go back to the host. Direct I/O keeps the host from caching what the guest caches. */
-const writable = (filename: string, { directIo }: Features): object => ({
+export const writable = (filename: string, { directIo }: Features): BlockNode => ({
   driver: 'qcow2',
   discard: 'unmap',
   file: { driver: 'file', filename, discard: 'unmap', ...(directIo && { aio: 'native', cache: { direct: true } }) },
@@ -39,7 +40,7 @@ export interface Boot {
   /** What tells this QEMU process from the VM's others: the boot's number, or the id of the migration that it waits for. */
   readonly origin: number | { readonly migration: string };
   readonly hardware: Hardware;
-  readonly diskPath: string | null;
+  readonly disk: BlockNode | null;
   readonly signalSocket: string | null;
   readonly taps: readonly Tap[];
 }
@@ -72,7 +73,7 @@ const memoryOf = (mib: number, { accelerator, portable }: Hardware): string =>
 /** QEMU's arguments, relative to the VM's folder. */
 function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
   const { size, watchdog } = plan.launch;
-  const { hardware, diskPath } = boot;
+  const { hardware, disk } = boot;
   return [
     ...['-name', processName(plan.id), '-pidfile', PID_FILE, ...confinementArguments(features, hardware)],
     // The emulator's cache of translated code would otherwise grow to 1 GiB.
@@ -97,7 +98,7 @@ function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
       { driver: 'raw', 'read-only': true, file: { driver: 'file', filename: SEED_FILE } },
       'serial=cidata',
     ),
-    ...(diskPath === null ? [] : drive('persistent', writable(diskPath, features), `serial=${DISK_SERIAL}`)),
+    ...(disk === null ? [] : drive('persistent', { ...disk, discard: 'unmap' }, `serial=${DISK_SERIAL}`)),
     ...networkArguments(plan, features, boot),
     // Some images' GRUB hangs without a display. It comes last, so that a VM of 0.2.0 keeps its devices' addresses.
     ...['-device', 'VGA,vgamem_mb=4'],
@@ -110,6 +111,12 @@ export function commandLineFor(plan: VmPlan, features: Features, boot: Boot): Co
   const args = qemuArguments(plan, features, boot);
   const name = typeof boot.origin === 'number' ? boot.origin : boot.origin.migration;
   return features.scopes
-    ? ['systemd-run', ...scopeArguments(plan.id, name, plan.launch.size, boot.hardware), '--', QEMU, ...args]
+    ? [
+        'systemd-run',
+        ...scopeArguments(plan.id, name, plan.launch.size, boot.hardware, plan.disk?.pool !== undefined),
+        '--',
+        QEMU,
+        ...args,
+      ]
     : [QEMU, ...args];
 }

@@ -36,6 +36,9 @@ export async function admitToFolder(folder: string, features: Features, hardware
   await chmod(folder, 0o710);
 }
 
+/** Ceph's client keeps up to 100 MiB of requests in flight, beside its threads and its maps of the cluster. */
+const LIBRBD_MIB = 256;
+
 /** The unit that shuts guests down before their host. */
 export const GUESTS_UNIT = 'billet-guests.service';
 
@@ -48,8 +51,9 @@ export function scopeArguments(
   boot: number | string,
   { cpu, ram }: Size,
   { accelerator }: Hardware,
+  pooled = false,
 ): string[] {
-  const memory = ram + Math.ceil(ram / 128) + 2 * VM_OVERHEAD_MIB[accelerator];
+  const memory = ram + Math.ceil(ram / 128) + 2 * VM_OVERHEAD_MIB[accelerator] + (pooled ? LIBRBD_MIB : 0);
   // Units stop in reverse order, so at a shutdown systemd kills the scope only after the guest has had its time.
   const properties = [`MemoryMax=${memory}M`, `CPUQuota=${(cpu + 1) * 100}%`, `Before=${GUESTS_UNIT}`];
   return [

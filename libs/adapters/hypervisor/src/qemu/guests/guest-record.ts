@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { signalSchema, observedVmSchema } from '@billet/contracts';
+import { keptPlanSchema, observedVmSchema, signalSchema } from '@billet/contracts';
 import { journalEntrySchema, type VmState } from '@billet/host';
 import { z } from 'zod';
 import { orIfAbsent, parseJson } from '../../files';
@@ -18,9 +18,12 @@ export const recordSchema = z.object({
   phase: z.enum(['creating', 'off', 'starting', 'running', 'stopping']),
   boots: z.number(),
   disk: z.string().nullable(),
+  pool: z.string().optional(),
   /** The disk's size in MiB, as the running guest has it. */
   diskSize: z.number().optional(),
   stopTimeoutMs: z.number(),
+  /** Only a restore reads it, so one that cannot be read does not damage the record. */
+  plan: keptPlanSchema.optional().catch(undefined),
   /** The secret in the guest's signal URL. Null for a VM that was made with no link to its agent. */
   token: z.string().nullable().default(null),
   signal: signalSchema.nullable().default(null),

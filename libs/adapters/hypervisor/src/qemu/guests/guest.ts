@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { chmod, mkdir, rm, writeFile } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { type Forward, messageOf, type Signal } from '@billet/contracts';
-import { PAUSED, type StopOptions, switchedOff, type VmPlan, type VmState } from '@billet/host';
+import { type Forward, inPool, messageOf, type Signal } from '@billet/contracts';
+import { keptOf, PAUSED, type StopOptions, switchedOff, type VmPlan, type VmState } from '@billet/host';
 import { namesIn, writeJson } from '../../files';
 import { WritePause } from '../disks/full-disk';
 import { callDrainHook } from '../health/drain-hook';
@@ -11,6 +11,7 @@ import { GuestChecks } from '../health/guest-checks';
 import { SignalServer } from '../health/signal-server';
 import type { HostJournal } from '../host/host-journal';
 import { lockOf, signalSocketOf } from '../network/private-link';
+import { PoolPause } from '../pools/pool-pause';
 import { ROOT_FILE } from './command-line';
 import { BOOTING, type GuestRecord, newRecord, readRecord, RECORD_FILE } from './guest-record';
 import { type CommandLine, QemuProcess } from './qemu-process';
@@ -47,6 +48,7 @@ export class Guest {
   private probes: readonly Forward[] | null = null;
   private readonly checks: GuestChecks;
   private readonly writes: WritePause;
+  private poolPause = new PoolPause();
   private events: Socket | null = null;
   private resetAt = 0;
   /** Whether the guest has migrated here, and its health check has not begun. */
@@ -69,8 +71,13 @@ export class Guest {
       this.keepJournal();
     });
     this.checks = new GuestChecks(folder, (result) => {
-      if (result) this.noteSoon({ condition: { ...this.record.condition, ...result } });
-      this.announce();
+      const take = (): void => {
+        if (result) this.noteSoon({ condition: { ...this.record.condition, ...result } });
+        this.announce();
+      };
+      const isHeld = result?.guest === 'down' && this.record.pool !== undefined;
+      if (result) this.poolPause.hold(isHeld ? take : null);
+      if (!isHeld) take();
     });
   }
 
@@ -107,9 +114,9 @@ export class Guest {
     return guest;
   }
 
-  private static basicsOf(plan: VmPlan): Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'stopTimeoutMs'> {
+  private static basicsOf(plan: VmPlan): Pick<GuestRecord, 'deployment' | 'boots' | 'disk' | 'pool' | 'stopTimeoutMs'> {
     const { deployment, boots, disk, launch } = plan;
-    return { deployment, boots, disk: disk?.id ?? null, stopTimeoutMs: launch.stopTimeoutMs };
+    return { deployment, boots, disk: disk?.id ?? null, ...inPool(disk?.pool), stopTimeoutMs: launch.stopTimeoutMs };
   }
 
   get running(): boolean {
@@ -118,6 +125,7 @@ export class Guest {
 
   get state(): VmState {
     const { hardware, diskSize } = this.record;
+    const poolFault = this.poolPause.fault;
     const off = { ...switchedOff(this.id, this.record.deployment, this.record.boots), signal: this.signal };
     if (this.running)
       return {
@@ -127,6 +135,7 @@ export class Guest {
         trial: this.checks.trial,
         ...(hardware?.portable && { hardware: { machine: hardware.machine, cpuModel: hardware.cpuModel }, diskSize }),
         ...(this.writes.paused && PAUSED),
+        ...(poolFault !== null && { ...PAUSED, detail: `it waits for the pool of its disk: ${poolFault}` }),
       };
     return this.record.phase === 'running' ? { ...off, status: 'crashed', detail: 'its QEMU process is gone' } : off;
   }
@@ -158,10 +167,12 @@ export class Guest {
       signal: null,
       signalSocket,
       diskSize: plan.disk?.size,
+      plan: keptOf(plan),
     });
     await this.qemu.start(commandFor(signalSocket), abandon);
     this.plan = plan;
     this.writes.paused = false;
+    this.poolPause = new PoolPause();
     await this.note({ phase: 'running', boots: boots + 1 }).finally(() => this.keepJournal());
   }
 
@@ -173,7 +184,11 @@ export class Guest {
     const { forwards, probes } = await connect();
     if (!this.running) return;
     this.probes = probes;
-    this.noteSoon({ condition: { ...this.record.condition, forwards }, stopTimeoutMs: plan.launch.stopTimeoutMs });
+    this.noteSoon({
+      condition: { ...this.record.condition, forwards },
+      stopTimeoutMs: plan.launch.stopTimeoutMs,
+      plan: keptOf(plan),
+    });
     this.check();
   }
 
@@ -192,9 +207,17 @@ export class Guest {
     if (this.running && (await this.writes.update(full))) this.proveAgain(null);
   }
 
+  /** Notices a guest that waits for its storage pool. It has to pass its health check anew once the pool answers. */
+  async followPool(faultOf: (pool: string) => Promise<string | null>): Promise<void> {
+    const { pool, condition, startedAt } = this.record;
+    if (pool === undefined || !this.running) return;
+    const changed = await this.poolPause.update(condition.guest === 'booting' ? startedAt : null, () => faultOf(pool));
+    if (changed && this.qemu.running) this.proveAgain(null);
+  }
+
   private check(): void {
     const { plan, probes } = this;
-    if (!plan || !probes || this.writes.paused || this.checkAgain) return;
+    if (!plan || !probes || this.writes.paused || this.poolPause.fault !== null || this.checkAgain) return;
     if (!plan.launch.check) this.noteSoon({ condition: { ...this.record.condition, guest: 'up', detail: null } });
     this.keepJournal();
     this.checks.run(plan, probes, this.migratedIn ? 'migrated' : this.record.condition.guest, this.record.startedAt);
@@ -252,6 +275,7 @@ export class Guest {
   }
 
   private unwatch(): void {
+    this.poolPause.hold(null);
     this.checks.stop();
     clearTimeout(this.checkAgain);
     this.checkAgain = undefined;

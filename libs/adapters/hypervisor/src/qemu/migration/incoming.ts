@@ -70,8 +70,8 @@ export class Incoming {
 
   /** Gives the disk and then the folder their real names. It is safe to repeat. */
   async settle(): Promise<void> {
-    const disk = (await readRecord(this.folder))?.disk;
-    if (disk) {
+    const { disk, pool } = (await readRecord(this.folder)) ?? {};
+    if (disk && pool === undefined) {
       await orIfAbsent(rename(this.diskPath, this.disks.pathOf(disk)), undefined);
       await sync(this.disks.folder);
     }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   type Forward,
+  ifLocal,
   messageOf,
   type MigrationPorts,
   type ObservedMigration,
@@ -9,6 +10,7 @@ import {
 } from '@billet/contracts';
 import type { MigrationJob, MigrationState, VmPlan } from '@billet/host';
 import type { Migrations } from '../../hypervisor';
+import { readRecord } from '../guests/guest-record';
 import { cardsOf } from '../network/cards';
 import { STALL_MS } from './channel';
 import { Incoming } from './incoming';
@@ -105,6 +107,13 @@ export class QemuMigrations implements Migrations {
     await Promise.all(working.map(({ done }) => done));
   }
 
+  /** Gives up the copies of pooled guests to this host, whose QEMUs have their pools open. */
+  async interruptPooledArrivals(reason: string): Promise<void> {
+    for (const { record } of [...this.sides.values()])
+      if ((await readRecord(this.incomingOf(record).folder).catch(() => null))?.pool !== undefined)
+        await this.interrupt(reason, record.names.vm);
+  }
+
   async close(): Promise<void> {
     await this.interrupt('its agent was stopped');
     for (const relay of this.relays) relay.close();
@@ -169,7 +178,7 @@ export class QemuMigrations implements Migrations {
   private async receive(job: Extract<MigrationJob, { action: 'receive' }>): Promise<void> {
     const { host, ports } = this;
     const { plan } = job;
-    const disk = plan.disk?.id;
+    const disk = ifLocal(plan.disk)?.id;
     if (!ports) throw new Error("its agent's file has no migration section");
     const hasDisk =
       disk !== undefined &&
@@ -223,7 +232,7 @@ export class QemuMigrations implements Migrations {
     const { guests, disks } = this.host;
     const guest = guests.get(vm);
     await guest?.endUnnoted();
-    const disk = guest?.record.disk;
+    const disk = guest?.record.pool === undefined ? guest?.record.disk : null;
     if (disk) await (action === 'orphan' ? disks.rename(disk, orphanOfMigration(id)) : disks.remove(disk));
     await this.host.destroy(vm);
   }

@@ -90,7 +90,9 @@ export class Sender {
     const monitor = await Monitor.open(guest.folder, AbortSignal.any([this.stop.signal, channel.ended]));
     let watch: NodeJS.Timeout | undefined;
     try {
-      const drives = drivesIn(await monitor.run('query-named-block-nodes', { flat: false }));
+      const drives = drivesIn(await monitor.run('query-named-block-nodes', { flat: false })).filter(
+        ({ drive }) => drive === 'root' || guest.record.pool === undefined,
+      );
       this.memoryLeft = z.object({ 'base-memory': z.number() }).parse(await monitor.run('query-memory-size-summary'))[
         'base-memory'
       ];

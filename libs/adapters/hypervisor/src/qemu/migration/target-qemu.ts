@@ -3,7 +3,8 @@ import { bug } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { writeJson } from '../../files';
 import { writeWatchdogTable } from '../boot/watchdog';
-import { commandLineFor } from '../guests/command-line';
+import type { BlockNode } from '../disks/disk-store';
+import { commandLineFor, writable } from '../guests/command-line';
 import { admitToFolder } from '../guests/confinement';
 import { makeSignalLock } from '../guests/guest';
 import { BOOTING, type GuestRecord, RECORD_FILE } from '../guests/guest-record';
@@ -19,6 +20,8 @@ export interface IncomingBoot {
   readonly wiring: Wiring;
   readonly features: Features;
   readonly uid: number;
+  /** The VM's disk, if that is in a pool, and so is not copied. */
+  readonly pooled: BlockNode | null;
 }
 
 /**
@@ -26,7 +29,7 @@ export interface IncomingBoot {
  * now, which a paused guest cannot use, so that no time in the pause goes to them.
  */
 export async function startIncoming(
-  { plan, migration, incoming, source, wiring, features, uid }: IncomingBoot,
+  { plan, migration, incoming, source, wiring, features, uid, pooled }: IncomingBoot,
   abandon: AbortSignal,
 ): Promise<GuestRecord> {
   const { folder } = incoming;
@@ -37,6 +40,7 @@ export async function startIncoming(
     ...source,
     phase: 'running',
     disk: plan.disk?.id ?? null,
+    pool: plan.disk?.pool,
     hardware,
     taps,
     condition: BOOTING,
@@ -46,7 +50,13 @@ export async function startIncoming(
   await makeSignalLock(folder, signalSocket);
   if (plan.launch.watchdog) await writeWatchdogTable(folder);
   await admitToFolder(folder, features, hardware);
-  const boot = { origin: { migration }, hardware, taps, signalSocket, diskPath: plan.disk && incoming.diskPath };
+  const boot = {
+    origin: { migration },
+    hardware,
+    taps,
+    signalSocket,
+    disk: pooled ?? (plan.disk && writable(incoming.diskPath, features)),
+  };
   await incoming.qemu.start(commandLineFor(plan, features, boot), abandon);
   const { forwards } = await wiring.connect({ folder, record }, plan);
   return { ...record, condition: { ...BOOTING, forwards } };
