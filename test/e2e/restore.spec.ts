@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { confirmationFor } from '@billet/contracts';
 import { brokenSoFar } from '../checker';
-import { done } from '../cases/case';
+import { done, extremes, images } from '../cases/case';
 import { group, host, fleet as fleetOf, manifestOf, cloudConfig } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';
 import { SeparateServices } from '../support/separate-services';
@@ -19,7 +20,7 @@ const shop = (version: string) =>
     { version },
   );
 
-it('a restore is frozen, lists how the hosts differ, and then brings them back to the backup', async () => {
+it('a restore is frozen, lists how the hosts differ, and then adopts or removes what is newer', async () => {
   const nats = await startNats();
   const fleet = new SeparateServices(nats.url, 'first.db');
   try {
@@ -33,6 +34,7 @@ it('a restore is frozen, lists how the hosts differ, and then brings them back t
 
     // The hosts move on, and come to hold stamps that are far ahead of the backup's.
     await done(fleet.change({ type: 'recreate', group: 'web', instance: '0' }));
+    const newer = await fleet.instances();
     await done(fleet.deploy(manifestOf([group({ persistent_disk: 1024 })], { name: 'blog' })));
     expect((await fleet.run('-n', 'restore', 'monday.billet')).stderr).toMatch('already holds a cluster');
     await Promise.all(['conductor', 'scheduler'].map((name) => fleet.kill(name)));
@@ -44,10 +46,9 @@ it('a restore is frozen, lists how the hosts differ, and then brings them back t
     expect((await fleet.run('scale', 'web', '1')).stderr).toMatch('frozen after a restore');
     const { differences, epoch } = await fleet.json('confirm-restore', '--dry-run');
     expect(differences.map(({ kind, deployment }) => `${kind} ${deployment}`).sort()).toEqual([
-      'missing-vm shop',
+      'adopted-vm shop',
       'unknown-disk null',
       'unknown-vm blog',
-      'unknown-vm shop',
     ]);
     // As if the hosts had not answered when the differences were shown.
     const unseen = fleet.onBus((bus) => bus.ask('confirmRestore', { epoch, confirmation: confirmationFor([]) }));
@@ -56,16 +57,9 @@ it('a restore is frozen, lists how the hosts differ, and then brings them back t
 
     const asked = fleet.start('confirm-restore');
     asked.child.stdin.end('y\n');
-    expect((await asked.ended).stdout).toMatch(/no longer has vm-\w+ of shop\/web\/0[^]*confirmed/);
-    await eventually(() => fleet.journal().length === before + 4);
-    expect(
-      fleet
-        .journal()
-        .slice(before)
-        .map(({ action }) => action),
-    ).toEqual(['stop', 'stop', 'start', 'ready']);
-    await eventually(async () => (await fleet.instances()).every(({ state }) => state === 'running'));
-    expect(await fleet.instances()).toEqual(instances);
+    expect((await asked.ended).stdout).toMatch(/of shop\/web\/0, which is newer than the backup[^]*confirmed/);
+    expect(fleet.journal().slice(before)).toMatchObject([{ action: 'stop', deployment: 'blog' }]);
+    await eventually(async () => isDeepStrictEqual(await fleet.instances(), newer));
     // The scheduler hears of the confirmation by itself, maybe after the conductor.
     await eventually(async () => (await fleet.json('disks', '--orphaned')).length > 0);
     expect(await fleet.json('disks', '--orphaned')).toMatchObject([{ deployment: 'unknown', size: 1024 }]);
@@ -138,6 +132,45 @@ it('a restore leaves a VM that has migrated since the backup running where it is
     await eventually(async () => (await fleet.json('migrations')).length === 0);
     expect([await fleet.instances(), await fleet.disks(), fleet.journal()]).toEqual([instances, disks, journal]);
     expect((await fleet.hosts()).map(({ used }) => used)).toEqual(hosts.map(({ used }) => used));
+  } finally {
+    await fleet.close();
+    await nats.stop();
+  }
+});
+
+it('a restore takes VMs of a later release back through the gate, with the disks that they have now', async () => {
+  const nats = await startNats();
+  const fleet = new SeparateServices(nats.url, 'first.db');
+  const release = (version: string) => manifestOf([group({ instances: 4, persistent_disk: 1024 })], { version });
+  try {
+    await fleet.serveSimulated(fleetOf([host('h', 'z1', { count: 3 })]));
+    await fleet.untilHosts(3);
+    await done(fleet.configure(cloudConfig()));
+    await done(fleet.deploy(release('1')));
+    await fleet.ok('backup', 'monday.billet');
+    await done(fleet.deploy(release('2')));
+    await done(fleet.change({ type: 'evict', group: 'web', instance: '0', moveDisks: true }));
+    const disksOf = async () => [
+      (await fleet.instances()).map(({ disk, host }) => [disk, host]),
+      (await fleet.disks()).map(({ id, orphaned_at: at }) => [id, at === null]).sort(),
+    ];
+    const [disks, hosts, before] = [await disksOf(), await fleet.hosts(), fleet.journal().length];
+
+    await Promise.all(['conductor', 'scheduler'].map((name) => fleet.kill(name)));
+    fleet.env.BILLET_STORE = 'second.db';
+    await fleet.ok('-n', 'restore', 'monday.billet');
+    await Promise.all(['conductor', 'scheduler'].map((name) => fleet.restart(name)));
+    await fleet.ok('-n', 'confirm-restore');
+
+    await eventually(async () => (await images(fleet)).every((one) => one === 'running app/1'));
+    expect(extremes(fleet.journal().slice(before), 4)).toEqual({ fewestHealthy: 3, mostRunning: 4 });
+    expect(await disksOf()).toEqual(disks);
+    await eventually(async () =>
+      isDeepStrictEqual(
+        (await fleet.hosts()).map(({ used }) => used),
+        hosts.map(({ used }) => used),
+      ),
+    );
   } finally {
     await fleet.close();
     await nats.stop();
