@@ -262,6 +262,35 @@ it('begins a migration, shows its progress, and calls it off', async () => {
   await done(cluster.change({ type: 'delete-deployment' }, 'store'));
 });
 
+it('takes a snapshot, restores it after its plan, deletes it, and shows a schedule that fails', async () => {
+  await done(cluster.deploy({ ...manifest({ azs: ['z3'], persistent_disk: 1024 }), name: 'store' }));
+  await open('deployments/store');
+  await button('Snapshot…').click();
+  await button('Snapshot', dialog()).click();
+  await open('storage');
+  await see('1,024 MiB, full');
+  await expectAccessible();
+  const [snapshot] = await cluster.snapshots();
+
+  await button('Restore…').click();
+  await see(`Disk ${snapshot!.disk} of web/0`, dialog());
+  await button('Restore', dialog()).click();
+  await eventually(() => cluster.journal().some((one) => one.restored_from === snapshot!.id));
+  await button('Delete…').click();
+  await button('Delete', dialog()).click();
+  await see('There are no snapshots.');
+
+  await page.route('**/snapshot-schedules*', (route) =>
+    route.fulfill({
+      json: [{ deployment: 'store', instance: 'web/0', failures: 2, error: HOSTILE, last_taken_at: null }],
+    }),
+  );
+  await page.reload();
+  await see(`store/web/0 has failed 2 times in a row: ${SHOWN}`);
+  await page.unrouteAll();
+  await done(cluster.change({ type: 'delete-deployment' }, 'store'));
+});
+
 it('says that it is disconnected, keeps what it knew, and recovers', async () => {
   await open('deployments/shop');
   await button('Scale…').waitFor();

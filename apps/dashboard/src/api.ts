@@ -37,6 +37,8 @@ export function withQuery(where: string, fields: Readonly<Record<string, string 
 
 interface Options {
   readonly body?: object;
+  /** Otherwise a request with a body is a POST. */
+  readonly method?: 'DELETE';
   readonly key?: string;
   readonly signal?: AbortSignal;
 }
@@ -46,9 +48,9 @@ export const asApiError = (error: unknown): ApiError =>
   error instanceof ApiError ? error : new ApiError({ status: 0, detail: 'The api service does not answer.' });
 
 /** A response whose body has yet to be read. */
-export async function send(where: string, { body, key, signal }: Options): Promise<Response> {
+export async function send(where: string, { body, method, key, signal }: Options): Promise<Response> {
   const response = await fetch(`v1${where}`, {
-    method: body ? 'POST' : 'GET',
+    method: method ?? (body ? 'POST' : 'GET'),
     headers: {
       authorization: `Bearer ${token.get() ?? ''}`,
       ...(body && { 'content-type': 'application/json' }),

@@ -15,16 +15,25 @@ import { ThemeChoice } from './parts/theme';
 import { SearchBox, SearchPage } from './search';
 import { SessionContext } from './session';
 import { SignIn } from './sign-in';
+import { StoragePage } from './storage';
 import { TaskList, TaskPage } from './tasks';
 import { WhyPage } from './why';
 import { clockOf } from './words';
 
-const VIEWS = { fleet: 'Fleet', deployments: 'Deployments', why: 'Why', tasks: 'Tasks', events: 'Events' };
+const VIEWS = {
+  fleet: 'Fleet',
+  deployments: 'Deployments',
+  storage: 'Storage',
+  why: 'Why',
+  tasks: 'Tasks',
+  events: 'Events',
+};
 
 function viewOf(view: string, rest: readonly string[]): VNode {
   const [name] = rest;
   if (view === 'fleet') return <FleetPage />;
   if (view === 'deployments') return name ? <DeploymentPage key={name} name={name} /> : <DeploymentList />;
+  if (view === 'storage') return <StoragePage />;
   if (view === 'why') return <WhyPage subject={rest} />;
   if (view === 'events') return <EventsPage />;
   if (view === 'search') return <SearchPage />;

@@ -19,6 +19,7 @@ interface Props<Preview> {
   /** The command's path and body. The body is null until the fields are filled in. */
   readonly where: string;
   readonly body: object | null;
+  readonly method?: 'DELETE';
   /** Shows the plan from `where`/plan. If this is absent, `children` say all that the command does. */
   readonly preview?: (plan: Preview) => ComponentChildren;
   readonly allows?: (plan: Preview) => boolean;
@@ -34,6 +35,7 @@ function Dialog<Preview extends Confirmable>({
   label,
   where,
   body,
+  method,
   preview,
   allows,
   children,
@@ -77,7 +79,10 @@ function Dialog<Preview extends Confirmable>({
   const ready = mayChange && body && !sending && (!preview || (plan !== undefined && (allows?.(plan) ?? true)));
   const confirm = (): void => {
     setSending(true);
-    void request<TaskView>(where, { body: { ...body, confirmation: plan?.confirmation }, key })
+    void request<TaskView>(
+      where,
+      method ? { method, key } : { body: { ...body, confirmation: plan?.confirmation }, key },
+    )
       .then((task) => {
         announce(task);
         dialog.current?.close();

@@ -12,7 +12,7 @@ import { path } from '../api';
 import { Action } from './action';
 import { PlanPreview } from './plan';
 
-const planned = { preview: (plan: Plan) => <PlanPreview plan={plan} />, allows: ({ fits }: Plan) => fits };
+export const planned = { preview: (plan: Plan) => <PlanPreview plan={plan} />, allows: ({ fits }: Plan) => fits };
 
 export function Scale({ of: { deployment, group, instances, stopped } }: { of: BudgetView }): VNode {
   const [text, setText] = useState('');

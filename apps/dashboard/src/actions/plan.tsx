@@ -1,6 +1,7 @@
 import { counted, type Plan, type PlanStep } from '@billet/contracts';
 import {
   describeCounts,
+  describeDiskPlace,
   describeIgnoredOrphans,
   describeReason,
   describeSideEffects,
@@ -46,8 +47,8 @@ export function PlanPreview({ plan }: { plan: Plan }): VNode {
       {notes.length > 0 && <p class="lines">{escapeControls(notes.join('\n'))}</p>}
       <Warnings
         lines={plan.orphaned_disks.map(
-          ({ id, instance, host }) =>
-            `Disk ${id} of ${instance}, on ${host}, will be orphaned. It is kept, and no VM will have its data.`,
+          (disk) =>
+            `Disk ${disk.id} of ${disk.instance}, on ${describeDiskPlace(disk)}, will be orphaned. It is kept, and no VM will have its data.`,
         )}
       />
       <Warnings lines={describeIgnoredOrphans(plan)} />

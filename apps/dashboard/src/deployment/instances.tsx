@@ -2,6 +2,7 @@ import { counted, type InstanceView } from '@billet/contracts';
 import { escapeControls } from '@billet/narration';
 import type { VNode } from 'preact';
 import { Migrate } from '../actions/deployment-actions';
+import { TakeSnapshot } from '../actions/snapshot-actions';
 import { path } from '../api';
 import { streamOf } from '../changes';
 import { useLive } from '../live';
@@ -41,7 +42,14 @@ export function Instances({ deployment, count }: { deployment: string; count: nu
               ['Addresses', ({ ips }) => ips.join(', ')],
               ['Image', ({ image }) => image],
               ['Detail', ({ detail }) => <span class="lines">{escapeControls(detail ?? '')}</span>],
-              ['Action', (one) => (one.state === 'running' ? <Migrate of={one} /> : '')],
+              [
+                'Action',
+                (one) => (
+                  <>
+                    {one.state === 'running' && <Migrate of={one} />} {one.disk !== null && <TakeSnapshot of={one} />}
+                  </>
+                ),
+              ],
             ]}
           />
           {count > limit && (

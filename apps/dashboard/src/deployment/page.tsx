@@ -17,6 +17,7 @@ import { useLive } from '../live';
 import { choose, useChoices } from '../location';
 import { State } from '../parts/marks';
 import { Shown } from '../parts/states';
+import { FailingSchedules } from '../storage';
 import { TaskDetail, TaskTable } from '../tasks';
 import { GroupCard } from './group';
 import { Instances } from './instances';
@@ -118,6 +119,7 @@ function Deployment({ view }: { view: DeploymentView }): VNode {
         <PauseOrResume of={view} />
         {revision > 1 && <RollBack deployment={name} revision={null} />}
       </div>
+      <FailingSchedules deployment={name} />
       <Groups name={name} from={SPANS[span]?.(revisions.data ?? []) ?? 0} until={until} />
       <section class="card">
         <h2>Tasks</h2>

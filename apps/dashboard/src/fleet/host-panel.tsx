@@ -1,5 +1,5 @@
 import { type HostView, thousands } from '@billet/contracts';
-import { describeHostState, describeUse, percent } from '@billet/narration';
+import { describeBar, describeHostState, escapeControls, describeUse, percent } from '@billet/narration';
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { Drain, Uncordon } from '../actions/host-actions';
@@ -45,6 +45,7 @@ export function HostPanel({ host, vms, inThePast, onClose }: Props): VNode {
         <span>
           <b>{describeHostState(host)}</b> ({host.state} since {localTime(host.since)})
         </span>
+        {host.bar && <b>it {escapeControls(describeBar(host.bar))}</b>}
         {host.failing_creates && <b>failing creates</b>}
         <a href={withQuery('#/events', { host: name })}>its events</a>
       </p>
