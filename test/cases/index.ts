@@ -10,6 +10,7 @@ import { LIMIT_CASES } from './limits';
 import { OVERLAP_CASES } from './overlaps';
 import { RESTART_CASES } from './restarts';
 import { SETTINGS_CASES } from './settings';
+import { STORAGE_CASES } from './storage';
 import { UPDATE_CASES } from './updates';
 import { ZONE_CASES } from './zones';
 
@@ -28,4 +29,5 @@ export const CASES = {
   'lowered limits': LIMIT_CASES,
   'true answers': ANSWER_CASES,
   restarts: RESTART_CASES,
+  storage: STORAGE_CASES,
 };

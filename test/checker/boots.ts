@@ -25,6 +25,9 @@ export interface Stretch {
   endedBy: 'stop' | 'crash' | 'unhealthy' | null;
 }
 
+/** What its persistent disk takes of its host. */
+export const localSizeOf = ({ pool, disk_size: size }: Boot) => (pool === undefined ? size : 0);
+
 export const idIn = ({ instance }: { instance: string }) => instance.slice(instance.indexOf('/') + 1);
 
 /** Whether it was going on at this position of the journal. */

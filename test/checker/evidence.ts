@@ -19,7 +19,9 @@ export interface JournalEntry {
   readonly disk: string | null;
   readonly root_disk: number;
   readonly disk_size: number;
+  readonly pool?: string;
   readonly copy_of?: string;
+  readonly restored_from?: string;
   readonly from?: string;
 }
 
@@ -34,6 +36,7 @@ export interface Request {
   readonly count?: number;
   readonly vmType?: string;
   readonly disk?: string;
+  readonly snapshot?: string;
   readonly freshDisk?: boolean;
   readonly reattach?: boolean;
   readonly host?: string;
@@ -84,9 +87,9 @@ export interface Listing {
 export interface Disturbance {
   /**
    * `unreachable`: messages did not get through. `hanging`: creates or starts did not finish. `sickness`: a guest was
-   * made unhealthy. `shutdown`: `billet down` stopped the guests.
+   * made unhealthy. `shutdown`: `billet down` stopped the guests. `storage`: Ceph or the backup store did not answer.
    */
-  readonly kind: 'unreachable' | 'hanging' | 'sickness' | 'shutdown';
+  readonly kind: 'unreachable' | 'hanging' | 'sickness' | 'shutdown' | 'storage';
   /** Null: a service, or no host in particular. */
   readonly host: string | null;
   readonly from: number;
@@ -110,6 +113,8 @@ export interface Evidence {
   /** What each host has said of itself. */
   readonly hostFacts: readonly { readonly since: number; readonly facts: HostFacts }[];
   readonly disturbances: readonly Disturbance[];
+  /** When Ceph took no requests from a host. */
+  readonly bars: readonly { readonly host: string; readonly from: number; readonly until: number }[];
   /** What the running services say at the end, and what the stored events alone give. */
   readonly live: Views & { readonly backends: readonly BackendView[] };
   readonly rebuilt: Views;

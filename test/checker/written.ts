@@ -47,6 +47,11 @@ type Ratios = Partial<Record<'cpu' | 'ram' | 'disk', number>>;
 
 export interface WrittenConfig {
   readonly vm_types?: readonly { readonly name: string; readonly cloud_properties?: { readonly ram?: number } }[];
+  readonly disk_types?: readonly {
+    readonly name: string;
+    readonly disk_size: number;
+    readonly storage_pool?: string;
+  }[];
   readonly aggregates?: readonly { readonly hosts: readonly string[]; readonly overcommit?: Ratios }[];
   readonly affinity_groups?: readonly { readonly name: string; readonly type: string; readonly strict?: boolean }[];
   readonly scheduler?: { readonly overcommit?: Ratios };
@@ -61,6 +66,7 @@ export interface Group extends WrittenGroup {
   /** Null where only the cluster can tell, as for `latest`. */
   readonly image: string | null;
   readonly ram: number | null;
+  readonly isPooled: boolean;
 }
 
 export const ramOf = (config: WrittenConfig, vmType: string | undefined) =>
@@ -73,7 +79,12 @@ export function groupsOf(manifest: WrittenManifest, config: WrittenConfig): Map<
       const { os, version } = manifest.stemcells.find(({ alias }) => alias === group.stemcell)!;
       const image = os === undefined || String(version).endsWith('latest') ? null : `${os}/${version}`;
       const ram = 'vm_extensions' in group ? null : ramOf(config, group.vm_type);
-      return [group.name, { ...group, update: { ...manifest.update, ...group.update }, image, ram }];
+      const type = config.disk_types?.find(({ name }) => name === group.persistent_disk_type);
+      const disk = {
+        persistent_disk: type?.disk_size ?? group.persistent_disk,
+        isPooled: type?.storage_pool !== undefined,
+      };
+      return [group.name, { ...group, ...disk, update: { ...manifest.update, ...group.update }, image, ram }];
     }),
   );
 }

@@ -52,6 +52,13 @@ export const BUGS = {
     `(one) => (one.observed?.phase === 'ran' && !one.order ? 'discard' : real(one))`,
   ),
 
+  'fails-over-without-bar': swap('libs', 'barsNeededFor', '() => []'),
+  'bar-lifted-early': edit(
+    'libs',
+    "phase === 'barring' && error !== null && hostOf",
+    "(phase === 'barred' || error !== null) && hostOf",
+  ),
+
   // Billet 0.2.0 had these.
   'force-leaks': swap('libs', 'isForced', '(state) => [...state.openTasks].some(({ force }) => force)'),
   'unreleased-spec-escapes': swap(

@@ -32,6 +32,8 @@ it.each([
   ['stale-plan-accepted', 84, 'promise 10'],
   ['source-resumes-after-hand-over', 5, 'runs twice'],
   ['wrong-copy-removed', 5, 'deleted unasked'],
+  ['fails-over-without-bar', 3, 'can be written by'],
+  ['bar-lifted-early', 3, 'can be written by'],
   ['force-leaks', 498, 'promise 3'],
   ['unreleased-spec-escapes', 36, 'released spec'],
   ['rename-loses-count', 124, 'promise 6'],

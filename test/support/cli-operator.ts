@@ -29,7 +29,7 @@ function changeWords(change: Change, deployment: string) {
     'group' in change
       ? [[change.group, ...('instance' in change && change.instance !== null ? [change.instance] : [])].join('/')]
       : [];
-  const operand = ['count', 'disk', 'revision', 'balancer', 'vmType'].flatMap(
+  const operand = ['count', 'disk', 'snapshot', 'revision', 'balancer', 'vmType'].flatMap(
     (key) => Reflect.get(change, key)?.toString() ?? [],
   );
   return [
@@ -128,6 +128,10 @@ export abstract class CliOperator extends Billet implements Operator {
 
   disks() {
     return this.onBus((bus) => bus.ask('disks', {}));
+  }
+
+  snapshots() {
+    return this.onBus((bus) => bus.ask('snapshots', {}));
   }
 
   journal() {

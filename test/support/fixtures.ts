@@ -60,6 +60,12 @@ export const cloudConfig = (more: object = {}) => ({
   ...more,
 });
 
+export const POOLED_CONFIG = cloudConfig({
+  health: { host_timeout: '5s' },
+  storage_pools: [{ name: 'ceph', type: 'rbd', pool: 'billet', azs: ['z1', 'z2'] }],
+  disk_types: [1024, 2048].map((size) => ({ name: `pooled-${size}`, disk_size: size, storage_pool: 'ceph' })),
+});
+
 export const group = (more: object = {}) => ({
   name: 'web',
   instances: 1,

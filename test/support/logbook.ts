@@ -22,6 +22,14 @@ function rebuild({ fleetEvents, deploymentEvents }: Stored): Pick<Evidence, 'reb
   };
 }
 
+/** The bars as the scheduler tells of them, for a cluster whose Ceph the test does not watch. */
+const barsIn = ({ fleetEvents }: Stored): Evidence['bars'] =>
+  fleetEvents.flatMap((event, position) => {
+    if (event.type !== 'HostBarred') return [];
+    const lifted = fleetEvents.slice(position).find((one) => one.type === 'BarLiftOrdered' && one.host === event.host);
+    return { host: event.host, from: event.at, until: lifted?.at ?? Infinity };
+  });
+
 /** What a test has sent to a cluster and done to it, kept for the checker. */
 export class Logbook {
   /** By id. */
@@ -39,9 +47,19 @@ export class Logbook {
       if (one.kind === kind && one.host === host && one.until === Infinity) one.until = at;
   }
 
-  evidence(stored: Stored, seen: Pick<Evidence, 'journal' | 'live' | 'now' | 'lagMs'>): Evidence {
+  evidence(
+    stored: Stored,
+    seen: Pick<Evidence, 'journal' | 'live' | 'now' | 'lagMs'> & Partial<Pick<Evidence, 'bars'>>,
+  ): Evidence {
     const { silences, ...records } = taskRecords(stored, this.sent);
     const disturbances = [...this.disturbances, ...silences];
-    return { ...seen, ...records, ...rebuild(stored), acknowledged: this.acknowledged, disturbances };
+    return {
+      bars: barsIn(stored),
+      ...seen,
+      ...records,
+      ...rebuild(stored),
+      acknowledged: this.acknowledged,
+      disturbances,
+    };
   }
 }

@@ -1,4 +1,13 @@
-import type { DiskView, Endpoint, HostView, InstanceView, Plan, RevisionView, SimulatedFault } from '@billet/contracts';
+import type {
+  DiskView,
+  Endpoint,
+  HostView,
+  InstanceView,
+  Plan,
+  RevisionView,
+  SnapshotView,
+  SimulatedFault,
+} from '@billet/contracts';
 import type { JournalEntry } from '@billet/host';
 import type { Forecast } from '@billet/rehearsal';
 import type { Evidence } from '../checker';
@@ -28,6 +37,8 @@ export type Change =
   | { type: 'resize'; group: string; vmType: string; force?: boolean }
   | { type: 'forget-balancer'; balancer: string }
   | { type: 'attach-disk'; group: string; instance: string; disk: string; force?: boolean }
+  | { type: 'take-snapshot'; group: string; instance: string | null }
+  | { type: 'restore-disk'; group: string; instance: string; snapshot: string; force?: boolean }
   | { type: 'rollback'; revision?: number; force?: boolean }
   | { type: 'resume'; force?: boolean }
   | { type: 'delete-deployment' | 'pause' | 'cancel' };
@@ -64,6 +75,7 @@ export interface Operator {
   history(): Promise<RevisionView[]>;
   hosts(): Promise<HostView[]>;
   disks(): Promise<DiskView[]>;
+  snapshots(): Promise<SnapshotView[]>;
   journal(): JournalEntry[];
   evidence(): Promise<Evidence>;
 }

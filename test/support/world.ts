@@ -1,5 +1,6 @@
 import {
   BadInput,
+  type Bar,
   fleetCommandSchema,
   type FleetPlan,
   removalCommandSchema,
@@ -36,6 +37,7 @@ import {
   hostViews,
   planConsolidation,
   planRebalancing,
+  snapshotViews,
 } from '@billet/fleet';
 import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
@@ -85,6 +87,10 @@ export class World implements Operator {
   /** Hosts that have lost their network. */
   private readonly cutOff = new Set<string>();
   private readonly texts = new Map<string | null, string>();
+  /** Ceph's blocklist, over time. */
+  readonly bars: { host: string; from: number; until: number }[] = [];
+  /** Until when Ceph, and the backup store, do not answer. */
+  readonly downUntil = { ceph: 0, 'the backup store': 0 };
   private commands = 0;
 
   constructor(
@@ -99,6 +105,8 @@ export class World implements Operator {
       fleet: emptyFleet(),
       network: options.network,
       isCutOff: (node) => this.cutOff.has(node) || (options.isCutOff?.(node) ?? false),
+      doBar: (bar) => this.changeBar(bar),
+      doChore: () => (this.now < this.downUntil['the backup store'] ? 'the backup store failed' : null),
       onFleetEvents: (events, by) => this.fleetLog.append(by.core.state, events) || this.restartScheduler(by),
       onDeploymentEvents: (name, events, by) =>
         this.log(name).append(by.core.state, events) || this.restartConductor(name, by),
@@ -241,7 +249,12 @@ export class World implements Operator {
       return { ...prepared, foreseen: this.forecast(prepared).failure };
     }
     const disk = 'disk' in change ? { disk: diskViews(this.fleet).find(({ id }) => id === change.disk) } : {};
-    return { ...command, ...head, ...disk, disks: diskViews(this.fleet) } as PreparedCommand;
+    const snapshot = 'snapshot' in change && {
+      snapshot: snapshotViews(this.fleet, null).find(({ id }) => id === change.snapshot),
+      silent: hostViews(this.fleet).filter(({ state }) => state === 'silent'),
+    };
+    if (snapshot && !snapshot.snapshot) throw new Refused('There is no such snapshot.');
+    return { ...command, ...head, ...disk, ...snapshot, disks: diskViews(this.fleet) } as PreparedCommand;
   }
 
   /** The plan of any command to a deployment, as the conductor makes it. */
@@ -434,6 +447,10 @@ export class World implements Operator {
     return diskViews(this.fleet);
   }
 
+  async snapshots() {
+    return snapshotViews(this.fleet, null);
+  }
+
   journal() {
     return [...this.entries];
   }
@@ -452,7 +469,18 @@ export class World implements Operator {
       disks: await this.disks(),
     };
     const lagMs = this.options.blindMs ?? 0;
-    return this.logbook.evidence({ fleetEvents, deploymentEvents, manifests }, { journal, live, now, lagMs });
+    return this.logbook.evidence(
+      { fleetEvents, deploymentEvents, manifests },
+      { journal, live, now, lagMs, bars: this.bars },
+    );
+  }
+
+  private changeBar({ host, phase }: Bar) {
+    if (this.now < this.downUntil.ceph) return 'Ceph did not answer';
+    const open = this.bars.find((one) => one.host === host && one.until === Infinity);
+    if (phase === 'lifting' && open) open.until = this.now;
+    if (phase === 'barring' && !open) this.bars.push({ host, from: this.now, until: Infinity });
+    return null;
   }
 
   private head(command: object) {

@@ -1,4 +1,4 @@
-import type { Boot } from '../boots';
+import { type Boot, spans } from '../boots';
 import { groupedBy, type History } from '../history';
 import { isRollout } from '../timeline';
 import { hasDisk, staticIpsOf } from '../written';
@@ -6,13 +6,27 @@ import { heldTwice } from './sharing';
 
 /* Promises 4 and 9, about data. A disk has data once a VM has been healthy on it. */
 
+/** A guest may run on beside the next user of its pooled disk, or of a copy of that, only while its host is barred. */
+function secondWriters({ stays, evidence: { bars } }: History): string[] {
+  const isBarred = ({ host }: Boot, from: number, until: number) =>
+    bars.some((bar) => bar.host === host && bar.from <= from && bar.until >= until);
+  const pooled = stays.filter(({ pool }) => pool !== undefined);
+  return stays.flatMap((later) =>
+    pooled
+      .filter((one) => (one.disk === later.disk || one.disk === later.copy_of) && spans(one, later.began))
+      .filter((one) => ![one, later].some((either) => isBarred(either, later.time, either.endedAt)))
+      .map((one) => `${one.disk} can be written by ${one.vm} while ${later.vm} has its data`),
+  );
+}
+
 export function mistreatedDisks(history: History): string[] {
   const { journal, live } = history.evidence;
   const asked = new Set(history.commands.flatMap(({ type, disk }) => (type === 'delete-disk' ? disk : [])));
   const listed = new Set(live.disks.map(({ id }) => id));
   const used = new Set(history.boots.flatMap(({ disk }) => disk ?? []));
   return [
-    ...heldTwice(history, ({ disk }) => (disk === null ? [] : [disk])),
+    ...heldTwice(history, ({ disk, pool }) => (disk === null || pool !== undefined ? [] : [disk])),
+    ...secondWriters(history),
     ...journal
       .filter(({ action, disk }) => action === 'delete-disk' && !asked.has(disk ?? ''))
       .map(({ disk }) => `${disk} was deleted unasked`),
@@ -42,13 +56,15 @@ export function diskChanges(history: History): DiskChange[] {
   return changes;
 }
 
-/** `attach-disk` and `--fresh-disk` name the instance, and `attach-disk` the disk as well. */
+/** `attach-disk`, `restore-disk` and `--fresh-disk` name the instance, and the first two what it is to get. */
 export const isRecovery = (history: History, { before, after }: DiskChange) =>
   history.commands.some(
-    ({ instances, at, endedAt, type, disk, freshDisk }) =>
+    ({ instances, at, endedAt, type, disk, snapshot, freshDisk }) =>
       instances.includes(after.id) &&
       at <= after.time &&
-      (type === 'attach-disk' ? disk === after.disk || disk === after.copy_of : freshDisk && endedAt >= before.time),
+      (type === 'attach-disk'
+        ? disk === after.disk || disk === after.copy_of
+        : (type === 'restore-disk' ? snapshot === after.restored_from : freshDisk) && endedAt >= before.time),
   );
 
 /** Whether a manifest leaves the instance no way to keep its disk, or a rollback or `--reattach` gives it an orphan. */
@@ -66,7 +82,7 @@ function isAskedByManifest(history: History, { before, after }: DiskChange) {
       const restores = period.declaredBy?.log.some((line) => line.step === 'revision' && line.restores !== null);
       if (isOrphan && (restores || period.declaredBy?.reattach)) return true;
       const changesIp = staticIpsOf(group).length > 0 && before.ips.join() !== after.ips.join();
-      return !group.update.move_disks && (!group.azs.includes(zones.at(-1)!) || changesIp);
+      return !group.update.move_disks && before.pool === undefined && (!group.azs.includes(zones.at(-1)!) || changesIp);
     });
 }
 

@@ -6,7 +6,7 @@ import { matches } from '../written';
 
 /* Which commands asked for a VM to stop. `--force` excuses only what its own command asked for. */
 
-const ON_INSTANCES = new Set(['stop', 'start', 'restart', 'recreate', 'evict', 'attach-disk']);
+const ON_INSTANCES = new Set(['stop', 'start', 'restart', 'recreate', 'evict', 'attach-disk', 'restore-disk']);
 
 const nextBootAfter = (history: History, boot: Boot) =>
   history.bootsOf(boot.id).find(({ began }) => began > boot.began);

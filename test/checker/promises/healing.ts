@@ -1,5 +1,5 @@
 import type { HostView, InstanceView } from '@billet/contracts';
-import { type Boot, idIn } from '../boots';
+import { localSizeOf, type Boot, idIn } from '../boots';
 import type { Listing } from '../evidence';
 import { groupedBy, type History } from '../history';
 import { type Group, matches, staticIpsOf } from '../written';
@@ -39,9 +39,9 @@ function hasRoomFor(history: History, view: InstanceView, group: Group, last: Bo
   const needs = {
     cpu: last.cpu,
     ram: Math.max(last.ram, group.ram ?? Infinity),
-    disk: last.root_disk + last.disk_size,
+    disk: last.root_disk + localSizeOf(last),
   };
-  const home = live.disks.find(({ id }) => id === view.disk)?.host;
+  const home = live.disks.find(({ id, pool }) => id === view.disk && pool === undefined)?.host;
   return live.hosts.some(
     ({ name, az, state, maintenance, used, capacity }) =>
       state === 'up' &&
@@ -64,7 +64,7 @@ function holdsRoom(history: History, view: InstanceView, group: Group, last: Boo
     !stillHangs(history, host.name) &&
     host.az === view.az &&
     last.ram <= host.capacity.ram &&
-    (host.maintenance === null || last.disk !== null) &&
+    (host.maintenance === null || localSizeOf(last) > 0) &&
     matches(group, last) &&
     (group.persistent_disk ?? 0) <= last.disk_size &&
     // A manifest that moves it, or changes its address, needs more than it holds.
@@ -134,7 +134,8 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   const host = live.hosts.find(({ name }) => name === view.host);
   const isBetweenHosts = view.state === 'unknown' && history.stalledClaims.some(({ instance }) => instance === last.id);
   if (host?.state === 'silent' || isBetweenHosts) {
-    const waitsForHost = last.disk !== null || groups.some((one) => one.heal === 'after-fence');
+    const waitsForHost =
+      (isBetweenHosts ? last.disk !== null : localSizeOf(last) > 0) || groups.some((one) => one.heal === 'after-fence');
     const hadStaticIp = history
       .timelineOf(view)
       .between(history.requestedAfter(last), last.time)

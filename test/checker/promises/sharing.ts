@@ -1,4 +1,4 @@
-import { type Boot, spans } from '../boots';
+import { type Boot, localSizeOf, spans } from '../boots';
 import { groupedBy, type History } from '../history';
 import type { WrittenConfig } from '../written';
 
@@ -22,7 +22,7 @@ export function limitOf(history: History, host: string, resource: Resource, from
 
 /** A limit that has been lowered binds growth only: not a VM that takes over the room which its instance held. */
 function grows(history: History, boot: Boot, resource: Resource) {
-  const sizeOf = (one: Boot) => (resource === 'disk' ? one.root_disk + one.disk_size : one[resource]);
+  const sizeOf = (one: Boot) => (resource === 'disk' ? one.root_disk + localSizeOf(one) : one[resource]);
   if (boot.action === 'migrate') return true;
   const before = history.stays.findLast(
     ({ id, began, host }) => id === boot.id && began < boot.began && host === boot.host,
@@ -44,7 +44,7 @@ export function overloadedHosts(history: History): string[] {
       for (const { disk, position, from } of deletions)
         if (from === host && position < boot.began && position > last) disks.delete(disk);
       last = boot.began;
-      disks.set(boot.disk, boot.disk_size);
+      disks.set(boot.disk, localSizeOf(boot));
       const sum = (sizes: number[]) => sizes.reduce((total, size) => total + size, 0);
       const load = {
         cpu: sum(running.map(({ cpu }) => cpu)),

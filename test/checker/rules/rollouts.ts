@@ -1,4 +1,4 @@
-import type { Boot } from '../boots';
+import { localSizeOf, type Boot } from '../boots';
 import { type History, overlaps } from '../history';
 import { decidedAfter, wasServing } from '../promises/floor';
 import { limitOf } from '../promises/sharing';
@@ -105,7 +105,7 @@ function wouldHaveFitted(history: History, added: readonly Boot[], time: number)
     const load = {
       cpu: total(({ cpu }) => cpu),
       ram: total(({ ram }) => ram),
-      disk: total((one) => one.root_disk + one.disk_size),
+      disk: total((one) => one.root_disk + localSizeOf(one)),
     };
     return (['cpu', 'ram', 'disk'] as const).every((one) => load[one] <= limitOf(history, host, one, time, time));
   });

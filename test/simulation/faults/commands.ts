@@ -25,6 +25,8 @@ type OnDeployment = { readonly name: DeploymentName; readonly force?: boolean } 
         | 'recreate'
         | 'evict'
         | 'attach-disk'
+        | 'take-snapshot'
+        | 'restore-disk'
         | 'migrate'
         | 'cancel-migration';
       readonly group: number;
@@ -51,7 +53,7 @@ export type Command =
   | { readonly step: 'cordon'; readonly host: number }
   | { readonly step: 'healing'; readonly on: boolean }
   | { readonly step: 'confirm' | 'uncordon' | 'consolidate' | 'rebalance' | 'forget a host' }
-  | { readonly step: 'delete an orphan' | 'repeat a command' };
+  | { readonly step: 'delete an orphan' | 'delete a snapshot' | 'repeat a command' };
 
 const SETTINGS: Record<keyof Settings, Operation> = {
   quota: 'lowered quota',
@@ -127,6 +129,11 @@ export class Commands {
         if (disk) world.sendToFleet({ type: 'delete-disk', disk });
         return null;
       }
+      case 'delete a snapshot': {
+        const [snapshot] = world.fleet.snapshots.keys();
+        if (snapshot) world.sendToFleet({ type: 'delete-snapshot', snapshot });
+        return null;
+      }
       case 'repeat a command':
         if (this.sent.length > 0) world.send(this.sent[this.sent.length >> 1]!);
         return null;
@@ -181,7 +188,9 @@ export class Commands {
     const change = world.exists(name) && this.changeFor(order);
     return change
       ? {
-          type: (change.type.includes('migrat') ? 'evict' : change.type) as Operation,
+          type: (change.type.includes('migrat')
+            ? 'evict'
+            : change.type.replace('restore-disk', 'attach-disk')) as Operation,
           prepared: () => world.prepareChange(change, name),
         }
       : null;
@@ -198,7 +207,9 @@ export class Commands {
     const disk = type === 'attach-disk' ? this.orphan() : undefined;
     if (!group || (order.instance !== undefined && !instance) || (type === 'attach-disk' && !disk)) return null;
     if (!instance && (type === 'evict' || type === 'attach-disk')) return null;
-    return JSON.parse(JSON.stringify({ type, ...fields, group, instance, disk }));
+    const snapshot = type === 'restore-disk' ? [...this.world.fleet.snapshots.keys()].at(-1) : undefined;
+    if (type === 'restore-disk' && !snapshot) return null;
+    return JSON.parse(JSON.stringify({ type, ...fields, group, instance, disk, snapshot }));
   }
 
   private configure(change: Settings): Effect | null {

@@ -11,6 +11,8 @@ interface DraftGroup {
   /** Which of the deployment's two runs of static IPs it has. */
   readonly addresses?: 0 | 1;
   readonly persistent_disk?: number;
+  readonly pooled?: boolean;
+  readonly snapshots?: object;
   readonly protect_disks?: boolean;
   readonly health_check?: object;
   readonly load_balancer?: object;
@@ -74,11 +76,14 @@ const mayBeBlueGreen = ({ addresses, persistent_disk: disk }: DraftGroup) => add
 
 export function manifestFrom(name: DeploymentName, { version, groups }: Draft) {
   const written = groups.map((one) => {
-    const { addresses, migrated_from: former, update, ...fields } = one;
+    const { addresses, migrated_from: former, update, pooled, snapshots, ...fields } = one;
+    const size = one.persistent_disk;
     const first = 10 + 20 * DEPLOYMENTS.indexOf(name) + 10 * (addresses ?? 0);
     const ips = Array.from({ length: one.instances }, (_, i) => `10.9.0.${first + i}`);
     return group({
       ...fields,
+      ...(size && { snapshots }),
+      ...(size && pooled && { persistent_disk: undefined, persistent_disk_type: `pooled-${size}` }),
       update: mayBeBlueGreen(one) ? update : { ...update, strategy: undefined },
       migrated_from: former?.filter((it) => !groups.some((other) => other.name === it.name)),
       ...(addresses !== undefined && { networks: [{ name: 'wide', static_ips: ips }] }),

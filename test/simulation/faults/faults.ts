@@ -22,6 +22,7 @@ export type Fault =
   | { readonly step: 'fence a host' }
   | { readonly step: 'make a host hang'; readonly host: number; readonly on: HangingJob; readonly forMs?: number }
   | { readonly step: 'stop health-signal'; readonly forMs: number }
+  | { readonly step: 'stop storage'; readonly what: keyof World['downUntil']; readonly forMs: number }
   | { readonly step: 'restart'; readonly what: string }
   | { readonly step: 'crash before publishing'; readonly what: string; readonly events: number }
   | { readonly step: 'add a rival'; readonly what: string; readonly forMs: number }
@@ -84,7 +85,7 @@ export class Faults {
   /** Waits for the services' faults to pass, and mends the hosts unless they are to be left dead. */
   end(leaveDead = false) {
     const { world } = this;
-    world.pass(Math.max(world.now, ...this.partitioned.values()) - world.now);
+    world.pass(Math.max(world.now, ...this.partitioned.values(), ...Object.values(world.downUntil)) - world.now);
     world.until(() => world.rehearsal.health.running);
     world.until(() => [...world.rehearsal.hosts.values()].every(({ facts }) => !facts.diskFull));
     if (leaveDead) return;
@@ -159,6 +160,10 @@ export class Faults {
         logbook.disturb('unreachable', null, now, until);
         rehearsal.clock.at(until, () => world.restartHealthSignal());
         return effect('health-signal down');
+      case 'stop storage':
+        world.downUntil[fault.what] = Math.max(until, world.downUntil[fault.what]);
+        logbook.disturb('storage', null, now, until);
+        return effect('service fault');
       case 'restart':
         if (fault.what === 'scheduler') world.restartScheduler();
         else world.restartConductor(fault.what);
@@ -232,6 +237,7 @@ const FAULTS: Record<Fault['step'], true> = {
   'fence a host': true,
   'make a host hang': true,
   'stop health-signal': true,
+  'stop storage': true,
   restart: true,
   'crash before publishing': true,
   'add a rival': true,

@@ -279,6 +279,43 @@ const liveSteps = joined(
     .map((all) => all.flat()),
 );
 
+const pooled = setting('set', { pooled: [true, true, false] });
+const schedule = setting('set', {
+  snapshots: [undefined, { every: '1m', keep: 2 }, { before_update: true }, { before_update: true }],
+});
+const takeSnapshot = change('take-snapshot', { group: constant(0) });
+const restore = change('restore-disk', { group: constant(0), instance, force: seldom });
+const stopStorage = fc.record({
+  step: constant('stop storage'),
+  what: oneOf('ceph', 'ceph', 'the backup store'),
+  forMs: oneOf(5000, 45_000, 100_000),
+});
+const anyPhrase = fc.oneof(...PHRASES, ...LIVE_PHRASES);
+/** A host is called lost some 34 seconds after it falls silent, and the failover follows at once. */
+const untilLost = fc.tuple(lose, fc.integer({ min: 32_000, max: 37_000 })).map(([one, thenMs]) => [{ ...one, thenMs }]);
+
+const STORAGE_PHRASES: fc.Arbitrary<Step[]>[] = [
+  joined(untilLost, anyPhrase),
+  joined(untilLost, phrase(giveUpHost)),
+  joined(anyPhrase, untilLost, phrase(fc.record({ step: constant('bring hosts back') }))),
+  joined(phrase(stopStorage), untilLost, phrase(giveUpHost)),
+  phrase(takeSnapshot, restore),
+  joined(after(5000, takeSnapshot), phrase(restore), anyPhrase),
+  joined(after(5000, takeSnapshot), untilLost, phrase(giveUpHost, restore)),
+  phrase(stopStorage, fc.oneof(takeSnapshot, rollout)),
+  phrase(takeSnapshot, fc.record({ step: constant('delete a snapshot') })),
+  phrase(deploy(pooled)),
+  phrase(deploy(schedule, image)),
+];
+
+const storageSteps = joined(
+  phrase(configure(fc.record({ live: either }))),
+  after(15_000, deploy(constant({ edit: 'set', group: 0, fields: { persistent_disk: 1024 } }), pooled, schedule)),
+  fc
+    .array(fc.oneof(...STORAGE_PHRASES, collision, collision, anyPhrase), { minLength: 3, maxLength: 8 })
+    .map((all) => all.flat()),
+);
+
 const scenario = (steps: fc.Arbitrary<Step[]>): fc.Arbitrary<Scenario> =>
   fc.record({
     steps,
@@ -288,6 +325,9 @@ const scenario = (steps: fc.Arbitrary<Step[]>): fc.Arbitrary<Scenario> =>
     leavePaused: either,
   });
 
-/** Every fifth seed has live migration on, and dwells on it. */
+/** Every fifth seed has live migration on, and dwells on it. Another fifth dwells on snapshots and storage pools. */
+const stepsFor = (seed: number) =>
+  seed % 5 === 0 ? liveSteps : [3, 9].includes(seed % 10) ? storageSteps : joined(opening, middle);
+
 export const scenarioOf = (seed: number): Scenario =>
-  fc.sample(scenario(seed % 5 === 0 ? liveSteps : joined(opening, middle)), { seed, numRuns: 1, unbiased: true })[0]!;
+  fc.sample(scenario(stepsFor(seed)), { seed, numRuns: 1, unbiased: true })[0]!;

@@ -64,6 +64,8 @@ export const configOf = ({ quota, ratio = 1.5, subnets, smallRam = 512, live }: 
         ],
       },
     ],
+    storage_pools: [{ name: 'ceph', type: 'rbd', pool: 'billet' }],
+    disk_types: [1024, 2048].map((size) => ({ name: `pooled-${size}`, disk_size: size, storage_pool: 'ceph' })),
     ...(live && { migration: { live, timeout: '12s' } }),
     scheduler: { overcommit: { ram: ratio } },
     quotas: quota === undefined ? [] : DEPLOYMENTS.map((deployment) => ({ deployment, instances: quota })),
