@@ -11,9 +11,9 @@ import { eventually } from './wait';
 export const LEDGER_IP = '10.7.0.200';
 export const LEDGER_FILE = '/var/vcap/store/ledger';
 
-/** Acknowledges each line that it gets on port 9000 once that is on the disk. */
+/** Acknowledges each line that it gets on port 9000 once that is on the disk, and hangs up if it cannot be stored. */
 export const LEDGER = [
-  `printf '#!/bin/sh\\nwhile read -r n; do echo $n >>${LEDGER_FILE}; sync; echo $n; done\\n' >/bin/ledger`,
+  `printf '#!/bin/sh\\nwhile read -r n; do echo $n >>${LEDGER_FILE} && sync ${LEDGER_FILE} || exit; echo $n; done\\n' >/bin/ledger`,
   'chmod +x /bin/ledger',
   'nc -ll -p 9000 -e /bin/ledger &',
   SHELL,
@@ -68,13 +68,16 @@ export function lostFrom(text: string, acknowledged: number) {
 
 /** Hosts h1 and h2 in one zone, with live migration on, and the ledger on one of them. */
 export class LedgerFleet extends BridgedFleet {
-  async serveLedger(manifest = ledgerManifest()) {
+  /** The ledger's address. */
+  ip = LEDGER_IP;
+
+  async serveLedger(manifest = ledgerManifest(), config: object = { ...BRIDGED_CLOUD, migration: { live: true } }) {
     await this.serveControlPlane();
     await Promise.all([
       this.serveAgent('h1', 'z1'),
       this.serveAgent('h2', 'z1'),
       this.ok('upload-image', tinyGuest(), '--os', 'app', '--version', '1'),
-      this.ok('update-cloud-config', this.write({ ...BRIDGED_CLOUD, migration: { live: true } })),
+      this.ok('update-cloud-config', this.write(config)),
     ]);
     await this.ok('-n', 'deploy', this.write(manifest));
   }
@@ -85,15 +88,12 @@ export class LedgerFleet extends BridgedFleet {
   }
 
   bootId() {
-    return this.inGuest(LEDGER_IP, 'cat /proc/sys/kernel/random/boot_id');
+    return this.inGuest(this.ip, 'cat /proc/sys/kernel/random/boot_id');
   }
 
   /** The guest's cache is dropped first, so that the ledger is read from the disk. */
   lost(acknowledged: number) {
-    return lostFrom(
-      this.inGuest(LEDGER_IP, `sync; echo 3 >/proc/sys/vm/drop_caches; cat ${LEDGER_FILE}`),
-      acknowledged,
-    );
+    return lostFrom(this.inGuest(this.ip, `sync; echo 3 >/proc/sys/vm/drop_caches; cat ${LEDGER_FILE}`), acknowledged);
   }
 
   filesOn(host: string, ...kinds: string[]) {

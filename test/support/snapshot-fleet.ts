@@ -5,13 +5,13 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { SnapshotView } from '@billet/contracts';
 import { BRIDGED_CLOUD } from './bridged-fleet';
-import { LEDGER_IP, LedgerFleet, ledgerManifest, LEDGER } from './ledger';
+import { LedgerFleet, ledgerManifest, LEDGER } from './ledger';
 import { within } from './namespaces';
 import { serving } from './tiny-guest';
 import { eventually } from './wait';
 
-export const MINIO = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'billet/minio/bin/minio');
-export const S3_KEYS = { AWS_ACCESS_KEY_ID: 'billet-test', AWS_SECRET_ACCESS_KEY: 'secret-of-the-test-bucket' };
+const MINIO = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'billet/minio/bin/minio');
+const S3_KEYS = { AWS_ACCESS_KEY_ID: 'billet-test', AWS_SECRET_ACCESS_KEY: 'secret-of-the-test-bucket' };
 export const S3 = { url: 's3://backups/fleet+one', endpoint: 'http://10.6.0.1:9000' };
 export const STORE = '/var/vcap/store';
 
@@ -49,7 +49,9 @@ export class SnapshotFleet extends LedgerFleet {
     // A stand-in that holds a copy back at the gate, after the snapshot's moment, and then runs the real program.
     for (const program of ['qemu-img', 'qemu-io']) {
       const wait = `case "$*" in convert*|*--copy-on-read*) while [ -e ${this.gate} ]; do touch ${this.gate}.reached; sleep 0.05; done; esac`;
-      writeFileSync(join(this.folder, 'bin', program), `#!/bin/sh\n${wait}\nexec /usr/bin/${program} "$@"\n`, { mode: 0o755 });
+      writeFileSync(join(this.folder, 'bin', program), `#!/bin/sh\n${wait}\nexec /usr/bin/${program} "$@"\n`, {
+        mode: 0o755,
+      });
     }
     this.env.PATH = `${join(this.folder, 'bin')}:${this.env.PATH}`;
     this.env.BILLET_BACKUP_KEY = join(this.folder, this.write(`${'k'.repeat(20)}${'7'.repeat(44)}\n`, 'backup.key'));
@@ -62,10 +64,15 @@ export class SnapshotFleet extends LedgerFleet {
   }
 
   async startS3() {
-    const keys = [`MINIO_ROOT_USER=${S3_KEYS.AWS_ACCESS_KEY_ID}`, `MINIO_ROOT_PASSWORD=${S3_KEYS.AWS_SECRET_ACCESS_KEY}`];
+    const keys = [
+      `MINIO_ROOT_USER=${S3_KEYS.AWS_ACCESS_KEY_ID}`,
+      `MINIO_ROOT_PASSWORD=${S3_KEYS.AWS_SECRET_ACCESS_KEY}`,
+    ];
     const settings = [...keys, 'MINIO_BROWSER=off', 'MINIO_UPDATE=off', 'CI=true', `HOME=${this.folder}`];
     this.s3 = this.atFront('env', ...settings, MINIO, 'server', '--quiet', '--address', '10.6.0.1:9000', this.s3Folder);
-    await eventually(() => within(this.centre.front, 'sh', '-c', `curl -fs --noproxy '*' ${S3.endpoint}/minio/health/cluster && echo up`));
+    await eventually(() =>
+      within(this.centre.front, 'sh', '-c', `curl -fs --noproxy '*' ${S3.endpoint}/minio/health/cluster && echo up`),
+    );
   }
 
   async killS3() {
@@ -76,18 +83,23 @@ export class SnapshotFleet extends LedgerFleet {
   /** What the S3 server holds: objects, and uploads that have not ended. */
   inS3() {
     const named = (folder: string) =>
-      existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('/xl.meta')) : [];
+      existsSync(folder)
+        ? readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('/xl.meta'))
+        : [];
     return [...named(join(this.s3Folder, 'backups')), ...named(join(this.s3Folder, '.minio.sys/multipart'))]
       .map((name) => name.split('/').at(-2))
       .sort();
   }
 
   backUpTo(store: object) {
-    return this.ok('update-cloud-config', this.write({ ...BRIDGED_CLOUD, migration: { live: true }, backup_store: store }));
+    return this.ok(
+      'update-cloud-config',
+      this.write({ ...BRIDGED_CLOUD, migration: { live: true }, backup_store: store }),
+    );
   }
 
   inDb(script: string) {
-    return this.inGuest(LEDGER_IP, script);
+    return this.inGuest(this.ip, script);
   }
 
   /** The checksum of every block of the guest's disk, which is left read-only so that it stays so. */

@@ -27,6 +27,7 @@ const supplies: Supplies = {
     return chunkOf(hash, index);
   },
   disksOf: () => opened[0]!.disks!,
+  backups: () => Promise.reject(new Error('there is no backup store')),
 };
 
 /** The path has a comma and a space, and is too long for a socket. */

@@ -32,7 +32,11 @@ const hypervisor = new QemuHypervisor(
     ...{ name: 'h1', az: 'z1', capacity: { cpu: 1, ram: 1, disk: 1 }, networks: null, forwardAddress: '127.0.0.1' },
     ...{ dataFolder: data, accelerator: 'tcg', cpuModel: 'Westmere' },
   },
-  { chunk: async (_, hash, index) => chunkOf(hash, index), disksOf: () => bug('there is one host') },
+  {
+    chunk: async (_, hash, index) => chunkOf(hash, index),
+    disksOf: () => bug('there is one host'),
+    backups: () => bug('there is no backup store'),
+  },
 );
 let changes: VmState[] = [];
 

@@ -1,5 +1,6 @@
 import { ipText } from '@billet/contracts';
 import { readCloudConfig } from './cloud-config';
+import { cloudConfigFile } from './cloud-config-file';
 import { loadDocument } from '../document/document';
 import { readFleetFile } from '../fleet-file';
 
@@ -101,4 +102,27 @@ describe('a fleet file', () => {
       'cloud.yml:3: hosts/rack-2/name repeats rack-2',
     );
   });
+});
+
+describe('storage', () => {
+  const POOL = 'storage_pools: [{name: ceph, type: rbd, pool: billet}]\n';
+
+  it('puts a pool that names no zones in all of them, and writes it back', () => {
+    const { config } = read(
+      `${BASE}${POOL}disk_types: [{name: a, disk_size: 1024, storage_pool: ceph}]\nbackup_store: {url: "s3://abc/d/"}`,
+    );
+    expect(config).toMatchObject({
+      storagePools: [{ pool: 'billet', azs: ['z1', 'no'] }],
+      backupStore: { url: 's3://abc/d' },
+    });
+    expect(read(cloudConfigFile(config)).config).toEqual(config);
+  });
+
+  it.each([
+    [`${POOL}disk_types: [{name: a, disk_size: 1, storage_pool: cehp}]`, /cloud.yml:9.*storage_pool.*cehp/],
+    [POOL.replace('billet', 'a/b@c'), /cloud.yml:8.*Ceph pool's name/],
+    [POOL.replace('}', ', azs: [z9]}'), /cloud.yml:8.*z9/],
+    [POOL.replace('}', '}, {name: b, type: rbd, pool: billet}'), /cloud.yml:8.*billet/],
+    ['backup_store: {url: "s3://key:secret@abc/d"}', /^(?!.*secret).*no keys in it/],
+  ])('refuses %s', (text, message) => expect(() => read(BASE + text)).toThrow(message));
 });
