@@ -2,11 +2,13 @@ import { boot } from './boot';
 import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
 import { dashboard } from './dashboard';
+import { failover } from './failover';
 import { migration } from './migration';
 import { names } from './names';
 import { novaDifferential } from './nova-differential';
 import { peers } from './peers';
 import { idleAgent, recovery, restart, scale } from './scale';
+import { snapshots } from './snapshots';
 import { drains, reactions } from './reactions';
 import { largeFleet, placement } from './placement';
 
@@ -17,6 +19,8 @@ const BENCHMARKS = new Map<string, () => unknown>(
     plans,
     boot,
     migration,
+    snapshots,
+    failover,
     reactions,
     drains,
     consolidation,
