@@ -12,6 +12,7 @@ import { blobs, chunkOf, HTTP_CHECK, IMAGE, planOf } from '@billet/testing/vm-pl
 import { eventually } from '@billet/testing/wait';
 import type { Hypervisor, Supplies } from './hypervisor';
 import { bestAccelerator, runsGuests } from './qemu/host/accelerator';
+import { prepareDisk } from './qemu/disks/preparation';
 import { QemuHypervisor } from './qemu/qemu-hypervisor';
 import { openSimulatedRack } from './simulated/simulated-rack';
 import { slow } from '@billet/testing/slow';
@@ -373,7 +374,7 @@ END
   it('names a damaged disk, image and key, and serves the rest', async () => {
     const earlier = (await qemu()) as QemuHypervisor;
     await earlier.create(planOf('vm-a'));
-    for (const id of ['bad', 'good']) await earlier.disks.prepare({ id, size: 16, fresh: true, copyOf: null });
+    for (const id of ['bad', 'good']) await prepareDisk(earlier.sources, { id, size: 16, fresh: true, copyOf: null });
     const [image, key] = [join(dataOf('h1'), 'images', sha256(IMAGE)), join(dataOf('h1'), 'ssh/authority')];
     writeFileSync(earlier.disks.pathOf('bad'), 'not a disk');
     writeFileSync(image, Buffer.alloc(IMAGE.length));
@@ -437,7 +438,7 @@ END
     await expect(hypervisor.start(plan)).rejects.toThrow('is missing');
 
     const path = join(dataOf('h1'), 'disks/disk-a.qcow2');
-    await (hypervisor as QemuHypervisor).disks.prepare({ ...plan.disk!, fresh: true });
+    await prepareDisk((hypervisor as QemuHypervisor).sources, { ...plan.disk!, fresh: true });
     execFileSync('qemu-io', ['-f', 'qcow2', '-c', 'write -P 7 900k 4k', path]);
     const before = sha256(readFileSync(path));
     await hypervisor.start(plan);
@@ -450,10 +451,10 @@ END
 
   it('goes on with a disk copy that was cut off, and takes no copy that differs', async () => {
     const [source, target] = [(await qemu('h1')) as QemuHypervisor, (await qemu('h2')) as QemuHypervisor];
-    await source.disks.prepare({ id: 'old', size: 16, fresh: true, copyOf: null });
+    await prepareDisk(source.sources, { id: 'old', size: 16, fresh: true, copyOf: null });
     execFileSync('qemu-io', ['-f', 'qcow2', '-c', 'write -P 7 0 3M', source.disks.pathOf('old')]);
     const copy = () =>
-      target.disks.prepare({ id: 'new', size: 16, fresh: true, copyOf: { id: 'old', host: 'h1', size: 16 } });
+      prepareDisk(target.sources, { id: 'new', size: 16, fresh: true, copyOf: { id: 'old', host: 'h1', size: 16 } });
     const read = source.disks.chunk.bind(source.disks);
     const asked: number[] = [];
 

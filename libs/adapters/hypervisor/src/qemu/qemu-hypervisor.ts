@@ -79,7 +79,7 @@ export class QemuHypervisor implements Hypervisor {
   readonly simulation = null;
   private readonly turns = new DiskTurns();
   private readonly pools: Pools;
-  private readonly sources: DiskSources;
+  readonly sources: DiskSources;
   private readonly authority: SshAuthority;
   private readonly wiring: Wiring;
   /** VMs that are being made. */
