@@ -287,16 +287,19 @@ it('runs as a replica of its own, with TLS, and gives nothing to one without a t
   const replica = cluster.start('serve', 'api', '--http', '0', '--tls', pem);
   try {
     const url = await eventually(() => /https:\/\/[\d.:]+/.exec(replica.output.stderr)?.[0]);
-    const ask = (where: string, token?: string) =>
+    const ask = (where: string, token?: string, localAddress?: string) =>
       new Promise<[number?, string?, string?]>((resolve, reject) => {
         const [method, path] = where.split(' ');
         const headers = token ? { authorization: `Bearer ${token}` } : {};
-        get(`${url}/v1${path}`, { method, headers, ca: readFileSync(pem) }, (response) =>
+        get(`${url}/v1${path}`, { method, headers, localAddress, ca: readFileSync(pem) }, (response) =>
           text(response).then((body) => resolve([response.statusCode, body, response.headers['retry-after']])),
         ).on('error', reject);
       });
     expect((await ask('GET /deployments', viewer.token!))[1]).toContain('shop');
-    const statuses = await Promise.all(ROUTES.map(async (route) => (await ask(whereOf(route)))[0]));
+    // There are more routes than one address may ask for without a token.
+    const statuses = await Promise.all(
+      ROUTES.map(async (route, at) => (await ask(whereOf(route), undefined, `127.0.0.${2 + (at % 4)}`))[0]),
+    );
     expect(new Set(statuses)).toEqual(new Set([401]));
     const limited = await eventually(async () => {
       const guesses = await Promise.all(
