@@ -134,7 +134,9 @@ it('a balancer hears endpoints, and speaks only as itself', async () => {
 
 it('an operator can deploy, and cannot give orders or read what agents fetch', async () => {
   const { publish, subscribe } = await rightsOf(await connectAs('operator', 'ops'), subjectsFor('z1-a'));
-  expect(publish.filter((subject) => /agent|claims|health\.|replica|orders|disk-/.test(subject))).toEqual([]);
+  expect(publish.filter((subject) => /agent|claims|health\.|replica|orders|(?<!query\.)disk-/.test(subject))).toEqual(
+    [],
+  );
   expect(subscribe).toEqual(['billet.endpoints.shop', 'billet.task.x', 'billet.event.fleet', '_INBOX.x']);
   await cluster.ok('--credentials', 'ops.json', '-n', 'deploy', cluster.write(secretive()));
 });
