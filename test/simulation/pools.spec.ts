@@ -81,7 +81,10 @@ it('starts nothing while Ceph does not take the bar, also on a forgotten host, a
   lose('host-off');
   const forgetting = world.sendToFleet({ type: 'forget-host', host: 'h1' });
   world.pass(20_000);
-  expect([actions(world.entries), world.fleet.bars.get('h1')?.error]).toEqual(['start ready', 'Ceph did not answer']);
+  expect([actions(world.entries), world.fleet.bars.get('h1')?.error]).toEqual([
+    'start ready crash',
+    'Ceph did not answer',
+  ]);
 
   expect(forgetting().ok).toBe(true);
   world.pass(120_000);
