@@ -124,5 +124,7 @@ describe('storage', () => {
     [POOL.replace('}', ', azs: [z9]}'), /cloud.yml:8.*z9/],
     [POOL.replace('}', '}, {name: b, type: rbd, pool: billet}'), /cloud.yml:8.*billet/],
     ['backup_store: {url: "s3://key:secret@abc/d"}', /^(?!.*secret).*no keys in it/],
+    ['backup_store: {url: "s3://abc", endpoint: "https://key:secret@s3.test"}', /^(?!.*secret).*"https:..…@s3.test"/],
+    ['backup_store: {url: "s3://abc", endpoint: "https://s3.test/?token=secret"}', /^(?!.*secret).*no keys or path/],
   ])('refuses %s', (text, message) => expect(() => read(BASE + text)).toThrow(message));
 });

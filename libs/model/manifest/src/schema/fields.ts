@@ -15,7 +15,9 @@ function misfit(value: unknown, expected: string): string {
   }
   if (value === undefined) return `is missing. It must be ${expected}`;
   if (typeof value !== 'string') return `must be ${expected}, not a ${Array.isArray(value) ? 'list' : 'map'}`;
-  return `must be ${expected}, not ${JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value)}`;
+  // A URL may have a password before its host, or a signature in its query.
+  const shown = value.replace(/^(\s*\w+:\/\/)?.*:.*@/s, '$1…@').replace(/(:\/\/.*?\?).*/s, '$1…');
+  return `must be ${expected}, not ${JSON.stringify(shown.length > 60 ? `${shown.slice(0, 60)}…` : shown)}`;
 }
 
 /** A kind of value. `parse` returns undefined for text that is not of this kind. */
