@@ -318,6 +318,16 @@ END
     expect(journalled().flatMap(({ action, vm }) => (action === 'crash' ? vm : []))).toEqual(['vm-a', 'vm-b']);
   });
 
+  it('reports a crash that other work, such as a snapshot, was the first to notice', async () => {
+    const hypervisor = (await qemu()) as QemuHypervisor;
+    await hypervisor.create(planOf('vm-a')).then(() => hypervisor.start(planOf('vm-a')));
+    clearInterval(hypervisor['poller']);
+    process.kill(guestsUnder(folder).get('vm-a')!, 'SIGKILL');
+    await hypervisor['guests'].get('vm-a')!.qemu.waitForExit(60_000);
+    await hypervisor['poll']();
+    expect(changes.at(-1)).toMatchObject({ status: 'crashed' });
+  });
+
   slow('does not hand a signal that was still on its way to the next boot', async () => {
     // Its first boot signals while the agent is away, and the relay is still trying when the guest is killed.
     const script = `[ -f /var/vcap/store/booted ] && word=second || word=first; touch /var/vcap/store/booted; sync

@@ -482,7 +482,7 @@ export class QemuHypervisor implements Hypervisor {
     void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
       // A fault here is temporary, such as a folder that is being removed. The next poll tries again.
-      if (await guest.qemu.exited().catch(() => false)) {
+      if (await guest.hasJustEnded().catch(() => false)) {
         guest.announce();
         await this.wiring.tidy(guest).catch(() => undefined);
       }

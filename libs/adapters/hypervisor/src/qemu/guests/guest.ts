@@ -51,6 +51,7 @@ export class Guest {
   private poolPause = new PoolPause();
   private events: Socket | null = null;
   private resetAt = 0;
+  private hasUntoldCrash = false;
   /** Whether the guest has migrated here, and its health check has not begun. */
   migratedIn = false;
   private checkAgain: NodeJS.Timeout | undefined;
@@ -67,6 +68,7 @@ export class Guest {
   ) {
     this.writes = new WritePause(folder);
     this.qemu = new QemuProcess(id, folder, () => {
+      this.hasUntoldCrash = this.record.phase === 'running';
       this.unwatch();
       this.keepJournal();
     });
@@ -269,7 +271,13 @@ export class Guest {
     if (journalled !== this.record.journalled) this.noteSoon({ journalled });
   }
 
+  /** Whether QEMU has ended, and the agent has yet to hear. A snapshot that fails may be the first to find it gone. */
+  async hasJustEnded(): Promise<boolean> {
+    return (await this.qemu.exited()) || (this.hasUntoldCrash && !this.running);
+  }
+
   announce(): void {
+    this.hasUntoldCrash = false;
     this.keepJournal();
     this.host.changed(this.state);
   }
