@@ -71,6 +71,12 @@ describe('limits', () => {
     ].join('\n');
 
   it.each([
+    // The nesting at its start would be refused first, if the parser had been given it.
+    [
+      'a list past the limit, before it is parsed',
+      () => load('['.repeat(70) + '1,'.repeat(1_100_000)),
+      'more than 1,000,000 values',
+    ],
     ['an alias bomb', () => load(bomb('x', 30)), 'more than 1,000,000 values'],
     ['a bomb of long text', () => load(bomb('x'.repeat(10_000), 4)), 'over 8 MiB'],
     [

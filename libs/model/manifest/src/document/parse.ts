@@ -38,6 +38,22 @@ export function typed(text: string): ScalarNode['value'] {
   return Math.abs(number) <= Number.MAX_SAFE_INTEGER ? number : text;
 }
 
+/**
+ * Refuses a text that plainly has too many values, before the parser has spent seconds and a gigabyte on it. Each value takes
+ * at least two characters.
+ */
+function requireFewValues(text: string, file: string): void {
+  if (text.length < 2 * LIMITS.values) return;
+  let [values, line, hasKey] = [0, 1, false];
+  for (const lexeme of new Lexer().lex(text)) {
+    // The comma after a map's entry ends a value that its colon has counted.
+    if (lexeme === '-' || lexeme === ':' || (lexeme === ',' && !hasKey)) values++;
+    if (lexeme === ':' || lexeme === ',') hasKey = lexeme === ':';
+    for (let at = lexeme.indexOf('\n'); at >= 0; at = lexeme.indexOf('\n', at + 1)) line++;
+    if (values > LIMITS.values) reject({ file, line }, TOO_MANY);
+  }
+}
+
 /** Feeds the parser by hand, so that runaway nesting is refused as soon as it begins. */
 function* tokensOf(text: string, lines: LineCounter, at: (offset: number) => Origin): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
@@ -128,6 +144,7 @@ class Builder {
 export function parseYaml({ name: file, text: raw }: SourceFile, mostBytes: number = LIMITS.fileBytes): Node {
   if (raw.length > mostBytes) reject({ file, line: null }, `it is over the limit of ${LIMITS.fileBytes / 2 ** 20} MiB`);
   const text = raw.replace(/\r\n?/g, '\n');
+  requireFewValues(text, file);
   const lines = new LineCounter();
   const end = text.trimEnd().length;
   const at = (offset: number): Origin => ({ file, line: lines.linePos(Math.min(offset, end)).line });
