@@ -11,6 +11,7 @@ import {
   type Straggler,
 } from '@billet/contracts';
 import { type Claim, type Drain, type Fleet, hostOf } from '../state/state';
+import { DrainTally } from './drain-tally';
 
 /*
  * The scheduler's side of a drain. Each deployment moves its own VMs through its own gate, and reports those that are
@@ -24,31 +25,17 @@ export const logKeyOf = ({ state, failure }: Straggler): string => `${state} ${f
 
 export const labelOf = ({ deployment, shape, grant }: Claim): string => `${deployment}/${shape.group}/${grant.index}`;
 
-const claimsOn = (fleet: Fleet, { hosts }: Drain): number =>
-  [...hosts].reduce((sum, name) => sum + hostOf(fleet, name).vms, 0);
-
-const waitsForShift = ({ failure }: Straggler): boolean =>
-  failure?.code === 'unplaced' && failure.refusal.code === 'room-being-made';
-
-/** Whether the drain can get no further. Planned moves do not wait for room, since they were planned to fit. */
-function isStuck({ task }: Drain, open: readonly Straggler[]): boolean {
-  const active = open.filter((one) => !waitsForShift(one));
-  const planned = task.command !== 'drain';
-  return (
-    (active.length > 0 || open.length === 0) &&
-    active.every(({ state, failure }) => state === 'stuck' || (planned && failure?.code === 'unplaced'))
-  );
-}
-
 export class DrainWatch {
   private readonly statuses = new Map<string, DrainStatus>();
+  private readonly tallies = new Map<Drain, DrainTally>();
   /** Claims that the current decision was asked to release. */
   private leaving: Claim[] = [];
 
   take(status: DrainStatus): void {
     const known = this.statuses.get(status.deployment);
-    if (!known || (status.version - known.version || status.bulletin - known.bulletin) >= 0)
-      this.statuses.set(status.deployment, status);
+    if (known && (status.version - known.version || status.bulletin - known.bulletin) < 0) return;
+    this.statuses.set(status.deployment, status);
+    for (const tally of this.tallies.values()) tally.take(status);
   }
 
   noteReleases(fleet: Fleet, releases: readonly Release[]): void {
@@ -60,10 +47,7 @@ export class DrainWatch {
 
   stragglers(fleet: Fleet, id: string): Straggler[] {
     const drain = fleet.drains.get(id);
-    if (!drain) return [];
-    return [...this.statuses.values()]
-      .filter(({ bulletin }) => bulletin > drain.task.firstVersion)
-      .flatMap(({ stragglers }) => stragglers.filter(({ host }) => drain.hosts.has(host) || drain.shifts.has(host)));
+    return drain ? [...this.tallyOf(drain).shares.values()].flatMap(({ stragglers }) => stragglers) : [];
   }
 
   migrations(id: string): MigrationView[] {
@@ -75,7 +59,7 @@ export class DrainWatch {
     if (!drain) return 0;
     const stragglers = this.stragglers(fleet, id);
     const shifting = stragglers.filter(({ host }) => !drain.hosts.has(host));
-    return claimsOn(fleet, drain) + shifting.length - stragglers.filter(({ state }) => state === 'resting').length;
+    return drain.claims + shifting.length - stragglers.filter(({ state }) => state === 'resting').length;
   }
 
   /** Records each drain's progress, and ends those that are over. Call it after a decision's inputs have been taken. */
@@ -86,29 +70,33 @@ export class DrainWatch {
       const { task, hosts, told } = drain;
       const instances = left.filter(({ grant }) => hosts.has(grant.host)).map(labelOf);
       if (instances.length > 0)
-        recorder.record({ type: 'DrainAdvanced', id: task.id, instances, left: claimsOn(fleet, drain) }, task);
-      const stragglers = this.stragglers(fleet, task.id);
-      const news = stragglers.filter((one) => one.state !== 'moving' && told.get(one.instance) !== logKeyOf(one));
+        recorder.record({ type: 'DrainAdvanced', id: task.id, instances, left: drain.claims }, task);
+      const tally = this.tallyOf(drain);
+      const news = [...tally.untold]
+        .flatMap((name) => tally.shares.get(name)?.stragglers ?? [])
+        .filter((one) => one.state !== 'moving' && told.get(one.instance) !== logKeyOf(one));
       if (news.length > 0)
         recorder.record({ type: 'DrainHeldUp', id: task.id, stragglers: news.slice(0, LIMITS.batch) }, task);
-      this.endIfOver(fleet, drain, stragglers, recorder);
+      if (news.length <= LIMITS.batch) tally.untold.clear();
+      if (tally.atRest || recorder.now >= (drain.until ?? Infinity)) this.end(fleet, drain, recorder);
     }
+    for (const drain of this.tallies.keys()) if (!fleet.drains.has(drain.task.id)) this.tallies.delete(drain);
     if (fleet.drains.size === 0) this.statuses.clear();
   }
 
-  private endIfOver(
-    fleet: Fleet,
-    drain: Drain,
-    stragglers: readonly Straggler[],
-    recorder: EventRecorder<FleetEvent>,
-  ): void {
-    const { task, until, deployments } = drain;
-    const open = stragglers.filter(({ state }) => state !== 'resting');
-    const answered = [...deployments].every((name) => (this.statuses.get(name)?.bulletin ?? 0) > task.firstVersion);
-    const claims = claimsOn(fleet, drain) - (stragglers.length - open.length);
-    const atRest = answered && claims <= open.length && isStuck(drain, open);
-    if (!atRest && recorder.now < (until ?? Infinity)) return;
+  private tallyOf(drain: Drain): DrainTally {
+    return entry(this.tallies, drain, () => {
+      const tally = new DrainTally(drain);
+      for (const status of this.statuses.values()) tally.take(status);
+      return tally;
+    });
+  }
 
+  private end(fleet: Fleet, drain: Drain, recorder: EventRecorder<FleetEvent>): void {
+    const { task, until } = drain;
+    const { atRest, claims } = this.tallyOf(drain);
+    const stragglers = this.stragglers(fleet, task.id);
+    const open = stragglers.filter(({ state }) => state !== 'resting');
     const resting = new Map<string, Straggler[]>();
     for (const one of stragglers) if (one.state === 'resting') entry(resting, one.host, () => []).push(one);
     const isDrained = (name: string): boolean => hostOf(fleet, name).vms === (resting.get(name)?.length ?? 0);

@@ -59,6 +59,8 @@ function book(fleet: Fleet, claim: Claim, sign: Sign): void {
   }
   if (!before) usage.instances += sign;
   host.vms += sign;
+  if (fleet.drains.size > 0)
+    for (const drain of fleet.drains.values()) if (drain.hosts.has(grant.host)) drain.claims += sign;
   if ((grant.disk ?? grant.migration)?.pool !== undefined) host.pooledVms += sign;
   for (const group of shape.affinityGroups) {
     tally(host.members, group, sign);

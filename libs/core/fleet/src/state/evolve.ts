@@ -90,6 +90,7 @@ function beginDrain(fleet: Fleet, { id, disks, until, targets, live }: EventOf<'
   fleet.drains.set(id, {
     task,
     hosts,
+    claims: [...hosts].reduce((sum, name) => sum + hostOf(fleet, name).vms, 0),
     disks,
     until,
     live: live ?? false,

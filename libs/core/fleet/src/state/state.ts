@@ -44,11 +44,15 @@ export interface Claim {
   parked: boolean;
   /** Claims that name this one as `after` or `beside`. */
   successors: readonly Claim[];
+  /** When its VM was first placed. `billet explain` replays the fleet from the checkpoint before. */
+  placedAt: number;
 }
 
 export interface Drain {
   readonly task: Task;
   readonly hosts: ReadonlySet<string>;
+  /** How many claims are left on those hosts. */
+  claims: number;
   readonly disks: DiskPolicy;
   readonly until: number | null;
   /** Whether the drain migrates VMs, whatever the cloud config says. */
