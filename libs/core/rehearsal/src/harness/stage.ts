@@ -1,14 +1,8 @@
-import {
-  bug,
-  type DeploymentEvent,
-  type FleetCopy,
-  MIGRATION_DEFAULTS,
-  type Pace,
-  type Recorded,
-} from '@billet/contracts';
+import { bug, type FleetCopy, MIGRATION_DEFAULTS, type Pace } from '@billet/contracts';
 import type { Deployment } from '@billet/deployment';
 import { fleetFromCopy } from '@billet/fleet';
 import { type GuestModel, type JournalEntry, SimulatedMachine } from '@billet/host';
+import { isPlanned, type PlannedEvent } from '../plans/planned-events';
 import { installVms, simplify, subjectOfDisk } from './simulated-fleet';
 import { Rehearsal } from './rehearsal';
 
@@ -23,8 +17,8 @@ const NO_RESENDS: Pace = {
 
 export interface Stage {
   readonly rehearsal: Rehearsal;
-  /** The events that the rehearsal has recorded, by deployment. */
-  readonly events: ReadonlyMap<string, readonly Recorded<DeploymentEvent>[]>;
+  /** The events that a plan is read from, by deployment. */
+  readonly events: ReadonlyMap<string, readonly PlannedEvent[]>;
   /** What ran at the start, and what the hypervisors have done since. */
   readonly opening: readonly JournalEntry[];
   readonly journal: readonly JournalEntry[];
@@ -35,7 +29,7 @@ export interface Stage {
  * pass copies. `instances` is how many instances the work may touch.
  */
 export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: number, instances: number): Stage {
-  const events = new Map(states.map(({ name }): [string, Recorded<DeploymentEvent>[]] => [name, []]));
+  const events = new Map(states.map(({ name }): [string, PlannedEvent[]] => [name, []]));
   let eventCount = 0;
   const [opening, journal]: [JournalEntry[], JournalEntry[]] = [[], []];
   const rehearsal = new Rehearsal({
@@ -44,7 +38,7 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
     pace: NO_RESENDS,
     fleet: fleetFromCopy(fleet, now),
     onDeploymentEvents: (name, batch) => {
-      for (const event of batch) events.get(name)?.push(event);
+      for (const event of batch) if (isPlanned(event)) events.get(name)?.push(event);
       eventCount += batch.length;
       // A rehearsal that loops would block the conductor for ever, so its events are limited.
       if (eventCount > 1000 * (instances + 10)) bug(`the rehearsal does not end. It repeats ${batch[0]?.type ?? ''}`);

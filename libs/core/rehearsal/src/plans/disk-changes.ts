@@ -1,14 +1,6 @@
-import {
-  type DeploymentEvent,
-  type DiskRef,
-  diskRefOf,
-  type DiskView,
-  entry,
-  isoTime,
-  type Plan,
-  type Recorded,
-} from '@billet/contracts';
+import { type DiskRef, diskRefOf, type DiskView, entry, isoTime, type Plan } from '@billet/contracts';
 import { type Deployment, type Instance, isLeaving, labelOf, lastOrphansOf } from '@billet/deployment';
+import type { PlannedEvent } from './planned-events';
 import type { DeploymentSummary } from './steps';
 import { isScaledIn, type InstanceChange } from './instance-changes';
 
@@ -17,7 +9,7 @@ import { isScaledIn, type InstanceChange } from './instance-changes';
  * include.
  */
 export function orphanedIn(
-  events: readonly DeploymentEvent[],
+  events: readonly PlannedEvent[],
   before: DeploymentSummary,
   disks: readonly DiskView[],
   counts: (instance: string) => boolean,
@@ -76,9 +68,7 @@ export function newDisksOf(
 }
 
 /** The snapshots that the rehearsal restored, and those that it took before updates. */
-export function snapshotsIn(
-  events: readonly Recorded<DeploymentEvent>[],
-): Pick<Plan, 'restored_disks' | 'snapshots_first'> {
+export function snapshotsIn(events: readonly PlannedEvent[]): Pick<Plan, 'restored_disks' | 'snapshots_first'> {
   return {
     restored_disks: events.flatMap((event) =>
       event.type === 'DiskRestoreRequested'

@@ -1,12 +1,5 @@
-import {
-  type DeploymentEvent,
-  type DiskRef,
-  entry,
-  type Hold,
-  isEmptyDisk,
-  type Recorded,
-  type Why,
-} from '@billet/contracts';
+import { type DiskRef, entry, type Hold, isEmptyDisk, type Why } from '@billet/contracts';
+import type { PlannedEvent } from './planned-events';
 
 /** What happened to one instance in a rehearsal. */
 export interface InstanceChange {
@@ -35,7 +28,7 @@ export const isUpkeep = (why: Why | null): boolean =>
 export const isScaledIn = ({ why }: InstanceChange): boolean => why === 'scale-in';
 
 /** `owners` has the instances by VM and by migration. */
-function instancesIn(event: DeploymentEvent, owners: ReadonlyMap<string, string>): readonly string[] {
+function instancesIn(event: PlannedEvent, owners: ReadonlyMap<string, string>): readonly string[] {
   switch (event.type) {
     case 'MigrationMoved':
     case 'VmGrowthGranted':
@@ -56,7 +49,7 @@ function instancesIn(event: DeploymentEvent, owners: ReadonlyMap<string, string>
   }
 }
 
-function take(change: InstanceChange, event: DeploymentEvent, reasons: ReadonlyMap<string, Why>): void {
+function take(change: InstanceChange, event: PlannedEvent, reasons: ReadonlyMap<string, Why>): void {
   switch (event.type) {
     case 'MigrationMoved':
       change.why ??= reasons.get(event.migration) ?? null;
@@ -100,7 +93,7 @@ function take(change: InstanceChange, event: DeploymentEvent, reasons: ReadonlyM
 
 /** What happened to each instance, in the order in which their VMs were requested. */
 export function instanceChangesIn(
-  events: readonly Recorded<DeploymentEvent>[],
+  events: readonly PlannedEvent[],
   ownersBefore: ReadonlyMap<string, string>,
 ): InstanceChange[] {
   const owners = new Map(ownersBefore);

@@ -1,4 +1,4 @@
-import { type DeploymentEvent, imageName, type Launch, type PlanStep, thousands, type Why } from '@billet/contracts';
+import { imageName, type Launch, type PlanStep, thousands, type Why } from '@billet/contracts';
 import {
   type Deployment,
   shownVmOf,
@@ -9,6 +9,7 @@ import {
   shouldRun,
 } from '@billet/deployment';
 import { isScaledIn, type InstanceChange } from './instance-changes';
+import type { PlannedEvent } from './planned-events';
 import { followWay, type Way } from './ways';
 
 /** An instance as it stood at one moment. */
@@ -140,7 +141,7 @@ export function stepsOf(
 
 /** The instances that end with the VM that they had, under another health check or load balancer setting. */
 export function reconfiguredIn(
-  events: readonly DeploymentEvent[],
+  events: readonly PlannedEvent[],
   before: DeploymentSummary,
   state: Deployment,
 ): string[] {
