@@ -84,3 +84,12 @@ it('calls nothing silent while it hears nobody, nor until it has listened again 
   expect(silentAt(10, 99)).toBeUndefined();
   expect(silentAt(100, 199, roll)).toBe(131);
 });
+
+it('repeats only so many verdicts a second, and gets to each in turn', () => {
+  const { verdicts } = healthSignal();
+  const one = report(1, {}) as Extract<HealthInput, { kind: 'report' }>;
+  const vms = Array.from({ length: 10_000 }, (_, n) => ({ ...one.body.vms[0]!, id: `vm-${n}` }));
+  expect(verdicts(1000, { kind: 'report', body: { ...one.body, vms } })).toHaveLength(10_000);
+  const repeats = [2000, 3000, 4000].map((now) => verdicts(now));
+  expect([repeats[0]!.length, new Set(repeats.flat().map(({ vm }) => vm)).size]).toEqual([4000, 10_000]);
+});

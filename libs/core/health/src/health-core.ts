@@ -45,6 +45,8 @@ const STARTING: Finding = { health: 'starting', reason: null };
 
 /** After this many intervals with no message from anyone, health-signal assumes that it is the one that is cut off. */
 const CUT_OFF_BEATS = 5;
+/** With more verdicts than this unconfirmed, the conductors are behind, and sending them all again would keep them so. */
+const RESENDS_PER_BEAT = 4000;
 
 /**
  * health-signal's decisions. It stores nothing: a new replica learns everything from the next heartbeats and reports.
@@ -207,7 +209,18 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
         for (const [vm, judged] of vms) this.unrecordedVms.set(vm, judged);
     }
     for (const host of this.unrecordedHosts) this.dueHosts.add(host);
-    for (const judged of this.unrecordedVms.values()) this.dueVms.add(judged);
+    this.resendVerdicts();
+  }
+
+  /** Sends the unconfirmed verdicts that have waited longest. */
+  private resendVerdicts(): void {
+    const due: [string, Judged][] = [];
+    for (const one of this.unrecordedVms) if (due.push(one) === RESENDS_PER_BEAT) break;
+    for (const [vm, judged] of due) {
+      this.unrecordedVms.delete(vm);
+      this.unrecordedVms.set(vm, judged);
+      this.dueVms.add(judged);
+    }
   }
 
   private hostNotices(): Notice[] {
