@@ -75,6 +75,8 @@ net:
     allowConnectionsWithoutCertificates: true
 security: { authorization: enabled, keyFile: store.key }
 replication: { replSetName: billet }
+# A secondary would try a lost primary a second time, and no write has a majority meanwhile.
+setParameter: { oplogFetcherSteadyStateMaxFetcherRestarts: 0 }
 `;
 
 async function newSecrets(folder: string, servers: readonly string[]): Promise<FleetSecrets> {

@@ -61,7 +61,8 @@ export async function initReplicaSet({
   // Only this member may become the primary until the users exist. The election timeout is half the default, which
   // halves an outage.
   const first = members.map((host, _id) => ({ _id, host, priority: host === self ? 1 : 0 }));
-  const settings = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000 };
+  // A new primary would wait ten seconds for a lost member's newest writes. It has all that a majority acknowledged.
+  const settings = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 500, catchUpTimeoutMillis: 500 };
   await until('join the servers', () =>
     unlessDone(run(null, { replSetInitiate: { _id: 'billet', members: first, settings } })),
   );
