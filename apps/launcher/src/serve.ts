@@ -86,7 +86,7 @@ async function start(request: Resolved, options: ServiceOptions, credentials?: C
 /** Runs one service of a fleet until the process is told to end. */
 export async function serve(asked: ServeRequest): Promise<void> {
   // With memory to spare, V8 lets a heap grow to four times what is live before it collects.
-  setFlagsFromString('--heap-growing-percent=120');
+  setFlagsFromString('--heap-growing-percent=30');
   const signalled = untilSignalled();
   const log = createLog(undefined, asked.logLevel);
   const request: Resolved = asked.service === 'compute-agent' ? { ...asked, ...(await agentFrom(asked, log)) } : asked;
