@@ -313,7 +313,7 @@ slow('deploys the simulated example as the docs do, and comes back from a checkp
 
     await cluster.ok('down');
     const store = await openStore(cluster.store);
-    expect(await store.getChunk('snapshot/deployment/shop', 0).finally(() => store.close())).not.toBeNull();
+    expect(await store.keys('snapshot/deployment-').finally(() => store.close())).not.toEqual([]);
     await cluster.up();
     await cluster.ok('scale', 'web', '1001');
     await eventually(

@@ -1,4 +1,4 @@
-import { HealthHistory, instanceViews } from '@billet/deployment';
+import { healthModel, instanceViews, seriesOf } from '@billet/deployment';
 import { play } from './faults/play';
 import { scenarioOf } from './faults/scenario';
 
@@ -8,11 +8,12 @@ it.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])(
     const { world } = await play(scenarioOf(seed));
     const [charted, counted] = [[] as object[], [] as object[]];
     for (const [name, events] of world.deploymentEvents) {
-      const chronicle = new HealthHistory(name);
+      const { empty, evolve } = healthModel(name);
+      const chronicle = empty();
       for (const [at, event] of events.entries()) {
-        chronicle.take(event);
+        evolve(chronicle, event);
         if (events[at + 1]?.at === event.at) continue;
-        const points = new Map(chronicle.series().map(({ group, points: all }) => [group, all.at(-1)!]));
+        const points = new Map(seriesOf(chronicle).map(({ group, points: all }) => [group, all.at(-1)!]));
         for (const { group, wanted } of world.rehearsal.coreFor(structuredClone(chronicle.state)).budgets()) {
           const healthy = instanceViews(chronicle.state).filter(
             (one) => one.group === group && one.state === 'running',

@@ -1,5 +1,5 @@
 import { marginOf } from '@billet/contracts';
-import { HealthHistory, deploymentView } from '@billet/deployment';
+import { deploymentView, healthModel, seriesOf } from '@billet/deployment';
 import { done, images } from '../cases/case';
 import { manifest } from '../support/fixtures';
 import { World } from '../support/world';
@@ -11,9 +11,10 @@ beforeEach(async () => void (world = await World.with()));
 const core = () => world.rehearsal.conductor('shop').core;
 
 function chart() {
-  const chronicle = new HealthHistory('shop');
-  for (const event of world.events()) chronicle.take(event);
-  return chronicle.series()[0]!.points;
+  const { empty, evolve } = healthModel('shop');
+  const chronicle = empty();
+  for (const event of world.events()) evolve(chronicle, event);
+  return seriesOf(chronicle)[0]!.points;
 }
 
 it.each(['rolling', 'blue-green'])('counts what a paused %s update has left to do', async (strategy) => {

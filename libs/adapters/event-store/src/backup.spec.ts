@@ -52,7 +52,7 @@ it.each([
   ['is not a backup', Buffer.from('name: shop')],
   ['ends too soon', lines(head, { stream: 'fleet', version: 1, events: [event] })],
   ['fleet has a gap', lines(head, { stream: 'fleet', version: 2, events: [event] })],
-  ['newer Billet', lines({ ...head, billet_backup: 2 })],
+  ['newer Billet', lines({ ...head, billet_backup: 3 })],
   ['newer Billet', lines(head, { stream: 'fleet', version: 1, events: [event, { ...event, type: 'Teleported' }] })],
 ])('refuses a file, and says: %s', async (cause, bytes) => {
   writeFileSync(join(folder, 'bad'), bytes);

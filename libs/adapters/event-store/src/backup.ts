@@ -13,7 +13,8 @@ import { type EventStore, VersionConflict } from './event-store';
 
 /* A backup is gzipped JSON lines: a head, the commits, and the chunks. It is the same for every kind of store. */
 
-const FORMAT = 1;
+/** Format 2 may have empty chunks, which stand for zeros. */
+const FORMAT = 2;
 
 const headSchema = z.object({
   billet_backup: z.int(),

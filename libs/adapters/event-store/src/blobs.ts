@@ -1,16 +1,16 @@
 import { setImmediate } from 'node:timers/promises';
 import { LIMITS } from '@billet/contracts';
-import type { EventStore } from './event-store';
+import type { ReplayStore } from './event-store';
 
 export const blobKey = (kind: 'image' | 'spec' | 'snapshot', name: string): string => `${kind}/${name}`;
 
-export async function putBlob(store: EventStore, key: string, bytes: Uint8Array): Promise<void> {
+export async function putBlob(store: ReplayStore, key: string, bytes: Uint8Array): Promise<void> {
   for (let index = 0; index * LIMITS.chunkBytes < bytes.length; index++) {
     await store.putChunk(key, index, bytes.subarray(index * LIMITS.chunkBytes, (index + 1) * LIMITS.chunkBytes));
   }
 }
 
-export async function* chunksOf(store: EventStore, key: string): AsyncIterable<Uint8Array> {
+export async function* chunksOf(store: ReplayStore, key: string): AsyncIterable<Uint8Array> {
   for (let index = 0; ; index++) {
     const chunk = await store.getChunk(key, index);
     if (!chunk) return;
@@ -21,7 +21,7 @@ export async function* chunksOf(store: EventStore, key: string): AsyncIterable<U
 }
 
 /** The chunks under a key, joined. Empty if there are none. */
-export async function getBlob(store: EventStore, key: string): Promise<Buffer> {
+export async function getBlob(store: ReplayStore, key: string): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   for await (const chunk of chunksOf(store, key)) chunks.push(chunk);
   return Buffer.concat(chunks);

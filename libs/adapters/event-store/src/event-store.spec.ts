@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { bug, type Recorded, type StreamState } from '@billet/contracts';
+import { bug, countEvent, emptyStream, type Recorded, type StreamState } from '@billet/contracts';
 import { startMongo } from '@billet/testing/servers';
+import { eventually } from '@billet/testing/wait';
 import { getBlob, putBlob } from './blobs';
 import { type EventStore, VersionConflict } from './event-store';
 import { BrokenStream } from './faults';
@@ -113,34 +114,100 @@ describe.each([
     expect(await store.keys()).toEqual(['image/b']);
   });
 
+  it('lists keys by their start, and finds the last one before another', async () => {
+    for (const key of ['a/1', 'a/3', 'a_2', 'b/1']) await putBlob(store, key, Buffer.alloc(600_000));
+    expect((await store.keys('a/')).sort()).toEqual(['a/1', 'a/3']);
+    const found = await Promise.all(['a/1', 'a/3', 'a/9'].map((before) => store.keyBefore('a/', before)));
+    expect(found).toEqual([null, 'a/1', 'a/3']);
+  });
+
+  it('deletes an idle key only if none of its chunks has been written since', async () => {
+    await putBlob(store, 'idle', Buffer.alloc(600_000));
+    const since = Date.now() + 2;
+    await eventually(() => Date.now() > since + 2);
+    await store.putChunk('idle', 1, new Uint8Array());
+    expect([await store.deleteIfIdle('idle', since), (await getBlob(store, 'idle')).length]).toEqual([false, 2 ** 19]);
+    expect([await store.deleteIfIdle('idle', Date.now() + 2), await store.keys('idle')]).toEqual([true, []]);
+  });
+
   describe('under a typed stream', () => {
     type Sum = StreamState & { total: number };
     const add = (n: number, at = 0, padding = '') => ({ n, at, padding }) as unknown as Recorded<{ n: number }>;
-    const streamOn = (read = (stored: unknown) => stored as Recorded<{ n: number }>) =>
+    let replayed = 0;
+    const streamOn = (read = (stored: unknown) => stored as Recorded<{ n: number }>, format = 1) =>
       new Stream<Sum, { n: number }>(store, {
         name: 'fleet',
-        empty: () => ({ version: 0, total: 0, tasks: new Map(), openTasks: new Set() }),
-        evolve: (state, { n }) => Object.assign(state, { version: state.version + 1, total: state.total + n }),
+        empty: () => ({ ...emptyStream(), total: 0 }),
+        checkpoints: `sum-${format}`,
+        evolve: (state, event) => {
+          countEvent(state, event);
+          state.total += event.n;
+          replayed++;
+        },
         read,
       });
 
-    it('replays only what follows a checkpoint, and everything when the checkpoint is torn', async () => {
+    /** The total at a time, and how many events were replayed for it. */
+    async function lookAt(time: number, stream = streamOn()) {
+      replayed = 0;
+      return [(await stream.loadAt(time)).total, replayed];
+    }
+
+    it('starts from the checkpoint before a time, unless that is torn or of another format', async () => {
       const stream = streamOn();
-      await stream.append(0, [add(1), add(2)]);
-      await stream.saveCheckpoint((await stream.load()).state);
-      await stream.append(2, [add(4)]);
-      expect(await stream.load()).toMatchObject({ checkpointVersion: 2, state: { version: 3, total: 7 } });
-      await store.putChunk('snapshot/fleet', 0, (await store.getChunk('snapshot/fleet', 0))!.slice(0, -3));
-      expect(await stream.load()).toMatchObject({ checkpointVersion: 0, state: { version: 3, total: 7 } });
+      for (const [at, n] of [1, 2, 4].entries()) {
+        await stream.append(at, [add(n, 10 * n)]);
+        if (n < 4) await stream.saveCheckpoint(await stream.loadAt(Infinity));
+      }
+      expect([await lookAt(9), await lookAt(19), await lookAt(20), await lookAt(Infinity)]).toEqual([
+        [0, 0],
+        [1, 0],
+        [3, 0],
+        [7, 1],
+      ]);
+      expect(await lookAt(Infinity, streamOn(undefined, 2))).toEqual([7, 3]);
+      const newest = (await store.keys('snapshot/')).sort().at(-1)!;
+      await store.putChunk(newest, 0, (await store.getChunk(newest, 0))!.slice(0, -3));
+      expect(await lookAt(Infinity)).toEqual([7, 2]);
+    });
+
+    it('takes no checkpoint of a stream that had its name before the store was emptied', async () => {
+      await streamOn().saveCheckpoint({ ...emptyStream(), version: 1, at: 10, total: 99 });
+      expect(await lookAt(Infinity)).toEqual([0, 0]);
+      await streamOn().append(0, [add(1, 20), add(2, 30)]);
+      expect(await lookAt(Infinity)).toEqual([3, 2]);
+    });
+
+    it('replays no long stretch twice', async () => {
+      await streamOn().append(
+        0,
+        Array.from({ length: 20_000 }, (_, at) => add(1, at + 1)),
+      );
+      expect(await lookAt(19_000)).toEqual([19_000, 19_000]);
+      expect([await lookAt(19_000), await lookAt(9000)]).toEqual([
+        [19_000, 2996],
+        [9000, 998],
+      ]);
+    });
+
+    it("reads an outline from the commits that have a task's events, and from no others", async () => {
+      const typed = (type: string, n: number) => ({ ...add(n), type });
+      for (let at = 0; at < 300; at += 3) {
+        await streamOn().append(at, [typed('VmPlaced', 1000), typed('TaskEnded', 1)]);
+        await streamOn().append(at + 2, [typed('VmPlaced', 1000)]);
+      }
+      const { commits } = await store.page({ stream: 'fleet', after: 0, most: 3, outline: true });
+      expect(commits.map(({ version }) => version)).toEqual([1, 4, 7]);
+      expect(await streamOn().outlineInto(streamOn().model.empty())).toMatchObject({ version: 299, total: 100 });
     });
 
     it('names the first event that is missing, or cannot be read', async () => {
       await streamOn().append(0, [add(1), add(2)]);
       await streamOn().append(3, [add(8)]);
       const picky = streamOn((stored) => ((stored as { n: number }).n === 2 ? bug('no twos') : add(1)));
-      await expect(picky.load()).rejects.toThrow(/the fleet cannot be read from version 2 on: .*no twos/);
-      await expect(streamOn().load()).rejects.toThrow('from version 3 on: the next one that is stored is 4.');
-      await expect(streamOn().load()).rejects.toBeInstanceOf(BrokenStream);
+      await expect(picky.loadAt(Infinity)).rejects.toThrow(/the fleet cannot be read from version 2 on: .*no twos/);
+      await expect(streamOn().loadAt(Infinity)).rejects.toThrow('from version 3 on: the next one that is stored is 4.');
+      await expect(streamOn().loadAt(Infinity)).rejects.toBeInstanceOf(BrokenStream);
     });
 
     it('gives the state as it was at a time', async () => {
@@ -152,7 +219,7 @@ describe.each([
 
     it("splits a decision that is over MongoDB's size for a document", async () => {
       await streamOn().append(0, Array(40).fill(add(1, 0, 'x'.repeat(500_000))));
-      expect((await streamOn().load()).state.total).toBe(40);
+      expect((await streamOn().loadAt(Infinity)).total).toBe(40);
     });
   });
 });

@@ -6,6 +6,25 @@ export interface Commit {
   readonly events: readonly unknown[];
 }
 
+/** A commit as its store keeps it: JSON in SQLite, and BSON in MongoDB. The thread that needs it decodes it. */
+export type EncodedCommit = { readonly version: number; readonly last: number } & (
+  { readonly json: string } | { readonly bson: readonly Uint8Array[] }
+);
+
+export interface PageRequest {
+  readonly stream: string;
+  readonly after: number;
+  /** The most commits to give. A store may give fewer. */
+  readonly most: number;
+  /** Whether to give only the commits that have one of the OUTLINE_EVENTS. */
+  readonly outline: boolean;
+}
+
+export interface Page {
+  readonly commits: readonly EncodedCommit[];
+  readonly isLast: boolean;
+}
+
 /** Another writer appended first. */
 export class VersionConflict extends Error {
   constructor(stream: string) {
@@ -18,6 +37,8 @@ export interface EventStore {
   append(stream: string, expected: number, events: readonly object[]): Promise<void>;
   /** The stream's commits in order, from the one that holds version `after + 1`. */
   read(stream: string, after: number): AsyncIterable<Commit>;
+  /** The first of those commits, not yet decoded. */
+  page(request: PageRequest): Promise<Page>;
   /** The version of the stream's last event, or 0. */
   head(stream: string): Promise<number>;
   streams(): Promise<string[]>;
@@ -39,7 +60,15 @@ export interface EventStore {
   putChunk(key: string, index: number, bytes: Uint8Array): Promise<void>;
   getChunk(key: string, index: number): Promise<Uint8Array | null>;
   deleteChunks(key: string): Promise<void>;
-  keys(): Promise<string[]>;
+  /**
+   * Deletes a key's chunks, unless one was written at `since` or later. A chunk that is written again meanwhile stays.
+   * Returns whether it deleted any.
+   */
+  deleteIfIdle(key: string, since: number): Promise<boolean>;
+  /** The keys that begin with the prefix. */
+  keys(prefix?: string): Promise<string[]>;
+  /** The last key that begins with the prefix, and sorts before `before`. */
+  keyBefore(prefix: string, before: string): Promise<string | null>;
 
   /**
    * Whether a server that takes writes was reachable at the driver's last heartbeat. It sends no request, so load does
@@ -50,3 +79,10 @@ export interface EventStore {
   examine(): Promise<Finding[]>;
   close(): Promise<void>;
 }
+
+/** What it takes to replay a stream and to keep its checkpoints. A worker thread gets these, and cannot append. */
+export const REPLAY_METHODS = ['page', 'head', 'getChunk', 'putChunk', 'keyBefore'] as const;
+export type ReplayStore = Pick<EventStore, (typeof REPLAY_METHODS)[number]>;
+
+/** Sorts after every key that begins with the prefix, since keys are ASCII. */
+export const endOf = (prefix: string): string => `${prefix}\x7f`;

@@ -16,10 +16,10 @@ export const restoreStream = (store: EventStore): Stream<RestoreState, RestoreEv
     empty: NEVER_RESTORED,
     evolve: evolveRestoreState,
     read: readRestoreEvent,
+    checkpoints: 'restores-1',
   });
 
-export const restoreStateOf = async (store: EventStore): Promise<RestoreState> =>
-  (await restoreStream(store).load()).state;
+export const restoreStateOf = (store: EventStore): Promise<RestoreState> => restoreStream(store).loadAt(Infinity);
 
 export async function recordRestoreEvent(
   store: EventStore,

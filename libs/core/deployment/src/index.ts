@@ -11,6 +11,7 @@ export {
   type Instance,
   isServing,
   labelOf,
+  type Revision,
 } from './state/state';
 export { isLeaving, isStopped, shouldRun } from './state/instance-intent';
 export { isDown, isUp, type Vm } from './state/vm';
@@ -20,7 +21,7 @@ export { accessGrant } from './hosts/access';
 export { outlineDiff, revisionOf, revisionViews } from './views/history';
 export { clearingOrders, isInTheWay, vmDifferences } from './hosts/differences';
 export { ordersToRemove } from './hosts/epoch';
-export { HealthHistory } from './views/health-history';
+export { healthModel, seriesOf } from './views/health-history';
 export { lastOrphansOf } from './commands/reattach';
 export { searchDeployment } from './views/search';
 export { migratableVms } from './views/migrations';
@@ -28,3 +29,4 @@ export { isLive, standingObstacleTo } from './migration/obstacles';
 export { followMigrations } from './migration/restores';
 export { scheduleViews } from './views/schedules';
 export { adopt, type Adoption, adoptionsFor, claimFor, heldBy } from './hosts/adoption';
+export { deploymentModel } from './state/model';

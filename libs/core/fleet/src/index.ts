@@ -1,4 +1,4 @@
-export { ChoiceFinder } from './claims/choices';
+export { choicesIn } from './claims/choices';
 export { type PreparedFleetCommand, whyInUse } from './commands/commands';
 export { copyOfFleet, fleetFromCopy } from './state/copy';
 export { evolveFleet } from './state/evolve';
@@ -16,3 +16,4 @@ export { parentOf } from './disk-jobs/disk-job-watch';
 export { barsDue, barsKept, sharedAddressFault } from './pools/bars';
 export { poolViews, unmeasuredPools } from './pools/pools';
 export { hostsToBar, settlementEvents } from './state/restores';
+export { FLEET_MODEL } from './state/model';

@@ -42,3 +42,5 @@ export * from './views/shortages';
 export * from './views/snapshots';
 export * from './views/views';
 export * from './messages/pools';
+export * from './events/stream-model';
+export * from './specs/sparse-chunks';

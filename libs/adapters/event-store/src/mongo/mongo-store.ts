@@ -1,14 +1,16 @@
-import { entry, type Finding } from '@billet/contracts';
+import { entry, type Finding, OUTLINE_EVENTS } from '@billet/contracts';
 import {
   Binary,
   type Collection,
   MongoBulkWriteError,
   MongoClient,
+  MongoNetworkTimeoutError,
   type OptionalUnlessRequiredId,
   type WriteError,
 } from 'mongodb';
-import { batched } from './batcher';
-import { type Commit, type EventStore, VersionConflict } from '../event-store';
+import { batched } from '../batcher';
+import { type Commit, endOf, type EventStore, type Page, type PageRequest, VersionConflict } from '../event-store';
+import { decodedCommits } from '../pages';
 import { examineRoom } from '../sqlite/free-space';
 
 interface CommitDocument extends Commit {
@@ -20,6 +22,8 @@ interface ChunkDocument {
   readonly key: string;
   readonly index: number;
   readonly bytes: Binary;
+  /** When it was last written. Absent if 0.2.0 wrote it. */
+  readonly at?: Date;
 }
 
 /** Which stream a task's id was given to. */
@@ -28,7 +32,10 @@ interface ReservationDocument {
   readonly stream: string;
 }
 
+/** The driver ends requests to a lost server only if its heartbeat timed out, and not if that failed in another way. */
+const LONGEST_REQUEST_MS = 15_000;
 const DUPLICATE_KEY = 11_000;
+const IS_OUTLINE = { 'events.type': { $in: OUTLINE_EVENTS } };
 const ACCEPTS_TASK = { 'events.type': 'TaskAccepted' };
 
 /** Inserts the documents, and returns for each the error with which MongoDB refused it, if it did. */
@@ -69,6 +76,17 @@ export class MongoStore implements EventStore {
   }
 
   static async open(url: string, ca?: string): Promise<MongoStore> {
+    const store = await MongoStore.connect(url, ca, LONGEST_REQUEST_MS);
+    await store.makeIndexes().catch(async (error: unknown) => {
+      if (!(error instanceof MongoNetworkTimeoutError)) throw error;
+      // A new index on a long history takes longer than any request may.
+      const patient = await MongoStore.connect(url, ca, 0);
+      await patient.makeIndexes().finally(() => patient.close());
+    });
+    return store;
+  }
+
+  private static async connect(url: string, ca: string | undefined, socketTimeoutMS: number): Promise<MongoStore> {
     const client = await MongoClient.connect(url, {
       writeConcern: { w: 'majority', journal: true },
       readConcern: { level: 'majority' },
@@ -77,18 +95,22 @@ export class MongoStore implements EventStore {
       ignoreUndefined: true,
       // A primary whose machine is lost closes no connection. Missed heartbeats are what end the wait for it.
       heartbeatFrequencyMS: 1000,
-      connectTimeoutMS: 5000,
+      connectTimeoutMS: 3000,
+      socketTimeoutMS,
       ...(ca !== undefined && { tls: true, ca }),
     });
-    const store = new MongoStore(client);
-    await store.commits.createIndexes([
+    return new MongoStore(client);
+  }
+
+  private async makeIndexes(): Promise<void> {
+    await this.commits.createIndexes([
       { key: { stream: 1, version: 1 }, unique: true },
       { key: { stream: 1, last: 1 } },
+      { key: { stream: 1, last: 1, version: 1 }, partialFilterExpression: IS_OUTLINE, name: 'outline' },
       // MongoDB maintains this index for every writer, so it also has the tasks of older versions and of a restore.
       { key: { 'events.id': 1 }, partialFilterExpression: ACCEPTS_TASK },
     ]);
-    await store.chunks.createIndexes([{ key: { key: 1, index: 1 }, unique: true }]);
-    return store;
+    await this.chunks.createIndexes([{ key: { key: 1, index: 1 }, unique: true }]);
   }
 
   async append(stream: string, expected: number, events: readonly object[]): Promise<void> {
@@ -97,10 +119,25 @@ export class MongoStore implements EventStore {
   }
 
   read(stream: string, after: number): AsyncIterable<Commit> {
-    return this.commits.find(
-      { stream, last: { $gt: after } },
-      { sort: { last: 1 }, projection: { _id: 0, version: 1, events: 1 } },
+    return decodedCommits(this, stream, after);
+  }
+
+  async page({ stream, after, most, outline }: PageRequest): Promise<Page> {
+    const cursor = this.commits.find<{ version: number; last: number; events: Uint8Array[] }>(
+      { stream, last: { $gt: after }, ...(outline && IS_OUTLINE) },
+      {
+        ...{ sort: { last: 1 }, limit: most, batchSize: most, ...(outline && { hint: 'outline' }) },
+        ...{ projection: { _id: 0, version: 1, last: 1, events: 1 }, fieldsAsRaw: { events: true } },
+      },
     );
+    try {
+      // Only the first batch is taken, which MongoDB keeps under 16 MiB.
+      const found = (await cursor.hasNext()) ? cursor.readBufferedDocuments() : [];
+      const commits = found.map(({ version, last, events }) => ({ version, last, bson: events }));
+      return { commits, isLast: found.length < most && cursor.id?.isZero() !== false };
+    } finally {
+      await cursor.close();
+    }
   }
 
   head(stream: string): Promise<number> {
@@ -112,7 +149,7 @@ export class MongoStore implements EventStore {
   }
 
   heads(atOneMoment: boolean): Promise<Map<string, number>> {
-    return this.headsOf({}, atOneMoment ? 'snapshot' : 'majority');
+    return atOneMoment ? this.headsOf({}, 'snapshot') : this.lookUpHeads(null);
   }
 
   async reserveTask(id: string, stream: string): Promise<string[]> {
@@ -139,8 +176,19 @@ export class MongoStore implements EventStore {
     await this.chunks.deleteMany({ key });
   }
 
-  keys(): Promise<string[]> {
-    return this.chunks.distinct('key');
+  async deleteIfIdle(key: string, since: number): Promise<boolean> {
+    const fresh = { $gte: new Date(since) };
+    if (await this.chunks.findOne({ key, at: fresh }, { projection: { _id: 1 } })) return false;
+    return (await this.chunks.deleteMany({ key, at: { $not: fresh } })).deletedCount > 0;
+  }
+
+  keys(prefix = ''): Promise<string[]> {
+    return this.chunks.distinct('key', { key: { $gte: prefix, $lt: endOf(prefix) } });
+  }
+
+  async keyBefore(prefix: string, before: string): Promise<string | null> {
+    const options = { sort: { key: -1 }, projection: { _id: 0, key: 1 } } as const;
+    return (await this.chunks.findOne({ key: { $gte: prefix, $lt: before } }, options))?.key ?? null;
   }
 
   async examine(): Promise<Finding[]> {
@@ -189,7 +237,7 @@ export class MongoStore implements EventStore {
 
   private readonly upsert = batched(async (chunks: ChunkDocument[]): Promise<undefined[]> => {
     const updates = chunks.map(({ bytes, ...filter }) => ({
-      updateOne: { filter, update: { $set: { bytes } }, upsert: true },
+      updateOne: { filter, update: { $set: { bytes, at: new Date() } }, upsert: true },
     }));
     await this.chunks.bulkWrite(updates);
     return [];
@@ -198,6 +246,11 @@ export class MongoStore implements EventStore {
   private readonly lookUpHead = batched(async (streams: string[]): Promise<number[]> => {
     const heads = await this.headsOf({ stream: { $in: streams } }, 'majority');
     return streams.map((stream) => heads.get(stream) ?? 0);
+  });
+
+  private readonly lookUpHeads = batched(async (askers: null[]): Promise<Map<string, number>[]> => {
+    const heads = await this.headsOf({}, 'majority');
+    return askers.map(() => new Map(heads));
   });
 
   /** The pipeline is in the shape for which MongoDB reads one index entry for each stream. */

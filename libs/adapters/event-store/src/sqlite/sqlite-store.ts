@@ -3,14 +3,26 @@ import { dirname } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type Finding, messageOf } from '@billet/contracts';
 import Database from 'libsql';
-import { batched } from '../mongo/batcher';
-import { type Commit, type EventStore, VersionConflict } from '../event-store';
+import { batched } from '../batcher';
+import {
+  type Commit,
+  type EncodedCommit,
+  endOf,
+  type EventStore,
+  type Page,
+  type PageRequest,
+  VersionConflict,
+} from '../event-store';
+import { decodedCommits } from '../pages';
 import { StoreDamaged, StoreFull } from '../faults';
 import { examineRoom, LEAST_ROOM_BYTES, roomIn } from './free-space';
-import { ADD_TASK_INDEX, SETUP, STATEMENTS } from './sqlite-statements';
+import { ADD_LATER_TABLES, ADD_TASK_INDEX, SETUP, STATEMENTS } from './sqlite-statements';
 
 /** SQLite's primary result codes, which are the low byte of an extended one. */
 const [IO_ERROR, CORRUPT, FULL, CANNOT_OPEN, NOT_A_DATABASE] = [10, 11, 13, 14, 26];
+
+/** A commit may have 4 MiB, and a page is read in one go. */
+const PAGE_COMMITS = 32;
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
@@ -37,6 +49,7 @@ export class SqliteStore implements EventStore {
       const [verdict] = this.statement('check').all([]) as { quick_check: string }[];
       if (verdict?.quick_check !== 'ok') throw new StoreDamaged(path, "it fails SQLite's integrity check");
       if (this.statement('hasTaskIndex').all([]).length === 0) this.db.exec(ADD_TASK_INDEX);
+      this.db.exec(ADD_LATER_TABLES);
     } catch (error) {
       this.db.close();
       throw this.explain(error);
@@ -48,17 +61,17 @@ export class SqliteStore implements EventStore {
     if (changed === 0) throw new VersionConflict(stream);
   }
 
-  async *read(stream: string, after: number): AsyncIterable<Commit> {
-    for (let last = after; ;) {
-      const rows = await this.all<{ version: number; last: number; events: string }>('page', stream, last);
-      if (rows.length === 0) return;
-      for (const row of rows) {
-        last = row.last;
-        yield { version: row.version, events: this.parse(row.events) };
-      }
-      // The driver is synchronous, and a long replay must not starve heartbeats.
-      await setImmediate();
-    }
+  read(stream: string, after: number): AsyncIterable<Commit> {
+    return decodedCommits(this, stream, after);
+  }
+
+  async page({ stream, after, most, outline }: PageRequest): Promise<Page> {
+    const limit = Math.min(most, PAGE_COMMITS);
+    const commits = await this.all<EncodedCommit>(outline ? 'outlinePage' : 'page', stream, after, limit);
+    const isLast = commits.length < limit;
+    // The driver is synchronous, and a long replay must not starve heartbeats.
+    if (!isLast) await setImmediate();
+    return { commits, isLast };
   }
 
   async head(stream: string): Promise<number> {
@@ -99,8 +112,16 @@ export class SqliteStore implements EventStore {
     await this.run('remove', key);
   }
 
-  async keys(): Promise<string[]> {
-    return (await this.all<{ key: string }>('keys')).map(({ key }) => key);
+  async deleteIfIdle(key: string, since: number): Promise<boolean> {
+    return (await this.run('removeIdle', key, since)) > 0;
+  }
+
+  async keys(prefix = ''): Promise<string[]> {
+    return (await this.all<{ key: string }>('keys', prefix, endOf(prefix))).map(({ key }) => key);
+  }
+
+  async keyBefore(prefix: string, before: string): Promise<string | null> {
+    return (await this.all<{ key: string | null }>('keyBefore', prefix, before))[0]?.key ?? null;
   }
 
   async examine(): Promise<Finding[]> {
@@ -129,14 +150,6 @@ export class SqliteStore implements EventStore {
     await this.run('reserve', JSON.stringify(pairs));
     return [];
   });
-
-  private parse(events: string): unknown[] {
-    try {
-      return JSON.parse(events) as unknown[];
-    } catch {
-      throw new StoreDamaged(this.path, 'a commit is not JSON');
-    }
-  }
 
   private statement(name: keyof typeof STATEMENTS): Database.Statement {
     const statement = this.prepared.get(name) ?? this.db.prepare(STATEMENTS[name]);

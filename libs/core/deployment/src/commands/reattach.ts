@@ -75,5 +75,5 @@ export function reattach(context: ReconcileContext, group: Group): void {
  */
 export const keepsAttach = (state: Deployment, instance: Instance, failure: InstanceFailure): boolean =>
   instance.attach !== null &&
-  !isAttachedByHand(state, instance) &&
+  !isAttachedByHand(instance) &&
   !(failure.code === 'unplaced' && failure.refusal.code === 'disk-unavailable');

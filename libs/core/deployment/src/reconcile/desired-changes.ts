@@ -127,7 +127,7 @@ export function changeFor(state: Deployment, vm: Vm): Why | null {
     const why = differenceFromSpec(state, vm);
     if (why) return why;
   } else if (vm.life.phase === 'stopped' && vm.launch.hash !== specFor(state, instance).launch.hash) return 'start';
-  if (instance.attach && (isAttachedByHand(state, instance) || !isFrozen(state, instance))) return 'disk';
+  if (instance.attach && (isAttachedByHand(instance) || !isFrozen(state, instance))) return 'disk';
   return requestedBy(instance) === 'recreate' ? 'recreate' : null;
 }
 
@@ -164,7 +164,7 @@ export function whyVmIsNeeded(state: Deployment, instance: Instance): Why | null
   if (requested) return inFlight?.why ?? requested;
   // A restart whose VM has gone meanwhile, as in a drain, ends with a new one.
   if (pendingRestartOf(instance) || isRestarting(instance)) return inFlight?.why ?? 'start';
-  if (instance.attach && (proven || isAttachedByHand(state, instance))) return 'disk';
+  if (instance.attach && (proven || isAttachedByHand(instance))) return 'disk';
   const growing =
     mayGrow(state, group) &&
     !isOutgoing(instance) &&

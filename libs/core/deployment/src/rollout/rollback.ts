@@ -35,7 +35,7 @@ import { diskFor } from '../reconcile/desired-changes';
 
 /** The revision to return to, or why there is none. */
 export function rollbackTarget(state: Deployment, wanted: number | null): Restorable | Failure {
-  const { name, restorable, history } = state;
+  const { name, restorable } = state;
   if (wanted === null) {
     const settled = !isHalted(state) && restorable.at(-1)?.revision === state.specRevision;
     const differs = ({ manifest, spec }: Restorable): boolean =>
@@ -44,10 +44,10 @@ export function rollbackTarget(state: Deployment, wanted: number | null): Restor
     const target = settled ? restorable.findLast(differs) : restorable.at(-1);
     return target ?? refused(`${name} has no earlier revision that succeeded, so there is nothing to return to.`);
   }
-  const line = history.find(({ revision }) => revision === wanted);
-  if (!line) return refusedAsMissing(`${name} has no revision ${wanted}. "billet history" lists them.`);
+  if (wanted < 1 || wanted > state.revision)
+    return refusedAsMissing(`${name} has no revision ${wanted}. "billet history" lists them.`);
   return (
-    restorable.find(({ revision }) => revision === line.specRevision) ??
+    restorable.find(({ revision, until }) => revision <= wanted && wanted <= (until ?? state.revision)) ??
     refused(
       `Revision ${wanted} cannot be returned to. Only the last ${LIMITS.keptRevisions} that succeeded can, and none from before a deletion. "billet history" marks them.`,
     )

@@ -37,10 +37,14 @@ export function noteRevision(state: Deployment, event: Recorded<EventOf<'Revisio
     restores: declared?.restores?.revision ?? null,
     succeeded: false,
   });
+  const { history, keeps, specRevision } = state;
+  if (history.length > keeps) history.splice(history[0]?.revision === specRevision ? 1 : 0, 1);
   if (!declared) return;
   const outgoing = state.restorable.at(-1);
-  if (outgoing?.revision === state.specRevision)
+  if (outgoing?.revision === state.specRevision) {
     outgoing.counts = new Map(Array.from(state.groups, ([name, { count }]) => [name, count]));
+    outgoing.until = state.revision;
+  }
   if (declared.manifest !== null) return;
   state.restorable.length = 0;
   state.orphans.clear();
@@ -52,7 +56,7 @@ export function noteSuccess(state: Deployment): void {
   const current = currentSpec(state);
   if (!current || current.succeeded || manifest === null) return;
   current.succeeded = true;
-  restorable.push({ revision, manifest, spec, counts: new Map() });
+  restorable.push({ revision, manifest, spec, counts: new Map(), until: null });
   if (restorable.length > LIMITS.keptRevisions) restorable.shift();
   for (const [disk, { specRevision }] of orphans)
     if (specRevision <= (restorable[0]?.revision ?? 0)) orphans.delete(disk);

@@ -97,7 +97,9 @@ function add(state: Deployment, event: Recorded<EventOf<'InstanceAdded'>>): void
     proven: null,
     lastVm: null,
     disk: null,
-    attach: event.reclaims ? { kind: 'orphan', disk: event.reclaims, copy: false, task: event.task } : null,
+    attach: event.reclaims
+      ? { kind: 'orphan', disk: event.reclaims, copy: false, byHand: false, task: event.task }
+      : null,
     snapshots: NO_SNAPSHOTS,
     returning: [],
     lostDiskSize: 0,
@@ -166,7 +168,13 @@ export function evolveInstance(state: Deployment, event: Recorded<InstanceEvent>
       break;
     case 'DiskAttachRequested':
       clearFailures(instance);
-      instance.attach = { kind: 'orphan', disk: event.disk, copy: event.copy, task: event.task };
+      instance.attach = {
+        kind: 'orphan',
+        disk: event.disk,
+        copy: event.copy,
+        byHand: state.tasks.get(event.task ?? '')?.command === 'attach-disk',
+        task: event.task,
+      };
       state.orphans.delete(event.disk.id);
       break;
     case 'DiskRestoreRequested':

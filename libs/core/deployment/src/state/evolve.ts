@@ -1,4 +1,12 @@
-import { type DeploymentEvent, entry, type EventOf, evolveTasks, type Recorded, type Task } from '@billet/contracts';
+import {
+  countEvent,
+  type DeploymentEvent,
+  entry,
+  type EventOf,
+  evolveTasks,
+  type Recorded,
+  type Task,
+} from '@billet/contracts';
 import { noteRevision, noteSuccess } from './evolve-history';
 import { evolveInstance, clearFailures, giveUpDisk } from './evolve-instance';
 import { legacyBlueGreen, legacyOutdated } from './evolve-legacy';
@@ -69,7 +77,7 @@ function giveUpLostDisk(state: Deployment, instance: Instance): void {
 }
 
 export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEvent>): void {
-  state.version++;
+  countEvent(state, event);
   if ('migration' in event) return evolveMigration(state, event);
   if ('vm' in event) return evolveVm(state, event);
   if ('instance' in event) return evolveInstance(state, event);

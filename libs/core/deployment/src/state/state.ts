@@ -5,6 +5,7 @@ import {
   type DeploymentSpec,
   type DiskRef,
   type DrainTerms,
+  emptyStream,
   type Fallback,
   type GroupSpec,
   type InstanceFailure,
@@ -34,7 +35,7 @@ export interface LastVm extends Pick<Vm, 'az' | 'addresses' | 'staticIps'> {
 
 /** What the next VM is to get in place of its instance's disk, and the task that asked for it. */
 type Attachment = { readonly task: string | null } & (
-  | { readonly kind: 'orphan'; readonly disk: DiskRef; readonly copy: boolean }
+  | { readonly kind: 'orphan'; readonly disk: DiskRef; readonly copy: boolean; readonly byHand: boolean }
   | { readonly kind: 'snapshot'; readonly snapshot: string; readonly size: number }
 );
 
@@ -182,6 +183,8 @@ export interface Restorable {
   readonly spec: DeploymentSpec;
   /** The groups' counts at the time when the next spec came. */
   counts: ReadonlyMap<string, number>;
+  /** The last revision that had this spec. Null until the next spec comes. */
+  until: number | null;
 }
 
 /** A disk that a deploy took from an instance. */
@@ -219,6 +222,7 @@ export interface Deployment extends StreamState {
   >;
   /** By host, the terms of the drain that it is in. */
   readonly drains: Map<string, DrainTerms>;
+  /** The recent revisions, and the one that brought the current spec. */
   readonly history: Revision[];
   readonly restorable: Restorable[];
   readonly orphans: Map<string, Orphan>;
@@ -252,10 +256,8 @@ export const emptySpec = (name: string): DeploymentSpec => ({
   quota: {},
 });
 
-export const emptyDeployment = (name: string): Deployment => ({
-  version: 0,
-  tasks: new Map(),
-  openTasks: new Set(),
+export const emptyDeployment = (name: string, keeps?: number): Deployment => ({
+  ...emptyStream(keeps),
   name,
   exists: false,
   revision: 0,
@@ -318,8 +320,8 @@ export const isProtected = (instance: Instance): boolean =>
   instance.group.spec.protectDisks === true && dataDiskOf(instance) !== undefined;
 
 /** Whether the instance's pending disk comes from `attach-disk` or `restore-disk`, as opposed to a rollout. */
-export const isAttachedByHand = ({ tasks }: Deployment, { attach }: Instance): boolean =>
-  attach?.kind === 'snapshot' || tasks.get(attach?.task ?? '')?.command === 'attach-disk';
+export const isAttachedByHand = ({ attach }: Instance): boolean =>
+  attach !== null && (attach.kind === 'snapshot' || attach.byHand);
 
 export const orphanToAttach = ({ attach }: Instance): DiskRef | undefined =>
   attach?.kind === 'orphan' ? attach.disk : undefined;

@@ -90,7 +90,7 @@ const predecessorOf = (fleet: Fleet, grant: GrantedClaim): Claim | undefined =>
   claimOf(fleet, grant.after ?? grant.beside);
 
 export function addClaim(fleet: Fleet, deployment: string, shape: Shape, grant: GrantedClaim, parked = false): Claim {
-  const claim: Claim = { grant, deployment, shape, parked, successors: [] };
+  const claim: Claim = { grant, deployment, shape, parked, successors: [], placedAt: fleet.at };
   const predecessor = predecessorOf(fleet, grant);
   if (predecessor) amend(fleet, predecessor, () => (predecessor.successors = [...predecessor.successors, claim]));
   fleet.claims.set(grant.vm, claim);

@@ -1,8 +1,9 @@
 import {
   bug,
+  countEvent,
   entry,
-  evolveTasks,
   type EventOf,
+  evolveTasks,
   type Fate,
   type FleetEvent,
   type HostFacts,
@@ -115,7 +116,7 @@ function release(fleet: Fleet, { vm, failed, keepAddresses, orphan }: Release, a
 const UNKNOWN_OWNER = { deployment: 'unknown', group: 'unknown', instance: 'unknown' };
 
 export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
-  fleet.version++;
+  countEvent(fleet, event);
   if ('asOf' in event) fleet.asOf.set(event.deployment, event.asOf);
   switch (event.type) {
     case 'TaskAccepted':

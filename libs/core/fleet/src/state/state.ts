@@ -6,6 +6,7 @@ import {
   type DiskJob,
   type DiskPolicy,
   EMPTY_CLOUD_CONFIG,
+  emptyStream,
   type Fate,
   type GrantedClaim,
   type Image,
@@ -136,9 +137,7 @@ export interface Fleet extends StreamState {
 }
 
 export const emptyFleet = (): Fleet => ({
-  version: 0,
-  tasks: new Map(),
-  openTasks: new Set(),
+  ...emptyStream(),
   config: null,
   images: [],
   deletedImages: new Map(),

@@ -1,6 +1,6 @@
 import type { DiskRef } from '../messages/claims';
 import type { Recorded, RestoreEvent } from './events';
-import type { StreamState } from './tasks';
+import { countEvent, emptyStream, type StreamState } from './tasks';
 
 /** What the stream of restores says about the store. */
 export interface RestoreState extends StreamState {
@@ -16,9 +16,7 @@ export interface RestoreState extends StreamState {
 }
 
 export const NEVER_RESTORED = (): RestoreState => ({
-  version: 0,
-  tasks: new Map(),
-  openTasks: new Set(),
+  ...emptyStream(),
   epoch: 0,
   frozen: false,
   backupAt: null,
@@ -26,7 +24,7 @@ export const NEVER_RESTORED = (): RestoreState => ({
 });
 
 export function evolveRestoreState(state: RestoreState, event: Recorded<RestoreEvent>): void {
-  state.version++;
+  countEvent(state, event);
   state.frozen = event.type === 'BackupRestored';
   if (event.type === 'BackupRestored') Object.assign(state, { epoch: event.epoch, backupAt: event.backupAt });
   else state.found = event.found;

@@ -1,3 +1,4 @@
+import { LIMITS } from '../specs/limits';
 import type { Recorded, TaskEvent } from './events';
 import type { Failure, Sequel } from '../views/failures';
 import { bug } from '../support/support';
@@ -21,13 +22,61 @@ export interface Task {
   sequel: Sequel | null;
 }
 
-/** What every stream's state has. */
-export interface StreamState {
+/** How far into its stream a state has come. */
+export interface Position {
   /** How many events have been applied to the state. */
   version: number;
+  /** The latest time on any of them. */
+  at: number;
+}
+
+/** What every stream's state has. */
+export interface StreamState extends Position {
+  /** The open tasks and the recent ones, oldest first. */
   readonly tasks: Map<string, Task>;
   readonly openTasks: Set<Task>;
+  /** How many ended tasks, and how many revisions, the state keeps. */
+  readonly keeps: number;
+  /** How many older tasks it has let go of. */
+  forgottenTasks: number;
 }
+
+export const emptyStream = (keeps: number = LIMITS.recentTasks): StreamState => ({
+  version: 0,
+  at: 0,
+  tasks: new Map(),
+  openTasks: new Set(),
+  keeps,
+  forgottenTasks: 0,
+});
+
+export function countEvent(state: Position, { at }: { readonly at: number }): void {
+  state.version++;
+  if (at > state.at) state.at = at;
+}
+
+/** A task is kept for this long after its end, however many follow it: its sender has yet to hear, or to use its shell. */
+const KEPT_AT_LEAST_MS = 3 * 60_000;
+
+function forgetOldTasks(state: StreamState): void {
+  const { tasks, openTasks, keeps } = state;
+  for (const { id, endedAt } of tasks.values()) {
+    if (tasks.size <= keeps + openTasks.size) return;
+    if (endedAt === null) continue;
+    if (state.at - endedAt < KEPT_AT_LEAST_MS) return;
+    tasks.delete(id);
+    state.forgottenTasks++;
+  }
+}
+
+/**
+ * The events that make up a stream's outline: its tasks and revisions, without the work on instances and hosts. The
+ * stores index the commits that have one.
+ */
+export const OUTLINE_EVENTS: readonly string[] = [
+  ...['TaskAccepted', 'TaskFaltered', 'TaskEnded', 'RevisionDeclared', 'GroupScaled', 'GroupRemoved'],
+  ...['RolloutPaused', 'RolloutResumed', 'DeploymentDeleted'],
+];
 
 export function evolveTasks(state: StreamState, event: Recorded<TaskEvent>): Task {
   if (event.type === 'TaskAccepted') {
@@ -45,6 +94,7 @@ export function evolveTasks(state: StreamState, event: Recorded<TaskEvent>): Tas
     task.endedAt = event.at;
     task.lastVersion = state.version;
     state.openTasks.delete(task);
+    forgetOldTasks(state);
   }
   return task;
 }

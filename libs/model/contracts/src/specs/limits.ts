@@ -17,6 +17,8 @@ export const LIMITS = {
   balancedInstances: 20_000,
   /** How far `rollback REVISION` can reach. */
   keptRevisions: 100,
+  /** The ended tasks, and the revisions, that each stream keeps in memory. Older ones are read from the store. */
+  recentTasks: 100,
   /** The reason in a guest's signal. */
   signalBytes: 1024,
   imageBytes: 64 * 1024 * MIB,
@@ -38,6 +40,9 @@ export const LIMITS = {
   callersRequests: 1000,
   strangersRequests: 100,
   waitingRehearsals: 100,
+  /** What one rehearsal or one look at the past may take of its worker thread. */
+  workerMs: 300_000,
+  workerHeapMib: 2048,
   /** Results of one search. */
   matches: 100,
   /** How long a plan goes on rehearsing remedies. */
