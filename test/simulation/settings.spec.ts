@@ -55,7 +55,8 @@ it('is undone when the canary fails in its watch time', async () => {
 it('costs only the canary a moment on an agent that knows no trials, and replaces no VM', async () => {
   await deployed({
     network(notice) {
-      if (notice.kind === 'orders') for (const vm of notice.body.vms) delete vm.trialCheck;
+      if (notice.kind === 'orders' || notice.kind === 'orderChanges')
+        for (const vm of notice.body.vms) delete vm.trialCheck;
       return [1];
     },
   });

@@ -47,7 +47,8 @@ export class HostAgent {
   }
 
   give(input: AgentInput): void {
-    if (input.kind === 'orders') this.tasks.set(input.body.deployment, input.body.task);
+    if (input.kind === 'orders' || input.kind === 'orderChanges')
+      this.tasks.set(input.body.deployment, input.body.task);
     this.inbox.push(input);
     this.loop.nudge();
   }

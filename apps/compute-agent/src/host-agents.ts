@@ -58,7 +58,7 @@ export class HostAgents implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   /** Hands a notice to its agent. A simulated host that is off or cut off misses it. */
-  deliver(notice: Notice<'orders' | 'diskOrders' | 'deleteDisk' | 'bar' | 'reportsWanted'>): void {
+  deliver(notice: Notice<'orders' | 'orderChanges' | 'diskOrders' | 'deleteDisk' | 'bar' | 'reportsWanted'>): void {
     const agents = notice.kind === 'reportsWanted' ? this.agents.values() : [this.get(notice.body.host)];
     for (const agent of agents) if (agent.condition === 'on') agent.give(notice);
   }

@@ -16,7 +16,9 @@ export class HealthController implements OnModuleDestroy {
   constructor(
     @Inject(BUS) private readonly bus: Bus,
     @Inject(Replicas) private readonly replicas: Replicas,
-  ) {}
+  ) {
+    replicas.onChange(() => bus.publish({ kind: 'resendWanted', body: {} }));
+  }
 
   @OnNotice('heartbeat', 'host')
   heartbeat(body: Body<'heartbeat'>): void {
@@ -26,6 +28,11 @@ export class HealthController implements OnModuleDestroy {
   @OnNotice('report', 'host')
   report(body: Body<'report'>): void {
     this.give({ kind: 'report', body });
+  }
+
+  @OnNotice('reportChanges', 'host')
+  reportChanges(body: Body<'reportChanges'>): void {
+    this.give({ kind: 'reportChanges', body });
   }
 
   @OnNotice('roll')

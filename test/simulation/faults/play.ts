@@ -1,6 +1,7 @@
 import { hashOf, messageOf, type Notice } from '@billet/contracts';
 import { deploymentView, instanceViews } from '@billet/deployment';
 import { brokenPromises, brokenSoFar } from '../../checker';
+import { OrderShadow } from '../../support/order-shadow';
 import { SimulatedBalancer } from '../../support/simulated-balancer';
 import { World } from '../../support/world';
 import { Commands } from './commands';
@@ -23,7 +24,11 @@ function faultyNetwork(loss: number, chance: number) {
   const delay = ({ kind }: Notice) => {
     const luck = random();
     const longest =
-      luck < 0.02 && (kind === 'orders' || kind === 'ask') ? PAUSED_MS : luck < 0.1 ? LONGEST_DELAY_MS : 10;
+      luck < 0.02 && (kind === 'orders' || kind === 'orderChanges' || kind === 'ask')
+        ? PAUSED_MS
+        : luck < 0.1
+          ? LONGEST_DELAY_MS
+          : 10;
     return Math.floor(random() * longest);
   };
   return (notice: Notice) => (random() < loss ? [] : random() < 0.1 ? [delay(notice), delay(notice)] : [delay(notice)]);
@@ -51,8 +56,12 @@ export async function play({ steps, loss, chance, leaveDead, leavePaused }: Scen
   let faulty: ReturnType<typeof faultyNetwork> | null = null;
   let isCutOff: (node: string) => boolean = () => false;
   const blindMs = loss === undefined ? PERFECT_LAG_MS : loss > 0 ? BLIND_MS : 2 * LONGEST_DELAY_MS;
-  const world = await World.with(FLEET, configOf({}), {
-    network: (notice) => faulty?.(notice) ?? [1],
+  const shadow = new OrderShadow();
+  const world: World = await World.with(FLEET, configOf({}), {
+    network: (notice) => {
+      shadow.take(notice, (name) => world.state(name));
+      return faulty?.(notice) ?? [1];
+    },
     isCutOff: (node) => isCutOff(node),
     blindMs,
   });

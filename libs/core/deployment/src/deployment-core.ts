@@ -23,7 +23,7 @@ import { openGate } from './gate/gate';
 import type { PreparedCommand } from './commands/prepared';
 import { LostHosts } from './hosts/lost-hosts';
 import { DnsRecords } from './traffic/dns-records';
-import { takeAnswer, takeReport } from './hosts/observations';
+import { takeAnswer, takeReport, takeReportChanges } from './hosts/observations';
 import { Outbox } from './messaging/outbox';
 import { endFinishedTasks, remainingFor } from './tasks/outcomes';
 import { countToUpdate } from './tasks/progress';
@@ -38,11 +38,11 @@ import { type NewId, ReconcileContext } from './reconcile/context';
 import { takeHostVerdicts, takeVerdicts } from './hosts/health-verdicts';
 import { backendViews } from './views/views';
 
-export type Broadcast = Notice<'hello' | 'hostVerdicts' | 'room' | 'bulletin' | 'balancerHello'>;
+export type Broadcast = Notice<'hello' | 'hostVerdicts' | 'room' | 'bulletin' | 'balancerHello' | 'resendWanted'>;
 
 export type DeploymentInput =
   | Broadcast
-  | Notice<'answer' | 'report' | 'verdicts' | 'applied' | 'load'>
+  | Notice<'answer' | 'report' | 'reportChanges' | 'verdicts' | 'applied' | 'load'>
   | { readonly kind: 'command'; readonly body: PreparedCommand };
 
 /** Whether a notice that is broadcast to every deployment matters to this one. */
@@ -65,7 +65,7 @@ export function concerns(notice: Broadcast, state: Deployment): boolean {
         newlyRezoned(state, body).length > 0)
     );
   }
-  if (notice.kind === 'room') return exists;
+  if (notice.kind === 'room' || notice.kind === 'resendWanted') return exists;
   if (notice.kind === 'hello') return bridged || uses(notice.body.host) || notice.body.deployments.includes(name);
   return notice.body.silent.some((host) => uses(host.name)) || notice.body.heard.some(({ facts }) => uses(facts.name));
 }
@@ -195,6 +195,8 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
         return takeAnswer(context, input.body);
       case 'room':
         return context.workQueue.offerRoom();
+      case 'resendWanted':
+        return context.outbox.repeatAll();
       case 'bulletin':
         recorder.cause = 'scheduler';
         if (!this.drains.take(context, input.body)) return;
@@ -211,11 +213,13 @@ export class DeploymentCore implements Core<DeploymentInput, Decision<Deployment
       case 'hello':
         this.lostHosts.heard(input.body.host, context.now);
         this.dnsRecords.repeat();
+        context.outbox.orders.heard(input.body.host, false);
         return context.outbox.order(input.body.host);
       case 'report':
+      case 'reportChanges':
         recorder.cause = `host ${input.body.host}`;
         this.lostHosts.heard(input.body.host, context.now);
-        return takeReport(context, input.body);
+        return input.kind === 'report' ? takeReport(context, input.body) : takeReportChanges(context, input.body);
       case 'verdicts':
         recorder.cause = 'health-signal';
         return void notices.push(takeVerdicts(context, input.body));

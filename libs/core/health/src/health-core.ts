@@ -2,21 +2,22 @@ import {
   type Body,
   chunked,
   type Core,
-  takeAll,
   EMPTY_CLOUD_CONFIG,
   entry,
   groupBy,
   type HostFacts,
   LIMITS,
-  Ticker,
   type Notice,
   type Pace,
   type Report,
+  type ReportChanges,
   type SentVerdict,
+  takeAll,
+  Ticker,
 } from '@billet/contracts';
 import { type Finding, judge } from './judge';
 
-export type HealthInput = Notice<'heartbeat' | 'report' | 'roll' | 'verdictsRecorded'>;
+export type HealthInput = Notice<'heartbeat' | 'report' | 'reportChanges' | 'roll' | 'verdictsRecorded'>;
 
 interface Judged {
   readonly deployment: string;
@@ -26,7 +27,7 @@ interface Judged {
 interface Inventory {
   readonly run: string;
   readonly sequence: number;
-  readonly vms: ReadonlyMap<string, Judged>;
+  readonly vms: Map<string, Judged>;
 }
 
 interface WatchedHost {
@@ -84,7 +85,7 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     if (inputs.length > 0) this.lastInputAt = now;
     for (const input of inputs) {
       if (input.kind === 'heartbeat') this.takeHeartbeat(input.body, now);
-      else if (input.kind === 'report') this.takeReport(input.body, now);
+      else if (input.kind === 'report' || input.kind === 'reportChanges') this.takeReport(input.body, now);
       else if (input.kind === 'roll') this.takeRoll(input.body, now);
       else this.takeRecorded(input.body, now);
     }
@@ -133,14 +134,18 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
     if (changed) this.setVerdict(host, leaving, now);
   }
 
-  private takeReport({ host: name, deployment, run, sequence, vms: observations }: Report, now: number): void {
+  private takeReport(report: Report | ReportChanges, now: number): void {
+    const { host: name, deployment, run, sequence, vms: observations } = report;
     const host = this.host(name, now);
     const before = host.inventories.get(deployment);
     if (host.verdict?.silent || (before?.run === run && before.sequence >= sequence)) return;
-    const vms = new Map<string, Judged>();
+    const gone = 'gone' in report ? report.gone : null;
+    const vms = (gone && before?.vms) ?? new Map<string, Judged>();
+    const questions = host.asked.get(deployment);
     for (const observed of observations) {
       const { id: vm, boots } = observed;
-      const asked = host.asked.get(deployment)?.get(vm);
+      const asked = questions?.get(vm);
+      questions?.delete(vm);
       const finding = judge(observed) ?? (asked === undefined ? null : STARTING);
       let judged = before?.vms.get(vm);
       const said = judged?.verdict;
@@ -153,8 +158,9 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
       }
       if (judged) vms.set(vm, judged);
     }
-    host.asked.delete(deployment);
-    if (observations.length > 0) host.inventories.set(deployment, { run, sequence, vms });
+    for (const vm of gone ?? []) vms.delete(vm);
+    if (!gone) host.asked.delete(deployment);
+    if (vms.size + observations.length > 0) host.inventories.set(deployment, { run, sequence, vms });
     else host.inventories.delete(deployment);
   }
 

@@ -1,34 +1,31 @@
 import {
   type Body,
   bug,
-  canonical,
   type Core,
   entry,
-  hashOf,
-  type HealthCheck,
   type HostFacts,
   inPool,
   isOlder,
-  type Launch,
   type Notice,
   type ObservedDiskJob,
-  type ObservedVm,
+  type OrderChanges,
   type Orders,
   type Pace,
   type Stamp,
   takeAll,
   Ticker,
-  type Trial,
-  type VmOrder,
 } from '@billet/contracts';
 import { LocalBar } from './local-bar';
 import { type DiskJobAction, LocalDiskJobs } from './local-disk-jobs';
 import { LocalMigrations } from './local-migrations';
+import type { DeploymentOnHost, LocalVm } from './local-vm';
 import type { MigrationJob, MigrationSituation, MigrationState } from './migration';
-import { type Job, type StopOptions, planOf, switchedOff, type VmPlan, type VmState } from './vm';
+import { isUnwanted, nextJob } from './next-job';
+import { noteNews, takeReport } from './reports';
+import { type Job, planOf, type VmPlan, type VmState } from './vm';
 
 export type AgentInput =
-  | Notice<'orders' | 'diskOrders' | 'deleteDisk' | 'bar' | 'reportsWanted'>
+  | Notice<'orders' | 'orderChanges' | 'diskOrders' | 'deleteDisk' | 'bar' | 'reportsWanted'>
   | { readonly kind: 'disk-job-changed'; readonly observed: ObservedDiskJob }
   | { readonly kind: 'done'; readonly job: Job; readonly state: VmState | null }
   | { readonly kind: 'failed'; readonly job: Job; readonly error: string }
@@ -46,108 +43,6 @@ export interface AgentOutcome {
   /** Jobs in progress that are no longer wanted. Each still has to be answered, as done or as failed. */
   readonly abandoned: readonly Job[];
   readonly notices: readonly Notice[];
-}
-
-interface Order {
-  readonly vm: VmOrder;
-  readonly launch: Launch;
-}
-
-interface LocalVm {
-  readonly id: string;
-  readonly owner: DeploymentOnHost;
-  order: Order | null;
-  /** Null if the hypervisor does not have the VM. */
-  state: VmState | null;
-  job: Job | null;
-  /** Why the VM could not be created or started. What it left behind still has to be destroyed. */
-  error: string | null;
-  /** The plan whose health checks and ports the hypervisor is applying. */
-  watching: VmPlan | null;
-}
-
-/** One deployment's orders and VMs on this host. */
-interface DeploymentOnHost {
-  readonly deployment: string;
-  stamp: Stamp;
-  /** Whether orders have come since the agent started. Until then, none of the deployment's VMs is touched. */
-  hasOrders: boolean;
-  readonly vms: Map<string, LocalVm>;
-  readonly migrations: LocalMigrations;
-}
-
-const watchKeys = new WeakMap<Launch, string>();
-
-function watchKey(launch: Launch): string {
-  let key = watchKeys.get(launch);
-  if (key === undefined) {
-    const { check, ports, balancing, drainHook, stopTimeoutMs } = launch;
-    watchKeys.set(launch, (key = canonical([check, ports, balancing?.port, drainHook?.port, stopTimeoutMs])));
-  }
-  return key;
-}
-
-const checkHashes = new WeakMap<HealthCheck, string>();
-
-function checkHash(check: HealthCheck | undefined): string | undefined {
-  if (check && !checkHashes.has(check)) checkHashes.set(check, hashOf(check));
-  return check && checkHashes.get(check);
-}
-
-/** Whether a running VM's order has changed in a way that the hypervisor has to be told of. */
-function needsWatch(applied: VmPlan | null, { vm, launch }: Order, { signal }: VmState): boolean {
-  return (
-    applied === null ||
-    watchKey(applied.launch) !== watchKey(launch) ||
-    applied.disk?.size !== vm.disk?.size ||
-    checkHash(applied.trialCheck) !== checkHash(vm.trialCheck) ||
-    (signal === null && applied.awaitsSignal !== vm.awaitsSignal)
-  );
-}
-
-/**
- * Whether a job should be abandoned. A create or a start may hang, so one that is no longer ordered is not waited for.
- */
-function isUnwanted({ action }: Job, order: Order | null): boolean {
-  return action === 'start' ? order?.vm.power !== 'on' : action === 'create' && order === null;
-}
-
-/** The state of the check on trial. A result for another check, or from a VM that has since stopped, does not count. */
-function trialOf(order: Order | null, state: VmState | null): Trial | undefined {
-  const check = checkHash(order?.vm.trialCheck);
-  if (check === undefined) return undefined;
-  return state?.status === 'running' && state.trial?.check === check
-    ? state.trial
-    : { check, passed: false, detail: null };
-}
-
-function stopOptionsFor({ vm: { farewell }, launch: { drainHook } }: Order): StopOptions {
-  const hook = drainHook && farewell?.reason ? { ...drainHook, reason: farewell.reason } : null;
-  return { hook, keepConsole: farewell?.failed ?? false, ...(farewell?.hard && { hard: true }) };
-}
-
-function nextJob({ id, order, state, error, watching, owner }: LocalVm): Job | null {
-  if (!order) return { action: state?.status === 'running' ? 'stop' : 'destroy', id };
-  let action: Job['action'] | null = null;
-  if (order.vm.power === 'off' && state) action = state.status === 'off' ? null : 'stop';
-  else if (!state || state.status === 'off') action = error !== null ? null : state ? 'start' : 'create';
-  else if (state.status === 'running' && needsWatch(watching, order, state)) action = 'watch';
-  if (action === null || action === 'stop') return action && { action, id, stopOptions: stopOptionsFor(order) };
-  return { action, id, plan: planOf(order.vm, order.launch, owner.deployment) };
-}
-
-function observationOf({ id, state, job, error, order, owner }: LocalVm): ObservedVm {
-  const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, owner.deployment, order?.vm.boots ?? 0);
-  const signal = state?.signal ?? (order?.vm.awaitsSignal ? 'awaited' : null);
-  const observed: ObservedVm =
-    job && job.action !== 'watch'
-      ? { id, status: 'busy', boots, guest, detail, forwards, signal }
-      : { id, status: error === null ? status : 'failed', boots, guest, detail: error ?? detail, forwards, signal };
-  const trial = trialOf(order, state);
-  if (state?.paused) observed.paused = true;
-  if (state?.hardware) observed.hardware = state.hardware;
-  if (state?.diskSize) observed.diskSize = state.diskSize;
-  return trial ? { ...observed, trial } : observed;
 }
 
 const isPooled = ({ order }: LocalVm): boolean => (order?.vm.disk?.pool ?? order?.vm.disk?.copyOf?.pool) !== undefined;
@@ -206,6 +101,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     const notices: Notice[] = [];
     for (const input of inputs) {
       if (input.kind === 'orders') this.takeOrders(input.body, stamps);
+      else if (input.kind === 'orderChanges') this.takeOrderChanges(input.body, stamps, notices);
       else if (input.kind === 'diskOrders') this.diskJobs.takeOrders(input.body);
       else if (input.kind === 'disk-job-changed') this.diskJobs.takeChange(input.observed);
       else if (input.kind === 'bar') this.takeBar(input.body);
@@ -235,6 +131,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     if (this.refresh.due(now)) this.reportAll();
     const migrationJobs = this.takeMigrationJobs();
     for (const vm of takeAll(this.dirty)) {
+      noteNews(vm.owner, vm.id);
       if (vm.job && isUnwanted(vm.job, vm.order) && !this.abandoning.has(vm.job)) {
         this.abandoning.add(vm.job);
         abandoned.push(vm.job);
@@ -245,7 +142,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       if (vm.job) jobs.push(vm.job);
       if (!vm.job || vm.job.action === 'watch') this.toReport.add(vm.owner);
     }
-    for (const owner of takeAll(this.toReport)) if (owner.hasOrders) notices.push(this.report(owner));
+    for (const owner of takeAll(this.toReport))
+      if (owner.hasOrders) notices.push(takeReport(owner, { host, run: this.run, sequence: ++this.sequence }));
     const diskJobs = this.diskJobs.takeObservations(beat);
     if (diskJobs.length > 0) notices.push({ kind: 'diskReport', body: { host, jobs: diskJobs } });
     return {
@@ -276,6 +174,8 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       hasOrders: false,
       vms: new Map(),
       migrations: new LocalMigrations(deployment),
+      takesChanges: false,
+      news: 'all',
     }));
   }
 
@@ -319,14 +219,41 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
   }
 
   private takeOrders(orders: Orders, stamps: Map<string, Stamp>): void {
-    const { deployment, stamp, launches, vms } = orders;
+    const { deployment, stamp } = orders;
     const owner = this.deploymentOnHost(deployment);
     if (isOlder(stamp, owner.stamp)) return;
     const repeat = !isOlder(owner.stamp, stamp);
     if (!repeat) stamps.set(deployment, stamp);
     owner.stamp = stamp;
     owner.hasOrders = true;
+    owner.takesChanges = orders.takesChanges === true;
+    owner.news = 'all';
     for (const vm of owner.vms.values()) vm.order = null;
+    this.setOrders(owner, orders);
+    owner.migrations.takeOrders(orders);
+    if (owner.migrations.size > 0) this.migrating.add(owner);
+    const startsWork = this.queueWork(owner.vms.values());
+    // Orders that start work are answered when it is done. Repeated orders are answered at once, since the sender is
+    // missing a report.
+    if (repeat || !startsWork || owner.migrations.size > 0) this.toReport.add(owner);
+  }
+
+  private takeOrderChanges(changes: OrderChanges, stamps: Map<string, Stamp>, notices: Notice[]): void {
+    const { host, deployment, stamp, since, gone, vms } = changes;
+    const owner = this.deploymentOnHost(deployment);
+    if (!isOlder(owner.stamp, stamp)) return;
+    if (!owner.hasOrders || isOlder(owner.stamp, { ...stamp, version: since }) || owner.migrations.size > 0)
+      return void notices.push({ kind: 'hello', body: { host, deployments: [deployment] } });
+    stamps.set(deployment, (owner.stamp = stamp));
+    const ids = [...gone, ...vms.map(({ id }) => id)];
+    const named = (): LocalVm[] => ids.flatMap((id) => owner.vms.get(id) ?? []);
+    for (const vm of named()) vm.order = null;
+    this.setOrders(owner, changes);
+    for (const id of ids) noteNews(owner, id);
+    if (!this.queueWork(named())) this.toReport.add(owner);
+  }
+
+  private setOrders(owner: DeploymentOnHost, { launches, vms }: Pick<Orders, 'launches' | 'vms'>): void {
     for (const order of vms) {
       const launch = launches[order.launch];
       const vm = owner.vms.get(order.id) ?? this.local(owner, order.id);
@@ -334,20 +261,20 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
       // A VM that failed to start again gets another chance once it has been told to be off.
       if (order.power === 'off' && vm.state?.boots) vm.error = null;
     }
-    owner.migrations.takeOrders(orders);
-    if (owner.migrations.size > 0) this.migrating.add(owner);
-    const working = [...owner.vms.values()].filter(
-      (vm) => nextJob(vm) !== null || (vm.job && isUnwanted(vm.job, vm.order)),
-    );
+  }
+
+  /** Queues the VMs that do not match their orders, and returns whether there are any. */
+  private queueWork(vms: Iterable<LocalVm>): boolean {
+    const working = [...vms].filter((vm) => nextJob(vm) !== null || (vm.job && isUnwanted(vm.job, vm.order)));
     for (const vm of working) this.dirty.add(vm);
-    // Orders that start work are answered when it is done. Repeated orders are answered at once, since the sender is
-    // missing a report.
-    if (repeat || working.length === 0 || owner.migrations.size > 0) this.toReport.add(owner);
+    return working.length > 0;
   }
 
   private reportAll(): void {
-    for (const owner of this.deployments.values())
+    for (const owner of this.deployments.values()) {
+      owner.news = 'all';
       if (owner.vms.size + owner.migrations.size > 0) this.toReport.add(owner);
+    }
   }
 
   private takeChange(state: VmState): void {
@@ -362,6 +289,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     const owner = this.deploymentOnHost(deployment);
     const local = owner.vms.get(vm);
     if (local) this.dirty.add(local);
+    owner.news = 'all';
     this.migrating.add(owner);
     this.toReport.add(owner);
     return owner;
@@ -401,6 +329,7 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     if (job.action !== 'destroy' || vm.order) return;
     for (const holder of [this.vms, vm.owner.vms]) holder.delete(vm.id);
     this.dirty.delete(vm);
+    noteNews(vm.owner, vm.id);
     this.toReport.add(vm.owner);
   }
 
@@ -417,24 +346,5 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     return [
       { kind: 'hello', body: { host: this.facts.name, deployments: waiting.map(({ deployment }) => deployment) } },
     ];
-  }
-
-  private report({ deployment, stamp, vms, migrations }: DeploymentOnHost): Notice {
-    const observations = [...vms.values()]
-      .filter(({ id, order }) => !migrations.hides(id, order !== null))
-      .map(observationOf);
-    const { facts, run } = this;
-    return {
-      kind: 'report',
-      body: {
-        host: facts.name,
-        deployment,
-        stamp,
-        run,
-        sequence: ++this.sequence,
-        vms: observations,
-        ...(migrations.size > 0 && { migrations: migrations.observations() }),
-      },
-    };
   }
 }

@@ -1,4 +1,4 @@
-import type { Body, Report, ObservedVm } from '@billet/contracts';
+import type { Body, ObservedVm, Report, ReportChanges } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from '../gate/exits';
 import { takeSnapshotAnswer } from '../snapshots/steps';
 import { createDeadline } from './host-steps';
@@ -112,6 +112,20 @@ function takeObservation(
   }
 }
 
+/** Records what a report says of one VM. `observed` is absent if the host does not have it. */
+function takeNews(
+  context: ReconcileContext,
+  vm: Vm,
+  { host, stamp }: Pick<Report, 'host' | 'stamp'>,
+  observed?: ObservedVm,
+): void {
+  const current = stamp.version >= vm.orderedAt;
+  if (observed) takeObservation(context, vm, host, observed, current);
+  // The VM is gone for good: the agent has the order to delete it, and ignores older ones.
+  else if (current && orderOf(vm) === 'gone' && !undecidedMigrationOf(vm))
+    context.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
+}
+
 export function takeReport(context: ReconcileContext, report: Report): void {
   const { state } = context;
   const { host, stamp, vms } = report;
@@ -119,13 +133,24 @@ export function takeReport(context: ReconcileContext, report: Report): void {
   const observations = new Map<string, ObservedVm>();
   for (const observed of vms) observations.set(observed.id, observed);
   for (const vm of state.hosts.get(host) ?? []) {
-    const observed = observations.get(vm.id);
-    const current = stamp.version >= vm.orderedAt;
+    takeNews(context, vm, report, observations.get(vm.id));
     observations.delete(vm.id);
-    if (observed) takeObservation(context, vm, host, observed, current);
-    // The VM is gone for good: the agent has the order to delete it, and ignores older ones.
-    else if (current && orderOf(vm) === 'gone' && !undecidedMigrationOf(vm))
-      context.recordOnVm(vm, { type: 'VmGone', vm: vm.id });
   }
   if (observations.size > 0 && stamp.version < state.version) context.outbox.order(host);
+  context.outbox.orders.heard(host, report.takesChanges === true);
+}
+
+export function takeReportChanges(context: ReconcileContext, report: ReportChanges): void {
+  const { state } = context;
+  const { host, stamp } = report;
+  const onHost = (id: string): Vm | undefined => {
+    const vm = state.vms.get(id);
+    return vm && state.hosts.get(host)?.has(vm) ? vm : undefined;
+  };
+  for (const observed of report.vms) {
+    const vm = onHost(observed.id);
+    if (vm) takeNews(context, vm, report, observed);
+    else if (stamp.version < state.version) context.outbox.order(host);
+  }
+  for (const vm of report.gone.map(onHost)) if (vm) takeNews(context, vm, report);
 }

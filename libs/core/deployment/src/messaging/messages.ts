@@ -5,6 +5,7 @@ import {
   entry,
   ifLocal,
   type Launch,
+  type OrderChanges,
   type Orders,
   type Release,
   type Shape,
@@ -208,5 +209,27 @@ export function ordersFor(state: Deployment, host: string, sightings?: Sightings
     launches: [...launches.keys()],
     vms,
     ...(migrations.length > 0 && { migrations }),
+    takesChanges: true,
+  };
+}
+
+/** The orders for some of a host's VMs, as changes to the set that it was sent at version `since`. */
+export function orderChangesFor(state: Deployment, host: string, since: number, changed: Iterable<Vm>): OrderChanges {
+  const launches = new Map<Launch, number>();
+  const [vms, gone]: [VmOrder[], string[]] = [[], []];
+  for (const vm of changed) {
+    if (orderOf(vm) === 'gone') gone.push(vm.id);
+    else vms.push(vmOrderOf(vm, launches));
+  }
+  const stamp = { epoch: 0, version: state.version };
+  return {
+    host,
+    deployment: state.name,
+    stamp,
+    since,
+    task: newestTask(state),
+    launches: [...launches.keys()],
+    vms,
+    gone,
   };
 }

@@ -1,11 +1,12 @@
 import { chunked, takeAll, LIMITS, Ticker, type Notice, type Pace, toggle } from '@billet/contracts';
 import type { Backends } from '../traffic/backends';
-import { askFor, hasOwnAsk, isUnanswered, ordersFor } from './messages';
+import { HostOrders } from './host-orders';
+import { askFor, hasOwnAsk, isUnanswered } from './messages';
 import { type Deployment, type Instance, hasAffinity, vmsOf } from '../state/state';
 import { verdictsWanted } from '../hosts/health-verdicts';
 import type { Sightings } from '../migration/sightings';
 import { hostsOf } from '../state/migration';
-import { isGone } from '../state/vm';
+import { isGone, type Vm } from '../state/vm';
 
 const isFirstAsk = ({ next, standby, attempts }: Instance): boolean =>
   (isUnanswered(standby) || (isUnanswered(next) && next.why === 'new')) && attempts.length === 0;
@@ -31,7 +32,10 @@ function isTimeToRepeat(beats: number, busy: number): boolean {
 export class Outbox {
   private readonly asks = new Set<Instance>();
   private readonly returners = new Set<Instance>();
+  /** The hosts that are to get their whole set, and those for which what has changed will do. */
   private readonly hosts = new Set<string>();
+  private readonly changedHosts = new Set<string>();
+  readonly orders: HostOrders;
   private readonly busy = new Set<Instance>();
   /** For each busy instance, the resend intervals since it last changed. */
   private readonly quiet = new Map<Instance, number>();
@@ -41,9 +45,10 @@ export class Outbox {
   constructor(
     private readonly state: Deployment,
     private readonly backends: Backends,
-    private readonly sightings: Sightings,
+    sightings: Sightings,
     pace: Pace,
   ) {
+    this.orders = new HostOrders(state, sightings);
     this.beat = new Ticker(pace.resendMs);
     this.refresh = new Ticker(pace.refreshMs);
   }
@@ -75,6 +80,7 @@ export class Outbox {
     toggle(this.asks, instance, asking);
     toggle(this.busy, instance, busy || asking);
     this.quiet.delete(instance);
+    this.orders.note(instance);
   }
 
   forget(instance: Instance): void {
@@ -83,6 +89,16 @@ export class Outbox {
 
   order(host: string): void {
     this.hosts.add(host);
+  }
+
+  orderChanged(vm: Vm, host: string): void {
+    this.orders.noteVm(vm);
+    this.changedHosts.add(host);
+  }
+
+  /** Sends again at once whatever is awaited. */
+  repeatAll(): void {
+    for (const instance of this.busy) this.repeatFor(instance);
   }
 
   orderAll(): void {
@@ -94,9 +110,10 @@ export class Outbox {
     if (this.refresh.due(now)) this.orderAll();
     if (this.beat.due(now)) this.repeat();
     const notices = this.asks.size > 0 ? this.askNotices(takeAll(this.asks)) : [];
+    for (const host of takeAll(this.changedHosts)) if (!this.hosts.has(host)) notices.push(this.orders.changes(host));
     const hosts = takeAll(this.hosts);
     notices.push(...verdictsWanted(this.state, hosts, now));
-    for (const host of hosts) notices.push({ kind: 'orders', body: ordersFor(this.state, host, this.sightings) });
+    for (const host of hosts) notices.push(this.orders.whole(host));
     return notices.concat(this.backends.flush());
   }
 
@@ -118,11 +135,15 @@ export class Outbox {
       this.quiet.set(instance, beats + 1);
       if (!isTimeToRepeat(beats, this.busy.size)) continue;
       repeated = true;
-      if (this.hasAsk(instance)) this.asks.add(instance);
-      // An agent answers orders with a report, so this also recovers a report that was lost.
-      for (const vm of vmsOf(instance)) if (vm.host !== null && !isGone(vm)) this.hosts.add(vm.host);
-      for (const host of instance.migrations.flatMap(hostsOf)) this.hosts.add(host);
+      this.repeatFor(instance);
     }
     if (repeated && this.state.balancers.size > 0) this.backends.repeat();
+  }
+
+  private repeatFor(instance: Instance): void {
+    if (this.hasAsk(instance)) this.asks.add(instance);
+    // An agent answers a whole set with a whole report, so this also recovers changes that were lost, either way.
+    for (const vm of vmsOf(instance)) if (vm.host !== null && !isGone(vm)) this.hosts.add(vm.host);
+    for (const host of instance.migrations.flatMap(hostsOf)) this.hosts.add(host);
   }
 }

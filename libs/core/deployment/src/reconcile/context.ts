@@ -83,7 +83,7 @@ export class ReconcileContext {
     const { orderedAt, life } = vm;
     if (!allows(life, event.type)) bug(`${event.type} cannot happen to ${vm.id}, which is ${life.phase}`);
     this.recordOn(vm.instance, event);
-    if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.order(vm.host);
+    if (vm.host !== null && vm.orderedAt !== orderedAt) this.outbox.orderChanged(vm, vm.host);
   }
 
   /** Returns true, which its callers return in turn to say that they have acted. */

@@ -173,6 +173,7 @@ export class Rehearsal {
           if (scheduler.running) this.doChores(scheduler);
         return;
       case 'orders':
+      case 'orderChanges':
       case 'diskOrders':
       case 'bar':
       case 'deleteDisk':
@@ -182,6 +183,7 @@ export class Rehearsal {
       case 'verdictsRecorded':
         return this.toHealth(notice);
       case 'report':
+      case 'reportChanges':
         this.toConductor(notice.body.deployment, notice);
         return this.toHealth(notice);
       case 'answer':
@@ -192,6 +194,7 @@ export class Rehearsal {
       case 'hello':
       case 'hostVerdicts':
       case 'room':
+      case 'resendWanted':
       case 'bulletin':
       case 'balancerHello':
         if (notice.kind === 'hostVerdicts') this.toScheduler(notice);
@@ -201,6 +204,7 @@ export class Rehearsal {
       case 'endpoints':
         return this.listeners.forEach((listen) => listen(notice));
       case 'names':
+      case 'imageHeld':
       case 'keptImages':
       case 'reportsWanted':
       case 'replicasChanged':

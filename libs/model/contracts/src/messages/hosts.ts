@@ -120,8 +120,19 @@ export const ordersSchema = z.object({
   launches: z.array(launchSchema),
   vms: z.array(vmOrderSchema),
   migrations: z.array(migrationOrderSchema).optional(),
+  /** Present if the services understand reports of changes. */
+  takesChanges: z.literal(true).optional(),
 });
 export type Orders = z.infer<typeof ordersSchema>;
+
+/**
+ * The same set, as its difference from the one at version `since` of the same epoch. `vms` are new or may have changed,
+ * and `gone` are no longer wanted. A host that lacks that earlier set asks for the whole.
+ */
+export const orderChangesSchema = ordersSchema
+  .omit({ migrations: true, takesChanges: true })
+  .extend({ since: countSchema, gone: z.array(nameSchema) });
+export type OrderChanges = z.infer<typeof orderChangesSchema>;
 
 /** A guest's report that it has started or failed. Only the first in each boot counts. */
 export const signalSchema = z.object({ success: z.boolean(), reason: z.string().max(LIMITS.signalBytes) });
@@ -168,8 +179,16 @@ export const reportSchema = z.object({
   /** A VM that is between two hosts is left out, so that neither copy is judged. */
   vms: z.array(observedVmSchema),
   migrations: z.array(observedMigrationSchema).optional(),
+  /** Present if the agent understands changes to its orders. */
+  takesChanges: z.literal(true).optional(),
 });
 export type Report = z.infer<typeof reportSchema>;
+
+/** Only the VMs that have changed or been ordered since the report before. The host no longer has those in `gone`. */
+export const reportChangesSchema = reportSchema
+  .omit({ migrations: true, takesChanges: true })
+  .extend({ gone: z.array(nameSchema) });
+export type ReportChanges = z.infer<typeof reportChangesSchema>;
 
 export const healthSchema = z.enum(['starting', 'healthy', 'failed', 'unknown', 'paused']);
 export type Health = z.infer<typeof healthSchema>;

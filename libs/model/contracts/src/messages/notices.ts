@@ -14,7 +14,16 @@ import { diskOrdersSchema, diskReportSchema } from './disk-jobs';
 import { namesSchema } from './dns';
 import { drainStatusSchema, drainTermsSchema } from '../views/drains';
 import { appliedSchema, endpointsSchema } from './endpoints';
-import { fateSchema, hostFactsSchema, ordersSchema, reportSchema, sentVerdictSchema, stampSchema } from './hosts';
+import {
+  fateSchema,
+  hostFactsSchema,
+  orderChangesSchema,
+  ordersSchema,
+  reportChangesSchema,
+  reportSchema,
+  sentVerdictSchema,
+  stampSchema,
+} from './hosts';
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 import { taskViewSchema } from '../views/views';
 import { poolNameSchema } from './pools';
@@ -82,8 +91,11 @@ export const NOTICES = {
   drainStatus: { subject: 'billet.claims.drain-status', body: drainStatusSchema },
 
   endpoints: { subject: 'billet.endpoints.{deployment}', body: endpointsSchema },
-  /** A balancer has started, and waits for every deployment's endpoints. */
-  balancerHello: { subject: 'billet.balancer.{balancer}.hello', body: z.object({ balancer: nameSchema }) },
+  /** A balancer has started, and waits for every deployment's endpoints. Its proxy has servers of `deployments`. */
+  balancerHello: {
+    subject: 'billet.balancer.{balancer}.hello',
+    body: z.object({ balancer: nameSchema, deployments: z.array(z.string()).optional() }),
+  },
   applied: { subject: 'billet.balancer.{balancer}.applied', body: appliedSchema },
 
   /** These three notices go to every agent. */
@@ -92,6 +104,8 @@ export const NOTICES = {
   reportsWanted: { subject: 'billet.agents.reports-wanted', body: z.object({}) },
 
   orders: { subject: 'billet.host.{host}.orders', body: ordersSchema },
+  /** It has a subject of its own, since an older agent would take it for the whole set, and delete the rest. */
+  orderChanges: { subject: 'billet.host.{host}.order-changes', body: orderChangesSchema },
   diskOrders: { subject: 'billet.host.{host}.disk-orders', body: diskOrdersSchema },
   deleteDisk: {
     subject: 'billet.host.{host}.delete-disk',
@@ -106,6 +120,7 @@ export const NOTICES = {
   /** The agent has started, and waits for fresh orders. */
   hello: { subject: 'billet.agent.{host}.hello', body: z.object({ host, deployments: z.array(deployment) }) },
   report: { subject: 'billet.agent.{host}.report', body: reportSchema },
+  reportChanges: { subject: 'billet.agent.{host}.report-changes', body: reportChangesSchema },
   heartbeat: {
     subject: 'billet.agent.{host}.heartbeat',
     body: z
@@ -122,6 +137,8 @@ export const NOTICES = {
       vms: z.array(z.object({ vm: nameSchema, cpu: z.number().min(0).max(100) })),
     }),
   },
+  /** The host has an image, whole and verified, which other hosts can be given from there. */
+  imageHeld: { subject: 'billet.agent.{host}.image-held', body: z.object({ host, sha256: hashSchema }) },
   diskReport: { subject: 'billet.agent.{host}.disk-report', body: diskReportSchema },
   /** No QEMU on the barred host has a pool open. `vms` are the pooled VMs that it has orders for. */
   poolsClosed: {
@@ -160,6 +177,8 @@ export const NOTICES = {
   /** A replica has come or gone, so the others check the leases at once. */
   replicasChanged: { subject: 'billet.replicas.{service}', body: z.object({ service: nameSchema }) },
 
+  /** A scheduler or a health-signal has taken work over, and may have missed what conductors are waiting on. */
+  resendWanted: { subject: 'billet.claims.resend-wanted', body: z.object({}) },
   task: { subject: 'billet.task.{id}', body: taskViewSchema },
 } as const;
 
