@@ -1,4 +1,4 @@
-import { type Body, type Query, Refused, type Reply } from '@billet/contracts';
+import { type Body, hollowed, type Query, Refused, type Reply } from '@billet/contracts';
 import type { DiskExport } from '@billet/hypervisor';
 import { OnNotice, OnQuery } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
@@ -21,6 +21,11 @@ export class AgentController {
   @OnNotice('deleteDisk')
   deleteDisk(body: Body<'deleteDisk'>): void {
     this.agents.deliver({ kind: 'deleteDisk', body });
+  }
+
+  @OnNotice('orderChanges')
+  orderChanges(body: Body<'orderChanges'>): void {
+    this.agents.deliver({ kind: 'orderChanges', body });
   }
 
   @OnNotice('bar')
@@ -64,6 +69,12 @@ export class AgentController {
         };
       });
     return { vms, disks: await hypervisor.listDisks(pool), ceph: hypervisor.facts.ceph };
+  }
+
+  @OnQuery('imageChunk')
+  async imageChunk({ host, sha256, index }: Query<'imageChunk'>): Promise<Reply<'imageChunk'>> {
+    const chunk = await (await this.agents.hypervisorOf(host)).imageChunk(sha256, index);
+    return { data: chunk?.length ? Buffer.from(hollowed(chunk)).toString('base64') : null };
   }
 
   @OnQuery('diskDigest')

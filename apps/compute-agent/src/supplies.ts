@@ -1,5 +1,5 @@
 import { type Bus, retryUnanswered, Unanswered } from '@billet/bus';
-import { QUERIES, type QueryDraft, subjectFor } from '@billet/contracts';
+import { filled, QUERIES, type QueryDraft, subjectFor } from '@billet/contracts';
 import type { DiskExport, Supplies } from '@billet/hypervisor';
 
 const ANSWER_MS = 10_000;
@@ -33,10 +33,13 @@ function disksOf(bus: Bus, host: string, from: string): DiskExport {
 
 /** Fetches images and disks over the bus. Each request is retried through a restart of the other side. */
 export const suppliesOver = (bus: Bus, self: string): Supplies => ({
-  chunk: async (kind, hash, index) => {
-    const { data } = await retryUnanswered(() => bus.ask('fetchChunk', { host: self, kind, hash, index }, ANSWER_MS));
-    return data === null ? null : Buffer.from(data, 'base64');
+  chunk: async (kind, hash, index, fromPeers) => {
+    const { data } = await retryUnanswered(() =>
+      bus.ask('fetchChunk', { host: self, kind, hash, index, sparse: true, fromPeers }, ANSWER_MS),
+    );
+    return data === null ? null : filled(Buffer.from(data, 'base64'));
   },
+  offerImage: (sha256) => bus.publish({ kind: 'imageHeld', body: { host: self, sha256 } }),
   disksOf: (from) => disksOf(bus, self, from),
   backups: (name, query) => {
     const body = { ...query, host: self } as QueryDraft<typeof name>;

@@ -71,7 +71,7 @@ export async function simulatedHosts(
 /** Shuts down the guests of a host that has no agent. Returns how many were running. */
 export async function shutDown({ equip }: AgentHost): Promise<number> {
   const nothing = (): never => bug('shutting down needs no supplies');
-  const { hypervisor } = equip({ chunk: nothing, disksOf: nothing, backups: nothing });
+  const { hypervisor } = equip({ chunk: nothing, offerImage: nothing, disksOf: nothing, backups: nothing });
   const running = (await hypervisor.adopt(() => undefined)).filter(({ status }) => status === 'running');
   await stopAll(hypervisor);
   await hypervisor.close();

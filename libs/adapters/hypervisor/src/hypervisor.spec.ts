@@ -12,6 +12,7 @@ import { blobs, chunkOf, HTTP_CHECK, IMAGE, planOf } from '@billet/testing/vm-pl
 import { eventually } from '@billet/testing/wait';
 import type { Hypervisor, Supplies } from './hypervisor';
 import { bestAccelerator, runsGuests } from './qemu/host/accelerator';
+import { ImageCache } from './qemu/disks/image-cache';
 import { prepareDisk } from './qemu/disks/preparation';
 import { QemuHypervisor } from './qemu/qemu-hypervisor';
 import { openSimulatedRack } from './simulated/simulated-rack';
@@ -27,6 +28,7 @@ const supplies: Supplies = {
     fetched.push(`${kind} ${index}`);
     return chunkOf(hash, index);
   },
+  offerImage: () => undefined,
   disksOf: () => opened[0]!.disks!,
   backups: () => Promise.reject(new Error('there is no backup store')),
 };
@@ -457,6 +459,24 @@ END
     expect(await hypervisor.console('vm-a')).toMatch('cannot mount the persistent disk');
     expect(await hypervisor.console('vm-a')).not.toMatch('user data ran');
     expect(sha256(readFileSync(path))).toBe(before);
+  });
+
+  it("takes an image from the store if another host's copy is damaged, and then offers its own", async () => {
+    const offered: string[] = [];
+    const cache = new ImageCache(join(folder, 'images'), {
+      ...supplies,
+      chunk: async (_, hash, index, fromPeers) =>
+        fromPeers && index === 1 ? new Uint8Array(LIMITS.chunkBytes).fill(1) : chunkOf(hash, index),
+      offerImage: (sum) => offered.push(sum),
+    });
+    const sum = sha256(IMAGE);
+    expect(await cache.chunk(sum, 1)).toBeNull();
+    const path = await cache.pathOf(planOf('vm-a').launch.image);
+    expect([sha256(readFileSync(path)), offered, sha256((await cache.chunk(sum, 1))!)]).toEqual([
+      sum,
+      [sum],
+      sha256((await chunkOf(sum, 1))!),
+    ]);
   });
 
   it('goes on with a disk copy that was cut off, and takes no copy that differs', async () => {

@@ -58,6 +58,8 @@ export interface Hypervisor {
   setNames(names: Names): Promise<void>;
   /** Removes all other images from the host's cache, except those that back one of its VMs. */
   keepImages(sums: readonly string[]): Promise<void>;
+  /** A chunk of an image in the host's cache. Null if it has no verified copy. */
+  imageChunk(sha256: string, index: number): Promise<Uint8Array | null>;
   readonly migrations: Migrations;
   readonly diskJobs: DiskJobs;
   readonly access: Access | null;
@@ -117,8 +119,15 @@ export type BackupAccess = <Name extends BackupQuery>(
 
 /** How a host fetches what is kept elsewhere: images, guest data, snapshots and other hosts' disks. */
 export interface Supplies {
-  /** One chunk of an image or of guest data. Null past the end. */
-  chunk(kind: Query<'fetchChunk'>['kind'], hash: string, index: number): Promise<Uint8Array | null>;
+  /** One chunk of an image or of guest data. Null past the end. With `fromPeers`, it may come from another host. */
+  chunk(
+    kind: Query<'fetchChunk'>['kind'],
+    hash: string,
+    index: number,
+    fromPeers?: boolean,
+  ): Promise<Uint8Array | null>;
+  /** Says that this host has an image, for other hosts to fetch. */
+  offerImage(sha256: string): void;
   disksOf(host: string): DiskExport;
   readonly backups: BackupAccess;
 }

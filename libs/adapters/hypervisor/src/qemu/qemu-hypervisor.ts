@@ -405,6 +405,10 @@ export class QemuHypervisor implements Hypervisor {
     return this.wiring.setNames(names);
   }
 
+  imageChunk(sha256: string, index: number): Promise<Uint8Array | null> {
+    return this.images.chunk(sha256, index);
+  }
+
   async keepImages(sums: readonly string[]): Promise<void> {
     const restsOn = async ({ folder }: Guest, sum: string): Promise<boolean> =>
       (await run('qemu-img', ['info', '--force-share', '-f', 'qcow2', ROOT_FILE], folder).catch(() => sum)).includes(

@@ -34,6 +34,7 @@ const hypervisor = new QemuHypervisor(
   },
   {
     chunk: async (_, hash, index) => chunkOf(hash, index),
+    offerImage: () => undefined,
     disksOf: () => bug('there is one host'),
     backups: () => bug('there is no backup store'),
   },

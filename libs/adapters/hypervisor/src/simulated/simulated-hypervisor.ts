@@ -112,6 +112,7 @@ export class SimulatedHypervisor implements Hypervisor {
 
   /** A simulated host has no resolver and no image cache. */
   readonly setNames = (): Promise<void> => Promise.resolve();
+  readonly imageChunk = (): Promise<null> => Promise.resolve(null);
   readonly keepImages = (): Promise<void> => Promise.resolve();
 
   close(): Promise<void> {

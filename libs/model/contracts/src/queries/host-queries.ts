@@ -59,7 +59,24 @@ export const HOST_QUERIES = {
     summary: 'Give a piece of an image or of guest data, or null past its end',
     role: 'host',
     subject: 'billet.agent.{host}.fetch',
-    body: z.object({ host, kind: z.enum(['image', 'spec']), hash: hashSchema, index: countSchema }),
+    body: z.object({
+      host,
+      kind: z.enum(['image', 'spec']),
+      hash: hashSchema,
+      index: countSchema,
+      /** Whether a chunk of an image that has only zeros may come as an empty one. */
+      sparse: z.boolean().optional(),
+      /** Whether the chunk may come from another host. The asker then checks the image, and can ask again without. */
+      fromPeers: z.boolean().optional(),
+    }),
+    reply: z.object({ data: base64.nullable() }),
+  }),
+  imageChunk: defineQuery({
+    summary:
+      "Give a piece of an image in the host's cache: empty if it has only zeros, and null if the host has no such image",
+    role: 'service',
+    subject: 'billet.host.{host}.image-chunk',
+    body: z.object({ host, sha256: hashSchema, index: countSchema }),
     reply: z.object({ data: base64.nullable() }),
   }),
   accessGrant: defineQuery({

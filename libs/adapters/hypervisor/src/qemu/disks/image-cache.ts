@@ -12,7 +12,7 @@ import {
 import { abortable } from '../../abortable';
 import { namesIn, orIfAbsent, unreadable } from '../../files';
 import type { Supplies } from '../../hypervisor';
-import { receiveFile, sha256OfFile } from './transfer';
+import { chunkOfFile, receiveFile, sha256OfFile, WrongChecksum } from './transfer';
 
 interface Fetch {
   readonly done: Promise<string>;
@@ -47,6 +47,10 @@ export class ImageCache {
     }
   }
 
+  async chunk(sum: string, index: number): Promise<Uint8Array | null> {
+    return this.verified.has(sum) ? orIfAbsent(chunkOfFile(join(this.folder, sum), index), null) : null;
+  }
+
   async evict(needed: (sum: string) => Promise<boolean>): Promise<void> {
     for (const name of await namesIn(this.folder)) {
       const sum = name.slice(0, 64);
@@ -79,10 +83,17 @@ export class ImageCache {
   private async fetch(image: Image, abandon: AbortSignal): Promise<string> {
     const path = join(this.folder, image.sha256);
     try {
-      if (!(await this.isCached(image, path)))
-        await receiveFile(path, 'it', image, (index) =>
-          abortable(this.supplies.chunk('image', image.sha256, index), abandon),
+      const receive = (fromPeers: boolean): Promise<void> =>
+        receiveFile(path, 'it', image, (index) =>
+          abortable(this.supplies.chunk('image', image.sha256, index, fromPeers), abandon),
         );
+      if (!(await this.isCached(image, path)))
+        await receive(true).catch((error: unknown) => {
+          // Another host's copy may be damaged, and the store's is not.
+          if (error instanceof WrongChecksum) return receive(false);
+          throw error;
+        });
+      this.supplies.offerImage(image.sha256);
       this.verified.set(image.sha256, (await stat(path)).mtimeMs);
       this.faults.delete(image.sha256);
       return path;

@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { mkdir, open, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { LIMITS } from '@billet/contracts';
+import { isZeros, LIMITS } from '@billet/contracts';
 import { commitFile } from '../../files';
 
 export const draftOf = (path: string): string => `${path}.part`;
@@ -20,6 +20,8 @@ export async function chunkOfFile(path: string, index: number): Promise<Buffer> 
   const { bytesRead } = await file.read(chunk, 0, chunk.length, index * chunk.length).finally(() => file.close());
   return chunk.subarray(0, bytesRead);
 }
+
+export class WrongChecksum extends Error {}
 
 /**
  * Downloads a file in chunks. It gets its name only once it is complete and verified. An interrupted transfer resumes
@@ -40,7 +42,7 @@ export async function receiveFile(
     for (; index * LIMITS.chunkBytes < bytes; index++) {
       const chunk = await chunkAt(index);
       if (!chunk) throw new Error(`${what} is incomplete at its source`);
-      await file.appendFile(chunk);
+      await (isZeros(chunk) ? file.truncate((index + 1) * LIMITS.chunkBytes) : file.appendFile(chunk));
     }
   } finally {
     await file.close();
@@ -48,5 +50,5 @@ export async function receiveFile(
   const actual = await sha256OfFile(draft);
   if (actual === sha256) return commitFile(draft, path);
   await rm(draft);
-  throw new Error(`${what} arrived with checksum ${actual}, and should have ${sha256}`);
+  throw new WrongChecksum(`${what} arrived with checksum ${actual}, and should have ${sha256}`);
 }
