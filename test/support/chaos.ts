@@ -49,11 +49,9 @@ export class Chaos {
       this.startAgent();
       return () => undefined;
     },
-    'Pause the conductor past its lease': () => {
-      const server = this.owner();
-      server.signal('billet@conductor', 'SIGSTOP');
-      return Promise.resolve(() => server.signal('billet@conductor', 'SIGCONT'));
-    },
+    'SIGSTOP the conductor that has the rollout': () => this.hang(this.owner(), 'billet@conductor'),
+    'SIGSTOP the scheduler that commits': () => this.hang(this.leading('billet@scheduler'), 'billet@scheduler'),
+    'SIGSTOP a health-signal': () => this.hang(this.leading('billet@health-signal'), 'billet@health-signal'),
     'Stop the conductor gracefully': () => this.kill(this.owner(), 'billet@conductor', 'SIGTERM'),
     'SIGKILL the MongoDB primary': () => this.kill(this.heads.store, 'billet-store'),
     'SIGKILL the JetStream leader': () => this.kill(this.heads.bus, 'billet-bus'),
@@ -147,6 +145,11 @@ export class Chaos {
   private async kill(server: Machine, unit: string, signal?: NodeJS.Signals): Promise<() => void> {
     await server.kill(unit, signal);
     return () => server.start(unit);
+  }
+
+  private hang(server: Machine, unit: string): Promise<() => void> {
+    server.signal(unit, 'SIGSTOP');
+    return Promise.resolve(() => server.signal(unit, 'SIGCONT'));
   }
 
   private cutOff(server: Machine): Promise<() => void> {

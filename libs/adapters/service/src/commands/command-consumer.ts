@@ -1,7 +1,15 @@
 import { setTimeout } from 'node:timers/promises';
 import { type Channel, CommandQueue, decode, ensureStreams, QUICKLY } from '@billet/bus';
 import { type Command, COMMAND_QUEUES, entry, type Finding, messageOf, STREAMS, subjectFor } from '@billet/contracts';
-import { AckPolicy, type ConsumerMessages, jetstream, jetstreamManager, type JsMsg } from '@nats-io/jetstream';
+import {
+  AckPolicy,
+  type ConsumerMessages,
+  jetstream,
+  JetStreamApiCodes,
+  JetStreamApiError,
+  jetstreamManager,
+  type JsMsg,
+} from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
 import { HeldCommands, type HeldCommand } from './held-commands';
 import { CommandRunner, type RunnerOptions } from './command-runner';
@@ -11,7 +19,13 @@ import type { Route } from '../routes';
 import type { SelfChecks } from '../monitoring/self-checks';
 
 /** A killed service's commands are redelivered after this long. A live one keeps saying that it is working on them. */
-const ACK_WAIT_MS = 3000;
+const ACK_WAIT_MS = 1500;
+const HOLD_ON_MS = 300;
+/** The shortest that the client allows. A replica that hangs is still sent commands until its last pull has run out. */
+const PULL = { max_messages: 256, expires: 1000, idle_heartbeat: 500, abort_on_missing_resource: true };
+
+/** NATS says that a stream is deleted before it has removed its folder, which a new stream of that name would share. */
+const AFTER_DELETION_MS = 2000;
 
 interface Surroundings extends RunnerOptions {
   readonly replicas: Replicas;
@@ -28,8 +42,9 @@ export class CommandConsumer {
   private readonly bySubject = new Map<string, HeldCommands>();
   private messages: ConsumerMessages | null = null;
   private fault: string | null = null;
+  private attachAt = 0;
   private readonly loop = new WorkLoop(() => this.supervise());
-  private readonly keepAlive = setInterval(() => this.holdOn(), ACK_WAIT_MS / 6).unref();
+  private readonly keepAlive = setInterval(() => this.holdOn(), HOLD_ON_MS).unref();
 
   constructor(
     private readonly route: Extract<Route, { type: 'command' }>,
@@ -56,18 +71,23 @@ export class CommandConsumer {
     const { name } = this.route;
     const manager = await jetstreamManager(connection, QUICKLY);
     await ensureStreams(connection, manager);
-    await manager.consumers.add(STREAMS.commands.name, {
-      durable_name: name,
-      filter_subject: subjectFor(this.channel.subject, {}),
-      ack_policy: AckPolicy.Explicit,
-      ack_wait: nanos(ACK_WAIT_MS),
+    const settings = { ack_wait: nanos(ACK_WAIT_MS) };
+    const filter = subjectFor(this.channel.subject, {});
+    // A consumer that an earlier version made has other settings, which only an update may change.
+    await manager.consumers.update(STREAMS.commands.name, name, settings).catch((error: unknown) => {
+      if (!(error instanceof JetStreamApiError && error.code === JetStreamApiCodes.ConsumerNotFound)) throw error;
+      const whole = { ...settings, durable_name: name, filter_subject: filter, ack_policy: AckPolicy.Explicit };
+      return manager.consumers.add(STREAMS.commands.name, whole);
     });
     const consumer = await jetstream(connection, QUICKLY).consumers.get(STREAMS.commands.name, name);
     const queue = new CommandQueue(manager, name);
-    const pull = { max_messages: 256, expires: 5000, idle_heartbeat: 1000, abort_on_missing_resource: true };
-    const messages = await consumer.consume({ ...pull, callback: (message) => void this.receive(message, queue) });
+    const messages = await consumer.consume({ ...PULL, callback: (message) => void this.receive(message, queue) });
     this.messages = messages;
-    void messages.closed().then(() => this.messages === messages && this.detach());
+    void messages.closed().then(() => {
+      if (this.messages !== messages) return;
+      this.attachAt = Date.now() + AFTER_DELETION_MS;
+      this.detach();
+    });
   }
 
   /** Stops consuming. The commands in hand go back to JetStream, for whichever replica attaches next. */
@@ -80,12 +100,12 @@ export class CommandConsumer {
   private async supervise(): Promise<number> {
     const { bus, log, replicas } = this.around;
     if (!replicas.leads) this.detach();
-    else if (!this.messages) {
+    else if (!this.messages && Date.now() >= this.attachAt) {
       const fault = await this.attach().then(() => null, messageOf);
       if (fault !== null && fault !== this.fault) log.warn(`cannot take commands: ${fault}`);
       this.fault = fault;
     }
-    return replicas.leads && !bus.connection.isClosed() ? Date.now() + ACK_WAIT_MS / 6 : Infinity;
+    return replicas.leads && !bus.connection.isClosed() ? Date.now() + HOLD_ON_MS : Infinity;
   }
 
   private examine(): Finding[] {

@@ -37,6 +37,11 @@ export class ReplicaController {
     return { sees_store: this.store?.reachable };
   }
 
+  @OnQuery('replicaPulse')
+  pulse(): Reply<'replicaPulse'> {
+    return {};
+  }
+
   @OnNotice('replicasChanged')
   changed({ service }: Body<'replicasChanged'>): void {
     if (service === this.replicas.service) this.replicas.refresh();

@@ -39,7 +39,7 @@ describe('on a real bus', () => {
     const log = pino({}, { write: (line) => void lines.push(line) });
     const listen = { host: '127.0.0.1', port: 0 };
     const service = await startService(
-      { bus: nats, log, listen },
+      { bus: nats, log, listen, bundle: new URL('../../../../../dist/', import.meta.url) },
       { service: 'test', module: TestModule, shared: true },
     );
     return { ...service, ...made.at(-1)! };
@@ -68,6 +68,20 @@ describe('on a real bus', () => {
     await first.close();
     await eventually(() => second.replicas.leads && keys.every((key) => second.replicas.owns(key)));
     await second.close();
+  });
+
+  it('replicas keep their work while the lease bucket takes no writes, for longer than a lease', async () => {
+    const lines: string[] = [];
+    const [first, second] = [await start(lines), await start()];
+    await eventually(() => first.replicas.members.length === 2);
+    let changes = 0;
+    for (const { replicas } of [first, second]) replicas.onChange(() => changes++);
+    const bus = await Bus.connect(nats, 'test', 'client');
+    const { streams } = await jetstreamManager(bus.connection);
+    await streams.update('KV_BILLET_LEASES', { max_msg_size: 1, subjects: ['elsewhere'] });
+    await eventually(async () => (await streams.info('KV_BILLET_LEASES')).state.messages === 0);
+    expect([lines.join().includes('cannot renew its lease'), changes, first.replicas.leads]).toEqual([true, 0, true]);
+    await Promise.all([bus.close(), first.close(), second.close()]);
   });
 
   it('a replica is ready until a check fails, and gives up its work when it is off the bus', async () => {

@@ -3,6 +3,8 @@ import { crc32 } from 'node:zlib';
 import { type Bus, Lease, LEASE_MS, Unanswered } from '@billet/bus';
 import { bug, messageOf, sha256 } from '@billet/contracts';
 import type { Logger } from 'pino';
+import { PulseThread } from './pulse-thread';
+import { Pulses } from './pulses';
 import { WorkLoop } from './work-loop';
 
 const PARTITIONS = 256;
@@ -38,6 +40,7 @@ export class Replicas {
   private readonly misses = new Map<string, number>();
   private readonly listeners = new Set<() => unknown>();
   private readonly lease: Lease;
+  private readonly pulses: Pulses;
   private joined = false;
   private fault: string | null = null;
   // Separate loops, so that a JetStream that hangs does not hold up a takeover.
@@ -48,7 +51,12 @@ export class Replicas {
     readonly service: string,
     private readonly bus: Bus,
     private readonly log: Logger,
+    thread: PulseThread,
   ) {
+    this.pulses = new Pulses(this.id, bus, thread, () => {
+      this.takeOver([...this.members]);
+      this.calling.nudge();
+    });
     this.lease = new Lease(bus.connection, service, this.id);
   }
 
@@ -104,7 +112,7 @@ export class Replicas {
 
   /** Gives up the lease, so that the others take over at once and do not wait for it to run out. */
   async leave(): Promise<void> {
-    await Promise.all([this.renewing.stop(), this.calling.stop()]);
+    await Promise.all([this.renewing.stop(), this.calling.stop(), this.pulses.stop()]);
     if (!this.joined || this.fault !== null) return;
     await this.lease.giveUp().catch(() => undefined);
     this.announce();
@@ -130,9 +138,13 @@ export class Replicas {
 
   private async callRoll(): Promise<number> {
     const next = Date.now() + BEAT_MS;
-    // The takeover is not awaited, since a large share must not delay the next ping.
-    this.adopt(await this.present()).catch((error: unknown) => this.log.warn(`while taking over: ${messageOf(error)}`));
+    this.takeOver(await this.present());
     return next;
+  }
+
+  /** It is not awaited, since a large share must not delay the next ping. */
+  private takeOver(present: string[]): void {
+    this.adopt(present).catch((error: unknown) => this.log.warn(`while taking over: ${messageOf(error)}`));
   }
 
   /**
@@ -141,6 +153,7 @@ export class Replicas {
    */
   private async present(): Promise<string[]> {
     const ids = [...new Set([this.id, ...this.misses.keys(), ...this.leased])];
+    this.pulses.watch(ids);
     const answers = await Promise.all(
       ids.map((replica) =>
         this.bus.ask('replicaPing', { replica }, BEAT_MS).then(
@@ -165,7 +178,8 @@ export class Replicas {
     });
   }
 
-  private async adopt(present: string[]): Promise<void> {
+  private async adopt(candidates: string[]): Promise<void> {
+    const present = candidates.filter((one) => !this.pulses.hangs(one));
     if (present.sort().join() === this.members.join()) return;
     this.members = present;
     this.owners = ownersAmong(present);

@@ -76,6 +76,13 @@ export const CLUSTER_QUERIES = {
     body: z.object({ replica }),
     reply: z.object({ sees_store: z.boolean().optional() }),
   }),
+  replicaPulse: defineQuery({
+    summary: "Say whether a replica's process runs, however busy it is",
+    role: 'service',
+    subject: 'billet.replica.{replica}.pulse',
+    body: z.object({ replica }),
+    reply: nothing,
+  }),
   replicaCommand: defineQuery({
     summary: 'Pass a command to the replica that leads its deployment',
     role: 'service',
