@@ -65,12 +65,18 @@ function licencesOf(files) {
   return texts.join(`\n${'='.repeat(80)}\n`);
 }
 
-/** `id` names this version of the source. Checkpoints made by any other are not trusted. */
-export async function buildAll(id) {
+/** The program, and the scripts of its worker threads. */
+export const ENTRY_POINTS = {
+  billet: 'apps/cli/src/main.ts',
+  'conductor-worker': 'apps/conductor/src/worker.ts',
+  'pulse-worker': 'libs/adapters/bus/src/pulse-worker.ts',
+  'scheduler-worker': 'apps/scheduler/src/worker.ts',
+};
+
+export async function buildAll() {
   rmSync('dist', { recursive: true, force: true });
-  const define = { 'process.env.BILLET_BUILD': JSON.stringify(id) };
-  const entryPoints = { billet: 'apps/cli/src/main.ts', client: 'libs/adapters/client/src/package.ts' };
-  const { metafile } = await build({ ...COMMON, entryPoints, outdir: 'dist', define, metafile: true });
+  const entryPoints = { ...ENTRY_POINTS, client: 'libs/adapters/client/src/package.ts' };
+  const { metafile } = await build({ ...COMMON, entryPoints, outdir: 'dist', metafile: true });
   writeFileSync('dist/licences.txt', licencesOf(Object.keys(metafile.inputs)));
   await build({
     ...COMMON,

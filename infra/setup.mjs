@@ -102,7 +102,7 @@ const sources = ['apps', 'libs', 'test/bench', 'test/support']
   .filter((file) => /\.(tsx?|css|html|svg)$/.test(file) && !file.endsWith('.spec.ts'))
   .sort();
 const id = hashOf([...sources, 'infra/build.mjs', 'package-lock.json']);
-await unlessDone('dist/.built', id, async () => (await import('./build.mjs')).buildAll(id));
+await unlessDone('dist/.built', id, async () => (await import('./build.mjs')).buildAll());
 if (asked('--package') || asked('--tests'))
   await unlessDone('dist/.typed', id, async () => (await import('./build.mjs')).buildTypes());
 

@@ -12,13 +12,11 @@ export class EmbeddedCluster extends CliOperator {
 
   static async simulating(fleetFile: object = fleet(), config: object = cloudConfig()) {
     const embedded = new EmbeddedCluster();
-    const { cluster, close } = await startLocalCluster(embedded.home, {
-      format: 1,
-      fleet: fileOf(fleetFile),
-      mongodb: null,
-      balance: [],
-      fenceCommand: null,
-    });
+    const { cluster, close } = await startLocalCluster(
+      embedded.home,
+      { format: 1, fleet: fileOf(fleetFile), mongodb: null, balance: [], fenceCommand: null },
+      new URL('../../dist/', import.meta.url),
+    );
     embedded.stop = close;
     embedded.address = { url: cluster.nats, user: cluster.user, password: cluster.token };
     const client = await BilletClient.connect(embedded.address);

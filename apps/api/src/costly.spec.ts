@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { LIMITS } from '@billet/contracts';
 import { CostlyRequests } from './costly';
 
@@ -6,7 +7,9 @@ it('runs two at a time, refuses past its limit, and does no work for a caller wh
   let release = () => {};
   const held = new Promise<void>((resolve) => (release = resolve));
   const started: number[] = [];
-  const sockets = Array.from({ length: 2 + LIMITS.waitingRehearsals }, () => ({ destroyed: false }));
+  const sockets = Array.from({ length: 2 + LIMITS.waitingRehearsals }, () =>
+    Object.assign(new EventEmitter(), { destroyed: false }),
+  );
   const ask = (socket: object, n: number) =>
     costly.inTurn({ request: { socket } } as never, () => (started.push(n), held));
   const answers = sockets.map(ask);
@@ -17,4 +20,14 @@ it('runs two at a time, refuses past its limit, and does no work for a caller wh
   release();
   await Promise.all(answers);
   expect(started).toEqual([0, 1, sockets.length - 1]);
+});
+
+it('calls the work off when its caller leaves', async () => {
+  const socket = new EventEmitter();
+  const answer = new CostlyRequests().inTurn({ request: { socket } } as never, async (left) => {
+    socket.emit('close');
+    left.throwIfAborted();
+    return 'went on';
+  });
+  expect(await answer).toBeNull();
 });

@@ -21,16 +21,30 @@ export class CostlyRequests {
   private readonly queue = pLimit(2);
 
   /**
-   * Runs the work when its turn comes. Resolves to null if its caller has left by then, as a page does whose form has
+   * Runs the work when its turn comes. Resolves to null if its caller has left, as a page does whose form has
    * changed.
    */
-  inTurn<T>({ request }: Call, work: () => Promise<T>): Promise<T | null> {
+  inTurn<T>({ request }: Call, work: (left: AbortSignal) => Promise<T>): Promise<T | null> {
     if (this.queue.pendingCount >= LIMITS.waitingRehearsals)
       throw new HttpProblem(
         429,
         `${LIMITS.waitingRehearsals} plans and looks at the past are waiting, which is the limit.`,
         { 'retry-after': '5' },
       );
-    return this.queue(() => (request.socket.destroyed ? null : work()));
+    return this.queue(async () => {
+      const { socket } = request;
+      if (socket.destroyed) return null;
+      const leaving = new AbortController();
+      const leave = (): void => leaving.abort();
+      socket.once('close', leave);
+      try {
+        return await work(leaving.signal);
+      } catch (error) {
+        if (leaving.signal.aborted) return null;
+        throw error;
+      } finally {
+        socket.off('close', leave);
+      }
+    });
   }
 }

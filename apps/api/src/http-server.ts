@@ -84,7 +84,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
   private async handle(route: Route, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const caller = this.callers.get(request) ?? bug('a request got past the gate');
     const call = { caller, request, ...readRequest(route, request) };
-    const work = (): Promise<Answer | null> => this.answer(route, call, reply);
+    const work = (left?: AbortSignal): Promise<Answer | null> => this.answer(route, call, reply, left);
     const answer = await (isCostly(route, call) ? this.costly.inTurn(call, work) : work());
     if (!answer) return reply.hijack();
     const { body, status = 200, headers = {} } = route.order ? pageOf(answer, route.order, call) : answer;
@@ -93,14 +93,14 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     return reply.status(status).headers(headers).type(type).send(text);
   }
 
-  private async answer(route: Route, call: Call, reply: FastifyReply): Promise<Answer | null> {
+  private async answer(route: Route, call: Call, reply: FastifyReply, left?: AbortSignal): Promise<Answer | null> {
     const { action } = route;
     const { input, request, caller } = call;
     if (action.kind === 'command') return this.tasks.start(action.type, input, call);
-    if (action.kind === 'plan') return { body: await this.tasks.plan(action.type, input) };
+    if (action.kind === 'plan') return { body: await this.tasks.plan(action.type, input, left) };
     if (action.kind === 'query') {
       const timeoutMs = isCostly(route, call) || /restore/i.test(action.name) ? SLOW_MS : undefined;
-      return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs) };
+      return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs, left) };
     }
     if (action.name !== 'eventStream') return this.multiStepRoutes[action.name](call);
     const { deployment, from, brief } = input as { deployment: string | null; from?: string; brief: boolean };

@@ -41,8 +41,8 @@ export class Tasks {
     this.client = BilletClient.over(bus);
   }
 
-  plan(type: Command['type'], fields: Fields): Promise<Plan | FleetPlan> {
-    return planOf(this.client.bus, { ...fields, type } as PlannedOrder);
+  plan(type: Command['type'], fields: Fields, signal?: AbortSignal): Promise<Plan | FleetPlan> {
+    return planOf(this.client.bus, { ...fields, type } as PlannedOrder, signal);
   }
 
   async start(

@@ -1,16 +1,21 @@
 import { type Bus, retryUnanswered } from '@billet/bus';
-import { type Accepted, BadInput, type DeploymentCommand, NotFound, type Reply } from '@billet/contracts';
+import { type Accepted, BadInput, type DeploymentCommand, NotFound, type Reply, type Sources } from '@billet/contracts';
 import type { PreparedCommand } from '@billet/deployment';
 import { blobKey, batched, type EventStore, getBlob } from '@billet/event-store';
-import { type Document, loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
+import { loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
 import { BUS, STORE } from '@billet/service';
+import { Workers } from '@billet/workers';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
+import type { ConductorJobs } from './jobs/jobs';
 
 /** How long to wait for the scheduler: long enough for it to restart. */
-export const PATIENCE_MS = 10_000;
+const PATIENCE_MS = 10_000;
 /** A scheduler that hangs must not hold up a deploy for long. */
 const CATALOG_MS = 4000;
+
+/** Larger files take long enough to parse that a worker thread does it. */
+const SMALL_FILES_BYTES = 64 * 1024;
 
 type CommandOf<Type> = Extract<DeploymentCommand, { type: Type }>;
 
@@ -27,6 +32,7 @@ export class CommandPreparer {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(Workers) private readonly workers: Workers<ConductorJobs>,
   ) {}
 
   private readonly catalog = batched(async (askers: null[]): Promise<Reply<'catalog'>[]> => {
@@ -58,11 +64,11 @@ export class CommandPreparer {
   }
 
   async deploy(
-    document: Document,
+    sources: Sources,
     { force, ifRevision, reattach }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision' | 'reattach'>,
     accepted: Accepted,
   ): Promise<Required<Preparation>> {
-    const manifest = readManifest(document, await this.catalog(null));
+    const manifest = await this.read(sources);
     const { spec, hash } = manifest;
     const disks = reattach ? await this.bus.ask('disks', {}) : undefined;
     return {
@@ -75,8 +81,14 @@ export class CommandPreparer {
     return hash && (await getBlob(this.store, blobKey('spec', hash))).toString();
   }
 
+  private async read(sources: Sources): Promise<Manifest> {
+    if (JSON.stringify(sources).length <= SMALL_FILES_BYTES)
+      return readManifest(loadDocument(sources), await this.catalog(null));
+    return this.workers.run('readManifest', { sources, catalog: await this.catalog(null) }, { queue: 'command' });
+  }
+
   private async deployNamed(command: CommandOf<'deploy'>, accepted: Accepted): Promise<Preparation> {
-    const prepared = await this.deploy(loadDocument(command.manifest), command, accepted);
+    const prepared = await this.deploy(command.manifest, command, accepted);
     const { name } = prepared.manifest.spec;
     if (name === command.deployment) return prepared;
     const message = `it is the manifest of ${name}, not of ${command.deployment}`;

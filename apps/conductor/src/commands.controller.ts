@@ -3,12 +3,12 @@ import { type Accepted, type DeploymentCommand, type Query, type Reply } from '@
 import type { PreparedCommand } from '@billet/deployment';
 import { blobKey, type EventStore, putBlob } from '@billet/event-store';
 import type { Manifest } from '@billet/manifest';
-import { refusalIfStale } from '@billet/rehearsal';
 import { BUS, Freeze, OnCommand, OnQuery, Replicas, STORE, takeCommand } from '@billet/service';
+import { Workers } from '@billet/workers';
 import { Controller, Inject } from '@nestjs/common';
 import { Deployments } from './deployments';
 import { CommandPreparer } from './command-preparer';
-import { Planner } from './planner';
+import type { ConductorJobs } from './jobs/jobs';
 
 /** The longest wait for another replica to accept a command. A large deploy is rehearsed before its task is stored. */
 const LONGEST_MS = 600_000;
@@ -21,7 +21,7 @@ export class CommandsController {
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
     @Inject(CommandPreparer) private readonly preparer: CommandPreparer,
-    @Inject(Planner) private readonly planner: Planner,
+    @Inject(Workers) private readonly workers: Workers<ConductorJobs>,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Freeze) private readonly freeze: Freeze,
   ) {}
@@ -47,7 +47,7 @@ export class CommandsController {
     await takeCommand(this.bus, command, known, async (accepted) => {
       await this.freeze.requireThawed();
       const prepared = await this.prepare(command, accepted);
-      return { prepared, owner: known ?? deployments.open(command.deployment, true) };
+      return { prepared, owner: deployments.open(command.deployment, !known) };
     });
     return {};
   }
@@ -67,14 +67,11 @@ export class CommandsController {
     const confirmation = 'confirmation' in command ? command.confirmation : undefined;
     const mustFit = command.type === 'resize' || (command.type === 'deploy' && command.rehearse);
     if (confirmation === undefined && !mustFit) return {};
-    const made = await this.planner.rehearse(prepared);
+    const made = await this.workers.run('foresee', { prepared, confirmation }, { queue: 'command' });
     const failure = mustFit || made.outcome === 'refused' ? made.failure : null;
     if (confirmation === undefined) return { foreseen: failure };
     // The core checks the revision, so that no other change slips in between this rehearsal and its decision.
-    return {
-      foreseen: refusalIfStale(confirmation, made) ?? failure,
-      ifRevision: prepared.ifRevision ?? made.revision,
-    };
+    return { foreseen: made.stale ?? failure, ifRevision: prepared.ifRevision ?? made.revision };
   }
 
   /** Stores the manifest's texts before the event that names them, so that no event ever points at nothing. */

@@ -8,17 +8,9 @@ import {
   messageOf,
   NotFound,
   PACE,
-  readDeploymentEvent,
   Refused,
 } from '@billet/contracts';
-import {
-  type Deployment,
-  DeploymentCore,
-  type DeploymentInput,
-  emptyDeployment,
-  evolveDeployment,
-  type NewId,
-} from '@billet/deployment';
+import { type Deployment, DeploymentCore, type DeploymentInput, deploymentModel, type NewId } from '@billet/deployment';
 import { BrokenStream, describeStream, type EventStore, Stream } from '@billet/event-store';
 import {
   BUS,
@@ -33,7 +25,9 @@ import {
   StreamOwner,
   SelfChecks,
 } from '@billet/service';
+import { History } from '@billet/workers';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { type Deleted, DeletedDeployments, isFinished } from './deleted-deployments';
 import { UnknownDeployments } from './unknown-deployments';
 
 export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
@@ -53,13 +47,23 @@ const deploymentIn = (stream: string): string[] =>
  */
 const SWEEP_MS = 5000;
 
-/** One owner for each deployment's stream. Those in this replica's partitions lead. */
+/** How often to read which deployments other replicas have marked as deleted. */
+const MARKS_MS = 60_000;
+/** How long the owner of a deleted deployment is kept after it was last asked for. */
+const LINGER_MS = 10_000;
+
+/** One owner for each deployment's stream, unless it is deleted. Those in this replica's partitions lead. */
 @Injectable()
 export class Deployments implements OnModuleDestroy {
   readonly unknown = new UnknownDeployments();
   private readonly owners = new Map<string, DeploymentOwner>();
+  private readonly askedAt = new Map<string, number>();
+  private readonly deleted: DeletedDeployments;
+  private marksReadAt = -Infinity;
   private readonly sweep = new WorkLoop(async () => {
-    await this.takeShare().catch((error: unknown) => this.log.warn(`cannot list deployments: ${messageOf(error)}`));
+    await this.letGoOfDeleted()
+      .then(() => this.takeShare())
+      .catch((error: unknown) => this.log.warn(`cannot list deployments: ${messageOf(error)}`));
     return Date.now() + SWEEP_MS;
   });
   private closed = false;
@@ -72,10 +76,15 @@ export class Deployments implements OnModuleDestroy {
     @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Freeze) private readonly freeze: Freeze,
+    @Inject(History) private readonly history: History,
     @Inject(SelfChecks) selfChecks: SelfChecks,
   ) {
+    this.deleted = new DeletedDeployments(store);
     selfChecks.add('store', () => Promise.resolve([...examineFaults(this.all()), ...this.unknown.examine()]), 'part');
-    const rebalance = (): Promise<void> => this.takeShare().finally(() => this.sweep.nudge());
+    const rebalance = (): Promise<void> => {
+      this.marksReadAt = -Infinity;
+      return this.takeShare().finally(() => this.sweep.nudge());
+    };
     replicas.onChange(rebalance);
     freeze.onThaw(rebalance);
   }
@@ -101,6 +110,24 @@ export class Deployments implements OnModuleDestroy {
     return (await this.store.streams()).flatMap(deploymentIn);
   }
 
+  /** The same names, with those that are marked as deleted set apart. */
+  async list(): Promise<{ live: string[]; deleted: Deleted[] }> {
+    const [live, deleted]: [string[], Deleted[]] = [[], []];
+    for (const [stream, head] of await this.store.heads(false)) {
+      for (const name of deploymentIn(stream)) {
+        const mark = this.deleted.markOf(name, head);
+        if (mark) deleted.push(mark);
+        else live.push(name);
+      }
+    }
+    return { live: live.sort(), deleted };
+  }
+
+  /** The owner of a deployment that a drain or a balancer still names, even if it is marked as deleted. */
+  wake(name: string): DeploymentOwner | undefined {
+    return this.deleted.has(name) && this.isMine(name) ? this.open(name) : undefined;
+  }
+
   /** The deployment that has a task, if one does. */
   async withTask(id: string): Promise<string | null> {
     const streams = await this.store.streamsOfTask(id);
@@ -113,7 +140,7 @@ export class Deployments implements OnModuleDestroy {
 
   /** A deployment's owner, even if another replica leads it or it has been deleted. */
   async lookUp(name: string): Promise<DeploymentOwner | undefined> {
-    return this.owners.get(name) ?? ((await this.store.head(deploymentStream(name))) > 0 ? this.open(name) : undefined);
+    return this.owners.has(name) || (await this.store.head(deploymentStream(name))) > 0 ? this.open(name) : undefined;
   }
 
   async known(name: string): Promise<DeploymentOwner> {
@@ -131,14 +158,10 @@ export class Deployments implements OnModuleDestroy {
   open(name: string, isNew = false): DeploymentOwner {
     if (this.closed) throw new Error('The service is shutting down.');
     if (isNew) this.unknown.requireNone(name);
+    this.askedAt.set(name, Date.now());
     return entry(this.owners, name, () => {
-      const { bus, log, metrics } = this;
-      const stream = new Stream(this.store, {
-        name: deploymentStream(name),
-        empty: () => emptyDeployment(name),
-        evolve: evolveDeployment,
-        read: readDeploymentEvent,
-      });
+      const { bus, log, metrics, history } = this;
+      const stream = new Stream(this.store, deploymentModel(name));
       const open = (state: Deployment): DeploymentCore =>
         new DeploymentCore(state, PACE, newId, this.freeze.restoreState.epoch);
       const onStored = (events: readonly DeploymentEvent[]): void => {
@@ -152,6 +175,7 @@ export class Deployments implements OnModuleDestroy {
         open,
         onStored,
         isNew,
+        history,
         bus,
         log,
         metrics,
@@ -179,10 +203,15 @@ export class Deployments implements OnModuleDestroy {
    */
   private async takeShare(): Promise<void> {
     for (const [name, owner] of this.owners) owner.lead(this.isMine(name));
-    const names = await this.names();
-    this.isStoreEmpty = names.length === 0;
+    if (Date.now() - this.marksReadAt > MARKS_MS) {
+      await this.deleted.reload();
+      this.marksReadAt = Date.now();
+    }
+    const { live, deleted } = await this.list();
+    this.isStoreEmpty = live.length + deleted.length === 0;
     this.lookForUnknown();
-    const mine = names.filter((name) => this.isMine(name)).map((name) => this.open(name));
+    for (const { name } of deleted) if (!this.isMine(name) && this.isUnused(name)) this.drop(name);
+    const mine = live.filter((name) => this.isMine(name)).map((name) => this.owners.get(name) ?? this.open(name));
     const load = (owner: DeploymentOwner): Promise<void> =>
       owner
         .read(() => undefined)
@@ -190,6 +219,29 @@ export class Deployments implements OnModuleDestroy {
           if (!(error instanceof BrokenStream)) throw error;
         });
     await Promise.all(mine.filter((owner) => !owner.currentState && !owner.fault).map(load));
+  }
+
+  /** Marks the deleted deployments that this replica leads, and frees their memory. */
+  private async letGoOfDeleted(): Promise<void> {
+    const now = Date.now();
+    const letGo = async ([name, owner]: [string, DeploymentOwner]): Promise<void> => {
+      if (owner.currentState?.exists) return this.deleted.unmark(name);
+      if (!owner.currentState || !isFinished(owner.currentState, now) || !this.isUnused(name)) return;
+      // The mark is made from a state that is wholly stored. If the stream grows meanwhile, the next sweep loads it again.
+      await owner.read((state) => (isFinished(state, now) ? this.deleted.mark(state) : undefined));
+      if (this.isUnused(name)) this.drop(name);
+    };
+    await Promise.allSettled(Array.from(this.owners, letGo));
+  }
+
+  private isUnused(name: string): boolean {
+    return Date.now() - (this.askedAt.get(name) ?? Infinity) > LINGER_MS;
+  }
+
+  /** The owner is not closed, so that whoever still holds it gets an answer. */
+  private drop(name: string): void {
+    this.owners.get(name)?.lead(false);
+    for (const map of [this.owners, this.askedAt]) map.delete(name);
   }
 
   private refuse(name: string): never {

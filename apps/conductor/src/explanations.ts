@@ -45,9 +45,14 @@ function subjectsOf(state: Deployment, { group: name, instance: wanted }: Query<
 }
 
 /** Why each instance is where it is, or why it is nowhere. */
-export async function explain(bus: Bus, owner: DeploymentOwner, query: Query<'explain'>): Promise<Explanation[]> {
+export async function explain(
+  bus: Bus,
+  owner: DeploymentOwner,
+  query: Query<'explain'>,
+  signal: AbortSignal,
+): Promise<Explanation[]> {
   const subjects = await owner.read((state) => subjectsOf(state, query));
-  const found = await bus.ask('choices', { vms: subjects.flatMap(({ vm }) => vm ?? []) }, 120_000);
+  const found = await bus.ask('choices', { vms: subjects.flatMap(({ vm }) => vm ?? []) }, 120_000, signal);
   const choices = new Map(found.map(({ vm, choice }) => [vm, choice]));
   return subjects.map(({ otherwise, ...subject }) => {
     const choice = choices.get(subject.vm ?? '') ?? null;

@@ -22,7 +22,21 @@ export class NoticesController {
   async report(body: Body<'report'>): Promise<void> {
     const owner = this.deployments.find(body.deployment);
     if (owner) owner.give({ kind: 'report', body });
-    else if (body.vms.length > 0) await this.takeUnknown(body.deployment, body.host);
+    else if (body.vms.length > 0) {
+      await this.takeUnknown(body.deployment, body.host);
+      // A deleted deployment's owner has now been opened, and removes the strays.
+      this.deployments.find(body.deployment)?.give({ kind: 'report', body });
+    }
+  }
+
+  @OnNotice('reportChanges', 'deployment')
+  reportChanges(body: Body<'reportChanges'>): void {
+    this.deployments.find(body.deployment)?.give({ kind: 'reportChanges', body });
+  }
+
+  @OnNotice('resendWanted')
+  resendWanted(body: Body<'resendWanted'>): void {
+    this.broadcast({ kind: 'resendWanted', body });
   }
 
   @OnNotice('verdicts', 'deployment')
@@ -54,11 +68,13 @@ export class NoticesController {
 
   @OnNotice('bulletin')
   bulletin(body: Body<'bulletin'>): void {
+    for (const name of body.drains.flatMap(({ deployments }) => deployments)) this.deployments.wake(name);
     this.broadcast({ kind: 'bulletin', body });
   }
 
   @OnNotice('balancerHello')
   balancerHello(body: Body<'balancerHello'>): void {
+    for (const name of body.deployments ?? []) this.deployments.wake(name)?.give({ kind: 'balancerHello', body });
     this.broadcast({ kind: 'balancerHello', body });
   }
 

@@ -1,3 +1,5 @@
+import type { Caller, Encoded } from '@billet/bus';
+import { Ctx, Payload } from '@nestjs/microservices';
 import type { Bus } from '@billet/bus';
 import { bestMatches, type Query, type Reply } from '@billet/contracts';
 import { accessGrant } from '@billet/deployment';
@@ -25,8 +27,8 @@ export class QueriesController {
   }
 
   @OnQuery('instances')
-  instances(query: Query<'instances'>): Promise<Reply<'instances'>> {
-    return this.queries.gather('instances', query, query.deployment);
+  instances(@Payload() query: Query<'instances'>, @Ctx() caller: Caller): Promise<Reply<'instances'>> {
+    return this.queries.gather('instances', query, query.deployment, caller);
   }
 
   @OnQuery('vms')
@@ -60,8 +62,8 @@ export class QueriesController {
   }
 
   @OnQuery('history')
-  history(query: Query<'history'>): Promise<Reply<'history'>> {
-    return this.queries.gather('history', query, query.deployment);
+  history(@Payload() query: Query<'history'>, @Ctx() caller: Caller): Promise<Reply<'history'>> {
+    return this.queries.gather('history', query, query.deployment, caller);
   }
 
   @OnQuery('deploymentTasks')
@@ -70,23 +72,26 @@ export class QueriesController {
   }
 
   @OnQuery('deploymentEvents')
-  deploymentEvents(query: Query<'deploymentEvents'>): Promise<Reply<'deploymentEvents'>> {
-    return this.queries.gather('deploymentEvents', query, query.deployment);
+  deploymentEvents(
+    @Payload() query: Query<'deploymentEvents'>,
+    @Ctx() caller: Caller,
+  ): Promise<Reply<'deploymentEvents'>> {
+    return this.queries.gather('deploymentEvents', query, query.deployment, caller);
   }
 
   @OnQuery('placements')
-  placements(query: Query<'placements'>): Promise<Reply<'placements'>> {
-    return this.queries.gather('placements', query, query.deployment);
+  placements(@Payload() query: Query<'placements'>, @Ctx() caller: Caller): Promise<Reply<'placements'>> {
+    return this.queries.gather('placements', query, query.deployment, caller);
   }
 
   @OnQuery('healthSeries')
-  healthSeries(query: Query<'healthSeries'>): Promise<Reply<'healthSeries'>> {
-    return this.queries.gather('healthSeries', query, query.deployment);
+  healthSeries(@Payload() query: Query<'healthSeries'>, @Ctx() caller: Caller): Promise<Reply<'healthSeries'>> {
+    return this.queries.gather('healthSeries', query, query.deployment, caller);
   }
 
   @OnQuery('search')
-  async search(query: Query<'search'>): Promise<Reply<'search'>> {
-    return bestMatches(await this.queries.gather('search', query, query.deployment));
+  async search(@Payload() query: Query<'search'>, @Ctx() caller: Caller): Promise<Reply<'search'>> {
+    return bestMatches(await this.queries.gather('search', query, query.deployment, caller));
   }
 
   @OnQuery('deploymentTask')
@@ -95,18 +100,18 @@ export class QueriesController {
   }
 
   @OnQuery('replicaLook')
-  look(query: Query<'replicaLook'>): Promise<Reply<'replicaLook'>> {
-    return this.queries.here(query);
+  look(@Payload() query: Query<'replicaLook'>, @Ctx() caller: Caller): Promise<Reply<'replicaLook'>> {
+    return this.queries.here(query, caller);
   }
 
   @OnQuery('drainPlan')
-  drainPlan(request: Query<'drainPlan'>): Promise<Reply<'drainPlan'>> {
-    return this.planner.planOnFleet({ ...request, ...headOfPlan(), type: 'drain', timeoutMs: null });
+  drainPlan(@Payload() request: Query<'drainPlan'>, @Ctx() caller: Caller): Promise<Encoded> {
+    return this.planner.planOnFleet({ ...request, ...headOfPlan(), type: 'drain', timeoutMs: null }, caller.left);
   }
 
   @OnQuery('fleetPlan')
-  fleetPlan({ command }: Query<'fleetPlan'>): Promise<Reply<'fleetPlan'>> {
-    return this.planner.planOnFleet(command);
+  fleetPlan(@Payload() { command }: Query<'fleetPlan'>, @Ctx() caller: Caller): Promise<Encoded> {
+    return this.planner.planOnFleet(command, caller.left);
   }
 
   @OnQuery('accessGrant')
@@ -115,23 +120,23 @@ export class QueriesController {
   }
 
   @OnQuery('plan')
-  plan(query: Query<'plan'>): Promise<Reply<'plan'>> {
-    return this.planner.planDeploy(query);
+  plan(@Payload() query: Query<'plan'>, @Ctx() caller: Caller): Promise<Encoded> {
+    return this.planner.planDeploy(query, caller.left);
   }
 
   @OnQuery('changePlan')
-  changePlan({ command }: Query<'changePlan'>): Promise<Reply<'changePlan'>> {
-    return this.planner.planChange(command);
+  changePlan(@Payload() { command }: Query<'changePlan'>, @Ctx() caller: Caller): Promise<Encoded> {
+    return this.planner.planChange(command, caller.left);
   }
 
   @OnQuery('scalePlan')
-  scalePlan(query: Query<'scalePlan'>): Promise<Reply<'scalePlan'>> {
-    return this.planner.planChange({ ...query, ...headOfPlan(), type: 'scale' });
+  scalePlan(@Payload() query: Query<'scalePlan'>, @Ctx() caller: Caller): Promise<Encoded> {
+    return this.planner.planChange({ ...query, ...headOfPlan(), type: 'scale' }, caller.left);
   }
 
   @OnQuery('rollbackPlan')
-  rollbackPlan(query: Query<'rollbackPlan'>): Promise<Reply<'rollbackPlan'>> {
-    return this.planner.planChange({ ...query, ...headOfPlan(), type: 'rollback' });
+  rollbackPlan(@Payload() query: Query<'rollbackPlan'>, @Ctx() caller: Caller): Promise<Encoded> {
+    return this.planner.planChange({ ...query, ...headOfPlan(), type: 'rollback' }, caller.left);
   }
 
   @OnQuery('diff')
@@ -150,7 +155,7 @@ export class QueriesController {
   }
 
   @OnQuery('explain')
-  async explain(query: Query<'explain'>): Promise<Reply<'explain'>> {
-    return explain(this.bus, await this.deployments.known(query.deployment), query);
+  async explain(@Payload() query: Query<'explain'>, @Ctx() caller: Caller): Promise<Reply<'explain'>> {
+    return explain(this.bus, await this.deployments.known(query.deployment), query, caller.left);
   }
 }

@@ -53,6 +53,7 @@ async function untilHosts(
 export async function startLocalCluster(
   home: string,
   settings: Settings,
+  bundle?: URL,
 ): Promise<{ cluster: LocalCluster; close: () => Promise<void> }> {
   const fleet = fleetOf(settings);
   const startedAt = Date.now();
@@ -83,7 +84,7 @@ export async function startLocalCluster(
     authority.beginRun(credentials.user, credentials.token);
     const issue = (role: Role, name: string): (() => ServiceOptions) => {
       const issued = authority.issue(role, name, true);
-      return () => ({ bus: addressWith(issued, nats.url), log });
+      return () => ({ bus: addressWith(issued, nats.url), log, bundle });
     };
     const [asService, asBalancer] = [issue('service', 'local'), issue('balancer', 'local')];
     const hosted = agents.map((hosts) => ({ hosts, as: issue('host', fleet ? ANY_HOST : (hosts[0]?.name ?? '')) }));

@@ -1,14 +1,15 @@
-import { createHash } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import { type Accepted, BadInput, type FleetCommand, type Image, imageName, inspectImage } from '@billet/contracts';
-import { blobKey, chunksOf, type EventStore } from '@billet/event-store';
+import { blobKey, type EventStore } from '@billet/event-store';
 import type { PreparedFleetCommand } from '@billet/fleet';
 import { loadDocument, readCloudConfig } from '@billet/manifest';
 import { BUS, Freeze, OnCommand, STORE, takeCommand } from '@billet/service';
+import { Workers } from '@billet/workers';
 import { Controller, Inject } from '@nestjs/common';
 import { allDeployments } from './all-deployments';
 import { dependsOn } from './command-order';
 import { FleetOwner } from './fleet-owner';
+import type { SchedulerJobs } from './jobs/jobs';
 
 @Controller()
 export class CommandsController {
@@ -17,6 +18,7 @@ export class CommandsController {
     @Inject(STORE) private readonly store: EventStore,
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
     @Inject(Freeze) private readonly freeze: Freeze,
+    @Inject(Workers) private readonly workers: Workers<SchedulerJobs>,
   ) {}
 
   @OnCommand('scheduler', dependsOn)
@@ -50,15 +52,11 @@ export class CommandsController {
   private async verify(command: Extract<FleetCommand, { type: 'register-image' }>): Promise<Image> {
     const { os, version, sha256, bytes, architecture, hypervisor } = command;
     const key = blobKey('image', sha256);
-    const hash = createHash('sha256');
-    let head: Uint8Array | undefined;
-    let stored = 0;
-    for await (const chunk of chunksOf(this.store, key)) {
-      head ??= chunk;
-      hash.update(chunk);
-      stored += chunk.length;
-    }
-    const whole = head && stored === bytes && hash.digest('hex') === sha256;
+    // Writing a chunk again keeps the upload from being collected while it is verified.
+    const first = await this.store.getChunk(key, 0);
+    if (first) await this.store.putChunk(key, 0, first);
+    const { head, bytes: stored, sha256: sum } = await this.workers.run('sumImage', sha256, { queue: 'upkeep' });
+    const whole = stored === bytes && sum === sha256;
     const found =
       head && whole
         ? inspectImage(head, bytes)

@@ -1,24 +1,9 @@
 import type { Bus } from '@billet/bus';
-import {
-  describeCommand,
-  type RestoreState,
-  FLEET_STREAM,
-  type FleetEvent,
-  hashOf,
-  type Image,
-  PACE,
-  readFleetEvent,
-} from '@billet/contracts';
+import { describeCommand, type FleetEvent, hashOf, type Image, PACE, type RestoreState } from '@billet/contracts';
 import { type EventStore, Stream } from '@billet/event-store';
-import {
-  emptyFleet,
-  evolveFleet,
-  type Fleet,
-  FleetCore,
-  type FleetInput,
-  type PreparedFleetCommand,
-} from '@billet/fleet';
+import { type Fleet, FLEET_MODEL, FleetCore, type FleetInput, type PreparedFleetCommand } from '@billet/fleet';
 import { BUS, Freeze, LOG, type Logger, Metrics, WorkLoop, Replicas, STORE, StreamOwner } from '@billet/service';
+import { History } from '@billet/workers';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 
 /** Images that have no bytes to upload: those of a simulated fleet. */
@@ -39,18 +24,17 @@ export class FleetOwner extends StreamOwner<Fleet, FleetEvent, FleetInput, Fleet
     @Inject(Metrics) metrics: Metrics,
     @Inject(Replicas) replicas: Replicas,
     @Inject(Freeze) freeze: Freeze,
+    @Inject(History) history: History,
     @Inject(PRESET_IMAGES) private readonly presets: readonly Image[],
   ) {
-    const stream = new Stream(store, {
-      name: FLEET_STREAM,
-      empty: emptyFleet,
-      evolve: evolveFleet,
-      read: readFleetEvent,
-    });
+    const stream = new Stream(store, FLEET_MODEL);
     const open = (fleet: Fleet): FleetCore => new FleetCore(fleet, PACE, freeze.restoreState.epoch);
-    super({ stream, deployment: null, open, standsBy: true, bus, log, metrics });
-    const takePlace = (): Promise<void> =>
-      this.takePlace(replicas.leads && !freeze.restoreState.frozen, freeze.restoreState);
+    super({ stream, deployment: null, open, standsBy: true, history, bus, log, metrics });
+    const takePlace = async (): Promise<void> => {
+      const led = this.currentState !== undefined;
+      await this.takePlace(replicas.leads && !freeze.restoreState.frozen, freeze.restoreState);
+      if (this.currentState && !led) bus.publish({ kind: 'resendWanted', body: {} });
+    };
     replicas.onChange(takePlace);
     freeze.onThaw(takePlace);
   }

@@ -1,22 +1,14 @@
+import type { Caller } from '@billet/bus';
+import { Workers } from '@billet/workers';
+import { Ctx, Payload } from '@nestjs/microservices';
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
-import { byName, type Consolidation, QUERIES, type Query, type Reply } from '@billet/contracts';
-import { type EventStore, restoreStream } from '@billet/event-store';
-import {
-  ChoiceFinder,
-  copyOfFleet,
-  diskViews,
-  fleetConfirmation,
-  healingView,
-  hostViews,
-  type Mobility,
-  planConsolidation,
-  planRebalancing,
-  poolViews,
-} from '@billet/fleet';
-import { describeObstacle } from '@billet/narration';
-import { BUS, eventsOf, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
+import { byName, FLEET_STREAM, QUERIES, type Query, type Reply, RESTORE_STREAM } from '@billet/contracts';
+import type { EventStore } from '@billet/event-store';
+import { copyOfFleet, diskViews, healingView, hostViews, type Mobility, poolViews } from '@billet/fleet';
+import { BUS, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
+import type { SchedulerJobs } from './jobs/jobs';
 
 /** The queries that go to the leading scheduler, since only it knows how far a drain or a disk job has come. */
 const LEADERS: {
@@ -36,19 +28,6 @@ const LEADERS: {
   fleetTask: taskReply,
 };
 
-/** Says of each VM that has live migration on, and is to be replaced all the same, why that is. */
-function withReasons(moves: Consolidation['moves'], { migratable }: Mobility): Consolidation['moves'] {
-  const known = new Map(migratable.map((one) => [one.vm, one]));
-  return moves.map((move) => {
-    const vm = known.get(move.vm);
-    if (!vm || move.copy !== undefined) return move;
-    return {
-      ...move,
-      cannot_migrate: vm.obstacle ? describeObstacle(vm.obstacle) : `${move.from} takes no part in live migrations`,
-    };
-  });
-}
-
 @Controller()
 export class QueriesController {
   constructor(
@@ -56,6 +35,7 @@ export class QueriesController {
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(STORE) private readonly store: EventStore,
+    @Inject(Workers) private readonly workers: Workers<SchedulerJobs>,
   ) {}
 
   @OnQuery('catalog')
@@ -64,8 +44,10 @@ export class QueriesController {
   }
 
   @OnQuery('hosts')
-  async hosts({ at }: Query<'hosts'>): Promise<Reply<'hosts'>> {
-    return at === null ? this.fleet.read(hostViews) : hostViews(await this.fleet.stream.loadAt(at));
+  hosts(@Payload() { at }: Query<'hosts'>, @Ctx() caller: Caller): Promise<Reply<'hosts'>> {
+    return at === null
+      ? this.fleet.read(hostViews)
+      : this.workers.run('hostsAt', at, { queue: 'preview', signal: caller.left });
   }
 
   @OnQuery('stragglers')
@@ -79,23 +61,16 @@ export class QueriesController {
   }
 
   @OnQuery('consolidation')
-  async consolidation({ spare }: Query<'consolidation'>): Promise<Reply<'consolidation'>> {
-    const mobility = await this.mobility();
-    return this.fleet.read((fleet) => {
-      const plan = planConsolidation(fleet, mobility, spare);
-      const moves = withReasons(plan.moves, mobility);
-      return { ...plan, moves, confirmation: fleetConfirmation(fleet, { type: 'consolidate', ...plan }) };
-    });
+  async consolidation(
+    @Payload() { spare }: Query<'consolidation'>,
+    @Ctx() { left: signal }: Caller,
+  ): Promise<Reply<'consolidation'>> {
+    return this.workers.run('consolidation', { mobility: await this.mobility(), spare }, { queue: 'preview', signal });
   }
 
   @OnQuery('rebalancing')
-  async rebalancing(): Promise<Reply<'rebalancing'>> {
-    const mobility = await this.mobility();
-    return this.fleet.read((fleet) => {
-      const plan = planRebalancing(fleet, mobility);
-      const moves = withReasons(plan.moves, mobility);
-      return { ...plan, moves, confirmation: fleetConfirmation(fleet, { type: 'rebalance', moves }) };
-    });
+  async rebalancing(@Ctx() { left: signal }: Caller): Promise<Reply<'rebalancing'>> {
+    return this.workers.run('rebalancing', await this.mobility(), { queue: 'preview', signal });
   }
 
   @OnQuery('healing')
@@ -119,13 +94,14 @@ export class QueriesController {
   }
 
   @OnQuery('choices')
-  async choices({ vms }: Query<'choices'>): Promise<Reply<'choices'>> {
-    const finder = new ChoiceFinder(new Set(vms));
-    await this.fleet.stream.each(0, (event) => {
-      finder.take(event);
-      return !finder.done;
-    });
-    return finder.found;
+  async choices(@Payload() { vms }: Query<'choices'>, @Ctx() { left: signal }: Caller): Promise<Reply<'choices'>> {
+    const placed = await this.fleet.read(({ claims }) =>
+      vms.flatMap((vm) => {
+        const claim = claims.get(vm);
+        return claim ? { vm, at: claim.placedAt } : [];
+      }),
+    );
+    return placed.length === 0 ? [] : this.workers.run('choices', placed, { queue: 'preview', signal });
   }
 
   @OnQuery('fleetTasks')
@@ -139,8 +115,8 @@ export class QueriesController {
   }
 
   @OnQuery('fleetEvents')
-  events(query: Query<'fleetEvents'>): Promise<Reply<'fleetEvents'>> {
-    return eventsOf(this.fleet, query);
+  events(@Payload() query: Query<'fleetEvents'>, @Ctx() caller: Caller): Promise<Reply<'fleetEvents'>> {
+    return this.fleet.history.events({ stream: FLEET_STREAM, query }, caller.left);
   }
 
   @OnQuery('heads')
@@ -150,7 +126,7 @@ export class QueriesController {
 
   @OnQuery('restoreEvents')
   restores(query: Query<'restoreEvents'>): Promise<Reply<'restoreEvents'>> {
-    return eventsOf({ stream: restoreStream(this.store) }, query);
+    return this.fleet.history.events({ stream: RESTORE_STREAM, query });
   }
 
   @OnQuery('replicaLook')

@@ -19,7 +19,7 @@ export class RestoreController {
   async settle(settlement: Query<'settleRestore'>): Promise<Reply<'settleRestore'>> {
     await this.freeze.look();
     if (!this.freeze.restoreState.frozen) return {};
-    const { state } = await this.fleet.stream.load();
+    const state = await this.fleet.stream.loadAt(Infinity);
     const barred = await this.barStrangers(state, settlement).catch((error: unknown) => {
       throw new Refused(
         `The cluster is still frozen, since a pooled disk could get a second writer: ${messageOf(error).replace(/\.$/, '')}.`,

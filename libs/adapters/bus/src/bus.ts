@@ -15,32 +15,19 @@ import {
 import {
   AuthorizationError,
   connect,
+  createInbox,
+  headers,
   type Msg,
   type NatsConnection,
-  nkeyAuthenticator,
   nkeys,
   NoRespondersError,
   PermissionViolationError,
   type QueuedIterator,
   type Subscription,
 } from '@nats-io/transport-node';
+import { type BusAddress, connectionOptions } from './address';
 import { retry } from './retry';
-import { type Channel, decode, PARTS_HEADER, unwrap } from './wire';
-
-export interface BusAddress {
-  /** One or more NATS URLs, separated by commas. */
-  readonly url: string;
-  readonly user?: string;
-  readonly password?: string;
-  /** An NKey's seed, in place of a user and a password. */
-  readonly seed?: string;
-  /** The subject prefix on which these credentials may get their replies. */
-  readonly inbox?: string;
-  /** The certificate, in PEM, of the authority that signed the servers' certificates. If it is set, TLS is required. */
-  readonly ca?: string;
-  /** How long to wait for an absent server or service, where a supervisor is known to restart it. */
-  readonly restartMs?: number;
-}
+import { type Channel, decode, PARTS_HEADER, unwrap, WAITING_HEADER } from './wire';
 
 /** No service took the query, or the one that did gave no answer in time. Asking again may work. */
 export class Unanswered extends Error {
@@ -73,6 +60,8 @@ export class Forbidden extends Refused {}
 const forbiddenOn = (subject: string): Forbidden =>
   new Forbidden(`These credentials do not allow that: they may not publish on ${subject}.`);
 
+const USUAL_MS = 30_000;
+
 function isSeed(seed: string): boolean {
   try {
     nkeys.fromSeed(Buffer.from(seed));
@@ -91,6 +80,7 @@ export class Bus {
   private constructor(
     readonly connection: NatsConnection,
     private readonly restartMs: number,
+    private readonly inbox: string | undefined,
   ) {
     void this.watchStatus();
   }
@@ -100,29 +90,14 @@ export class Bus {
    * connection.
    */
   static async connect(address: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
-    const { url, user, password, seed, inbox, ca, restartMs = 0 } = address;
-    // On loopback an absent server refuses at once, so only a busy machine could hit the timeout, and it is long. With
-    // several servers it is short, so that a lost one soon gives way to the next.
-    const patient = url.includes('//127.0.0.1:') || (role === 'service' && !url.includes(','));
-    const timeout = patient ? 10_000 : role === 'service' || ca ? 3000 : 1200;
-    const patience = { timeout, maxReconnectAttempts: role === 'service' ? -1 : 200 };
+    const { url, seed, inbox, ca, restartMs = 0 } = address;
     try {
-      const options = {
-        servers: url.split(','),
-        user,
-        pass: password,
-        name,
-        reconnectTimeWait: 250,
-        // A server whose machine is lost closes no connection. Missed pings are what make a client try the next server.
-        pingInterval: 2000,
-        maxPingOut: 3,
-        ...(seed !== undefined && { authenticator: nkeyAuthenticator(Buffer.from(seed)) }),
-        ...(inbox !== undefined && { inboxPrefix: inbox }),
-        ...(ca !== undefined && { tls: { ca } }),
-        noAsyncTraces: true,
-      };
       const isAbsent = (error: unknown): boolean => !(error instanceof AuthorizationError);
-      return new Bus(await retry(restartMs, () => connect({ ...options, ...patience }), isAbsent), restartMs);
+      return new Bus(
+        await retry(restartMs, () => connect(connectionOptions(address, name, role)), isAbsent),
+        restartMs,
+        inbox,
+      );
     } catch (error) {
       const where = url.replace(/\/\/[^/,]*@/g, '//');
       if (seed !== undefined && !isSeed(seed)) throw new Forbidden('The key in these credentials is damaged.');
@@ -156,24 +131,37 @@ export class Bus {
     });
   }
 
-  ask<Name extends QueryName>(name: Name, query: QueryDraft<Name>, timeoutMs = 30_000): Promise<Reply<Name>> {
+  /** With a longer timeout than the usual one, the service gives the work up once this side no longer waits. */
+  ask<Name extends QueryName>(
+    name: Name,
+    query: QueryDraft<Name>,
+    timeoutMs = USUAL_MS,
+    signal?: AbortSignal,
+  ): Promise<Reply<Name>> {
     const isAbsent = (error: unknown): boolean => error instanceof Unanswered && !error.timedOut;
-    return retry(this.restartMs, () => this.askOnce(name, query, timeoutMs), isAbsent);
+    return retry(this.restartMs, () => this.askOnce(name, query, timeoutMs, signal), isAbsent);
   }
 
   private async askOnce<Name extends QueryName>(
     name: Name,
     query: QueryDraft<Name>,
     timeoutMs: number,
+    signal?: AbortSignal,
   ): Promise<Reply<Name>> {
+    signal?.throwIfAborted();
     const subject = subjectFor(QUERIES[name].subject, query);
     // A query that is sent while the server is away is lost, so it fails at once instead of waiting out its timeout.
     const { awaited } = this;
     if (!awaited) throw new Unanswered(subject, false);
     const parts: Uint8Array[] = [];
     let replies: QueuedIterator<Msg> | undefined;
+    const waiting =
+      timeoutMs > USUAL_MS ? this.connection.subscribe(createInbox(this.inbox), { callback: () => undefined }) : null;
+    const stop = (): void => replies?.stop();
+    signal?.addEventListener('abort', stop);
     try {
-      const options = { strategy: 'timer', maxWait: timeoutMs } as const;
+      const options = { strategy: 'timer', maxWait: timeoutMs, headers: waiting ? headers() : undefined } as const;
+      if (waiting) options.headers?.set(WAITING_HEADER, waiting.getSubject());
       replies = (await this.connection.requestMany(subject, JSON.stringify(query), options)) as QueuedIterator<Msg>;
       awaited.add(replies);
       for await (const part of replies) {
@@ -185,7 +173,10 @@ export class Bus {
       throw error instanceof NoRespondersError ? new Unanswered(subject, false) : error;
     } finally {
       if (replies) awaited.delete(replies);
+      waiting?.unsubscribe();
+      signal?.removeEventListener('abort', stop);
     }
+    signal?.throwIfAborted();
     throw new Unanswered(subject, awaited === this.awaited);
   }
 

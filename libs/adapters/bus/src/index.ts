@@ -1,4 +1,4 @@
-export { Bus, type BusAddress, BusUnreachable, Forbidden, retryUnanswered, Unanswered } from './bus';
+export { Bus, BusUnreachable, Forbidden, retryUnanswered, Unanswered } from './bus';
 export { ensureStreams, QUICKLY } from './streams';
 export {
   type Channel,
@@ -16,3 +16,7 @@ export { Lease, LEASE_MS } from './leases';
 export { firstSentAt, headOf, ParkedCommands } from './parked';
 export { CommandQueue } from './command-queue';
 export { Overtaken, requireNotOvertaken } from './overtaken';
+export { Caller } from './caller';
+export { Encoded } from './wire';
+export type { BusAddress } from './address';
+export type { PulseSettings } from './pulse-worker';

@@ -7,6 +7,16 @@ import { z } from 'zod';
 /** The number of parts of a reply that is too large for one message. They are joined in order. */
 export const PARTS_HEADER = 'Billet-Parts';
 export const PART_BYTES = 900_000;
+/** A subject that the sender of a query listens on for as long as it waits. */
+export const WAITING_HEADER = 'Billet-Waiting';
+
+/** A result that a worker thread has already turned into JSON, since that takes long for a large one. */
+export class Encoded {
+  constructor(readonly json: Uint8Array) {}
+}
+
+/** The asker picks such a subject, and must not use that to make this service publish where the asker may not. */
+export const isReplySubject = (subject: string): boolean => !/^(billet\.|\$)|[\s*>]/.test(subject);
 
 /** A message that can never be understood, so that delivering it again is pointless. */
 export class Malformed extends Error {}
@@ -106,9 +116,12 @@ export function unwrap(text: string): unknown {
 }
 
 export function respond(message: Msg, envelope: Envelope): void {
-  // The asker picks the reply subject, and must not use that to make this service publish where the asker may not.
-  if (/^(billet\.|\$)/.test(message.reply ?? '')) return;
-  const bytes = Buffer.from(JSON.stringify(envelope));
+  if (!isReplySubject(message.reply ?? '')) return;
+  const { result } = envelope;
+  const bytes =
+    result instanceof Encoded
+      ? Buffer.concat([Buffer.from('{"result":'), result.json, Buffer.from('}')])
+      : Buffer.from(JSON.stringify(envelope));
   const count = Math.ceil(bytes.length / PART_BYTES);
   if (count === 1) return void message.respond(bytes);
   const parts = headers();

@@ -30,7 +30,7 @@ export interface Progress {
   readonly log: readonly LogLine[];
 }
 
-const LONGEST_RESEND_MS = 4000;
+const LONGEST_RESEND_MS = 2000;
 /** How long `doctor` waits for answers: a little longer than a service gives its own checks. */
 const EXAMINATION_MS = 3000;
 const POLL_MS = 1000;
@@ -207,7 +207,7 @@ export class BilletClient {
     const query = { ...filter, limit };
     const ofFleet = deployment === null ? (['fleetEvents', 'restoreEvents'] as const) : [];
     const streams = await Promise.all([
-      this.bus.ask('deploymentEvents', { ...query, deployment }, REPLAY_MS),
+      this.bus.ask('deploymentEvents', { ...query, deployment, newest: true }, REPLAY_MS),
       ...ofFleet.map((name) => this.bus.ask(name, query, REPLAY_MS)),
     ]);
     return streams
@@ -219,7 +219,7 @@ export class BilletClient {
   /** The newest tasks, newest first. */
   async tasks(deployment: string | null, limit: number): Promise<TaskView[]> {
     const lists = await Promise.all([
-      this.bus.ask('deploymentTasks', { deployment, limit }),
+      this.bus.ask('deploymentTasks', { deployment, limit, newest: true }),
       deployment === null ? this.bus.ask('fleetTasks', { limit }) : [],
     ]);
     return lists

@@ -14,17 +14,20 @@ export type WithOptionalId<Draft> = Draft extends unknown ? Omit<Draft, 'id'> & 
 export type PlannedOrder = WithOptionalId<Extract<CommandDraft, { type: PlannedType }>>;
 export type PlanOf<Order extends PlannedOrder> = Order extends { type: RemovalType } ? FleetPlan : Plan;
 
-function ask(bus: Bus, order: PlannedOrder): Promise<Plan | FleetPlan> {
+function ask(bus: Bus, order: PlannedOrder, signal?: AbortSignal): Promise<Plan | FleetPlan> {
   if (order.type === 'deploy') {
     const { manifest, force, reattach } = order;
-    return bus.ask('plan', { manifest, force, reattach }, PLAN_MS);
+    return bus.ask('plan', { manifest, force, reattach }, PLAN_MS, signal);
   }
   const command = { ...order, id: 'plan', confirmation: undefined };
   return 'deployment' in command
-    ? bus.ask('changePlan', { command }, PLAN_MS)
-    : bus.ask('fleetPlan', { command }, PLAN_MS);
+    ? bus.ask('changePlan', { command }, PLAN_MS, signal)
+    : bus.ask('fleetPlan', { command }, PLAN_MS, signal);
 }
 
-/** What the command would do now. */
-export const planOf = <Order extends PlannedOrder>(bus: Bus, order: Order): Promise<PlanOf<Order>> =>
-  ask(bus, order) as Promise<PlanOf<Order>>;
+/** What the command would do now. Once `signal` fires, the conductor gives the rehearsal up. */
+export const planOf = <Order extends PlannedOrder>(
+  bus: Bus,
+  order: Order,
+  signal?: AbortSignal,
+): Promise<PlanOf<Order>> => ask(bus, order, signal) as Promise<PlanOf<Order>>;

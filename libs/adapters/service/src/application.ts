@@ -1,3 +1,4 @@
+import { History, type ReplayJobs, Workers } from '@billet/workers';
 import 'reflect-metadata';
 import { Bus, type BusAddress, examineConnection } from '@billet/bus';
 import { type Listen, VERSION } from '@billet/contracts';
@@ -11,6 +12,7 @@ import { BusTransport, type TransportOptions } from './bus-transport';
 import { Freeze } from './streams/freeze';
 import { Metrics } from './monitoring/metrics';
 import { serveProbes } from './monitoring/probes';
+import { PulseThread } from './streams/pulse-thread';
 import { Replicas } from './streams/replicas';
 import { ReplicaController, StatusController } from './monitoring/status.controller';
 import { losesStore } from './monitoring/store-watchdog';
@@ -22,6 +24,8 @@ export interface ServiceOptions {
   readonly log: Logger;
   /** Where to serve metrics, liveness and readiness. */
   readonly listen?: Listen;
+  /** The folder that has the scripts of worker threads. If absent, it is the one that this code runs from. */
+  readonly bundle?: URL;
 }
 
 export interface RunningService {
@@ -49,7 +53,9 @@ export async function startService(
 ): Promise<RunningService> {
   const bus = await Bus.connect(options.bus, service, 'service');
   const log = options.log.child({ service });
-  const [replicas, metrics, selfChecks] = [new Replicas(service, bus, log), new Metrics(), new SelfChecks()];
+  const scriptOf = (name: string): URL => new URL(`${name}-worker.js`, options.bundle ?? import.meta.url);
+  const replicas = new Replicas(service, bus, log, new PulseThread(scriptOf('pulse'), options.bus, log));
+  const [metrics, selfChecks] = [new Metrics(), new SelfChecks()];
   let phase: 'starting' | 'ready' | 'stopping' = 'starting';
   const closers: (() => unknown)[] = [() => bus.close()];
   const close = async (): Promise<void> => {
@@ -79,6 +85,8 @@ export async function startService(
       [SelfChecks, selfChecks],
     ]);
     if (store) given.set(STORE, store).set(Freeze, await Freeze.watch(store, log));
+    const workers = store && new Workers<ReplayJobs>(scriptOf(service), store);
+    if (store && workers) given.set(Workers, workers).set(History, new History(store, workers));
     const root: DynamicModule = {
       module,
       controllers: shared ? [StatusController, ReplicaController] : [StatusController],
@@ -97,7 +105,7 @@ export async function startService(
     // over.
     closers.push(
       () => replicas.leave(),
-      () => app.close(),
+      () => Promise.all([app.close(), workers?.close()]),
     );
     await app.listen();
     if (shared) await replicas.join();

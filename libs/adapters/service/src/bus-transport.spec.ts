@@ -1,9 +1,11 @@
-import { Bus, Unanswered } from '@billet/bus';
+import { once } from 'node:events';
+import { Bus, type Caller, Unanswered } from '@billet/bus';
 import { type Body, type FleetCommand, Refused, STREAMS, type TaskView } from '@billet/contracts';
 import { startNats, type Server } from '@billet/testing/servers';
 import { eventually } from '@billet/testing/wait';
 import { jetstream, jetstreamManager } from '@nats-io/jetstream';
 import { Controller, Module } from '@nestjs/common';
+import { Ctx } from '@nestjs/microservices';
 import { pino } from 'pino';
 import { type RunningService, startService } from './application';
 import { OnCommand, OnNotice, OnQuery } from './routes';
@@ -21,6 +23,14 @@ class TestController {
   @OnNotice('deleteDisk')
   deleteDisk({ disk }: Body<'deleteDisk'>) {
     heard.push(disk);
+  }
+
+  @OnQuery('heads')
+  async heads(@Ctx() { left }: Caller) {
+    heard.push('began');
+    await once(left, 'abort');
+    heard.push('given up');
+    return [];
   }
 
   @OnQuery('console')
@@ -141,4 +151,17 @@ it('answers a query with its result, in parts if need be, or with its error', as
   expect((await ask('5000000')).text === 'é'.repeat(5_000_000)).toBe(true);
   await expect(ask('missing')).rejects.toEqual(new Refused('no such VM'));
   await expect(ask('1', 'h2')).rejects.toBeInstanceOf(Unanswered);
+});
+
+it.each(['calls it off', 'disconnects'])('gives up a long query whose sender %s, and no other', async (how) => {
+  const [leaver, off] = [await Bus.connect(nats, 'test', 'client'), new AbortController()];
+  const asked = [bus.ask('heads', {}, 60_000), leaver.ask('heads', {}, 60_000, off.signal)];
+  for (const one of asked) one.catch(() => undefined);
+  await eventually(() => heard.length === 2);
+  if (how === 'disconnects') await leaver.close();
+  else off.abort();
+  await eventually(() => heard.length > 2);
+  await expect(asked[1]).rejects.toThrow();
+  await leaver.close();
+  expect(heard).toEqual(['began', 'began', 'given up']);
 });

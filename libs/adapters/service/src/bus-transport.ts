@@ -1,4 +1,14 @@
-import { type Bus, type Channel, check, type Envelope, errorEnvelope, Malformed, parse, respond } from '@billet/bus';
+import {
+  type Bus,
+  Caller,
+  type Channel,
+  check,
+  type Envelope,
+  errorEnvelope,
+  Malformed,
+  parse,
+  respond,
+} from '@billet/bus';
 import { BadInput, messageOf, NOTICES, QUERIES, Refused, subjectFor } from '@billet/contracts';
 import type { Msg, Subscription } from '@nats-io/transport-node';
 import { type CustomTransportStrategy, type MessageHandler, Server } from '@nestjs/microservices';
@@ -22,8 +32,8 @@ export interface TransportOptions {
   readonly backoff?: Backoff;
 }
 
-async function invoke(handler: MessageHandler, body: unknown): Promise<unknown> {
-  const result: unknown = await handler(body);
+async function invoke(handler: MessageHandler, body: unknown, caller?: Caller): Promise<unknown> {
+  const result: unknown = await handler(body, caller);
   return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : result;
 }
 
@@ -83,18 +93,20 @@ export class BusTransport extends Server implements CustomTransportStrategy {
 
   private async dispatch(route: Route, channel: Channel<object>, handler: MessageHandler, message: Msg): Promise<void> {
     const { bus, log, metrics, replicas } = this.options;
+    const caller = route.type === 'query' ? new Caller(bus.connection, message) : undefined;
     let envelope: Envelope;
     try {
       const json = parse(message);
       const key = route.type === 'notice' && route.by && (json as Record<string, unknown> | null)?.[route.by];
       if (typeof key === 'string' && !replicas.owns(key)) return;
-      envelope = { result: (await invoke(handler, check(channel, message.subject, json))) ?? null };
+      envelope = { result: (await invoke(handler, check(channel, message.subject, json), caller)) ?? null };
     } catch (error) {
       if (error instanceof Malformed) log.warn(`refused a message on ${message.subject}: ${error.message}`);
       else if (!(error instanceof BadInput || error instanceof Refused))
         log.error({ err: error }, `${message.subject}: ${messageOf(error)}`);
       envelope = errorEnvelope(error);
     }
+    caller?.forget();
     metrics.messages.inc({ kind: route.name, outcome: envelope.error?.code ?? 'ok' });
     try {
       if (route.type === 'query' && !bus.connection.isClosed()) respond(message, envelope);

@@ -8,6 +8,6 @@ export { Replicas } from './streams/replicas';
 export { OnCommand, OnNotice, OnQuery } from './routes';
 export { examineFaults } from './streams/stream-faults';
 export { StreamOwner } from './streams/stream-owner';
-export { eventsOf, takeCommand, taskReply, tasksOf } from './commands/task-records';
+export { takeCommand, taskReply, tasksOf } from './commands/task-records';
 export { BUS, LOG, STORE } from './tokens';
 export { SelfChecks } from './monitoring/self-checks';

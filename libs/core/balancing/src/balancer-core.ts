@@ -80,7 +80,10 @@ export class BalancerCore {
     const changes: Changes = { add: [], enable: [], disable: [], remove: [] };
     const proxy = typeof reading === 'string' ? null : reading;
     const owners = groupBy(proxy?.servers ?? [], (server) => partOf(server, 1));
-    const notices = this.hello(now);
+    const notices = this.hello(
+      now,
+      [...owners.keys()].filter((name) => name !== ''),
+    );
     for (const [deployment, known] of this.deployments) {
       const { wanted } = known;
       const own = owners.get(deployment) ?? [];
@@ -109,9 +112,9 @@ export class BalancerCore {
   }
 
   /** Asks the conductors for endpoints. Until a deployment's have come, its servers are left as they are. */
-  private hello(now: number): Notice[] {
+  private hello(now: number, deployments: string[]): Notice[] {
     if (now - this.helloAt < (this.deployments.size === 0 ? this.pace.resendMs : this.pace.refreshMs)) return [];
     this.helloAt = now;
-    return [{ kind: 'balancerHello', body: { balancer: this.name } }];
+    return [{ kind: 'balancerHello', body: { balancer: this.name, ...(deployments.length > 0 && { deployments }) } }];
   }
 }

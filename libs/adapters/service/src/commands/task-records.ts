@@ -5,22 +5,19 @@ import {
   type BilletEvent,
   type Command,
   describeCommand,
-  type EventView,
   hashOf,
-  isoTime,
-  type LogLine,
-  narrows,
   NotFound,
   type Query,
-  type Recorded,
   Refused,
   refusedAsMissing,
   type Reply,
+  type StreamName,
   type StreamState,
+  type Task,
   type TaskView,
 } from '@billet/contracts';
 import { describeStream, StoreFull } from '@billet/event-store';
-import { belongsInLog, describeEvent, eventView, rejection, selectorFor } from '@billet/narration';
+import { rejection } from '@billet/narration';
 import type { StreamOwner } from '../streams/stream-owner';
 
 /*
@@ -28,13 +25,16 @@ import type { StreamOwner } from '../streams/stream-owner';
  * events.
  */
 
-type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'view'> & {
+type Owner<Input = never> = Pick<StreamOwner<StreamState, BilletEvent, Input>, 'view' | 'history'> & {
   submit<T>(input: Input, look: (state: StreamState) => T): Promise<T>;
   read<T>(look: (state: StreamState) => T): Promise<T>;
-  readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'each' | 'head' | 'reserveTask'> & {
-    readonly model: { readonly name: string };
+  readonly stream: Pick<StreamOwner<StreamState, BilletEvent, Input>['stream'], 'mayHaveTask' | 'reserveTask'> & {
+    readonly model: { readonly name: StreamName };
   };
 };
+
+/** Well under the time for which an ended task stays in memory. */
+const LONG_PREPARATION_MS = 30_000;
 
 export const digestOf = (command: Command): string => hashOf({ ...command, actor: null });
 
@@ -45,6 +45,21 @@ async function reserve({ stream }: Owner, id: string): Promise<void> {
   throw new Refused(
     `The id ${id} was already used for another command, on ${holders.map(describeStream).join(' and ')}.`,
   );
+}
+
+/** What `look` makes of a task and of its stream's version. A task that is no longer in memory is read from the store. */
+async function lookAtTask<T>(
+  owner: Owner,
+  id: string,
+  look: (task: Task, version: number) => T,
+): Promise<T | undefined> {
+  const { seen, mayBeOld } = await owner.read(({ tasks, version, forgottenTasks }) => {
+    const task = tasks.get(id);
+    return { seen: task && look(task, version), mayBeOld: !task && forgottenTasks > 0 };
+  });
+  if (!mayBeOld || !(await owner.stream.mayHaveTask(id))) return seen;
+  const old = await owner.history.task(owner.stream.model.name, id);
+  return old && look(old, old.lastVersion ?? old.firstVersion);
 }
 
 /**
@@ -61,26 +76,29 @@ export async function takeCommand<Prepared>(
 ): Promise<void> {
   const { id, actor } = command;
   const digest = digestOf(command);
-  const viewIn =
-    (owner: Owner) =>
-    ({ tasks }: StreamState): TaskView | undefined => {
-      const task = tasks.get(id);
-      if (task && task.digest !== digest)
-        throw new Refused(`The id ${id} was already used for another command: ${task.description}.`);
-      return task && owner.view(task);
-    };
+  const viewOf = (owner: Owner, task: Task | undefined): TaskView | undefined => {
+    if (task && task.digest !== digest)
+      throw new Refused(`The id ${id} was already used for another command: ${task.description}.`);
+    return task && owner.view(task);
+  };
+  const taken = (owner: Owner): Promise<TaskView | undefined> => lookAtTask(owner, id, (task) => viewOf(owner, task));
   let view: TaskView | undefined;
   try {
-    view = await known?.read(viewIn(known));
+    view = known && (await taken(known));
     if (!view) {
+      const began = Date.now();
       const { owner, prepared } = await prepare({ id, actor, digest, description: describeCommand(command) });
+      // In a long rehearsal, another replica may have carried the command out, and its task may have left memory.
+      if (Date.now() - began > LONG_PREPARATION_MS) view = await taken(owner);
       await reserve(owner, id);
-      view = await owner.submit({ kind: 'command', body: prepared }, viewIn(owner)).catch(async (error: unknown) => {
-        // A large decision takes several commits, and the one with the task may have fitted.
-        const stored = error instanceof StoreFull ? await owner.read(viewIn(owner)) : undefined;
-        if (!stored) throw error;
-        return stored;
-      });
+      view ??= await owner
+        .submit({ kind: 'command', body: prepared }, ({ tasks }) => viewOf(owner, tasks.get(id)))
+        .catch(async (error: unknown) => {
+          // A large decision takes several commits, and the one with the task may have fitted.
+          const stored = error instanceof StoreFull ? await taken(owner) : undefined;
+          if (!stored) throw error;
+          return stored;
+        });
     }
   } catch (error) {
     if (!(error instanceof BadInput || error instanceof Refused)) throw error;
@@ -91,38 +109,27 @@ export async function takeCommand<Prepared>(
   if (view) bus.publish({ kind: 'task', body: view });
 }
 
-export const tasksOf = (owner: Owner, limit: number): Promise<TaskView[]> =>
-  owner.read(({ tasks }) => [...tasks.values()].slice(-limit).map((task) => owner.view(task)));
-
-export async function taskReply(owner: Owner, { id, after }: Query<'fleetTask'>): Promise<Reply<'fleetTask'>> {
-  const found = await owner.read(({ tasks, version }) => {
-    const task = tasks.get(id);
-    return task && { task: owner.view(task), first: task.firstVersion, version: task.lastVersion ?? version };
-  });
-  if (!found) return null;
-  const log: LogLine[] = [];
-  await owner.stream.each(Math.max(after, found.first), (event, version) => {
-    if (version > found.version) return false;
-    if (event.task === id && belongsInLog(event)) log.push({ time: isoTime(event.at), text: describeEvent(event) });
-    return true;
-  });
-  return { task: found.task, log, version: found.version };
+export async function tasksOf(owner: Owner, limit: number): Promise<TaskView[]> {
+  const { recent, isEnough } = await owner.read(({ tasks, keeps, forgottenTasks }) => ({
+    recent: [...tasks.values()].slice(-limit).map((task) => owner.view(task)),
+    isEnough: forgottenTasks === 0 || limit <= keeps,
+  }));
+  if (isEnough) return recent;
+  // Only the state in memory knows how far an open task has come.
+  const views = new Map(recent.map((view) => [view.id, view]));
+  return (await owner.history.tasks(owner.stream.model.name, limit)).map(
+    (task) => views.get(task.id) ?? owner.view(task),
+  );
 }
 
-/** Answers a query for events. `holder` is the id of the instance that now has the name in the query. */
-export async function eventsOf(
-  { stream }: Pick<Owner, 'stream'>,
-  { after, limit, ...filter }: Query<'fleetEvents'>,
-  holder?: string,
-): Promise<EventView[]> {
-  const select = selectorFor(filter, holder);
-  const start = narrows(filter) ? 0 : (after ?? Math.max(0, (await stream.head()) - limit));
-  const found: [number, Recorded<BilletEvent>][] = [];
-  await stream.each(start, (event, version) => {
-    const kept = select(event);
-    if (kept && version > (after ?? 0)) found.push([version, kept]);
-    if (found.length > 2 * limit) found.splice(0, limit);
-    return found.length < limit || (after === null && narrows(filter));
-  });
-  return found.slice(-limit).map(([version, event]) => eventView(stream.model.name, version, event));
+export async function taskReply(owner: Owner, { id, after }: Query<'fleetTask'>): Promise<Reply<'fleetTask'>> {
+  const found = await lookAtTask(owner, id, (task, version) => ({
+    task: owner.view(task),
+    first: task.firstVersion,
+    version: task.lastVersion ?? version,
+  }));
+  if (!found) return null;
+  const { task, first, version } = found;
+  const span = { after: Math.max(after, first), upTo: version };
+  return { task, log: await owner.history.log({ stream: owner.stream.model.name, task: id, ...span }), version };
 }

@@ -2,10 +2,19 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Bus } from '@billet/bus';
-import { type Decision, eventSubject, EventRecorder, type Recorded, type StreamState } from '@billet/contracts';
+import {
+  countEvent,
+  emptyStream,
+  type Decision,
+  eventSubject,
+  EventRecorder,
+  type Recorded,
+  type StreamState,
+} from '@billet/contracts';
 import { BrokenStream, type EventStore, openStore, Stream } from '@billet/event-store';
 import { type Server, startNats } from '@billet/testing/servers';
 import { eventually } from '@billet/testing/wait';
+import type { History } from '@billet/workers';
 import { pino } from 'pino';
 import { Metrics } from '../monitoring/metrics';
 import { StreamOwner } from './stream-owner';
@@ -19,9 +28,9 @@ interface Added {
   word: string;
 }
 
-function evolve(state: Words, { word }: Added) {
+function evolve(state: Words, { word, at }: Recorded<Added>) {
   if (word === 'unreadable') throw new Error('no such word');
-  state.version++;
+  countEvent(state, { at });
   state.words.push(word);
 }
 
@@ -57,6 +66,8 @@ let owners: { close(): Promise<void> }[];
 let heard: string[];
 /** Runs before each append of an owner, and may hold it up or fail it. */
 let beforeAppend: () => unknown;
+/** Stands in for the worker thread that replays a long stream. */
+let replayed: () => Promise<unknown>;
 
 class GatedStream extends Stream<Words, Added> {
   override async append(expected: number, events: readonly Recorded<Added>[]) {
@@ -68,11 +79,17 @@ class GatedStream extends Stream<Words, Added> {
 function ownerOf({ leads = true, standsBy = false } = {}) {
   const stream = new GatedStream(store, {
     name: 'fleet',
-    empty: () => ({ version: 0, words: [], tasks: new Map(), openTasks: new Set() }),
+    empty: () => ({ ...emptyStream(), words: [] }),
+    checkpoints: 'words-1',
     evolve,
     read: (stored) => stored as Recorded<Added>,
   });
-  const around = { bus, log: pino({ enabled: false }), metrics: new Metrics() };
+  const around = {
+    bus,
+    log: pino({ enabled: false }),
+    metrics: new Metrics(),
+    history: { checkpoint: () => replayed() } as unknown as History,
+  };
   const open = (state: Words) => new WordsCore(state);
   const owner = new StreamOwner<Words, Added, string>({ stream, deployment: null, open, standsBy, ...around });
   owner.lead(leads);
@@ -233,6 +250,13 @@ it('saves a checkpoint when it closes, and fails those who still wait', async ()
   const outcomes: string[] = [];
   owner.submit('late', wordsIn).catch(({ message }: Error) => outcomes.push(message));
   await closed;
-  expect(await owner.stream.load()).toMatchObject({ checkpointVersion: 2000 });
+  expect(await owner.stream.checkpointAt(Infinity)).toMatchObject({ version: 2000 });
   expect(outcomes).toEqual(['The service is shutting down.']);
+});
+
+it('leaves a long replay to another thread, and starts from the checkpoint that it saves', async () => {
+  await store.append('fleet', 0, Array(60_000).fill({ word: 'stored', at: 1 }));
+  const owner = ownerOf();
+  replayed = () => owner.stream.saveCheckpoint({ ...emptyStream(), version: 60_000, at: 1, words: ['saved'] });
+  expect(await owner.submit('a', wordsIn)).toEqual(['saved', 'a']);
 });

@@ -11,6 +11,7 @@ import {
 } from '@billet/contracts';
 import { type Appended, BrokenStream, type Stream, VersionConflict } from '@billet/event-store';
 import { taskView } from '@billet/narration';
+import { History } from '@billet/workers';
 import type { Logger } from 'pino';
 import { publishFeed } from './feed';
 import type { Metrics } from '../monitoring/metrics';
@@ -37,6 +38,7 @@ export interface OwnerOptions<State extends StreamState, E extends object, C> {
   readonly standsBy?: boolean;
   /** Whether there is nothing to load. If another writer has begun the stream since, the first append shows it. */
   readonly isNew?: boolean;
+  readonly history: History;
   readonly bus: Bus;
   readonly log: Logger;
   readonly metrics: Metrics;
@@ -68,6 +70,8 @@ const INBOX_LIMIT = 100_000;
 const CHECK_MS = 2000;
 const KEEP_UP_MS = 1000;
 const KEEP_UNREAD_MS = 10_000;
+/** A replay of more events than this is left to a worker thread, which saves checkpoints to start from. */
+const LONG_REPLAY = 50_000;
 
 /**
  * The shell around one event-sourced core: drain the inbox, decide once, append once, then publish.
@@ -97,6 +101,10 @@ export class StreamOwner<
 
   get stream(): Stream<State, E> {
     return this.options.stream;
+  }
+
+  get history(): History {
+    return this.options.history;
   }
 
   /** The leader's state, good enough to route by. It may hold events that are not stored yet, so answers use `read`. */
@@ -242,10 +250,20 @@ export class StreamOwner<
   }
 
   private async catchUp(): Promise<State> {
-    if (this.state) return this.stream.catchUp(this.state);
-    const { state, checkpointVersion } = await this.stream.load();
-    this.checkpoints.version = checkpointVersion;
+    const state = this.state ?? (await this.newestCheckpoint());
+    this.checkpoints.behind += await this.stream.catchUp(state);
     return (this.state = state);
+  }
+
+  private async newestCheckpoint(): Promise<State> {
+    const { stream, history } = this.options;
+    this.checkpoints.behind = 0;
+    const [found, head] = await Promise.all([stream.checkpointAt(Infinity), stream.head()]);
+    const state = found ?? stream.model.empty();
+    if (head - state.version <= LONG_REPLAY + stream.spacingFor(state).overdue) return state;
+    // If the thread fails, the replay here meets the same fault, or gets past it.
+    await history.checkpoint(stream.model.name).catch(() => undefined);
+    return (await stream.checkpointAt(Infinity, state.version)) ?? state;
   }
 
   private async retire(): Promise<void> {
@@ -265,6 +283,7 @@ export class StreamOwner<
       appended = await stream.append(expected, events);
       timer();
       metrics.events.inc(events.length);
+      for (const event of events) this.checkpoints.behind += stream.weigh(event);
       this.options.onStored?.(events);
       this.checkedAt = Date.now();
     } else if (beingRead || (notices.length > 0 && Date.now() - this.checkedAt > CHECK_MS)) {

@@ -23,6 +23,8 @@ import { anyDeployment, at, defineQuery, eventsQuery, limit, taskQuery, taskRepl
 
 const deployment = nameSchema;
 
+/** With no deployment named: `limit` is for all of them together, and not for each. */
+const newest = z.boolean().optional();
 const byInstance = (one: InstanceView): (string | number)[] => [one.deployment, one.group, one.index, one.name];
 
 /** The queries about deployments, which conductors answer. */
@@ -145,7 +147,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: "List deployments' tasks",
     role: 'viewer',
     subject: 'billet.query.deployment-tasks',
-    body: z.object({ deployment: anyDeployment, limit }),
+    body: z.object({ deployment: anyDeployment, limit, newest }),
     reply: z.array(taskViewSchema),
   }),
   deploymentTask: defineQuery({
@@ -159,7 +161,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: "List deployments' events",
     role: 'viewer',
     subject: 'billet.query.deployment-events',
-    body: eventsQuery.extend({ deployment: anyDeployment }),
+    body: eventsQuery.extend({ deployment: anyDeployment, newest }),
     reply: z.array(eventViewSchema),
   }),
 };
