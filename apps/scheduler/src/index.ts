@@ -4,10 +4,12 @@ import { type RunningService, type ServiceOptions, startService } from '@billet/
 import { Module } from '@nestjs/common';
 import { BackupAccessController } from './backup-access.controller';
 import { Backups } from './backups';
+import { ChunkCollector } from './chunk-collector';
 import { CommandsController } from './commands.controller';
 import { DisksController } from './disks.controller';
 import { FENCE_COMMAND, FenceController } from './fence.controller';
 import { FleetOwner, PRESET_IMAGES } from './fleet-owner';
+import { ImageChunks } from './image-chunks';
 import { ImagesController } from './images.controller';
 import { NoticesController } from './notices.controller';
 import { OperationsController } from './operations.controller';
@@ -32,7 +34,7 @@ import { STORAGE_SETTINGS, type StorageSettings } from './storage-settings';
     BackupAccessController,
     RestoreController,
   ],
-  providers: [FleetOwner, Backups, StoragePools],
+  providers: [FleetOwner, Backups, StoragePools, ImageChunks, ChunkCollector],
 })
 class SchedulerModule {}
 
