@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import { type Bus, Unanswered } from '@billet/bus';
-import { DEPLOYMENT_STREAMS, deploymentStream, type EventView, FLEET_STREAM, LIMITS, STREAMS } from '@billet/contracts';
+import { deploymentStream, LIMITS, type Reply, STREAMS } from '@billet/contracts';
+import { batched } from '@billet/event-store';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
+import { type EventPage, EventPages } from './event-pages';
 import { HttpProblem } from './problems';
 
 /** The last version that was sent of each stream. As an id it reads `fleet:12,deployment/shop:40`. */
@@ -56,7 +58,16 @@ export class EventStreams {
   private open = 0;
   private feed: { unsubscribe(): void } | null = null;
 
-  constructor(@Inject(BUS) private readonly bus: Bus) {}
+  private readonly pages: EventPages;
+  /** Clients that look at the same moment share one query. */
+  private readonly heads = batched(async (askers: null[]): Promise<Reply<'heads'>[]> => {
+    const heads = await this.bus.ask('heads', {});
+    return askers.map(() => heads);
+  });
+
+  constructor(@Inject(BUS) private readonly bus: Bus) {
+    this.pages = new EventPages(bus);
+  }
 
   /** Serves one stream, until its caller leaves or is no longer `allowed`. It throws only before it calls `respond`. */
   async serve(
@@ -70,9 +81,7 @@ export class EventStreams {
       });
     const heads = async (): Promise<Position> =>
       new Map(
-        (await this.bus.ask('heads', {})).filter(
-          ([stream]) => deployment === null || stream === deploymentStream(deployment),
-        ),
+        (await this.heads(null)).filter(([stream]) => deployment === null || stream === deploymentStream(deployment)),
       );
     const position = brief ? positionIn('start') : from === undefined ? await heads() : positionIn(from);
     const response = respond();
@@ -116,23 +125,19 @@ export class EventStreams {
       // After a restore a stream is shorter than it was.
       if ((position.get(stream) ?? 0) > head) position.set(stream, head);
       while ((position.get(stream) ?? 0) < head && !signal.aborted) {
-        const events = await this.read(stream, position.get(stream) ?? 0);
-        if (events.length === 0) break;
-        const frames = events.map((event, at) => {
-          position.set(stream, event.version);
-          const id = position.size <= FEW_STREAMS || at === events.length - 1 ? `id: ${idOf(position)}\n` : '';
-          return `${id}data: ${JSON.stringify(event)}\n\n`;
-        });
-        if (!response.write(frames.join(''))) await once(response, 'drain', { signal });
+        const send = (events: EventPage): number => {
+          const frames = events.map(({ version, json }, at) => {
+            position.set(stream, version);
+            const id = position.size <= FEW_STREAMS || at === events.length - 1 ? `id: ${idOf(position)}\n` : '';
+            return `${id}data: ${json}\n\n`;
+          });
+          response.write(frames.join(''));
+          return frames.length;
+        };
+        if ((await this.pages.next(stream, position.get(stream) ?? 0, head, send, signal)) === 0) break;
+        if (response.writableNeedDrain) await once(response, 'drain', { signal });
       }
     }
-  }
-
-  private read(stream: string, after: number): Promise<EventView[]> {
-    const page = { after, limit: LIMITS.batch };
-    if (stream.startsWith(DEPLOYMENT_STREAMS))
-      return this.bus.ask('deploymentEvents', { ...page, deployment: stream.slice(DEPLOYMENT_STREAMS.length) });
-    return this.bus.ask(stream === FLEET_STREAM ? 'fleetEvents' : 'restoreEvents', page);
   }
 
   /** Waits, and returns false if an event was published first. */
