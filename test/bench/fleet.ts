@@ -1,12 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { BilletClient } from '@billet/client';
-import { bug, type CommandDraft, type TaskView } from '@billet/contracts';
+import { bug, type CommandDraft } from '@billet/contracts';
 import { Billet, type Running } from '../support/billet';
 import { cloudConfig, fileOf, group, manifestOf } from '../support/fixtures';
 import { startMongo, startNats } from '../support/servers';
 import { eventually } from '../support/wait';
 
 export const HOST = { az: 'z1', cpu: 64, ram: 262_144, disk: 2_000_000 };
+
+/** To its end. Following it would have its whole log sent. */
+export async function carryOut(client: BilletClient, command: CommandDraft): Promise<void> {
+  const { error } = await client.untilEnded(await client.submit(command));
+  if (error !== null) throw new Error(error);
+}
 
 /** Each service a process of its own, on real NATS and on MongoDB with majority writes. */
 export class BenchFleet {
@@ -51,13 +57,20 @@ export class BenchFleet {
     }
   }
 
-  async serve(service: string): Promise<void> {
+  /** `name` tells a further replica from the first. */
+  async serve(service: string, name = service): Promise<void> {
     const running = this.billet.start('serve', service, ...(this.flags[service] ?? []));
-    this.services.set(service, running);
+    this.services.set(name, running);
     await new Promise((resolve, reject) => {
       running.child.stderr.on('data', (text: string) => text.includes('"msg":"ready"') && resolve(null));
       void running.ended.then(({ stderr }) => reject(new Error(stderr)));
     });
+  }
+
+  async kill(service: string): Promise<void> {
+    const { child, ended } = this.services.get(service) ?? bug(service);
+    child.kill('SIGKILL');
+    await ended;
   }
 
   untilHosts(count: number): Promise<unknown> {
@@ -69,14 +82,8 @@ export class BenchFleet {
     return { id: `bench-${++this.commands}`, type: 'deploy', deployment: name, manifest };
   }
 
-  /** To its end. Following it would have its whole log sent. */
-  async carryOut(command: CommandDraft): Promise<void> {
-    const ended = new Promise<TaskView>((resolve) => {
-      this.client.bus.subscribe('task', command, (task) => task.state === 'running' || resolve(task));
-    });
-    await this.client.submit(command);
-    const { error } = await ended;
-    if (error !== null) throw new Error(error);
+  carryOut(command: CommandDraft): Promise<void> {
+    return carryOut(this.client, command);
   }
 
   /** Resident, in MB: its highest, or what it is now. */

@@ -1,3 +1,6 @@
+import { age } from './age';
+import { beside, previews } from './previews';
+import { saturated } from './saturated';
 import { boot } from './boot';
 import { commands, plans } from './cluster';
 import { consolidation } from './consolidation';
@@ -29,6 +32,10 @@ const BENCHMARKS = new Map<string, () => unknown>(
     peers,
     scale,
     restart,
+    previews,
+    beside,
+    age,
+    saturated,
     'idle-agent': idleAgent,
     recovery,
     'large-fleet': largeFleet,
@@ -49,6 +56,10 @@ for (const name of process.argv.length > 2
       'peers',
       'scale',
       'restart',
+      'previews',
+      'beside',
+      'age',
+      'saturated',
       'idle-agent',
       'dashboard',
     ]) {

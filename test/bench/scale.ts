@@ -33,9 +33,7 @@ export function restart(): Promise<void> {
         fleet.deployment('old', 10_000, String(1 + (round % 2)), { update: { max_in_flight: '50%', canaries: 0 } }),
       );
     const again = async (count: number, before?: () => Promise<void>): Promise<number> => {
-      const { child, ended } = fleet.services.get('conductor') ?? {};
-      child?.kill('SIGKILL');
-      await ended;
+      await fleet.kill('conductor');
       await before?.();
       return seconds(async () => {
         await fleet.serve('conductor');
@@ -45,8 +43,10 @@ export function restart(): Promise<void> {
     const rows = [
       ['After SIGKILL', await again(10_001)],
       [
-        'With no checkpoint, as after an upgrade',
-        await again(10_002, () => store.deleteChunks(blobKey('snapshot', stream))),
+        'With no checkpoint, as after the upgrade from 0.2.0',
+        await again(10_002, async () => {
+          for (const key of await store.keys(blobKey('snapshot', ''))) await store.deleteChunks(key);
+        }),
       ],
     ];
     table(`A conductor with ${(await store.head(stream)).toLocaleString('en-US')} events`, ['Start', 'Seconds'], rows);
