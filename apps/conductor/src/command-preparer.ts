@@ -1,13 +1,14 @@
 import { type Bus, retryUnanswered } from '@billet/bus';
 import { type Accepted, BadInput, type DeploymentCommand, NotFound, type Reply, type Sources } from '@billet/contracts';
 import type { PreparedCommand } from '@billet/deployment';
-import { blobKey, batched, type EventStore, getBlob } from '@billet/event-store';
+import { batched, type EventStore } from '@billet/event-store';
 import { loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
 import { BUS, STORE } from '@billet/service';
 import { Workers } from '@billet/workers';
 import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
 import type { ConductorJobs } from './jobs/jobs';
+import { specText } from './spec-text';
 
 /** How long to wait for the scheduler: long enough for it to restart. */
 const PATIENCE_MS = 10_000;
@@ -77,8 +78,8 @@ export class CommandPreparer {
     };
   }
 
-  async textOf(hash: string | null): Promise<string | null> {
-    return hash && (await getBlob(this.store, blobKey('spec', hash))).toString();
+  textOf(hash: string | null): Promise<string | null> {
+    return specText(this.store, hash);
   }
 
   private async read(sources: Sources): Promise<Manifest> {

@@ -12,7 +12,7 @@ import {
   zonesNamedBy,
 } from '@billet/contracts';
 import { type Deployment, deploymentModel, deploymentOf, type PreparedCommand } from '@billet/deployment';
-import { blobKey, getBlob, type ReplayStore, StreamReader } from '@billet/event-store';
+import { type ReplayStore, StreamReader } from '@billet/event-store';
 import { copyOfFleet, FLEET_MODEL } from '@billet/fleet';
 import { loadDocument, type Manifest, manifestDiff, readManifest, storedDiff } from '@billet/manifest';
 import {
@@ -26,6 +26,7 @@ import {
   remediesFor,
 } from '@billet/rehearsal';
 import type { RecentStates } from '@billet/workers';
+import { specText } from '../spec-text';
 
 /* Rehearses commands on states that are read from the store, so that the thread which decides copies nothing. */
 
@@ -72,8 +73,6 @@ export function rehearsalJobs(store: ReplayStore, recent: RecentStates): Rehears
     new StreamReader(store, deploymentModel(name)).loadAt(Infinity);
   const statesOf = (names: Iterable<string>): Promise<Deployment[]> => pLimit(16).map(names, stateOf);
   const fleetCopy = async (): Promise<FleetCopy> => copyOfFleet(await recent.current(FLEET_MODEL));
-  const textOf = async (hash: string | null): Promise<string | null> =>
-    hash && (await getBlob(store, blobKey('spec', hash))).toString();
 
   async function statesFor(
     prepared: PreparedCommand,
@@ -111,7 +110,7 @@ export function rehearsalJobs(store: ReplayStore, recent: RecentStates): Rehears
     async planDeploy({ prepared, manifest, sources, reattach }) {
       const made = await rehearseWithRemedies(prepared);
       const { before } = made.manifests;
-      const diff = before === manifest.hash ? [] : manifestDiff(await textOf(before), loadDocument(sources));
+      const diff = before === manifest.hash ? [] : manifestDiff(await specText(store, before), loadDocument(sources));
       const hasNoEffect = reattach && made.outcome === 'done' && made.attached_disks.length === 0;
       const notes = hasNoEffect ? [...manifest.notes, NOTHING_TO_REATTACH] : manifest.notes;
       return asJson(planOf(made, { diff, notes, warnings: manifest.warnings }));
@@ -124,7 +123,7 @@ export function rehearsalJobs(store: ReplayStore, recent: RecentStates): Rehears
       const diff =
         after === null || before === after
           ? []
-          : storedDiff(await textOf(before), manifest?.texts.get(after) ?? (await textOf(after)));
+          : storedDiff(await specText(store, before), manifest?.texts.get(after) ?? (await specText(store, after)));
       return asJson(planOf(made, { diff, notes: [], warnings: [] }));
     },
 
