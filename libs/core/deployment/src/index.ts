@@ -30,3 +30,4 @@ export { followMigrations } from './migration/restores';
 export { scheduleViews } from './views/schedules';
 export { adopt, type Adoption, adoptionsFor, claimFor, heldBy } from './hosts/adoption';
 export { deploymentModel } from './state/model';
+export { rollbackTarget } from './rollout/rollback';

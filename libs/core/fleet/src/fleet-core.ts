@@ -12,6 +12,7 @@ import {
   type Notice,
   type Pace,
   type PoolRoom,
+  type Query,
   refused,
   type Task,
   Ticker,
@@ -30,6 +31,7 @@ import { DiskJobWatch } from './disk-jobs/disk-job-watch';
 import { barNotice, barsDue, reviewBars, takeBarResult, takePoolsClosed } from './pools/bars';
 import { hostsOfPool, takeMeasurement, unmeasuredPools } from './pools/pools';
 import { usageOf } from './state/accounts';
+import { assignTeam } from './teams';
 import { bulletinOf } from './views/bulletin';
 import { applyCommand, endCutShort, type PreparedFleetCommand } from './commands/commands';
 import { DrainWatch } from './hosts/drains';
@@ -44,6 +46,7 @@ export type FleetInput =
   | { readonly kind: 'chore'; readonly body: ChoreResult }
   | { readonly kind: 'backup store'; readonly body: Stocktaking }
   | { readonly kind: 'command'; readonly body: PreparedFleetCommand }
+  | { readonly kind: 'team'; readonly body: Query<'assignTeam'> }
   | { readonly kind: 'fence'; readonly body: FenceResult };
 
 /** How long a host is ranked last after it failed to create a VM. */
@@ -54,6 +57,7 @@ const FREES_ROOM = new Set<FleetEvent['type']>([
   'HostsHeard',
   'HostsUncordoned',
   'HostForgiven',
+  'DiskDeletionOrdered',
   'DiskDeleted',
   'PoolMeasured',
   'HostBarred',
@@ -134,7 +138,10 @@ export class FleetCore implements Core<FleetInput, Decision<FleetEvent>> {
       else if (input.kind === 'diskDeleted') this.confirmDeletion(input.body, recorder);
       else if (input.kind === 'drainStatus') this.drains.take(input.body);
       else if (input.kind === 'diskReport') this.diskJobs.take(input.body);
-      else if (input.kind === 'chore') takeChoreResult(fleet, input.body, record);
+      else if (input.kind === 'team') {
+        freed ||= fleet.teams.has(input.body.deployment);
+        assignTeam(fleet, input.body, record);
+      } else if (input.kind === 'chore') takeChoreResult(fleet, input.body, record);
       else if (input.kind === 'backup store') takeStock(fleet, input.body, record);
       else if (input.kind === 'bar') takeBarResult(fleet, input.body.bar, input.body.error, record);
       else if (input.kind === 'pool') takeMeasurement(fleet, input.body.pool, input.body.room, record);

@@ -17,3 +17,4 @@ export { barsDue, barsKept, sharedAddressFault } from './pools/bars';
 export { poolViews, unmeasuredPools } from './pools/pools';
 export { hostsToBar, settlementEvents } from './state/restores';
 export { FLEET_MODEL } from './state/model';
+export { isFreeName, teamViews } from './teams';

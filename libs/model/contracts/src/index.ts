@@ -44,3 +44,6 @@ export * from './views/views';
 export * from './messages/pools';
 export * from './events/stream-model';
 export * from './specs/sparse-chunks';
+export * from './access';
+export * from './messages/identity';
+export * from './views/audit';

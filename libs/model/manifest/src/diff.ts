@@ -58,7 +58,7 @@ function same(a: Node, b: Node): boolean {
 /** A list's items by name. Null unless each has a name of its own. */
 function named(node: Node | undefined): Map<string, Node> | null {
   if (node?.kind !== 'list') return node ? null : new Map();
-  const key = ['name', 'alias', 'deployment', 'range'].find((one) =>
+  const key = ['name', 'alias', 'deployment', 'team', 'range'].find((one) =>
     node.items.every((item) => textOf(child(item, one)) !== undefined),
   );
   const items = new Map(node.items.map((item) => [`${key ?? ''}: ${textOf(child(item, key ?? '')) ?? ''}`, item]));

@@ -11,3 +11,5 @@ export { reachOf } from './cloud-config/reach';
 export { resized } from './deployment/resize';
 export { dataFolderIn, readAgentFile } from './agent-file';
 export { JSON_SCHEMAS } from './json-schemas';
+export { type TeamFault, teamFaultsOf } from './deployment/team-limits';
+export { type OidcSettings, readOidcFile } from './oidc-file';

@@ -100,6 +100,12 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return event.sequel?.step === 'rolling-back' ? 'the update has failed' : 'the task has failed, and is winding up';
     case 'TaskEnded':
       return event.failure ? `failed: ${firstLineOf(event.failure)}` : 'done';
+    case 'ActionAudited':
+      return `${event.command} ${event.outcome}: ${event.detail}`;
+    case 'TeamChanged':
+      return event.team === null ? 'it belongs to no team' : `it belongs to team ${event.team}`;
+    case 'DeploymentAssigned':
+      return `${event.deployment} belongs to ${event.team === null ? 'no team' : `team ${event.team}`}`;
     case 'RolloutPaused':
       return 'paused: what is in flight finishes, and nothing more begins';
     case 'RolloutResumed':

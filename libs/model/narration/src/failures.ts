@@ -67,7 +67,8 @@ export function refusalLines(refusal: Refusal): string[] {
       return [`it is to go to ${refusal.host}, once smaller VMs have left that.`];
     case 'quota':
       return [
-        `the deployment would need ${refusal.resource}: ${thousands(refusal.needed)}, and its quota is ${thousands(refusal.limit)}.`,
+        `${refusal.team === undefined ? 'the deployment' : `team ${refusal.team}`} would need ${refusal.resource}: ${thousands(refusal.needed)}, and its quota is ${thousands(refusal.limit)}.`,
+        ...(refusal.resource === 'disk' ? ['Orphans count too. "billet disks --orphaned" lists them.'] : []),
       ];
   }
 }

@@ -11,3 +11,4 @@ export * from './figures';
 export * from './migrations';
 export { describeAge, describeDiskJob, describeFailingSchedule, mebibytes } from './snapshots';
 export * from './pools';
+export * from './audit';

@@ -12,7 +12,7 @@ export function describeRemedy(remedy: Remedy): string {
       return `add ${counted(count, 'host')} to zone ${az}, with ${counted(cpu, 'CPU')}, ${thousands(ram)} MiB of RAM and ${thousands(disk)} MiB of disk${count > 1 ? ' each' : ''}`;
     }
     case 'raise-quota':
-      return `raise the quota for ${remedy.resource} to ${thousands(remedy.to)}`;
+      return `raise the quota ${remedy.team === undefined ? '' : `of team ${remedy.team} `}for ${remedy.resource} to ${thousands(remedy.to)}`;
   }
 }
 

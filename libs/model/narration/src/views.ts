@@ -23,6 +23,7 @@ export function taskView(task: Task, deployment: string | null, remaining: numbe
     description: task.description,
     state: task.endedAt === null ? 'running' : failure ? 'failed' : 'done',
     actor: task.actor,
+    ...(task.proof && { proof: task.proof }),
     started_at: isoTime(task.startedAt),
     ended_at: task.endedAt === null ? null : isoTime(task.endedAt),
     remaining,

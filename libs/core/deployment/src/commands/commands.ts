@@ -20,7 +20,7 @@ const ids = (instances: readonly Instance[]): string[] => instances.map(({ id })
 /** Each command becomes a single event, so that it is stored whole or not at all. */
 function eventFor(
   state: Deployment,
-  command: Exclude<PreparedCommand, { type: 'cancel' | 'cancel-migration' | 'access' | 'take-snapshot' }>,
+  command: Exclude<PreparedCommand, { type: 'cancel' | 'cancel-migration' | 'access' | 'take-snapshot' | 'set-team' }>,
 ): DeploymentEvent {
   switch (command.type) {
     case 'deploy':
@@ -121,7 +121,7 @@ function isOvertaken(state: Deployment, task: Task, event: DeploymentEvent): boo
 
 export function applyCommand(context: ReconcileContext, command: PreparedCommand): void {
   const { state } = context;
-  const { id, digest, description } = command;
+  const { id, digest, description, proof } = command;
   if (state.tasks.has(id)) return;
   const failure = refusalOf(state, command);
   const earlier = [...state.openTasks];
@@ -139,10 +139,14 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
       group,
       force,
       ...(evictee && { only: evictee.id }),
+      ...(proof && { proof }),
     },
     command,
   );
-  if (failure) return context.record({ type: 'TaskEnded', id, failure }, command);
+  // The fleet has the new team already, so it is recorded even if the command is refused.
+  if (command.handsTo !== undefined && command.handsTo !== state.team)
+    context.record({ type: 'TeamChanged', team: command.handsTo }, command);
+  if (failure || command.type === 'set-team') return context.record({ type: 'TaskEnded', id, failure }, command);
 
   if (command.type === 'access') {
     const [instance = bug('access names no instance')] = chosenBy(state, command);

@@ -20,6 +20,8 @@ interface Preconditions {
   readonly ifRevision?: number | null;
   /** The failure that a rehearsal of the command ran into, if it was rehearsed. */
   readonly foreseen?: Failure | null;
+  /** The deployment's team, if the command gives it one, or takes it from one. */
+  readonly handsTo?: string | null;
 }
 
 /** A command whose files have been read and checked, and whose references have been looked up. */

@@ -138,6 +138,7 @@ function faultOf(state: Deployment, command: PreparedCommand): Fault {
     case 'deploy':
       return deployFault(state, command);
     case 'delete-deployment':
+    case 'set-team':
       return null;
     case 'resize':
       if (isRolling(state) || isHalted(state) || command.basis !== state.specRevision)

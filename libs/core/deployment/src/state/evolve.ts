@@ -113,6 +113,9 @@ export function evolveDeployment(state: Deployment, event: Recorded<DeploymentEv
     case 'GroupSwapped':
       swap(groupOf(state, event.group));
       break;
+    case 'TeamChanged':
+      state.team = event.team;
+      break;
     case 'HealingSwitched':
       state.healing = event.on;
       break;

@@ -3,7 +3,7 @@ import { evolveDeployment } from './evolve';
 import { type Deployment, emptyDeployment } from './state';
 
 /** Raise it with any change to the state's shape, or to what `evolve` makes of stored events. */
-export const DEPLOYMENT_FORMAT = 1;
+export const DEPLOYMENT_FORMAT = 2;
 
 export const deploymentModel = (name: string): StreamModel<Deployment, DeploymentEvent> => ({
   name: deploymentStream(name),

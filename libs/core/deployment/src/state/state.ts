@@ -201,6 +201,7 @@ export interface Orphan {
 export interface Deployment extends StreamState {
   readonly name: string;
   exists: boolean;
+  team: string | null;
   /** Raised by each new spec, and by each new count. */
   revision: number;
   /** The revision that brought the current spec. */
@@ -260,6 +261,7 @@ export const emptyDeployment = (name: string, keeps?: number): Deployment => ({
   ...emptyStream(keeps),
   name,
   exists: false,
+  team: null,
   revision: 0,
   specRevision: 0,
   manifest: null,

@@ -200,6 +200,7 @@ export function deploymentView(state: Deployment): DeploymentView {
       ...usesOf(group, 'affinity group', affinityGroups),
     );
   }
+  const backends = [...new Set(state.spec.groups.flatMap(({ launch }) => launch.balancing?.backend ?? []))];
   return {
     name: state.name,
     revision: state.revision,
@@ -212,6 +213,8 @@ export function deploymentView(state: Deployment): DeploymentView {
     rollout: rolloutOf(state),
     tasks: Array.from(state.openTasks, ({ id }) => id),
     uses: [...new Map(uses.map((use) => [JSON.stringify(use), use])).values()],
+    ...(state.team !== null && { team: state.team }),
+    ...(backends.length > 0 && { backends }),
   };
 }
 

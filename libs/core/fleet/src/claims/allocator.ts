@@ -1,13 +1,12 @@
 import {
   type Body,
   type ClaimRequest,
-  takeAll,
   entry,
   type GrantedClaim,
-  type Quota,
   type Refusal,
   RESOURCES,
   type Shape,
+  takeAll,
 } from '@billet/contracts';
 import {
   admits,
@@ -21,11 +20,13 @@ import {
 } from '@billet/placement';
 import { barsNeededFor } from '../pools/bars';
 import { poolRefusal } from '../pools/pools';
-import { addClaim, assignDisk, removeClaim, setDisk, usageOf, usageWrittenOff } from '../state/accounts';
+import { addClaim, assignDisk, removeClaim, setDisk } from '../state/accounts';
+import { asShownTo } from '../teams';
 import { AddressAllocator } from './addresses';
 import { demandOf, inViewOf } from './demands';
 import { claimOf, configOf, type Fleet, hostOf, isLost } from '../state/state';
 import { isBusyMigrating } from './migrations';
+import { Quotas } from './quotas';
 
 export interface Allocation {
   readonly granted: { readonly shape: Shape; readonly claims: GrantedClaim[] }[];
@@ -60,7 +61,6 @@ export class Allocator {
   private readonly addresses: AddressAllocator;
   private readonly explained = new Map<string, Refusal>();
   private placer: Placer | null = null;
-  private writtenOff: Required<Quota> | null = null;
 
   constructor(private readonly fleet: Fleet) {
     this.addresses = new AddressAllocator(fleet);
@@ -68,7 +68,7 @@ export class Allocator {
 
   allocate({ deployment, requests, together }: Pick<Body<'ask'>, 'deployment' | 'requests' | 'together'>): Allocation {
     const { fleet } = this;
-    this.writtenOff = null;
+    const quotas = new Quotas(fleet, deployment);
     this.explained.clear();
     const batches = requests.map(({ shape, vms }) => {
       const profile = profileOf(deployment, shape, configOf(fleet).affinityGroups);
@@ -86,11 +86,15 @@ export class Allocator {
         const outcome = inViewOf(fleet, one.request, () =>
           one.request.migration
             ? this.claimToMigrate(one)
-            : this.claim(deployment, one, bound, together ? undo.length : 0),
+            : this.claim(deployment, quotas, one, bound, together ? undo.length : 0),
         );
         if ('bars' in outcome) withheld.push(outcome);
         else if ('code' in outcome) {
-          refused.push({ vm: one.request.vm, refusal: outcome });
+          const refusal =
+            outcome.code === 'address-taken' && outcome.holder.includes('/')
+              ? { ...outcome, holder: asShownTo(fleet, deployment, outcome.holder) }
+              : outcome;
+          refused.push({ vm: one.request.vm, refusal });
           if (together) break placing;
         } else {
           if (this.explained.size > 0) this.explained.clear();
@@ -124,29 +128,23 @@ export class Allocator {
   /** No host is barred for a VM that would then have nowhere to go. */
   private claim(
     deployment: string,
+    quotas: Quotas,
     wanted: Wanted,
     bound: ReadonlySet<Wanted>,
     fitted: number,
   ): GrantedClaim | Refusal | Withheld {
     const { disk } = wanted.request;
-    const fault = disk && (this.diskRefusal(wanted.request) ?? poolRefusal(this.fleet, disk));
+    const fault = disk && (this.diskRefusal(deployment, wanted.request) ?? poolRefusal(this.fleet, disk));
     if (fault) return fault === 'unmeasured' ? NOT_YET : fault;
     const source = disk?.copyOf ?? disk;
     const bars = source?.pool === undefined ? NOT_YET.bars : barsNeededFor(this.fleet, source.id);
     if ('code' in bars) return bars;
-    const outcome = this.place(deployment, wanted, bound, fitted);
+    const outcome = quotas.refusalOf(wanted.profile.shape.size, wanted.request) ?? this.place(wanted, bound, fitted);
     return 'code' in outcome || bars.length === 0 ? outcome : { bars };
   }
 
-  private place(
-    deployment: string,
-    wanted: Wanted,
-    bound: ReadonlySet<Wanted>,
-    fitted: number,
-  ): GrantedClaim | Refusal {
+  private place(wanted: Wanted, bound: ReadonlySet<Wanted>, fitted: number): GrantedClaim | Refusal {
     const { profile, request } = wanted;
-    const refusal = this.quotaRefusal(deployment, profile.shape, request);
-    if (refusal) return refusal;
     const companions = this.companionsOf(profile, bound);
     const demand = demandOf(this.fleet, profile, request, companions);
     const plan = this.planFor(request);
@@ -278,7 +276,7 @@ export class Allocator {
     return Array.from(companions, ({ profile, request }) => demandOf(this.fleet, profile, request));
   }
 
-  private diskRefusal({ disk: wanted, instance }: ClaimRequest): Refusal | null {
+  private diskRefusal(deployment: string, { disk: wanted, instance }: ClaimRequest): Refusal | null {
     if (!wanted) return null;
     const refuse = (why: string): Refusal => ({ code: 'disk-unavailable', disk: wanted.id, why });
     const disk = this.fleet.disks.get(wanted.id);
@@ -289,27 +287,12 @@ export class Allocator {
       );
     }
     if (disk.orphanedAt === null && disk.instance !== instance) {
-      return refuse(`it belongs to ${disk.deployment}/${disk.group}/${disk.instance}`);
+      return refuse(
+        `it belongs to ${asShownTo(this.fleet, deployment, `${disk.deployment}/${disk.group}/${disk.instance}`)}`,
+      );
     }
     const [holder] = this.fleet.holders.get(wanted.id) ?? [];
     return holder === undefined || disk.pool !== undefined ? null : refuse(`${holder} may still have it open`);
-  }
-
-  private quotaRefusal(deployment: string, { size }: Shape, { keeps }: ClaimRequest): Refusal | null {
-    const quota = configOf(this.fleet).quotas.find((one) => one.deployment === deployment);
-    if (!quota) return null;
-    const usage = usageOf(this.fleet, deployment);
-    for (const resource of ['instances', 'cpu', 'ram'] as const) {
-      const limit = quota[resource];
-      const needed = usage[resource] + (resource === 'instances' ? 1 : size[resource]);
-      const grows = !keeps?.size || (resource !== 'instances' && size[resource] > keeps.size[resource]);
-      if (limit === undefined || needed <= limit || !grows) continue;
-      // Claims on lost hosts do not count toward the quota, or their VMs could not be replaced until the hosts were
-      // fenced.
-      const excused = (this.writtenOff ??= usageWrittenOff(this.fleet, deployment))[resource];
-      if (needed - excused > limit) return { code: 'quota', resource, limit, needed: needed - excused };
-    }
-    return null;
   }
 
   private currentPlacer(): Placer {

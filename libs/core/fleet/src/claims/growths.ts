@@ -3,8 +3,9 @@ import { poolRefusal } from '../pools/pools';
 import { assignDisk } from '../state/accounts';
 import { type Fleet, hostOf } from '../state/state';
 import type { Recorder } from './asks';
+import { Quotas } from './quotas';
 
-/** Grants a running VM's disk more room, if its host or its pool has that. Returns whether the disk now has the room. */
+/** Grants a running VM's disk more room, if its host or its pool, and its team's quota, have that. Returns whether the disk now has the room. */
 export function grantGrowth(
   fleet: Fleet,
   { deployment, asOf }: Body<'ask'>,
@@ -17,6 +18,7 @@ export function grantGrowth(
   const { used, config } = hostOf(fleet, disk.host);
   const fitsHost = used.disk + size - disk.size <= config.limit.disk && size <= config.physical.disk;
   if (disk.pool === undefined ? !fitsHost : poolRefusal(fleet, { ...disk, size }) !== null) return false;
+  if (new Quotas(fleet, deployment).diskRefusal(size - disk.size)) return false;
   record({ type: 'DiskGrown', deployment, asOf, vm, size });
   return true;
 }

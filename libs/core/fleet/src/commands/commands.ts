@@ -4,16 +4,17 @@ import {
   type CloudConfig,
   type DeploymentView,
   type DiskRef,
+  type EventRecorder,
   type Failure,
   type FleetCommand,
   type FleetEvent,
   type Image,
   imageName,
-  type EventRecorder,
   refused,
   refusedAsMissing,
   type Task,
   taskKindOf,
+  teamIn,
 } from '@billet/contracts';
 import type { Recorder } from '../claims/asks';
 import { applyDiskJobCommand, type DiskJobCommand } from '../disk-jobs/beginning';
@@ -28,7 +29,7 @@ export type PreparedFleetCommand = Accepted &
     | {
         readonly type: 'update-cloud-config';
         readonly config: CloudConfig;
-        readonly deployments: readonly Pick<DeploymentView, 'name' | 'uses'>[];
+        readonly deployments: readonly Pick<DeploymentView, 'name' | 'uses' | 'team'>[];
       }
     | { readonly type: 'register-image'; readonly image: Image }
     | (Extract<FleetCommand, { type: 'delete-image' }> & {
@@ -58,11 +59,12 @@ export function whyInUse(
     'disk type': names(config.diskTypes),
     'affinity group': names(config.affinityGroups),
   };
-  const dropped = deployments.flatMap(({ name: deployment, uses }) =>
-    uses
+  const dropped = deployments.flatMap(({ name: deployment, uses, team }) => [
+    ...(team === undefined || teamIn(config, team) ? [] : [`\n  team ${team}, which has ${deployment}`]),
+    ...uses
       .filter(({ kind, name }) => !kept[kind].has(name))
       .map(({ kind, name, group }) => `\n  ${kind} ${name}, used by ${deployment}/${group}`),
-  );
+  ]);
   return dropped.length > 0
     ? `The cloud config drops what is in use:${dropped.join('')}\nDeploy those without it first.`
     : null;
@@ -188,12 +190,22 @@ export function endCutShort(fleet: Fleet, recorder: EventRecorder<FleetEvent>): 
 }
 
 export function applyCommand(fleet: Fleet, command: PreparedFleetCommand, record: Recorder, now: number): void {
-  const { id, digest, description, type } = command;
+  const { id, digest, description, type, proof } = command;
   if (fleet.tasks.has(id)) return;
   const force = 'force' in command && command.force;
   const hosts =
     'hosts' in command ? { hosts: hostsNamedBy(fleet, command) } : type === 'forget-host' && { hosts: [command.host] };
-  record({ type: 'TaskAccepted', id, command: type, digest, description, group: null, force, ...hosts });
+  record({
+    type: 'TaskAccepted',
+    id,
+    command: type,
+    digest,
+    description,
+    group: null,
+    force,
+    ...hosts,
+    ...(proof && { proof }),
+  });
   const failure = refusalIfStale(fleet, command) ?? begin(fleet, command, record, now);
   if (failure || taskKindOf(type) !== 'lasting') record({ type: 'TaskEnded', id, failure });
 }

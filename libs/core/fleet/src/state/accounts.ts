@@ -7,6 +7,7 @@ import {
   RESOURCES,
   type Shape,
   tally,
+  type TeamQuota,
   toggle,
 } from '@billet/contracts';
 import { groupKey } from '@billet/placement';
@@ -19,17 +20,31 @@ type Sign = 1 | -1;
 export const usageOf = (fleet: Fleet, deployment: string): Required<Quota> =>
   entry(fleet.usage, deployment, () => ({ instances: 0, cpu: 0, ram: 0 }));
 
-/** The part of a deployment's usage that is on hosts which have been written off. */
-export function usageWrittenOff(fleet: Fleet, deployment: string): Required<Quota> {
+/** The part of some deployments' usage that is on hosts which have been written off. */
+export function usageWrittenOff(fleet: Fleet, counts: (deployment: string) => boolean): Required<Quota> {
   const usage = { instances: 0, cpu: 0, ram: 0 };
   for (const claim of fleet.writtenOff.size > 0 ? fleet.claims.values() : []) {
-    if (claim.deployment !== deployment || claim.parked || claim.grant.migration) continue;
+    if (!counts(claim.deployment) || claim.parked || claim.grant.migration) continue;
     if (hostOf(fleet, claim.grant.host).fate === null) continue;
     usage.instances++;
     usage.cpu += claim.shape.size.cpu;
     usage.ram += claim.shape.size.ram;
   }
   return usage;
+}
+
+/** What a team's deployments hold together. */
+export function teamUsageOf(fleet: Fleet, team: string): Required<TeamQuota> {
+  const total = { instances: 0, cpu: 0, ram: 0, disk: 0 };
+  for (const [deployment, owner] of fleet.teams) {
+    if (owner !== team) continue;
+    const usage = fleet.usage.get(deployment);
+    total.instances += usage?.instances ?? 0;
+    total.cpu += usage?.cpu ?? 0;
+    total.ram += usage?.ram ?? 0;
+    total.disk += fleet.diskUse.get(deployment) ?? 0;
+  }
+  return total;
 }
 
 function hold(fleet: Fleet, what: string, vm: string, sign: Sign): void {
@@ -139,6 +154,7 @@ export function setDisk(fleet: Fleet, id: string, disk: Disk | undefined): void 
     const host = hostOf(fleet, record.host);
     if (record.pool === undefined) host.used.disk += sign * record.size;
     else fleet.poolUse.set(record.pool, (fleet.poolUse.get(record.pool) ?? 0) + sign * record.size);
+    if (!record.deleting) tally(fleet.diskUse, record.deployment, sign * record.size);
     fleet.changedHosts.add(host);
     toggle(fleet.deletingDisks, record, sign > 0 && record.deleting);
   }

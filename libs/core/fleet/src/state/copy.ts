@@ -37,6 +37,7 @@ export function copyOfFleet(fleet: Fleet): FleetCopy {
       targets: Array.from(targets, ([vm, to]) => ({ vm, to })),
       ...(live && { live }),
     })),
+    ...(fleet.teams.size > 0 && { teams: [...fleet.teams] }),
     disks: Array.from(fleet.disks.values(), (disk) => ({ ...disk })),
     ...(fleet.pools.size > 0 && { pools: [...fleet.pools], bars: [...fleet.bars.values()] }),
     claims,
@@ -67,6 +68,7 @@ export function fleetFromCopy(copy: FleetCopy, now: number): Fleet {
     setFate(fleet, host, fate);
     if (failing) setFailing(fleet, host, now);
   }
+  for (const [deployment, team] of copy.teams ?? []) fleet.teams.set(deployment, team);
   for (const [pool, room] of copy.pools ?? []) fleet.pools.set(pool, room);
   for (const bar of copy.bars ?? []) setBar(fleet, bar.host, bar);
   for (const disk of copy.disks) setDisk(fleet, disk.id, disk);

@@ -113,7 +113,7 @@ function release(fleet: Fleet, { vm, failed, keepAddresses, orphan }: Release, a
   else removeClaim(fleet, claim);
 }
 
-const UNKNOWN_OWNER = { deployment: 'unknown', group: 'unknown', instance: 'unknown' };
+export const UNKNOWN_OWNER = { deployment: 'unknown', group: 'unknown', instance: 'unknown' };
 
 export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
   countEvent(fleet, event);
@@ -148,6 +148,10 @@ export function evolveFleet(fleet: Fleet, event: Recorded<FleetEvent>): void {
         fleet,
         Array.from(fleet.hosts.values(), (host) => host.facts),
       );
+      break;
+    case 'DeploymentAssigned':
+      if (event.team === null) fleet.teams.delete(event.deployment);
+      else fleet.teams.set(event.deployment, event.team);
       break;
     case 'ImageRegistered':
       fleet.images.push(event.image);

@@ -3,7 +3,7 @@ import { evolveFleet } from './evolve';
 import { emptyFleet, type Fleet } from './state';
 
 /** Raise it with any change to the state's shape, or to what `evolve` makes of stored events. */
-const FLEET_FORMAT = 1;
+const FLEET_FORMAT = 2;
 
 function weigh(event: FleetEvent): number {
   if (event.type === 'ClaimsGranted') return event.claims.length;

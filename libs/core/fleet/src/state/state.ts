@@ -103,6 +103,10 @@ export interface Fleet extends StreamState {
   /** By host, the claims of the migrations that it has a copy for, or is to get one from. */
   readonly migrations: Map<string, Set<Claim>>;
   readonly usage: Map<string, Required<Quota>>;
+  /** By deployment, the MiB of its persistent disks that are not being deleted. */
+  readonly diskUse: Map<string, number>;
+  /** By deployment, its team. A deployment that is deleted stays its team's. */
+  readonly teams: Map<string, string>;
   /** The newest version of each deployment whose ask changed something. */
   readonly asOf: Map<string, number>;
   readonly deletingDisks: Set<Disk>;
@@ -148,6 +152,8 @@ export const emptyFleet = (): Fleet => ({
   members: new Map(),
   migrations: new Map(),
   usage: new Map(),
+  diskUse: new Map(),
+  teams: new Map(),
   asOf: new Map(),
   deletingDisks: new Set(),
   deletions: new Map(),

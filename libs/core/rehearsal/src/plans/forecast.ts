@@ -70,6 +70,7 @@ export function forecast(
   const { rehearsal } = stage;
   const disks = diskViews(rehearsal.scheduler.core.state);
   state.restorable.push(...restorable);
+  if (command.handsTo) rehearsal.scheduler.core.state.teams.set(name, command.handsTo);
 
   rehearsal.conductor(name).give({ kind: 'command', body: command });
   runStage(stage, () => state.tasks.get(command.id)?.endedAt != null);

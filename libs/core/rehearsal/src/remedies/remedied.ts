@@ -36,8 +36,14 @@ function withHosts(fleet: FleetCopy, { az, count, cpu, ram, disk }: RemedyOf<'ad
   return { ...fleet, hosts: [...fleet.hosts, ...added] };
 }
 
-function withQuota({ command, fleet }: Request, { resource, to }: RemedyOf<'raise-quota'>): Request {
+function withQuota({ command, fleet }: Request, { resource, to, team }: RemedyOf<'raise-quota'>): Request {
   const config = fleet.config ?? EMPTY_CLOUD_CONFIG;
+  if (team !== undefined) {
+    const teams = config.teams?.map((one) =>
+      one.name === team ? { ...one, quota: { ...one.quota, [resource]: to } } : one,
+    );
+    return { command, fleet: { ...fleet, config: { ...config, teams } } };
+  }
   const quotas = config.quotas.map((one) =>
     one.deployment === deploymentOf(command) ? { ...one, [resource]: to } : one,
   );

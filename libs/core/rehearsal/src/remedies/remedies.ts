@@ -54,7 +54,7 @@ function hostSizeFor({ hosts, config }: FleetCopy, az: string, groups: readonly 
 }
 
 const subjectOf = (supply: Supply): string =>
-  `${supply.kind} ${supply.kind === 'add-hosts' ? supply.az : supply.resource}`;
+  `${supply.kind} ${supply.kind === 'add-hosts' ? supply.az : `${supply.resource} ${supply.team ?? ''}`}`;
 const amountOf = (supply: Supply): number => (supply.kind === 'add-hosts' ? supply.count : supply.to);
 const withAmount = (supply: Supply, amount: number): Supply =>
   supply.kind === 'add-hosts' ? { ...supply, count: amount } : { ...supply, to: amount };
@@ -115,7 +115,10 @@ class Search {
     }
     for (const one of supplies.values()) {
       const { supply, tooLittle } = one;
-      const guess = supply.kind === 'add-hosts' ? (tooLittle + supply.count) >> 1 : peakOf(made, supply.resource);
+      const guess =
+        supply.kind === 'add-hosts' || supply.team !== undefined
+          ? Math.floor((tooLittle + amountOf(supply)) / 2)
+          : peakOf(made, supply.resource);
       const fits = async (amount: number): Promise<boolean> => {
         one.supply = withAmount(supply, amount);
         return (await this.attempt(all())).failure === null;
@@ -127,7 +130,13 @@ class Search {
 
   private leastSupplyFor(failure: Failure): Supply | null {
     const quota = overQuota(failure);
-    if (quota) return { kind: 'raise-quota', resource: quota.resource, to: quota.needed };
+    if (quota)
+      return {
+        kind: 'raise-quota',
+        resource: quota.resource,
+        to: quota.needed,
+        ...(quota.team !== undefined && { team: quota.team }),
+      };
     if (failure.code !== 'unplaced' || failure.refusal.code !== 'no-host') return null;
     const { command, fleet } = this.request;
     const { az } = failure.refusal;

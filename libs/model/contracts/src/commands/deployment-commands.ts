@@ -18,6 +18,8 @@ export const reattachSchema = z
   .optional()
   .describe('An instance that would get an empty disk takes back the orphan that its group and index last had.');
 
+export const teamField = nameSchema.optional().describe('The team that the deployment is to belong to from now on.');
+
 const onInstances = (command: { type: string; group: string; instance: string | null }): string =>
   `${command.type} ${command.group}${command.instance === null ? '' : `/${command.instance}`}`;
 
@@ -38,6 +40,7 @@ export const DEPLOYMENT_COMMANDS = [
       rehearse: z.boolean().default(false),
       force,
       reattach: reattachSchema,
+      team: teamField,
     },
     http: [
       { at: 'POST /deployments', yaml: 'manifest' },
@@ -212,6 +215,15 @@ export const DEPLOYMENT_COMMANDS = [
     task: 'lasting',
     plan: null,
     describe: onRollout,
+  }),
+  defineCommand('set-team', {
+    summary: 'Hand a deployment to a team, with its disks, snapshots and history, or with null take it back',
+    fields: { deployment, team: nameSchema.nullable() },
+    http: [{ at: `PUT ${DEPLOYMENT_PATH}/team` }],
+    task: 'instant',
+    plan: null,
+    describe: ({ deployment: name, team }) =>
+      team === null ? `take ${name} from its team` : `hand ${name} to team ${team}`,
   }),
   defineCommand('forget-balancer', {
     summary: 'Stop waiting for a balancer that is gone',

@@ -1,3 +1,4 @@
+import type { Proof } from '../messages/identity';
 import type { Recorded } from './events';
 import type { Notice } from '../messages/notices';
 
@@ -37,6 +38,8 @@ export interface Decision<E> {
 export interface Accepted {
   readonly id: string;
   readonly actor: string;
+  /** Present if a credential proved the actor. */
+  readonly proof?: Proof;
   readonly digest: string;
   readonly description: string;
 }

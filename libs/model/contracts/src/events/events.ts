@@ -12,6 +12,7 @@ import {
   shapeSchema,
 } from '../messages/claims';
 import { diskJobSchema } from '../messages/disk-jobs';
+import { proofSchema } from '../messages/identity';
 import { forwardSchema, hardwareSchema } from '../messages/migrations';
 import { cephAddressesSchema, poolNameSchema, poolRoomSchema } from '../messages/pools';
 import { snapshotSchema, snapshotTermsSchema } from '../messages/snapshots';
@@ -55,6 +56,8 @@ const taskEvents = [
     force: z.boolean(),
     /** The instance that the task works on, if it is only one. */
     only: nameSchema.optional(),
+    /** Present if a credential proved the event's actor. */
+    proof: proofSchema.optional(),
     /** The hosts that the task works on. */
     hosts: z.array(nameSchema).optional(),
   }),
@@ -140,6 +143,8 @@ const healingSwitched = event('HealingSwitched', { on: z.boolean() });
 
 const deploymentEvents = [
   ...taskEvents,
+  /** The fleet stream says who may reach the deployment. This repeats it, for the deployment's own views and checks. */
+  event('TeamChanged', { team: nameSchema.nullable() }),
   event('RevisionDeclared', {
     revision: countSchema,
     /** The manifest's hash. Null means that the deployment is being deleted. */
@@ -371,6 +376,8 @@ const asked = { deployment: nameSchema, asOf: countSchema };
 const fleetEvents = [
   ...taskEvents,
   event('CloudConfigUpdated', { config: cloudConfigSchema }),
+  /** A null team means that only fleet-wide credentials reach the deployment. */
+  event('DeploymentAssigned', { deployment: nameSchema, team: nameSchema.nullable() }),
   event('ImageRegistered', { image: imageSchema }),
   event('ImageDeleted', { image: imageSchema }),
   event('HostsHeard', { hosts: z.array(z.object({ facts: hostFactsSchema, order: countSchema })) }),
@@ -437,7 +444,22 @@ const restoreEvents = [
 ] as const;
 export type RestoreEvent = z.infer<(typeof restoreEvents)[number]>;
 
-export type BilletEvent = DeploymentEvent | FleetEvent | RestoreEvent;
+const auditEvents = [
+  /** Something that was done or refused, and that has no task. `doneAt` is present if that was before it was recorded. */
+  event('ActionAudited', {
+    id: nameSchema,
+    command: z.string(),
+    deployment: nameSchema.nullable(),
+    team: nameSchema.nullable(),
+    proof: proofSchema.optional(),
+    outcome: z.enum(['done', 'refused']),
+    detail: z.string(),
+    doneAt: countSchema.optional(),
+  }),
+] as const;
+export type AuditEvent = z.infer<(typeof auditEvents)[number]>;
+
+export type BilletEvent = DeploymentEvent | FleetEvent | RestoreEvent | AuditEvent;
 export type EventOf<Type extends BilletEvent['type']> = Extract<BilletEvent, { type: Type }>;
 
 /** Reads a stored event as today's type. A field added later gets a default here, which upcasts older events. */
@@ -460,11 +482,19 @@ export const readDeploymentEvent = readerOf<DeploymentEvent>(deploymentEvents);
 export const readFleetEvent = readerOf<FleetEvent>(fleetEvents);
 export const readRestoreEvent = readerOf<RestoreEvent>(restoreEvents);
 
+export const readAuditEvent = readerOf<AuditEvent>(auditEvents);
+
+export const AUDIT_STREAM = 'audit';
 export const FLEET_STREAM = 'fleet';
 export const RESTORE_STREAM = 'restores';
 export const DEPLOYMENT_STREAMS = 'deployment/';
-export type StreamName = typeof FLEET_STREAM | typeof RESTORE_STREAM | `${typeof DEPLOYMENT_STREAMS}${string}`;
+export type StreamName =
+  typeof AUDIT_STREAM | typeof FLEET_STREAM | typeof RESTORE_STREAM | `${typeof DEPLOYMENT_STREAMS}${string}`;
 export const deploymentStream = (name: string): StreamName => `${DEPLOYMENT_STREAMS}${name}`;
 
-export const readerFor = (stream: string): EventReader<BilletEvent> =>
-  stream === FLEET_STREAM ? readFleetEvent : stream === RESTORE_STREAM ? readRestoreEvent : readDeploymentEvent;
+const READERS = new Map<string, EventReader<BilletEvent>>([
+  [FLEET_STREAM, readFleetEvent],
+  [RESTORE_STREAM, readRestoreEvent],
+  [AUDIT_STREAM, readAuditEvent],
+]);
+export const readerFor = (stream: string): EventReader<BilletEvent> => READERS.get(stream) ?? readDeploymentEvent;

@@ -1,3 +1,4 @@
+import type { Proof } from '../messages/identity';
 import { LIMITS } from '../specs/limits';
 import type { Recorded, TaskEvent } from './events';
 import type { Failure, Sequel } from '../views/failures';
@@ -13,6 +14,7 @@ export interface Task {
   readonly only: string | null;
   readonly hosts: readonly string[];
   readonly actor: string;
+  readonly proof?: Proof;
   readonly startedAt: number;
   /** The task's log lies between these versions of its stream. */
   readonly firstVersion: number;
@@ -80,9 +82,22 @@ export const OUTLINE_EVENTS: readonly string[] = [
 
 export function evolveTasks(state: StreamState, event: Recorded<TaskEvent>): Task {
   if (event.type === 'TaskAccepted') {
-    const { id, command, digest, description, group, force, only = null, hosts = [], actor, at } = event;
+    const { id, command, digest, description, group, force, only = null, hosts = [], actor, proof, at } = event;
     const opening = { startedAt: at, firstVersion: state.version, lastVersion: null, endedAt: null, failure: null };
-    const task: Task = { id, command, digest, description, group, force, only, hosts, actor, sequel: null, ...opening };
+    const task: Task = {
+      id,
+      command,
+      digest,
+      description,
+      group,
+      force,
+      only,
+      hosts,
+      actor,
+      sequel: null,
+      ...opening,
+      ...(proof && { proof }),
+    };
     state.tasks.set(id, task);
     state.openTasks.add(task);
     return task;

@@ -110,7 +110,13 @@ export const funnelSchema = z.array(
 );
 export type Funnel = z.infer<typeof funnelSchema>;
 
-export const overQuotaSchema = z.object({ resource: quotaResourceSchema, limit: countSchema, needed: countSchema });
+export const overQuotaSchema = z.object({
+  resource: quotaResourceSchema,
+  limit: countSchema,
+  needed: countSchema,
+  /** Present if the quota is a team's, and not the deployment's own. */
+  team: nameSchema.optional(),
+});
 export type OverQuota = z.infer<typeof overQuotaSchema>;
 
 export const refusalSchema = z.discriminatedUnion('code', [

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { nameSchema } from '../specs/names';
+import { countSchema, labelSchema, nameSchema } from '../specs/names';
+import { type Identity, identitySchema } from './identity';
 import { token } from './subjects';
 
 export const ROLES = ['operator', 'viewer', 'service', 'host', 'balancer'] as const;
@@ -10,6 +11,8 @@ export const credentialsSchema = z.object({
   format: z.literal(1),
   role: z.enum(ROLES),
   name: z.string(),
+  /** Absent for credentials that reach the whole fleet. */
+  team: nameSchema.optional(),
   /** The bus's URL. Null for a local cluster, whose port changes. */
   url: z.string().nullable(),
   /** The private seed of an NKey. The servers have only the public key. */
@@ -31,19 +34,38 @@ export const ANY_HOST = '*';
 /**
  * A subject prefix that only this holder may subscribe to. The api subscribes to it to learn whose token it was given.
  */
-export const badgeOf = (role: Role, name: string): string =>
-  `_INBOX_${role}.${name === ANY_HOST ? '_any' : token(name)}`;
+export const badgeOf = (role: Role, name: string, team: string | null = null): string =>
+  `_INBOX_${team === null ? '' : `team.${token(team)}.`}${role}.${name === ANY_HOST ? '_any' : token(name)}`;
 
 /**
- * Where a holder gets replies. Operators use the standard `_INBOX`, so that any NATS client works unchanged. Other
- * roles have a private prefix, which operators cannot read.
+ * Where a holder gets replies. Fleet-wide operators use the standard `_INBOX`, so that any NATS client works unchanged. Other
+ * holders have a private prefix, which operators cannot read.
  */
-export const inboxOf = (role: Role, name: string): string => (role === 'operator' ? '_INBOX' : badgeOf(role, name));
+export const inboxOf = (role: Role, name: string, team: string | null = null): string =>
+  role === 'operator' && team === null ? '_INBOX' : badgeOf(role, name, team);
+
+/** Undefined for the credentials of a service, a host or a balancer. */
+export const identityIn = ({ role, name, team }: Pick<Credentials, 'role' | 'name' | 'team'>): Identity | undefined =>
+  role === 'operator' || role === 'viewer' ? { role, name, team: team ?? null } : undefined;
 
 /** The same credentials, as a bearer token for the HTTP API. */
-export const tokenFor = ({ role, name, seed }: Credentials): string => `${role}.${name}.${seed}`;
+export const tokenFor = ({ role, name, team, seed }: Credentials): string =>
+  `${team === undefined ? '' : `${team}/`}${role}.${name}.${seed}`;
 
-export function readToken(text: string): { role: 'operator' | 'viewer'; name: string; seed: string } | null {
-  const [, role, name = '', seed = ''] = /^(operator|viewer)\.(.{1,128})\.(SU[A-Z2-7]{56})$/.exec(text) ?? [];
-  return nameSchema.safeParse(name).success ? { role: role as 'operator' | 'viewer', name, seed } : null;
+export function readToken(text: string): (Identity & { seed: string }) | null {
+  const [, team = null, role, name, seed = ''] =
+    /^(?:([^/]{1,128})\/)?(operator|viewer)\.(.{1,128})\.(SU[A-Z2-7]{56})$/.exec(text) ?? [];
+  const identity = identitySchema.extend({ name: nameSchema }).safeParse({ role, name, team }).data;
+  return identity ? { ...identity, seed } : null;
 }
+
+/** A change to the register of credentials, for the audit log. `actor` is the user who ran the command. */
+export const credentialChangeSchema = z.object({
+  id: nameSchema,
+  at: countSchema,
+  actor: labelSchema,
+  command: z.enum(['issue-credentials', 'rotate-credentials', 'revoke-credentials']),
+  team: nameSchema.nullable(),
+  detail: z.string().max(500),
+});
+export type CredentialChange = z.infer<typeof credentialChangeSchema>;

@@ -1,6 +1,10 @@
 import { z } from 'zod';
 import { deploymentCommandSchema } from '../commands/commands';
+import { credentialChangeSchema } from '../messages/credentials';
+import { identitySchema } from '../messages/identity';
+import { LIMITS } from '../specs/limits';
 import { countSchema, labelSchema, nameSchema } from '../specs/names';
+import { auditEntrySchema } from '../views/audit';
 import { confirmationSchema } from '../views/confirmation';
 import { parkedViewSchema, restoreViewSchema, statusSchema } from '../views/operations';
 import { eventViewSchema } from '../views/views';
@@ -69,6 +73,33 @@ export const CLUSTER_QUERIES = {
     reply: restoreViewSchema,
     http: [{ at: 'POST /restore/confirm' }],
   }),
+  auditLog: defineQuery({
+    summary: 'List the newest entries of the audit log that have no task, oldest first',
+    role: 'viewer',
+    subject: 'billet.query.audit-log',
+    body: z.object({ limit }),
+    reply: z.array(auditEntrySchema),
+  }),
+  credentialChanges: defineQuery({
+    summary: 'Write changes of credentials to the audit log',
+    role: 'operator',
+    subject: 'billet.admin.credential-changes',
+    body: z.object({ changes: z.array(credentialChangeSchema).max(LIMITS.batch) }),
+    reply: nothing,
+  }),
+  auditRefusal: defineQuery({
+    summary: 'Write a command that the api has refused to the audit log',
+    role: 'service',
+    subject: 'billet.claims.audit-refusal',
+    body: z.object({
+      id: nameSchema,
+      type: nameSchema,
+      deployment: deployment.optional(),
+      sender: identitySchema,
+      reason: z.string(),
+    }),
+    reply: nothing,
+  }),
   replicaPing: defineQuery({
     summary: 'Say whether a replica is alive',
     role: 'service',
@@ -87,7 +118,7 @@ export const CLUSTER_QUERIES = {
     summary: 'Pass a command to the replica that leads its deployment',
     role: 'service',
     subject: 'billet.replica.{replica}.command',
-    body: z.object({ replica, command: deploymentCommandSchema }),
+    body: z.object({ replica, command: deploymentCommandSchema, sender: identitySchema.optional() }),
     reply: nothing,
   }),
   /** The reply has a list for each deployment. */

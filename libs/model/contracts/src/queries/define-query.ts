@@ -29,6 +29,11 @@ export const defineQuery = <Body extends z.ZodObject, Reply extends z.ZodType>(
 export const nothing = z.object({});
 /** Null: all deployments. */
 export const anyDeployment = nameSchema.nullable().default(null);
+/** The queries on all deployments can be narrowed to some. */
+export const whichDeployments = {
+  deployment: anyDeployment,
+  among: z.array(nameSchema).optional().describe('With no deployment named: only these.'),
+};
 export const base64 = z.string().max(Math.ceil(LIMITS.chunkBytes / 3) * 4);
 /** Milliseconds since 1970. Null: now. */
 export const at = timeSchema.nullable().default(null);

@@ -19,7 +19,16 @@ import {
   taskViewSchema,
   vmViewSchema,
 } from '../views/views';
-import { anyDeployment, at, defineQuery, eventsQuery, limit, taskQuery, taskReply } from './define-query';
+import {
+  anyDeployment,
+  at,
+  defineQuery,
+  eventsQuery,
+  limit,
+  taskQuery,
+  taskReply,
+  whichDeployments,
+} from './define-query';
 
 const deployment = nameSchema;
 
@@ -33,7 +42,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'List deployments',
     role: 'viewer',
     subject: 'billet.query.deployments',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(deploymentViewSchema),
     http: [{ at: 'GET /deployments', order: ({ name }) => [name] }],
   }),
@@ -41,7 +50,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'List instances, now or at a time',
     role: 'viewer',
     subject: 'billet.query.instances',
-    body: z.object({ deployment: anyDeployment, at }),
+    body: z.object({ ...whichDeployments, at }),
     reply: z.array(instanceViewSchema),
     http: [
       { at: 'GET /instances', order: byInstance },
@@ -52,7 +61,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'List VMs',
     role: 'viewer',
     subject: 'billet.query.vms',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(vmViewSchema),
     http: [{ at: 'GET /vms', order: (one) => [one.deployment, one.id] }],
   }),
@@ -60,7 +69,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'List the live migrations that are under way',
     role: 'viewer',
     subject: 'billet.query.migrations',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(migrationViewSchema),
     http: [{ at: 'GET /migrations', order: (one) => [one.deployment, one.id] }],
   }),
@@ -68,7 +77,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'For each VM that has live migration on: its hardware if it can migrate, or else why not',
     role: 'viewer',
     subject: 'billet.query.migratable-vms',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(
       z.object({ vm: nameSchema, hardware: hardwareSchema.optional(), obstacle: obstacleSchema.optional() }),
     ),
@@ -77,7 +86,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'List what load balancers send traffic to',
     role: 'viewer',
     subject: 'billet.query.endpoints',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(backendViewSchema),
     http: [{ at: 'GET /endpoints', order: (one) => [one.deployment, one.backend] }],
   }),
@@ -85,7 +94,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: "List each group's floor",
     role: 'viewer',
     subject: 'billet.query.budgets',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(budgetViewSchema),
     http: [{ at: 'GET /budgets', order: (one) => [one.deployment, one.group] }],
   }),
@@ -116,7 +125,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: "Give a deployment's VMs in brief, now or at a time",
     role: 'viewer',
     subject: 'billet.query.placements',
-    body: z.object({ deployment: anyDeployment, at }),
+    body: z.object({ ...whichDeployments, at }),
     reply: z.array(placementsSchema),
     http: [{ at: `GET ${DEPLOYMENT_PATH}/placements` }],
   }),
@@ -132,7 +141,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: 'Search among deployments, with their groups, instances and tasks',
     role: 'viewer',
     subject: 'billet.query.search',
-    body: z.object({ text: searchTextSchema, deployment: anyDeployment, at }),
+    body: z.object({ text: searchTextSchema, ...whichDeployments, at }),
     reply: z.array(matchSchema),
   }),
   explain: defineQuery({
@@ -147,7 +156,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: "List deployments' tasks",
     role: 'viewer',
     subject: 'billet.query.deployment-tasks',
-    body: z.object({ deployment: anyDeployment, limit, newest }),
+    body: z.object({ ...whichDeployments, limit, newest }),
     reply: z.array(taskViewSchema),
   }),
   deploymentTask: defineQuery({
@@ -161,7 +170,7 @@ export const DEPLOYMENT_QUERIES = {
     summary: "List deployments' events",
     role: 'viewer',
     subject: 'billet.query.deployment-events',
-    body: eventsQuery.extend({ deployment: anyDeployment, newest }),
+    body: eventsQuery.extend({ ...whichDeployments, newest }),
     reply: z.array(eventViewSchema),
   }),
 };

@@ -40,6 +40,8 @@ export const fleetCopySchema = z.object({
       }),
     )
     .optional(),
+  /** Each deployment that has a team, with that team. */
+  teams: z.array(z.tuple([nameSchema, nameSchema])).optional(),
   disks: z.array(diskSchema),
   pools: z.array(z.tuple([poolNameSchema, poolRoomSchema])).optional(),
   bars: z.array(barSchema).optional(),

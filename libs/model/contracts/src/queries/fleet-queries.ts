@@ -4,7 +4,7 @@ import { cephAddressesSchema } from '../messages/pools';
 import { simulatedFaultSchema } from '../messages/simulation';
 import { catalogSchema } from '../specs/cloud-config';
 import { LIMITS } from '../specs/limits';
-import { countSchema, hashSchema, nameSchema } from '../specs/names';
+import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 import { stragglerSchema } from '../views/drains';
 import {
   choiceSchema,
@@ -14,6 +14,7 @@ import {
   hostViewSchema,
   poolViewSchema,
   taskViewSchema,
+  teamViewSchema,
 } from '../views/views';
 import { at, base64, defineQuery, eventsQuery, limit, nothing, taskQuery, taskReply } from './define-query';
 import { fleetCopySchema } from './fleet-copy';
@@ -66,6 +67,21 @@ export const FLEET_QUERIES = {
     body: nothing,
     reply: z.array(poolViewSchema),
     http: [{ at: 'GET /pools' }],
+  }),
+  teams: defineQuery({
+    summary: 'List teams, with what each uses of its quota',
+    role: 'viewer',
+    subject: 'billet.query.teams',
+    body: nothing,
+    reply: z.array(teamViewSchema),
+    http: [{ at: 'GET /teams', order: ({ name }) => [name] }],
+  }),
+  assignTeam: defineQuery({
+    summary: "Store a deployment's team",
+    role: 'service',
+    subject: 'billet.claims.assign-team',
+    body: z.object({ deployment: nameSchema, team: nameSchema.nullable(), task: nameSchema, actor: labelSchema }),
+    reply: nothing,
   }),
   settleRestore: defineQuery({
     summary: 'Store the claims of the VMs that a restore adopts, and bar the hosts that are silent',

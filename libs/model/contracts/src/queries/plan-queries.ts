@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { changeCommandSchema, removalCommandSchema } from '../commands/commands';
-import { reattachSchema } from '../commands/deployment-commands';
+import { reattachSchema, teamField } from '../commands/deployment-commands';
 import { drainRequestSchema } from '../commands/fleet-commands';
 import { LIMITS } from '../specs/limits';
 import { countSchema, nameSchema } from '../specs/names';
@@ -24,7 +24,13 @@ export const PLAN_QUERIES = {
     summary: 'Show what a deploy would do',
     role: 'operator',
     subject: 'billet.query.plan',
-    body: z.object({ manifest: sourcesSchema, force, reattach: reattachSchema }),
+    body: z.object({
+      manifest: sourcesSchema,
+      force,
+      reattach: reattachSchema,
+      team: teamField,
+      onlyOwn: z.boolean().optional().describe("Refuse unless the deployment is new, or is already that team's."),
+    }),
     reply: planSchema,
     http: [{ at: 'POST /plans', yaml: 'manifest' }],
   }),

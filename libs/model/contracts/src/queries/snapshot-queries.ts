@@ -3,7 +3,7 @@ import { locationSchema, snapshotFileSchema } from '../messages/snapshots';
 import { LIMITS } from '../specs/limits';
 import { countSchema, hashSchema, nameSchema } from '../specs/names';
 import { diskJobViewSchema, scheduleViewSchema, snapshotViewSchema } from '../views/snapshots';
-import { anyDeployment, base64, defineQuery } from './define-query';
+import { anyDeployment, base64, defineQuery, whichDeployments } from './define-query';
 
 const host = nameSchema;
 const job = nameSchema;
@@ -32,7 +32,7 @@ export const SNAPSHOT_QUERIES = {
     summary: "Say how each instance's schedule of snapshots is doing",
     role: 'viewer',
     subject: 'billet.query.schedules',
-    body: z.object({ deployment: anyDeployment }),
+    body: z.object(whichDeployments),
     reply: z.array(scheduleViewSchema),
     http: [{ at: 'GET /snapshot-schedules', order: (one) => [one.deployment, one.instance] }],
   }),

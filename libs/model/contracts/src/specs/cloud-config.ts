@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { poolNameSchema } from '../messages/pools';
 import { networkSchema } from './addresses';
-import { countSchema, hashSchema, labelSchema } from './names';
+import { countSchema, hashSchema, labelSchema, nameSchema } from './names';
 
 /** Cores, and MiB of memory and root disk. */
 export const sizeSchema = z.object({ cpu: countSchema, ram: countSchema, disk: countSchema });
@@ -47,7 +47,22 @@ export type Aggregate = z.infer<typeof aggregateSchema>;
 
 export const quotaSchema = z.object({ instances: countSchema, cpu: countSchema, ram: countSchema }).partial();
 export type Quota = z.infer<typeof quotaSchema>;
-export const quotaResourceSchema = quotaSchema.keyof();
+/** `disk` is the MiB of all of a team's persistent disks, orphans included. */
+export const teamQuotaSchema = quotaSchema.extend({ disk: countSchema.optional() });
+export type TeamQuota = z.infer<typeof teamQuotaSchema>;
+export const quotaResourceSchema = teamQuotaSchema.keyof();
+
+const granted = z.array(labelSchema).optional();
+/** What a team's deployments may use. A list that is absent allows all. */
+const teamSchema = z.object({
+  name: nameSchema,
+  networks: granted,
+  vmTypes: granted,
+  diskTypes: granted,
+  backends: granted,
+  quota: teamQuotaSchema.optional(),
+});
+export type Team = z.infer<typeof teamSchema>;
 
 export const ALGORITHMS = ['spread', 'pack', 'first-fit', 'random'] as const;
 export type Algorithm = (typeof ALGORITHMS)[number];
@@ -95,6 +110,7 @@ export const cloudConfigSchema = z.object({
   migration: migrationSettingsSchema.optional(),
   backupStore: backupStoreSchema.optional(),
   storagePools: z.array(storagePoolSchema).optional(),
+  teams: z.array(teamSchema).optional(),
 });
 export type CloudConfig = z.infer<typeof cloudConfigSchema>;
 
@@ -123,3 +139,6 @@ export const EMPTY_CLOUD_CONFIG: CloudConfig = {
 /** What a manifest is checked against: the cloud config, and the images in the order of their upload. */
 export const catalogSchema = z.object({ cloudConfig: cloudConfigSchema.nullable(), images: z.array(imageSchema) });
 export type Catalog = z.infer<typeof catalogSchema>;
+
+export const teamIn = (config: CloudConfig | null, name: string | null | undefined): Team | undefined =>
+  config?.teams?.find((team) => team.name === name);

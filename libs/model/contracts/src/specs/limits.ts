@@ -40,6 +40,10 @@ export const LIMITS = {
   callersRequests: 1000,
   strangersRequests: 100,
   waitingRehearsals: 100,
+  /** Requests of one team that one scheduler has open at once. */
+  teamRequests: 256,
+  /** Refusals of one actor that a service writes to the audit log in a minute. */
+  auditedRefusals: 600,
   /** What one rehearsal or one look at the past may take of its worker thread. */
   workerMs: 300_000,
   workerHeapMib: 2048,

@@ -5,6 +5,11 @@ import { quotaResourceSchema, sizeSchema } from '../specs/cloud-config';
 export const remedySchema = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('lower-count'), group: z.string(), count: z.number() }),
   z.object({ kind: z.literal('add-hosts'), az: z.string(), count: z.number(), ...sizeSchema.shape }),
-  z.object({ kind: z.literal('raise-quota'), resource: quotaResourceSchema, to: z.number() }),
+  z.object({
+    kind: z.literal('raise-quota'),
+    resource: quotaResourceSchema,
+    to: z.number(),
+    team: z.string().optional(),
+  }),
 ]);
 export type Remedy = z.infer<typeof remedySchema>;

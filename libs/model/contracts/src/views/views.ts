@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { funnelSchema } from '../messages/claims';
+import { proofSchema } from '../messages/identity';
 import { forwardSchema } from '../messages/migrations';
 import { barSchema } from '../messages/pools';
-import { sizeSchema } from '../specs/cloud-config';
+import { sizeSchema, teamQuotaSchema } from '../specs/cloud-config';
 import { problemSchema } from '../specs/sources';
 import { endpointSchema } from '../messages/endpoints';
 import { failureSchema, sequelSchema } from './failures';
@@ -29,6 +30,8 @@ export const taskViewSchema = z.object({
   /** `rejected`: the command was bad, and nothing was stored. */
   state: z.enum(['running', 'done', 'failed', 'rejected']),
   actor: text,
+  /** Present if a credential proved the actor. */
+  proof: proofSchema.optional(),
   started_at: text,
   ended_at: maybe,
   /** Instances that still have work ahead of them. */
@@ -133,6 +136,9 @@ export const deploymentViewSchema = z.object({
   uses: z.array(
     z.object({ kind: z.enum(['zone', 'network', 'VM type', 'disk type', 'affinity group']), name: text, group: text }),
   ),
+  /** Absent if the deployment belongs to no team, or joins no backend. */
+  team: text.optional(),
+  backends: z.array(text).optional(),
   /** Why the deployment's stream cannot be read. Only `name` is then known, and the other fields are empty. */
   unreadable: text.optional(),
 });
@@ -182,6 +188,15 @@ export const budgetViewSchema = z.object({
   to_update: toUpdate,
 });
 export type BudgetView = z.infer<typeof budgetViewSchema>;
+
+export const teamViewSchema = z.object({
+  name: text,
+  /** Deleted ones too, since their history and their orphans stay the team's. */
+  deployments: z.array(text),
+  used: teamQuotaSchema.required(),
+  quota: teamQuotaSchema,
+});
+export type TeamView = z.infer<typeof teamViewSchema>;
 
 export const healingViewSchema = z.object({
   on: z.boolean(),

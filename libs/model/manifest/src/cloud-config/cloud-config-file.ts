@@ -91,7 +91,18 @@ export function cloudConfigFile(config: CloudConfig): string {
         config.hostTimeoutMs === defaults.hostTimeoutMs ? null : { host_timeout: durationText(config.hostTimeoutMs) },
       migration: config.migration && migrationOf(config.migration),
       backup_store: config.backupStore,
-      quotas: config.quotas.map(({ deployment, ...limits }) => ({ deployment, ...limits })),
+      // An empty list allows nothing, so it is kept.
+      teams: config.teams?.map(({ name, networks, vmTypes, diskTypes, backends }) => ({
+        name,
+        networks,
+        vm_types: vmTypes,
+        disk_types: diskTypes,
+        backends,
+      })),
+      quotas: [
+        ...config.quotas.map(({ deployment, ...limits }) => ({ deployment, ...limits })),
+        ...(config.teams ?? []).flatMap(({ name, quota }) => (quota ? { team: name, ...quota } : [])),
+      ],
     }),
   };
   return stringify(file, { compat: 'yaml-1.1', indentSeq: false, lineWidth: 0, aliasDuplicateObjects: false });

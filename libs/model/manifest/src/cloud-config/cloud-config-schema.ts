@@ -1,5 +1,6 @@
+import { quotaSchema, teamSchema } from './teams';
 import { backupStoreSchema, storagePoolSchema } from './storage';
-import { ALGORITHMS, EMPTY_CLOUD_CONFIG, LIMITS, MIGRATION_DEFAULTS } from '@billet/contracts';
+import { ALGORITHMS, EMPTY_CLOUD_CONFIG, MIGRATION_DEFAULTS } from '@billet/contracts';
 import { FILTERS } from '@billet/placement';
 import { networkSchema } from './networks';
 import {
@@ -45,8 +46,6 @@ const cloudProperties = maybe(
 );
 
 const overcommit = maybe(section({ cpu: maybe(ratio), ram: maybe(ratio), disk: maybe(ratio) }));
-
-const count = maybe(integer(0, 2 ** 40));
 
 export const cloudConfigFileSchema = section(
   {
@@ -101,17 +100,8 @@ export const cloudConfigFileSchema = section(
     ),
     storage_pools: or(list(storagePoolSchema), []),
     backup_store: maybe(backupStoreSchema),
-    quotas: or(
-      list(
-        section({
-          deployment: name,
-          instances: maybe(integer(0, LIMITS.instancesPerDeployment)),
-          cpu: count,
-          ram: count,
-        }),
-      ),
-      [],
-    ),
+    teams: or(list(teamSchema), []),
+    quotas: or(list(quotaSchema), []),
   },
   { ignored: ['compilation'] },
 );

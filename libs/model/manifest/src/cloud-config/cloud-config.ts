@@ -15,6 +15,7 @@ import { Reader } from '../schema/reader';
 import { lookUp, requireUnique } from '../schema/references';
 import { warnOfUnset } from '../deployment/unset';
 import { storagePoolsOf } from './storage';
+import { checkTeams, deploymentQuotasOf, teamsOf } from './teams';
 
 type Written = z.infer<typeof cloudConfigFileSchema>;
 
@@ -49,11 +50,7 @@ function check(reader: Reader, written: Written): void {
       (position) => [key, position, 'name'],
     );
   }
-  requireUnique(
-    reader,
-    written.quotas.map(({ deployment }) => deployment),
-    (position) => ['quotas', position, 'deployment'],
-  );
+  checkTeams(reader, written);
   requireUnique(reader, written.scheduler?.filters ?? [], (position) => ['scheduler', 'filters', position]);
   written.vm_types.forEach(({ extra_specs: specs }, position) => {
     for (const [key, requirement] of specs) {
@@ -103,7 +100,7 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
     networks,
     aggregates: written.aggregates.map((aggregate) => ({ ...aggregate, overcommit: given(aggregate.overcommit) })),
     affinityGroups: written.affinity_groups,
-    quotas: written.quotas.map((quota) => ({ ...given(quota), deployment: quota.deployment })),
+    quotas: deploymentQuotasOf(written),
     scheduler: {
       ...defaults.scheduler,
       ...given({ ...scheduler, maxAttempts }),
@@ -112,6 +109,7 @@ export function readCloudConfig(document: Document): { config: CloudConfig; warn
     },
     hostTimeoutMs: written.health?.host_timeout ?? defaults.hostTimeoutMs,
     ...(written.migration && { migration: migrationOf(written.migration) }),
+    ...(written.teams.length > 0 && { teams: teamsOf(written) }),
     ...(storagePools.length > 0 && { storagePools }),
     ...(written.backup_store && { backupStore: { ...given(written.backup_store), url: written.backup_store.url } }),
   };

@@ -4,11 +4,14 @@ import {
   type CloudConfig,
   type DeploymentSpec,
   type GroupSpec,
-  type Quota,
   type Reach,
   RESOURCES,
+  type Team,
+  teamIn,
+  type TeamQuota,
   thousands,
 } from '@billet/contracts';
+import { teamFaultsOf } from '../deployment/team-limits';
 import { loadDocument } from '../document/document';
 import { readManifest } from '../deployment/manifest';
 
@@ -44,7 +47,7 @@ function groupChanges(was: GroupSpec, is: GroupSpec): Change[] {
   return changes;
 }
 
-const quotaText = (quota: Quota): string =>
+const quotaText = (quota: TeamQuota = {}): string =>
   Object.entries(quota)
     .map(([resource, limit]) => `${resource} ${thousands(limit)}`)
     .join(', ') || 'none';
@@ -65,8 +68,36 @@ function deploymentChanges(was: DeploymentSpec, is: DeploymentSpec): Change[] {
   return changes;
 }
 
+function teamChanges(spec: DeploymentSpec, was: Team | undefined, is: Team | undefined): Change[] {
+  if (!was || !is) return [];
+  const [before, after] = [quotaText(was.quota), quotaText(is.quota)];
+  const known = new Set(teamFaultsOf(spec, was).map(({ group, key }) => `${group}/${key}`));
+  return [
+    ...(before === after
+      ? []
+      : [
+          {
+            change: 'quota',
+            text: `the quota of its team, ${is.name}, changes at once: ${before} -> ${after}`,
+          } as const,
+        ]),
+    ...teamFaultsOf(spec, is)
+      .filter(({ group, key }) => !known.has(`${group}/${key}`))
+      .map(({ group, key, message }): Change => ({
+        change: 'rejected',
+        text: `its manifest would be rejected: ${group}/${key} ${message}`,
+      })),
+  ];
+}
+
 /** `text` is the manifest that `deployed` was made from. */
-export function reachOf(text: string, deployed: DeploymentSpec, before: CloudConfig, after: CloudConfig): Reach[] {
+export function reachOf(
+  text: string,
+  deployed: DeploymentSpec,
+  before: CloudConfig,
+  after: CloudConfig,
+  team?: string,
+): Reach[] {
   const document = loadDocument({ file: { name: 'the deployed manifest', text } });
   const images = deployed.groups.map(({ launch }) => launch.image);
   const read = (cloudConfig: CloudConfig): DeploymentSpec | string => {
@@ -85,7 +116,11 @@ export function reachOf(text: string, deployed: DeploymentSpec, before: CloudCon
       : [{ deployment, group: null, change: 'rejected', text: `its manifest would be rejected: ${is}` }];
   const was = typeof old === 'string' ? deployed : old;
   return [
-    ...deploymentChanges(was, is).map((change) => ({ deployment, group: null, ...change })),
+    ...[...deploymentChanges(was, is), ...teamChanges(is, teamIn(before, team), teamIn(after, team))].map((change) => ({
+      deployment,
+      group: null,
+      ...change,
+    })),
     ...is.groups.flatMap((spec, position) =>
       groupChanges(was.groups[position] ?? spec, spec).map((change) => ({ deployment, group: spec.name, ...change })),
     ),

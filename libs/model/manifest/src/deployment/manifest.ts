@@ -11,13 +11,14 @@ import {
 import { given } from '../schema/fields';
 import type { Document } from '../document/document';
 import { render } from '../document/render';
-import { child, reject, textOf } from '../document/tree';
+import { child, type Origin, reject, textOf } from '../document/tree';
 import { groupSpecOf, type Surroundings } from './group';
 import { checkBlueGreen, checkStrictGroups } from './group-policy';
 import { manifestFileSchema, type WrittenGroup, type WrittenManifest } from './manifest-schema';
 import { Reader } from '../schema/reader';
 import { lookUp, requireUnique } from '../schema/references';
 import { imageFor } from './stemcells';
+import { LIMITED_KEYS } from './team-limits';
 import { warnOfUnset } from './unset';
 
 export interface Manifest {
@@ -26,6 +27,8 @@ export interface Manifest {
   readonly hash: string;
   /** By hash, the texts that events only name, because they hold secrets: the manifest and each group's guest data. */
   readonly texts: ReadonlyMap<string, string>;
+  /** By GROUP/KEY, where each key that a team's limits bear on is written. Empty in a fleet with no teams. */
+  readonly origins: ReadonlyMap<string, Origin>;
   readonly notes: string[];
   readonly warnings: Problem[];
 }
@@ -142,6 +145,11 @@ export function readManifest(document: Document, { cloudConfig: config, images }
     },
     hash,
     texts: new Map([...around.guestData, [hash, text]]),
+    origins: new Map(
+      (config.teams ? groups : []).flatMap(({ spec, path }) =>
+        LIMITED_KEYS.map((key) => [`${spec.name}/${key}`, reader.originOf([...path, key])] as const),
+      ),
+    ),
     notes: notesOn(document, reader, written),
     warnings: reader.warnings,
   };

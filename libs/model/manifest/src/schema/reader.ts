@@ -56,6 +56,11 @@ export class Reader {
     if (this.warnings.length < MOST_PROBLEMS) this.warnings.push({ file, line, message });
   }
 
+  originOf(path: Path): Origin {
+    const { file, line } = this.locate(path).origin;
+    return { file, line };
+  }
+
   /** Whether the map is seen for the first time, however many aliases point at it. */
   firstSight(node: MapNode): boolean {
     return !this.checked.has(node) && Boolean(this.checked.add(node));
