@@ -1,6 +1,14 @@
 import { type Bus, retryUnanswered } from '@billet/bus';
-import { type Accepted, BadInput, type DeploymentCommand, NotFound, type Reply, type Sources } from '@billet/contracts';
-import type { PreparedCommand } from '@billet/deployment';
+import {
+  type Accepted,
+  BadInput,
+  type Catalog,
+  type DeploymentCommand,
+  NotFound,
+  type Reply,
+  type Sources,
+} from '@billet/contracts';
+import { type PreparedCommand, rollbackTarget } from '@billet/deployment';
 import { batched, type EventStore } from '@billet/event-store';
 import { loadDocument, type Manifest, readManifest, resized } from '@billet/manifest';
 import { BUS, STORE } from '@billet/service';
@@ -9,6 +17,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { Deployments } from './deployments';
 import type { ConductorJobs } from './jobs/jobs';
 import { specText } from './spec-text';
+import { TeamChecks } from './team-checks';
 
 /** How long to wait for the scheduler: long enough for it to restart. */
 const PATIENCE_MS = 10_000;
@@ -33,6 +42,7 @@ export class CommandPreparer {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(Deployments) private readonly deployments: Deployments,
+    @Inject(TeamChecks) private readonly teams: TeamChecks,
     @Inject(Workers) private readonly workers: Workers<ConductorJobs>,
   ) {}
 
@@ -43,12 +53,16 @@ export class CommandPreparer {
 
   async prepare(command: DeploymentCommand, accepted: Accepted): Promise<Preparation> {
     if (command.type === 'deploy') return this.deployNamed(command, accepted);
-    await this.deployments.existing(command.deployment);
+    if (command.type === 'set-team') return this.setTeam(command, accepted);
+    const owner = await this.deployments.existing(command.deployment);
     switch (command.type) {
       case 'resize':
         return this.resize(command, accepted);
       case 'rollback': {
-        const [{ images }, disks] = await Promise.all([this.catalog(null), this.bus.ask('disks', {})]);
+        const [{ cloudConfig, images }, disks] = await Promise.all([this.catalog(null), this.bus.ask('disks', {})]);
+        // An earlier revision may be from before the team had the deployment.
+        const target = accepted.proof?.team && (await owner.read((state) => rollbackTarget(state, command.revision)));
+        if (target && 'spec' in target) await this.teams.check({ spec: target.spec }, cloudConfig, accepted);
         return { prepared: { ...command, ...accepted, disks, images } };
       }
       case 'recreate':
@@ -66,15 +80,17 @@ export class CommandPreparer {
 
   async deploy(
     sources: Sources,
-    { force, ifRevision, reattach }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision' | 'reattach'>,
+    { force, ifRevision, reattach, team }: Pick<CommandOf<'deploy'>, 'force' | 'ifRevision' | 'reattach' | 'team'>,
     accepted: Accepted,
   ): Promise<Required<Preparation>> {
-    const manifest = await this.read(sources);
+    const catalog = await this.catalog(null);
+    const manifest = await this.read(sources, catalog);
     const { spec, hash } = manifest;
+    const handOver = await this.teams.check(manifest, catalog.cloudConfig, accepted, team);
     const disks = reattach ? await this.bus.ask('disks', {}) : undefined;
     return {
       manifest,
-      prepared: { ...accepted, type: 'deploy', spec, manifest: hash, ifRevision, force, reattach: disks },
+      prepared: { ...accepted, ...handOver, type: 'deploy', spec, manifest: hash, ifRevision, force, reattach: disks },
     };
   }
 
@@ -82,10 +98,9 @@ export class CommandPreparer {
     return specText(this.store, hash);
   }
 
-  private async read(sources: Sources): Promise<Manifest> {
-    if (JSON.stringify(sources).length <= SMALL_FILES_BYTES)
-      return readManifest(loadDocument(sources), await this.catalog(null));
-    return this.workers.run('readManifest', { sources, catalog: await this.catalog(null) }, { queue: 'command' });
+  private async read(sources: Sources, catalog: Catalog): Promise<Manifest> {
+    if (JSON.stringify(sources).length <= SMALL_FILES_BYTES) return readManifest(loadDocument(sources), catalog);
+    return this.workers.run('readManifest', { sources, catalog }, { queue: 'command' });
   }
 
   private async deployNamed(command: CommandOf<'deploy'>, accepted: Accepted): Promise<Preparation> {
@@ -101,8 +116,16 @@ export class CommandPreparer {
     const { hash, spec, basis } = await this.deployments
       .open(deployment)
       .read((state) => ({ hash: state.manifest, spec: state.spec, basis: state.specRevision }));
-    const manifest = resized((await this.textOf(hash)) ?? '', spec, group, vmType, await this.catalog(null));
+    const catalog = await this.catalog(null);
+    const manifest = resized((await this.textOf(hash)) ?? '', spec, group, vmType, catalog);
+    await this.teams.check({ spec: manifest.spec }, catalog.cloudConfig, accepted);
     return { manifest, prepared: { ...command, ...accepted, spec: manifest.spec, manifest: manifest.hash, basis } };
+  }
+
+  private async setTeam(command: CommandOf<'set-team'>, accepted: Accepted): Promise<Preparation> {
+    const spec = await (await this.deployments.known(command.deployment)).read((state) => state.spec);
+    await this.teams.check({ spec }, (await this.catalog(null)).cloudConfig, accepted, command.team);
+    return { prepared: { ...command, ...accepted, handsTo: command.team } };
   }
 
   private async restoreDisk(command: CommandOf<'restore-disk'>, accepted: Accepted): Promise<Preparation> {

@@ -3,12 +3,24 @@ import { type Accepted, type DeploymentCommand, type Query, type Reply } from '@
 import type { PreparedCommand } from '@billet/deployment';
 import { blobKey, type EventStore, putBlob } from '@billet/event-store';
 import type { Manifest } from '@billet/manifest';
-import { BUS, Freeze, OnCommand, OnQuery, Replicas, STORE, takeCommand } from '@billet/service';
+import {
+  AuditLog,
+  BUS,
+  type Delivery,
+  Freeze,
+  OnCommand,
+  OnQuery,
+  Replicas,
+  STORE,
+  takeCommand,
+} from '@billet/service';
 import { Workers } from '@billet/workers';
 import { Controller, Inject } from '@nestjs/common';
+import { Ctx, Payload } from '@nestjs/microservices';
 import { Deployments } from './deployments';
 import { CommandPreparer } from './command-preparer';
 import type { ConductorJobs } from './jobs/jobs';
+import { TeamChecks } from './team-checks';
 
 /** The longest wait for another replica to accept a command. A large deploy is rehearsed before its task is stored. */
 const LONGEST_MS = 600_000;
@@ -23,6 +35,8 @@ export class CommandsController {
     @Inject(CommandPreparer) private readonly preparer: CommandPreparer,
     @Inject(Workers) private readonly workers: Workers<ConductorJobs>,
     @Inject(Replicas) private readonly replicas: Replicas,
+    @Inject(AuditLog) private readonly audit: AuditLog,
+    @Inject(TeamChecks) private readonly teams: TeamChecks,
     @Inject(Freeze) private readonly freeze: Freeze,
   ) {}
 
@@ -31,31 +45,34 @@ export class CommandsController {
    * later command overtakes it.
    */
   @OnCommand('conductor')
-  take(command: DeploymentCommand): Promise<unknown> {
+  take(@Payload() command: DeploymentCommand, @Ctx() { sender }: Delivery): Promise<unknown> {
     const { replicas, bus } = this;
     return retryUnanswered(() => {
       const replica = replicas.ownerOf(command.deployment) ?? replicas.id;
-      if (replica === replicas.id) return this.carryOut({ command });
-      return replicas.whileHere(replica, bus.ask('replicaCommand', { replica, command }, LONGEST_MS));
+      if (replica === replicas.id) return this.carryOut({ command, sender });
+      return replicas.whileHere(replica, bus.ask('replicaCommand', { replica, command, sender }, LONGEST_MS));
     }, HANDOVER_MS);
   }
 
   @OnQuery('replicaCommand')
-  async carryOut({ command }: Pick<Query<'replicaCommand'>, 'command'>): Promise<Reply<'replicaCommand'>> {
-    const { deployments } = this;
+  async carryOut({ command, sender }: Omit<Query<'replicaCommand'>, 'replica'>): Promise<Reply<'replicaCommand'>> {
+    const { bus, audit, deployments } = this;
     const known = await deployments.lookUp(command.deployment);
-    await takeCommand(this.bus, command, known, async (accepted) => {
+    await takeCommand({ bus, audit }, { command, sender }, known, async (accepted) => {
       await this.freeze.requireThawed();
-      const prepared = await this.prepare(command, accepted);
+      const prepared = await this.prepare(command, accepted, !known);
       return { prepared, owner: deployments.open(command.deployment, !known) };
     });
     return {};
   }
 
-  private async prepare(command: DeploymentCommand, accepted: Accepted): Promise<PreparedCommand> {
+  private async prepare(command: DeploymentCommand, accepted: Accepted, isNew: boolean): Promise<PreparedCommand> {
     const { prepared, manifest } = await this.preparer.prepare(command, accepted);
-    const checked = { ...prepared, ...(await this.preconditionsOf(command, prepared)) };
+    const checked = { ...prepared, ...(await this.preconditionsOf(command, prepared, isNew)) };
     if (manifest && !checked.foreseen) await this.keepTexts(manifest);
+    // A refused deploy hands nothing over. A first one does, or its sender could not see the task.
+    if (checked.handsTo === undefined || (checked.foreseen && !isNew)) return { ...checked, handsTo: undefined };
+    await this.teams.assign(command.deployment, checked.handsTo, accepted);
     return checked;
   }
 
@@ -63,9 +80,12 @@ export class CommandsController {
   private async preconditionsOf(
     command: DeploymentCommand,
     prepared: PreparedCommand,
+    isNew: boolean,
   ): Promise<Pick<PreparedCommand, 'foreseen' | 'ifRevision'>> {
     const confirmation = 'confirmation' in command ? command.confirmation : undefined;
-    const mustFit = command.type === 'resize' || (command.type === 'deploy' && command.rehearse);
+    const mustFit =
+      command.type === 'resize' ||
+      (command.type === 'deploy' && (command.rehearse || (prepared.handsTo !== undefined && !isNew)));
     if (confirmation === undefined && !mustFit) return {};
     const made = await this.workers.run('foresee', { prepared, confirmation }, { queue: 'command' });
     const failure = mustFit || made.outcome === 'refused' ? made.failure : null;

@@ -203,7 +203,7 @@ export class DeploymentQueries {
     query: Query<Name>,
     caller?: Caller,
   ): Promise<(TaskView | EventView)[]> {
-    const { live, deleted } = await this.deployments.list();
+    const { live, deleted } = await this.deployments.list(query.among);
     deleted.sort((a, b) => b.until - a.until);
     let found: (TaskView | EventView)[] = [];
     for (let names = live; ; names = deleted.splice(0, DELETED_AT_ONCE).map((one) => one.name)) {
@@ -223,8 +223,9 @@ export class DeploymentQueries {
       const holder = await this.deployments.withTask(query.id);
       return holder === null ? [] : [holder];
     }
-    if (name === 'deploymentTasks' || name === 'deploymentEvents') return this.deployments.names();
-    const { live, deleted } = await this.deployments.list();
+    const { live, deleted } = await this.deployments.list('among' in query ? query.among : undefined);
+    if (name === 'deploymentTasks' || name === 'deploymentEvents')
+      return [...live, ...deleted.map((one) => one.name)].sort();
     const at = timeIn(query) ?? Infinity;
     return [...live, ...deleted.flatMap((one) => (one.from <= at && at <= one.until ? one.name : []))].sort();
   }

@@ -110,11 +110,13 @@ export class Deployments implements OnModuleDestroy {
     return (await this.store.streams()).flatMap(deploymentIn);
   }
 
-  /** The same names, with those that are marked as deleted set apart. */
-  async list(): Promise<{ live: string[]; deleted: Deleted[] }> {
+  /** The same names, or those of them that are `among` some, with the ones that are marked as deleted set apart. */
+  async list(among?: readonly string[]): Promise<{ live: string[]; deleted: Deleted[] }> {
+    const wanted = among && new Set(among);
     const [live, deleted]: [string[], Deleted[]] = [[], []];
     for (const [stream, head] of await this.store.heads(false)) {
       for (const name of deploymentIn(stream)) {
+        if (wanted?.has(name) === false) continue;
         const mark = this.deleted.markOf(name, head);
         if (mark) deleted.push(mark);
         else live.push(name);

@@ -58,12 +58,12 @@ export class Documents {
     const diff = cloudConfigDiff(before, config);
     const error = views.find(({ unreadable }) => unreadable)?.unreadable ?? whyInUse(config, views);
     const reaches: Reach[] = [];
-    for (const { name } of error === null && diff.length > 0 ? views : []) {
+    for (const { name, team } of error === null && diff.length > 0 ? views : []) {
       const { hash, spec } = await this.deployments
         .open(name)
         .read((state) => ({ hash: state.manifest, spec: state.spec }));
       const text = await this.preparer.textOf(hash);
-      if (before && text !== null) reaches.push(...reachOf(text, spec, before, config));
+      if (before && text !== null) reaches.push(...reachOf(text, spec, before, config, team));
       // Yields between manifests, so that the deployments which this replica leads are not held up.
       await setImmediate();
     }

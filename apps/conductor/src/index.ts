@@ -11,10 +11,11 @@ import { NoticesController } from './notices.controller';
 import { Planner } from './planner';
 import { QueriesController } from './queries.controller';
 import { RestoreController } from './restore.controller';
+import { TeamChecks } from './team-checks';
 
 @Module({
   controllers: [CommandsController, NoticesController, QueriesController, RestoreController],
-  providers: [Deployments, CommandPreparer, Planner, DeploymentQueries, Documents, Gauges],
+  providers: [Deployments, CommandPreparer, Planner, DeploymentQueries, Documents, Gauges, TeamChecks],
 })
 class ConductorModule {}
 

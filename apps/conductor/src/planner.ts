@@ -22,10 +22,11 @@ export class Planner {
   ) {}
 
   async planDeploy(
-    { manifest: sources, force, reattach = false }: Query<'plan'>,
+    { manifest: sources, force, reattach = false, team, onlyOwn }: Query<'plan'>,
     signal: AbortSignal,
   ): Promise<Encoded> {
-    const preparation = await this.preparer.deploy(sources, { force, reattach, ifRevision: null }, headOfPlan());
+    const head = { ...headOfPlan(), ...(onlyOwn && { proof: { team: team ?? null, claimed: 'plan' } }) };
+    const preparation = await this.preparer.deploy(sources, { force, reattach, team, ifRevision: null }, head);
     const input = { ...preparation, sources, reattach };
     return new Encoded(await this.workers.run('planDeploy', input, { queue: 'preview', signal }));
   }

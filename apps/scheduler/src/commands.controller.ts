@@ -3,9 +3,10 @@ import { type Accepted, BadInput, type FleetCommand, type Image, imageName, insp
 import { blobKey, type EventStore } from '@billet/event-store';
 import type { PreparedFleetCommand } from '@billet/fleet';
 import { loadDocument, readCloudConfig } from '@billet/manifest';
-import { BUS, Freeze, OnCommand, STORE, takeCommand } from '@billet/service';
+import { AuditLog, BUS, type Delivery, Freeze, OnCommand, STORE, takeCommand } from '@billet/service';
 import { Workers } from '@billet/workers';
 import { Controller, Inject } from '@nestjs/common';
+import { Ctx, Payload } from '@nestjs/microservices';
 import { allDeployments } from './all-deployments';
 import { dependsOn } from './command-order';
 import { FleetOwner } from './fleet-owner';
@@ -17,13 +18,14 @@ export class CommandsController {
     @Inject(BUS) private readonly bus: Bus,
     @Inject(STORE) private readonly store: EventStore,
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
+    @Inject(AuditLog) private readonly audit: AuditLog,
     @Inject(Freeze) private readonly freeze: Freeze,
     @Inject(Workers) private readonly workers: Workers<SchedulerJobs>,
   ) {}
 
   @OnCommand('scheduler', dependsOn)
-  async take(command: FleetCommand): Promise<void> {
-    await takeCommand(this.bus, command, this.fleet, async (accepted) => {
+  async take(@Payload() command: FleetCommand, @Ctx() { sender }: Delivery): Promise<void> {
+    await takeCommand({ bus: this.bus, audit: this.audit }, { command, sender }, this.fleet, async (accepted) => {
       await this.freeze.requireThawed();
       return { owner: this.fleet, prepared: await this.prepare(command, accepted) };
     });

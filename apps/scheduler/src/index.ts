@@ -2,6 +2,7 @@ import type { Image } from '@billet/contracts';
 import type { EventStore } from '@billet/event-store';
 import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
+import { AuditController } from './audit.controller';
 import { BackupAccessController } from './backup-access.controller';
 import { Backups } from './backups';
 import { ChunkCollector } from './chunk-collector';
@@ -9,6 +10,8 @@ import { CommandsController } from './commands.controller';
 import { DisksController } from './disks.controller';
 import { FENCE_COMMAND, FenceController } from './fence.controller';
 import { FleetOwner, PRESET_IMAGES } from './fleet-owner';
+import { CommandRelay } from './gateway/command-relay';
+import { Gateway } from './gateway/gateway';
 import { ImageChunks } from './image-chunks';
 import { ImagesController } from './images.controller';
 import { NoticesController } from './notices.controller';
@@ -33,8 +36,9 @@ import { STORAGE_SETTINGS, type StorageSettings } from './storage-settings';
     SnapshotsController,
     BackupAccessController,
     RestoreController,
+    AuditController,
   ],
-  providers: [FleetOwner, Backups, StoragePools, ImageChunks, ChunkCollector],
+  providers: [FleetOwner, Backups, StoragePools, ImageChunks, ChunkCollector, Gateway, CommandRelay],
 })
 class SchedulerModule {}
 

@@ -2,17 +2,17 @@ import type { Caller } from '@billet/bus';
 import { Workers } from '@billet/workers';
 import { Ctx, Payload } from '@nestjs/microservices';
 import { type Bus, Malformed, Unanswered } from '@billet/bus';
-import { byName, FLEET_STREAM, QUERIES, type Query, type Reply, RESTORE_STREAM } from '@billet/contracts';
+import { AUDIT_STREAM, byName, FLEET_STREAM, QUERIES, type Query, type Reply, RESTORE_STREAM } from '@billet/contracts';
 import type { EventStore } from '@billet/event-store';
-import { copyOfFleet, diskViews, healingView, hostViews, type Mobility, poolViews } from '@billet/fleet';
+import { copyOfFleet, diskViews, healingView, hostViews, type Mobility, poolViews, teamViews } from '@billet/fleet';
 import { BUS, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
 import type { SchedulerJobs } from './jobs/jobs';
 
-/** The queries that go to the leading scheduler, since only it knows how far a drain or a disk job has come. */
+/** The queries that go to the leading scheduler, since only it commits, and knows how far a drain or a disk job has come. */
 const LEADERS: {
-  [Name in 'stragglers' | 'diskJobs' | 'fleetTasks' | 'fleetTask']: (
+  [Name in 'stragglers' | 'diskJobs' | 'fleetTasks' | 'fleetTask' | 'assignTeam']: (
     fleet: FleetOwner,
     query: Query<Name>,
   ) => Promise<Reply<Name>>;
@@ -26,6 +26,7 @@ const LEADERS: {
     ),
   fleetTasks: (owner, { limit }) => tasksOf(owner, limit),
   fleetTask: taskReply,
+  assignTeam: (owner, body) => owner.submit({ kind: 'team', body }, () => ({})),
 };
 
 @Controller()
@@ -83,6 +84,16 @@ export class QueriesController {
     return this.fleet.read(diskViews);
   }
 
+  @OnQuery('teams')
+  teams(): Promise<Reply<'teams'>> {
+    return this.fleet.read(teamViews);
+  }
+
+  @OnQuery('assignTeam')
+  assignTeam(query: Query<'assignTeam'>): Promise<Reply<'assignTeam'>> {
+    return this.fromLeader('assignTeam', query);
+  }
+
   @OnQuery('pools')
   pools(): Promise<Reply<'pools'>> {
     return this.fleet.read(poolViews);
@@ -121,7 +132,9 @@ export class QueriesController {
 
   @OnQuery('heads')
   async heads(): Promise<Reply<'heads'>> {
-    return [...(await this.store.heads(false))].sort(([a], [b]) => byName(a, b));
+    return [...(await this.store.heads(false))]
+      .filter(([stream]) => stream !== AUDIT_STREAM)
+      .sort(([a], [b]) => byName(a, b));
   }
 
   @OnQuery('restoreEvents')

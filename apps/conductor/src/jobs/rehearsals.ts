@@ -112,7 +112,9 @@ export function rehearsalJobs(store: ReplayStore, recent: RecentStates): Rehears
       const { before } = made.manifests;
       const diff = before === manifest.hash ? [] : manifestDiff(await specText(store, before), loadDocument(sources));
       const hasNoEffect = reattach && made.outcome === 'done' && made.attached_disks.length === 0;
-      const notes = hasNoEffect ? [...manifest.notes, NOTHING_TO_REATTACH] : manifest.notes;
+      const notes = [...manifest.notes, ...(hasNoEffect ? [NOTHING_TO_REATTACH] : [])];
+      if (prepared.handsTo)
+        notes.push(`It will belong to team ${prepared.handsTo}, with its disks, snapshots and history.`);
       return asJson(planOf(made, { diff, notes, warnings: manifest.warnings }));
     },
 

@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { hostname, networkInterfaces } from 'node:os';
-import { type ConnectionOptions, nkeyAuthenticator } from '@nats-io/transport-node';
+import type { Identity } from '@billet/contracts';
+import { type ConnectionOptions, nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
 
 export interface BusAddress {
   /** One or more NATS URLs, separated by commas. */
@@ -8,6 +10,10 @@ export interface BusAddress {
   readonly password?: string;
   /** An NKey's seed, in place of a user and a password. */
   readonly seed?: string;
+  /** The credentials' file. Its seed is read again at each connection, so that a rotation needs no restart. */
+  readonly seedFile?: string;
+  /** Whose the credentials are, if they are a person's. */
+  readonly identity?: Identity;
   /** The subject prefix on which these credentials may get their replies. */
   readonly inbox?: string;
   /** The certificate, in PEM, of the authority that signed the servers' certificates. If it is set, TLS is required. */
@@ -29,8 +35,19 @@ function ownFirst(servers: readonly string[]): string[] {
     .map(({ server }) => server);
 }
 
+/** Undefined if the file cannot be read, as while it is being copied over. */
+function seedIn(file: string | undefined): string | undefined {
+  try {
+    const { seed } = JSON.parse(readFileSync(file ?? '', 'utf8')) as { seed: string };
+    nkeys.fromSeed(Buffer.from(seed));
+    return seed;
+  } catch {
+    return undefined;
+  }
+}
+
 export function connectionOptions(
-  { url, user, password, seed, inbox, ca }: BusAddress,
+  { url, user, password, seed, seedFile, inbox, ca }: BusAddress,
   name: string,
   role: 'service' | 'client',
 ): ConnectionOptions {
@@ -50,7 +67,7 @@ export function connectionOptions(
     // A server whose machine is lost closes no connection. Missed pings are what make a client try the next server.
     pingInterval: servers.length > 1 ? 1000 : 2000,
     maxPingOut: 3,
-    ...(seed !== undefined && { authenticator: nkeyAuthenticator(Buffer.from(seed)) }),
+    ...(seed !== undefined && { authenticator: nkeyAuthenticator(() => Buffer.from(seedIn(seedFile) ?? seed)) }),
     ...(inbox !== undefined && { inboxPrefix: inbox }),
     ...(ca !== undefined && { tls: { ca } }),
     noAsyncTraces: true,

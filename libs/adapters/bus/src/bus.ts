@@ -1,5 +1,7 @@
 import {
   type Body,
+  type Identity,
+  mayAsk,
   messageOf,
   type Notice,
   type NoticeKind,
@@ -7,7 +9,6 @@ import {
   QUERIES,
   type QueryDraft,
   type QueryName,
-  Refused,
   type Reply,
   type Status,
   subjectFor,
@@ -26,39 +27,10 @@ import {
   type Subscription,
 } from '@nats-io/transport-node';
 import { type BusAddress, connectionOptions } from './address';
+import { BusUnreachable, Forbidden, ForbiddenSubject, Unanswered } from './errors';
 import { retry } from './retry';
+import { type Destination, type Sender, throughGateway } from './senders';
 import { type Channel, decode, PARTS_HEADER, unwrap, WAITING_HEADER } from './wire';
-
-/** No service took the query, or the one that did gave no answer in time. Asking again may work. */
-export class Unanswered extends Error {
-  constructor(
-    subject: string,
-    readonly timedOut: boolean,
-    message = timedOut ? `There was no answer in time on ${subject}.` : `No service is listening on ${subject}.`,
-  ) {
-    super(message);
-  }
-}
-
-/** Asks again while nobody answers, since the other side may only be restarting. */
-export const retryUnanswered = <T>(ask: () => Promise<T>, forMs = 60_000): Promise<T> =>
-  retry(forMs, ask, (error) => error instanceof Unanswered);
-
-export class BusUnreachable extends Error {
-  /** `secured`: the bus is a fleet's, and not a local cluster that the user may have forgotten to start. */
-  constructor(
-    message: string,
-    readonly secured = false,
-  ) {
-    super(message);
-  }
-}
-
-/** The bus rejects these credentials, or does not allow them this subject. */
-export class Forbidden extends Refused {}
-
-const forbiddenOn = (subject: string): Forbidden =>
-  new Forbidden(`These credentials do not allow that: they may not publish on ${subject}.`);
 
 const USUAL_MS = 30_000;
 
@@ -81,6 +53,8 @@ export class Bus {
     readonly connection: NatsConnection,
     private readonly restartMs: number,
     private readonly inbox: string | undefined,
+    /** Who this side is known as, if it is a person. */
+    readonly sender: Sender | null,
   ) {
     void this.watchStatus();
   }
@@ -90,13 +64,14 @@ export class Bus {
    * connection.
    */
   static async connect(address: BusAddress, name: string, role: 'service' | 'client'): Promise<Bus> {
-    const { url, seed, inbox, ca, restartMs = 0 } = address;
+    const { url, seed, inbox, ca, identity, restartMs = 0 } = address;
     try {
       const isAbsent = (error: unknown): boolean => !(error instanceof AuthorizationError);
       return new Bus(
         await retry(restartMs, () => connect(connectionOptions(address, name, role)), isAbsent),
         restartMs,
         inbox,
+        identity ? { identity, by: 'credentials' } : null,
       );
     } catch (error) {
       const where = url.replace(/\/\/[^/,]*@/g, '//');
@@ -107,6 +82,20 @@ export class Bus {
         );
       throw new BusUnreachable(`Cannot reach NATS at ${where}: ${messageOf(error)}.`, ca !== undefined);
     }
+  }
+
+  /** The team to which this side is confined. */
+  get team(): string | null {
+    return this.sender?.identity.team ?? null;
+  }
+
+  /** The same connection of a service, with no more rights than its caller has. */
+  onBehalfOf(identity: Identity): Bus {
+    return Object.assign(Object.create(this) as Bus, { sender: { identity, by: 'service' } });
+  }
+
+  newInbox(): string {
+    return createInbox(this.inbox);
   }
 
   publish({ kind, body }: Notice): void {
@@ -139,28 +128,46 @@ export class Bus {
     signal?: AbortSignal,
   ): Promise<Reply<Name>> {
     const isAbsent = (error: unknown): boolean => error instanceof Unanswered && !error.timedOut;
-    return retry(this.restartMs, () => this.askOnce(name, query, timeoutMs, signal), isAbsent);
+    const usual = subjectFor(QUERIES[name].subject, query);
+    const askAt = (destination: Destination): Promise<Reply<Name>> =>
+      this.askOnce(name, destination, query, timeoutMs, signal);
+    const { sender, team } = this;
+    // A fleet-wide sender uses the gateway only for what the audit log should have, and can do without it.
+    const isDirect = !sender || (team === null && !usual.startsWith('billet.admin.') && mayAsk(sender.identity, name));
+    const attempt = (): Promise<Reply<Name>> =>
+      isDirect
+        ? askAt({ subject: usual })
+        : askAt(throughGateway(sender, usual)).catch((error: unknown) => {
+            if (team === null && (isAbsent(error) || error instanceof ForbiddenSubject))
+              return askAt({ subject: usual });
+            throw error;
+          });
+    return retry(this.restartMs, attempt, isAbsent);
   }
 
   private async askOnce<Name extends QueryName>(
     name: Name,
+    { subject, labels }: Destination,
     query: QueryDraft<Name>,
     timeoutMs: number,
     signal?: AbortSignal,
   ): Promise<Reply<Name>> {
     signal?.throwIfAborted();
-    const subject = subjectFor(QUERIES[name].subject, query);
     // A query that is sent while the server is away is lost, so it fails at once instead of waiting out its timeout.
     const { awaited } = this;
     if (!awaited) throw new Unanswered(subject, false);
     const parts: Uint8Array[] = [];
     let replies: QueuedIterator<Msg> | undefined;
     const waiting =
-      timeoutMs > USUAL_MS ? this.connection.subscribe(createInbox(this.inbox), { callback: () => undefined }) : null;
+      timeoutMs > USUAL_MS ? this.connection.subscribe(this.newInbox(), { callback: () => undefined }) : null;
     const stop = (): void => replies?.stop();
     signal?.addEventListener('abort', stop);
     try {
-      const options = { strategy: 'timer', maxWait: timeoutMs, headers: waiting ? headers() : undefined } as const;
+      const options = {
+        strategy: 'timer',
+        maxWait: timeoutMs,
+        headers: labels ?? (waiting ? headers() : undefined),
+      } as const;
       if (waiting) options.headers?.set(WAITING_HEADER, waiting.getSubject());
       replies = (await this.connection.requestMany(subject, JSON.stringify(query), options)) as QueuedIterator<Msg>;
       awaited.add(replies);
@@ -169,7 +176,7 @@ export class Bus {
         return QUERIES[name].reply.parse(unwrap(Buffer.concat(parts).toString())) as Reply<Name>;
       }
     } catch (error) {
-      if (error instanceof PermissionViolationError) throw forbiddenOn(subject);
+      if (error instanceof PermissionViolationError) throw new ForbiddenSubject(subject);
       throw error instanceof NoRespondersError ? new Unanswered(subject, false) : error;
     } finally {
       if (replies) awaited.delete(replies);
@@ -194,6 +201,7 @@ export class Bus {
         if (status) answers.push({ ...status, askedAt, heardAt: Date.now() });
       }
     } catch (error) {
+      if (error instanceof PermissionViolationError) throw new ForbiddenSubject(subject);
       if (!(error instanceof NoRespondersError)) throw error;
     }
     return answers;
@@ -213,7 +221,8 @@ export class Bus {
         this.awaited = null;
       }
       if (status.type !== 'error' || !(status.error instanceof PermissionViolationError)) continue;
-      for (const [tell, subject] of this.watchers) if (subject === status.error.subject) tell(forbiddenOn(subject));
+      for (const [tell, subject] of this.watchers)
+        if (subject === status.error.subject) tell(new ForbiddenSubject(subject));
     }
   }
 

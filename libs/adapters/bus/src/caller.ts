@@ -26,6 +26,11 @@ export class Caller {
     return this.leaving.signal;
   }
 
+  /** Whether the sender waits for longer than is usual. */
+  get mayWaitLong(): boolean {
+    return Boolean(this.message.headers?.get(WAITING_HEADER));
+  }
+
   forget(): void {
     this.answered = true;
   }

@@ -1,4 +1,7 @@
-export { Bus, BusUnreachable, Forbidden, retryUnanswered, Unanswered } from './bus';
+export { Bus } from './bus';
+export { BusUnreachable, Forbidden, retryUnanswered, Unanswered } from './errors';
+export { identityText, readIdentityText, senderOf } from './senders';
+export { CommandSender } from './command-sender';
 export { ensureStreams, QUICKLY } from './streams';
 export {
   type Channel,
@@ -6,6 +9,8 @@ export {
   decode,
   type Envelope,
   errorEnvelope,
+  gatewayEnvelope,
+  PROOF_HEADER,
   Malformed,
   parse,
   PART_BYTES,

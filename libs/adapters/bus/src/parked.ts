@@ -13,6 +13,7 @@ import { jetstream, jetstreamManager, type StoredMsg } from '@nats-io/jetstream'
 import { headers, type MsgHdrs, type NatsConnection } from '@nats-io/transport-node';
 import { z } from 'zod';
 import { COMMAND_LIFE_MS } from './streams';
+import { PROOF_HEADER } from './wire';
 
 const SUBJECT_HEADER = 'Billet-Subject';
 const REASON_HEADER = 'Billet-Reason';
@@ -34,6 +35,14 @@ export function headOf(message: { json(): unknown }): z.infer<typeof headSchema>
 
 /** When a retried command was first queued. Null for a command that has never been parked. */
 export const firstSentAt = (labels: MsgHdrs | undefined): number | null => Number(labels?.get(SENT_HEADER)) || null;
+
+/** The headers that stay with a command, parked or retried. */
+function labelsFor(sentAt: number, own: MsgHdrs | undefined): MsgHdrs {
+  const [labels, proof] = [headers(), own?.get(PROOF_HEADER)];
+  labels.set(SENT_HEADER, String(sentAt));
+  if (proof) labels.set(PROOF_HEADER, proof.slice(0, 1200));
+  return labels;
+}
 
 const commandSchema = z.union([COMMAND_QUEUES.conductor.body, COMMAND_QUEUES.scheduler.body]);
 
@@ -60,16 +69,15 @@ export class ParkedCommands {
 
   async add(
     queue: QueueName,
-    { subject, data }: { subject: string; data: Uint8Array },
+    { subject, data, headers: own }: { subject: string; data: Uint8Array; headers?: MsgHdrs },
     reason: string,
     sentAt = Date.now(),
   ): Promise<void> {
-    const labels = headers();
-    labels.set(SENT_HEADER, String(sentAt));
+    const labels = labelsFor(sentAt, own);
     labels.set(SUBJECT_HEADER, subject.replace(/[^ -~]/g, '?').slice(0, 500));
     labels.set(REASON_HEADER, reason.replace(/[^ -~]/g, ' ').slice(0, 500));
     // Room is left for the headers, so that a message at the server's limit can still be parked.
-    const body = data.subarray(0, (this.connection.info?.max_payload ?? Infinity) - 2048);
+    const body = data.subarray(0, (this.connection.info?.max_payload ?? Infinity) - 4096);
     await jetstream(this.connection).publish(`billet.parked.${queue}`, body, { headers: labels });
   }
 
@@ -104,9 +112,9 @@ export class ParkedCommands {
       const sentAt = firstSentAt(message.header) ?? message.time.getTime() - COMMAND_LIFE_MS;
       const command = commandIn(message);
       if (command) await vet(command, sentAt);
-      const labels = headers();
-      labels.set(SENT_HEADER, String(sentAt));
-      await jetstream(this.connection).publish(view.subject, message.data, { headers: labels });
+      await jetstream(this.connection).publish(view.subject, message.data, {
+        headers: labelsFor(sentAt, message.header),
+      });
     }
     await streams.deleteMessage(STREAM, seq, false);
     return view;

@@ -1,6 +1,17 @@
-import { BadInput, LIMITS, messageOf, NotFound, problemSchema, PROTOCOL, Refused, subjectFor } from '@billet/contracts';
+import {
+  BadInput,
+  bug,
+  LIMITS,
+  messageOf,
+  NotFound,
+  problemSchema,
+  PROTOCOL,
+  Refused,
+  subjectFor,
+} from '@billet/contracts';
 import { headers, type Msg } from '@nats-io/transport-node';
 import { z } from 'zod';
+import { Forbidden, Unanswered } from './errors';
 
 /* How messages and replies look on the bus. */
 
@@ -9,6 +20,9 @@ export const PARTS_HEADER = 'Billet-Parts';
 export const PART_BYTES = 900_000;
 /** A subject that the sender of a query listens on for as long as it waits. */
 export const WAITING_HEADER = 'Billet-Waiting';
+
+/** On a queued command: its proven sender, signed by the gateway. */
+export const PROOF_HEADER = 'Billet-Proof';
 
 /** A result that a worker thread has already turned into JSON, since that takes long for a large one. */
 export class Encoded {
@@ -88,6 +102,9 @@ const replySchema = z.object({
       message: z.string(),
       problems: z.array(problemSchema).optional(),
       missing: z.boolean().optional(),
+      /** From the gateway: the sender's role does not allow this, or the service behind it gave no answer. */
+      forbidden: z.boolean().optional(),
+      unanswered: z.boolean().optional(),
     })
     .optional(),
 });
@@ -106,11 +123,25 @@ export function errorEnvelope(error: unknown): Envelope {
   };
 }
 
+/** The gateway passes on two more kinds of error, since its senders act on them. */
+export function gatewayEnvelope(error: unknown): Envelope {
+  const { error: body = bug('an error has no envelope') } = errorEnvelope(error);
+  return {
+    error: {
+      ...body,
+      ...(error instanceof Forbidden && { forbidden: true }),
+      ...(error instanceof Unanswered && { unanswered: true }),
+    },
+  };
+}
+
 export function unwrap(text: string): unknown {
   const { result, error } = replySchema.parse(JSON.parse(text));
   if (!error) return result;
   if (error.problems) throw new BadInput(error.problems);
   if (error.code === 'malformed') throw new Malformed(error.message);
+  if (error.forbidden) throw new Forbidden(error.message);
+  if (error.unanswered) throw new Unanswered('', true, error.message);
   if (error.missing) throw new NotFound(error.message);
   throw error.code === 'refused' ? new Refused(error.message) : new Error(error.message);
 }

@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { Bus, type BusAddress, retryUnanswered, Unanswered } from '@billet/bus';
+import { Bus, type BusAddress, CommandSender, retryUnanswered, Unanswered } from '@billet/bus';
 import {
   BadInput,
   byName,
@@ -34,6 +34,7 @@ const LONGEST_RESEND_MS = 2000;
 /** How long `doctor` waits for answers: a little longer than a service gives its own checks. */
 const EXAMINATION_MS = 3000;
 const POLL_MS = 1000;
+const TEAM_POLL_MS = 200;
 /** The least time between two polls of a task, however fast it moves. */
 const SHORTEST_POLL_MS = 50;
 
@@ -96,23 +97,18 @@ export class BilletClient {
       answers.push(answer);
       wakeup.ring();
     };
-    // Another sender may have picked the same id, and its updates come on the same subject.
     const { data: checked } = queue.body.safeParse(command);
     const digest = checked && hashOf({ ...checked, actor: null });
-    const subscription = this.bus.subscribe('task', command, (update) => {
-      if (update.digest === undefined || update.digest === digest) hear(update);
-    });
-    const unwatch = this.bus.onForbidden(subject, hear);
+    const sender = new CommandSender(this.bus, { id: command.id, subject, payload, digest }, hear);
     for (
       let waitMs = 1000, giveUpAt = Date.now() + patienceMs;
       answers.length === 0 && Date.now() < giveUpAt;
       waitMs *= 2
     ) {
-      connection.publish(subject, payload);
+      sender.send();
       await wakeup.wait(Math.min(waitMs, LONGEST_RESEND_MS));
     }
-    subscription.unsubscribe();
-    unwatch();
+    sender.close();
     const [task] = answers;
     if (task instanceof Error) throw task;
     if (!task)
@@ -133,9 +129,9 @@ export class BilletClient {
     onProgress?: (progress: Progress) => void,
   ): Promise<TaskView> {
     const wakeup = new Wakeup();
-    const subscription = this.bus.subscribe('task', { id }, () => wakeup.ring());
+    const subscription = this.hearOf(id, () => wakeup.ring());
     try {
-      for (let after = 0; ; await wakeup.wait(POLL_MS)) {
+      for (let after = 0; ; await wakeup.wait(subscription ? POLL_MS : TEAM_POLL_MS)) {
         const reply = await retryUnanswered(
           () => this.bus.ask(deployment === null ? 'fleetTask' : 'deploymentTask', { id, after, deployment }, 10_000),
           600_000,
@@ -147,7 +143,7 @@ export class BilletClient {
         await setTimeout(SHORTEST_POLL_MS);
       }
     } finally {
-      subscription.unsubscribe();
+      subscription?.unsubscribe();
     }
   }
 
@@ -156,7 +152,7 @@ export class BilletClient {
     const { id, deployment } = task;
     const wakeup = new Wakeup();
     const ring = (): void => wakeup.ring();
-    const subscription = this.bus.subscribe('task', { id }, ({ state }) => state === 'running' || ring());
+    const subscription = this.hearOf(id, ({ state }) => state === 'running' || ring());
     stop?.addEventListener('abort', ring);
     let latest = task;
     try {
@@ -166,11 +162,11 @@ export class BilletClient {
           .ask(deployment === null ? 'fleetTask' : 'deploymentTask', query, 5000)
           .catch(() => null);
         latest = reply?.task ?? latest;
-        if (latest.state === 'running') await wakeup.wait(POLL_MS);
+        if (latest.state === 'running') await wakeup.wait(subscription ? POLL_MS : TEAM_POLL_MS);
       }
       return latest;
     } finally {
-      subscription.unsubscribe();
+      subscription?.unsubscribe();
       stop?.removeEventListener('abort', ring);
     }
   }
@@ -205,7 +201,7 @@ export class BilletClient {
    */
   async events(deployment: string | null, limit: number, filter: EventFilter = {}): Promise<EventView[]> {
     const query = { ...filter, limit };
-    const ofFleet = deployment === null ? (['fleetEvents', 'restoreEvents'] as const) : [];
+    const ofFleet = deployment === null && this.bus.team === null ? (['fleetEvents', 'restoreEvents'] as const) : [];
     const streams = await Promise.all([
       this.bus.ask('deploymentEvents', { ...query, deployment, newest: true }, REPLAY_MS),
       ...ofFleet.map((name) => this.bus.ask(name, query, REPLAY_MS)),
@@ -227,5 +223,12 @@ export class BilletClient {
       .sort((a, b) => byName(a.started_at, b.started_at))
       .reverse()
       .slice(0, limit);
+  }
+
+  /** Null for a team's credentials, which may not hear the updates of tasks. */
+  private hearOf(id: string, take: (task: TaskView) => void): { unsubscribe(): void } | null {
+    return this.bus.team === null || this.bus.sender?.by === 'service'
+      ? this.bus.subscribe('task', { id }, take)
+      : null;
   }
 }

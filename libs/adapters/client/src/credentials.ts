@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { type BusAddress, BusUnreachable } from '@billet/bus';
-import { BadInput, type Credentials, credentialsSchema } from '@billet/contracts';
+import { BadInput, type Credentials, credentialsSchema, identityIn } from '@billet/contracts';
 import { faultIn } from './files';
 import { addressOf, homeFolder, readLocalCluster } from './home';
 
@@ -21,12 +21,10 @@ export function readCredentials(file: string): Credentials {
   }
 }
 
-export const addressWith = ({ seed, inbox, ca }: Credentials, url: string): BusAddress => ({
-  url,
-  seed,
-  inbox,
-  ca: ca ?? undefined,
-});
+export function addressWith(credentials: Credentials, url: string): BusAddress {
+  const { seed, inbox, ca } = credentials;
+  return { url, seed, inbox, ca: ca ?? undefined, identity: identityIn(credentials) };
+}
 
 /**
  * How long to wait for a local cluster's bus. Its launcher restarts the bus after a crash, and when the disk fills or

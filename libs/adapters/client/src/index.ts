@@ -7,3 +7,4 @@ export { addressWith, findBus, readCredentials } from './credentials';
 export { PLAN_MS, type PlannedOrder, planOf } from './plans';
 export { search } from './search';
 export { ExportFile, readDiskFile, sendDiskFile } from './disk-files';
+export { audit, type AuditFilter } from './audit';

@@ -16,8 +16,8 @@ export type PlanOf<Order extends PlannedOrder> = Order extends { type: RemovalTy
 
 function ask(bus: Bus, order: PlannedOrder, signal?: AbortSignal): Promise<Plan | FleetPlan> {
   if (order.type === 'deploy') {
-    const { manifest, force, reattach } = order;
-    return bus.ask('plan', { manifest, force, reattach }, PLAN_MS, signal);
+    const { manifest, force, reattach, team } = order;
+    return bus.ask('plan', { manifest, force, reattach, team }, PLAN_MS, signal);
   }
   const command = { ...order, id: 'plan', confirmation: undefined };
   return 'deployment' in command

@@ -11,7 +11,7 @@ const NEWEST_TASKS = 10_000;
 export async function search(bus: Bus, text: string, at: number | null = null): Promise<Match[]> {
   const [deployed, hosts, disks, { images }, tasks] = await Promise.all([
     bus.ask('search', { text, at }, REPLAY_MS),
-    bus.ask('hosts', { at }, REPLAY_MS),
+    bus.team === null ? bus.ask('hosts', { at }, REPLAY_MS) : [],
     bus.ask('disks', {}),
     bus.ask('catalog', {}),
     bus.ask('fleetTasks', { limit: NEWEST_TASKS }),

@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { BadInput, countSchema, messageOf, readerFor, Refused } from '@billet/contracts';
 import { z } from 'zod';
-import { blobKey, chunksOf, getBlob } from './blobs';
+import { blobKey, chunksOf, getBlob, PROOF_KEYS } from './blobs';
 import { restoreStateOf, recordRestoreEvent } from './restore-state';
 import { type EventStore, VersionConflict } from './event-store';
 
@@ -58,7 +58,9 @@ async function* linesOf(store: EventStore, head: Head): AsyncIterable<string> {
     }
   }
   // A chunk is stored before the event that names it, so listing them now misses none.
-  for (const key of (await store.keys()).filter((one) => !one.startsWith(blobKey('snapshot', '')))) {
+  for (const key of (await store.keys()).filter(
+    (one) => !one.startsWith(blobKey('snapshot', '')) && !one.startsWith(PROOF_KEYS),
+  )) {
     let index = 0;
     for await (const bytes of chunksOf(store, key))
       yield line({ key, index: index++, data: Buffer.from(bytes).toString('base64') });

@@ -4,6 +4,9 @@ import type { ReplayStore } from './event-store';
 
 export const blobKey = (kind: 'image' | 'spec' | 'snapshot', name: string): string => `${kind}/${name}`;
 
+/** The start of the keys under which services keep what they sign proofs with. Those are in no backup. */
+export const PROOF_KEYS = 'proof-key/';
+
 export async function putBlob(store: ReplayStore, key: string, bytes: Uint8Array): Promise<void> {
   for (let index = 0; index * LIMITS.chunkBytes < bytes.length; index++) {
     await store.putChunk(key, index, bytes.subarray(index * LIMITS.chunkBytes, (index + 1) * LIMITS.chunkBytes));

@@ -9,6 +9,8 @@ import type { MicroserviceOptions } from '@nestjs/microservices';
 import type { Logger } from 'pino';
 import { type Observable, throwError } from 'rxjs';
 import { BusTransport, type TransportOptions } from './bus-transport';
+import { AuditLog } from './commands/audit-log';
+import { Proofs } from './commands/proofs';
 import { Freeze } from './streams/freeze';
 import { Metrics } from './monitoring/metrics';
 import { serveProbes } from './monitoring/probes';
@@ -85,6 +87,8 @@ export async function startService(
       [SelfChecks, selfChecks],
     ]);
     if (store) given.set(STORE, store).set(Freeze, await Freeze.watch(store, log));
+    const proofs = store && new Proofs(store);
+    if (store) given.set(Proofs, proofs).set(AuditLog, new AuditLog(store, log));
     const workers = store && new Workers<ReplayJobs>(scriptOf(service), store);
     if (store && workers) given.set(Workers, workers).set(History, new History(store, workers));
     const root: DynamicModule = {
@@ -92,7 +96,7 @@ export async function startService(
       controllers: shared ? [StatusController, ReplicaController] : [StatusController],
       providers: [...Array.from(given, ([provide, useValue]) => ({ provide, useValue })), ...providers],
     };
-    const strategy = new BusTransport({ bus, log, replicas, metrics, selfChecks, ...transport });
+    const strategy = new BusTransport({ bus, log, replicas, metrics, selfChecks, proofs, ...transport });
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- Nest declares its options as a class
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(root, {
       strategy,

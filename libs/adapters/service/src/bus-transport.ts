@@ -15,7 +15,8 @@ import { type CustomTransportStrategy, type MessageHandler, Server } from '@nest
 import type { Logger } from 'pino';
 import { isObservable, lastValueFrom } from 'rxjs';
 import { CommandConsumer } from './commands/command-consumer';
-import type { Backoff } from './commands/command-runner';
+import type { Backoff, Delivery } from './commands/command-runner';
+import { Proofs } from './commands/proofs';
 import type { Metrics } from './monitoring/metrics';
 import type { Replicas } from './streams/replicas';
 import type { Route } from './routes';
@@ -30,10 +31,11 @@ export interface TransportOptions {
   /** An agent listens on its own hosts' subjects only. Any other service listens on all. */
   readonly hosts?: readonly string[];
   readonly backoff?: Backoff;
+  readonly proofs?: Proofs;
 }
 
-async function invoke(handler: MessageHandler, body: unknown, caller?: Caller): Promise<unknown> {
-  const result: unknown = await handler(body, caller);
+async function invoke(handler: MessageHandler, body: unknown, context?: Caller | Delivery): Promise<unknown> {
+  const result: unknown = await handler(body, context);
   return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : result;
 }
 
@@ -71,7 +73,9 @@ export class BusTransport extends Server implements CustomTransportStrategy {
     for (const handler of this.messageHandlers.values()) {
       const route = handler.extras?.route as Route;
       if (route.type === 'command')
-        this.consumers.push(new CommandConsumer(route, (command) => invoke(handler, command), this.options));
+        this.consumers.push(
+          new CommandConsumer(route, (command, delivery) => invoke(handler, command, delivery), this.options),
+        );
       else this.subscribe(route, handler);
     }
     await this.options.bus.connection.flush();

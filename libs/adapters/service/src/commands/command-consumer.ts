@@ -12,7 +12,7 @@ import {
 } from '@nats-io/jetstream';
 import { nanos } from '@nats-io/transport-node';
 import { HeldCommands, type HeldCommand } from './held-commands';
-import { CommandRunner, type RunnerOptions } from './command-runner';
+import { CommandRunner, type Delivery, type RunnerOptions } from './command-runner';
 import { WorkLoop } from '../streams/work-loop';
 import type { Replicas } from '../streams/replicas';
 import type { Route } from '../routes';
@@ -48,7 +48,7 @@ export class CommandConsumer {
 
   constructor(
     private readonly route: Extract<Route, { type: 'command' }>,
-    handle: (command: Command) => Promise<unknown>,
+    handle: (command: Command, delivery: Delivery) => Promise<unknown>,
     private readonly around: Surroundings,
   ) {
     this.channel = COMMAND_QUEUES[route.name];

@@ -1,10 +1,20 @@
-import { type Bus, firstSentAt, headOf, Malformed, Overtaken, ParkedCommands, requireNotOvertaken } from '@billet/bus';
-import { type Command, messageOf, type QueueName } from '@billet/contracts';
+import {
+  type Bus,
+  firstSentAt,
+  headOf,
+  Malformed,
+  Overtaken,
+  ParkedCommands,
+  PROOF_HEADER,
+  requireNotOvertaken,
+} from '@billet/bus';
+import { type Command, type Identity, messageOf, type QueueName } from '@billet/contracts';
 import { rejection } from '@billet/narration';
 import type { JsMsg } from '@nats-io/jetstream';
 import type { Logger } from 'pino';
 import type { HeldCommands, HeldCommand } from './held-commands';
 import type { Metrics } from '../monitoring/metrics';
+import { Proofs } from './proofs';
 import { digestOf } from './task-records';
 
 export interface Backoff {
@@ -19,18 +29,25 @@ const LONGEST_WAIT_MS = 30_000;
 /** A command that has waited this long behind others is parked at its first failure, before JetStream would drop it. */
 const LONGEST_HELD_MS = 5 * 60_000;
 
+/** What a command's handler gets beside it. `sender` is absent if the actor is only what the command says. */
+export interface Delivery {
+  readonly sender?: Identity;
+}
+
 export interface RunnerOptions {
   readonly bus: Bus;
   readonly log: Logger;
   readonly metrics: Metrics;
   readonly backoff?: Backoff;
+  /** Absent in a service that has no store. */
+  readonly proofs?: Proofs;
 }
 
 /** Tries a command until it is accepted or parked. It keeps its place meanwhile, so that no later one overtakes it. */
 export class CommandRunner {
   constructor(
     private readonly queue: QueueName,
-    private readonly handle: (command: Command) => Promise<unknown>,
+    private readonly handle: (command: Command, delivery: Delivery) => Promise<unknown>,
     private readonly options: RunnerOptions,
   ) {}
 
@@ -85,13 +102,18 @@ export class CommandRunner {
    */
   private async answerAgain(held: HeldCommand): Promise<void> {
     held.release();
-    if (held.askedAgain) await this.handle(held.command).catch(() => undefined);
+    if (held.askedAgain) await this.deliver(held).catch(() => undefined);
   }
 
   private async attempt(held: HeldCommand): Promise<void> {
     const sentAt = firstSentAt(held.message.headers);
     if (sentAt !== null) await requireNotOvertaken(this.options.bus, held.command, sentAt);
     held.askedAgain = false;
-    await this.handle(held.command);
+    await this.deliver(held);
+  }
+
+  private async deliver({ command, message }: HeldCommand): Promise<void> {
+    const proof = message.headers?.get(PROOF_HEADER);
+    await this.handle(command, { sender: proof ? await this.options.proofs?.verify(proof, message.data) : undefined });
   }
 }

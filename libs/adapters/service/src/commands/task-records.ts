@@ -6,6 +6,7 @@ import {
   type Command,
   describeCommand,
   hashOf,
+  type Identity,
   NotFound,
   type Query,
   Refused,
@@ -19,6 +20,7 @@ import {
 import { describeStream, StoreFull } from '@billet/event-store';
 import { rejection } from '@billet/narration';
 import type { StreamOwner } from '../streams/stream-owner';
+import { actorOf, AuditLog } from './audit-log';
 
 /*
  * What the conductor and the scheduler have in common: accepting commands, and answering queries about tasks and
@@ -38,10 +40,14 @@ const LONG_PREPARATION_MS = 30_000;
 
 export const digestOf = (command: Command): string => hashOf({ ...command, actor: null });
 
+/** The refusal for a team, which is not told what others have done. */
+const usedElsewhere = (id: string): Refused => new Refused(`The id ${id} was already used for another command.`);
+
 /** Reserves a task's id for this stream. An id names one task in the whole fleet. */
-async function reserve({ stream }: Owner, id: string): Promise<void> {
+async function reserve({ stream }: Owner, id: string, sender: Identity | undefined): Promise<void> {
   const holders = await stream.reserveTask(id);
   if (holders.includes(stream.model.name)) return;
+  if (sender?.team) throw usedElsewhere(id);
   throw new Refused(
     `The id ${id} was already used for another command, on ${holders.map(describeStream).join(' and ')}.`,
   );
@@ -67,16 +73,17 @@ async function lookAtTask<T>(
  * checks what the command brings. If it throws BadInput or Refused, the command is rejected and nothing is stored.
  */
 export async function takeCommand<Prepared>(
-  bus: Bus,
-  command: Command,
+  { bus, audit }: { readonly bus: Bus; readonly audit: AuditLog },
+  { command, sender }: { readonly command: Command; readonly sender?: Identity },
   known: Owner | undefined,
   prepare: (
     accepted: Accepted,
   ) => Promise<{ owner: Owner<{ kind: 'command'; body: NoInfer<Prepared> }>; prepared: Prepared }>,
 ): Promise<void> {
-  const { id, actor } = command;
+  const { id } = command;
   const digest = digestOf(command);
   const viewOf = (owner: Owner, task: Task | undefined): TaskView | undefined => {
+    if (task && task.digest !== digest && sender?.team) throw usedElsewhere(id);
     if (task && task.digest !== digest)
       throw new Refused(`The id ${id} was already used for another command: ${task.description}.`);
     return task && owner.view(task);
@@ -87,10 +94,15 @@ export async function takeCommand<Prepared>(
     view = known && (await taken(known));
     if (!view) {
       const began = Date.now();
-      const { owner, prepared } = await prepare({ id, actor, digest, description: describeCommand(command) });
+      const { owner, prepared } = await prepare({
+        id,
+        ...actorOf(command, sender),
+        digest,
+        description: describeCommand(command),
+      });
       // In a long rehearsal, another replica may have carried the command out, and its task may have left memory.
       if (Date.now() - began > LONG_PREPARATION_MS) view = await taken(owner);
-      await reserve(owner, id);
+      await reserve(owner, id, sender);
       view ??= await owner
         .submit({ kind: 'command', body: prepared }, ({ tasks }) => viewOf(owner, tasks.get(id)))
         .catch(async (error: unknown) => {
@@ -104,7 +116,9 @@ export async function takeCommand<Prepared>(
     if (!(error instanceof BadInput || error instanceof Refused)) throw error;
     const why = error instanceof BadInput ? error.problems : error.message;
     const failure = error instanceof NotFound ? refusedAsMissing(error.message) : null;
-    view = { ...rejection(command, why, Date.now()), failure, digest };
+    // A problem may quote a manifest, which a viewer of the audit log may not read.
+    await audit.recordRefusal(command, sender, typeof why === 'string' ? why : 'Its files have faults.');
+    view = { ...rejection({ ...command, ...actorOf(command, sender) }, why, Date.now()), failure, digest };
   }
   if (view) bus.publish({ kind: 'task', body: view });
 }
