@@ -69,8 +69,12 @@ export class EventStreams {
     this.pages = new EventPages(bus);
   }
 
-  /** Serves one stream, until its caller leaves or is no longer `allowed`. It throws only before it calls `respond`. */
+  /**
+   * Serves one stream, until its caller leaves or is no longer `allowed`. It throws only before it calls `respond`. `bus` is
+   * the caller's, and says which streams it may read.
+   */
   async serve(
+    bus: Bus,
     { deployment, from, brief }: Wanted,
     allowed: () => Promise<boolean>,
     respond: () => ServerResponse,
@@ -81,7 +85,9 @@ export class EventStreams {
       });
     const heads = async (): Promise<Position> =>
       new Map(
-        (await this.heads(null)).filter(([stream]) => deployment === null || stream === deploymentStream(deployment)),
+        (await (bus.team === null ? this.heads(null) : bus.ask('heads', {}))).filter(
+          ([stream]) => deployment === null || stream === deploymentStream(deployment),
+        ),
       );
     const position = brief ? positionIn('start') : from === undefined ? await heads() : positionIn(from);
     const response = respond();

@@ -1,30 +1,32 @@
 import type { AddressInfo } from 'node:net';
 import type { Bus } from '@billet/bus';
-import { bug, messageOf, Refused } from '@billet/contracts';
-import { type Route, ROUTES } from '@billet/routes';
+import { bug, describeIdentity, type Identity, messageOf, nameSchema, Refused } from '@billet/contracts';
+import { mayUse, type Route, ROUTES } from '@billet/routes';
 import { BUS, LOG, type Logger, Metrics } from '@billet/service';
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { MultiStepRoutes } from './multi-step-routes';
 import { CostlyRequests, isCostly } from './costly';
 import { EventStreams } from './event-streams';
-import { type Caller, Authenticator } from './authenticator';
+import { Authenticator } from './authenticator';
+import { Oidc } from './oidc';
 import { pageOf } from './paging';
 import { HttpProblem } from './problems';
-import { type Answer, type Call, readRequest, YamlBody } from './requests';
+import { type Answer, type Call, type Fields, readRequest, YamlBody } from './requests';
 import { API_SETTINGS, type ApiSettings, LISTENING } from './settings';
-import { Tasks } from './tasks';
+import { idFor, Tasks } from './tasks';
 import { createWeb, tokenOf } from './web';
 
 /** The timeout of slow queries: a plan makes every decision of its deploy, and a restore asks every host. */
 const SLOW_MS = 600_000;
+const AUDIT_MS = 2000;
 
 /** Serves the table of routes. */
 @Injectable()
 export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
   private web: FastifyInstance | undefined;
   private readonly costly = new CostlyRequests();
-  private readonly callers = new WeakMap<FastifyRequest, Caller>();
+  private readonly callers = new WeakMap<FastifyRequest, Identity>();
 
   constructor(
     @Inject(API_SETTINGS) private readonly settings: ApiSettings,
@@ -33,6 +35,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     @Inject(LOG) private readonly log: Logger,
     @Inject(Metrics) private readonly metrics: Metrics,
     @Inject(Authenticator) private readonly authenticator: Authenticator,
+    @Inject(Oidc) private readonly oidc: Oidc,
     @Inject(Tasks) private readonly tasks: Tasks,
     @Inject(MultiStepRoutes) private readonly multiStepRoutes: MultiStepRoutes,
     @Inject(EventStreams) private readonly streams: EventStreams,
@@ -45,6 +48,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
       this.metrics.requests.inc({ route: `${method} ${routeOptions.url ?? 'unknown'}`, status: statusCode });
       done();
     });
+    this.oidc.addRoutes(web);
     for (const route of ROUTES) {
       web.route({
         method: route.method,
@@ -67,7 +71,7 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
     await this.web?.close();
   }
 
-  private async admit({ role }: Route, request: FastifyRequest): Promise<void> {
+  private async admit(route: Route, request: FastifyRequest): Promise<void> {
     const token = tokenOf(request);
     const caller = token === '' ? null : await this.authenticator.callerOf(token);
     if (!caller) {
@@ -77,13 +81,32 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
           : 'That token is not valid.';
       throw new HttpProblem(401, why, { 'www-authenticate': 'Bearer' });
     }
-    if (role === 'operator' && caller.role !== 'operator') throw new HttpProblem(403, 'A viewer may not do that.');
+    if (!mayUse(caller, route)) await this.refuse(route, request, caller);
     this.callers.set(request, caller);
+  }
+
+  /** The refusal of a command goes into the audit log, which has to hear of it from here. */
+  private async refuse({ action }: Route, request: FastifyRequest, sender: Identity): Promise<never> {
+    const reason = `${describeIdentity(sender)} may not do that.`;
+    const type =
+      action.kind === 'command'
+        ? action.type
+        : action.kind === 'multi-step' && action.name === 'uploadImage'
+          ? 'register-image'
+          : null;
+    const deployment = nameSchema.safeParse((request.params as Fields).deployment).data;
+    if (type !== null)
+      await this.bus
+        .ask('auditRefusal', { id: idFor(undefined), type, deployment, sender, reason }, AUDIT_MS)
+        .catch((error: unknown) =>
+          this.log.warn({ actor: sender.name }, `cannot record a refusal: ${messageOf(error)}`),
+        );
+    throw new HttpProblem(403, reason);
   }
 
   private async handle(route: Route, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const caller = this.callers.get(request) ?? bug('a request got past the gate');
-    const call = { caller, request, ...readRequest(route, request) };
+    const call = { caller, bus: this.bus.onBehalfOf(caller), request, ...readRequest(route, request) };
     const work = (left?: AbortSignal): Promise<Answer | null> => this.answer(route, call, reply, left);
     const answer = await (isCostly(route, call) ? this.costly.inTurn(call, work) : work());
     if (!answer) return reply.hijack();
@@ -95,18 +118,18 @@ export class HttpServer implements OnApplicationBootstrap, OnModuleDestroy {
 
   private async answer(route: Route, call: Call, reply: FastifyReply, left?: AbortSignal): Promise<Answer | null> {
     const { action } = route;
-    const { input, request, caller } = call;
+    const { bus, input, request, caller } = call;
     if (action.kind === 'command') return this.tasks.start(action.type, input, call);
-    if (action.kind === 'plan') return { body: await this.tasks.plan(action.type, input, left) };
+    if (action.kind === 'plan') return { body: await this.tasks.plan(bus, action.type, input, left) };
     if (action.kind === 'query') {
       const timeoutMs = isCostly(route, call) || /restore/i.test(action.name) ? SLOW_MS : undefined;
-      return { body: await this.bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs, left) };
+      return { body: await bus.ask(action.name, { ...input, actor: caller.name } as never, timeoutMs, left) };
     }
     if (action.name !== 'eventStream') return this.multiStepRoutes[action.name](call);
     const { deployment, from, brief } = input as { deployment: string | null; from?: string; brief: boolean };
     const allowed = async (): Promise<boolean> => (await this.authenticator.callerOf(tokenOf(request))) !== null;
     const wanted = { deployment, brief, from: request.headers['last-event-id']?.toString() ?? from };
-    await this.streams.serve(wanted, allowed, () => reply.hijack().raw);
+    await this.streams.serve(bus, wanted, allowed, () => reply.hijack().raw);
     return null;
   }
 }

@@ -4,12 +4,13 @@ import { MultiStepRoutes } from './multi-step-routes';
 import { EventStreams } from './event-streams';
 import { Authenticator } from './authenticator';
 import { HttpServer } from './http-server';
+import { Oidc } from './oidc';
 import { API_SETTINGS, type ApiSettings, BUS_ADDRESS, LISTENING } from './settings';
 import { Tasks } from './tasks';
 
 export type { ApiSettings };
 
-@Module({ providers: [Authenticator, Tasks, MultiStepRoutes, EventStreams, HttpServer] })
+@Module({ providers: [Authenticator, Oidc, Tasks, MultiStepRoutes, EventStreams, HttpServer] })
 class ApiModule {}
 
 export async function startApi(

@@ -1,10 +1,8 @@
 import { Readable } from 'node:stream';
-import type { Bus } from '@billet/bus';
-import { REPLAY_MS, search, uploadImageStream } from '@billet/client';
+import { audit, type AuditFilter, BilletClient, REPLAY_MS, search, uploadImageStream } from '@billet/client';
 import { NotFound, type Query, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { cloudConfigFile, dataOf, loadDocument } from '@billet/manifest';
-import { type MultiStep, type FleetMap, PAGE } from '@billet/routes';
-import { BUS } from '@billet/service';
+import { type FleetMap, mayUse, type MultiStep, PAGE, ROUTES, type Session } from '@billet/routes';
 import { Inject, Injectable } from '@nestjs/common';
 import { nextLink } from './paging';
 import { HttpProblem } from './problems';
@@ -26,25 +24,22 @@ function eventQueryIn({ input }: Call): Query<'deploymentEvents'> {
 /** The routes that take more than one message on the bus, or none. Each input has been checked against its route. */
 @Injectable()
 export class MultiStepRoutes implements Handlers {
-  constructor(
-    @Inject(BUS) private readonly bus: Bus,
-    @Inject(Tasks) private readonly taskRunner: Tasks,
-  ) {}
+  constructor(@Inject(Tasks) private readonly taskRunner: Tasks) {}
 
   session({ caller }: Call): Answer {
-    return { body: { ...caller, version: VERSION } };
+    const may = ROUTES.filter((route) => mayUse(caller, route)).map(({ method, path }) => `${method} ${path}`);
+    return { body: { ...caller, version: VERSION, may } satisfies Session };
   }
 
-  async deployment({ input }: Call): Promise<Answer> {
+  async deployment({ bus, input }: Call): Promise<Answer> {
     const { deployment } = input as { deployment: string };
-    const [body] = await this.bus.ask('deployments', { deployment });
+    const [body] = await bus.ask('deployments', { deployment });
     if (!body) throw new NotFound(`There is no deployment ${deployment}.`);
     return { body };
   }
 
-  async fleet({ input }: Call): Promise<Answer> {
+  async fleet({ bus, input }: Call): Promise<Answer> {
     const { at } = input as { at: number | null };
-    const { bus } = this;
     const [hosts, deployments, [first]] = await Promise.all([
       bus.ask('hosts', { at }),
       bus.ask('placements', { at }),
@@ -54,19 +49,19 @@ export class MultiStepRoutes implements Handlers {
     return { body: { since: first ? Date.parse(first.time) : now, now, hosts, deployments } satisfies FleetMap };
   }
 
-  async images(): Promise<Answer> {
-    return { body: (await this.bus.ask('catalog', {})).images };
+  async images({ bus }: Call): Promise<Answer> {
+    return { body: (await bus.ask('catalog', {})).images };
   }
 
   async cloudConfig(call: Call): Promise<Answer> {
-    const { cloudConfig } = await this.bus.ask('catalog', {});
+    const { cloudConfig } = await call.bus.ask('catalog', {});
     if (!wantsYaml(call)) return { body: cloudConfig };
     if (!cloudConfig) throw new NotFound('There is no cloud config yet.');
     return { body: new YamlBody(cloudConfigFile(cloudConfig)) };
   }
 
   async manifest(call: Call): Promise<Answer> {
-    const { text } = await this.bus.ask('manifest', call.input as Query<'manifest'>);
+    const { text } = await call.bus.ask('manifest', call.input as Query<'manifest'>);
     return {
       body: wantsYaml(call) ? new YamlBody(text) : dataOf(loadDocument({ file: { name: 'manifest', text } }).root),
     };
@@ -76,7 +71,7 @@ export class MultiStepRoutes implements Handlers {
     const { sha256, ...image } = call.input as { sha256?: string };
     const { body } = call.request;
     if (!(body instanceof Readable)) throw new HttpProblem(415, 'Send the image as application/octet-stream.');
-    const uploaded = await uploadImageStream(this.bus, body, sha256);
+    const uploaded = await uploadImageStream(call.bus, body, sha256);
     return this.taskRunner.start('register-image', { ...image, ...uploaded }, call, VERIFY_MS);
   }
 
@@ -85,46 +80,50 @@ export class MultiStepRoutes implements Handlers {
   }
 
   /** The list of tasks only grows, so its first page does not fetch them all. */
-  async tasks({ input, controls: { limit = PAGE.usual, cursor } }: Call): Promise<Answer> {
+  async tasks({ bus, input, controls: { limit = PAGE.usual, cursor } }: Call): Promise<Answer> {
     const newest = (most: number): Promise<TaskView[]> =>
-      this.taskRunner.client.tasks(input.deployment as string | null, most);
+      BilletClient.over(bus).tasks(input.deployment as string | null, most);
     const some = cursor === undefined && limit < PAGE.largest ? await newest(limit + 1) : null;
     // The order of tasks that began at the same moment is known only once all of them are here.
     const enough = some && (some.length <= limit || some.at(-1)?.started_at !== some.at(-2)?.started_at);
     return enough ? { body: some, cutShort: some.length > limit } : { body: await newest(PAGE.largest) };
   }
 
-  async task({ input }: Call): Promise<Answer> {
+  async task({ bus, input }: Call): Promise<Answer> {
     const { id, after, deployment } = input as { id: string; after: number; deployment: string | null };
-    return { body: await this.taskRunner.client.task(id, after, deployment) };
+    return { body: await BilletClient.over(bus).task(id, after, deployment) };
   }
 
   async events(call: Call): Promise<Answer> {
     const query = eventQueryIn(call);
-    const body = await this.bus.ask(query.deployment === null ? 'fleetEvents' : 'deploymentEvents', query, REPLAY_MS);
+    const body = await call.bus.ask(query.deployment === null ? 'fleetEvents' : 'deploymentEvents', query, REPLAY_MS);
     return { body, headers: body.length < query.limit ? {} : nextLink(call, 'after', String(body.at(-1)?.version)) };
   }
 
   async latestEvents(call: Call): Promise<Answer> {
     const { deployment, limit, ...filter } = eventQueryIn(call);
-    return { body: await this.taskRunner.client.events(deployment, limit, filter) };
+    return { body: await BilletClient.over(call.bus).events(deployment, limit, filter) };
   }
 
-  async search({ input }: Call): Promise<Answer> {
-    return { body: await search(this.bus, input.text as string, input.at as number | null) };
+  async search({ bus, input }: Call): Promise<Answer> {
+    return { body: await search(bus, input.text as string, input.at as number | null) };
   }
 
-  async logs({ input }: Call): Promise<Answer> {
+  async logs({ bus, input }: Call): Promise<Answer> {
     const { deployment, group, instance } = input as { deployment: string; group: string; instance: string };
-    const found = (await this.bus.ask('instances', { deployment })).find(
+    const found = (await bus.ask('instances', { deployment })).find(
       (one) => one.group === group && (String(one.index) === instance || one.name === `${group}/${instance}`),
     );
     if (!found) throw new NotFound(`${deployment} has no instance ${group}/${instance}.`);
     if (found.host === null || found.vm === null) throw new NotFound(`${found.name} has no VM now.`);
-    return { body: await this.bus.ask('console', { host: found.host, vm: found.vm }, 10_000) };
+    return { body: await bus.ask('console', { host: found.host, vm: found.vm }, 10_000) };
   }
 
-  async doctor(): Promise<Answer> {
-    return { body: await this.taskRunner.client.diagnose() };
+  async audit({ bus, input }: Call): Promise<Answer> {
+    return { body: await audit(bus, input as unknown as AuditFilter) };
+  }
+
+  async doctor({ bus }: Call): Promise<Answer> {
+    return { body: await BilletClient.over(bus).diagnose() };
   }
 }

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import { BusUnreachable, Malformed, Unanswered } from '@billet/bus';
+import { BusUnreachable, Forbidden, Malformed, Unanswered } from '@billet/bus';
 import { BadInput, type Failure, isMissing, messageOf, NotFound, Refused, type TaskView } from '@billet/contracts';
 import type { ProblemDetails } from '@billet/routes';
 
@@ -36,6 +36,7 @@ export function problemOf(error: unknown): HttpProblem {
   if (error instanceof HttpProblem) return error;
   if (error instanceof BadInput) return new HttpProblem(422, message, {}, { problems: [...error.problems] });
   if (error instanceof Malformed) return new HttpProblem(400, message);
+  if (error instanceof Forbidden) return new HttpProblem(403, message);
   if (error instanceof Refused) return new HttpProblem(error instanceof NotFound ? 404 : 409, message);
   if (error instanceof Unanswered || error instanceof BusUnreachable)
     return new HttpProblem(503, message, { 'retry-after': '2' });

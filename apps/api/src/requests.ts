@@ -1,14 +1,17 @@
+import { Bus } from '@billet/bus';
+import type { Identity } from '@billet/contracts';
 import { controlsOf, hasBody, type Route } from '@billet/routes';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import type { Caller } from './authenticator';
 import { HttpProblem } from './problems';
 
 export type Fields = Record<string, unknown>;
 
 /** A request that has been checked against its route. */
 export interface Call {
-  readonly caller: Caller;
+  readonly caller: Identity;
+  /** The bus, with no more rights than the caller has. */
+  readonly bus: Bus;
   readonly input: Fields;
   readonly controls: { readonly limit?: number; readonly cursor?: string; readonly wait?: number };
   readonly request: FastifyRequest;

@@ -1,5 +1,5 @@
-import type { Listen } from '@billet/contracts';
-import type { ApiRole } from '@billet/routes';
+import type { Identity, Listen } from '@billet/contracts';
+import type { OidcSettings } from '@billet/manifest';
 
 export const API_SETTINGS = Symbol('api settings');
 export const BUS_ADDRESS = Symbol('bus address');
@@ -11,7 +11,8 @@ export interface ApiSettings {
   /** A key and its certificate, in PEM. */
   readonly tls?: string;
   /** Tokens that are accepted beside those of issued credentials. */
-  readonly tokens: readonly { readonly token: string; readonly role: ApiRole; readonly name: string }[];
+  readonly tokens: readonly (Identity & { readonly token: string })[];
+  readonly oidc?: OidcSettings;
   /** The folder of the built dashboard. */
   readonly assets: string;
 }

@@ -12,8 +12,7 @@ import {
   type Sources,
 } from '@billet/contracts';
 import { loadDocument, manifestName } from '@billet/manifest';
-import { BUS } from '@billet/service';
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { failedTask, HttpProblem } from './problems';
 import type { Answer, Call, Fields } from './requests';
 
@@ -25,7 +24,7 @@ const PATIENCE_MS = 30_000;
 const EVICTION_MS = 1000;
 
 /** The task id for an Idempotency-Key: the key itself if it is a valid id, and otherwise its hash. */
-function idFor(key: string | string[] | undefined): string {
+export function idFor(key: string | string[] | undefined): string {
   if (key === undefined) return randomBytes(6).toString('hex');
   const text = String(key).replace(/^"(.*)"$/, '$1');
   if (text === '') throw new HttpProblem(400, 'The Idempotency-Key is empty.');
@@ -35,29 +34,21 @@ function idFor(key: string | string[] | undefined): string {
 /** Turns requests into commands, and their tasks into answers. */
 @Injectable()
 export class Tasks {
-  readonly client: BilletClient;
-
-  constructor(@Inject(BUS) bus: Bus) {
-    this.client = BilletClient.over(bus);
-  }
-
-  plan(type: Command['type'], fields: Fields, signal?: AbortSignal): Promise<Plan | FleetPlan> {
-    return planOf(this.client.bus, { ...fields, type } as PlannedOrder, signal);
+  plan(bus: Bus, type: Command['type'], fields: Fields, signal?: AbortSignal): Promise<Plan | FleetPlan> {
+    return planOf(bus, { ...fields, type } as PlannedOrder, signal);
   }
 
   async start(
     type: Command['type'],
     fields: Fields,
-    { caller, controls, request }: Call,
+    { bus, caller, controls, request }: Call,
     patienceMs = PATIENCE_MS,
   ): Promise<Answer> {
+    const client = BilletClient.over(bus);
     const id = idFor(request.headers['idempotency-key']);
     const named = type === 'deploy' &&
       !fields.deployment && { deployment: manifestName(loadDocument(fields.manifest as Sources)) };
-    let task = await this.client.submit(
-      { ...fields, ...named, type, id, actor: caller.name } as CommandDraft,
-      patienceMs,
-    );
+    let task = await client.submit({ ...fields, ...named, type, id, actor: caller.name } as CommandDraft, patienceMs);
     request.log.info({ task: id, actor: caller.name }, `${type} is accepted`);
     const waitMs = Math.max((controls.wait ?? 0) * 1000, type === 'evict' ? EVICTION_MS : 0);
     if (task.state === 'running' && waitMs > 0) {
@@ -65,7 +56,7 @@ export class Tasks {
       const leave = (): void => gone.abort();
       const timer = setTimeout(leave, waitMs);
       request.socket.once('close', leave);
-      task = await this.client.untilEnded(task, gone.signal).finally(() => {
+      task = await client.untilEnded(task, gone.signal).finally(() => {
         clearTimeout(timer);
         request.socket.off('close', leave);
       });
@@ -74,7 +65,7 @@ export class Tasks {
       // The plan of a consolidation or a rebalancing is made before its command, and not from it.
       const plan =
         isStale(task.failure) && type !== 'consolidate' && type !== 'rebalance'
-          ? await this.plan(type, fields)
+          ? await this.plan(bus, type, fields)
           : undefined;
       throw failedTask(task, task.failure, plan);
     }

@@ -21,6 +21,9 @@ const cephUserOption = (text: string): Option => new Option('--ceph-user <NAME>'
 const keyOption = (whose: string): Option =>
   new Option('--backup-key <FILE>', `${whose}the key that snapshots are encrypted under`).env('BILLET_BACKUP_KEY');
 
+const oidcOption = (whose: string): Option =>
+  new Option('--oidc <FILE>', `${whose}let people sign in through the OpenID provider of this file`).env('BILLET_OIDC');
+
 const storeOption = (whose: string): Option =>
   new Option('--store <URL>', `${whose}a MongoDB URL or a SQLite file, if not that of the credentials`).env(
     'BILLET_STORE',
@@ -48,6 +51,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
     .addOption(fenceOption(''))
     .addOption(keyOption(''))
+    .addOption(oidcOption(''))
     .addOption(cephOption(''))
     .addOption(cephUserOption('the Ceph user (default: billet)'))
     .option('--port <PORT>', 'serve the dashboard and the API there (default: any free port)', wholeNumber(0, 65_535))
@@ -125,6 +129,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     .addOption(
       new Option('--tls <FILE>', 'api: serve HTTPS, with the key and certificate in this PEM file').env('BILLET_TLS'),
     )
+    .addOption(oidcOption('api: '))
     .addOption(keyOption('scheduler: '))
     .addOption(cephOption('scheduler and agent: '))
     .addOption(cephUserOption('the Ceph user (default: billet-scheduler, and billet for an agent)'))
@@ -165,9 +170,23 @@ export function addClusterCommands(program: Command, add: Add): void {
       'issueCredentials',
       'Make credentials for a person, a service or one host',
       'issue-credentials viewer night-shift',
+      'issue-credentials operator alice --team payments',
       'issue-credentials host h1 --fleet fleet',
     ),
-  ).option('--out <FILE>', 'where they go (default: NAME.json)');
+  )
+    .option('--team <TEAM>', "an operator's or a viewer's reach only this team's deployments")
+    .option('--out <FILE>', 'where they go (default: NAME.json)');
+  forHolder(
+    add(
+      'rotate-credentials',
+      'rotateCredentials',
+      'Give their holder a new key. The old one works until --finish',
+      'rotate-credentials host h1 --fleet fleet --out h1-new.json',
+      'rotate-credentials host h1 --fleet fleet --finish',
+    ),
+  )
+    .addOption(new Option('--out <FILE>', 'where the new ones go (default: NAME.new.json)').conflicts('finish'))
+    .option('--finish', 'take the old key back');
   forHolder(
     add('revoke-credentials', 'revokeCredentials', 'Take credentials back', 'revoke-credentials host h1 --fleet fleet'),
   );

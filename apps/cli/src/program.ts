@@ -32,10 +32,9 @@ const withForce = (command: Command): Command =>
 
 /** The flags that a deploy shares with its plan. */
 const withManifest = (command: Command): Command =>
-  withForce(withDocument(command)).option(
-    '--reattach',
-    'new instances take back the orphaned disks that their group and index last had',
-  );
+  withForce(withDocument(command))
+    .option('--team <TEAM>', 'the team that the deployment is to belong to')
+    .option('--reattach', 'new instances take back the orphaned disks that their group and index last had');
 
 const withDryRun = (command: Command): Command => command.option('--dry-run', 'show the plan, and change nothing');
 
@@ -206,6 +205,14 @@ export function buildProgram(): Command {
     ),
   );
 
+  add(
+    'set-team [TEAM]',
+    'setTeam',
+    'Hand a deployment to a team, with its disks, snapshots and history',
+    '-d shop set-team payments',
+    '-d shop set-team --none',
+  ).option('--none', 'take it from its team');
+
   addSnapshotCommands(program, add, disruptive);
 
   program.commandsGroup('Hosts and healing:');
@@ -285,6 +292,7 @@ export function buildProgram(): Command {
     '-d shop endpoints --json',
   );
   add('hosts', 'hosts', 'List hosts, with their use against their capacity', 'hosts');
+  add('teams', 'teams', 'List teams, with what each uses of its quota', 'teams');
   add('images', 'images', 'List images', 'images');
   add('pools', 'pools', 'List storage pools, and how much of each is claimed', 'pools');
   add('disks', 'disks', 'List persistent disks', 'disks --orphaned').option(
@@ -326,6 +334,19 @@ export function buildProgram(): Command {
     .option('--since <TIME>', 'only from this time on: a date and time, or "10m ago"')
     .option('--until <TIME>', 'only up to this time')
     .addOption(limit(10_000));
+
+  add(
+    'audit',
+    'audit',
+    'List who did what, and what was refused',
+    'audit --since "1d ago"',
+    '-d shop audit --actor alice --json',
+  )
+    .option('--actor <NAME>', 'only what this actor did')
+    .option('--team <TEAM>', "only what this team's members did")
+    .option('--since <TIME>', 'only from this time on: a date and time, or "10m ago"')
+    .option('--until <TIME>', 'only up to this time')
+    .addOption(limit(1000));
 
   program.commandsGroup('About:');
   add(

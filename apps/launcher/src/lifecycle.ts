@@ -80,7 +80,7 @@ export async function up(home: string, options: UpOptions, entry?: readonly [str
   const running = readLocalCluster(home);
   if (running && isAlive(running)) {
     const essence = (one: Settings | null): string =>
-      canonical([one?.fleet?.text, one?.mongodb, one?.balance, one?.fenceCommand]);
+      canonical([one?.fleet?.text, one?.mongodb, one?.balance, one?.fenceCommand, one?.oidc ?? null]);
     if (essence(settings) === essence(await savedSettings(home))) return { ...about, cluster: running, already: true };
     throw new Refused(`A cluster is already running in ${home}, with other settings. Run "billet down" first.`);
   }

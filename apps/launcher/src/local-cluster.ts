@@ -22,7 +22,7 @@ import { localHosts, simulatedHosts } from './hosts';
 import { LocalHaProxy } from './local-haproxy';
 import { NatsServer } from './nats-server';
 import { holdFolder, markOf } from './processes';
-import { fleetOf, saveSettings, type Settings } from './settings';
+import { fleetOf, readOidc, saveSettings, type Settings } from './settings';
 
 const READY_MS = 120_000;
 
@@ -83,7 +83,7 @@ export async function startLocalCluster(
     const authority = await Authority.open(join(home, 'authority'));
     authority.beginRun(credentials.user, credentials.token);
     const issue = (role: Role, name: string): (() => ServiceOptions) => {
-      const issued = authority.issue(role, name, true);
+      const issued = authority.issue(role, name, { passing: true });
       return () => ({ bus: addressWith(issued, nats.url), log, bundle });
     };
     const [asService, asBalancer] = [issue('service', 'local'), issue('balancer', 'local')];
@@ -100,9 +100,14 @@ export async function startLocalCluster(
     const backupKey = settings.backupKey ?? join(home, 'backup.key');
     if (!fleet && settings.backupKey === undefined) await BackupKey.makeIfAbsent(backupKey);
     const options = asService();
-    const tokens = [{ token: credentials.token, role: 'operator', name: credentials.user }] as const;
+    const tokens = [{ token: credentials.token, role: 'operator', name: credentials.user, team: null }] as const;
     const api = keep(
-      await startApi(options, { http: { host: '127.0.0.1', port: settings.port ?? 0 }, tokens, assets: DASHBOARD }),
+      await startApi(options, {
+        http: { host: '127.0.0.1', port: settings.port ?? 0 },
+        tokens,
+        oidc: await readOidc(settings.oidc),
+        assets: DASHBOARD,
+      }),
     );
     const cluster = {
       nats: nats.url,
@@ -138,6 +143,10 @@ export async function startLocalCluster(
     if (!(await restoreStateOf(store)).frozen && !(await untilHosts(options.bus, names, 'up', startedAt, READY_MS)))
       throw new Error(`The hosts did not come up. See ${join(home, 'billet.log')}.`);
 
+    await authority.audit(async (changes) => {
+      const bus = await Bus.connect(options.bus, 'launcher', 'client');
+      await bus.ask('credentialChanges', { changes }).finally(() => bus.close());
+    });
     await writeJson(clusterFile(home), cluster);
     closers.unshift(() => rm(clusterFile(home), { force: true }));
     return { cluster, close };

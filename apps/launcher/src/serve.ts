@@ -92,7 +92,11 @@ export async function serve(asked: ServeRequest): Promise<void> {
   const request: Resolved = asked.service === 'compute-agent' ? { ...asked, ...(await agentFrom(asked, log)) } : asked;
   const credentials = request.credentials ? readCredentials(request.credentials) : undefined;
   if (credentials) requireFitting(credentials, request);
-  const service = await start(request, { bus: findBus(credentials), log, listen: request.listen }, credentials);
+  const service = await start(
+    request,
+    { bus: { ...findBus(credentials), seedFile: request.credentials }, log, listen: request.listen },
+    credentials,
+  );
   // The service ends without closing in good order, since that would wait for the store.
   const storeLost = service.storeLost.then(() => {
     throw new Refused('This replica cannot reach the store, and another can. It ends, so that its work moves there.');

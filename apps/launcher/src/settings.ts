@@ -5,7 +5,7 @@ import { readSource } from '@billet/client';
 import { BadInput, type CephSettings, messageOf, Refused } from '@billet/contracts';
 import { isMongoUrl } from '@billet/event-store';
 import { orIfAbsent, writeJson } from '@billet/hypervisor';
-import { loadDocument, readFleetFile, type SimulatedFleet } from '@billet/manifest';
+import { loadDocument, type OidcSettings, readFleetFile, readOidcFile, type SimulatedFleet } from '@billet/manifest';
 import { z } from 'zod';
 
 export interface UpOptions {
@@ -16,6 +16,7 @@ export interface UpOptions {
   readonly port?: number;
   readonly backupKey?: string;
   readonly ceph?: CephSettings;
+  readonly oidc?: string;
 }
 
 const settingsSchema = z.object({
@@ -30,6 +31,8 @@ const settingsSchema = z.object({
   /** The path of the backup key, if it is not the cluster's own. */
   backupKey: z.string().optional(),
   ceph: z.object({ config: z.string(), user: z.string() }).optional(),
+  /** The path of the OpenID provider's file. */
+  oidc: z.string().optional(),
 });
 
 /** What a local cluster was started with. A later `up` starts the same cluster, with or without the flags. */
@@ -49,6 +52,9 @@ export const fleetOf = ({ fleet }: Settings): SimulatedFleet | null =>
 
 export const readFleet = async (path: string): Promise<SimulatedFleet> =>
   readFleetFile(loadDocument({ file: await readSource(path) }));
+
+export const readOidc = async (path: string | undefined): Promise<OidcSettings | undefined> =>
+  path ? readOidcFile(loadDocument({ file: await readSource(path) })) : undefined;
 
 export function requireMongoUrl(given: string | undefined): void {
   if (given !== undefined && !isMongoUrl(given))
@@ -73,7 +79,7 @@ export async function checkedCeph(ceph: CephSettings | undefined): Promise<CephS
 
 export async function settingsFor(
   home: string,
-  { simulate, mongodb, balance = [], fenceCommand, port, backupKey, ceph }: UpOptions,
+  { simulate, mongodb, balance = [], fenceCommand, port, backupKey, ceph, oidc }: UpOptions,
 ): Promise<Settings> {
   const saved = await savedSettings(home);
   const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
@@ -86,7 +92,9 @@ export async function settingsFor(
     port: port ?? saved?.port,
     backupKey: (await checkedKey(backupKey)) ?? saved?.backupKey,
     ceph: (await checkedCeph(ceph)) ?? saved?.ceph,
+    oidc: oidc === undefined ? saved?.oidc : oidc && resolve(oidc),
   };
+  await readOidc(settings.oidc);
   const refuse = (has: string): never => {
     throw new Refused(`The cluster in ${home} ${has}. Set BILLET_HOME to another folder for a new one.`);
   };

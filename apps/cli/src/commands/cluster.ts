@@ -33,6 +33,7 @@ interface UpFlags extends CephFlags {
   readonly fenceCommand?: string;
   readonly port?: number;
   readonly backupKey?: string;
+  readonly oidc?: string;
   readonly detach?: boolean;
 }
 
@@ -121,6 +122,7 @@ interface ServeFlags extends CephFlags, Partial<Omit<AgentOptions, 'networks' | 
   readonly listen?: string;
   readonly http?: string;
   readonly tls?: string;
+  readonly oidc?: string;
   readonly logLevel?: string;
 }
 
@@ -147,7 +149,8 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
   };
   const { simulate, fenceCommand, serverOptions } = flags;
   if (service === 'health-signal') return { service };
-  if (service === 'api') return { service, http: listenOn('--http', flags.http || '8080'), tls: flags.tls };
+  if (service === 'api')
+    return { service, http: listenOn('--http', flags.http || '8080'), tls: flags.tls, oidc: flags.oidc };
   if (service === 'balancer')
     return { service, name: checkedName(need('name'), 'balancer'), socket: need('haproxy'), serverOptions };
   if (service !== 'compute-agent')

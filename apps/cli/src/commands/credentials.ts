@@ -1,15 +1,19 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { copyFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Authority } from '@billet/authority';
+import type { Authority, Issued } from '@billet/authority';
 import { homeFolder, readLocalCluster } from '@billet/client';
-import { Refused, type Role, tokenFor } from '@billet/contracts';
+import { type CredentialChange, type Credentials, Refused, type Role, tokenFor } from '@billet/contracts';
+import { actor } from '../following';
 import { UsageError } from '../options';
 import { checkedName, type Session } from '../session';
 
 interface FleetFlag {
   readonly fleet?: string;
 }
+
+const AUDIT_MS = 3000;
 
 const hasToken = (role: Role): boolean => role === 'operator' || role === 'viewer';
 
@@ -53,49 +57,129 @@ async function authorityOf({ fleet }: FleetFlag): Promise<Authority> {
   );
 }
 
-/** Saves changed credentials, and returns what is left for the operator to do. */
-async function publish(authority: Authority): Promise<string> {
-  await authority.save();
-  if (authority.fleet)
-    return `It takes effect once each server has its users.conf from ${join(authority.folder, 'servers')}, and NATS is reloaded.`;
-  await (await import('@billet/launcher')).reloadUsers(homeFolder());
-  return 'It is in effect.';
-}
-
-export async function issueCredentials(
-  { out }: Session,
-  role: Role,
-  name: string,
-  flags: FleetFlag & { out?: string },
-): Promise<void> {
-  const file = flags.out ?? `${checkedName(name, role)}.json`;
-  const authority = await authorityOf(flags);
-  const issued = authority.issue(role, checkedName(name, role));
-  if (existsSync(file)) throw new Refused(`${file} is already there. Name another file with --out.`);
-  await writeFile(file, `${JSON.stringify(issued, null, 2)}\n`, { flag: 'wx', mode: 0o600 });
-  const next = await publish(authority).catch(async (error: unknown) => {
-    await rm(file);
-    throw error;
-  });
-  out.result({ role, name, file, token: hasToken(role) ? tokenFor(issued) : null }, () =>
-    out.say(`Wrote ${file} for the ${role} ${name}. ${next}`),
+/** Writes the register's changes to the audit log, if this command reaches the bus that they are for. Returns whether it did. */
+async function recordChanges(session: Session, authority: Authority): Promise<boolean> {
+  const ca = session.credentials?.ca ?? null;
+  const record = (changes: CredentialChange[]): Promise<unknown> =>
+    session.ask('credentialChanges', { changes }, AUDIT_MS);
+  if (ca !== (authority.fleet?.ca ?? null) || (ca === null && process.env.BILLET_NATS_URL)) return false;
+  return authority.audit(record).then(
+    () => true,
+    () => false,
   );
 }
 
-export async function revokeCredentials({ out }: Session, role: Role, name: string, flags: FleetFlag): Promise<void> {
+/** Saves changed credentials, and returns what is left for the operator to do. */
+async function publish(
+  session: Session,
+  authority: Authority,
+  command: CredentialChange['command'],
+  { role, name, team }: Issued,
+  words: string,
+): Promise<string> {
+  const detail = `${words} the ${role} ${name}`;
+  authority.unaudited.push({
+    id: randomBytes(6).toString('hex'),
+    at: Date.now(),
+    actor: actor(),
+    command,
+    team: team ?? null,
+    detail,
+  });
+  await authority.save();
+  if (!authority.fleet) await (await import('@billet/launcher')).reloadUsers(homeFolder());
+  const isRecorded = await recordChanges(session, authority);
+  if (!authority.fleet) return 'It is in effect.';
+  const audited = isRecorded
+    ? ''
+    : " The audit log gets it at the next of these commands that reaches the fleet with an operator's credentials.";
+  return `It takes effect once each server has its users.conf from ${join(authority.folder, 'servers')}, and NATS is reloaded.${audited}`;
+}
+
+/** Writes new credentials to a file that is not there yet, and removes it again unless they are saved. */
+async function handOut(
+  file: string,
+  issued: Credentials,
+  save: () => Promise<string>,
+): Promise<{ next: string; result: object }> {
+  const { role, name, team } = issued;
+  if (existsSync(file)) throw new Refused(`${file} is already there. Name another file with --out.`);
+  await writeFile(file, `${JSON.stringify(issued, null, 2)}\n`, { flag: 'wx', mode: 0o600 });
+  const next = await save().catch(async (error: unknown) => {
+    await rm(file);
+    throw error;
+  });
+  return { next, result: { role, name, team, file, token: hasToken(role) ? tokenFor(issued) : null } };
+}
+
+export async function issueCredentials(
+  session: Session,
+  role: Role,
+  name: string,
+  flags: FleetFlag & { out?: string; team?: string },
+): Promise<void> {
+  const { out } = session;
+  const file = flags.out ?? `${checkedName(name, role)}.json`;
+  const team = flags.team === undefined ? undefined : checkedName(flags.team, 'team');
+  if (team !== undefined && !hasToken(role)) throw new UsageError('Only an operator or a viewer can be of a team.');
   const authority = await authorityOf(flags);
+  const issued = authority.issue(role, checkedName(name, role), { team });
+  const { next, result } = await handOut(file, issued, () =>
+    publish(session, authority, 'issue-credentials', issued, 'issued to'),
+  );
+  out.result(result, () =>
+    out.say(`Wrote ${file} for the ${role} ${name}${team === undefined ? '' : ` of team ${team}`}. ${next}`),
+  );
+}
+
+export async function rotateCredentials(
+  session: Session,
+  role: Role,
+  name: string,
+  flags: FleetFlag & { out?: string; finish?: boolean },
+): Promise<void> {
+  const { out } = session;
+  const authority = await authorityOf(flags);
+  const holder = authority.find(role, name);
+  if (flags.finish) {
+    authority.finishRotation(role, name);
+    const next = await publish(session, authority, 'rotate-credentials', holder, 'took the old key of');
+    return out.result({ role, name }, () => out.say(`Took the old key of the ${role} ${name} back. ${next}`));
+  }
+  const [file, issued] = [flags.out ?? `${name}.new.json`, authority.rotate(role, name)];
+  const { next, result } = await handOut(file, issued, () =>
+    publish(session, authority, 'rotate-credentials', holder, 'made a new key for'),
+  );
+  // A server's folder is copied again whenever its certificate is renewed, and must not bring the old key back.
+  if (role === 'service' && authority.fleet?.servers.includes(name))
+    await copyFile(file, join(authority.serverFolder(name), 'service.json'));
+  out.result(result, () => {
+    out.say(`Wrote ${file} for the ${role} ${name}. ${next}`);
+    out.say(
+      `Then put it in the place of the old file. Nothing has to restart. Last, run: billet rotate-credentials ${role} ${name} --finish`,
+    );
+  });
+}
+
+export async function revokeCredentials(session: Session, role: Role, name: string, flags: FleetFlag): Promise<void> {
+  const { out } = session;
+  const authority = await authorityOf(flags);
+  const holder = authority.find(role, name);
   authority.revoke(role, name);
-  const next = await publish(authority);
+  const next = await publish(session, authority, 'revoke-credentials', holder, 'revoked from');
   out.result({ role, name }, () => out.say(`Revoked the ${role} ${name}. ${next}`));
 }
 
-export async function credentials({ out }: Session, flags: FleetFlag): Promise<void> {
-  const { issued } = await authorityOf(flags);
-  out.list(
-    issued,
+export async function credentials(session: Session, flags: FleetFlag): Promise<void> {
+  const authority = await authorityOf(flags);
+  await recordChanges(session, authority);
+  session.out.list(
+    authority.issued,
     [
       ['Role', (row) => row.role],
       ['Name', (row) => row.name],
+      ['Team', (row) => row.team ?? null],
+      ['Note', (row) => (row.rotating ? 'its old key works too' : null)],
     ],
     'None have been issued.',
   );

@@ -3,19 +3,20 @@ import { BadInput, type Plan, type Sources } from '@billet/contracts';
 import { runTask } from '../following';
 import { type DocumentFlags, type ForceFlag, type PlanFlags, UsageError } from '../options';
 import { previewOf, report, type Sendable, sendConfirmed } from '../planning';
-import type { Session } from '../session';
+import { checkedName, type Session } from '../session';
 import { sourcesOf } from '../sources';
 
-type DeployFlags = DocumentFlags & ForceFlag & PlanFlags & { readonly reattach?: boolean };
+type DeployFlags = DocumentFlags & ForceFlag & PlanFlags & { readonly reattach?: boolean; readonly team?: string };
 
 /** The file is read here first, so that a broken one is reported even with no cluster to ask. */
-async function planFor(session: Session, manifest: Sources, { force, reattach }: DeployFlags): Promise<Plan> {
+async function planFor(session: Session, manifest: Sources, { force, reattach, team }: DeployFlags): Promise<Plan> {
   const { loadDocument, manifestName } = await import('@billet/manifest');
   const name = manifestName(loadDocument(manifest));
+  if (team !== undefined) checkedName(team, 'team');
   const named = session.anyDeployment;
   if (named !== null && named !== name)
     throw new UsageError(`${manifest.file.name} is the manifest of ${name}, not of ${named}.`);
-  const made = await session.ask('plan', { manifest, force, reattach }, PLAN_MS);
+  const made = await session.ask('plan', { manifest, force, reattach, team }, PLAN_MS);
   session.out.warn(made.warnings);
   return made;
 }
@@ -46,6 +47,7 @@ export async function deploy(session: Session, path: string, flags: DeployFlags)
     manifest,
     force: flags.force,
     reattach: flags.reattach,
+    team: flags.team,
     rehearse: !made.fits,
   } as const;
   const planned: Sendable = {

@@ -18,3 +18,4 @@ export * from './documents';
 export * from './simulate';
 export * from './snapshots';
 export * from './disk-files';
+export * from './teams';

@@ -22,6 +22,7 @@ export async function deployments(session: Session): Promise<void> {
     rows,
     [
       ['Name', (row) => row.name],
+      ...filled(rows, [['Team', (row) => row.team ?? null]]),
       ['Revision', (row) => (row.unreadable ? null : row.revision)],
       ['Running', (row) => (row.unreadable ? null : `${row.running}/${row.instances}`)],
       ['Rollout', (row) => (row.unreadable ? 'unknown' : row.rollout)],

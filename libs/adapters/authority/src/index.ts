@@ -1,2 +1,2 @@
-export { Authority } from './authority';
+export { Authority, type Issued } from './authority';
 export { initFleet, readStoreSetup } from './fleet-folder';

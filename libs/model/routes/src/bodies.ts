@@ -3,6 +3,7 @@ import {
   failureSchema,
   fleetPlanSchema,
   hostViewSchema,
+  identitySchema,
   placementsSchema,
   planSchema,
   problemSchema,
@@ -12,7 +13,10 @@ import { z } from 'zod';
 
 /* The bodies that only the HTTP API has. The others are the bus's. */
 
-export const sessionSchema = z.object({ name: z.string(), role: z.enum(['viewer', 'operator']), version: z.string() });
+export const sessionSchema = identitySchema.extend({
+  version: z.string(),
+  may: z.array(z.string()).describe('The routes that the token may use, each as its method and its path below /v1.'),
+});
 export type Session = z.infer<typeof sessionSchema>;
 
 export const fleetMapSchema = z.object({

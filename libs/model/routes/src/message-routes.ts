@@ -2,6 +2,8 @@ import {
   COMMANDS,
   fleetPlanSchema,
   type HttpBinding,
+  isTeamQuery,
+  maySend,
   planSchema,
   QUERIES,
   type QueryName,
@@ -22,7 +24,8 @@ function queryRoutes(name: QueryName): Route[] {
     ...split(at),
     summary,
     role: role === 'viewer' ? 'viewer' : 'operator',
-    input: without(body, 'actor', 'limit'),
+    teams: isTeamQuery(name),
+    input: without(body, 'actor', 'limit', 'among', 'onlyOwn'),
     output: reply,
     action: { kind: 'query', name },
     ...binding,
@@ -36,12 +39,23 @@ function commandRoutes({ type, summary, schema, plan, http }: (typeof COMMANDS)[
     const implied = at.includes('{deployment}') ? [] : ['deployment'];
     const input = without(schema, 'id', 'actor', 'type', ...implied);
     const action = { kind: 'command', type } as const;
-    const route: Route = { ...split(at), summary, role: 'operator', input, output: taskViewSchema, action, ...binding };
+    const teams = maySend({ role: 'operator', team: 'any' }, type);
+    const route: Route = {
+      ...split(at),
+      summary,
+      role: 'operator',
+      teams,
+      input,
+      output: taskViewSchema,
+      action,
+      ...binding,
+    };
     if (route.method !== 'POST' || (plan !== 'changePlan' && plan !== 'fleetPlan')) return [route];
     const planRoute: Route = {
       ...split(`${at}/plan`),
       summary: `Show what ${type} would do`,
       role: QUERIES[plan].role === 'viewer' ? 'viewer' : 'operator',
+      teams,
       input: without(input, 'confirmation'),
       output: plan === 'changePlan' ? planSchema : fleetPlanSchema,
       action: { kind: 'plan', type },

@@ -1,9 +1,9 @@
 import {
+  auditEntrySchema,
   cloudConfigSchema,
   countSchema,
   DEPLOYMENT_PATH,
   deploymentViewSchema,
-  type MethodAndPath,
   eventFilterSchema,
   eventViewSchema,
   findingSchema,
@@ -11,9 +11,11 @@ import {
   type HttpBinding,
   imageSchema,
   INSTANCE_PATH,
+  isTeamQuery,
   labelSchema,
   logLineSchema,
   matchSchema,
+  type MethodAndPath,
   nameSchema,
   searchTextSchema,
   sourcesSchema,
@@ -30,7 +32,7 @@ const limit = countSchema.min(1).max(PAGE.largest).default(PAGE.usual);
 const forOperators = { role: 'operator' } as const;
 
 type ItemOf<List> = List extends readonly (infer Item)[] ? Item : never;
-type Options<Output> = Partial<Pick<Route, 'role' | 'yaml' | 'givesYaml' | 'binary'>> &
+type Options<Output> = Partial<Pick<Route, 'role' | 'teams' | 'yaml' | 'givesYaml' | 'binary'>> &
   Pick<HttpBinding<ItemOf<Output>>, 'order'>;
 
 /** A GET is a viewer's unless `options` says otherwise, and any other method is an operator's. */
@@ -45,6 +47,7 @@ const multiStep = <Output extends z.ZodType>(
   ...split(at),
   summary,
   role: at.startsWith('GET') ? 'viewer' : 'operator',
+  teams: true,
   input: z.strictObject(input),
   output,
   action: { kind: 'multi-step', name },
@@ -84,6 +87,7 @@ export const MULTI_STEP_ROUTES: readonly Route[] = [
     'Give every host and VM in brief, now or at a time',
     { at: z.int().nullable().default(null) },
     fleetMapSchema,
+    { teams: isTeamQuery('hosts') },
   ),
   multiStep('GET /cloud-config', 'cloudConfig', 'Show the cloud config', {}, cloudConfigSchema.nullable(), {
     givesYaml: true,
@@ -97,7 +101,7 @@ export const MULTI_STEP_ROUTES: readonly Route[] = [
     'Add a qcow2 or raw disk image',
     { os: labelSchema, version: labelSchema, architecture: labelSchema.optional(), sha256: hashSchema.optional() },
     taskViewSchema,
-    { binary: true },
+    { binary: true, teams: isTeamQuery('uploadChunk') },
   ),
   multiStep('GET /session', 'session', 'Say whose the token is', {}, sessionSchema),
   multiStep(
@@ -152,5 +156,21 @@ export const MULTI_STEP_ROUTES: readonly Route[] = [
     },
     eventViewSchema,
   ),
-  multiStep('GET /doctor', 'doctor', 'Have every process check itself', {}, z.array(findingSchema)),
+  multiStep('GET /doctor', 'doctor', 'Have every process check itself', {}, z.array(findingSchema), {
+    teams: isTeamQuery('status'),
+  }),
+  multiStep(
+    'GET /audit',
+    'audit',
+    'List who did what: the newest entries that match, oldest first',
+    {
+      deployment: anyDeployment,
+      actor: labelSchema.optional(),
+      team: nameSchema.optional(),
+      since: timeSchema.optional(),
+      until: timeSchema.optional(),
+      limit,
+    },
+    z.array(auditEntrySchema),
+  ),
 ];

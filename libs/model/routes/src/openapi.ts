@@ -55,7 +55,11 @@ function operationOf(route: Route, components: Components): object {
   return {
     operationId: `${route.method.toLowerCase()}${route.path.replace(/\W+(\w?)/g, (_, first: string) => first.toUpperCase())}`,
     summary: route.summary,
-    description: route.role === 'operator' ? "It needs an operator's token." : undefined,
+    description: route.teams
+      ? route.role === 'operator'
+        ? "It needs an operator's token."
+        : undefined
+      : `It needs a fleet-wide ${route.role}'s token.`,
     tags: [tagOf(route)],
     parameters: [
       ...params.map((name) =>

@@ -20,6 +20,7 @@ export type MultiStep =
   | 'eventStream'
   | 'search'
   | 'logs'
+  | 'audit'
   | 'doctor';
 
 type Action =
@@ -36,6 +37,8 @@ export interface Route extends Pick<HttpBinding, 'yaml' | 'order'> {
   readonly path: string;
   readonly summary: string;
   readonly role: ApiRole;
+  /** Whether a team may use it, on what is its own. */
+  readonly teams: boolean;
   /** What is not in the path is in the query string of a GET, and otherwise in a JSON body. */
   readonly input: z.ZodObject;
   readonly output: z.ZodType;
