@@ -13,6 +13,7 @@ import { useLocation } from './location';
 import { Empty } from './parts/states';
 import { ThemeChoice } from './parts/theme';
 import { SearchBox, SearchPage } from './search';
+import { AuditPage } from './audit';
 import { SessionContext } from './session';
 import { SignIn } from './sign-in';
 import { StoragePage } from './storage';
@@ -27,7 +28,11 @@ const VIEWS = {
   why: 'Why',
   tasks: 'Tasks',
   events: 'Events',
+  audit: 'Audit',
 };
+
+/** The route that each view cannot do without, where not everyone may use it. */
+const NEEDS: Partial<Record<string, string>> = { fleet: 'GET /fleet' };
 
 function viewOf(view: string, rest: readonly string[]): VNode {
   const [name] = rest;
@@ -36,6 +41,7 @@ function viewOf(view: string, rest: readonly string[]): VNode {
   if (view === 'storage') return <StoragePage />;
   if (view === 'why') return <WhyPage subject={rest} />;
   if (view === 'events') return <EventsPage />;
+  if (view === 'audit') return <AuditPage />;
   if (view === 'search') return <SearchPage />;
   if (view === 'tasks') return name ? <TaskPage key={name} id={name} /> : <TaskList />;
   return (
@@ -47,14 +53,18 @@ function viewOf(view: string, rest: readonly string[]): VNode {
 }
 
 function Shell({ session, signOut }: { session: Session; signOut: (why?: string) => void }): VNode {
-  const [view = 'fleet', ...rest] = useLocation();
+  const views = Object.entries(VIEWS).filter(([key]) => session.may.includes(NEEDS[key] ?? 'GET /session'));
+  const [view = views[0]?.[0] ?? '', ...rest] = useLocation();
   const changes = useChanges();
   const { lost, heardAt } = changes;
   const [started, setStarted] = useState<readonly TaskView[]>([]);
   const unfinished = (all: readonly TaskView[]): TaskView[] => all.filter(({ state }) => state !== 'done');
   const announce = (task: TaskView): void => setStarted((all) => [...unfinished(all), task]);
   const main = useRef<HTMLElement>(null);
-  const context = useMemo(() => ({ mayChange: session.role === 'operator' && !lost, announce }), [session, !lost]);
+  const context = useMemo(
+    () => ({ mayChange: session.role === 'operator' && !lost, may: session.may, announce }),
+    [session, !lost],
+  );
   const content = viewOf(view, rest);
   const page = `${view}/${rest[0] ?? ''}`;
   useEffect(() => {
@@ -73,14 +83,18 @@ function Shell({ session, signOut }: { session: Session; signOut: (why?: string)
           <img src="icon.svg" alt="" /> Billet
         </span>
         <nav aria-label="Views">
-          {Object.entries(VIEWS).map(([key, label]) => (
+          {views.map(([key, label]) => (
             <a key={key} href={`#/${key}`} aria-current={key === view ? 'page' : undefined}>
               {label}
             </a>
           ))}
         </nav>
         <SearchBox />
-        <span class="quiet">{session.name === session.role ? session.name : `${session.name} (${session.role})`}</span>
+        <span class="quiet">
+          {session.name === session.role
+            ? session.name
+            : `${session.name} (${session.role}${session.team === null ? '' : `, ${session.team}`})`}
+        </span>
         <ThemeChoice />
         <button onClick={() => signOut()}>Sign out</button>
       </header>

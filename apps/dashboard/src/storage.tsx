@@ -7,12 +7,14 @@ import {
   mebibytes,
 } from '@billet/narration';
 import type { VNode } from 'preact';
+import { useContext } from 'preact/hooks';
 import { CancelDiskJob, DeleteSnapshot, Restore } from './actions/snapshot-actions';
 import { path, withQuery } from './api';
 import { EVERYTHING, streamOf, withClock } from './changes';
 import { useLive } from './live';
 import { Shown } from './parts/states';
 import { Table } from './parts/table';
+import { SessionContext } from './session';
 import { localTime } from './words';
 
 /** A null deployment means all of them. */
@@ -88,17 +90,22 @@ const Snapshots = ({ of }: { of: readonly SnapshotView[] }): VNode => (
   />
 );
 
-export const StoragePage = (): VNode => (
-  <>
-    <h1>Storage</h1>
-    <FailingSchedules deployment={null} />
-    <Pools />
-    <DiskJobs />
-    <section class="card">
-      <h2>Snapshots</h2>
-      <Shown live={useLive<SnapshotView[]>('/snapshots?limit=100000', streamOf(null))}>
-        {(all) => <Snapshots of={all} />}
-      </Shown>
-    </section>
-  </>
-);
+export function StoragePage(): VNode {
+  const { may } = useContext(SessionContext);
+  // A team does not hear of the fleet stream's changes, so its page asks again on a timer.
+  const watched = may.includes('GET /fleet') ? streamOf(null) : withClock(EVERYTHING);
+  return (
+    <>
+      <h1>Storage</h1>
+      <FailingSchedules deployment={null} />
+      {may.includes('GET /pools') && <Pools />}
+      <DiskJobs />
+      <section class="card">
+        <h2>Snapshots</h2>
+        <Shown live={useLive<SnapshotView[]>('/snapshots?limit=100000', watched)}>
+          {(all) => <Snapshots of={all} />}
+        </Shown>
+      </section>
+    </>
+  );
+}

@@ -26,6 +26,7 @@ export function DeploymentList(): VNode {
               }
               columns={[
                 ['Name', ({ name }) => <a href={path`#/deployments/${name}`}>{name}</a>],
+                ...(all.some(({ team }) => team) ? [['Team', ({ team }: DeploymentView) => team] as const] : []),
                 ['Rollout', ({ rollout, unreadable }) => <State is={unreadable ? 'unknown' : rollout} />],
                 [
                   'Running',

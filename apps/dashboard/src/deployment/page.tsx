@@ -99,6 +99,7 @@ function Deployment({ view }: { view: DeploymentView }): VNode {
           <b>
             <State is={rollout} />
           </b>
+          {view.team !== undefined && <span>team {view.team}</span>}
           <span>revision {revision}</span>
           <span aria-live="off">
             {thousands(running)} of {thousands(instances)} running
