@@ -15,6 +15,7 @@ export interface DocumentFlags {
   readonly varFile?: string[];
   readonly varsFile?: string[];
   readonly varsEnv?: string[];
+  readonly varsStore?: string;
 }
 
 export interface ForceFlag {

@@ -25,7 +25,8 @@ const withDocument = (command: Command): Command =>
     .option('-v, --var <NAME=VALUE>', 'set a variable; may be repeated', collect)
     .option('-l, --vars-file <FILE>', 'read variables from a YAML file; may be repeated', collect)
     .option('--var-file <NAME=FILE>', "set a variable to a file's text; may be repeated", collect)
-    .option('--vars-env <PREFIX>', 'read variables from the environment, as PREFIX_name; may be repeated', collect);
+    .option('--vars-env <PREFIX>', 'read variables from the environment, as PREFIX_name; may be repeated', collect)
+    .option('--vars-store <FILE>', 'generate the declared variables that have no value, and keep them in this file');
 
 const withForce = (command: Command): Command =>
   command.option('--force', 'ignore the floor, for as long as this task runs');

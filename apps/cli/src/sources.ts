@@ -19,14 +19,17 @@ async function fromFile(assignment: string): Promise<SourceFile> {
   return { name, text: JSON.stringify((await readSource(path)).text) };
 }
 
-/** As in BOSH, -v wins over --var-file, which wins over -l, which wins over --vars-env. */
+/** As in BOSH, -v wins over --var-file, which wins over -l, which wins over --vars-env, which wins over --vars-store. */
 export async function sourcesOf(path: string, flags: DocumentFlags): Promise<Sources> {
   const { opsFile = [], varsFile = [], varFile = [], varsEnv = [], var: assignments = [] } = flags;
-  return {
+  const sources = {
     file: await readSource(path),
     ops: await Promise.all(opsFile.map(readSource)),
     defaults: varsEnv.flatMap(fromEnvironment),
     varFiles: await Promise.all(varsFile.map(readSource)),
     vars: [...(await Promise.all(varFile.map(fromFile))), ...assignments.map((one) => split(one, '-v'))],
   };
+  return flags.varsStore === undefined
+    ? sources
+    : (await import('./variables/vars-store')).withVarsStore(sources, flags.varsStore);
 }

@@ -13,3 +13,4 @@ export { dataFolderIn, readAgentFile } from './agent-file';
 export { JSON_SCHEMAS } from './json-schemas';
 export { type TeamFault, teamFaultsOf } from './deployment/team-limits';
 export { type OidcSettings, readOidcFile } from './oidc-file';
+export { type DeclaredVariable, valueOfVariable, variablesToGenerate } from './deployment/declared-variables';

@@ -83,13 +83,14 @@ function notesOn(document: Document, reader: Reader, { instance_groups: groups }
     reader,
     [...document.unset].filter(([name]) => !isGenerated(name)),
   );
+  const lacking = generated.filter((name) => !document.variables.has(name));
   const errands = groups.filter((group) => !isService(group)).map(({ name }) => name);
   const hasJobs = groups.some((group) => isService(group) && group.jobs.length > 0);
   return [
     hasJobs ? 'Billet does not compile BOSH releases. Jobs and their properties go to the guest as data.' : '',
     reader.ignored.size > 0 ? `Accepted and not acted on: ${[...reader.ignored].sort().join(', ')}.` : '',
-    generated.length > 0
-      ? `BOSH would generate these variables, and Billet does not. Any that you do not give reach the guest unfilled: ${generated.join(', ')}.`
+    lacking.length > 0
+      ? `These variables have no value, and reach the guest unfilled. --vars-store FILE generates them: ${lacking.join(', ')}.`
       : '',
     errands.length > 0 ? `Errands are not started: ${errands.join(', ')}.` : '',
   ].filter((note) => note !== '');

@@ -9,6 +9,8 @@ export interface Document {
   readonly root: Node;
   /** Variables that have no value, and where each is first used. */
   readonly unset: ReadonlyMap<string, Origin>;
+  /** Every variable that was given, whether or not the file uses it. */
+  readonly variables: ReadonlyMap<string, Node>;
 }
 
 /** Only what is plainly YAML is read as YAML, so that a password such as `#1` or `*a: b` arrives whole. */
@@ -30,10 +32,11 @@ function variablesOf({ defaults = [], varFiles = [], vars = [] }: Partial<Source
   return variables;
 }
 
-export function loadDocument({ file, ops = [], ...variables }: Partial<Sources> & Pick<Sources, 'file'>): Document {
+export function loadDocument({ file, ops = [], ...given }: Partial<Sources> & Pick<Sources, 'file'>): Document {
   const root = parseYaml(file);
   if (isEmpty(root)) reject(root, 'the file is empty');
   const patched = ops.map((one) => parseYaml(one)).reduce(applyOps, root);
-  const interpolator = new Interpolator(variablesOf(variables));
-  return { root: interpolator.fill(patched), unset: interpolator.unset };
+  const variables = variablesOf(given);
+  const interpolator = new Interpolator(variables);
+  return { root: interpolator.fill(patched), unset: interpolator.unset, variables };
 }
