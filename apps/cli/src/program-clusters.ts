@@ -21,6 +21,8 @@ const cephUserOption = (text: string): Option => new Option('--ceph-user <NAME>'
 const keyOption = (whose: string): Option =>
   new Option('--backup-key <FILE>', `${whose}the key that snapshots are encrypted under`).env('BILLET_BACKUP_KEY');
 
+const storeKeyOption = (text: string): Option => new Option('--store-key <FILE>', text).env('BILLET_STORE_KEY');
+
 const oidcOption = (whose: string): Option =>
   new Option('--oidc <FILE>', `${whose}let people sign in through the OpenID provider of this file`).env('BILLET_OIDC');
 
@@ -51,6 +53,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     .option('--balance <BACKEND>', 'run an HAProxy with this backend, on a free port; may be repeated', collect)
     .addOption(fenceOption(''))
     .addOption(keyOption(''))
+    .addOption(storeKeyOption("where an encrypted store's key is now"))
     .addOption(oidcOption(''))
     .addOption(cephOption(''))
     .addOption(cephUserOption('the Ceph user (default: billet)'))
@@ -128,6 +131,9 @@ export function addClusterCommands(program: Command, add: Add): void {
     .addOption(new Option('--http <HOST:PORT>', 'api: where it serves (default: 127.0.0.1:8080)').env('BILLET_HTTP'))
     .addOption(
       new Option('--tls <FILE>', 'api: serve HTTPS, with the key and certificate in this PEM file').env('BILLET_TLS'),
+    )
+    .addOption(
+      storeKeyOption("conductor and scheduler: the store's key (default: encryption.key beside the credentials)"),
     )
     .addOption(oidcOption('api: '))
     .addOption(keyOption('scheduler: '))
@@ -223,7 +229,17 @@ export function addClusterCommands(program: Command, add: Add): void {
     'restore monday.billet --mongodb mongodb://db1/billet',
   )
     .addOption(storeOption(''))
+    .addOption(storeKeyOption("the key of an encrypted backup (default: the cluster's)"))
     .option('--mongodb <URL>', 'move the local cluster to MongoDB');
+  add(
+    'encrypt-store',
+    'encryptStore',
+    "Encrypt the store's manifests and user data, or rotate their key",
+    'encrypt-store --key /safe/billet.key',
+  )
+    .requiredOption('--key <FILE>', 'the key from now on; it is made if the file is not there')
+    .addOption(storeKeyOption("the key until now (default: the cluster's)"))
+    .addOption(storeOption(''));
   add(
     'confirm-restore',
     'confirmRestore',

@@ -84,6 +84,7 @@ export async function up(home: string, options: UpOptions, entry?: readonly [str
     if (essence(settings) === essence(await savedSettings(home))) return { ...about, cluster: running, already: true };
     throw new Refused(`A cluster is already running in ${home}, with other settings. Run "billet down" first.`);
   }
+  if (options.storeKey) await (await import('./encryption')).linkKey(home, options.storeKey);
   return entry
     ? { ...about, cluster: await detach(home, settings, entry) }
     : { ...about, ...(await runHere(home, settings)) };

@@ -11,12 +11,13 @@ import { addressWith, clusterFile, type LocalCluster } from '@billet/client';
 import { startComputeAgent } from '@billet/compute-agent';
 import { startConductor } from '@billet/conductor';
 import { ANY_HOST, bug, isoTime, type Role } from '@billet/contracts';
-import { restoreStateOf } from '@billet/event-store';
+import { restoreStateOf, withEncryption } from '@billet/event-store';
 import { startHealthSignal } from '@billet/health-signal';
 import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
 import { createLog, type ServiceOptions } from '@billet/service';
 import { DASHBOARD } from './api';
+import { keyLinkIn, localKeyFile, requireStoresKey } from './encryption';
 import { openLocalStore, requireRoom } from './home-checks';
 import { localHosts, simulatedHosts } from './hosts';
 import { LocalHaProxy } from './local-haproxy';
@@ -74,7 +75,9 @@ export async function startLocalCluster(
   };
 
   try {
-    const store = keep(await openLocalStore(home, settings));
+    const stored = keep(await openLocalStore(home, settings));
+    await requireStoresKey(stored, await localKeyFile(home));
+    const store = await withEncryption(stored, keyLinkIn(home));
     const credentials = { user: 'operator', token: randomBytes(24).toString('base64url') };
     const agents = fleet
       ? [keep(await simulatedHosts(home, fleet)).hosts]

@@ -2,10 +2,11 @@ import { setFlagsFromString } from 'node:v8';
 import type { BalancerSettings } from '@billet/balancer';
 import { findBus, readCredentials } from '@billet/client';
 import { type CephSettings, type Credentials, type Listen, Refused, type Role } from '@billet/contracts';
-import { openStore } from '@billet/event-store';
+import { openStore, withEncryption } from '@billet/event-store';
 import { createLog, type RunningService, type ServiceOptions } from '@billet/service';
 import { type AgentRequest, type AgentSource, agentFrom, hostsFor } from './agent';
 import { type ApiRequest, apiSettings } from './api';
+import { requireStoresKey, serviceKeyFile } from './encryption';
 import { untilSignalled } from './processes';
 import { checkedCeph, checkedKey, readFleet } from './settings';
 import { storeOf } from './stores';
@@ -18,6 +19,7 @@ type Service =
       readonly simulate?: string;
       readonly fenceCommand?: string;
       readonly backupKey?: string;
+      readonly storeKey?: string;
       readonly ceph?: CephSettings;
     }
   | { readonly service: 'health-signal' }
@@ -70,7 +72,9 @@ async function start(request: Resolved, options: ServiceOptions, credentials?: C
     backupKey: await checkedKey(request.service === 'scheduler' ? request.backupKey : undefined),
     ceph: await checkedCeph(request.service === 'scheduler' ? request.ceph : undefined),
   };
-  const store = await openStore(location, ca);
+  const [stored, keyFile] = [await openStore(location, ca), serviceKeyFile(request.storeKey, request.credentials)];
+  await requireStoresKey(stored, keyFile);
+  const store = await withEncryption(stored, keyFile);
   const service = await (request.service === 'conductor'
     ? (await import('@billet/conductor')).startConductor(options, store)
     : (await import('@billet/scheduler')).startScheduler(

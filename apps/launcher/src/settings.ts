@@ -17,6 +17,7 @@ export interface UpOptions {
   readonly backupKey?: string;
   readonly ceph?: CephSettings;
   readonly oidc?: string;
+  readonly storeKey?: string;
 }
 
 const settingsSchema = z.object({

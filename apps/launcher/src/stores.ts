@@ -11,6 +11,7 @@ import {
   writeBackup,
 } from '@billet/event-store';
 import { orIfAbsent } from '@billet/hypervisor';
+import { encrypt, type EncryptionRequest } from './encryption';
 import { holdFolder } from './processes';
 import { requireMongoUrl, savedSettings, saveSettings } from './settings';
 
@@ -34,13 +35,27 @@ async function using<T>({ location, ca }: StoreAddress, use: (store: EventStore)
   return use(store).finally(() => store.close());
 }
 
-/** Backs up a store. With no address it is the local cluster's, whether or not that runs. */
-export async function backUp(home: string, address: StoreAddress | null, file: string): Promise<BackupSummary> {
+/** With no address it is the local cluster's store, whether or not that runs. */
+async function usingExisting<T>(
+  home: string,
+  address: StoreAddress | null,
+  use: (store: EventStore) => Promise<T>,
+): Promise<T> {
   const from = address ?? { location: (await savedSettings(home))?.mongodb ?? embeddedStore(home) };
   if (!isMongoUrl(from.location) && !statSync(from.location, { throwIfNoEntry: false })?.size)
     throw new Refused(`There is no store at ${from.location}.`);
-  return using(from, (store) => writeBackup(store, file));
+  return using(from, use);
 }
+
+export const backUp = (home: string, address: StoreAddress | null, file: string): Promise<BackupSummary> =>
+  usingExisting(home, address, (store) => writeBackup(store, file));
+
+export const encryptAt = (
+  home: string,
+  address: StoreAddress | null,
+  request: Omit<EncryptionRequest, 'home'>,
+): ReturnType<typeof encrypt> =>
+  usingExisting(home, address, (store) => encrypt(store, { ...request, home: address ? undefined : home }));
 
 export const restoreTo = (address: StoreAddress, backup: Backup, actor: string): Promise<number> =>
   using(address, (store) => backup.restoreInto(store, actor));

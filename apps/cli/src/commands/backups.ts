@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { homeFolder } from '@billet/client';
-import { counted, isoTime, Refused, type RestoreView } from '@billet/contracts';
+import { homeFolder, readLocalCluster } from '@billet/client';
+import { counted, isoTime, Refused, type RestoreView, thousands } from '@billet/contracts';
 import type { BackupSummary } from '@billet/event-store';
 import type { StoreAddress } from '@billet/launcher';
 import { actor } from '../following';
@@ -10,6 +11,7 @@ import type { Session } from '../session';
 interface StoreFlags {
   readonly store?: string;
   readonly mongodb?: string;
+  readonly storeKey?: string;
 }
 
 /** How long to wait for the VMs in the way to go. A guest may take its whole stop timeout. */
@@ -25,6 +27,22 @@ async function storeOf(session: Session, { store }: StoreFlags): Promise<StoreAd
   return address;
 }
 
+/** The file of the keys that the store has now. */
+async function keyFileOf(
+  { globals }: Session,
+  address: StoreAddress | null,
+  { storeKey }: StoreFlags,
+): Promise<string | undefined> {
+  const { localKeyFile, serviceKeyFile } = await import('@billet/launcher');
+  return address ? serviceKeyFile(storeKey, globals.credentials) : storeKey || localKeyFile(homeFolder());
+}
+
+const secrecyOf = ({ keys, clear }: BackupSummary): string =>
+  [
+    ...(keys.length > 0 ? [`It needs key ${keys.join(' and key ')}, and cannot be restored without.`] : []),
+    ...(keys.length === 0 || clear ? ['It holds their secrets.'] : []),
+  ].join(' ');
+
 const contents = ({ events, streams }: BackupSummary): string =>
   `${counted(events, 'event')} in ${counted(streams, 'stream')}`;
 
@@ -32,7 +50,7 @@ export async function backup(session: Session, file: string, flags: StoreFlags):
   const { out } = session;
   const made = await (await import('@billet/launcher')).backUp(homeFolder(), await storeOf(session, flags), file);
   out.result({ file, ...made, at: isoTime(made.at) }, () =>
-    out.say(`Wrote ${file}: ${contents(made)}, with images and manifests. It holds their secrets.`, 'green'),
+    out.say(`Wrote ${file}: ${contents(made)}, with images and manifests. ${secrecyOf(made)}`, 'green'),
   );
 }
 
@@ -43,15 +61,51 @@ export async function restore(session: Session, file: string, flags: StoreFlags)
   const stores = await import('@billet/launcher');
   const found = await (await import('@billet/event-store')).openBackup(file);
   out.say(`${file} has ${contents(found)}, as of ${isoTime(found.at)}.`);
+  const keyFile = await keyFileOf(session, address, flags);
+  await stores.requireKeys(
+    file,
+    found.keys,
+    keyFile,
+    'Name the file that has it with --store-key. Nothing was changed.',
+  );
   await session.confirm(`Restore it into ${address ? 'the store' : `the cluster in ${homeFolder()}`}?`);
   const { epoch, aside } = address
     ? { epoch: await stores.restoreTo(address, found, actor()), aside: null }
     : await stores.restoreLocal(homeFolder(), flags.mongodb, found, actor());
+  if (!address && flags.storeKey) await stores.linkKey(homeFolder(), flags.storeKey);
+  if (found.keys.length === 0 && keyFile !== undefined && existsSync(keyFile))
+    out.complain('Warning: this backup is not encrypted, so neither is the store, until "billet encrypt-store".');
   out.result({ epoch, backup_at: isoTime(found.at), aside }, () => {
     if (aside !== null) out.say(`The store that was there is now ${aside}.`);
     const start = address ? 'Start the services' : 'Run "billet up"';
     out.say(`Restored, and frozen. ${start}, and then "billet confirm-restore".`, 'green');
   });
+}
+
+export async function encryptStore(session: Session, flags: StoreFlags & { key: string }): Promise<void> {
+  const { out } = session;
+  const address = await storeOf(session, flags);
+  // A local cluster that is down has no service to ask. A fleet's services may run though its bus is out of reach.
+  const isDown = !address && !existsSync(`/proc/${readLocalCluster(homeFolder())?.pid ?? 'none'}`);
+  const bus = isDown ? null : (await session.client()).bus;
+  const request = { file: flags.key, oldFile: await keyFileOf(session, address, flags), bus, actor: actor() };
+  const result = await (await import('@billet/launcher')).encryptAt(homeFolder(), address, request);
+  const { key, made, encrypted, rotated, scrubbed } = result;
+  out.result({ file: flags.key, ...result }, () => {
+    out.say(
+      `Manifests and user data are encrypted under key ${key}: ${thousands(encrypted + rotated)} now, and all that follow.`,
+      'green',
+    );
+    out.say(
+      `${made ? `Made ${flags.key}. ` : ''}Keep a copy of the key apart from the store and its backups. Without it they cannot be read.`,
+    );
+  });
+  if (encrypted === 0) return;
+  out.complain('Warning: backups from before, and stores that a restore has put aside, are still in the clear.');
+  if (!scrubbed)
+    out.complain(
+      "Warning: the store's own log may still hold clear copies. docs/security.md says how to be rid of them.",
+    );
 }
 
 function show({ out }: Session, { backup_at: at, differences }: RestoreView): void {

@@ -33,6 +33,7 @@ interface UpFlags extends CephFlags {
   readonly fenceCommand?: string;
   readonly port?: number;
   readonly backupKey?: string;
+  readonly storeKey?: string;
   readonly oidc?: string;
   readonly detach?: boolean;
 }
@@ -116,6 +117,7 @@ interface ServeFlags extends CephFlags, Partial<Omit<AgentOptions, 'networks' | 
   readonly simulate?: string;
   readonly fenceCommand?: string;
   readonly backupKey?: string;
+  readonly storeKey?: string;
   readonly haproxy?: string;
   readonly serverOptions?: string;
   readonly config?: string;
@@ -160,6 +162,7 @@ function requestOf(service: ServeRequest['service'], flags: ServeFlags, credenti
       simulate,
       fenceCommand,
       backupKey: flags.backupKey,
+      storeKey: flags.storeKey,
       ceph: cephOf(flags, CEPH_USERS.scheduler),
     };
   if (flags.config !== undefined) return { service, config: flags.config };

@@ -5,9 +5,19 @@ import { createInterface } from 'node:readline';
 import { pipeline as pipe } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
-import { BadInput, countSchema, messageOf, readerFor, Refused } from '@billet/contracts';
+import {
+  BadInput,
+  countSchema,
+  messageOf,
+  readerFor,
+  readRestoreEvent,
+  Refused,
+  RESTORE_STREAM,
+} from '@billet/contracts';
 import { z } from 'zod';
 import { blobKey, chunksOf, getBlob, PROOF_KEYS } from './blobs';
+import { SECRET_PREFIX } from './encryption/encrypted-store';
+import { keyIdOf } from './encryption/sealing';
 import { restoreStateOf, recordRestoreEvent } from './restore-state';
 import { type EventStore, VersionConflict } from './event-store';
 
@@ -32,9 +42,36 @@ export interface BackupSummary {
   readonly at: number;
   readonly streams: number;
   readonly events: number;
+  /** The ids of the keys that the backup needs. */
+  readonly keys: string[];
+  /** Whether it has manifests or user data that are not encrypted. */
+  readonly clear: boolean;
 }
 
-const summaryOf = ({ at, heads }: Head): BackupSummary => ({
+/** Finds which keys a backup needs, from the lines that go into it or come out of it. */
+class KeysNeeded {
+  private current: string | null = null;
+  private readonly ofChunks = new Set<string | null>();
+
+  takeEvents(stream: string, events: readonly unknown[]): void {
+    for (const event of stream === RESTORE_STREAM ? events.map(readRestoreEvent) : [])
+      if (event.type === 'StoreEncrypted') this.current = event.key;
+  }
+
+  takeChunk(key: string, bytes: () => Uint8Array): void {
+    if (key.startsWith(SECRET_PREFIX)) this.ofChunks.add(keyIdOf(bytes()));
+  }
+
+  get summary(): Pick<BackupSummary, 'keys' | 'clear'> {
+    return {
+      keys: [...new Set([this.current, ...this.ofChunks])].filter((id) => id !== null),
+      clear: this.ofChunks.has(null),
+    };
+  }
+}
+
+const summaryOf = ({ at, heads }: Head, needed: KeysNeeded): BackupSummary => ({
+  ...needed.summary,
   at,
   streams: heads.length,
   events: heads.reduce((sum, [, last]) => sum + last, 0),
@@ -48,12 +85,13 @@ export async function requireWhole(store: EventStore): Promise<void> {
     throw new Refused('A restore into this store was cut off. Run "billet restore" again, with the same backup.');
 }
 
-async function* linesOf(store: EventStore, head: Head): AsyncIterable<string> {
+async function* linesOf(store: EventStore, head: Head, needed: KeysNeeded): AsyncIterable<string> {
   const line = (value: object): string => `${JSON.stringify(value)}\n`;
   yield line(head);
   for (const [stream, last] of head.heads) {
     for await (const { version, events } of store.read(stream, 0)) {
       if (version > last) break;
+      needed.takeEvents(stream, events);
       yield line({ stream, version, events });
     }
   }
@@ -62,8 +100,10 @@ async function* linesOf(store: EventStore, head: Head): AsyncIterable<string> {
     (one) => !one.startsWith(blobKey('snapshot', '')) && !one.startsWith(PROOF_KEYS),
   )) {
     let index = 0;
-    for await (const bytes of chunksOf(store, key))
+    for await (const bytes of chunksOf(store, key)) {
+      needed.takeChunk(key, () => bytes);
       yield line({ key, index: index++, data: Buffer.from(bytes).toString('base64') });
+    }
   }
 }
 
@@ -74,15 +114,16 @@ export async function writeBackup(store: EventStore, file: string): Promise<Back
   await requireWhole(store);
   const head = { billet_backup: FORMAT, id: randomUUID(), at: Date.now(), heads: [...(await store.heads(true))] };
   if (head.heads.length === 0) throw new Refused('The store is empty, so there is nothing to back up.');
+  const needed = new KeysNeeded();
   const draft = `${file}.${head.id}.part`;
   try {
     const output = createWriteStream(draft, { flags: 'wx', mode: 0o600, flush: true });
-    await pipeline(linesOf(store, head), createGzip({ level: 1 }), output);
+    await pipeline(linesOf(store, head, needed), createGzip({ level: 1 }), output);
     await rename(draft, file);
   } finally {
     await rm(draft, { force: true });
   }
-  return summaryOf(head);
+  return summaryOf(head, needed);
 }
 
 async function* contentsOf(file: string): AsyncIterable<string> {
@@ -91,7 +132,7 @@ async function* contentsOf(file: string): AsyncIterable<string> {
 }
 
 /** Reads the whole backup as this version would read a store, and writes nothing. */
-async function verify(file: string): Promise<Head> {
+async function verify(file: string, needed: KeysNeeded): Promise<Head> {
   let head: Head | undefined;
   let line = 0;
   const reached = new Map<string, number>();
@@ -104,9 +145,13 @@ async function verify(file: string): Promise<Head> {
         continue;
       }
       const one = lineSchema.parse(JSON.parse(text));
-      if ('key' in one) continue;
+      if ('key' in one) {
+        needed.takeChunk(one.key, () => Buffer.from(one.data, 'base64'));
+        continue;
+      }
       if (one.version !== (reached.get(one.stream) ?? 0) + 1) throw new Error(`${one.stream} has a gap`);
       one.events.forEach(readerFor(one.stream));
+      needed.takeEvents(one.stream, one.events);
       reached.set(one.stream, one.version + one.events.length - 1);
     }
     if (head?.heads.every(([stream, last]) => reached.get(stream) === last)) return head;
@@ -125,7 +170,8 @@ export interface Backup extends BackupSummary {
 }
 
 export async function openBackup(file: string): Promise<Backup> {
-  const head = await verify(file);
+  const needed = new KeysNeeded();
+  const head = await verify(file, needed);
   const restoreInto = async (store: EventStore, actor: string): Promise<number> => {
     const resumed = (await getBlob(store, UNFINISHED)).toString() === head.id;
     if (!resumed && (await store.streams()).length > 0)
@@ -147,5 +193,5 @@ export async function openBackup(file: string): Promise<Backup> {
     await store.deleteChunks(UNFINISHED);
     return epoch;
   };
-  return { ...summaryOf(head), restoreInto };
+  return { ...summaryOf(head, needed), restoreInto };
 }

@@ -77,6 +77,10 @@ export interface EventStore {
   readonly reachable: boolean;
   /** Checks that the store answers, and how safe its data is. */
   examine(): Promise<Finding[]>;
+  /** Removes what is left of chunks that have been written over. Resolves to false if copies may remain that it cannot reach. */
+  scrub(): Promise<boolean>;
+  /** The ids of the keys that this side can encrypt with. Absent unless it was opened `withEncryption`. */
+  heldKeys?(): Promise<string[]>;
   close(): Promise<void>;
 }
 

@@ -9,3 +9,5 @@ export { LEAST_ROOM_BYTES, roomIn } from './sqlite/free-space';
 export { batched } from './batcher';
 export { StreamReader } from './stream-reader';
 export { checkpointsPrefix, DELETED_PREFIX } from './checkpoints';
+export { type Encryption, encryptStore, missingKey, withEncryption } from './encryption/encrypted-store';
+export { newKey, readKeys, writeKeys } from './encryption/key-file';

@@ -235,6 +235,14 @@ function wordsFor(event: Recorded<BilletEvent>): string {
       return `${event.vm} has its new health check and load balancer setting`;
     case 'VmReconfigureEnded':
       return `${event.vm} keeps its ${event.outcome === 'kept' ? 'new' : 'old'} health check and load balancer setting`;
+    case 'VmIngressOrdered':
+      return `${event.vm} is to get its new ingress rules`;
+    case 'VmIngressEnded':
+      return event.confirmed
+        ? `the ingress rules of ${event.vm} are in force`
+        : `the host of ${event.vm} has not confirmed its ingress rules`;
+    case 'StoreEncrypted':
+      return `${event.actor} encrypted the store's manifests and user data under key ${event.key}`;
     case 'VmReviewed':
       return event.misplaced === null
         ? `${event.vm} may stay where it is`

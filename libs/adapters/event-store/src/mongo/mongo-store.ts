@@ -204,6 +204,11 @@ export class MongoStore implements EventStore {
     ];
   }
 
+  /** MongoDB lets nobody delete from its oplog. */
+  scrub(): Promise<boolean> {
+    return Promise.resolve(false);
+  }
+
   close(): Promise<void> {
     return this.client.close();
   }

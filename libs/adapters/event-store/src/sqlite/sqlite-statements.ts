@@ -60,6 +60,7 @@ export const STATEMENTS = {
     INSERT INTO task_ids SELECT value ->> 0, value ->> 1 FROM (SELECT min(key), value FROM json_each(?) GROUP BY value ->> 0)
     WHERE value ->> 0 NOT IN (SELECT id FROM task_ids)`,
   holders: 'SELECT stream FROM task_ids WHERE id = ? ORDER BY stream',
+  emptyLog: 'PRAGMA wal_checkpoint(TRUNCATE)',
   check: 'PRAGMA quick_check(commits)',
   keys: 'SELECT DISTINCT key FROM chunks WHERE key >= ? AND key < ?',
   keyBefore: 'SELECT max(key) AS key FROM chunks WHERE key >= ? AND key < ?',

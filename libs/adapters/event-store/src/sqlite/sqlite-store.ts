@@ -132,6 +132,13 @@ export class SqliteStore implements EventStore {
     ];
   }
 
+  /** Rewrites the file without its free pages, and empties the log. */
+  async scrub(): Promise<boolean> {
+    await this.use('head', () => this.db.exec('VACUUM'));
+    const [result] = await this.all<{ busy: number }>('emptyLog');
+    return result?.busy === 0;
+  }
+
   close(): Promise<void> {
     try {
       // The log is merged into the file, so that a copy of that one file is complete.

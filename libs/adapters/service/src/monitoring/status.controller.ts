@@ -14,13 +14,18 @@ export class StatusController {
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(SelfChecks) private readonly selfChecks: SelfChecks,
     @Inject(HOSTS) private readonly hosts: string[],
+    @Optional() @Inject(STORE) private readonly store?: EventStore,
   ) {}
 
   @OnQuery('status')
   async status({ examine }: { examine: boolean }): Promise<Reply<'status'>> {
     const { service, id: replica } = this.replicas;
     const head = { service, replica, machine: hostname(), version: VERSION, now: Date.now(), hosts: this.hosts };
-    return { ...head, findings: examine ? await this.selfChecks.findings() : [] };
+    return {
+      ...head,
+      store_keys: (await this.store?.heldKeys?.()) ?? [],
+      findings: examine ? await this.selfChecks.findings() : [],
+    };
   }
 }
 

@@ -441,6 +441,8 @@ const restoreEvents = [
   event('BackupRestored', { epoch: countSchema, backupAt: countSchema }),
   /** `found` are the disks on the hosts that the backup does not know. */
   event('RestoreConfirmed', { found: z.array(diskRefSchema) }),
+  /** Every service reads this stream as it starts, so one that is too old to decrypt refuses to. `key` is the key's id. */
+  event('StoreEncrypted', { key: nameSchema }),
 ] as const;
 export type RestoreEvent = z.infer<(typeof restoreEvents)[number]>;
 

@@ -13,6 +13,8 @@ export interface RestoreState extends StreamState {
   frozen: boolean;
   backupAt: number | null;
   found: readonly DiskRef[];
+  /** The id of the key under which manifests and user data are written. Null if they are not encrypted. */
+  key: string | null;
 }
 
 export const NEVER_RESTORED = (): RestoreState => ({
@@ -21,10 +23,12 @@ export const NEVER_RESTORED = (): RestoreState => ({
   frozen: false,
   backupAt: null,
   found: [],
+  key: null,
 });
 
 export function evolveRestoreState(state: RestoreState, event: Recorded<RestoreEvent>): void {
   countEvent(state, event);
+  if (event.type === 'StoreEncrypted') return void (state.key = event.key);
   state.frozen = event.type === 'BackupRestored';
   if (event.type === 'BackupRestored') Object.assign(state, { epoch: event.epoch, backupAt: event.backupAt });
   else state.found = event.found;
