@@ -7,8 +7,11 @@ const watchKeys = new WeakMap<Launch, string>();
 function watchKey(launch: Launch): string {
   let key = watchKeys.get(launch);
   if (key === undefined) {
-    const { check, ports, balancing, drainHook, stopTimeoutMs } = launch;
-    watchKeys.set(launch, (key = canonical([check, ports, balancing?.port, drainHook?.port, stopTimeoutMs])));
+    const { check, ports, balancing, drainHook, stopTimeoutMs, ingress } = launch;
+    watchKeys.set(
+      launch,
+      (key = canonical([check, ports, balancing?.port, drainHook?.port, stopTimeoutMs, ingress?.hash])),
+    );
   }
   return key;
 }

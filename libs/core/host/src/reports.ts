@@ -12,7 +12,7 @@ function trialOf(order: Order | null, state: VmState | null): Trial | undefined 
     : { check, passed: false, detail: null };
 }
 
-function observationOf({ id, state, job, error, order, owner }: LocalVm): ObservedVm {
+function observationOf({ id, state, job, error, order, owner, watching }: LocalVm): ObservedVm {
   const { boots, guest, detail, forwards, status } = state ?? switchedOff(id, owner.deployment, order?.vm.boots ?? 0);
   const signal = state?.signal ?? (order?.vm.awaitsSignal ? 'awaited' : null);
   const observed: ObservedVm =
@@ -23,6 +23,7 @@ function observationOf({ id, state, job, error, order, owner }: LocalVm): Observ
   if (state?.paused) observed.paused = true;
   if (state?.hardware) observed.hardware = state.hardware;
   if (state?.diskSize) observed.diskSize = state.diskSize;
+  if (watching?.launch.ingress) observed.ingress = watching.launch.ingress.hash;
   return trial ? { ...observed, trial } : observed;
 }
 

@@ -66,7 +66,7 @@ export function profileOf(deployment: string, shape: Shape, known: readonly Affi
   const groups = known.filter(({ name }) => shape.affinityGroups.includes(name));
   const strict = (type: AffinityGroup['type']): string[] =>
     groups.filter((group) => group.strict && group.type === type).map(({ name }) => name);
-  const fixedKey = canonical([shape.image, shape.networks, shape.extraSpecs]);
+  const fixedKey = canonical([shape.image, shape.networks, shape.extraSpecs, shape.ingress]);
   const kind = `${canonical(shape.affinityGroups)} ${fixedKey}`;
   const group = groupKey(deployment, shape.group);
   return {

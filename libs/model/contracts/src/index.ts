@@ -47,3 +47,4 @@ export * from './specs/sparse-chunks';
 export * from './access';
 export * from './messages/identity';
 export * from './views/audit';
+export * from './specs/ingress';

@@ -33,6 +33,7 @@ const MANIFEST: Shown = {
       'stop_timeout',
     ),
     ...all('load_balancer', 'drain_hook', 'affinity_groups', 'disruption_budget', 'surge', 'heal', 'autoscale'),
+    ...all('ingress', 'snapshots', 'snapshot_hook'),
     jobs: JOB,
   },
 };

@@ -98,6 +98,7 @@ export function readFleetFile(document: Document): SimulatedFleet {
       hypervisor,
       accelerator: 'simulated' as const,
       diskJobs: true as const,
+      ingress: true as const,
       ceph: { addresses: [] },
       ...(host.migration && { migration: simulatedMigrationFacts(host.cpu_features) }),
     };

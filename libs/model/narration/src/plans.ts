@@ -53,7 +53,7 @@ export function describeSideEffects(plan: Plan): string[] {
     ...(saved.length > 0 ? [`A snapshot is taken before the update of ${firstFew(saved)}.`] : []),
     ...(fresh.length > 0 ? [`${counted(fresh.length, 'new, empty disk')}: ${firstFew(fresh)}.`] : []),
     ...(reconfigured.length > 0
-      ? [`A new health check or load balancer setting, with no VM replaced: ${firstFew(reconfigured)}.`]
+      ? [`A new health check, load balancer setting or ingress, with no VM replaced: ${firstFew(reconfigured)}.`]
       : []),
   ];
 }

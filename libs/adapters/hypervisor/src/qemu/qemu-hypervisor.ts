@@ -111,6 +111,7 @@ export class QemuHypervisor implements Hypervisor {
       architectures: ['x86_64'],
       hypervisor: 'qemu',
       diskJobs: true,
+      ingress: true,
       ...(vmOverhead !== undefined && { vmOverhead }),
     };
     this.vmsFolder = join(data, 'vms');
@@ -198,11 +199,13 @@ export class QemuHypervisor implements Hypervisor {
       if (guest) this.guests.set(id, guest);
     }
     for (const guest of this.guests.values()) if (!guest.running) await this.wiring.tidy(guest).catch(() => undefined);
+    const running = [...this.guests.values()].filter((guest) => guest.running);
+    await this.wiring.firewall.adopt(running.map(({ record }) => ({ taps: record.taps, launch: record.plan?.launch })));
     await this.followAddresses();
     await this.sources.scratch
       .clear(async (disk) => this.sources.storeOf(disk).discardDraft(disk.id))
       .catch(() => undefined);
-    for (const { folder, running } of this.guests.values()) await endCapture(folder, running).catch(() => undefined);
+    for (const guest of this.guests.values()) await endCapture(guest.folder, guest.running).catch(() => undefined);
     await this.migrations.recover();
     await this.followDisk();
     this.changed = changed;
@@ -236,6 +239,7 @@ export class QemuHypervisor implements Hypervisor {
       ...findings.flat(),
       ...examineGuests(this.guests.values()),
       ...this.images.examine(),
+      ...this.wiring.firewall.examine(),
       ...this.host.journal.examine(),
     ];
   }
@@ -452,6 +456,7 @@ export class QemuHypervisor implements Hypervisor {
 
   async close(): Promise<void> {
     clearInterval(this.poller);
+    this.wiring.firewall.close();
     await Promise.all([this.migrations.close(), this.diskJobs.interrupt("its host's agent was stopped")]);
     await Promise.all(Array.from(this.guests.values(), (guest) => guest.close()));
   }
@@ -483,6 +488,7 @@ export class QemuHypervisor implements Hypervisor {
   private async poll(): Promise<void> {
     void this.followAddresses();
     void this.followDisk();
+    this.wiring.firewall.keep();
     void this.wiring.keepResolver().catch(() => undefined);
     for (const guest of this.guests.values()) {
       // A fault here is temporary, such as a folder that is being removed. The next poll tries again.

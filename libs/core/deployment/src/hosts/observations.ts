@@ -1,5 +1,6 @@
 import type { Body, ObservedVm, Report, ReportChanges } from '@billet/contracts';
 import { CONFIRM_MS, endDrain } from '../gate/exits';
+import { takeIngress } from '../rollout/ingress';
 import { takeSnapshotAnswer } from '../snapshots/steps';
 import { createDeadline } from './host-steps';
 import { isUnanswered } from '../messaging/messages';
@@ -96,6 +97,7 @@ function takeObservation(
       context.recordOnVm(vm, { type: 'VmForwarded', vm: id, forwards });
     takeTrial(context, vm, observed.trial);
     takeDiskSize(context, vm, observed);
+    takeIngress(context, vm, observed);
   } else if (status === 'failed' && isSuccessor(vm) && vm.boots === 0) {
     context.recordOnVm(vm, { type: 'VmCreateFailed', vm: id, host, error: detail });
   } else if (!isOrderedOn(vm)) {

@@ -45,7 +45,15 @@ export function shapeOf({ launch, instance }: Vm): Shape {
   const { name, extraSpecs, affinityGroups } = instance.group.spec;
   const { format, architecture, hypervisor } = launch.image;
   const { size, networks } = launch;
-  return { group: name, size, image: { format, architecture, hypervisor }, networks, extraSpecs, affinityGroups };
+  return {
+    group: name,
+    size,
+    image: { format, architecture, hypervisor },
+    networks,
+    extraSpecs,
+    affinityGroups,
+    ...(launch.ingress && { ingress: true }),
+  };
 }
 
 /**

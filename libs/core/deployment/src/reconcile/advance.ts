@@ -6,6 +6,7 @@ import { staysOffForDrain } from '../gate/evictions';
 import { advanceExit } from '../gate/exits';
 import { laneFor } from '../gate/gate';
 import { keepStepDeadline, orderStart } from '../hosts/host-steps';
+import { advanceIngress } from '../rollout/ingress';
 import { advanceSnapshots } from '../snapshots/steps';
 import { isOutgoing, isRetiring, isStopped, pendingRestartOf, shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
@@ -196,6 +197,7 @@ const STEPS = [
   removal,
   dropDisk,
   reclaim,
+  advanceIngress,
 ];
 
 function step(context: ReconcileContext, instance: Instance): Progress | null {

@@ -12,6 +12,7 @@ import {
   everOrderedOn,
   isGone,
   isGreen,
+  NO_INGRESS,
   removalOf,
   specFrom,
   type Vm,
@@ -60,6 +61,7 @@ function addVm(
     autoscaled,
     launch,
     reconfiguration: null,
+    ingress: launch.ingress ? { phase: 'in-force', hash: launch.ingress.hash } : NO_INGRESS,
     signalMs,
     rules: instance.group.spec.rules,
     misplaced: null,
@@ -290,6 +292,13 @@ export function evolveVm(state: Deployment, event: Recorded<VmEvent>): void {
     case 'VmReconfigured':
     case 'VmReconfigureEnded':
       evolveSettings(state, vm, event);
+      break;
+    case 'VmIngressOrdered':
+      vm.ingress = { phase: 'ordered', hash: event.hash, deadline: event.deadline };
+      vm.orderedAt = state.version;
+      break;
+    case 'VmIngressEnded':
+      vm.ingress = { phase: event.confirmed ? 'in-force' : 'unconfirmed', hash: vm.ingress.hash };
       break;
     case 'VmReviewed':
       vm.rules = event.rules;

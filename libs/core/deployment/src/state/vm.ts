@@ -50,6 +50,15 @@ export type Reconfiguration =
   /** The VM has the new settings, and goes back to those of `before` unless it stays healthy. */
   | { readonly phase: 'watch'; readonly specRevision: number; readonly before: Launch; readonly until: number };
 
+/** Where a VM's ingress rules stand. A null hash means no rules. `unconfirmed` rules are waited for again in the next rollout. */
+export type VmIngress =
+  | { readonly phase: 'in-force'; readonly hash: string | null }
+  | { readonly phase: 'ordered'; readonly hash: string | null; readonly deadline: number }
+  | { readonly phase: 'unconfirmed'; readonly hash: string | null };
+
+/** Most VMs have no rules, and share this. */
+export const NO_INGRESS: VmIngress = { phase: 'in-force', hash: null };
+
 /** The steps by which a running VM's persistent disk grows to `size`. After the last two, the VM is replaced instead. */
 type DiskGrowth = { readonly size: number } & (
   | { readonly phase: 'claiming' }
@@ -78,6 +87,7 @@ export interface Vm {
   readonly autoscaled: boolean;
   launch: Launch;
   reconfiguration: Reconfiguration | null;
+  ingress: VmIngress;
   readonly signalMs: number | null;
   /** The hash of the placement rules that the claim was last checked against, and how it breaks them. */
   rules: string;

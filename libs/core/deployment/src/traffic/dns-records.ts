@@ -1,5 +1,5 @@
 import type { Names, Notice, Pace } from '@billet/contracts';
-import { type Deployment, type Instance, vmsOf } from '../state/state';
+import { type Deployment, type Group, type Instance, vmsOf } from '../state/state';
 import { serves, type Vm } from '../state/vm';
 
 /** Every agent receives every deployment's DNS records, so they are sent no more often than this. */
@@ -9,12 +9,23 @@ const addressOf = (vm: Vm | undefined): string | undefined => vm?.addresses.find
 
 const takesTraffic = (vm: Vm): boolean => serves(vm) && vm.traffic === 'live';
 
+const placedVmsOf = (instance: Instance): Vm[] =>
+  vmsOf(instance).filter((vm) => vm.host !== null && vm.life.phase !== 'gone');
+
 /** An instance's own name resolves even while it is unhealthy, so that a new cluster's members can find each other. */
 function memberOf(instance: Instance): Names['groups'][number]['members'] {
-  const vms = vmsOf(instance).filter((vm) => vm.host !== null && vm.life.phase !== 'gone');
+  const vms = placedVmsOf(instance);
   const serving = vms.find(takesTraffic);
   const ip = addressOf(serving ?? vms[0]);
   return ip === undefined ? [] : [{ index: instance.index, ip, healthy: serving !== undefined }];
+}
+
+function recordsOf({ name, instances }: Group): Names['groups'][number] {
+  const members = [...instances].flatMap(memberOf);
+  const named = new Set(members.map(({ ip }) => ip));
+  const addresses = [...instances].flatMap(placedVmsOf).flatMap((vm) => vm.addresses);
+  const others = addresses.flatMap(({ ip, bridge }) => (bridge && !named.has(ip) ? ip : []));
+  return { name, members, ...(others.length > 0 && { others }) };
 }
 
 /** Decides when to send a deployment's DNS records to the agents. */
@@ -45,10 +56,7 @@ export class DnsRecords {
     if (now < this.wakeAt()) return [];
     const { name: deployment, version, groups: all } = this.state;
     [this.seenVersion, this.lookedAt] = [version, now];
-    const groups = Array.from(all.values(), ({ name, instances }) => ({
-      name,
-      members: [...instances].flatMap(memberOf),
-    }));
+    const groups = Array.from(all.values(), recordsOf);
     const words = JSON.stringify(groups);
     if (words === this.said && now < this.repeatAt) return [];
     this.repeatAt = now + (words === this.said ? this.pace.refreshMs : this.pace.resendMs);

@@ -10,6 +10,7 @@ const PLANNED = [
   'RestartRequested',
   'VmRequested',
   'VmReconfigured',
+  'VmIngressOrdered',
   'VmGrowthGranted',
   'EvictionRequested',
   'MigrationRequested',

@@ -139,13 +139,15 @@ export function stepsOf(
   });
 }
 
-/** The instances that end with the VM that they had, under another health check or load balancer setting. */
+/** The instances that end with the VM that they had, under another health check, load balancer setting or ingress. */
 export function reconfiguredIn(
   events: readonly PlannedEvent[],
   before: DeploymentSummary,
   state: Deployment,
 ): string[] {
-  const vms = new Set(events.flatMap((event) => (event.type === 'VmReconfigured' ? event.vm : [])));
+  const vms = new Set(
+    events.flatMap((event) => (event.type === 'VmReconfigured' || event.type === 'VmIngressOrdered' ? event.vm : [])),
+  );
   return [...state.instances.values()]
     .filter(({ id, vm }) => vm && vms.has(vm.id) && before.get(id)?.vm === vm.id)
     .sort(inListOrder)

@@ -16,6 +16,7 @@ const PLAIN_HOST: Omit<HostFacts, 'name' | 'az' | 'capacity'> = {
   architectures: ['x86_64'],
   hypervisor: 'qemu',
   accelerator: 'simulated',
+  ingress: true,
 };
 
 function withCount(command: PreparedCommand, { group, count }: RemedyOf<'lower-count'>): PreparedCommand {

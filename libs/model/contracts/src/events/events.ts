@@ -305,6 +305,9 @@ const deploymentEvents = [
     passBy,
   }),
   event('VmReconfigureEnded', { vm, outcome: z.enum(['kept', 'undone']), passBy }),
+  /** The running VM's host has until the deadline to put its changed ingress rules in force. A null hash means no rules. */
+  event('VmIngressOrdered', { vm, hash: hashSchema.nullable(), deadline }),
+  event('VmIngressEnded', { vm, confirmed: z.boolean() }),
   event('VmReviewed', { vm, rules: hashSchema, misplaced: z.string().nullable() }),
   /**
    * The VM is its instance's current VM from now on. If it is not proven, it has failed and is kept for an operator to

@@ -13,6 +13,8 @@ export const shapeSchema = z.object({
   networks: z.array(labelSchema),
   extraSpecs: pairsSchema,
   affinityGroups: z.array(labelSchema),
+  /** Present if the host has to enforce ingress rules. */
+  ingress: z.literal(true).optional(),
 });
 export type Shape = z.infer<typeof shapeSchema>;
 

@@ -10,6 +10,8 @@ export const namesSchema = z.object({
     z.object({
       name: nameSchema,
       members: z.array(z.object({ index: countSchema, ip: ipSchema, healthy: z.boolean() })),
+      /** For ingress rules: the group's addresses that have no record, such as a successor's, or those on a second network. */
+      others: z.array(ipSchema).optional(),
     }),
   ),
 });

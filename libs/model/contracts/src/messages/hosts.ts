@@ -32,6 +32,8 @@ export const hostFactsSchema = z.object({
   migration: migrationFactsSchema.optional(),
   /** Present if the agent can take, restore, export and import snapshots and disks. */
   diskJobs: z.literal(true).optional(),
+  /** Present if the agent enforces ingress rules. */
+  ingress: z.literal(true).optional(),
   /** Present if the agent has a key for the storage pools. */
   ceph: z.object({ addresses: cephAddressesSchema }).optional(),
 });
@@ -164,6 +166,8 @@ export const observedVmSchema = z.object({
   hardware: hardwareSchema.optional(),
   /** The size of the persistent disk, as the running guest has it. */
   diskSize: countSchema.optional(),
+  /** The hash of the ingress rules that are in force, if any are. */
+  ingress: hashSchema.optional(),
 });
 export type ObservedVm = z.infer<typeof observedVmSchema>;
 

@@ -5,7 +5,7 @@ export const ipNumber = (ip: string): number => ip.split('.').reduce((sum, part)
 export const ipText = (ip: number): string => [24, 16, 8, 0].map((shift) => (ip >>> shift) & 255).join('.');
 
 /** First and last address, as numbers. */
-const rangeSchema = z.tuple([countSchema, countSchema]);
+export const rangeSchema = z.tuple([countSchema, countSchema]);
 export type IpRange = z.infer<typeof rangeSchema>;
 
 /** The name of a Linux network device. */

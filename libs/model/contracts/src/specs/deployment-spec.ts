@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { poolNameSchema } from '../messages/pools';
 import { networkSchema } from './addresses';
 import { imageSchema, pairsSchema, quotaSchema, sizeSchema } from './cloud-config';
+import { ingressSchema } from './ingress';
 import { countSchema, hashSchema, ipSchema, labelSchema, nameSchema } from './names';
 
 export const amountSchema = z.object({ value: z.number(), percent: z.boolean() });
@@ -57,6 +58,8 @@ export const launchSchema = z.object({
   drainHook: hookSchema.nullable().default(null),
   /** Left out when false, so that a spec from before the setting still equals today's. */
   watchdog: z.literal(true).optional(),
+  /** Absent if anyone may connect. */
+  ingress: ingressSchema.optional(),
 });
 export type Launch = z.infer<typeof launchSchema>;
 

@@ -11,6 +11,8 @@ export const LIMITS = {
   instancesPerDeployment: 100_000,
   groupsPerDeployment: 1_000,
   networksPerVm: 8,
+  /** The ingress rules of one group, and the ports and the sources of one rule. */
+  ingressEntries: 1_000,
   hosts: 20_000,
   tunnelsPerAgent: 64,
   /** Balanced instances in one deployment, whose endpoints travel as one message. */

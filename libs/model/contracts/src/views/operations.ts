@@ -33,6 +33,8 @@ export const statusSchema = z.object({
   now: countSchema,
   /** For an agent: the hosts that it manages. */
   hosts: z.array(nameSchema),
+  /** The ids of the store's keys that the process has. Absent if it is too old to know of encryption. */
+  store_keys: z.array(nameSchema).optional(),
   findings: z.array(findingSchema).max(100),
 });
 export type Status = z.infer<typeof statusSchema>;

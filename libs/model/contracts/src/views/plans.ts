@@ -80,7 +80,7 @@ export const planSchema = z.object({
   restored_disks: z.array(z.object({ instance: text, snapshot: text, taken_at: text })).default([]),
   /** Instances whose disks get a snapshot before their update. */
   snapshots_first: z.array(text).default([]),
-  /** Instances that get a new health check or load balancer setting, and keep their VMs. */
+  /** Instances that get a new health check, load balancer setting or ingress rules, and keep their VMs. */
   reconfigured: z.array(text).default([]),
   /** Groups whose count will differ from their manifest's, and what set it. */
   kept_counts: z

@@ -14,14 +14,13 @@ import {
   thousands,
 } from '@billet/contracts';
 import { autoscaleOf, balancingOf, budgetOf, checkOf, snapshotsOf, updateOf } from './group-policy';
+import { ingressOf, type IngressSurroundings } from './ingress';
 import type { WrittenGroup, WrittenManifest } from './manifest-schema';
-import type { Path, Reader } from '../schema/reader';
+import type { Path } from '../schema/reader';
 import { lookUp, requireUnique, requireZones } from '../schema/references';
 import { type IpOwners, staticIpSlotsFor } from './static-ips';
 
-export interface Surroundings {
-  readonly reader: Reader;
-  readonly config: CloudConfig;
+export interface Surroundings extends IngressSurroundings {
   readonly update: WrittenManifest['update'];
   readonly imageOf: (path: Path, alias: string) => Image | undefined;
   readonly ipOwners: IpOwners;
@@ -168,6 +167,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
     const ranges = group.networks[position]?.static_ips;
     return ranges?.length ? { network, ranges, path: [...path, 'networks', position, 'static_ips'] } : [];
   });
+  const ingress = ingressOf(around, path, group, networks);
   const guestText = canonical({ userData: group.user_data, jobs: group.jobs });
   const guestData = sha256(guestText);
   around.guestData.set(guestData, guestText);
@@ -194,6 +194,7 @@ export function groupSpecOf(around: Surroundings, path: Path, group: WrittenGrou
       balancing,
       drainHook,
       ...(group.watchdog && { watchdog: true }),
+      ...(ingress && { ingress }),
     },
     persistentDisk,
     diskType: group.persistent_disk_type ?? null,

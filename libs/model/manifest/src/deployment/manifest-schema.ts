@@ -25,6 +25,7 @@ import {
 } from '../schema/fields';
 import { outlined, outlineOf } from '../schema/outlines';
 import { section } from '../schema/sections';
+import { ingressRuleSchema } from './ingress';
 
 /** `false` lets one group do without the signal that the manifest's `update` asks for. */
 const signalTime = field('a time with its unit, such as 5m, from 100ms to 24h, or false', (value) =>
@@ -76,7 +77,13 @@ const healthCheck = section({
   grace_period: or(duration(0), CHECK_DEFAULTS.grace_period),
 });
 
-const loadBalancer = section({ name, port, drain_timeout: or(duration(0), 60_000), drain_delay: or(duration(0), 0) });
+const loadBalancer = section({
+  name,
+  port,
+  drain_timeout: or(duration(0), 60_000),
+  drain_delay: or(duration(0), 0),
+  from: maybe(listOrOne(rangeField)),
+});
 
 const heal = field('true, false or after-fence', (value): GroupSpec['heal'] | undefined => {
   const meaning = typed(value.trim());
@@ -126,6 +133,7 @@ const service = section(
     snapshot_hook: maybe(section({ http, timeout: or(duration(100), 10_000) })),
     live_migration: maybe(flag),
     watchdog: or(flag, false),
+    ingress: maybe(list(ingressRuleSchema)),
     autoscale: maybe(
       section({
         min: integer(1, LIMITS.instancesPerDeployment),

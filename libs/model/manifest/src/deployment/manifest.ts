@@ -109,6 +109,8 @@ export function readManifest(document: Document, { cloudConfig: config, images }
   const around: Surroundings = {
     reader,
     config,
+    deployment: written.name,
+    groups: written.instance_groups,
     update: written.update,
     ipOwners: new Map(),
     guestData: new Map(),

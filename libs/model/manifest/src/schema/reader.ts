@@ -36,6 +36,15 @@ export class Reader {
     return result.data as T;
   }
 
+  /** Reads one part of the document. Undefined if it has faults, which the reader then holds. */
+  readAt<T>(at: Path, schema: z.ZodType<T>): T | undefined {
+    const result = schema.safeParse(
+      at.reduce((value, step) => Reflect.get(value as object, step) as unknown, this.plainOf(this.document.root)),
+    );
+    for (const { path, message } of result.error?.issues ?? []) this.fail([...at, ...path], message);
+    return result.data;
+  }
+
   /** Records a fault. `message` continues the name of the value, as in "must be a number". */
   fail(path: Path, message: string): void {
     const { origin, name } = this.locate(path);

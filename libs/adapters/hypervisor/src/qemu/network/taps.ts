@@ -1,6 +1,7 @@
 import { messageOf } from '@billet/contracts';
-import { run } from '../host/programs';
+import { run, runLong } from '../host/programs';
 import { qmp } from '../guests/qmp';
+import { NOTE_UDP, TO_GUEST_RULES, UDP_FLOWS } from './ingress-rules';
 
 /*
  * Tap devices. QEMU makes each one itself, so that it goes with the process, however that ends. A tap carries nothing
@@ -78,28 +79,63 @@ function rulesFor({ mac, ip, to }: Tap, offLimits: readonly BlockedAddress[]): s
   ];
 }
 
-function guard(tap: Tap, offLimits: readonly BlockedAddress[]): Promise<string> {
+/** The rules of a large group are too long for a command line. */
+const loadRules = (lines: readonly string[]): Promise<void> =>
+  runLong('nft', ['-f', '-'], { cwd: '/', input: lines.map((line) => `${line}\n`) });
+
+/** `admissions` are null if the guest has no ingress rules. */
+function tableFor(tap: Tap, offLimits: readonly BlockedAddress[], admissions: readonly string[] | null): string {
   const { name, ip, to, inGuest } = tap;
   const chain = (title: string, hook: string, policy: string, rules: readonly string[]): string =>
     `chain ${title} { type filter hook ${hook} device "${name}" priority 0; policy ${policy}; ${rules.join('; ')}; };`;
   const moved = inGuest && 'resolver' in to ? { ...inGuest, here: to.resolver } : null;
   const fromGuest = moved ? rewriting([moved.ip, moved.resolver], [ip, moved.here]) : [];
+  const admitted = 'bridge' in to ? admissions : null;
   const chains = [
-    chain('guest', 'ingress', 'drop', [...fromGuest, ...rulesFor(tap, offLimits)]),
+    ...(admitted
+      ? [
+          UDP_FLOWS,
+          `chain admitted { ${admitted.map((rule) => `${rule}; `).join('')}};`,
+          chain('others', 'egress', 'drop', TO_GUEST_RULES),
+        ]
+      : []),
+    chain('guest', 'ingress', 'drop', [...fromGuest, ...(admitted ? [NOTE_UDP] : []), ...rulesFor(tap, offLimits)]),
     ...(moved ? [chain('host', 'egress', 'accept', rewriting([moved.here, ip], [moved.resolver, moved.ip]))] : []),
   ];
-  return run('nft', [`${withoutTable(name)}; add table ${tableOf(name)} { ${chains.join(' ')} }`]);
+  return `${withoutTable(name)}; add table ${tableOf(name)} { ${chains.join(' ')} }`;
 }
 
-/**
- * Connects a running guest's taps. It is safe to repeat. The rules come first, so that no frame ever passes without
- * them.
- */
-export async function plugIn(taps: readonly Tap[], offLimits: readonly BlockedAddress[]): Promise<void> {
+export const guard = (
+  taps: readonly Tap[],
+  offLimits: readonly BlockedAddress[],
+  admissions: readonly string[] | null,
+): Promise<void> => loadRules(taps.map((tap) => tableFor(tap, offLimits, admissions)));
+
+/** Replaces the rules that admit connections, in one step. */
+export const readmit = (taps: readonly Tap[], admissions: readonly string[]): Promise<void> =>
+  loadRules(
+    taps
+      .filter(({ to }) => 'bridge' in to)
+      .flatMap(({ name }) => [
+        `flush chain ${tableOf(name)} admitted`,
+        ...admissions.map((rule) => `add rule ${tableOf(name)} admitted ${rule}`),
+      ]),
+  );
+
+/** The names of the taps that have no rules. */
+export async function unguardedAmong(taps: readonly Tap[]): Promise<Set<string>> {
+  const tables = new Set(taps.length > 0 ? (await run('nft', ['list', 'tables', 'netdev'])).split('\n') : []);
+  return new Set(taps.flatMap(({ name }) => (tables.has(`table ${tableOf(name)}`) ? [] : name)));
+}
+
+export const presentTaps = async (): Promise<Set<string>> =>
+  new Set((await run('ip', ['-brief', 'link'])).match(/^bt\w+/gm));
+
+/** Connects a running guest's taps. It is safe to repeat. Call `guard` first, so that no frame ever passes without its rules. */
+export async function plugIn(taps: readonly Tap[]): Promise<void> {
   const mtus = taps.length > 0 ? await bridgeMtus() : undefined;
   for (const tap of taps) {
     const { name, ip, to, hostMac } = tap;
-    await guard(tap, offLimits);
     if ('resolver' in to) await run('ip', ['address', 'replace', to.resolver, 'peer', ip, 'dev', name]);
     // A bridge takes the lowest MTU of its ports, so the tap gets the bridge's before it joins.
     const mtu = 'bridge' in to ? mtus?.get(to.bridge) : undefined;

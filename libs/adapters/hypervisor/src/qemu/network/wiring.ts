@@ -2,9 +2,10 @@ import { bug, type Forward, type Names } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { cardsOf, macFor, tapName } from './cards';
 import type { Guest } from '../guests/guest';
+import { Firewall } from './firewall';
 import { Resolver } from './resolver';
 import { SSH_PORT } from '../access/ssh-authority';
-import { bridgeMtus, checkTaps, type BlockedAddress, plugIn, removeRules, type Tap } from './taps';
+import { type BlockedAddress, bridgeMtus, checkTaps, plugIn, type Tap } from './taps';
 import { forwardPorts } from './user-network';
 
 export interface WiringOptions {
@@ -20,6 +21,7 @@ const RESOLVER_MAC = '52:b1:00:00:00:01';
 
 /** The host's side of its guests' networks. */
 export class Wiring {
+  readonly firewall: Firewall;
   private readonly resolver: Resolver;
   /** By VM, the address of its link to the resolver, reserved until its record is on disk. */
   private readonly reserved = new Map<string, string>();
@@ -31,6 +33,7 @@ export class Wiring {
     private readonly guests: ReadonlyMap<string, Guest>,
   ) {
     this.resolver = new Resolver(host, dataFolder);
+    this.firewall = new Firewall(dataFolder, options.offLimits ?? []);
   }
 
   /** The taps that a new VM needs: one for each bridged network, and then one to the resolver. Throws if it cannot have them. */
@@ -77,21 +80,22 @@ export class Wiring {
   }
 
   /**
-   * Connects a guest's networks and ports, and is safe to repeat. A bridged guest is checked over its link to the
+   * Connects a guest's networks and ports, and is safe to repeat. A bridged guest's checks and hooks go over its link to the
    * agent, so the host needs no address on its network.
    */
   async connect(
     { folder, record }: Pick<Guest, 'folder' | 'record'>,
     plan: VmPlan,
   ): Promise<{ forwards: Forward[]; probes: Forward[] }> {
-    const { ports, check, drainHook } = plan.launch;
+    const { ports, check } = plan.launch;
     const [first] = cardsOf(plan);
     const ip = first?.tap ? first.address?.ip : undefined;
-    await plugIn(record.taps, this.options.offLimits ?? []);
+    await this.firewall.guard(record.taps, plan.launch);
+    await plugIn(record.taps);
     await this.keepResolver();
     // A trial check reaches the guest as it will once it is in force, so that its result holds then.
     const checked = [check, plan.trialCheck].flatMap((use) => use?.port ?? []);
-    const own = ip === undefined ? [] : [...checked, ...(drainHook ? [drainHook.port] : [])];
+    const own = ip === undefined ? [] : [...checked, ...ports];
     const linked = record.token === null ? [] : await forwardPorts(folder, 'link', [SSH_PORT, ...own], '127.0.0.1');
     if (ip !== undefined)
       return { forwards: ports.map((port) => ({ guest: port, address: ip, port })), probes: linked };
@@ -102,7 +106,7 @@ export class Wiring {
   /** Removes the rules of a guest whose process has ended. Its taps went with the process. */
   async tidy({ record }: Guest): Promise<void> {
     if (record.taps.length === 0) return;
-    await removeRules(record.taps);
+    await this.firewall.release(record.taps);
     await this.resolver.keep(() => this.resolving);
   }
 
@@ -112,6 +116,7 @@ export class Wiring {
 
   setNames(names: Names): Promise<void> {
     this.resolver.take(names);
+    this.firewall.take(names);
     return this.keepResolver();
   }
 
