@@ -43,9 +43,7 @@ export class BenchFleet {
     const fleet = new BenchFleet(billet, await BilletClient.connect(nats), store, flags);
     try {
       await Promise.all(Object.keys(flags).map((service) => fleet.serve(service)));
-      const networks = [{ name: 'default', subnets: [{ az: 'z1', range: '10.0.0.0/12' }] }];
-      const config = { file: fileOf(cloudConfig({ networks, health: { host_timeout: '1h' } })) };
-      await fleet.client.submit({ id: 'config', type: 'update-cloud-config', config });
+      await fleet.configure();
       await fleet.untilHosts(simulated);
       return await use(fleet);
     } finally {
@@ -71,6 +69,12 @@ export class BenchFleet {
     const { child, ended } = this.services.get(service) ?? bug(service);
     child.kill('SIGKILL');
     await ended;
+  }
+
+  configure(more: object = {}): Promise<void> {
+    const networks = [{ name: 'default', subnets: [{ az: 'z1', range: '10.0.0.0/12' }] }];
+    const config = { file: fileOf(cloudConfig({ networks, health: { host_timeout: '1h' }, ...more })) };
+    return this.carryOut({ id: `config-${++this.commands}`, type: 'update-cloud-config', config });
   }
 
   untilHosts(count: number): Promise<unknown> {

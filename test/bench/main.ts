@@ -9,7 +9,7 @@ import { failover } from './failover';
 import { migration } from './migration';
 import { names } from './names';
 import { novaDifferential } from './nova-differential';
-import { peers } from './peers';
+import { peers, teams } from './peers';
 import { idleAgent, recovery, restart, scale } from './scale';
 import { snapshots } from './snapshots';
 import { drains, reactions } from './reactions';
@@ -30,6 +30,7 @@ const BENCHMARKS = new Map<string, () => unknown>(
     names,
     dashboard,
     peers,
+    teams,
     scale,
     restart,
     previews,
@@ -54,6 +55,7 @@ for (const name of process.argv.length > 2
       'drains',
       'consolidation',
       'peers',
+      'teams',
       'scale',
       'restart',
       'previews',

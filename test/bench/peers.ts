@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { BilletClient } from '@billet/client';
 import type { HostFacts } from '@billet/contracts';
 import pLimit from 'p-limit';
 import { CACHE } from '../support/paths';
@@ -21,9 +22,13 @@ function peerRate(script: string, ...args: (string | number)[]): number {
   return Number(execFileSync('unshare', isolated, { encoding: 'utf8' }));
 }
 
-function billetRate(groups: number): Promise<number> {
+/** With `team`, its operator submits, through the gateway and under a quota. */
+function billetRate(groups: number, team: string | null = null): Promise<number> {
   return BenchFleet.run(0, async (fleet) => {
     const { bus } = fleet.client;
+    const client =
+      team === null ? fleet.client : BilletClient.over(bus.onBehalfOf({ role: 'operator', name: 'bench', team }));
+    if (team !== null) await fleet.configure({ teams: [{ name: team }], quotas: [{ team, instances: WORKLOADS }] });
     const { az, ...capacity } = HOST;
     const kind = { networks: null, imageFormats: ['qcow2'], architectures: ['x86_64'], hypervisor: 'qemu' };
     for (let n = 0; n < HOSTS; n++) {
@@ -40,7 +45,7 @@ function billetRate(groups: number): Promise<number> {
       });
     });
     const commands = Array.from({ length: groups }, (_, n) => fleet.deployment(`d${n}`, WORKLOADS / groups));
-    const submitted = (): Promise<unknown> => pLimit(SUBMITTERS).map(commands, (one) => fleet.client.submit(one));
+    const submitted = (): Promise<unknown> => pLimit(SUBMITTERS).map(commands, (one) => client.submit(one));
     return WORKLOADS / (await seconds(() => Promise.all([submitted(), allPlaced])));
   });
 }
@@ -61,4 +66,16 @@ export async function peers(): Promise<void> {
     return [groups === 1 ? 'One group of 10,000' : '1,000 groups of 10', ours, nomad, ours / nomad, kube, ours / kube];
   });
   table('Durable placements a second', ['Work', 'Billet', 'Nomad', 'Ratio', 'kube-scheduler', 'Ratio'], rows);
+}
+
+export async function teams(): Promise<void> {
+  const rows = [];
+  for (const groups of [1, 1000]) {
+    const [plain, ofTeam] = [
+      await medianOf(3, () => billetRate(groups)),
+      await medianOf(3, () => billetRate(groups, 'team')),
+    ];
+    rows.push([groups === 1 ? 'One group of 10,000' : '1,000 groups of 10', plain, ofTeam, ofTeam / plain]);
+  }
+  table('Durable placements a second', ['Work', 'With no teams', "As a team's operator", 'Ratio'], rows);
 }

@@ -74,7 +74,7 @@ export async function recovery(): Promise<void> {
   const fleet = new GuideFleet();
   try {
     // Up to its services. The hosts are simulated.
-    await fleet.follow(4);
+    await fleet.follow(5);
     const chaos = new Chaos(fleet);
     await chaos.begin();
     const rows = [];
