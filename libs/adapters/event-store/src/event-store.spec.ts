@@ -6,6 +6,8 @@ import { bug, countEvent, emptyStream, type Recorded, type StreamState } from '@
 import { startMongo } from '@billet/testing/servers';
 import { eventually } from '@billet/testing/wait';
 import { getBlob, putBlob } from './blobs';
+import { encryptStore, withEncryption } from './encryption/encrypted-store';
+import { newKey, writeKeys } from './encryption/key-file';
 import { type EventStore, VersionConflict } from './event-store';
 import { BrokenStream } from './faults';
 import { openStore } from './open';
@@ -36,6 +38,25 @@ describe.each([
     for await (const commit of store.read(stream, after)) all.push(commit);
     return all;
   }
+
+  it('encrypts for a side that was opened before it had the key, and notices a chunk that has been moved', async () => {
+    const [file, key] = [join(folder, `key${stores}`), newKey()];
+    const service = await withEncryption(store, file);
+    await putBlob(service, 'spec/a', Buffer.from('before'));
+    await writeKeys(file, [key]);
+    expect(await encryptStore(store, file, key.id, 'test')).toMatchObject({ encrypted: 1, rotated: 0 });
+    await putBlob(service, 'spec/b', Buffer.from('after'));
+    const textsIn = async (side: EventStore) =>
+      String(await Promise.all(['spec/a', 'spec/b'].map((one) => getBlob(side, one))));
+    expect([await textsIn(service), await textsIn(store)]).toEqual([
+      'before,after',
+      expect.not.stringMatching('before|after'),
+    ]);
+
+    await store.putChunk('spec/b', 0, (await store.getChunk('spec/a', 0))!);
+    await expect(getBlob(service, 'spec/b')).rejects.toThrow('is damaged');
+    await expect(withEncryption(store, undefined)).rejects.toThrow(`encrypted under key ${key.id}`);
+  });
 
   it('gives back commits in order, from the one that holds the next version', async () => {
     await store.append('a', 0, [{ n: 1 }, { n: 2 }]);
