@@ -166,9 +166,12 @@ function requestFor(name: string, { shape }: { shape: object }, target: string) 
 }
 
 /** What an answer gives away of the other team's, beyond what the request itself had in it. */
+/** The audit log repeats what a team's own members asked for and were refused. */
+const withoutOwnAsks = (_: string, value) =>
+  value?.outcome === 'refused' && value.team === people.alice.team ? undefined : value;
 const leaksIn = (answer: unknown, request: unknown = '') =>
   targets.theirs.secrets.filter(
-    (one) => JSON.stringify(answer).includes(one) && !JSON.stringify(request).includes(one),
+    (one) => JSON.stringify(answer, withoutOwnAsks).includes(one) && !JSON.stringify(request).includes(one),
   );
 
 const outcomeOf = (asked: Promise<unknown>) =>
