@@ -1,4 +1,4 @@
-import { Bus, Forbidden } from '@billet/bus';
+import { Forbidden } from '@billet/bus';
 import { audit, BilletClient } from '@billet/client';
 import {
   COMMAND_QUEUES,
@@ -165,10 +165,11 @@ function requestFor(name: string, { shape }: { shape: object }, target: string) 
   return request;
 }
 
-/** What an answer gives away of the other team's, beyond what the request itself had in it. */
 /** The audit log repeats what a team's own members asked for and were refused. */
 const withoutOwnAsks = (_: string, value) =>
   value?.outcome === 'refused' && value.team === people.alice.team ? undefined : value;
+
+/** What an answer gives away of the other team's, beyond what the request itself had in it. */
 const leaksIn = (answer: unknown, request: unknown = '') =>
   targets.theirs.secrets.filter(
     (one) => JSON.stringify(answer, withoutOwnAsks).includes(one) && !JSON.stringify(request).includes(one),

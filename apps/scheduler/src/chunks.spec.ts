@@ -32,7 +32,7 @@ it('collects what nothing names, once it has been idle, and keeps the rest', asy
     `spec/${hash}`,
     `spec/${spec.groups[0]!.launch.guestData}`,
     `image/${world.fleet.images[0]!.sha256}`,
-    'snapshot/fleet-1/fleet@1-1',
+    'snapshot/fleet-2/fleet@1-1',
     'restoring',
   ];
   const unnamed = [`image/${sha256('cut off')}`, `spec/${sha256('refused')}`, 'snapshot/fleet'];

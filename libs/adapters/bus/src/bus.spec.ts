@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { QUERIES } from '@billet/contracts';
 import { type Server, startNats } from '@billet/testing/servers';
-import { Bus, Unanswered } from './bus';
+import { Bus, Unanswered } from './index';
 import { respond } from './wire';
 
 let nats: Server;

@@ -212,7 +212,7 @@ common: &common {}`);
     expect(notes).toEqual([
       expect.stringContaining('does not compile BOSH releases'),
       'Accepted and not acted on: releases, variables.',
-      expect.stringMatching(/BOSH would generate .*: made\.$/),
+      expect.stringMatching(/--vars-store FILE generates them: made\.$/),
       'Errands are not started: smoke.',
     ]);
     expect(warnings.map(({ line, message }) => `${line} ${message}`).sort()).toEqual([
