@@ -32,6 +32,7 @@ export const TEAM_QUERIES = [
     'deploymentEvents',
   ] as const),
   ...(['plan', 'changePlan', 'scalePlan', 'rollbackPlan', 'fleetPlan'] as const),
+  ...(['usage', 'usageTotals', 'usageSeries', 'recommendations'] as const),
   ...(['catalog', 'teams', 'heads', 'auditLog', 'fleetTasks', 'fleetTask'] as const),
   ...(['disks', 'snapshots', 'diskJobs', 'exportChunk', 'console', 'tunnelOpen', 'tunnelRead', 'tunnelWrite'] as const),
 ] satisfies QueryName[];

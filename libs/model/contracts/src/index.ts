@@ -48,3 +48,6 @@ export * from './access';
 export * from './messages/identity';
 export * from './views/audit';
 export * from './specs/ingress';
+export * from './messages/readings';
+export * from './views/losses';
+export * from './views/usage';

@@ -172,7 +172,9 @@ const deploymentEvents = [
     group: nameSchema,
     count: countSchema,
     /** The autoscaler's reason: what it measured, in percent, over so many VMs. */
-    load: z.object({ cpu: z.number(), target: z.number(), vms: countSchema }).optional(),
+    load: z
+      .object({ cpu: z.number().optional(), ram: z.number().optional(), target: z.number(), vms: countSchema })
+      .optional(),
   }),
   event('DrainJoined', { hosts: z.array(nameSchema), terms: drainTermsSchema }),
   event('DrainLeft', { hosts: z.array(nameSchema) }),

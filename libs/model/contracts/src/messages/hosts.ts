@@ -82,7 +82,7 @@ export const vmOrderSchema = z.object({
   disk: diskRequestSchema.nullable(),
   /** True if the VM is not healthy until its guest has signalled success in this boot. */
   awaitsSignal: z.boolean().default(false),
-  /** True if the agent is to report the VM's use of CPU. */
+  /** True if the agent is to report the VM's load to the autoscaler. */
   metered: z.boolean().default(false),
   farewell: stopRequestSchema.nullable().default(null),
   /** A changed health check, to run beside the one in force. Its result has no bearing on the VM's health. */

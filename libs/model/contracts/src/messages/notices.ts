@@ -27,6 +27,7 @@ import {
 import { countSchema, hashSchema, labelSchema, nameSchema } from '../specs/names';
 import { taskViewSchema } from '../views/views';
 import { poolNameSchema } from './pools';
+import { percentSchema, readingSchema } from './readings';
 import { snapshotOutcomeSchema, snapshotRequestSchema } from './snapshots';
 
 const host = nameSchema;
@@ -127,16 +128,18 @@ export const NOTICES = {
       .object({ host, facts: hostFactsSchema, leaving: z.boolean() })
       .refine((beat) => beat.facts.name === beat.host, 'A host speaks only for itself.'),
   },
-  /** Each metered VM's use of CPU over the last `overMs`, in percent of its vCPUs. */
+  /** For the autoscaler: each metered VM's use of CPU and memory over the last `overMs`, in percent. */
   load: {
     subject: 'billet.agent.{host}.load',
     body: z.object({
       host,
       deployment,
       overMs: countSchema,
-      vms: z.array(z.object({ vm: nameSchema, cpu: z.number().min(0).max(100) })),
+      vms: z.array(z.object({ vm: nameSchema, cpu: percentSchema, ram: percentSchema.optional() })),
     }),
   },
+  /** What a host's VMs use. It leads to no decision, and so to no event. */
+  readings: { subject: 'billet.agent.{host}.readings', body: z.object({ host, vms: z.array(readingSchema) }) },
   /** The host has an image, whole and verified, which other hosts can be given from there. */
   imageHeld: { subject: 'billet.agent.{host}.image-held', body: z.object({ host, sha256: hashSchema }) },
   diskReport: { subject: 'billet.agent.{host}.disk-report', body: diskReportSchema },

@@ -1,5 +1,6 @@
 import { SNAPSHOT_QUERIES } from './snapshot-queries';
 import type { z } from 'zod';
+import { CAPACITY_QUERIES } from './capacity-queries';
 import { CLUSTER_QUERIES } from './cluster-queries';
 import { DEPLOYMENT_QUERIES } from './deployment-queries';
 import { FLEET_QUERIES } from './fleet-queries';
@@ -13,6 +14,7 @@ export const QUERIES = {
   ...FLEET_QUERIES,
   ...HOST_QUERIES,
   ...SNAPSHOT_QUERIES,
+  ...CAPACITY_QUERIES,
   ...CLUSTER_QUERIES,
 };
 

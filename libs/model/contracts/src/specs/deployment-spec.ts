@@ -93,7 +93,9 @@ const autoscaleSchema = z.object({
   min: countSchema,
   max: countSchema,
   /** The CPU use to aim for, in percent of a VM's vCPUs. */
-  targetCpu: z.number(),
+  targetCpu: z.number().optional(),
+  /** The same for its memory. A group has one target, or both. */
+  targetRam: z.number().optional(),
   shrinkAfterMs: countSchema,
 });
 export type Autoscale = z.infer<typeof autoscaleSchema>;

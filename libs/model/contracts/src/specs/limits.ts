@@ -2,6 +2,8 @@ const MIB = 1024 * 1024;
 
 /** Each limit is far above real use, and is listed in docs/limits.md. */
 export const LIMITS = {
+  /** In a fleet with more VMs, a plan does not look whether a host could still be lost. */
+  lossWarningVms: 25_000,
   fileBytes: 4 * MIB,
   nesting: 64,
   /** Values in one document, with every alias written out. */

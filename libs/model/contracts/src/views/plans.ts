@@ -66,6 +66,7 @@ export const planSchema = z.object({
   diff: z.array(text),
   notes: z.array(text),
   warnings: z.array(problemSchema),
+  loss_warning: text.optional().describe('Present if the change leaves no room to heal from the loss of some host.'),
   steps: z.array(planStepSchema),
   groups: z.array(
     z.object({ name: text, healthy_before: number, lowest_healthy: number, healthy_after: number, floor: number }),

@@ -202,6 +202,8 @@ export const healingViewSchema = z.object({
   on: z.boolean(),
   /** The outage for which healing is holding back, if there is one. */
   outage: outageSchema.nullable(),
+  /** Present if the scheduler has a fence command. */
+  fences: z.literal(true).optional(),
   silent_hosts: z.array(z.object({ name: text, fate: fateSchema.nullable(), fence_error: maybe })),
 });
 export type HealingView = z.infer<typeof healingViewSchema>;
