@@ -26,7 +26,7 @@ install -m 755 "$here/init" root/init
 # In dependency order. A driver that is built into the kernel has no file.
 order=10
 for name in virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci virtio_blk failover net_failover \
-  virtio_net cdrom isofs button evdev watchdog wdat_wdt; do
+  virtio_net virtio_balloon cdrom isofs button evdev watchdog wdat_wdt; do
   find unpacked -name "$name.ko*" -exec sh -c 'cp "$1" "root/modules/$2-${1##*/}"' sh {} $((order++)) \;
 done
 # busybox cannot make or grow an ext4 file system.

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Bus } from '@billet/bus';
-import { messageOf, type Pace, type Stamp } from '@billet/contracts';
+import { messageOf, type Notice, type Pace, type Stamp } from '@billet/contracts';
 import { AgentCore, type AgentInput, type Job, type MigrationJob } from '@billet/host';
 import { type Hypervisor, perform, type StampStore, stopAll } from '@billet/hypervisor';
 import { type Logger, WorkLoop } from '@billet/service';
@@ -36,13 +36,13 @@ export class HostAgent {
   async start(pace: Pace): Promise<void> {
     const { hypervisor, stamps } = this.equipment;
     const adopted = await hypervisor.adopt((state) => this.give({ kind: 'changed', state }));
-    const { facts, cpuMs } = hypervisor;
+    const { facts } = hypervisor;
     const known = await stamps.read();
     const migrations = hypervisor.migrations.adopt((state) => this.give({ kind: 'migration-changed', state }));
     hypervisor.diskJobs.follow((observed) => this.give({ kind: 'disk-job-changed', observed }));
     const core = (this.core = new AgentCore(facts, randomUUID(), pace, known, adopted, migrations));
-    this.meter = cpuMs && new LoadMeter(facts.name, () => core.metered(), cpuMs, this.bus);
-    this.meter?.loop.nudge();
+    this.meter = new LoadMeter(hypervisor, core, (notice) => this.publish(notice));
+    this.meter.loop.nudge();
     this.loop.nudge();
   }
 
@@ -98,8 +98,12 @@ export class HostAgent {
       else this.give({ kind: 'migration-done', job, error: `cannot record its orders: ${fault}` });
     }
     for (const action of diskJobActions) this.equipment.hypervisor.diskJobs.perform(action);
-    if (this.condition === 'on') for (const notice of notices) this.bus.publish(notice);
+    for (const notice of notices) this.publish(notice);
     return this.core.wakeAt();
+  }
+
+  private publish(notice: Notice): void {
+    if (this.condition === 'on') this.bus.publish(notice);
   }
 
   /** Stores new stamps. Returns, by deployment, why its stamp could not be stored. */

@@ -22,6 +22,12 @@ export class SimulationController {
     return fault;
   }
 
+  @OnQuery('simulateLoadOnHost')
+  load({ host, load }: Query<'simulateLoadOnHost'>): Reply<'simulateLoadOnHost'> {
+    this.agents.get(host).equipment.hypervisor.simulation?.setLoad(load);
+    return {};
+  }
+
   private async apply({ action, host, vm }: SimulatedFault, simulation: Simulation): Promise<void> {
     const agent = this.agents.get(host);
     if (action === 'crash' || action === 'reboot' || action === 'unhealthy' || action === 'healthy') {

@@ -9,7 +9,9 @@ import type {
   Names,
   ObservedDiskJob,
   Query,
+  Reading,
   Reply,
+  SimulatedLoad,
   Stamp,
 } from '@billet/contracts';
 import type {
@@ -52,8 +54,8 @@ export interface Hypervisor {
   closePools(): Promise<void>;
   /** The end of what the guest wrote to its serial port. For a VM that failed, it is kept after the VM has gone. */
   console(id: string): Promise<string>;
-  /** The processor time that a running VM has used since it started. Null for a driver whose VMs use none. */
-  readonly cpuMs: ((id: string) => Promise<number | null>) | null;
+  /** What the running ones among these VMs have used since the last call. */
+  readings(ordered: () => readonly VmPlan[]): Promise<Reading[]>;
   /** Gives one deployment's DNS records to the guests' resolver. */
   setNames(names: Names): Promise<void>;
   /** Removes all other images from the host's cache, except those that back one of its VMs. */
@@ -95,6 +97,7 @@ export interface Simulation {
   reboot(id: string): boolean;
   setHealth(id: string, health: GuestHealth): boolean;
   setDiskFull(full: boolean): void;
+  setLoad(load: SimulatedLoad): void;
   losePower(): void;
 }
 

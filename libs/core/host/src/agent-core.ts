@@ -156,11 +156,16 @@ export class AgentCore implements Core<AgentInput, AgentOutcome> {
     };
   }
 
-  /** The VMs whose use of CPU is to be reported. */
-  metered(): VmPlan[] {
+  /** The VMs that the host has orders for. */
+  ordered(): VmPlan[] {
     return [...this.vms.values()].flatMap(({ order, owner }) =>
-      order?.vm.metered ? planOf(order.vm, order.launch, owner.deployment) : [],
+      order ? planOf(order.vm, order.launch, owner.deployment) : [],
     );
+  }
+
+  /** Whether the autoscaler wants the VM's load. */
+  isMetered(vm: string): boolean {
+    return this.vms.get(vm)?.order?.vm.metered ?? false;
   }
 
   deploymentOf(vm: string): string | undefined {

@@ -11,6 +11,7 @@ import {
   type MigrationPorts,
   type Names,
   NotFound,
+  type Reading,
 } from '@billet/contracts';
 import { BARRED, type StopOptions, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
@@ -31,6 +32,7 @@ import { type DiskSources, prepareDisk, restoreDraft } from './disks/preparation
 import { commandLineFor, ROOT_FILE, writable } from './guests/command-line';
 import { admitToFolder } from './guests/confinement';
 import { freeUid, type Hardware, newHardware, type Processor, underAccelerator } from './guests/hardware';
+import { Meter } from './guests/meter';
 import type { CommandLine } from './guests/qemu-process';
 import { isDiskFull } from './disks/full-disk';
 import { type Features, featuresOf } from './host/features';
@@ -88,6 +90,7 @@ export class QemuHypervisor implements Hypervisor {
   private readonly vmsFolder: string;
   private readonly consolesFolder: string;
   private readonly guests = new Map<string, Guest>();
+  private readonly meter = new Meter(this.guests, (disk) => this.disks.pathOf(disk));
   private readonly building = new BuildSlots();
   private readonly host: GuestHost;
   private changed: (state: VmState) => void = () => undefined;
@@ -403,7 +406,9 @@ export class QemuHypervisor implements Hypervisor {
     this.guests.delete(id);
   }
 
-  readonly cpuMs = async (id: string): Promise<number | null> => (await this.guests.get(id)?.qemu.cpuMs()) ?? null;
+  readings(ordered: () => readonly VmPlan[]): Promise<Reading[]> {
+    return this.meter.readings(ordered());
+  }
 
   setNames(names: Names): Promise<void> {
     return this.wiring.setNames(names);

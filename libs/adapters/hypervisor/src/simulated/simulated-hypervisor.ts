@@ -1,13 +1,13 @@
-import { bug, type HostFacts, type Inventory, type KeptPlan, NotFound } from '@billet/contracts';
+import { bug, type HostFacts, type Inventory, type KeptPlan, NotFound, type Reading } from '@billet/contracts';
 import { type Job, type SimulatedMachine, type VmPlan, type VmState, withDiskFull } from '@billet/host';
 import { abortable } from '../abortable';
 import type { DiskJobs, Hypervisor, Migrations, Simulation } from '../hypervisor';
+import { SimulatedLoads } from './simulated-loads';
 
 /** A simulated machine on the real clock. */
 export class SimulatedHypervisor implements Hypervisor {
   /** Simulated disks have no contents to move. */
   readonly disks = null;
-  readonly cpuMs = null;
   readonly access = null;
   readonly migrations: Migrations = {
     adopt: (changed) => {
@@ -40,6 +40,7 @@ export class SimulatedHypervisor implements Hypervisor {
       this.facts = withDiskFull(this.facts, full);
       for (const state of this.machine.setDiskFull(full, Date.now())) this.announce(state);
     },
+    setLoad: (load) => this.loads.set(load),
     losePower: () => this.machine.losePower(Date.now()),
   };
   private changed: (state: VmState) => void = () => undefined;
@@ -48,6 +49,7 @@ export class SimulatedHypervisor implements Hypervisor {
   constructor(
     public facts: HostFacts,
     private readonly machine: SimulatedMachine,
+    private readonly loads: SimulatedLoads,
   ) {}
 
   adopt(changed: (state: VmState) => void): Promise<VmState[]> {
@@ -108,6 +110,12 @@ export class SimulatedHypervisor implements Hypervisor {
     return Promise.resolve(
       `${id} is a simulated guest, with no console. It is ${state.status}${state.detail === null ? '' : `: ${state.detail}`}.\n`,
     );
+  }
+
+  readings(ordered: () => readonly VmPlan[]): Promise<Reading[]> {
+    if (this.loads.isEmpty) return Promise.resolve([]);
+    const running = new Set(this.inventory().flatMap(({ id, status }) => (status === 'running' ? id : [])));
+    return Promise.resolve(ordered().flatMap((plan) => (running.has(plan.id) ? this.loads.readingOf(plan) : [])));
   }
 
   /** A simulated host has no resolver and no image cache. */

@@ -17,6 +17,7 @@ import { z } from 'zod';
 import type { Hypervisor, StampStore } from '../hypervisor';
 import { NdjsonFile } from './ndjson-file';
 import { SimulatedHypervisor } from './simulated-hypervisor';
+import { SimulatedLoads } from './simulated-loads';
 
 export interface SimulatedHostSpec {
   readonly facts: HostFacts;
@@ -114,11 +115,13 @@ export async function openSimulatedRack(
     // The files are shared, so only the first host reports their faults.
     examine: () => (host === specs[0]?.facts.name ? [...journal.examine(), ...stampFile.examine()] : []),
   });
+  const loads = new SimulatedLoads(join(folder, 'loads.ndjson'));
+  await loads.open();
   return {
     hosts: built.map(({ facts, machine }) => ({
-      hypervisor: new SimulatedHypervisor(facts, machine),
+      hypervisor: new SimulatedHypervisor(facts, machine, loads),
       stamps: stampStoreOf(facts.name),
     })),
-    close: () => [journal, stampFile].forEach((file) => file.close()),
+    close: () => [journal, stampFile, loads].forEach((file) => file.close()),
   };
 }

@@ -1,3 +1,4 @@
+import { READING_MS } from '@billet/contracts';
 import type { VmPlan } from '@billet/host';
 import { CONSOLE_FILE, CONSOLE_SOCKET } from '../access/console-log';
 import { DISK_SERIAL } from '../boot/boot-hook';
@@ -19,6 +20,10 @@ import { EVENTS_SOCKET, MIGRATION_SOCKET, QMP_SOCKET } from './qmp';
 export const ROOT_FILE = 'root.qcow2';
 
 const MOST_QUEUES = 8;
+const BALLOON_ARGUMENTS = [
+  '-device',
+  `virtio-balloon-pci,id=balloon,guest-stats-polling-interval=${READING_MS / 1000}`,
+];
 
 /**
  * A drive's arguments, in JSON so that a comma in a path needs no escaping. The format is always stated, so a guest
@@ -103,6 +108,7 @@ function qemuArguments(plan: VmPlan, features: Features, boot: Boot): string[] {
     // Some images' GRUB hangs without a display. It comes last, so that a VM of 0.2.0 keeps its devices' addresses.
     ...['-device', 'VGA,vgamem_mb=4'],
     ...(watchdog ? WATCHDOG_ARGUMENTS : []),
+    ...(hardware.balloon ? BALLOON_ARGUMENTS : []),
     ...(typeof boot.origin === 'number' ? [] : ['-S', '-incoming', 'defer']),
   ];
 }

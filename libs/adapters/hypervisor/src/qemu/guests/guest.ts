@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { chmod, mkdir, rm, writeFile } from 'node:fs/promises';
-import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { type Forward, inPool, messageOf, type Signal } from '@billet/contracts';
 import { keptOf, PAUSED, type StopOptions, switchedOff, type VmPlan, type VmState } from '@billet/host';
@@ -15,7 +14,7 @@ import { PoolPause } from '../pools/pool-pause';
 import { ROOT_FILE } from './command-line';
 import { BOOTING, type GuestRecord, newRecord, readRecord, RECORD_FILE } from './guest-record';
 import { type CommandLine, QemuProcess } from './qemu-process';
-import { followEvents, qmp } from './qmp';
+import { followEvents, type Monitor, qmp } from './qmp';
 
 const ASK_AGAIN_MS = 2000;
 /** One reboot can be two resets, since the firmware resets the machine again. */
@@ -49,7 +48,8 @@ export class Guest {
   private readonly checks: GuestChecks;
   private readonly writes: WritePause;
   private poolPause = new PoolPause();
-  private events: Socket | null = null;
+  /** The connection that waits for events. Readings use it too, so that they keep no command from the main monitor. */
+  events: Monitor | null = null;
   private resetAt = 0;
   private hasUntoldCrash = false;
   /** Whether the guest has migrated here, and its health check has not begun. */

@@ -13,6 +13,8 @@ export const hardwareSchema = z.object({
   uid: z.number(),
   /** Present if the VM was made so that it can migrate: with its own SSH authority, and links that work on any host. */
   portable: z.literal(true).optional(),
+  /** Present if it has a balloon device, through which the guest reports its memory. Billet never inflates it. */
+  balloon: z.literal(true).optional(),
 });
 export type Hardware = z.infer<typeof hardwareSchema>;
 
@@ -40,7 +42,14 @@ export const newHardware = (
   processor: Processor,
   firmware: Hardware['firmware'],
   uid: number,
-): Hardware => ({ machine, cpuModel: cpuModelOf(processor), accelerator: processor.accelerator, firmware, uid });
+): Hardware => ({
+  machine,
+  cpuModel: cpuModelOf(processor),
+  accelerator: processor.accelerator,
+  firmware,
+  uid,
+  balloon: true,
+});
 
 /** The hardware for the next boot. A CPU model that was chosen for another accelerator may not run under this one. */
 export const underAccelerator = (hardware: Hardware, processor: Processor): Hardware =>

@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { connectIn } from './folder-socket';
@@ -50,13 +49,38 @@ export const statusIn = (answer: unknown): string => z.object({ status: z.string
 export const monitor = async (folder: string, line: string): Promise<string> =>
   String(await qmp(folder, 'human-monitor-command', { 'command-line': line }));
 
+/** A connection to QEMU that stays open. */
+export interface Monitor {
+  /** Sends a command. Resolves to null if QEMU refuses it, is slow, or has yet to answer the one before. */
+  ask(command: string, args?: object): Promise<unknown>;
+  destroy(): void;
+}
+
+const ASK_MS = 2000;
+
 /** Calls `heard` with the name of each of QEMU's events. Null for a VM that 0.2.0 started, which has no such monitor. */
-export async function followEvents(folder: string, heard: (event: string) => void): Promise<Socket | null> {
+export async function followEvents(folder: string, heard: (event: string) => void): Promise<Monitor | null> {
   const socket = await connectIn(folder, EVENTS_SOCKET).catch(() => null);
   if (!socket) return null;
+  let answer: ((line: string) => void) | null = null;
   socket.write(JSON.stringify({ execute: 'qmp_capabilities' }));
   createInterface({ input: socket })
     .on('error', () => undefined)
-    .on('line', (line) => heard(/"event": "(\w+)"/.exec(line)?.[1] ?? ''));
-  return socket;
+    .on('line', (line) => {
+      if (!line.includes('"id": "ours"')) return heard(/"event": "(\w+)"/.exec(line)?.[1] ?? '');
+      answer?.(line);
+      answer = null;
+    });
+  return {
+    async ask(command, args = {}) {
+      if (answer || !socket.writable) return null;
+      socket.write(JSON.stringify({ execute: command, arguments: args, id: 'ours' }));
+      const line = await new Promise<string>((resolve) => {
+        answer = resolve;
+        setTimeout(resolve, ASK_MS, '{}').unref();
+      });
+      return replySchema.parse(JSON.parse(line)).return ?? null;
+    },
+    destroy: () => socket.destroy(),
+  };
 }
