@@ -10,6 +10,8 @@ import { World } from '../support/world';
 
 let world: World;
 let demand: () => number;
+/** Each VM's use of its memory. */
+let ram: number | undefined;
 
 const AUTOSCALE = { min: 2, max: 10, target_cpu: '50%' };
 const web = (more: object = {}, version = '1') =>
@@ -22,7 +24,7 @@ function meter(of: World) {
   const share = Math.min(100, demand() / vms.filter(({ action }) => action === 'ready').length);
   // A guest that boots uses all that it has.
   for (const { vm, host, action } of vms) {
-    const reading = { vm, cpu: action === 'ready' ? share : 100 };
+    const reading = { vm, cpu: action === 'ready' ? share : 100, ram };
     of.rehearsal.send({ kind: 'load', body: { host, deployment: 'shop', overMs: 5000, vms: [reading] } });
   }
   of.rehearsal.clock.at(of.now + 5000, () => meter(of));
@@ -31,6 +33,7 @@ function meter(of: World) {
 async function start(hosts?: object[], wanted = web()) {
   world = await World.with(slowFleet(hosts));
   demand = () => 0;
+  ram = undefined;
   meter(world);
   await done(world.deploy(wanted));
   world.pass(20_000);
@@ -139,4 +142,20 @@ it('holds the manifest and scale to its limits', async () => {
   await refused(world.change({ type: 'scale', group: 'web', count: 11 }), 'autoscales from 2 to 10');
   await refused(world.deploy(web({ autoscale: { ...AUTOSCALE, min: 11 } })), 'min is more than max');
   await refused(world.deploy(web({ autoscale: { ...AUTOSCALE, target_cpu: 0.6 } })), 'as in 60%');
+});
+
+it('follows memory too, and shrinks only when both targets allow it and both are measured', async () => {
+  await start(undefined, web({ autoscale: { ...AUTOSCALE, max: 4, target_ram: '50%' } }));
+  ram = 80;
+  world.pass(600_000);
+  expect(describeEvent(world.events().find(({ type }) => type === 'GroupScaled')!)).toContain(
+    'memory use is 80% over 2 VMs',
+  );
+  ram = undefined;
+  world.pass(600_000);
+  expect(counts()).toEqual([4]);
+  ram = 10;
+  world.pass(320_000);
+  expect(counts()).toEqual([4, 2]);
+  await refused(world.deploy(web({ autoscale: { min: 1, max: 2 } })), /needs target_cpu, target_ram or both/);
 });

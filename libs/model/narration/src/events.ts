@@ -134,7 +134,7 @@ function wordsFor(event: Recorded<BilletEvent>): string {
     case 'DeploymentDeleted':
       return 'the deployment is gone';
     case 'GroupScaled':
-      return `${event.group} is to have ${counted(event.count, 'instance')}${event.load ? `: CPU use is ${event.load.cpu}% over ${counted(event.load.vms, 'VM')}, and the target is ${event.load.target}%` : ''}`;
+      return `${event.group} is to have ${counted(event.count, 'instance')}${event.load ? `: ${event.load.cpu === undefined ? 'memory' : 'CPU'} use is ${event.load.cpu ?? event.load.ram ?? 0}% over ${counted(event.load.vms, 'VM')}, and the target is ${event.load.target}%` : ''}`;
     case 'DrainJoined':
       return `${event.terms.task === null ? 'no longer being drained, and still cordoned' : 'being drained'}: ${some(event.hosts)}`;
     case 'DrainLeft':

@@ -1,4 +1,4 @@
-import { type Autoscale, type Body, takeAll, hashOf, type Task } from '@billet/contracts';
+import { type Autoscale, type Body, bug, hashOf, takeAll, type Task } from '@billet/contracts';
 import { withinLimits } from './counts';
 import { isHeld } from '../state/instance-intent';
 import { taskOn } from '../tasks/task-scope';
@@ -8,7 +8,7 @@ import type { ReconcileContext } from './context';
 import { serves, type Vm } from '../state/vm';
 
 /*
- * Scales groups toward a target CPU load. Readings are not stored, so a restarted conductor waits a whole
+ * Scales groups toward a target use of CPU or memory. Readings are not stored, so a restarted conductor waits a whole
  * `shrink_after` again before it shrinks one.
  */
 
@@ -24,8 +24,17 @@ const RETRY_MS = 60_000;
 interface Reading {
   /** When the VM was first seen to serve. Earlier readings measure its boot, and are ignored. */
   readonly servingSince: number;
-  cpu: number | null;
+  cpu?: number;
+  ram?: number;
   at: number;
+}
+
+/** A group's use of one resource: the sum of its VMs' percentages, and how many have a reading. */
+interface Load {
+  readonly resource: 'cpu' | 'ram';
+  readonly target: number;
+  total: number;
+  vms: number;
 }
 
 interface Watch {
@@ -52,14 +61,14 @@ export class Autoscaler {
   private readonly heard = new Set<Group>();
 
   take({ state, now }: ReconcileContext, { host, overMs, vms }: Body<'load'>): void {
-    for (const { vm: id, cpu } of vms) {
+    for (const { vm: id, cpu, ram } of vms) {
       const vm = state.vms.get(id);
       if (vm?.host !== host) continue;
       this.heard.add(vm.instance.group);
       const reading = this.readings.get(vm);
       if (!serves(vm)) this.readings.delete(vm);
-      else if (!reading) this.readings.set(vm, { servingSince: now, cpu: null, at: now });
-      else if (now - reading.servingSince >= overMs / 2) Object.assign(reading, { cpu, at: now });
+      else if (!reading) this.readings.set(vm, { servingSince: now, at: now });
+      else if (now - reading.servingSince >= overMs / 2) Object.assign(reading, { cpu, ram, at: now });
     }
   }
 
@@ -72,20 +81,24 @@ export class Autoscaler {
     );
   }
 
-  private measure(group: Group, now: number): { total: number; vms: number; held: number } {
-    const sums = { total: 0, vms: 0, held: 0 };
-    for (const instance of group.instances) {
-      const { vm } = instance;
+  private measure(group: Group, resource: Load['resource'], target: number | undefined, now: number): Load | [] {
+    if (target === undefined) return [];
+    const load = { resource, target, total: 0, vms: 0 };
+    for (const { vm } of group.instances) {
       const reading = vm && serves(vm) ? this.readings.get(vm) : undefined;
-      if (isHeld(instance)) sums.held++;
-      if (reading?.cpu == null || now - reading.at > STALE_MS) continue;
-      sums.total += reading.cpu;
-      sums.vms++;
+      const percent = reading?.[resource];
+      if (!reading || percent === undefined || now - reading.at > STALE_MS) continue;
+      load.total += percent;
+      load.vms++;
     }
-    return sums;
+    return load;
   }
 
-  private reviewOne(context: ReconcileContext, group: Group, { targetCpu, shrinkAfterMs }: Autoscale): boolean {
+  private reviewOne(
+    context: ReconcileContext,
+    group: Group,
+    { targetCpu, targetRam, shrinkAfterMs }: Autoscale,
+  ): boolean {
     const { state, now } = context;
     const watch = this.watches.get(group) ?? { reviewedAt: 0, high: null, recent: [], lastTask: undefined };
     this.watches.set(group, watch);
@@ -98,18 +111,22 @@ export class Autoscaler {
 
     // The count follows the total load, not the mean, so that a VM which is down for an update or a drain changes
     // nothing.
-    const { total, vms, held } = this.measure(group, now);
+    const loads = [this.measure(group, 'cpu', targetCpu, now), this.measure(group, 'ram', targetRam, now)].flat();
+    // With two targets, the one that needs more instances counts.
+    const load = loads.sort((a, b) => b.total / b.target - a.total / a.target)[0] ?? bug('autoscale has no target');
+    const { total, target } = load;
+    const held = [...group.instances].filter(isHeld).length;
     const wanted = group.count - held;
-    const toGrow = withinLimits(group.spec, held + Math.ceil(total / targetCpu));
-    const isHigh = total > wanted * targetCpu * TOLERANCE && toGrow > group.count;
+    const toGrow = withinLimits(group.spec, held + Math.ceil(total / target));
+    const isHigh = total > wanted * target * TOLERANCE && toGrow > group.count;
     watch.high = isHigh
       ? { since: watch.high?.since ?? now, needs: Math.min(toGrow, watch.high?.needs ?? toGrow) }
       : null;
     // A group does not shrink while a reading is missing or a rollout is running.
-    const sure = vms >= wanted && !isRolling(state);
+    const sure = loads.every(({ vms }) => vms >= wanted) && !isRolling(state);
     watch.recent.push({
       at: now,
-      needs: sure ? withinLimits(group.spec, held + Math.ceil(total / (targetCpu * HEADROOM))) : group.count,
+      needs: sure ? withinLimits(group.spec, held + Math.ceil(total / (target * HEADROOM))) : group.count,
     });
     while (now - (watch.recent[1]?.at ?? now) >= shrinkAfterMs) watch.recent.shift();
 
@@ -125,11 +142,7 @@ export class Autoscaler {
         watch.recent.reduce((most, { needs }) => Math.max(most, needs), 0),
       );
     if (count === group.count) return false;
-    Object.assign(watch, {
-      high: null,
-      recent: [],
-      lastTask: scale(context, group, count, { cpu: Math.round(total / Math.max(1, vms)), target: targetCpu, vms }),
-    });
+    Object.assign(watch, { high: null, recent: [], lastTask: scale(context, group, count, load) });
     return true;
   }
 }
@@ -139,10 +152,12 @@ function scale(
   context: ReconcileContext,
   group: Group,
   count: number,
-  load: { cpu: number; target: number; vms: number },
+  { resource, target, total, vms }: Load,
 ): Task | undefined {
+  const percent = Math.round(total / Math.max(1, vms));
+  const load = { [resource]: percent, target, vms };
   const by = { id: context.newId('task'), actor: AUTOSCALER };
-  const description = `scale ${group.name} to ${count}, at ${load.cpu}% CPU for a target of ${load.target}%`;
+  const description = `scale ${group.name} to ${count}, at ${percent}% ${resource === 'cpu' ? 'CPU' : 'memory'} for a target of ${target}%`;
   context.recorder.cause = AUTOSCALER;
   context.record(
     {

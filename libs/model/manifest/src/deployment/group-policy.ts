@@ -48,16 +48,25 @@ export function balancingOf(reader: Reader, path: Path, { load_balancer: written
 
 export function autoscaleOf(reader: Reader, path: Path, group: WrittenGroup, hasDisk: boolean): Autoscale | null {
   if (!group.autoscale) return null;
-  const { min, max, target_cpu: targetCpu, shrink_after: shrinkAfterMs } = group.autoscale;
+  const { min, max, target_cpu: targetCpu, target_ram: targetRam, shrink_after: shrinkAfterMs } = group.autoscale;
   const at = [...path, 'autoscale'];
   if (min > max) reader.fail([...at, 'min'], `is more than max, which is ${max}`);
+  const targets = { target_cpu: targetCpu, target_ram: targetRam };
+  if (targetCpu === undefined && targetRam === undefined) reader.fail(at, 'needs target_cpu, target_ram or both');
   // 0.6 is far more likely to mean 60% than what it says, and at 100% a group could never be seen to need more.
-  if (targetCpu < 1 || targetCpu > 90) reader.fail([...at, 'target_cpu'], 'must be from 1% to 90%, as in 60%');
+  for (const [key, target = 1] of Object.entries(targets))
+    if (target < 1 || target > 90) reader.fail([...at, key], 'must be from 1% to 90%, as in 60%');
   if (group.networks.some(({ static_ips: ips }) => ips?.length))
     reader.fail(at, 'cannot change the count of a group with static IPs');
   if (hasDisk && group.protect_disks) reader.warn(at, 'will never shrink the group, since it has protect_disks');
   else if (hasDisk) reader.warn(at, 'orphans a persistent disk each time that it shrinks the group');
-  return { min, max, targetCpu, shrinkAfterMs };
+  return {
+    min,
+    max,
+    ...(targetCpu !== undefined && { targetCpu }),
+    ...(targetRam !== undefined && { targetRam }),
+    shrinkAfterMs,
+  };
 }
 
 const KEPT_SNAPSHOTS = 24;

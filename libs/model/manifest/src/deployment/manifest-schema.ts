@@ -138,7 +138,8 @@ const service = section(
       section({
         min: integer(1, LIMITS.instancesPerDeployment),
         max: integer(1, LIMITS.instancesPerDeployment),
-        target_cpu: percentage,
+        target_cpu: maybe(percentage),
+        target_ram: maybe(percentage),
         shrink_after: or(duration(1000), 300_000),
       }),
     ),
