@@ -17,6 +17,7 @@ import {
   readFleetEvent,
   type SimulatedFault,
   type StreamState,
+  type Query,
 } from '@billet/contracts';
 import {
   deploymentOf,
@@ -53,6 +54,7 @@ import {
   Rehearsal,
   type RehearsalOptions,
   remediesFor,
+  whatIf,
 } from '@billet/rehearsal';
 import type { Request, WrittenManifest } from '../checker';
 import { cloudConfig, fileOf, fleet } from './fixtures';
@@ -271,6 +273,16 @@ export class World implements Operator {
     return remediesFor(this.state(deploymentOf(prepared)), request, this.forecast(prepared), async (one) =>
       this.forecast(one.command, one.fleet),
     );
+  }
+
+  whatIf(query: Query<'whatIf'>, fences = false) {
+    return whatIf(query, {
+      fleet: copyOfFleet(this.fleet),
+      statesOf: async (names) => Array.from(names, (name) => this.state(name)),
+      fences,
+      lastSnapshotOf: (disk) => this.fleet.snapshotsOfDisk.get(disk)?.at(-1)?.takenAt,
+      now: () => this.now,
+    });
   }
 
   forecastDrain(command: Maintenance) {

@@ -14,9 +14,17 @@ export {
   type Revision,
 } from './state/state';
 export { isLeaving, isStopped, shouldRun } from './state/instance-intent';
-export { isDown, isUp, type Vm } from './state/vm';
+export { isDown, isUp, serves, type Vm } from './state/vm';
 export type { NewId } from './reconcile/context';
-export { deploymentView, shownVmOf, inListOrder, instanceViews, placementsOf, vmViews } from './views/views';
+export {
+  deploymentView,
+  shownVmOf,
+  inListOrder,
+  instanceView,
+  instanceViews,
+  placementsOf,
+  vmViews,
+} from './views/views';
 export { accessGrant } from './hosts/access';
 export { outlineDiff, revisionOf, revisionViews } from './views/history';
 export { clearingOrders, isInTheWay, vmDifferences } from './hosts/differences';
@@ -31,3 +39,4 @@ export { scheduleViews } from './views/schedules';
 export { adopt, type Adoption, adoptionsFor, claimFor, heldBy } from './hosts/adoption';
 export { deploymentModel } from './state/model';
 export { rollbackTarget } from './rollout/rollback';
+export { standingObstacleToHealing, successorOnLoss, vmsToHeal } from './hosts/successors-on-loss';

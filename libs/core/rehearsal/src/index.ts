@@ -4,3 +4,5 @@ export { forecastDrain, forecastFleet } from './plans/fleet-forecast';
 export { confirmationOf, refusalIfStale } from './plans/confirmations';
 export { deploymentsConcerned, isBeingDrained } from './plans/ongoing';
 export { type Rehearse, remediesFor } from './remedies/remedies';
+export { hostsWithoutSpareRoom, placementTermsOf } from './losses/survey';
+export { whatIf } from './losses/what-if';

@@ -86,7 +86,7 @@ function keptBy(vm: Vm): Pick<ClaimRequest, 'keeps'> {
   return { keeps: { size: lastVm.size, addresses } };
 }
 
-function requestOf(vm: Vm): ClaimRequest {
+export function requestOf(vm: Vm): ClaimRequest {
   const { id, instance, az, replaces, staticIps, disk } = vm;
   return {
     vm: id,

@@ -28,7 +28,7 @@ export const unaccounted = ({ silent, fate, drained }: FleetHost): boolean => si
 export const awaitsFence = ({ healing }: Fleet, { fate, vms }: FleetHost): boolean =>
   healing && fate === 'lost' && vms > 0;
 
-function outageOf(fleet: Fleet): Outage | null {
+export function outageOf(fleet: Fleet): Outage | null {
   const hosts = [...fleet.hosts.values()].filter(({ fate, drained }) => fate !== 'forgotten' && !drained);
   if (!hosts.some(unaccounted)) return null;
   const silent = hosts.filter((host) => host.silent).length;

@@ -135,6 +135,14 @@ export function without<T>(fleet: Fleet, claim: Claim | undefined, look: () => T
   return seen;
 }
 
+/** The same for many claims, none of which follows another. */
+export function withoutAll<T>(fleet: Fleet, claims: readonly Claim[], look: () => T): T {
+  for (const claim of claims) book(fleet, claim, -1);
+  const seen = look();
+  for (const claim of claims) book(fleet, claim, 1);
+  return seen;
+}
+
 /**
  * Runs `look` on the fleet with the claim still holding its room, but no longer counting for soft affinity or
  * spreading.

@@ -21,7 +21,7 @@ function barOf({ bars }: Fleet, { name }: FleetHost): Pick<HostView, 'bar'> {
   return bar ? { bar: { phase: bar.phase, error: bar.error } } : {};
 }
 
-const isAlarming = ({ silent, fate, drained }: FleetHost): boolean => silent && !drained && fate !== 'forgotten';
+export const isAlarming = ({ silent, fate, drained }: FleetHost): boolean => silent && !drained && fate !== 'forgotten';
 
 export const hostViews = (fleet: Fleet): HostView[] =>
   [...fleet.hosts.values()]

@@ -204,6 +204,7 @@ export class Rehearsal {
       case 'endpoints':
         return this.listeners.forEach((listen) => listen(notice));
       case 'names':
+      case 'readings':
       case 'imageHeld':
       case 'keptImages':
       case 'reportsWanted':

@@ -1,6 +1,6 @@
 import { bug, type FleetCopy, MIGRATION_DEFAULTS, type Pace } from '@billet/contracts';
 import type { Deployment } from '@billet/deployment';
-import { fleetFromCopy } from '@billet/fleet';
+import { fleetFromCopy, sharedAddressFault } from '@billet/fleet';
 import { type GuestModel, type JournalEntry, SimulatedMachine } from '@billet/host';
 import { isPlanned, type PlannedEvent } from '../plans/planned-events';
 import { installVms, simplify, subjectOfDisk } from './simulated-fleet';
@@ -32,11 +32,12 @@ export function setStage(states: readonly Deployment[], fleet: FleetCopy, now: n
   const events = new Map(states.map(({ name }): [string, PlannedEvent[]] => [name, []]));
   let eventCount = 0;
   const [opening, journal]: [JournalEntry[], JournalEntry[]] = [[], []];
-  const rehearsal = new Rehearsal({
+  const rehearsal: Rehearsal = new Rehearsal({
     now,
     name: 'planned',
     pace: NO_RESENDS,
     fleet: fleetFromCopy(fleet, now),
+    doBar: (bar) => sharedAddressFault(rehearsal.scheduler.core.state, bar),
     onDeploymentEvents: (name, batch) => {
       for (const event of batch) if (isPlanned(event)) events.get(name)?.push(event);
       eventCount += batch.length;

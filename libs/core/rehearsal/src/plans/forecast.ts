@@ -1,6 +1,6 @@
 import { bug, byName, type EventOf, type FleetCopy, hashOf, type Plan, refused, type Task } from '@billet/contracts';
 import { type Deployment, deploymentView, type PreparedCommand } from '@billet/deployment';
-import { diskViews } from '@billet/fleet';
+import { diskViews, type Fleet } from '@billet/fleet';
 import type { JournalEntry } from '@billet/host';
 import { newDisksOf, orphanedIn, orphanedLater, snapshotsIn } from './disk-changes';
 import { workInProgress } from './ongoing';
@@ -10,7 +10,7 @@ import { summarize, reconfiguredIn, stepsOf } from './steps';
 import { instanceChangesIn } from './instance-changes';
 import { groupsOver, peakOver } from './tallies';
 
-type Words = 'error' | 'diff' | 'notes' | 'warnings';
+type Words = 'error' | 'loss_warning' | 'diff' | 'notes' | 'warnings';
 
 /** A plan, without its remedies, its diff and its wording. */
 export type Forecast = Required<Omit<Plan, Words | 'fits' | 'remedies' | 'remedies_together' | 'confirmation'>> & {
@@ -51,7 +51,8 @@ function keptCountsIn(declared: EventOf<'RevisionDeclared'> | undefined): Plan['
 
 /**
  * Finds what a command would do, by rehearsing it. `neighbours` are the other deployments that a running drain moves,
- * which compete for room. It changes the states that it is given, so pass copies.
+ * which compete for room. It changes the states that it is given, so pass copies. `onEnd` is given the fleet as the
+ * command leaves it.
  */
 export function forecast(
   state: Deployment,
@@ -59,6 +60,7 @@ export function forecast(
   command: PreparedCommand,
   now: number,
   neighbours: readonly Deployment[] = [],
+  onEnd?: (fleet: Fleet) => void,
 ): Forecast {
   const { name, revision, manifest } = state;
   const states = [state, ...neighbours];
@@ -78,6 +80,7 @@ export function forecast(
   // No task waits for a drain, and a plan that ended in the middle of one would count its instances as down.
   if (ending.outcome === 'done' && fleet.drains?.length) runStage(stage, () => isAtRest(stage));
 
+  onEnd?.(rehearsal.scheduler.core.state);
   const events = ending.outcome === 'refused' ? [] : (stage.events.get(name) ?? []);
   const instanceChanges = instanceChangesIn(events, owners).filter((change) => isInScope(command, change));
   const declared = events.find((event) => event.type === 'RevisionDeclared');

@@ -26,7 +26,7 @@ function withCount(command: PreparedCommand, { group, count }: RemedyOf<'lower-c
   return { ...command, spec: { ...command.spec, groups } };
 }
 
-function withHosts(fleet: FleetCopy, { az, count, cpu, ram, disk }: RemedyOf<'add-hosts'>): FleetCopy {
+export function withHosts(fleet: FleetCopy, { az, count, cpu, ram, disk }: RemedyOf<'add-hosts'>): FleetCopy {
   const added = Array.from({ length: count }, (_, position) => ({
     facts: { ...PLAIN_HOST, name: `added-host-${fleet.hosts.length + position}`, az, capacity: { cpu, ram, disk } },
     silent: false,

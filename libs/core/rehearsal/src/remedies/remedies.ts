@@ -36,7 +36,7 @@ function overQuota(failure: Failure | null): OverQuota | undefined {
 }
 
 /** The size of the zone's largest host, raised to hold any VM of these groups. */
-function hostSizeFor({ hosts, config }: FleetCopy, az: string, groups: readonly GroupSpec[]): Size {
+export function hostSizeFor({ hosts, config }: FleetCopy, az: string, groups: readonly GroupSpec[]): Size {
   const { reserved, overcommit } = (config ?? EMPTY_CLOUD_CONFIG).scheduler;
   const inZone = hosts.filter(({ facts }) => facts.az === az);
   const [largest] = (inZone.length > 0 ? inZone : hosts)
