@@ -1,5 +1,6 @@
+import { KEPT_MS } from '@billet/usage';
 import { DEPLOYMENT_STREAMS, messageOf, type StreamName } from '@billet/contracts';
-import { blobKey, checkpointsPrefix, DELETED_PREFIX, type EventStore } from '@billet/event-store';
+import { blobKey, checkpointsPrefix, DELETED_PREFIX, type EventStore, USAGE_KEYS } from '@billet/event-store';
 import { deploymentModel, healthModel } from '@billet/deployment';
 import { FLEET_MODEL } from '@billet/fleet';
 import { LOG, type Logger, STORE, WorkLoop } from '@billet/service';
@@ -68,6 +69,8 @@ export class ChunkCollector implements OnModuleDestroy {
     ];
     const deleted: string[] = [];
     for (const key of unused) if (await store.deleteIfIdle(key, since)) deleted.push(key);
+    for (const key of await store.keys(USAGE_KEYS))
+      if (await store.deleteIfIdle(key, since - KEPT_MS)) deleted.push(key);
     if (deleted.length > 0) this.log.info({ keys: deleted.length }, 'deleted chunks that nothing names');
     return deleted;
   }

@@ -7,6 +7,9 @@ export const blobKey = (kind: 'image' | 'spec' | 'snapshot', name: string): stri
 /** The start of the keys under which services keep what they sign proofs with. Those are in no backup. */
 export const PROOF_KEYS = 'proof-key/';
 
+/** The start of the keys of groups' summaries of use. */
+export const USAGE_KEYS = 'usage/';
+
 export async function putBlob(store: ReplayStore, key: string, bytes: Uint8Array): Promise<void> {
   for (let index = 0; index * LIMITS.chunkBytes < bytes.length; index++) {
     await store.putChunk(key, index, bytes.subarray(index * LIMITS.chunkBytes, (index + 1) * LIMITS.chunkBytes));

@@ -1,4 +1,4 @@
-export { blobKey, chunksOf, getBlob, PROOF_KEYS, putBlob } from './blobs';
+export { blobKey, chunksOf, getBlob, PROOF_KEYS, USAGE_KEYS, putBlob } from './blobs';
 export { type Commit, type EventStore, REPLAY_METHODS, type ReplayStore, VersionConflict } from './event-store';
 export { BrokenStream, describeStream, StoreDamaged, StoreFull } from './faults';
 export { initReplicaSet, isMongoUrl, openStore } from './open';

@@ -12,3 +12,5 @@ export * from './migrations';
 export { describeAge, describeDiskJob, describeFailingSchedule, mebibytes } from './snapshots';
 export * from './pools';
 export * from './audit';
+export * from './losses';
+export * from './usage';
