@@ -1,5 +1,5 @@
 import { age } from './age';
-import { beside, previews } from './previews';
+import { beside, previews, whatIf } from './previews';
 import { saturated } from './saturated';
 import { boot } from './boot';
 import { commands, plans } from './cluster';
@@ -34,6 +34,7 @@ const BENCHMARKS = new Map<string, () => unknown>(
     scale,
     restart,
     previews,
+    'what-if': whatIf,
     beside,
     age,
     saturated,
@@ -59,6 +60,7 @@ for (const name of process.argv.length > 2
       'scale',
       'restart',
       'previews',
+      'what-if',
       'beside',
       'age',
       'saturated',

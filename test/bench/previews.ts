@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { BilletClient, planOf, type PlannedOrder } from '@billet/client';
+import { BilletClient, PLAN_MS, planOf, type PlannedOrder } from '@billet/client';
 import { fileOf, group, manifestOf } from '../support/fixtures';
 import { shop, withCluster } from './cluster';
 import { BenchFleet, carryOut } from './fleet';
@@ -34,6 +34,29 @@ export async function previews(): Promise<void> {
     ['Measure', '10,000 instances', '100,000 instances', 'Ratio'],
     names.map((name, i) => [name, small[i] ?? NaN, large[i] ?? NaN, (large[i] ?? NaN) / (small[i] ?? NaN)]),
   );
+}
+
+/** The loss of the worst of 1,000 hosts, beside plans for their 10,000 VMs. */
+export function whatIf(): Promise<void> {
+  return BenchFleet.run(1000, async (fleet) => {
+    const { bus } = fleet.client;
+    const plan = (version?: string): Promise<number> =>
+      seconds(() =>
+        planOf(bus, fleet.deployment('large', 10_000, version, { update: { max_in_flight: '10%' } }) as PlannedOrder),
+      );
+    const first = await plan();
+    await fleet.carryOut(fleet.deployment('large', 10_000));
+    const [image, loss] = [await plan('2'), await seconds(() => bus.ask('whatIf', {}, PLAN_MS))];
+    table(
+      'What-if',
+      ['Work', 'Seconds', 'What-if over that'],
+      [
+        ['what-if --lose-any-host', loss, 1],
+        ['A plan of the first deploy', first, loss / first],
+        ['A plan of a new image', image, loss / image],
+      ],
+    );
+  });
 }
 
 interface Cluster {

@@ -1,7 +1,10 @@
+import { recommend, seriesOf, type Summary, usageTotals, usageView } from '@billet/usage';
+import { Usage } from './usage/usage';
 import { Workers } from '@billet/workers';
 import pLimit from 'p-limit';
 import { type Bus, Caller, Malformed, Unanswered } from '@billet/bus';
 import {
+  type CloudConfig,
   deploymentStream,
   type DeploymentView,
   type EventView,
@@ -14,9 +17,11 @@ import {
   type TaskView,
 } from '@billet/contracts';
 import {
+  type Deployment,
   deploymentView,
   emptyDeployment,
   findInstance,
+  type Group,
   migratableVms,
   revisionViews,
   scheduleViews,
@@ -41,6 +46,10 @@ type ListName =
   | 'migrations'
   | 'migratableVms'
   | 'schedules'
+  | 'usage'
+  | 'usageTotals'
+  | 'usageSeries'
+  | 'recommendations'
   | 'history'
   | 'deploymentTasks'
   | 'deploymentEvents';
@@ -51,6 +60,9 @@ type Found<Name extends LookName> = Name extends ListName ? Reply<Name> : NonNul
 interface Helpers {
   readonly deployment: string;
   readonly workers: Workers<ConductorJobs>;
+  readonly usage: Usage;
+  /** The cloud config, which is asked for once for all deployments. */
+  readonly config: () => Promise<CloudConfig | null>;
   /** Absent if the query is this service's own. */
   readonly caller?: Caller;
 }
@@ -88,6 +100,21 @@ async function holderOf(owner: DeploymentOwner, instance: string | undefined): P
   });
 }
 
+async function withSummaries<T>(
+  owner: DeploymentOwner,
+  { deployment, usage }: Helpers,
+  look: (state: Deployment, group: Group, summary: Summary) => T,
+): Promise<T[]> {
+  const names = await owner.read(({ spec }) => spec.groups.map(({ name }) => name));
+  const summaries = await Promise.all(names.map((name) => usage.summaryOf(deployment, name)));
+  return owner.read((state) =>
+    summaries.flatMap((summary, at) => {
+      const group = state.groups.get(names[at] ?? '');
+      return group ? [look(state, group, summary)] : [];
+    }),
+  );
+}
+
 /** What each query reads from one deployment. */
 const READERS: {
   [Name in LookName]: (owner: DeploymentOwner, query: Query<Name>, helpers: Helpers) => Promise<Found<Name>>;
@@ -104,6 +131,14 @@ const READERS: {
   migrations: (owner) => owner.read((state, core) => (state.migrations.size > 0 ? core().migrations() : [])),
   migratableVms: (owner) => owner.read(migratableVms),
   schedules: (owner) => owner.read(scheduleViews),
+  usage: (owner, _, { usage }) => owner.read((state) => usage.measuredIn(state).map(usageView)),
+  usageTotals: (owner, _, { usage }) => owner.read((state) => usageTotals(state, usage.readingOf)),
+  usageSeries: (owner, { span }, helpers) =>
+    withSummaries(owner, helpers, (_, { name }, summary) => seriesOf(name, summary, span, Date.now())),
+  recommendations: async (owner, { minHistoryMs }, helpers) => {
+    const terms = { config: await helpers.config(), minHistoryMs, now: Date.now() };
+    return withSummaries(owner, helpers, (state, group, summary) => recommend(state, group, summary, terms));
+  },
   history: historyOf,
   deploymentTasks: (owner, { limit }) => tasksOf(owner, limit),
   deploymentEvents: async (owner, query, { deployment, caller }) =>
@@ -146,6 +181,7 @@ export class DeploymentQueries {
     @Inject(Replicas) private readonly replicas: Replicas,
     @Inject(Deployments) private readonly deployments: Deployments,
     @Inject(Workers) private readonly workers: Workers<ConductorJobs>,
+    @Inject(Usage) private readonly usage: Usage,
   ) {}
 
   /** The answer from the one deployment, or else from all, in the order of their names. */
@@ -187,8 +223,11 @@ export class DeploymentQueries {
     const checked = QUERIES[name as LookName].body.parse(query);
     // Only a list of all deployments goes on without one that is broken.
     const ofAll = checked.deployment === null && name !== 'deploymentTask';
+    let catalog: Promise<Reply<'catalog'>> | undefined;
+    const config: Helpers['config'] = async () => (await (catalog ??= this.bus.ask('catalog', {}))).cloudConfig;
+    const { workers, usage } = this;
     return pLimit(replays(checked) ? REPLAYS_AT_ONCE : Infinity).map(deployments, (deployment) =>
-      look(this.deployments.open(deployment), checked, { deployment, workers: this.workers, caller }).catch(
+      look(this.deployments.open(deployment), checked, { deployment, workers, usage, config, caller }).catch(
         (error: unknown) => {
           if (!(ofAll && error instanceof BrokenStream)) throw error;
           return name === 'deployments' ? [unreadableView(deployment, error)] : [];

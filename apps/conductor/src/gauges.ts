@@ -1,5 +1,5 @@
 import type { Finding, ScheduleView } from '@billet/contracts';
-import { type DeploymentCore, scheduleViews } from '@billet/deployment';
+import { type DeploymentCore, deploymentView, scheduleViews } from '@billet/deployment';
 import { describeFailingSchedule } from '@billet/narration';
 import { Metrics, SelfChecks } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
@@ -17,7 +17,7 @@ export class Gauges {
     @Inject(Deployments) deployments: Deployments,
   ) {
     const led = (): DeploymentCore[] => [...deployments.all()].flatMap(({ leadingCore }) => leadingCore ?? []);
-    const ofGroups = (field: 'wanted' | 'healthy' | 'floor', help: string): void =>
+    const ofGroups = (field: 'wanted' | 'healthy' | 'floor' | 'growing', help: string): void =>
       metrics.gauge(`billet_group_${field}`, help, ['deployment', 'group'], () =>
         led().flatMap((core) =>
           core.budgets().map((one) => [{ deployment: one.deployment, group: one.group }, one[field]] as const),
@@ -26,6 +26,18 @@ export class Gauges {
     ofGroups('wanted', 'Instances that a group should have.');
     ofGroups('healthy', 'Its healthy instances.');
     ofGroups('floor', 'The fewest that it may be taken down to.');
+    ofGroups('growing', 'Its instances that are being added, and have yet to turn healthy.');
+    metrics.gauge(
+      'billet_rollout_remaining',
+      'Instances that an unfinished rollout has left.',
+      ['deployment', 'state'],
+      () =>
+        led().flatMap(({ state }) => {
+          if (state.rollout.phase === 'complete') return [];
+          const { name, rollout, to_update: left } = deploymentView(state);
+          return rollout === 'complete' ? [] : [[{ deployment: name, state: rollout }, left] as const];
+        }),
+    );
     const schedules = (): ScheduleView[] => led().flatMap(({ state }) => scheduleViews(state));
     const ofSchedules = (name: string, help: string, value: (one: ScheduleView) => number): void =>
       metrics.gauge(`billet_snapshot_${name}`, help, ['deployment', 'instance'], () =>

@@ -1,6 +1,7 @@
 import type { EventStore } from '@billet/event-store';
 import { type RunningService, type ServiceOptions, startService } from '@billet/service';
 import { Module } from '@nestjs/common';
+import { CapacityController } from './capacity.controller';
 import { CommandsController } from './commands.controller';
 import { Deployments } from './deployments';
 import { Documents } from './documents';
@@ -11,11 +12,25 @@ import { NoticesController } from './notices.controller';
 import { Planner } from './planner';
 import { QueriesController } from './queries.controller';
 import { RestoreController } from './restore.controller';
+import { SpareRoom } from './spare-room';
 import { TeamChecks } from './team-checks';
+import { Usage } from './usage/usage';
+import { UsageGauges } from './usage/usage-gauges';
 
 @Module({
-  controllers: [CommandsController, NoticesController, QueriesController, RestoreController],
-  providers: [Deployments, CommandPreparer, Planner, DeploymentQueries, Documents, Gauges, TeamChecks],
+  controllers: [CommandsController, NoticesController, QueriesController, CapacityController, RestoreController],
+  providers: [
+    Deployments,
+    CommandPreparer,
+    Planner,
+    DeploymentQueries,
+    Documents,
+    Gauges,
+    TeamChecks,
+    Usage,
+    UsageGauges,
+    SpareRoom,
+  ],
 })
 class ConductorModule {}
 

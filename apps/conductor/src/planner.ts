@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { Encoded } from '@billet/bus';
-import { type Accepted, type ChangeCommand, hashOf, type Query } from '@billet/contracts';
+import { Bus, Encoded } from '@billet/bus';
+import { type Accepted, type ChangeCommand, hashOf, type Loss, type Query } from '@billet/contracts';
+import { BUS } from '@billet/service';
 import { Workers } from '@billet/workers';
 import { Inject, Injectable } from '@nestjs/common';
 import { CommandPreparer } from './command-preparer';
@@ -17,6 +18,7 @@ export const headOfPlan = (): Accepted => ({
 @Injectable()
 export class Planner {
   constructor(
+    @Inject(BUS) private readonly bus: Bus,
     @Inject(CommandPreparer) private readonly preparer: CommandPreparer,
     @Inject(Workers) private readonly workers: Workers<ConductorJobs>,
   ) {}
@@ -34,6 +36,11 @@ export class Planner {
   async planChange(command: ChangeCommand, signal: AbortSignal): Promise<Encoded> {
     const preparation = await this.preparer.prepare(command, headOfPlan());
     return new Encoded(await this.workers.run('planChange', preparation, { queue: 'preview', signal }));
+  }
+
+  async whatIf(query: Query<'whatIf'>, signal: AbortSignal): Promise<Loss> {
+    const { fences = false } = await this.bus.ask('healing', {});
+    return this.workers.run('whatIf', { query, fences }, { queue: 'preview', signal });
   }
 
   async planOnFleet(command: Query<'fleetPlan'>['command'], signal: AbortSignal): Promise<Encoded> {

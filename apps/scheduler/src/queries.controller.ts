@@ -7,6 +7,7 @@ import type { EventStore } from '@billet/event-store';
 import { copyOfFleet, diskViews, healingView, hostViews, type Mobility, poolViews, teamViews } from '@billet/fleet';
 import { BUS, OnQuery, Replicas, STORE, taskReply, tasksOf } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
+import { FENCE_COMMAND } from './fence.controller';
 import { FleetOwner } from './fleet-owner';
 import type { SchedulerJobs } from './jobs/jobs';
 
@@ -32,6 +33,7 @@ const LEADERS: {
 @Controller()
 export class QueriesController {
   constructor(
+    @Inject(FENCE_COMMAND) private readonly fenceCommand: string | null,
     @Inject(BUS) private readonly bus: Bus,
     @Inject(FleetOwner) private readonly fleet: FleetOwner,
     @Inject(Replicas) private readonly replicas: Replicas,
@@ -75,8 +77,8 @@ export class QueriesController {
   }
 
   @OnQuery('healing')
-  healing(): Promise<Reply<'healing'>> {
-    return this.fleet.read(healingView);
+  async healing(): Promise<Reply<'healing'>> {
+    return { ...(await this.fleet.read(healingView)), ...(this.fenceCommand !== null && { fences: true }) };
   }
 
   @OnQuery('disks')

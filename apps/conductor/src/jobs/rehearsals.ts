@@ -1,3 +1,4 @@
+import { lossWarning, type Outcome } from './losses';
 import { describeMisfit, describeWhatStays } from '@billet/narration';
 import pLimit from 'p-limit';
 import {
@@ -13,7 +14,7 @@ import {
 } from '@billet/contracts';
 import { type Deployment, deploymentModel, deploymentOf, type PreparedCommand } from '@billet/deployment';
 import { type ReplayStore, StreamReader } from '@billet/event-store';
-import { copyOfFleet, FLEET_MODEL } from '@billet/fleet';
+import { copyOfFleet, emptyFleet, FLEET_MODEL } from '@billet/fleet';
 import { loadDocument, type Manifest, manifestDiff, readManifest, storedDiff } from '@billet/manifest';
 import {
   confirmationOf,
@@ -50,7 +51,7 @@ export interface RehearsalJobs {
 
 const NOTHING_TO_REATTACH = 'There is nothing to reattach: no instance that needs a disk has an orphan to take back.';
 
-type Remedied = Forecast & Pick<Plan, 'remedies' | 'remedies_together'>;
+type Remedied = Forecast & Pick<Plan, 'remedies' | 'remedies_together' | 'loss_warning'>;
 
 function planOf(made: Remedied, words: Pick<Plan, 'diff' | 'notes' | 'warnings'>): Plan {
   const { failure } = made;
@@ -87,13 +88,20 @@ export function rehearsalJobs(store: ReplayStore, recent: RecentStates): Rehears
     };
   }
 
-  async function rehearse(prepared: PreparedCommand): Promise<Forecast> {
-    const { state, fleet, neighbours } = await statesFor(prepared);
-    return forecast(state, fleet, prepared, Date.now(), neighbours);
+  async function rehearse(prepared: PreparedCommand): Promise<{ made: Forecast; before: FleetCopy; after: Outcome }> {
+    const { state, fleet: before, neighbours } = await statesFor(prepared);
+    let fleet = emptyFleet();
+    const made = forecast(state, before, prepared, Date.now(), neighbours, (ended) => (fleet = ended));
+    return { made, before, after: { fleet, states: [state, ...neighbours] } };
+  }
+
+  async function rehearseAndWarn(prepared: PreparedCommand): Promise<Forecast & Pick<Plan, 'loss_warning'>> {
+    const { made, before, after } = await rehearse(prepared);
+    return made.failure ? made : { ...made, loss_warning: await lossWarning(recent, before, after) };
   }
 
   async function rehearseWithRemedies(prepared: PreparedCommand): Promise<Remedied> {
-    const made = await rehearse(prepared);
+    const made = await rehearseAndWarn(prepared);
     if (!isShortage(made.failure)) return { ...made, remedies: [], remedies_together: [] };
     const { state, fleet, neighbours } = await statesFor(prepared);
     const giveUpAt = Date.now() + LIMITS.remedySearchMs;
@@ -136,7 +144,7 @@ export function rehearsalJobs(store: ReplayStore, recent: RecentStates): Rehears
     },
 
     async foresee({ prepared, confirmation }) {
-      const made = await rehearse(prepared);
+      const { made } = await rehearse(prepared);
       const { outcome, failure, revision } = made;
       return {
         outcome,

@@ -28,6 +28,9 @@ type ListName =
   | 'placements'
   | 'search'
   | 'schedules'
+  | 'usage'
+  | 'usageTotals'
+  | 'recommendations'
   | 'deploymentTasks'
   | 'deploymentEvents';
 
@@ -49,7 +52,15 @@ const ofStream = (stream: string): string | null =>
 const naming =
   <
     Name extends
-      'history' | 'diff' | 'manifest' | 'healthSeries' | 'explain' | 'scalePlan' | 'rollbackPlan' | 'tunnelOpen',
+      | 'history'
+      | 'diff'
+      | 'manifest'
+      | 'healthSeries'
+      | 'usageSeries'
+      | 'explain'
+      | 'scalePlan'
+      | 'rollbackPlan'
+      | 'tunnelOpen',
   >(
     name: Name,
   ): Scoped<Name> =>
@@ -91,6 +102,10 @@ export const TEAM_SCOPES: { [Name in TeamQuery]: Scoped<Name> } = {
   deploymentTasks: listing('deploymentTasks', own),
   deploymentEvents: listing('deploymentEvents', ({ stream }) => ofStream(stream)),
 
+  usage: listing('usage', own),
+  usageTotals: listing('usageTotals', own),
+  recommendations: listing('recommendations', own),
+  usageSeries: naming('usageSeries'),
   history: naming('history'),
   diff: naming('diff'),
   manifest: naming('manifest'),

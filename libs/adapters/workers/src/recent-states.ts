@@ -7,7 +7,7 @@ const MOST_KEPT = 25_000;
 
 /** The states that a worker thread has just read, so that the next job reads only what has happened since. */
 export class RecentStates {
-  private readonly states = new LRUCache<string, Position>({ max: 100, maxSize: MOST_KEPT });
+  private readonly states = new LRUCache<string, Position>({ max: 2000, maxSize: MOST_KEPT });
 
   constructor(private readonly store: ReplayStore) {}
 
