@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { HttpProblem } from './problems';
 import type { Call } from './requests';
 
-const REHEARSALS = new Set<QueryName>(['plan', 'cloudConfigPlan', 'consolidation', 'rebalancing', 'explain']);
+const REHEARSALS = new Set<QueryName>(['plan', 'cloudConfigPlan', 'consolidation', 'rebalancing', 'explain', 'whatIf']);
 
 const isSearchOfEvents = (action: Route['action'], input: Call['input']): boolean =>
   action.kind === 'multi-step' && (action.name === 'events' || action.name === 'latestEvents') && narrows(input);

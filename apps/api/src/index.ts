@@ -21,6 +21,7 @@ export async function startApi(
   const service = await startService(options, {
     service: 'api',
     module: ApiModule,
+    certificate: settings.tls,
     providers: [
       { provide: API_SETTINGS, useValue: settings },
       { provide: BUS_ADDRESS, useValue: options.bus },

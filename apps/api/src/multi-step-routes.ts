@@ -1,5 +1,14 @@
 import { Readable } from 'node:stream';
-import { audit, type AuditFilter, BilletClient, REPLAY_MS, search, uploadImageStream } from '@billet/client';
+import {
+  ansibleInventory,
+  prometheusTargets,
+  audit,
+  type AuditFilter,
+  BilletClient,
+  REPLAY_MS,
+  search,
+  uploadImageStream,
+} from '@billet/client';
 import { NotFound, type Query, type Sources, type TaskView, VERSION } from '@billet/contracts';
 import { cloudConfigFile, dataOf, loadDocument } from '@billet/manifest';
 import { type FleetMap, mayUse, type MultiStep, PAGE, ROUTES, type Session } from '@billet/routes';
@@ -121,6 +130,21 @@ export class MultiStepRoutes implements Handlers {
 
   async audit({ bus, input }: Call): Promise<Answer> {
     return { body: await audit(bus, input as unknown as AuditFilter) };
+  }
+
+  async inventory({ bus, input }: Call): Promise<Answer> {
+    return { body: ansibleInventory(await bus.ask('instances', { deployment: input.deployment as string | null })) };
+  }
+
+  async prometheusTargets({ bus, input }: Call): Promise<Answer> {
+    const { deployment, group, port } = input as { deployment: string | null; group?: string; port: number };
+    const instances = await bus.ask('instances', { deployment });
+    return {
+      body: prometheusTargets(
+        instances.filter((one) => one.group === (group ?? one.group)),
+        port,
+      ),
+    };
   }
 
   async doctor({ bus }: Call): Promise<Answer> {

@@ -8,3 +8,4 @@ export { PLAN_MS, type PlannedOrder, planOf } from './plans';
 export { search } from './search';
 export { ExportFile, readDiskFile, sendDiskFile } from './disk-files';
 export { audit, type AuditFilter } from './audit';
+export { ansibleInventory, prometheusTargets } from './discovery';

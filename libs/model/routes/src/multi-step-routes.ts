@@ -156,6 +156,20 @@ export const MULTI_STEP_ROUTES: readonly Route[] = [
     },
     eventViewSchema,
   ),
+  multiStep(
+    'GET /discovery/ansible',
+    'inventory',
+    "Give the instances as Ansible's dynamic inventory",
+    { deployment: anyDeployment },
+    z.record(z.string(), z.unknown()),
+  ),
+  multiStep(
+    'GET /discovery/prometheus',
+    'prometheusTargets',
+    "Give the instances as targets, for Prometheus's HTTP service discovery",
+    { deployment: anyDeployment, group: nameSchema.optional(), port: countSchema.min(1).max(65_535).default(9100) },
+    z.array(z.object({ targets: z.array(z.string()), labels: z.record(z.string(), z.string()) })),
+  ),
   multiStep('GET /doctor', 'doctor', 'Have every process check itself', {}, z.array(findingSchema), {
     teams: isTeamQuery('status'),
   }),

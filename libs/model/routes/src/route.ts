@@ -21,6 +21,8 @@ export type MultiStep =
   | 'search'
   | 'logs'
   | 'audit'
+  | 'inventory'
+  | 'prometheusTargets'
   | 'doctor';
 
 type Action =
