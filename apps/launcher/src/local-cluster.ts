@@ -15,7 +15,7 @@ import { restoreStateOf, withEncryption } from '@billet/event-store';
 import { startHealthSignal } from '@billet/health-signal';
 import { writeJson } from '@billet/hypervisor';
 import { startScheduler } from '@billet/scheduler';
-import { createLog, type ServiceOptions } from '@billet/service';
+import { createLog, Metrics, serveProbes, type ServiceOptions } from '@billet/service';
 import { DASHBOARD } from './api';
 import { keyLinkIn, localKeyFile, requireStoresKey } from './encryption';
 import { openLocalStore, requireRoom } from './home-checks';
@@ -85,9 +85,17 @@ export async function startLocalCluster(
     // Each part has credentials of its own, as in a fleet.
     const authority = await Authority.open(join(home, 'authority'));
     authority.beginRun(credentials.user, credentials.token);
+    const metrics: Metrics[] = [];
+    let isReady = false;
+    if (settings.listen) {
+      const probes = await serveProbes(settings.listen, metrics, () =>
+        Promise.resolve(isReady ? [] : ['it is starting']),
+      );
+      closers.unshift(() => probes.close().closeAllConnections());
+    }
     const issue = (role: Role, name: string): (() => ServiceOptions) => {
       const issued = authority.issue(role, name, { passing: true });
-      return () => ({ bus: addressWith(issued, nats.url), log, bundle });
+      return () => ({ bus: addressWith(issued, nats.url), log, bundle, onMetrics: (one) => metrics.push(one) });
     };
     const [asService, asBalancer] = [issue('service', 'local'), issue('balancer', 'local')];
     const hosted = agents.map((hosts) => ({ hosts, as: issue('host', fleet ? ANY_HOST : (hosts[0]?.name ?? '')) }));
@@ -152,6 +160,7 @@ export async function startLocalCluster(
     });
     await writeJson(clusterFile(home), cluster);
     closers.unshift(() => rm(clusterFile(home), { force: true }));
+    isReady = true;
     return { cluster, close };
   } catch (error) {
     await close();

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { BackupKey } from '@billet/backup-store';
 import { readSource } from '@billet/client';
-import { BadInput, type CephSettings, messageOf, Refused } from '@billet/contracts';
+import { BadInput, type CephSettings, type Listen, messageOf, Refused } from '@billet/contracts';
 import { isMongoUrl } from '@billet/event-store';
 import { orIfAbsent, writeJson } from '@billet/hypervisor';
 import { loadDocument, type OidcSettings, readFleetFile, readOidcFile, type SimulatedFleet } from '@billet/manifest';
@@ -14,6 +14,7 @@ export interface UpOptions {
   readonly balance?: readonly string[];
   readonly fenceCommand?: string;
   readonly port?: number;
+  readonly listen?: Listen;
   readonly backupKey?: string;
   readonly ceph?: CephSettings;
   readonly oidc?: string;
@@ -29,6 +30,8 @@ const settingsSchema = z.object({
   fenceCommand: z.string().nullable().default(null),
   /** The port of the dashboard and the API. If it is absent or 0, any free one is used. */
   port: z.int().optional(),
+  /** Where metrics and probes are served. */
+  listen: z.object({ host: z.string(), port: z.int() }).optional(),
   /** The path of the backup key, if it is not the cluster's own. */
   backupKey: z.string().optional(),
   ceph: z.object({ config: z.string(), user: z.string() }).optional(),
@@ -80,7 +83,7 @@ export async function checkedCeph(ceph: CephSettings | undefined): Promise<CephS
 
 export async function settingsFor(
   home: string,
-  { simulate, mongodb, balance = [], fenceCommand, port, backupKey, ceph, oidc }: UpOptions,
+  { simulate, mongodb, balance = [], fenceCommand, port, listen, backupKey, ceph, oidc }: UpOptions,
 ): Promise<Settings> {
   const saved = await savedSettings(home);
   const fleet = simulate === undefined ? (saved?.fleet ?? null) : await readSource(simulate);
@@ -91,6 +94,7 @@ export async function settingsFor(
     balance: [...new Set([...(saved?.balance ?? []), ...balance])],
     fenceCommand: (fenceCommand ?? saved?.fenceCommand) || null,
     port: port ?? saved?.port,
+    listen: listen ?? saved?.listen,
     backupKey: (await checkedKey(backupKey)) ?? saved?.backupKey,
     ceph: (await checkedCeph(ceph)) ?? saved?.ceph,
     oidc: oidc === undefined ? saved?.oidc : oidc && resolve(oidc),

@@ -1,5 +1,6 @@
 import { type Bus, examineStreams, ParkedCommands, requireNotOvertaken } from '@billet/bus';
 import type { Query, Reply } from '@billet/contracts';
+import { type FleetHost, isAlarming } from '@billet/fleet';
 import { BUS, examineFaults, Freeze, LOG, type Logger, Metrics, OnQuery, SelfChecks } from '@billet/service';
 import { Controller, Inject } from '@nestjs/common';
 import { FleetOwner } from './fleet-owner';
@@ -33,6 +34,18 @@ export class OperationsController {
         { az, state: fate ?? (silent ? 'silent' : cordoned ? 'cordoned' : 'up') },
         1,
       ]),
+    );
+    const ofHosts = (name: string, help: string, is: (host: FleetHost) => boolean): void =>
+      metrics.gauge(`billet_host_${name}`, help, ['host', 'az'], () =>
+        Array.from(fleet.currentState?.hosts.values() ?? [], (one) => [
+          { host: one.name, az: one.facts.az },
+          Number(is(one)),
+        ]),
+      );
+    ofHosts('alarm', '1 for a host that is silent, and was neither drained nor forgotten.', isAlarming);
+    ofHosts('disk_full', '1 for a host whose disk is full.', ({ facts }) => facts.diskFull === true);
+    metrics.gauge('billet_drain_remaining', 'Claims that are left on the hosts of a running drain.', ['task'], () =>
+      Array.from(fleet.currentState?.drains ?? [], ([task, { claims }]) => [{ task }, claims]),
     );
   }
 

@@ -1,7 +1,8 @@
+import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import { readFileSync } from 'node:fs';
 import { hostname, networkInterfaces } from 'node:os';
 import type { Identity } from '@billet/contracts';
-import { type ConnectionOptions, nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
+import { type ConnectionOptions, type TlsOptions, nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
 
 export interface BusAddress {
   /** One or more NATS URLs, separated by commas. */
@@ -46,6 +47,15 @@ function seedIn(file: string | undefined): string | undefined {
   }
 }
 
+/** By server, when the certificate that it last showed to this process ends. */
+export const SERVER_CERTIFICATE_ENDS = new Map<string, number>();
+
+/** Node's own check. The client library has no other way to a server's certificate. */
+function checkAndNote(server: string, certificate: PeerCertificate): Error | undefined {
+  SERVER_CERTIFICATE_ENDS.set(server, Date.parse(certificate.valid_to));
+  return checkServerIdentity(server, certificate);
+}
+
 export function connectionOptions(
   { url, user, password, seed, seedFile, inbox, ca }: BusAddress,
   name: string,
@@ -69,7 +79,7 @@ export function connectionOptions(
     maxPingOut: 3,
     ...(seed !== undefined && { authenticator: nkeyAuthenticator(() => Buffer.from(seedIn(seedFile) ?? seed)) }),
     ...(inbox !== undefined && { inboxPrefix: inbox }),
-    ...(ca !== undefined && { tls: { ca } }),
+    ...(ca !== undefined && { tls: { ca, checkServerIdentity: checkAndNote } as TlsOptions }),
     noAsyncTraces: true,
   };
 }

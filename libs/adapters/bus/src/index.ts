@@ -25,3 +25,4 @@ export { Caller } from './caller';
 export { Encoded } from './wire';
 export type { BusAddress } from './address';
 export type { PulseSettings } from './pulse-worker';
+export { SERVER_CERTIFICATE_ENDS } from './address';

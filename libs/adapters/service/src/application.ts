@@ -11,6 +11,7 @@ import { type Observable, throwError } from 'rxjs';
 import { BusTransport, type TransportOptions } from './bus-transport';
 import { AuditLog } from './commands/audit-log';
 import { Proofs } from './commands/proofs';
+import { watchCertificates } from './monitoring/certificates';
 import { Freeze } from './streams/freeze';
 import { Metrics } from './monitoring/metrics';
 import { serveProbes } from './monitoring/probes';
@@ -26,6 +27,8 @@ export interface ServiceOptions {
   readonly log: Logger;
   /** Where to serve metrics, liveness and readiness. */
   readonly listen?: Listen;
+  /** Is given the service's metrics, for a process that serves those of several. */
+  readonly onMetrics?: (metrics: Metrics) => void;
   /** The folder that has the scripts of worker threads. If absent, it is the one that this code runs from. */
   readonly bundle?: URL;
 }
@@ -44,6 +47,8 @@ interface Blueprint extends Pick<TransportOptions, 'hosts' | 'backoff'> {
   /** Whether the service's replicas share their work through leases. */
   readonly shared?: boolean;
   readonly store?: EventStore;
+  /** The certificate that the service itself shows, in PEM. */
+  readonly certificate?: string | Buffer;
   /** What the module needs from outside, beyond what every service has. */
   readonly providers?: readonly Provider[];
 }
@@ -51,13 +56,14 @@ interface Blueprint extends Pick<TransportOptions, 'hosts' | 'backoff'> {
 /** Starts a Nest application with its own connection to the bus. */
 export async function startService(
   options: ServiceOptions,
-  { service, module, shared = false, store, providers = [], ...transport }: Blueprint,
+  { service, module, shared = false, store, certificate, providers = [], ...transport }: Blueprint,
 ): Promise<RunningService> {
   const bus = await Bus.connect(options.bus, service, 'service');
   const log = options.log.child({ service });
   const scriptOf = (name: string): URL => new URL(`${name}-worker.js`, options.bundle ?? import.meta.url);
   const replicas = new Replicas(service, bus, log, new PulseThread(scriptOf('pulse'), options.bus, log));
   const [metrics, selfChecks] = [new Metrics(), new SelfChecks()];
+  options.onMetrics?.(metrics);
   let phase: 'starting' | 'ready' | 'stopping' = 'starting';
   const closers: (() => unknown)[] = [() => bus.close()];
   const close = async (): Promise<void> => {
@@ -67,12 +73,13 @@ export async function startService(
   selfChecks.add('bus', () => examineConnection(bus.connection));
   if (store) selfChecks.add('store', () => store.examine());
   metrics.gauge('billet_info', 'Always 1.', ['service', 'version'], () => [[{ service, version: VERSION }, 1]]);
+  watchCertificates(metrics, { authority: options.bus.ca, [service]: certificate });
   if (shared)
     metrics.gauge('billet_replicas', 'Replicas that it shares work with.', [], () => [[{}, replicas.members.length]]);
 
   try {
     if (options.listen) {
-      const probes = await serveProbes(options.listen, metrics, async () =>
+      const probes = await serveProbes(options.listen, [metrics], async () =>
         phase === 'ready' ? selfChecks.whyNotReady() : [`it is ${phase}`],
       );
       closers.push(() => probes.close().closeAllConnections());

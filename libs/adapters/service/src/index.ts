@@ -14,3 +14,4 @@ export { SelfChecks } from './monitoring/self-checks';
 export { actionOf, AuditLog } from './commands/audit-log';
 export type { Delivery } from './commands/command-runner';
 export { Proofs } from './commands/proofs';
+export { serveProbes } from './monitoring/probes';

@@ -1,18 +1,26 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import { type Listen, messageOf, Refused } from '@billet/contracts';
-import { collectDefaultMetrics } from 'prom-client';
+import { AggregatorRegistry, collectDefaultMetrics, Registry } from 'prom-client';
 import type { Metrics } from './metrics';
 
-/** Serves /livez, /readyz and /metrics. `hindrances` gives the reasons why the service is not ready. */
+/**
+ * Serves /livez, /readyz and /metrics. `whyNotReady` gives the reasons why the service is not ready. Services
+ * that share a process share the port, and their counters are added up.
+ */
 export async function serveProbes(
   at: Listen,
-  { registry }: Metrics,
+  services: readonly Metrics[],
   whyNotReady: () => Promise<string[]>,
 ): Promise<Server> {
+  const registry = new Registry();
   collectDefaultMetrics({ register: registry });
+  const scrape = async (): Promise<string> => {
+    const all = await Promise.all(services.map((one) => one.registry.getMetricsAsJSON()));
+    return `${await registry.metrics()}\n${await AggregatorRegistry.aggregate(all).metrics()}`;
+  };
   const answer = async (path: string | undefined): Promise<[status: number, text: string]> => {
-    if (path === '/metrics') return [200, await registry.metrics()];
+    if (path === '/metrics') return [200, await scrape()];
     if (path === '/livez') return [200, 'ok\n'];
     if (path !== '/readyz') return [404, 'There are /livez, /readyz and /metrics.\n'];
     const reasons = await whyNotReady();
