@@ -50,5 +50,11 @@ export const wholeNumber =
     throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
   };
 
+export function percentage(text: string): number {
+  const percent = Number(/^(\d+(?:\.\d+)?) ?%$|^(\d+)$/.exec(text.trim())?.slice(1).join(''));
+  if (percent <= 100) return percent;
+  throw new InvalidArgumentError('It must be a percentage from 0% to 100%.');
+}
+
 export const limit = (fallback: number): Option =>
   new Option('--limit <N>', 'how many of the newest to show').default(fallback).argParser(wholeNumber(1, 100_000));

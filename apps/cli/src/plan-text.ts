@@ -85,6 +85,7 @@ export function showPlan(out: Output, plan: Plan): void {
   for (const disk of plan.orphaned_disks)
     out.say(`!! DISK WILL BE ORPHANED: ${describeDisk(disk)}. It is kept, and no VM will have its data.`, 'red');
   for (const line of describeIgnoredOrphans(plan)) out.say(`!! EMPTY DISK: ${line}`, 'red');
+  if (plan.loss_warning !== undefined) out.say(`Warning: ${plan.loss_warning}`, 'yellow');
   out.say(`${describeCounts(plan)}.`, 'bold');
 }
 

@@ -1,6 +1,6 @@
 import { Argument, type Command, Option } from 'commander';
 import type * as Commands from './commands';
-import { collect, limit, wholeNumber } from './options';
+import { collect, limit, percentage, wholeNumber } from './options';
 
 /* The arguments and flags of the commands that run Billet itself. */
 
@@ -58,6 +58,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     .addOption(cephOption(''))
     .addOption(cephUserOption('the Ceph user (default: billet)'))
     .option('--port <PORT>', 'serve the dashboard and the API there (default: any free port)', wholeNumber(0, 65_535))
+    .option('--listen <HOST:PORT>', 'serve /metrics, /livez and /readyz there')
     .option('--detach', 'run in the background, and return once it is ready');
   add('down', 'down', 'Stop it and its guests; its state is kept', 'down');
   add(
@@ -68,6 +69,7 @@ export function addClusterCommands(program: Command, add: Add): void {
     'simulate unhealthy web/0',
     'simulate host-off rack-1',
     'simulate host-on rack-1',
+    'simulate load web --cpu 80% --ram 40%',
   )
     .addArgument(
       new Argument('<ACTION>').choices([
@@ -80,9 +82,12 @@ export function addClusterCommands(program: Command, add: Add): void {
         'host-on',
         'disk-full',
         'disk-free',
+        'load',
       ]),
     )
-    .argument('<TARGET>', 'GROUP/ID, or for the host and disk actions a host');
+    .argument('<TARGET>', 'GROUP/ID; for load a group, and for the host and disk actions a host')
+    .option('--cpu <PERCENT>', 'load: the share of their vCPUs that its VMs use', percentage)
+    .option('--ram <PERCENT>', 'load: the share of their memory', percentage);
   add('demo', 'demo', 'Deploy on real VMs, and roll a good and a bad version under load', 'demo');
   add(
     'serve',

@@ -1,5 +1,6 @@
 import { Argument, Command, Option } from 'commander';
 import { collect, type Globals, limit, refuseRepeatedFlags, wholeNumber } from './options';
+import { addCapacityCommands } from './program-capacity';
 import { type Add, addClusterCommands } from './program-clusters';
 import { addSnapshotCommands } from './program-snapshots';
 import type { Session } from './session';
@@ -348,6 +349,8 @@ export function buildProgram(): Command {
     .option('--since <TIME>', 'only from this time on: a date and time, or "10m ago"')
     .option('--until <TIME>', 'only up to this time')
     .addOption(limit(1000));
+
+  addCapacityCommands(program, add);
 
   program.commandsGroup('About:');
   add(

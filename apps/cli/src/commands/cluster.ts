@@ -32,6 +32,7 @@ interface UpFlags extends CephFlags {
   readonly balance?: string[];
   readonly fenceCommand?: string;
   readonly port?: number;
+  readonly listen?: string;
   readonly backupKey?: string;
   readonly storeKey?: string;
   readonly oidc?: string;
@@ -43,7 +44,11 @@ export async function startCluster({ out }: Session, flags: UpFlags): Promise<St
   const launcher = await import('@billet/launcher');
   const started = await launcher.up(
     homeFolder(),
-    { ...flags, ceph: cephOf(flags, CEPH_USERS.host) },
+    {
+      ...flags,
+      ceph: cephOf(flags, CEPH_USERS.host),
+      listen: flags.listen === undefined ? undefined : listenOn('--listen', flags.listen),
+    },
     flags.detach ? [packageFile('dist/billet.js'), 'run-detached'] : undefined,
   );
   out.warn(started.warnings);

@@ -19,3 +19,4 @@ export * from './simulate';
 export * from './snapshots';
 export * from './disk-files';
 export * from './teams';
+export * from './capacity';

@@ -1,4 +1,5 @@
-import { Refused, SIMULATED_VM_ACTIONS, type SimulatedFault } from '@billet/contracts';
+import { Refused, SIMULATED_VM_ACTIONS, type SimulatedFault, type SimulatedLoad } from '@billet/contracts';
+import { UsageError } from '../options';
 import { checkedName, type Session } from '../session';
 import { findInstanceView, oneInstance } from '../target';
 
@@ -16,7 +17,32 @@ const OUTCOMES: Record<Action, string> = {
   'disk-free': 'has room on its disk again',
 };
 
-export async function simulate(session: Session, action: Action, target: string): Promise<void> {
+type Shares = Pick<SimulatedLoad, 'cpu' | 'ram'>;
+
+async function simulateLoad(session: Session, group: string, { cpu, ram }: Shares): Promise<void> {
+  const load = await session.ask('simulateLoad', {
+    group: checkedName(group, 'group'),
+    deployment: await session.deployment(),
+    cpu,
+    ram,
+  });
+  const shares = [cpu !== undefined && `${cpu}% of their CPU`, ram !== undefined && `${ram}% of their memory`];
+  session.out.result(load, () =>
+    session.out.say(`The VMs of ${group} now use ${shares.filter(Boolean).join(' and ')}.`),
+  );
+}
+
+export async function simulate(
+  session: Session,
+  action: Action | 'load',
+  target: string,
+  shares: Shares,
+): Promise<void> {
+  if ((action === 'load') !== ((shares.cpu ?? shares.ram) !== undefined))
+    throw new UsageError(
+      action === 'load' ? 'Give --cpu, --ram or both, as in --cpu 80%.' : '--cpu and --ram go with "simulate load".',
+    );
+  if (action === 'load') return simulateLoad(session, target, shares);
   const onVm = SIMULATED_VM_ACTIONS.some((one) => one === action);
   if (onVm) oneInstance(target);
   else checkedName(target, 'host');
