@@ -1,3 +1,4 @@
+import { CapacityPage } from './capacity/page';
 import type { TaskView } from '@billet/contracts';
 import type { Session } from '@billet/routes';
 import type { VNode } from 'preact';
@@ -25,6 +26,7 @@ const VIEWS = {
   fleet: 'Fleet',
   deployments: 'Deployments',
   storage: 'Storage',
+  capacity: 'Capacity',
   why: 'Why',
   tasks: 'Tasks',
   events: 'Events',
@@ -39,6 +41,7 @@ function viewOf(view: string, rest: readonly string[]): VNode {
   if (view === 'fleet') return <FleetPage />;
   if (view === 'deployments') return name ? <DeploymentPage key={name} name={name} /> : <DeploymentList />;
   if (view === 'storage') return <StoragePage />;
+  if (view === 'capacity') return <CapacityPage />;
   if (view === 'why') return <WhyPage subject={rest} />;
   if (view === 'events') return <EventsPage />;
   if (view === 'audit') return <AuditPage />;

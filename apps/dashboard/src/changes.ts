@@ -48,6 +48,12 @@ export const withClock =
   (changes) =>
     `${watched(changes)} ${Math.floor(changes.heardAt / CLOCK_MS)}`;
 
+/** Refetches only on a timer, for what no event announces. */
+export const every =
+  (ms: number): Watched =>
+  ({ connection, heardAt }) =>
+    `${connection} ${Math.floor(heardAt / ms)}`;
+
 const SILENCE = new ApiError({ status: 0, detail: 'Billet does not answer.' });
 
 /** Reads one connection until it ends, which is always by an error. */

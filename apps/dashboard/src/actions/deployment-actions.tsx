@@ -37,6 +37,18 @@ export function Scale({ of: { deployment, group, instances, stopped } }: { of: B
   );
 }
 
+export const Resize = ({ of: { deployment, group, recommended } }: { of: Recommendation }): VNode => (
+  <Action
+    {...planned}
+    label="Resize"
+    title={`Resize ${deployment}/${group}`}
+    where={path`/deployments/${deployment}/groups/${group}/resize`}
+    body={{ vmType: recommended }}
+  >
+    <p>Its VMs are replaced within its floor. Change the manifest too, or the next deploy undoes this.</p>
+  </Action>
+);
+
 export const Migrate = ({ of: { deployment, group, index } }: { of: InstanceView }): VNode => (
   <Action
     {...planned}

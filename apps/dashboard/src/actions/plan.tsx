@@ -52,6 +52,7 @@ export function PlanPreview({ plan }: { plan: Plan }): VNode {
         )}
       />
       <Warnings lines={describeIgnoredOrphans(plan)} />
+      <Warnings lines={plan.loss_warning === undefined ? [] : [plan.loss_warning]} />
       {diff.length > 0 && <Diff lines={diff} />}
       <Table
         label="Healthy instances"

@@ -1,3 +1,4 @@
+import { UsageCard } from './usage';
 import {
   type BudgetView,
   type DeploymentView,
@@ -126,6 +127,7 @@ function Deployment({ view }: { view: DeploymentView }): VNode {
         <h2>Tasks</h2>
         <Shown live={tasks}>{(all) => <Tasks tasks={all} />}</Shown>
       </section>
+      <UsageCard deployment={name} />
       <section class="card">
         <h2>Revisions</h2>
         <Shown live={revisions}>{(all) => <Revisions deployment={name} revisions={all} />}</Shown>
