@@ -26,6 +26,8 @@ export const PROGRAMS = {
 export const TEST_TOOLS = {
   chromium: 'chromium',
   jq: 'jq',
+  promtool: 'prometheus',
+  'ansible-inventory': 'ansible-core',
   'ceph-mon': 'ceph-mon',
   'ceph-osd': 'ceph-osd',
   rbd: 'ceph-common',
