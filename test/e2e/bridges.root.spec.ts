@@ -10,6 +10,7 @@ import { within } from '../support/namespaces';
 import { servedGroup } from '../support/served';
 import { SHELL, tinyGuest } from '../support/tiny-guest';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 /* Tiny guests on a bridged network, over hosts that have no address on it. Each test goes on from the last. */
 
@@ -120,7 +121,7 @@ it("a guest cannot send from another's address, nor reach its host over the link
   ]);
 });
 
-it("a group's name follows its members' health, and is still answered with the agent and the control plane down", async () => {
+slow("a group's name follows its members' health, and is still answered with the agent and the control plane down", async () => {
   const [a, b] = (await instances()).map(({ ips }) => ips[0]) as [string, string];
   inGuest(b, 'mv /www/index.html /tmp');
   await eventually(() => lookUp(a, 'web.shop.billet').join() === a);
@@ -133,7 +134,7 @@ it("a group's name follows its members' health, and is still answered with the a
   expect(await fleet.ok('events')).not.toMatch('VmForwarded');
 });
 
-it('a rolling update over bridges loses no request', async () => {
+slow('a rolling update over bridges loses no request', async () => {
   const load = fleet.atFront(
     process.execPath,
     resolve('test/support/load.mjs'),

@@ -274,7 +274,7 @@ it('shuts its guests down, keeps its state, and brings the same VMs back', async
   }
 });
 
-it('runs in the foreground, on MongoDB when given its URL', async () => {
+slow('runs in the foreground, on MongoDB when given its URL', async () => {
   const [mongo, cluster] = [await startMongo(), new LocalCluster()];
   const { child, output, ended } = cluster.start(
     'up',

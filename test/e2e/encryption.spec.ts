@@ -77,7 +77,7 @@ it('encrypts what is stored and what follows, in the store and in backups, and l
   expect(await cluster.ok('manifest', '--revision', '1')).toMatch(`${SECRET}-before`);
 });
 
-it('rotates to a new file, which keeps the retired key for old backups, and says when a key is missing', async () => {
+slow('rotates to a new file, which keeps the retired key for old backups, and says when a key is missing', async () => {
   const { key, rotated } = await cluster.json('encrypt-store', '--key', 'second.key');
   renameSync(at('first.key'), at('lost.key'));
   expect([rotated, await cluster.json('backup', 'second.billet')]).toMatchObject([4, { keys: [key], clear: false }]);

@@ -68,7 +68,7 @@ async function proxyToApis() {
   return { api, stop: () => child.kill() };
 }
 
-it('the dashboard shows real guests, outlives its api replica, and ends with its token', async () => {
+slow('the dashboard shows real guests, outlives its api replica, and ends with its token', async () => {
   const rights = async (...command: string[]) => {
     await fleet.workstation.run(`billet ${command.join(' ')} viewer night --fleet fleet`);
     for (const server of fleet.servers) {
@@ -134,7 +134,7 @@ it('neither the bus nor the store takes a stranger, and a guest reaches neither'
   expect(output.stdout.match(/port \d+:\d/g)).toEqual(['port 80:0', 'port 4222:1', 'port 6222:1', 'port 27017:1']);
 });
 
-it('restarting the agents, as an upgrade does, replaces no VM', async () => {
+slow('restarting the agents, as an upgrade does, replaces no VM', async () => {
   const guests = guestsUnder(fleet.folder);
   const ready = () => fleet.hosts.flatMap((host) => host.log('billet-agent').filter(({ msg }) => msg === 'ready'));
   for (const host of fleet.hosts) await host.kill('billet-agent', 'SIGTERM').then(() => host.start('billet-agent'));

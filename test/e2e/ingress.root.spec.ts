@@ -83,7 +83,7 @@ it('lets the guest have the answers to what it asks, and no ping', async () => {
   expect(fleet.inGuest(web, `ping -c1 -W2 ${db} >/dev/null || echo lost`)).toBe('lost');
 });
 
-it("survives a flush of the host's firewall, also with a restarted agent and no control plane", async () => {
+slow("survives a flush of the host's firewall, also with a restarted agent and no control plane", async () => {
   const rules = () =>
     within(fleet.hosts.h1!, 'nft', '-s', 'list', 'ruleset')
       .replace(/elements = \{[^}]*\}/g, '')

@@ -73,7 +73,7 @@ it("closes the hosts' migration ports to guests", async () => {
   for (const server of servers) server.kill();
 });
 
-it('stays where it is if the target cannot write, and migrates once it can', async () => {
+slow('stays where it is if the target cannot write, and migrates once it can', async () => {
   const { host, other } = await fleet.db();
   const blocked = join(fleet.folder, other, 'disks');
   rmSync(blocked, { recursive: true });

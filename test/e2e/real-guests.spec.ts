@@ -46,7 +46,7 @@ async function expectPromisesKept() {
   expect(brokenPromises(await fleet.evidence())).toEqual([]);
 }
 
-it('boots guests across zones that know who they are, and deletes them without a trace', async () => {
+slow('boots guests across zones that know who they are, and deletes them without a trace', async () => {
   await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serveAgent('h2', 'z2')]);
   await fleet.untilHosts(2);
   // The image was uploaded before this, so what the hosts fetch can only come from the store.

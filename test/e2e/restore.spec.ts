@@ -105,7 +105,7 @@ slow('moves a local cluster from the embedded store to MongoDB, and takes no dam
   }
 });
 
-it('a restore leaves a VM that has migrated since the backup running where it is, with its disk', async () => {
+slow('a restore leaves a VM that has migrated since the backup running where it is, with its disk', async () => {
   const nats = await startNats();
   const fleet = new SeparateServices(nats.url, 'first.db');
   try {
@@ -138,7 +138,7 @@ it('a restore leaves a VM that has migrated since the backup running where it is
   }
 });
 
-it('a restore takes VMs of a later release back through the gate, with the disks that they have now', async () => {
+slow('a restore takes VMs of a later release back through the gate, with the disks that they have now', async () => {
   const nats = await startNats();
   const fleet = new SeparateServices(nats.url, 'first.db');
   const release = (version: string) => manifestOf([group({ instances: 4, persistent_disk: 1024 })], { version });

@@ -29,7 +29,7 @@ it('a rolling update loses no request', async () => {
   expect([failures, answers]).toEqual([[], expect.arrayContaining(['1', 'slow 1', '2', 'slow 2'])]);
 });
 
-it('a live migration on the user-mode network loses none, though its forwarded ports change', async () => {
+slow('a live migration on the user-mode network loses none, though its forwarded ports change', async () => {
   const before = (await cluster.instances())[0]!;
   const { failures, answers } = await cluster.underLoad(() =>
     done(cluster.change({ type: 'migrate', group: 'web', instance: '0' })),
@@ -40,7 +40,7 @@ it('a live migration on the user-mode network loses none, though its forwarded p
   expect(answers).toContain('slow 2');
 });
 
-it("a failed update loses none, and shows the guest's reason and the end of its console", async () => {
+slow("a failed update loses none, and shows the guest's reason and the end of its console", async () => {
   const user_data = signalling(`--post-data="no $(printf '\\033[2J')database" ${URL}/failure"`).replace(
     '\n',
     '\necho "migration 7 failed"\n',

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { ALL_TESTS } from '../support/slow';
 
 const simulate = (...args: string[]) =>
   new Promise<string>((resolve) =>
@@ -11,11 +12,12 @@ const simulate = (...args: string[]) =>
   );
 
 it('keeps all ten promises through random commands, crashes, rivals, partitions and a faulty network', async () => {
-  expect(await simulate('--seeds', '200')).toBe('200 seeds, 0 failed\n');
+  const seeds = ALL_TESTS ? 1000 : 100;
+  expect(await simulate('--seeds', String(seeds))).toBe(`${seeds} seeds, 0 failed\n`);
 });
 
 /** Each search starts at the first seed that found its bug, and goes on from there if that one no longer does. */
-it.each([
+const PLANTED = [
   ['no-ram-check', 4, 'promise 1:'],
   ['no-anti-affinity', 33, 'promise 2'],
   ['no-floor-check', 22, 'under its floor'],
@@ -43,7 +45,9 @@ it.each([
   ['fails-without-verdict', 102, 'verdicts'],
   ['lowered-limit-stops-repairs', 267, 'could be healed'],
   ['rezoned-host-unnoticed', 294, 'and its host is in'],
-])('catches a planted bug: %s', async (plant, from, fault) => {
+] as const;
+
+it.each(PLANTED.filter((_, at) => ALL_TESTS || at % 3 === 2))('catches a planted bug: %s', async (plant, from, fault) => {
   const search = ['--from', String(from), '--seeds', '1000', '--bail', '--jobs', '1', '--match', fault];
   expect(await simulate('--plant', plant, ...search)).toMatch(/^seed \d+: digest \w+: /);
 });

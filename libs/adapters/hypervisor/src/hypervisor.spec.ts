@@ -240,7 +240,7 @@ describe('QEMU', () => {
     expect(await hypervisor.console('vm-a')).toMatch(/web-0 is up[^]*guest: shutting down/);
   });
 
-  it("takes a guest's first signal only, with its own token only, also when the agent was away, and calls its drain hook", async () => {
+  slow("takes a guest's first signal only, with its own token only, also when the agent was away, and calls its drain hook", async () => {
     const script = `
       url=$(cat /run/billet/signal-url)
       say() { wget -qO- "$@" 2>&1; }
@@ -320,7 +320,7 @@ END
     expect(journalled().flatMap(({ action, vm }) => (action === 'crash' ? vm : []))).toEqual(['vm-a', 'vm-b']);
   });
 
-  it('reports a crash that other work, such as a snapshot, was the first to notice', async () => {
+  slow('reports a crash that other work, such as a snapshot, was the first to notice', async () => {
     const hypervisor = (await qemu()) as QemuHypervisor;
     await hypervisor.create(planOf('vm-a')).then(() => hypervisor.start(planOf('vm-a')));
     clearInterval(hypervisor['poller']);
@@ -383,7 +383,7 @@ END
     },
   );
 
-  it('names a damaged disk, image and key, and serves the rest', async () => {
+  slow('names a damaged disk, image and key, and serves the rest', async () => {
     const earlier = (await qemu()) as QemuHypervisor;
     await earlier.create(planOf('vm-a'));
     for (const id of ['bad', 'good']) await prepareDisk(earlier.sources, { id, size: 16, fresh: true, copyOf: null });
@@ -412,7 +412,7 @@ END
     ]);
   });
 
-  it('abandons a create whose image never comes, and a start whose QEMU hangs, and leaves nothing of them', async () => {
+  slow('abandons a create whose image never comes, and a start whose QEMU hangs, and leaves nothing of them', async () => {
     const hypervisor = await qemu();
     const { chunk } = supplies;
     const [creating, starting] = [new AbortController(), new AbortController()];
@@ -461,7 +461,7 @@ END
     expect(sha256(readFileSync(path))).toBe(before);
   });
 
-  it("takes an image from the store if another host's copy is damaged, and then offers its own", async () => {
+  slow("takes an image from the store if another host's copy is damaged, and then offers its own", async () => {
     const offered: string[] = [];
     const cache = new ImageCache(join(folder, 'images'), {
       ...supplies,
@@ -479,7 +479,7 @@ END
     ]);
   });
 
-  it('goes on with a disk copy that was cut off, and takes no copy that differs', async () => {
+  slow('goes on with a disk copy that was cut off, and takes no copy that differs', async () => {
     const [source, target] = [(await qemu('h1')) as QemuHypervisor, (await qemu('h2')) as QemuHypervisor];
     await prepareDisk(source.sources, { id: 'old', size: 16, fresh: true, copyOf: null });
     execFileSync('qemu-io', ['-f', 'qcow2', '-c', 'write -P 7 0 3M', source.disks.pathOf('old')]);

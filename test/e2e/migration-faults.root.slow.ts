@@ -6,7 +6,6 @@ import { qmp } from '../../libs/adapters/hypervisor/src/qemu/guests/qmp';
 import { qemusUnder } from '../support/guest-processes';
 import { LEDGER_IP, LedgerFleet, LedgerWriter } from '../support/ledger';
 import { within } from '../support/namespaces';
-import { ALL_TESTS } from '../support/slow';
 import { eventually } from '../support/wait';
 
 /*
@@ -14,7 +13,6 @@ import { eventually } from '../support/wait';
  * turn it is. `npm test` runs the pairs on either side of the point of no return.
  */
 
-const IN_CI = ["paused: the source's agent is killed", "handed over: the target's agent is killed"];
 
 let fleet: LedgerFleet;
 let writer: LedgerWriter;
@@ -147,7 +145,7 @@ afterAll(() => fleet.close());
 
 const pairs = Object.keys(PHASES).flatMap((phase) => Object.keys(FAULTS).map((fault) => [phase, fault] as const));
 
-it.each(pairs.filter((pair) => ALL_TESTS || IN_CI.includes(pair.join(': '))))('%s: %s', async (phase, fault) => {
+it.each(pairs)('%s: %s', async (phase, fault) => {
   ({ host: source, other: target, vm } = await fleet.db());
   releases = [];
   const boot = fleet.bootId();
