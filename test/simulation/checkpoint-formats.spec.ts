@@ -24,14 +24,14 @@ it.each([
   [
     deploymentModel('shop').checkpoints,
     [...SHARED, ...filesIn('libs/core/deployment/src/state')],
-    'deployment-1 9542a99b8b61',
+    'deployment-2 6022d24a12b3',
   ],
   [
     FLEET_MODEL.checkpoints,
     [...SHARED, 'libs/core/placement/src/host.ts', ...filesIn('libs/core/fleet/src/state')],
-    'fleet-1 0dfa51692390',
+    'fleet-2 4971f0bd12a7',
   ],
-  [healthModel('shop').checkpoints, ['libs/core/deployment/src/views/health-history.ts'], 'health-1.1 4629810088dc'],
+  [healthModel('shop').checkpoints, ['libs/core/deployment/src/views/health-history.ts'], 'health-1.2 4629810088dc'],
 ])('the code behind the checkpoint format %s is as it was when that was last confirmed', (format, files, confirmed) => {
   expect(`${format} ${sha256(files.map(codeOf).join('')).slice(0, 12)}`).toBe(confirmed);
 });

@@ -47,10 +47,13 @@ const PLANTED = [
   ['rezoned-host-unnoticed', 294, 'and its host is in'],
 ] as const;
 
-it.each(PLANTED.filter((_, at) => ALL_TESTS || at % 3 === 2))('catches a planted bug: %s', async (plant, from, fault) => {
-  const search = ['--from', String(from), '--seeds', '1000', '--bail', '--jobs', '1', '--match', fault];
-  expect(await simulate('--plant', plant, ...search)).toMatch(/^seed \d+: digest \w+: /);
-});
+it.each(PLANTED.filter((_, at) => ALL_TESTS || at % 3 === 2))(
+  'catches a planted bug: %s',
+  async (plant, from, fault) => {
+    const search = ['--from', String(from), '--seeds', '1000', '--bail', '--jobs', '1', '--match', fault];
+    expect(await simulate('--plant', plant, ...search)).toMatch(/^seed \d+: digest \w+: /);
+  },
+);
 
 it('replays a seed exactly', async () => {
   const plant = ['--plant', 'no-floor-check'];
