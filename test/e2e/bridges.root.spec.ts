@@ -121,18 +121,21 @@ it("a guest cannot send from another's address, nor reach its host over the link
   ]);
 });
 
-slow("a group's name follows its members' health, and is still answered with the agent and the control plane down", async () => {
-  const [a, b] = (await instances()).map(({ ips }) => ips[0]) as [string, string];
-  inGuest(b, 'mv /www/index.html /tmp');
-  await eventually(() => lookUp(a, 'web.shop.billet').join() === a);
-  await fleet.kill('h1', 'conductor');
-  expect([lookUp(a, 'web.shop.billet'), lookUp(a, '1.web.shop.billet')]).toEqual([[a], [b]]);
-  await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serve('conductor', fleet.prefix, 'conductor')]);
-  inGuest(b, 'mv /tmp/index.html /www');
-  await eventually(() => lookUp(a, 'web.shop.billet').length === 2);
-  // That would have taken a guest out of HAProxy while its agent restarted.
-  expect(await fleet.ok('events')).not.toMatch('VmForwarded');
-});
+slow(
+  "a group's name follows its members' health, and is still answered with the agent and the control plane down",
+  async () => {
+    const [a, b] = (await instances()).map(({ ips }) => ips[0]) as [string, string];
+    inGuest(b, 'mv /www/index.html /tmp');
+    await eventually(() => lookUp(a, 'web.shop.billet').join() === a);
+    await fleet.kill('h1', 'conductor');
+    expect([lookUp(a, 'web.shop.billet'), lookUp(a, '1.web.shop.billet')]).toEqual([[a], [b]]);
+    await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serve('conductor', fleet.prefix, 'conductor')]);
+    inGuest(b, 'mv /tmp/index.html /www');
+    await eventually(() => lookUp(a, 'web.shop.billet').length === 2);
+    // That would have taken a guest out of HAProxy while its agent restarted.
+    expect(await fleet.ok('events')).not.toMatch('VmForwarded');
+  },
+);
 
 slow('a rolling update over bridges loses no request', async () => {
   const load = fleet.atFront(

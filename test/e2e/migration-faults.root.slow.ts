@@ -13,7 +13,6 @@ import { eventually } from '../support/wait';
  * turn it is. `npm test` runs the pairs on either side of the point of no return.
  */
 
-
 let fleet: LedgerFleet;
 let writer: LedgerWriter;
 let source: string;

@@ -49,6 +49,23 @@ describe.each(readdirSync('test/stored'))('%s', (format) => {
       }
     });
 
+  if (existsSync(stored('encrypted.billet')))
+    it('has an encrypted backup that restores with its key, with its team, snapshot and summary of use', async () => {
+      const cluster = new LocalCluster();
+      cpSync(stored('home'), cluster.home, { recursive: true });
+      try {
+        await cluster.ok('-n', 'restore', stored('encrypted.billet'), '--store-key', stored('store.key'));
+        await cluster.up('--store-key', stored('store.key'));
+        expect(await cluster.ok('manifest')).toContain('ingress');
+        expect(await cluster.json('teams')).toMatchObject([{ name: 'pay', deployments: ['shop'] }]);
+        expect(await cluster.json('snapshots')).toHaveLength(1);
+        const advice = await cluster.onBus((bus) => bus.ask('recommendations', { minHistoryMs: 0 }));
+        expect(advice).toMatchObject([{ group: 'db', recommended: 'small' }, { group: 'web' }]);
+      } finally {
+        await cluster.close();
+      }
+    });
+
   it("has an agent's folder whose VM and stamp are adopted", async () => {
     const scratch = new Billet();
     const dataFolder = join(scratch.folder, 'agent');
