@@ -240,8 +240,10 @@ describe('QEMU', () => {
     expect(await hypervisor.console('vm-a')).toMatch(/web-0 is up[^]*guest: shutting down/);
   });
 
-  slow("takes a guest's first signal only, with its own token only, also when the agent was away, and calls its drain hook", async () => {
-    const script = `
+  slow(
+    "takes a guest's first signal only, with its own token only, also when the agent was away, and calls its drain hook",
+    async () => {
+      const script = `
       url=$(cat /run/billet/signal-url)
       say() { wget -qO- "$@" 2>&1; }
       mkdir /www/cgi-bin
@@ -256,30 +258,31 @@ END
       say "\${url%/*}/${'0'.repeat(32)}/failure" >/www/said
       say --post-data="$(head -c 2000 /dev/zero | tr '\\0' x)" "$url/success" >>/www/said
       say --post-data="changed my mind" "$url/failure" >>/www/said`;
-    const plan = planOf('vm-a', script);
-    let hypervisor = await qemu();
-    await hypervisor.create(plan).then(() => hypervisor.start(plan));
-    await hypervisor.close();
-    await eventually(async () => (await hypervisor.console('vm-a')).includes('about to signal'));
-    hypervisor = await qemu();
-    await hypervisor.watch(plan);
-    const state = await reported('vm-a', { guest: 'up' });
-    expect(await fromGuest(state, '/said')).toMatch(/403 Forbidden\nRecorded.\nThis VM has already signalled/);
-    await hypervisor.close();
-    hypervisor = await qemu();
-    expect(hypervisor.inventory()).toMatchObject([
-      { signal: { success: true, reason: 'x'.repeat(LIMITS.signalBytes) } },
-    ]);
+      const plan = planOf('vm-a', script);
+      let hypervisor = await qemu();
+      await hypervisor.create(plan).then(() => hypervisor.start(plan));
+      await hypervisor.close();
+      await eventually(async () => (await hypervisor.console('vm-a')).includes('about to signal'));
+      hypervisor = await qemu();
+      await hypervisor.watch(plan);
+      const state = await reported('vm-a', { guest: 'up' });
+      expect(await fromGuest(state, '/said')).toMatch(/403 Forbidden\nRecorded.\nThis VM has already signalled/);
+      await hypervisor.close();
+      hypervisor = await qemu();
+      expect(hypervisor.inventory()).toMatchObject([
+        { signal: { success: true, reason: 'x'.repeat(LIMITS.signalBytes) } },
+      ]);
 
-    await hypervisor.stop('vm-a', {
-      hook: { port: 8080, path: '/cgi-bin/drain', timeoutMs: 200_000, reason: 'update' },
-      keepConsole: true,
-    });
-    await hypervisor.destroy('vm-a');
-    expect(await hypervisor.console('vm-a')).toMatch(
-      /(hook: POST \{"reason":"update","seconds_left":\d+\}\s+){2}guest: shutting down/,
-    );
-  });
+      await hypervisor.stop('vm-a', {
+        hook: { port: 8080, path: '/cgi-bin/drain', timeoutMs: 200_000, reason: 'update' },
+        keepConsole: true,
+      });
+      await hypervisor.destroy('vm-a');
+      expect(await hypervisor.console('vm-a')).toMatch(
+        /(hook: POST \{"reason":"update","seconds_left":\d+\}\s+){2}guest: shutting down/,
+      );
+    },
+  );
 
   slow(
     'tells a closed port from an open one, and ends a guest that asks for a day and ignores the power button',
@@ -412,31 +415,34 @@ END
     ]);
   });
 
-  slow('abandons a create whose image never comes, and a start whose QEMU hangs, and leaves nothing of them', async () => {
-    const hypervisor = await qemu();
-    const { chunk } = supplies;
-    const [creating, starting] = [new AbortController(), new AbortController()];
-    const asked = new Promise((resolve) => {
-      supplies.chunk = (kind, ...rest) => (kind === 'image' ? new Promise(resolve) : chunk(kind, ...rest));
-    });
-    const create = hypervisor.create(planOf('vm-a'), creating.signal);
-    await asked;
-    supplies.chunk = chunk;
-    creating.abort();
-    await expect(create).rejects.toThrow('aborted');
-    await hypervisor.destroy('vm-a');
+  slow(
+    'abandons a create whose image never comes, and a start whose QEMU hangs, and leaves nothing of them',
+    async () => {
+      const hypervisor = await qemu();
+      const { chunk } = supplies;
+      const [creating, starting] = [new AbortController(), new AbortController()];
+      const asked = new Promise((resolve) => {
+        supplies.chunk = (kind, ...rest) => (kind === 'image' ? new Promise(resolve) : chunk(kind, ...rest));
+      });
+      const create = hypervisor.create(planOf('vm-a'), creating.signal);
+      await asked;
+      supplies.chunk = chunk;
+      creating.abort();
+      await expect(create).rejects.toThrow('aborted');
+      await hypervisor.destroy('vm-a');
 
-    await hypervisor.create(planOf('vm-b'));
-    // QEMU waits for ever to open a pipe that nobody reads.
-    execFileSync('mkfifo', [join(dataOf('h1'), 'vms/vm-b/console.log')]);
-    const start = hypervisor.start(planOf('vm-b'), starting.signal);
-    await eventually(() => readdirSync(join(dataOf('h1'), 'vms/vm-b')).includes('qemu.pid'));
-    starting.abort();
-    await expect(start).rejects.toThrow('aborted');
-    expect([hypervisor.inventory(), guestsUnder(folder).size]).toMatchObject([[{ status: 'off', boots: 0 }], 0]);
-    await hypervisor.destroy('vm-b');
-    expect(readdirSync(join(dataOf('h1'), 'vms'))).toEqual([]);
-  });
+      await hypervisor.create(planOf('vm-b'));
+      // QEMU waits for ever to open a pipe that nobody reads.
+      execFileSync('mkfifo', [join(dataOf('h1'), 'vms/vm-b/console.log')]);
+      const start = hypervisor.start(planOf('vm-b'), starting.signal);
+      await eventually(() => readdirSync(join(dataOf('h1'), 'vms/vm-b')).includes('qemu.pid'));
+      starting.abort();
+      await expect(start).rejects.toThrow('aborted');
+      expect([hypervisor.inventory(), guestsUnder(folder).size]).toMatchObject([[{ status: 'off', boots: 0 }], 0]);
+      await hypervisor.destroy('vm-b');
+      expect(readdirSync(join(dataOf('h1'), 'vms'))).toEqual([]);
+    },
+  );
 
   it('never stands an empty disk in for a missing one, nor formats one that is not blank', async () => {
     const hypervisor = await qemu();
