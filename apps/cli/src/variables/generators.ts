@@ -63,6 +63,7 @@ async function certificate(name: string, options: Options, authority: Authority 
     signingAlgorithm: { name: signingKey.algorithm.name, hash: 'SHA-256' },
     extensions: [
       new x509.BasicConstraintsExtension(isCa, undefined, true),
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the enum is a set of bits
       new x509.KeyUsagesExtension(isCa ? keyCertSign | cRLSign : digitalSignature | keyEncipherment, true),
       await x509.SubjectKeyIdentifierExtension.create(spki),
       ...(signersKeyId === undefined ? [] : [new x509.AuthorityKeyIdentifierExtension(signersKeyId)]),

@@ -113,3 +113,8 @@ it.each([
   await expect(valuesOf(variables, store)).rejects.toThrow(words);
   expect(existsSync(store)).toBe(false);
 });
+
+it('refuses a store with a blank value', async () => {
+  const store = save('blank.yml', 'a: b\npw:\n');
+  await expect(valuesOf([{ name: 'pw', type: 'password' }], store)).rejects.toThrow(/blank.yml:2: pw has no value/);
+});

@@ -10,7 +10,7 @@ import {
   variablesToGenerate,
 } from '@billet/manifest';
 import writeFileAtomic from 'write-file-atomic';
-import { isMap, parseDocument, stringify, YAMLMap } from 'yaml';
+import { isMap, isScalar, LineCounter, parseDocument, stringify, YAMLMap } from 'yaml';
 import { type Authority, generate, type Value } from './generators';
 
 const faultIn = (file: string, message: string): BadInput => new BadInput([{ file, line: null, message }]);
@@ -51,6 +51,17 @@ async function generateAll(
   return Promise.all(Array.from(values, async ([name, value]): Promise<[string, Value]> => [name, await value]));
 }
 
+/** A blank entry would reach the guest as an empty password. */
+function refuseBlanks({ name: file, text }: SourceFile): void {
+  const lineCounter = new LineCounter();
+  const { contents } = parseDocument(text, { lineCounter, uniqueKeys: false });
+  for (const { key, value } of isMap(contents) ? contents.items : []) {
+    if (value !== null && !(isScalar(value) && value.value === null)) continue;
+    const message = `${String(key)} has no value. Give it one, or remove the line to have a new one generated`;
+    throw new BadInput([{ file, line: lineCounter.linePos(key.range[0]).line, message }]);
+  }
+}
+
 /** Adds the values to the store, and leaves what it has as it is. */
 async function addTo({ name: path, text }: SourceFile, values: readonly [string, Value][]): Promise<void> {
   const store = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
@@ -68,6 +79,7 @@ async function addTo({ name: path, text }: SourceFile, values: readonly [string,
 export async function withVarsStore(sources: Sources, path: string): Promise<Sources> {
   const store = await readStore(path);
   const document = loadDocument(withStore(sources, store));
+  refuseBlanks(store);
   const lacking = variablesToGenerate(document);
   if (lacking.length === 0) return withStore(sources, store);
   const values = await generateAll(lacking, document, sources.file.name);
