@@ -38,7 +38,7 @@ export class UsageGauges {
     for (const [name, field, unit, help] of GAUGES)
       metrics.gauge(`billet_vm_${name}`, help, ['deployment', 'group', 'index', 'host'], () =>
         this.views().flatMap(({ deployment, group, index, host, [field]: value }) =>
-          value === null ? [] : [[{ deployment, group, index: String(index), host }, Number(value) * unit] as const],
+          value === null ? [] : [[{ deployment, group, index: String(index), host }, value * unit] as const],
         ),
       );
   }

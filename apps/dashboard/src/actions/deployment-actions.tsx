@@ -1,6 +1,7 @@
 import {
   type BudgetView,
   counted,
+  type Recommendation,
   type DeploymentView,
   type InstanceView,
   type Plan,

@@ -17,7 +17,7 @@ export async function serveProbes(
   collectDefaultMetrics({ register: registry });
   const scrape = async (): Promise<string> => {
     const all = await Promise.all(services.map((one) => one.registry.getMetricsAsJSON()));
-    return `${await registry.metrics()}\n${await AggregatorRegistry.aggregate(all).metrics()}`;
+    return `${await AggregatorRegistry.aggregate(all).metrics()}\n${await registry.metrics()}`;
   };
   const answer = async (path: string | undefined): Promise<[status: number, text: string]> => {
     if (path === '/metrics') return [200, await scrape()];
