@@ -71,7 +71,7 @@ describe('separate services on MongoDB', () => {
     },
   );
 
-  slow('move the work of replicas that keep the bus and lose the store', async () => {
+  it('move the work of replicas that keep the bus and lose the store', async () => {
     await start([host('h', 'z1', { count: 3 })], 3);
     const services = ['scheduler', 'conductor'];
     const relay = await relayTo(fleet.store);

@@ -46,7 +46,7 @@ async function expectPromisesKept() {
   expect(brokenPromises(await fleet.evidence())).toEqual([]);
 }
 
-slow('boots guests across zones that know who they are, and deletes them without a trace', async () => {
+it('boots guests across zones that know who they are, and deletes them without a trace', async () => {
   await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serveAgent('h2', 'z2')]);
   await fleet.untilHosts(2);
   // The image was uploaded before this, so what the hosts fetch can only come from the store.
@@ -129,50 +129,53 @@ slow(
   },
 );
 
-it('keeps what a guest wrote through a replacement, a growth, and a move that is killed while it copies', async () => {
-  await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serveAgent('h2', 'z2')]);
-  await fleet.untilHosts(2);
-  const script = [
-    'cd /var/vcap/store',
-    '[ -f data ] || head -c 8000000 /dev/urandom >data',
-    'echo boot >>boots',
-    'echo $(sha256sum <data) $(wc -l <boots) $(cat /sys/block/vdc/serial) $(df -m . | awk \'NR == 2 {print ($2 > 40 ? "large" : "small")}\') >/www/disk',
-  ].join('\n');
-  const db = (more: object) =>
-    manifestOf([tinyGroup({ user_data: serving(script), update: { move_disks: true }, ...more })]);
-  const read = async () => (await fromGuest((await fleet.instances())[0]!, '/disk')).trim().split(' ');
+slow(
+  'keeps what a guest wrote through a replacement, a growth, and a move that is killed while it copies',
+  async () => {
+    await Promise.all([fleet.serveAgent('h1', 'z1'), fleet.serveAgent('h2', 'z2')]);
+    await fleet.untilHosts(2);
+    const script = [
+      'cd /var/vcap/store',
+      '[ -f data ] || head -c 8000000 /dev/urandom >data',
+      'echo boot >>boots',
+      'echo $(sha256sum <data) $(wc -l <boots) $(cat /sys/block/vdc/serial) $(df -m . | awk \'NR == 2 {print ($2 > 40 ? "large" : "small")}\') >/www/disk',
+    ].join('\n');
+    const db = (more: object) =>
+      manifestOf([tinyGroup({ user_data: serving(script), update: { move_disks: true }, ...more })]);
+    const read = async () => (await fromGuest((await fleet.instances())[0]!, '/disk')).trim().split(' ');
 
-  await done(fleet.deploy(db({ persistent_disk: 32 })));
-  const [sum, ...rest] = await read();
-  expect([sum, ...rest]).toEqual([expect.stringMatching(/^\w{64}$/), '-', '1', 'billet-persistent', 'small']);
-  const [{ disk }] = (await fleet.instances()) as [never];
+    await done(fleet.deploy(db({ persistent_disk: 32 })));
+    const [sum, ...rest] = await read();
+    expect([sum, ...rest]).toEqual([expect.stringMatching(/^\w{64}$/), '-', '1', 'billet-persistent', 'small']);
+    const [{ disk }] = (await fleet.instances()) as [never];
 
-  await done(fleet.deploy(db({ persistent_disk: 64 })));
-  expect(await read()).toEqual([sum, '-', '2', 'billet-persistent', 'large']);
+    await done(fleet.deploy(db({ persistent_disk: 64 })));
+    expect(await read()).toEqual([sum, '-', '2', 'billet-persistent', 'large']);
 
-  // Requests for chunks are shared within a queue group. By joining it and never answering, the test stalls the copy.
-  const task = await fleet.onBus(async ({ connection }) => {
-    const stalls = [1, 2, 3].map(() => connection.subscribe('billet.host.h1.disk-chunk', { queue: 'compute-agent' }));
-    await connection.flush();
-    const accepted = await fleet.json<TaskView>(
-      '-n',
-      '--no-wait',
-      'deploy',
-      fleet.write(db({ persistent_disk: 64, azs: ['z2'] })),
-    );
-    await eventually(() => stalls.some((one) => one.getReceived() > 0));
-    await Promise.all([fleet.kill('h2'), fleet.kill('h1')]);
-    return accepted;
-  });
-  expect(filesOf('h2', 'disks')).toEqual([expect.stringMatching(/\.part$/)]);
-  await Promise.all([fleet.restart('h2'), fleet.restart('h1')]);
-  expect(await fleet.json('task', task.id)).toMatchObject({ state: 'done' });
-  expect(await fleet.instances()).toMatchObject([{ az: 'z2', host: 'h2' }]);
-  expect(await read()).toEqual([sum, '-', '3', 'billet-persistent', 'large']);
+    // Requests for chunks are shared within a queue group. By joining it and never answering, the test stalls the copy.
+    const task = await fleet.onBus(async ({ connection }) => {
+      const stalls = [1, 2, 3].map(() => connection.subscribe('billet.host.h1.disk-chunk', { queue: 'compute-agent' }));
+      await connection.flush();
+      const accepted = await fleet.json<TaskView>(
+        '-n',
+        '--no-wait',
+        'deploy',
+        fleet.write(db({ persistent_disk: 64, azs: ['z2'] })),
+      );
+      await eventually(() => stalls.some((one) => one.getReceived() > 0));
+      await Promise.all([fleet.kill('h2'), fleet.kill('h1')]);
+      return accepted;
+    });
+    expect(filesOf('h2', 'disks')).toEqual([expect.stringMatching(/\.part$/)]);
+    await Promise.all([fleet.restart('h2'), fleet.restart('h1')]);
+    expect(await fleet.json('task', task.id)).toMatchObject({ state: 'done' });
+    expect(await fleet.instances()).toMatchObject([{ az: 'z2', host: 'h2' }]);
+    expect(await read()).toEqual([sum, '-', '3', 'billet-persistent', 'large']);
 
-  expect(await orphans(fleet)).toMatchObject([{ id: disk, host: 'h1' }]);
-  execFileSync('qemu-img', ['check', '-q', join(fleet.dataOf('h1'), `disks/${disk}.qcow2`)]);
-  await done(fleet.deleteDisk(disk));
-  expect(filesOf('h1', 'disks')).toEqual([]);
-  await expectPromisesKept();
-});
+    expect(await orphans(fleet)).toMatchObject([{ id: disk, host: 'h1' }]);
+    execFileSync('qemu-img', ['check', '-q', join(fleet.dataOf('h1'), `disks/${disk}.qcow2`)]);
+    await done(fleet.deleteDisk(disk));
+    expect(filesOf('h1', 'disks')).toEqual([]);
+    await expectPromisesKept();
+  },
+);

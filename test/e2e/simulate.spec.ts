@@ -100,7 +100,7 @@ describe('on a local simulated fleet', () => {
     await expect(vmsOn('stuck', 200)).rejects.toThrow(Unanswered);
   });
 
-  it('powers a host off, with its VM, and has it back after "down" and "up"', async () => {
+  slow('powers a host off, with its VM, and has it back after "down" and "up"', async () => {
     const { host: on, vm } = (await cluster.instances())[0]!;
     await cluster.ok('simulate', 'host-off', on!);
     expect(actionsOn(vm).at(-1)).toBe('crash');
