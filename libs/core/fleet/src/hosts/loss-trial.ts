@@ -1,7 +1,9 @@
-import type { ClaimRequest, Shape } from '@billet/contracts';
+import { type ClaimRequest, entry, groupBy, type Shape } from '@billet/contracts';
+import { admits, type Profile, profileOf } from '@billet/placement';
 import { Allocator } from '../claims/allocator';
+import { demandOf } from '../claims/demands';
 import { addClaim, removeClaim, withoutAll } from '../state/accounts';
-import { type Claim, type Fleet, hostOf } from '../state/state';
+import { type Claim, configOf, type Fleet, type FleetHost, hostOf } from '../state/state';
 
 /** What healing would ask for in place of the VM `of`. */
 export interface Successor {
@@ -14,6 +16,8 @@ export interface Successor {
 /** Has the allocator place the successors of one host's VMs, and then undoes that, so that each host can be tried in turn. */
 export class LossTrial {
   private readonly allocator: Allocator;
+  private readonly profiles = new Map<string, Profile>();
+  private readonly zones: Map<string, FleetHost[]>;
 
   /** The fleet changes during a trial, so pass a copy. `fenced`: a lost host's claims are released. */
   constructor(
@@ -21,11 +25,13 @@ export class LossTrial {
     private readonly fenced: boolean,
   ) {
     this.allocator = new Allocator(fleet);
+    this.zones = groupBy(fleet.hosts.values(), ({ facts }) => facts.az);
   }
 
   /** The successors that would be refused. */
   refusedOn(name: string, successors: readonly Successor[]): Successor[] {
     const { fleet } = this;
+    if (this.fenced && successors.every((one) => this.hasHostsToSpare(one, successors.length))) return [];
     const host = hostOf(fleet, name);
     const [{ fate }, bar] = [host, fleet.bars.get(name)];
     host.fate = 'lost';
@@ -38,13 +44,34 @@ export class LossTrial {
     return refused;
   }
 
+  private profileOf({ deployment, shape }: Successor): Profile {
+    const key = JSON.stringify([deployment, shape]);
+    return entry(this.profiles, key, () => profileOf(deployment, shape, configOf(this.fleet).affinityGroups));
+  }
+
+  /**
+   * A quick proof that a successor finds room. Each of the others can spoil only one host for it, so `count` hosts that
+   * would take it are enough. Its address and its share of a quota come free with the fenced host.
+   */
+  private hasHostsToSpare(successor: Successor, count: number): boolean {
+    const demand = demandOf(this.fleet, this.profileOf(successor), successor.request);
+    if (demand.profile.together.length > 0) return false;
+    let found = 0;
+    return (this.zones.get(demand.az) ?? []).some((host) => admits(host, demand) && ++found >= count);
+  }
+
   private place(successors: readonly Successor[]): Successor[] {
+    // A strict affinity group cannot leave its host until that is fenced, so the others have had their pick by then.
+    const waits = (one: Successor): number => Number(this.profileOf(one).together.length > 0);
     const booked: Claim[] = [];
-    const refused = successors.filter(({ deployment, shape, request }) => {
-      const answer = this.allocator.allocate({ deployment, together: false, requests: [{ shape, vms: [request] }] });
-      for (const grant of answer.granted[0]?.claims ?? []) booked.push(addClaim(this.fleet, deployment, shape, grant));
-      return answer.refused.length > 0;
-    });
+    const refused = successors
+      .toSorted((a, b) => waits(a) - waits(b))
+      .filter(({ deployment, shape, request }) => {
+        const answer = this.allocator.allocate({ deployment, together: false, requests: [{ shape, vms: [request] }] });
+        for (const grant of answer.granted[0]?.claims ?? [])
+          booked.push(addClaim(this.fleet, deployment, shape, grant));
+        return answer.refused.length > 0;
+      });
     for (const claim of booked.reverse()) removeClaim(this.fleet, claim);
     return refused;
   }

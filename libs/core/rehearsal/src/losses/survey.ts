@@ -35,8 +35,11 @@ function tryLoss(
   vms: readonly Placed[],
   fenced: boolean,
 ): { unhealed: number; unplaced: number } {
+  const waitsForFence = ({ state, vm }: Placed): number =>
+    Number(standingObstacleToHealing(state, vm.instance, false) !== null);
   const successors = vms
     .filter(({ state, vm }) => !standingObstacleToHealing(state, vm.instance, fenced))
+    .sort((a, b) => waitsForFence(a) - waitsForFence(b))
     .map(({ state, vm }) => ({ of: vm.id, deployment: state.name, ...successorOnLoss(vm, fenced) }));
   return { unhealed: vms.length - successors.length, unplaced: trial.refusedOn(host, successors).length };
 }
