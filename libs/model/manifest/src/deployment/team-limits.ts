@@ -10,7 +10,7 @@ export const LIMITED_KEYS = [
   'persistent_disk',
   'load_balancer',
 ] as const;
-export type LimitedKey = (typeof LIMITED_KEYS)[number];
+type LimitedKey = (typeof LIMITED_KEYS)[number];
 
 /** Something that a group uses, and its team may not. `message` continues the key's name. */
 export interface TeamFault {
