@@ -101,6 +101,8 @@ it('has no readings until a load is simulated, stores none, and keeps their summ
 });
 
 it("is scraped by a real Prometheus, which finds its guests, and has every metric that the rules and Grafana's panels name", async () => {
+  // The spare room is worked out at the first scrape, so every VM has to be back by then.
+  await eventually(async () => (await cluster.json('usage')).length === 7);
   const discovery = {
     url: `${cluster.api}/v1/discovery/prometheus?port=9100`,
     authorization: { type: 'Bearer', credentials: cluster.address.password },
