@@ -146,7 +146,8 @@ export class Gateway implements OnApplicationBootstrap, OnModuleDestroy {
   private async query(message: Msg, usual: string, identity: Identity): Promise<Envelope> {
     const [, name] = QUERY_PATTERNS.find(([pattern]) => pattern.test(usual)) ?? [];
     if (name === undefined) throw new Malformed(`There is no query on ${usual}.`);
-    if (QUERIES[name].role !== 'viewer' && QUERIES[name].role !== 'operator') throw forbidden(identity, `ask on ${usual}`);
+    if (QUERIES[name].role !== 'viewer' && QUERIES[name].role !== 'operator')
+      throw forbidden(identity, `ask on ${usual}`);
     const query = check<object>(QUERIES[name], usual, parse(message));
     const caller = new Caller(this.bus.connection, message);
     const ask: Ask = (one, body) => this.bus.ask(one, body, caller.mayWaitLong ? LONGEST_MS : undefined, caller.left);

@@ -35,7 +35,9 @@ export class CommandSender {
       this.closers.push(() => updates.unsubscribe(), bus.onForbidden(subject, hear));
     }
     if (!bus.sender) return;
-    const replies = bus.connection.subscribe(bus.newInbox(), { callback: (error, reply) => void (error ?? this.take(reply)) });
+    const replies = bus.connection.subscribe(bus.newInbox(), {
+      callback: (error, reply) => void (error ?? this.take(reply)),
+    });
     this.gateway = { ...throughGateway(bus.sender, subject), reply: replies.getSubject() };
     this.closers.push(
       () => replies.unsubscribe(),
