@@ -107,10 +107,10 @@ export class Firewall {
 
   private async mend(): Promise<void> {
     const unguarded = await unguardedAmong([...this.guarded.values()].flatMap(({ taps }) => taps));
-    const present = unguarded.size > 0 ? await presentTaps() : null;
+    const present = await presentTaps();
     const mends = Array.from(this.guarded, async ([name, guest]) => {
-      // A migration that was given up takes its taps and its rules with it.
-      if (present?.has(name) === false) this.guarded.delete(name);
+      // A migration that is given up removes its own rules. Its taps can outlast that, and have them loaded again here.
+      if (!present.has(name)) await removeRules(guest.taps).then(() => this.guarded.delete(name));
       else if (guest.taps.some((tap) => unguarded.has(tap.name))) await this.load(guest);
       else await this.follow(guest);
     });
