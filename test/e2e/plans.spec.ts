@@ -24,7 +24,7 @@ afterEach(() => cluster.close());
 const scale = (name: string, count: number) => done(cluster.change({ type: 'scale', group: name, count }));
 const heads = () => cluster.onBus((bus) => bus.ask('heads', {}));
 
-it('--dry-run gives what plan gives, for every command, and stores no event', async () => {
+slow('--dry-run gives what plan gives, for every command, and stores no event', async () => {
   await scale('db', 1);
   const [{ id: spare }] = await orphans(cluster);
   const before = await heads();

@@ -62,37 +62,41 @@ it('keeps a disk in the pool, claims its room there, and gives hosts a key that 
   for (const user of ['billet', 'billet-scheduler']) expect(seen).not.toContain(fleet.ceph.keyOf(user));
 });
 
-it('drains its host live with no copy of the disk, grows it, and takes snapshots of only its changes', async () => {
-  const before = await fleet.db();
-  fleet.writeDisk('data1', 12_288);
-  const first = await fleet.snapshot();
-  const writer = new LedgerWriter(fleet, fleet.ip);
-  await writer.goesOn();
+slow(
+  'drains its host live with no copy of the disk, grows it, and takes snapshots of only its changes',
+  async () => {
+    const before = await fleet.db();
+    fleet.writeDisk('data1', 12_288);
+    const first = await fleet.snapshot();
+    const writer = new LedgerWriter(fleet, fleet.ip);
+    await writer.goesOn();
 
-  expect(await fleet.json<FleetPlan>('drain', before.host, '--dry-run')).toMatchObject({
-    fits: true,
-    moves: [{ copy: 128 + 200 }],
-  });
-  await done(fleet.task('drain', before.host));
-  await done(fleet.task('uncordon', before.host));
-  await done(deploy({ persistent_disk_type: 'pooled-48' }));
+    expect(await fleet.json<FleetPlan>('drain', before.host, '--dry-run')).toMatchObject({
+      fits: true,
+      moves: [{ copy: 128 + 200 }],
+    });
+    await done(fleet.task('drain', before.host));
+    await done(fleet.task('uncordon', before.host));
+    await done(deploy({ persistent_disk_type: 'pooled-48' }));
 
-  const { acknowledged, broken } = await writer.goesOn();
-  writer.close();
-  expect([broken, fleet.lost(acknowledged), fleet.leftOn(before.host).filter((one) => one.includes('/'))]).toEqual([
-    false,
-    [],
-    [],
-  ]);
-  expect(await fleet.db()).toMatchObject({ host: before.other, vm: before.vm, disk: before.disk });
-  await eventually(() => Number(fleet.inDb(`df -k ${STORE} | awk 'END { print $2 }'`)) > 36_000);
-  const sum = fleet.settleDisk();
-  const second = await fleet.snapshot();
-  expect(second).toMatchObject({ parent: first.id, size: 48 });
-  expect(await fleet.sumOfExport(second.id)).toBe(sum);
-  expect(fleet.ceph.sh(`rbd snap ls billet/${before.disk}`).match(/snapshot-\S+/g)).toEqual([second.id]);
-  fleet.writeDisk('data2', 16);
-}, 240_000);
+    const { acknowledged, broken } = await writer.goesOn();
+    writer.close();
+    expect([broken, fleet.lost(acknowledged), fleet.leftOn(before.host).filter((one) => one.includes('/'))]).toEqual([
+      false,
+      [],
+      [],
+    ]);
+    expect(await fleet.db()).toMatchObject({ host: before.other, vm: before.vm, disk: before.disk });
+    await eventually(() => Number(fleet.inDb(`df -k ${STORE} | awk 'END { print $2 }'`)) > 36_000);
+    const sum = fleet.settleDisk();
+    const second = await fleet.snapshot();
+    expect(second).toMatchObject({ parent: first.id, size: 48 });
+    expect(await fleet.sumOfExport(second.id)).toBe(sum);
+    expect(fleet.ceph.sh(`rbd snap ls billet/${before.disk}`).match(/snapshot-\S+/g)).toEqual([second.id]);
+    fleet.writeDisk('data2', 16);
+  },
+  240_000,
+);
 
 it('bars a host that is cut off before its instance starts elsewhere, loses no acknowledged write, and lets the host back in', async () => {
   const before = await fleet.db();

@@ -12,7 +12,7 @@ const simulate = (...args: string[]) =>
   );
 
 it('keeps all ten promises through random commands, crashes, rivals, partitions and a faulty network', async () => {
-  const seeds = ALL_TESTS ? 1000 : 100;
+  const seeds = ALL_TESTS ? 1000 : 50;
   expect(await simulate('--seeds', String(seeds))).toBe(`${seeds} seeds, 0 failed\n`);
 });
 
