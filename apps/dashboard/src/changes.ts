@@ -44,15 +44,12 @@ export const streamOf =
 
 /** Also refetches on a timer, for what changes with no event, such as what a running task waits for. */
 export const withClock =
-  (watched: Watched): Watched =>
+  (watched: Watched, ms = CLOCK_MS): Watched =>
   (changes) =>
-    `${watched(changes)} ${Math.floor(changes.heardAt / CLOCK_MS)}`;
+    `${watched(changes)} ${Math.floor(changes.heardAt / ms)}`;
 
 /** Refetches only on a timer, for what no event announces. */
-export const every =
-  (ms: number): Watched =>
-  ({ connection, heardAt }) =>
-    `${connection} ${Math.floor(heardAt / ms)}`;
+export const every = (ms: number): Watched => withClock(({ connection }) => String(connection), ms);
 
 const SILENCE = new ApiError({ status: 0, detail: 'Billet does not answer.' });
 

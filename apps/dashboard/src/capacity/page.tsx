@@ -3,7 +3,7 @@ import { describeAmount, describeHistory, describeVerdict, escapeControls } from
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import { Resize } from '../actions/deployment-actions';
-import { EVERYTHING, every } from '../changes';
+import { EVERYTHING, withClock } from '../changes';
 import { useLive } from '../live';
 import { choose, numberIn, useChoices } from '../location';
 import { Shown } from '../parts/states';
@@ -20,7 +20,7 @@ function Recommendations(): VNode {
   const least = numberIn(useChoices('history').history) ?? HISTORIES['a day'];
   const live = useLive<Recommendation[]>(
     `/recommendations?minHistoryMs=${least}&limit=100000`,
-    (changes) => EVERYTHING(changes) + every(30_000)(changes),
+    withClock(EVERYTHING, 30_000),
   );
   return (
     <section class="card">
