@@ -9,6 +9,7 @@ import {
   type Team,
   teamIn,
 } from '@billet/contracts';
+import { backendsOf } from '@billet/deployment';
 import { type Manifest, type TeamFault, teamFaultsOf } from '@billet/manifest';
 import { BUS } from '@billet/service';
 import { Inject, Injectable } from '@nestjs/common';
@@ -19,9 +20,6 @@ const PATIENCE_MS = 10_000;
 
 /** What a deployment is to be: made from a manifest that was just read, or from a spec that it has had. */
 type Wanted = Pick<Manifest, 'spec'> & Partial<Pick<Manifest, 'origins'>>;
-
-const backendsOf = ({ groups }: DeploymentSpec): string[] =>
-  groups.flatMap(({ launch }) => launch.balancing?.backend ?? []);
 
 function refusalFor(faults: readonly TeamFault[], origins: Wanted['origins']): Error {
   const problems = faults

@@ -17,6 +17,7 @@ export { isLeaving, isStopped, shouldRun } from './state/instance-intent';
 export { isDown, isUp, serves, type Vm } from './state/vm';
 export type { NewId } from './reconcile/context';
 export {
+  backendsOf,
   deploymentView,
   shownVmOf,
   inListOrder,

@@ -161,6 +161,11 @@ function neededImages(state: Deployment): DeploymentView['needs_images'] {
   return Array.from(needs, ([image, purpose]) => ({ image, for: purpose }));
 }
 
+/** The load balancers' backends that the groups join. */
+export const backendsOf = ({ groups }: Deployment['spec']): string[] => [
+  ...new Set(groups.flatMap(({ launch }) => launch.balancing?.backend ?? [])),
+];
+
 function rolloutOf(state: Deployment): DeploymentView['rollout'] {
   if (isPaused(state)) return 'paused';
   if (isRolling(state)) return state.restoring === null ? 'rolling' : 'rolling-back';
@@ -200,7 +205,7 @@ export function deploymentView(state: Deployment): DeploymentView {
       ...usesOf(group, 'affinity group', affinityGroups),
     );
   }
-  const backends = [...new Set(state.spec.groups.flatMap(({ launch }) => launch.balancing?.backend ?? []))];
+  const backends = backendsOf(state.spec);
   return {
     name: state.name,
     revision: state.revision,
