@@ -129,9 +129,10 @@ export class HealthCore implements Core<HealthInput, { notices: Notice[] }> {
 
   private takeHeartbeat({ facts, leaving }: Body<'heartbeat'>, now: number): void {
     const host = this.host(facts.name, now);
-    const changed = host.verdict?.silent !== leaving || JSON.stringify(host.facts) !== JSON.stringify(facts);
-    Object.assign(host, { facts, heardAt: now });
-    if (changed) this.setVerdict(host, leaving, now);
+    const sameFacts = host.facts === facts || JSON.stringify(host.facts) === JSON.stringify(facts);
+    host.facts = facts;
+    host.heardAt = now;
+    if (!sameFacts || host.verdict?.silent !== leaving) this.setVerdict(host, leaving, now);
   }
 
   private takeReport(report: Report | ReportChanges, now: number): void {
