@@ -43,7 +43,8 @@ export class SimulatedStream<E extends { type: string }> {
   }
 
   replay<State>(state: State, evolve: (state: State, event: Recorded<E>) => void) {
-    for (const event of this.events) evolve(state, this.copyOf(event));
+    // They were read when they were stored, so a plain copy is enough.
+    for (const event of JSON.parse(JSON.stringify(this.events)) as Recorded<E>[]) evolve(state, event);
     return state;
   }
 

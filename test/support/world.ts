@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import {
   BadInput,
   type Bar,
@@ -42,7 +43,7 @@ import {
 } from '@billet/fleet';
 import { HealthCore } from '@billet/health';
 import { type JournalEntry, SimulatedMachine } from '@billet/host';
-import { loadDocument, readCloudConfig, readFleetFile, readManifest, resized } from '@billet/manifest';
+import { type Document, loadDocument, readCloudConfig, readFleetFile, readManifest, resized } from '@billet/manifest';
 import { describeFailure } from '@billet/narration';
 import {
   confirmationOf,
@@ -65,7 +66,12 @@ import { SimulatedStream } from './simulated-stream';
 const TEN_MINUTES = 600_000;
 /** How long the others take to tell a restarted service what it missed. */
 export const CATCH_UP_MS = 3 * PACE.resendMs;
-const documentOf = (value: object) => loadDocument({ file: fileOf(value) });
+/** Many worlds are given the same few files, and parsing them would take a tenth of a simulation's time. */
+const documents = new LRUCache<string, Document>({
+  max: 500,
+  memoMethod: (text) => loadDocument({ file: { ...fileOf({}), text } }),
+});
+const documentOf = (value: object) => documents.memo(fileOf(value).text);
 
 const started = (outcome: () => Outcome): Started => ({ outcome: async () => outcome() });
 
