@@ -32,7 +32,8 @@ export class Billet {
   private files = 0;
 
   constructor(env: Readonly<Record<string, string>> = {}) {
-    const inherited = Object.entries(process.env).filter(([key]) => !key.startsWith('BILLET_'));
+    // Reading extra certificates takes Node a fifth of a short command's time, and no test needs the caller's.
+    const inherited = Object.entries(process.env).filter(([key]) => !/^(BILLET_|NODE_EXTRA_CA_CERTS$)/.test(key));
     this.env = { ...Object.fromEntries(inherited), BILLET_HOME: this.home, ...env };
   }
 
