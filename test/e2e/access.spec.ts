@@ -18,6 +18,7 @@ import { cloudConfig, fileOf, fleet, group, manifestOf } from '../support/fixtur
 import { Caller } from '../support/http';
 import { type Person, signUp } from '../support/teams';
 import { eventually } from '../support/wait';
+import { slowCases } from '../support/slow';
 
 /* Every command, query and route, by each kind of sender. The requests are made from the schemas, so none can be left out. */
 
@@ -368,7 +369,7 @@ it('an actor on the older subjects is only claimed, and a proof cannot be made u
   await plain.close();
 });
 
-it.each(['alice', 'vic', 'watch'])('%s gets the same over HTTP', async (who) => {
+it.each(slowCases(['alice', 'vic', 'watch']))('%s gets the same over HTTP', async (who) => {
   const person = people[who];
   const before = await theirs();
   for (const route of ROUTES.filter(({ action }) => action.name !== 'eventStream')) {

@@ -9,6 +9,7 @@ import { SeparateServices } from '../support/separate-services';
 import { type Server, startNats } from '../support/servers';
 import { eventually } from '../support/wait';
 import type { World } from '../support/world';
+import { slow } from '../support/slow';
 
 /* Real services on a store whose history is longer than they keep in memory. The simulation writes that history. */
 
@@ -92,7 +93,7 @@ it('explains a placement, and shows a moment, from long ago', async () => {
   expect(await client.bus.ask('instances', { deployment: 'shop', at })).toHaveLength(count);
 });
 
-it('lets go of a deleted deployment, keeps its past, and takes it up again', async () => {
+slow('lets go of a deleted deployment, keeps its past, and takes it up again', async () => {
   await eventually(async () => (await store.keys(DELETED_PREFIX)).length === 1);
   const namesAt = async (at: number | null) =>
     (await client.bus.ask('placements', { at })).map(({ deployment }) => deployment);

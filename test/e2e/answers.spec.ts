@@ -4,6 +4,7 @@ import { cloudConfig, fleet, group, host, manifest, manifestOf, vmType } from '.
 import { Caller } from '../support/http';
 import { LocalCluster } from '../support/local-cluster';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 /* What the CLI and the API say of what is in force, and of what would fit. Each test goes on from the last. */
 
@@ -54,7 +55,7 @@ it('gives remedies for the whole request, in a plan and after a refusal', async 
   });
 });
 
-it('says that a scaled count is kept, and that a rollback will change nothing', async () => {
+slow('says that a scaled count is kept, and that a rollback will change nothing', async () => {
   await cluster.ok('scale', 'web', '6');
   const kept = /web keeps 6 instances, though the manifest says 3: .*billet -d shop scale web 3/;
   expect(await cluster.ok('plan', cluster.write(shop({}, 'latest')), '-v', 'password=hunter2')).toMatch(kept);
@@ -95,7 +96,7 @@ it('gives a viewer any diff with its secrets masked, and no manifest', async () 
   expect((await viewer.send('GET /deployments/shop/manifest')).status).toBe(403);
 });
 
-it('prints a cloud config that applies as no change, and keeps its JSON route as it was', async () => {
+slow('prints a cloud config that applies as no change, and keeps its JSON route as it was', async () => {
   const text = await cluster.ok('cloud-config');
   expect(await cluster.ok('update-cloud-config', cluster.write(text))).toContain('The cloud config does not change.');
   expect(await (await viewer.send('GET /cloud-config', undefined, YAML)).text()).toBe(text);
@@ -124,7 +125,7 @@ it('shows what a new cloud config changes and whom it reaches, and with --dry-ru
   );
 });
 
-it('lists the instances that a drain in place would stop', async () => {
+slow('lists the instances that a drain in place would stop', async () => {
   expect((await cluster.run('drain', 'a', '--in-place', '--dry-run', '--force')).stdout).toContain(
     'shop/db/0 on a stops.',
   );

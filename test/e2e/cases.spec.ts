@@ -8,7 +8,7 @@ import { ALL_TESTS } from '../support/slow';
 it.each(
   Object.values(CASES)
     .flat()
-    .filter((_, n) => ALL_TESTS || n % 36 === 0)
+    .filter((_, n) => ALL_TESTS || n % 72 === 0)
     .map((one) => [one.name, one] as const),
 )('%s', async (_, { fleet, config, run }) => {
   const cluster = await EmbeddedCluster.simulating(fleet, config);

@@ -156,7 +156,7 @@ describe('with a cluster', () => {
     expect(await again.ended).toMatchObject({ status: 1, stderr: expect.stringContaining('took over') });
   });
 
-  it('shows live progress on a terminal, and plain lines in a pipe', async () => {
+  slow('shows live progress on a terminal, and plain lines in a pipe', async () => {
     const slow = (version: string) =>
       cluster.write(
         manifest({ update: { update_watch_time: '1500-60000', canary_watch_time: '1500-60000' } }, version),
@@ -182,7 +182,7 @@ describe('with a cluster', () => {
     expect(await at(second)).toMatchObject([{ image: 'app/2', state: 'running' }]);
   });
 
-  it('explains a placement as it was made, and a group that is nowhere', async () => {
+  slow('explains a placement as it was made, and a group that is nowhere', async () => {
     await done(cluster.deploy(manifest({ instances: 2 })));
     const [first, second] = await cluster.json<Explanation[]>('explain', 'web');
     expect(first!.text).toMatch(/^web\/0 is on z1-a because its name sorts first[^]*AvailabilityZone ruled out 4/);
@@ -253,7 +253,7 @@ describe('with a cluster', () => {
   });
 });
 
-it('shuts its guests down, keeps its state, and brings the same VMs back', async () => {
+slow('shuts its guests down, keeps its state, and brings the same VMs back', async () => {
   const cluster = await LocalCluster.simulating();
   try {
     await done(cluster.deploy(manifest({ instances: 2, persistent_disk: 1024 })));

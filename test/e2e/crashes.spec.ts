@@ -106,7 +106,7 @@ describe('a local cluster', () => {
 
   afterEach(() => cluster.close());
 
-  it('starts nats-server again when it dies with its data, and the rollout goes on', async () => {
+  slow('starts nats-server again when it dies with its data, and the rollout goes on', async () => {
     const task = await begin('2');
     const pid = pidIn('nats/process.json');
     process.kill(pid, 'SIGSTOP');

@@ -7,6 +7,7 @@ import { Dashboard } from '../support/dashboard';
 import { fleet, group, manifest, manifestOf } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 /* In real Chromium. The tests are one story, and each leaves the cluster as the next needs it. */
 
@@ -149,7 +150,7 @@ it('drains a host by keyboard alone, and then goes back in time to see it full',
   expect(await page.locator('.host .cell').count()).toBe(6);
 });
 
-it('refuses a preview that has gone stale, shows the new one, and carries that out', async () => {
+slow('refuses a preview that has gone stale, shows the new one, and carries that out', async () => {
   const scale = (count: number) => done(cluster.change({ type: 'scale', group: 'web', count }));
   /** The first press is refused, and changes no VM. */
   async function confirmStale(
@@ -190,7 +191,7 @@ it('refuses a preview that has gone stale, shows the new one, and carries that o
   await scale(6);
 });
 
-it('previews what becomes of disks, and will not confirm what protect_disks refuses', async () => {
+slow('previews what becomes of disks, and will not confirm what protect_disks refuses', async () => {
   const vault = (more: object) =>
     manifestOf([group({ persistent_disk: 1024, azs: ['z3'], ...more })], { name: 'vault' });
   await done(cluster.deploy(vault({ instances: 2 })));
@@ -243,7 +244,7 @@ it('reads a refusal and a placement as funnels', async () => {
   await expectAccessible();
 });
 
-it('begins a migration, shows its progress, and calls it off', async () => {
+slow('begins a migration, shows its progress, and calls it off', async () => {
   await done(cluster.deploy({ ...manifest({ azs: ['z3'], persistent_disk: 1024 }, 'large'), name: 'store' }));
   await open('deployments/store');
   await button('Migrate…').click();
@@ -262,7 +263,7 @@ it('begins a migration, shows its progress, and calls it off', async () => {
   await done(cluster.change({ type: 'delete-deployment' }, 'store'));
 });
 
-it('takes a snapshot, restores it after its plan, deletes it, and shows a schedule that fails', async () => {
+slow('takes a snapshot, restores it after its plan, deletes it, and shows a schedule that fails', async () => {
   await done(cluster.deploy({ ...manifest({ azs: ['z3'], persistent_disk: 1024 }), name: 'store' }));
   await open('deployments/store');
   await button('Snapshot…').click();

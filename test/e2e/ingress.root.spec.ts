@@ -98,7 +98,7 @@ slow("survives a flush of the host's firewall, also with a restarted agent and n
   await fleet.serve('conductor', fleet.prefix, 'conductor');
 });
 
-it('holds after a migration, which an idle connection in each direction survives', async () => {
+slow('holds after a migration, which an idle connection in each direction survives', async () => {
   const pairs = [
     [web, db],
     [db, web],

@@ -102,7 +102,7 @@ it('grows the disk and its file system under the running guest', async () => {
   await expectUndisturbed();
 });
 
-it('shows its progress, and can be called off', async () => {
+slow('shows its progress, and can be called off', async () => {
   const { host } = await fleet.db();
   const shape = (...how: string[]) => within(fleet.hosts[host]!, 'tc', 'qdisc', ...how);
   shape('add', 'dev', 'mgmt', 'root', 'tbf', 'rate', '16mbit', 'burst', '64k', 'latency', '50ms');

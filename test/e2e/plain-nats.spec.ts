@@ -5,6 +5,7 @@ import { connect, type NatsConnection } from '@nats-io/transport-node';
 import { manifest } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 /* Nothing of Billet's is imported here. This is what any NATS client can do. */
 
@@ -64,7 +65,7 @@ it('deploys once when a command is posted twice, and again later', async () => {
   expect(stored.filter(({ type }) => type === 'TaskAccepted')).toHaveLength(2);
 });
 
-it('rejects a bad manifest, and another command under a used id, with no event', async () => {
+slow('rejects a bad manifest, and another command under a used id, with no event', async () => {
   expect(await post(deploy('bad', { azs: ['z9'] }))).toMatchObject({
     state: 'rejected',
     problems: [{ file: 'shop.yml', line: 15, message: expect.stringContaining('z9') }],

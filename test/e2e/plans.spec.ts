@@ -4,7 +4,7 @@ import { done, orphans } from '../cases/case';
 import { EmbeddedCluster } from '../support/embedded-cluster';
 import { group, manifest, manifestOf } from '../support/fixtures';
 import { onTerminal } from '../support/terminal';
-import { slow } from '../support/slow';
+import { slow, slowCases } from '../support/slow';
 
 /* Plans, questions and confirmations, through the command. test/simulation/plans.spec.ts has what a plan shows. */
 
@@ -86,17 +86,19 @@ slow('asks on a terminal before any command stops a VM, or passes over an orphan
   expect(await heads()).toEqual(before);
 });
 
-it('a plan names a drain that is going on', async () => {
+slow('a plan names a drain that is going on', async () => {
   await done(cluster.maintain({ type: 'cordon', hosts: ['z1-b'] }));
   await cluster.startMaintenance({ type: 'drain', hosts: ['z1-a'], disks: 'move' });
   const { status, stdout } = await cluster.run('plan', cluster.write(withDb({ instances: 3 })));
   expect([status, stdout]).toEqual([1, expect.stringMatching(/counts what is going on: drain z1-a.* \(task /)]);
 });
 
-it.each([
-  [['scale', 'db', '1'], /orphan disk-[^]*3 to delete/],
-  [['drain', '--zone', 'z1', '--in-place'], /stop shop\/db\/[23][^]*shop\/db\/\d on z1-. stops/],
-])('refuses a yes to %j once it would do more, and shows the new plan', async (words, shown) => {
+it.each(
+  slowCases([
+    [['scale', 'db', '1'], /orphan disk-[^]*3 to delete/],
+    [['drain', '--zone', 'z1', '--in-place'], /stop shop\/db\/[23][^]*shop\/db\/\d on z1-. stops/],
+  ]),
+)('refuses a yes to %j once it would do more, and shows the new plan', async (words, shown) => {
   const terminal = onTerminal(cluster, ...words);
   await terminal.asked();
   await scale('db', 4);
@@ -135,7 +137,7 @@ it('shows in a plan what protect_disks refuses, asks nothing, and yields to neit
   expect([(await terminal.ended).status, cluster.journal()]).toEqual([1, before]);
 });
 
-it('the typed client plans a command, and is held to that plan', async () => {
+slow('the typed client plans a command, and is held to that plan', async () => {
   const client = await connect({ address: cluster.address });
   try {
     const order = { type: 'stop', deployment: 'shop', group: 'web' } as const;
@@ -149,7 +151,7 @@ it('the typed client plans a command, and is held to that plan', async () => {
   }
 });
 
-it('counts every --zone, and takes a flag that is repeated with the same value', async () => {
+slow('counts every --zone, and takes a flag that is repeated with the same value', async () => {
   await cluster.ok('-n', '-n', '-d', 'shop', 'cordon', '--zone', 'z1', '--zone', 'z3', '-d', 'shop');
   const cordoned = (await cluster.hosts()).flatMap(({ name, maintenance }) => (maintenance ? name : []));
   expect(cordoned).toEqual(['z1-a', 'z1-b', 'z3-a', 'z3-b']);

@@ -43,7 +43,7 @@ it('stores a full snapshot in S3, of one moment, while the guest writes on', asy
   expect(await fleet.sumOfExport(first!.id)).toBe(sum);
 });
 
-it('stores only the changes, also after a migration, and keeps what they build on when that is deleted', async () => {
+slow('stores only the changes, also after a migration, and keeps what they build on when that is deleted', async () => {
   await fleet.snapshot();
   const earlier = await fleet.snapshots();
   await done(fleet.task('migrate', 'db/0'));

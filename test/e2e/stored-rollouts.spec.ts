@@ -3,17 +3,19 @@ import { resolve } from 'node:path';
 import type { InstanceView, TaskView } from '@billet/contracts';
 import { done, during, extremes } from '../cases/case';
 import { LocalCluster } from '../support/local-cluster';
-import { slow } from '../support/slow';
+import { slow, slowCases } from '../support/slow';
 import { eventually } from '../support/wait';
 
 /* Version 0.2.0 was shut down in the middle of these updates, from app/1 to app/2. Each has 4 of `web`, with a floor of 3. */
 
-describe.each([
-  // Two of `web` are updated. The others, and the two of `db` with their disks, are not.
-  { name: 'paused-rolling', vms: 6, toUpdate: 4, toUndo: 2, fewestOfWeb: 3 },
-  // The new set is healthy, and waits for the swap.
-  { name: 'paused-blue-green', vms: 8, toUpdate: 0, toUndo: 0, fewestOfWeb: 4 },
-])('$name', ({ name, vms, toUpdate, toUndo, fewestOfWeb }) => {
+describe.each(
+  slowCases([
+    // Two of `web` are updated. The others, and the two of `db` with their disks, are not.
+    { name: 'paused-rolling', vms: 6, toUpdate: 4, toUndo: 2, fewestOfWeb: 3 },
+    // The new set is healthy, and waits for the swap.
+    { name: 'paused-blue-green', vms: 8, toUpdate: 0, toUndo: 0, fewestOfWeb: 4 },
+  ]),
+)('$name', ({ name, vms, toUpdate, toUndo, fewestOfWeb }) => {
   const stored = (file: string) => resolve('test/stored/format-2', name, file);
   const expected = (file: string) => JSON.parse(readFileSync(stored(file), 'utf8'));
   const instances: InstanceView[] = expected('instances.json');

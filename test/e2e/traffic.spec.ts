@@ -58,7 +58,7 @@ slow("a failed update loses none, and shows the guest's reason and the end of it
   expect(await cluster.ok('events')).not.toMatch('migration 7');
 });
 
-it('a blue/green update loses none, and old and new do not take turns', async () => {
+slow('a blue/green update loses none, and old and new do not take turns', async () => {
   const { failures, answers } = await cluster.underLoad(() => done(cluster.deploy(web('3', BLUE_GREEN))));
   const quick = answers.filter((answer) => !answer.startsWith('slow')).join('');
   expect([failures, quick]).toEqual([[], expect.stringMatching(/^2+3+$/)]);

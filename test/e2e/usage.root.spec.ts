@@ -7,6 +7,7 @@ import { manifestOf } from '../support/fixtures';
 import { guestsUnder } from '../support/guest-processes';
 import { serving, SHELL, tinyGroup, tinyGuest } from '../support/tiny-guest';
 import { eventually } from '../support/wait';
+import { slow } from '../support/slow';
 
 let fleet: BridgedFleet;
 let ip: string;
@@ -59,7 +60,7 @@ it("measures a real guest's memory to within a tenth, and its disk and its netwo
   fleet.inGuest(ip, 'kill $(cat /tmp/busy)');
 });
 
-it('measures one busy vCPU of two as half, to within a tenth', async () => {
+slow('measures one busy vCPU of two as half, to within a tenth', async () => {
   await reading((one) => one.cpu_percent < 10);
   // The guest has to get the time that it asks for, whatever else this machine runs. A user namespace may not raise it.
   for (const pid of guestsUnder(fleet.folder).values())

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { slowCases } from '../support/slow';
 
 const run = (program: string, args: string[], options: object = {}) =>
   spawnSync(program, args, {
@@ -11,15 +12,17 @@ describe('module boundaries', () => {
   // The rule passes everything, with only a warning, until Nx has made its project graph.
   beforeAll(() => expect(run('node_modules/.bin/nx', ['show', 'projects']).status).toBe(0));
 
-  it.each([
-    ['libs/core/fleet/src/index.ts', ['@billet/event-store', '@nestjs/common', 'node:fs']],
-    ['apps/conductor/src/index.ts', ['@billet/scheduler']],
-    ['apps/cli/src/main.ts', ['@billet/conductor', '@nestjs/core']],
-    ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
-    ['test/checker/index.ts', ['@billet/deployment', '@billet/contracts', '../support/world']],
-    ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/core/deployment/src/gate/floor']],
-    ['libs/core/deployment/src/state/evolve.ts', ['../reconcile/desired-changes', '../rollout/released-spec']],
-  ])('%s may not import %j', (file, imports) => {
+  it.each(
+    slowCases([
+      ['libs/core/fleet/src/index.ts', ['@billet/event-store', '@nestjs/common', 'node:fs']],
+      ['apps/conductor/src/index.ts', ['@billet/scheduler']],
+      ['apps/cli/src/main.ts', ['@billet/conductor', '@nestjs/core']],
+      ['apps/dashboard/src/main.tsx', ['@billet/bus', 'mongodb']],
+      ['test/checker/index.ts', ['@billet/deployment', '@billet/contracts', '../support/world']],
+      ['test/checker/promises/floor.ts', ['@billet/fleet', '../../../libs/core/deployment/src/gate/floor']],
+      ['libs/core/deployment/src/state/evolve.ts', ['../reconcile/desired-changes', '../rollout/released-spec']],
+    ]),
+  )('%s may not import %j', (file, imports) => {
     const input = imports.map((name) => `import '${name}';\n`).join('');
     const { stdout } = run(
       'node_modules/.bin/eslint',

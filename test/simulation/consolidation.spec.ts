@@ -5,6 +5,7 @@ import { firstFitDecreasing, judge, randomFleet } from '../bench/random-fleet';
 import { done } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifestOf, vmType } from '../support/fixtures';
 import { World } from '../support/world';
+import { slowRuns } from '../support/slow';
 
 const SIZES = [1, 3, 6, 12];
 const CONFIG = cloudConfig({ vm_types: SIZES.map((gib) => vmType(`${gib}g`, gib * 1024)) });
@@ -23,7 +24,7 @@ it('breaks no rule, and frees within one host or 5% of first-fit-decreasing from
     expect([faults, free]).toEqual([[], plan.hosts.length]);
     expect(free).toBeGreaterThanOrEqual(peer - Math.max(1, 0.05 * peer));
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  fc.assert(property, { seed: 1, numRuns: slowRuns(100) });
 });
 
 it('carries out its plan move for move, also where small VMs first have to make room for large ones', async () => {
@@ -53,7 +54,7 @@ it('carries out its plan move for move, also where small VMs first have to make 
     ]);
     expect(brokenPromises(await world.evidence())).toEqual([]);
   });
-  await fc.assert(property, { seed: 1, numRuns: 40 });
+  await fc.assert(property, { seed: 1, numRuns: slowRuns(40) });
   expect(shifts).toBeGreaterThan(0);
 });
 

@@ -8,6 +8,7 @@ import { cloudConfig, group, host, manifest, manifestOf } from '../support/fixtu
 import { crashVm, powerOff, slowFleet, statesIn } from '../support/happenings';
 import { SimulatedBalancer } from '../support/simulated-balancer';
 import { World } from '../support/world';
+import { slowRuns } from '../support/slow';
 
 /* Evictions and drains with something else in the middle of them. Guests take ten seconds to boot. */
 
@@ -319,6 +320,6 @@ it('a rollout, two drains and a scale-in on one group, in any order, never break
   );
   await fc.assert(property, {
     seed: Number(process.env.SIMULATION_SEED ?? 1),
-    numRuns: Number(process.env.SIMULATION_RUNS ?? 60),
+    numRuns: Number(process.env.SIMULATION_RUNS ?? slowRuns(60)),
   });
 });

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { ALL_TESTS } from '../support/slow';
+import { ALL_TESTS, slow } from '../support/slow';
 
 const simulate = (...args: string[]) =>
   new Promise<string>((resolve) =>
@@ -47,7 +47,7 @@ const PLANTED = [
   ['rezoned-host-unnoticed', 294, 'and its host is in'],
 ] as const;
 
-it.each(PLANTED.filter((_, at) => ALL_TESTS || at % 3 === 2))(
+it.each(PLANTED.filter((_, at) => ALL_TESTS || at % 9 === 2))(
   'catches a planted bug: %s',
   async (plant, from, fault) => {
     const search = ['--from', String(from), '--seeds', '1000', '--bail', '--jobs', '1', '--match', fault];
@@ -55,7 +55,7 @@ it.each(PLANTED.filter((_, at) => ALL_TESTS || at % 3 === 2))(
   },
 );
 
-it('replays a seed exactly', async () => {
+slow('replays a seed exactly', async () => {
   const plant = ['--plant', 'no-floor-check'];
   const [, seed, digest] = /^seed (\d+): digest (\w+)/.exec(await simulate(...plant, '--bail', '--jobs', '1'))!;
   expect(await simulate(...plant, '--seed', seed)).toContain(`digest ${digest}`);

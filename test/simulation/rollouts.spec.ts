@@ -4,6 +4,7 @@ import { group, manifest, manifestOf } from '../support/fixtures';
 import { crashVm, hostUnder, slowFleet, statesIn } from '../support/happenings';
 import { SimulatedBalancer } from '../support/simulated-balancer';
 import { World } from '../support/world';
+import { slowCases } from '../support/slow';
 
 /* Commands and failures in the middle of a rollout. Guests take ten seconds to boot. */
 
@@ -336,12 +337,17 @@ describe('behind a balancer', () => {
   });
 });
 
-it.each([
-  ['a rolling update', {}, '2', '2', 8],
-  ['a blue/green update', { update: { strategy: 'blue-green' } }, '2', '2', 8],
-  ['a rollback', { persistent_disk: 1024 }, 'failing', '1', 12],
-  ['a blue/green rollback', { update: { strategy: 'blue-green' } }, 'failing', '1', 12],
-])(
+it.each(
+  slowCases(
+    [
+      ['a rolling update', {}, '2', '2', 8],
+      ['a blue/green update', { update: { strategy: 'blue-green' } }, '2', '2', 8],
+      ['a rollback', { persistent_disk: 1024 }, 'failing', '1', 12],
+      ['a blue/green rollback', { update: { strategy: 'blue-green' } }, 'failing', '1', 12],
+    ],
+    2,
+  ),
+)(
   '%s ends the same, within the floor and with no request lost, whichever event the conductor is killed after',
   async (_, more, version, ending, starts) => {
     const both = (db: string, web: string) => ({

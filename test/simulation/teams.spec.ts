@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { done, refused } from '../cases/case';
 import { cloudConfig, fleet, group, manifestOf } from '../support/fixtures';
 import { World } from '../support/world';
+import { slowRuns } from '../support/slow';
 
 const configWith = (quota: object, more: object = {}) =>
   cloudConfig({ teams: [{ name: 'pay' }, { name: 'seek' }], quotas: [{ team: 'pay', ...quota }], ...more });
@@ -98,6 +99,6 @@ it('no race of deploys, over a network that delays and repeats, takes a team pas
         expect(starts.length > 0).toBe(groups.some(({ instances, persistent_disk: disk }) => instances * disk <= 3072));
       },
     ),
-    { seed: 20, numRuns: 25 },
+    { seed: 20, numRuns: slowRuns(25) },
   );
 });

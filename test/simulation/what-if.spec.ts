@@ -77,7 +77,7 @@ it('agrees with what happens when the host is really taken, on seeded fleets', a
     expect(foreseen.recovers).toBe(short.length === 0);
     seen[foreseen.recovers ? 'recovers' : 'short']++;
   });
-  await fc.assert(agrees, { seed: 21, numRuns: ALL_TESTS ? 600 : 40 });
+  await fc.assert(agrees, { seed: 21, numRuns: ALL_TESTS ? 600 : 20 });
   expect(Math.min(seen.recovers, seen.short)).toBeGreaterThan(8);
 });
 

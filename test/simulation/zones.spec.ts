@@ -4,6 +4,7 @@ import { brokenPromises } from '../checker';
 import { done, during, extremes } from '../cases/case';
 import { manifest, ZONES } from '../support/fixtures';
 import { World } from '../support/world';
+import { slowRuns } from '../support/slow';
 
 const revision = fc.record({
   instances: fc.nat(9),
@@ -79,6 +80,6 @@ it.each([
       }
       expect(brokenPromises(await world.evidence())).toEqual([]);
     });
-    await fc.assert(property, { seed: 1, numRuns: 30 });
+    await fc.assert(property, { seed: 1, numRuns: slowRuns(30) });
   },
 );

@@ -137,7 +137,7 @@ describe.each([
     ).toMatch(/^start ready stop start (ready )?stop$/);
   });
 
-  it('tries a changed check beside the one in force, and takes one signal in each boot', async () => {
+  slow('tries a changed check beside the one in force, and takes one signal in each boot', async () => {
     const script = `httpd -p 8081 -h /www; echo hello >/www/index.html
       wget -qO- --post-data="$(cat /proc/sys/kernel/random/boot_id)" "$(cat /run/billet/signal-url)/success"`;
     const disk = { id: 'disk-a', size: 16, fresh: true, copyOf: null };
@@ -220,7 +220,7 @@ describe('QEMU', () => {
     ]);
   });
 
-  it("grows the root disk, keeps the guest off its host's loopback, and shuts it down cleanly", async () => {
+  slow("grows the root disk, keeps the guest off its host's loopback, and shuts it down cleanly", async () => {
     const secret = createServer((_, response) => response.end('reached')).listen(0, '127.0.0.1');
     await once(secret, 'listening');
     const { port } = secret.address() as { port: number };
