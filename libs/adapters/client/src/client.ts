@@ -202,12 +202,13 @@ export class BilletClient {
   async events(deployment: string | null, limit: number, filter: EventFilter = {}): Promise<EventView[]> {
     const query = { ...filter, limit };
     const ofFleet = deployment === null && this.bus.team === null ? (['fleetEvents', 'restoreEvents'] as const) : [];
-    const streams = await Promise.all([
-      this.bus.ask('deploymentEvents', { ...query, deployment, newest: true }, REPLAY_MS),
-      ...ofFleet.map((name) => this.bus.ask(name, query, REPLAY_MS)),
-    ]);
-    return streams
-      .flat()
+    const found = await this.bus.ask('deploymentEvents', { ...query, deployment, newest: true }, REPLAY_MS);
+    // One event of the fleet can hold thousands of claims, so those that are too old for the list are not asked for.
+    const times = found.map(({ time }) => Date.parse(time));
+    const since = found.length < limit ? filter.since : times.reduce((a, b) => Math.min(a, b));
+    const others = await Promise.all(ofFleet.map((name) => this.bus.ask(name, { ...query, since }, REPLAY_MS)));
+    return found
+      .concat(...others)
       .sort((a, b) => byName(a.time, b.time))
       .slice(-limit);
   }

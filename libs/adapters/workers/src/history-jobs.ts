@@ -6,7 +6,6 @@ import {
   evolveTasks,
   isoTime,
   type LogLine,
-  narrows,
   type Query,
   readerFor,
   type Recorded,
@@ -15,7 +14,8 @@ import {
   type Task,
 } from '@billet/contracts';
 import { type ReplayStore, StreamReader } from '@billet/event-store';
-import { belongsInLog, describeEvent, eventView, selectorFor } from '@billet/narration';
+import { belongsInLog, describeEvent, eventView } from '@billet/narration';
+import { findEvents } from './event-search';
 
 /** What the conductor and the scheduler both read from a stream's history. */
 export interface HistoryJobs {
@@ -43,17 +43,9 @@ export function historyJobs(store: ReplayStore): HistoryJobs {
       checkpoints: 'tasks-1',
     });
   return {
-    async events({ stream, query: { after, limit, ...filter }, holder }) {
-      const select = selectorFor(filter, holder);
-      const start = narrows(filter) ? 0 : (after ?? Math.max(0, (await store.head(stream)) - limit));
-      const found: [number, Recorded<BilletEvent>][] = [];
-      await readerOf(stream).each(start, (event, version) => {
-        const kept = select(event);
-        if (kept && version > (after ?? 0)) found.push([version, kept]);
-        if (found.length > 2 * limit) found.splice(0, limit);
-        return found.length < limit || (after === null && narrows(filter));
-      });
-      return found.slice(-limit).map(([version, event]) => eventView(stream, version, event));
+    async events({ stream, query, holder }) {
+      const found = await findEvents(readerOf(stream), query, holder);
+      return found.map(([version, event]) => eventView(stream, version, event));
     },
 
     async log({ stream, task, after, upTo }) {

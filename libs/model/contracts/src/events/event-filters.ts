@@ -21,6 +21,6 @@ export const eventFilterSchema = z.object({
 });
 export type EventFilter = z.infer<typeof eventFilterSchema>;
 
-/** Whether the filter can leave out an event. If so, a stream has to be read from its beginning to find the matches. */
+/** Whether the filter can leave out an event. If so, finding the matches may take a read of the whole stream. */
 export const narrows = (filter: EventFilter): boolean =>
   eventFilterSchema.keyof().options.some((key) => filter[key] !== undefined);
