@@ -93,6 +93,10 @@ it('has no readings until a load is simulated, stores none, and keeps their summ
     /Too little history, under --min-history 24h: my-shop\/web \(\d+ seconds\)/,
   );
   expect(await heads()).toEqual(before);
+  expect((await cluster.json('audit')).at(-1)).toMatchObject({
+    command: 'simulate',
+    detail: expect.stringMatching('"cpu"'),
+  });
 
   await cluster.ok('down');
   await cluster.up(...flags);

@@ -51,6 +51,7 @@ const AUDITED: Partial<Record<QueryName, string>> = {
   settleParked: 'parked',
   confirmRestore: 'confirm-restore',
   simulate: 'simulate',
+  simulateLoad: 'simulate',
 };
 
 /** The queries with which the CLI begins a command. */
