@@ -157,6 +157,7 @@ export class QemuHypervisor implements Hypervisor {
     } = this;
     return {
       ...{ name, dataFolder, vmsFolder, forwardAddress, guests, disks },
+      firewall: wiring.firewall,
       isDiskFull: () => this.facts.diskFull ?? false,
       imagePath: (image, abandon) => this.images.pathOf(image, abandon),
       reserving: (plan, work) => {

@@ -7,12 +7,11 @@ import { CONSOLE_FILE } from '../access/console-log';
 import { OWN_AUTHORITY } from '../access/ssh-authority';
 import { VARS_FILE } from '../boot/firmware';
 import { SEED_FILE } from '../boot/seed';
-import type { PersistentDisks } from '../disks/persistent-disks';
 import { ROOT_FILE } from '../guests/command-line';
 import { readRecord } from '../guests/guest-record';
 import { QemuProcess } from '../guests/qemu-process';
 import { run } from '../host/programs';
-import { removeRules } from '../network/taps';
+import type { MigrationHost } from './migration-host';
 import type { MessageOf } from './channel';
 
 /** The files of a VM's folder that go along with it. No other name is taken from the source. */
@@ -32,11 +31,10 @@ export class Incoming {
 
   constructor(
     private readonly names: MigrationNames,
-    private readonly vmsFolder: string,
-    private readonly disks: PersistentDisks,
+    private readonly host: Pick<MigrationHost, 'vmsFolder' | 'disks' | 'firewall'>,
   ) {
-    this.folder = join(vmsFolder, names.id + SUFFIX);
-    this.diskPath = join(disks.folder, names.id + SUFFIX);
+    this.folder = join(host.vmsFolder, names.id + SUFFIX);
+    this.diskPath = join(host.disks.folder, names.id + SUFFIX);
     this.qemu = new QemuProcess(names.vm, this.folder, () => undefined);
   }
 
@@ -65,24 +63,24 @@ export class Incoming {
       if (one.status === 'rejected') throw one.reason;
       return one.value;
     });
-    await Promise.all([...new Set([...paths, ...paths.map(dirname), this.vmsFolder])].map(sync));
+    await Promise.all([...new Set([...paths, ...paths.map(dirname), this.host.vmsFolder])].map(sync));
   }
 
   /** Gives the disk and then the folder their real names. It is safe to repeat. */
   async settle(): Promise<void> {
     const { disk, pool } = (await readRecord(this.folder)) ?? {};
     if (disk && pool === undefined) {
-      await orIfAbsent(rename(this.diskPath, this.disks.pathOf(disk)), undefined);
-      await sync(this.disks.folder);
+      await orIfAbsent(rename(this.diskPath, this.host.disks.pathOf(disk)), undefined);
+      await sync(this.host.disks.folder);
     }
-    await rename(this.folder, join(this.vmsFolder, this.names.vm));
-    await sync(this.vmsFolder);
+    await rename(this.folder, join(this.host.vmsFolder, this.names.vm));
+    await sync(this.host.vmsFolder);
   }
 
   async remove(): Promise<void> {
     await this.qemu.find();
     await this.qemu.kill();
-    await removeRules((await readRecord(this.folder).catch(() => null))?.taps ?? []);
+    await this.host.firewall.release((await readRecord(this.folder).catch(() => null))?.taps ?? []);
     for (const path of [this.diskPath, this.folder]) await orIfAbsent(rm(path, { recursive: true }), undefined);
   }
 }

@@ -3,6 +3,7 @@ import type { JournalEntry, VmPlan } from '@billet/host';
 import type { PersistentDisks } from '../disks/persistent-disks';
 import type { Guest } from '../guests/guest';
 import type { GuestRecord } from '../guests/guest-record';
+import type { Firewall } from '../network/firewall';
 import type { Incoming } from './incoming';
 
 /** What migrations need from the rest of the hypervisor. */
@@ -13,6 +14,7 @@ export interface MigrationHost {
   readonly forwardAddress: string;
   readonly guests: ReadonlyMap<string, Guest>;
   readonly disks: PersistentDisks;
+  readonly firewall: Firewall;
   isDiskFull(): boolean;
   imagePath(image: Image, abandon: AbortSignal): Promise<string>;
   /** Keeps the VM's image and its link's address for it until the work has ended. */

@@ -138,7 +138,7 @@ export class QemuMigrations implements Migrations {
   }
 
   private incomingOf({ names }: MigrationRecord): Incoming {
-    return new Incoming(names, this.host.vmsFolder, this.host.disks);
+    return new Incoming(names, this.host);
   }
 
   private stateOf({ record: { names }, observed }: Side): MigrationState {

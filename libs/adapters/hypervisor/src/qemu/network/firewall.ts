@@ -109,7 +109,7 @@ export class Firewall {
     const unguarded = await unguardedAmong([...this.guarded.values()].flatMap(({ taps }) => taps));
     const present = await presentTaps();
     const mends = Array.from(this.guarded, async ([name, guest]) => {
-      // A migration that is given up removes its own rules. Its taps can outlast that, and have them loaded again here.
+      // Rules outlast their taps, which go with a QEMU that has died.
       if (!present.has(name)) await removeRules(guest.taps).then(() => this.guarded.delete(name));
       else if (guest.taps.some((tap) => unguarded.has(tap.name))) await this.load(guest);
       else await this.follow(guest);
