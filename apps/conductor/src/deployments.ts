@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Bus } from '@billet/bus';
 import {
-  DEPLOYMENT_STREAMS,
+  deploymentOfStream,
   type DeploymentEvent,
   deploymentStream,
   entry,
@@ -38,9 +38,6 @@ export const newId: NewId = (kind) =>
     : kind === 'task'
       ? randomBytes(6).toString('hex')
       : `${kind}-${randomBytes(7).toString('hex')}`;
-
-const deploymentIn = (stream: string): string[] =>
-  stream.startsWith(DEPLOYMENT_STREAMS) ? [stream.slice(DEPLOYMENT_STREAMS.length)] : [];
 
 /**
  * How often to list the store's deployments, to find one that another replica began just as its partition moved here.
@@ -107,7 +104,7 @@ export class Deployments implements OnModuleDestroy {
 
   /** The names of all deployments in the store, in order. Deleted ones are included, since their history remains. */
   async names(): Promise<string[]> {
-    return (await this.store.streams()).flatMap(deploymentIn);
+    return (await this.store.streams()).flatMap((stream) => deploymentOfStream(stream) ?? []);
   }
 
   /** The same names, or those of them that are `among` some, with the ones that are marked as deleted set apart. */
@@ -115,12 +112,11 @@ export class Deployments implements OnModuleDestroy {
     const wanted = among && new Set(among);
     const [live, deleted]: [string[], Deleted[]] = [[], []];
     for (const [stream, head] of await this.store.heads(false)) {
-      for (const name of deploymentIn(stream)) {
-        if (wanted?.has(name) === false) continue;
-        const mark = this.deleted.markOf(name, head);
-        if (mark) deleted.push(mark);
-        else live.push(name);
-      }
+      const name = deploymentOfStream(stream);
+      if (name === null || wanted?.has(name) === false) continue;
+      const mark = this.deleted.markOf(name, head);
+      if (mark) deleted.push(mark);
+      else live.push(name);
     }
     return { live: live.sort(), deleted };
   }
@@ -137,7 +133,7 @@ export class Deployments implements OnModuleDestroy {
       throw new Refused(
         `There is a task ${id} on ${streams.map(describeStream).join(' and one on ')}. Name the deployment with -d, or see "billet tasks".`,
       );
-    return streams.flatMap(deploymentIn)[0] ?? null;
+    return streams.flatMap((stream) => deploymentOfStream(stream) ?? [])[0] ?? null;
   }
 
   /** A deployment's owner, even if another replica leads it or it has been deleted. */

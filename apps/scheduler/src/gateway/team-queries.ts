@@ -1,7 +1,7 @@
 import { Forbidden } from '@billet/bus';
 import {
   type CloudConfig,
-  DEPLOYMENT_STREAMS,
+  deploymentOfStream,
   maySend,
   NotFound,
   type Query,
@@ -45,8 +45,6 @@ const listing =
   };
 
 const own = ({ deployment }: { deployment: string | null }): string | null => deployment;
-const ofStream = (stream: string): string | null =>
-  stream.startsWith(DEPLOYMENT_STREAMS) ? stream.slice(DEPLOYMENT_STREAMS.length) : null;
 
 /** A query that names one deployment. */
 const naming =
@@ -100,7 +98,7 @@ export const TEAM_SCOPES: { [Name in TeamQuery]: Scoped<Name> } = {
   search: listing('search', own),
   schedules: listing('schedules', own),
   deploymentTasks: listing('deploymentTasks', own),
-  deploymentEvents: listing('deploymentEvents', ({ stream }) => ofStream(stream)),
+  deploymentEvents: listing('deploymentEvents', ({ stream }) => deploymentOfStream(stream)),
 
   usage: listing('usage', own),
   usageTotals: listing('usageTotals', own),
@@ -159,7 +157,8 @@ export const TEAM_SCOPES: { [Name in TeamQuery]: Scoped<Name> } = {
     return { cloudConfig: cloudConfig && configFor(cloudConfig, scope), images };
   },
   teams: async (query, { team }, ask) => (await ask('teams', query)).filter(({ name }) => name === team.name),
-  heads: async (query, scope, ask) => (await ask('heads', query)).filter(([stream]) => scope.has(ofStream(stream))),
+  heads: async (query, scope, ask) =>
+    (await ask('heads', query)).filter(([stream]) => scope.has(deploymentOfStream(stream))),
   disks: async (query, scope, ask) => (await ask('disks', query)).filter(({ deployment }) => scope.has(deployment)),
   snapshots: async (query, scope, ask) =>
     (await ask('snapshots', query)).filter(({ deployment }) => scope.has(deployment)),

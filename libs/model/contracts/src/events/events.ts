@@ -498,6 +498,9 @@ export const DEPLOYMENT_STREAMS = 'deployment/';
 export type StreamName =
   typeof AUDIT_STREAM | typeof FLEET_STREAM | typeof RESTORE_STREAM | `${typeof DEPLOYMENT_STREAMS}${string}`;
 export const deploymentStream = (name: string): StreamName => `${DEPLOYMENT_STREAMS}${name}`;
+/** The deployment whose stream this is, if it is a deployment's. */
+export const deploymentOfStream = (stream: string): string | null =>
+  stream.startsWith(DEPLOYMENT_STREAMS) ? stream.slice(DEPLOYMENT_STREAMS.length) : null;
 
 const READERS = new Map<string, EventReader<BilletEvent>>([
   [FLEET_STREAM, readFleetEvent],
