@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { newTaskId } from '@billet/bus';
 import type { Bus } from '@billet/bus';
 import { BilletClient, type PlannedOrder, planOf } from '@billet/client';
 import {
@@ -25,7 +25,7 @@ const EVICTION_MS = 1000;
 
 /** The task id for an Idempotency-Key: the key itself if it is a valid id, and otherwise its hash. */
 export function idFor(key: string | string[] | undefined): string {
-  if (key === undefined) return randomBytes(6).toString('hex');
+  if (key === undefined) return newTaskId();
   const text = String(key).replace(/^"(.*)"$/, '$1');
   if (text === '') throw new HttpProblem(400, 'The Idempotency-Key is empty.');
   return nameSchema.safeParse(text).data ?? sha256(text).slice(0, 32);

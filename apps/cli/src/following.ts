@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import { userInfo } from 'node:os';
+import { newTaskId } from '@billet/bus';
 import type { Progress } from '@billet/client';
 import { type CommandDraft, counted, type LogLine, type TaskView } from '@billet/contracts';
 import { describeMigration } from '@billet/narration';
@@ -159,7 +159,7 @@ export async function watch(session: Session, task: TaskView, log: readonly LogL
 /** Sends a command, and returns once its task is stored. */
 export async function submit(session: Session, order: Order, patienceMs?: number): Promise<TaskView> {
   const client = await session.client();
-  const command = { ...order, id: randomBytes(6).toString('hex'), actor: actor() };
+  const command = { ...order, id: newTaskId(), actor: actor() };
   const slow = setTimeout(() => session.out.complain(`Waiting for task ${command.id} to be accepted…`), 5000);
   return detachable(
     session,

@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { newTaskId } from '@billet/bus';
 import type { Bus } from '@billet/bus';
 import {
   deploymentOfStream,
@@ -33,11 +34,7 @@ import { UnknownDeployments } from './unknown-deployments';
 export type DeploymentOwner = StreamOwner<Deployment, DeploymentEvent, DeploymentInput, DeploymentCore>;
 
 export const newId: NewId = (kind) =>
-  kind === 'instance'
-    ? randomUUID()
-    : kind === 'task'
-      ? randomBytes(6).toString('hex')
-      : `${kind}-${randomBytes(7).toString('hex')}`;
+  kind === 'instance' ? randomUUID() : kind === 'task' ? newTaskId() : `${kind}-${randomBytes(7).toString('hex')}`;
 
 /**
  * How often to list the store's deployments, to find one that another replica began just as its partition moved here.

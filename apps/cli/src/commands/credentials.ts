@@ -1,7 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { copyFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { newTaskId } from '@billet/bus';
 import type { Authority, Issued } from '@billet/authority';
 import { homeFolder, readLocalCluster } from '@billet/client';
 import { type CredentialChange, type Credentials, Refused, type Role, tokenFor } from '@billet/contracts';
@@ -78,14 +78,7 @@ async function publish(
   words: string,
 ): Promise<string> {
   const detail = `${words} the ${role} ${name}`;
-  authority.unaudited.push({
-    id: randomBytes(6).toString('hex'),
-    at: Date.now(),
-    actor: actor(),
-    command,
-    team: team ?? null,
-    detail,
-  });
+  authority.unaudited.push({ id: newTaskId(), at: Date.now(), actor: actor(), command, team: team ?? null, detail });
   await authority.save();
   if (!authority.fleet) await (await import('@billet/launcher')).reloadUsers(homeFolder());
   const isRecorded = await recordChanges(session, authority);

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import {
   type Bus,
   Caller,
@@ -11,6 +10,7 @@ import {
   parse,
   respond,
   senderOf,
+  newTaskId,
 } from '@billet/bus';
 import {
   type Command,
@@ -60,8 +60,6 @@ const FIRST_STEPS: Partial<Record<QueryName, Command['type']>> = {
   cloudConfigPlan: 'update-cloud-config',
   uploadChunk: 'register-image',
 };
-
-const newId = (): string => randomBytes(6).toString('hex');
 
 const forbidden = (identity: Identity, what: string): Forbidden =>
   new Forbidden(`These credentials do not allow that. ${describeIdentity(identity)} may not ${what}.`);
@@ -172,7 +170,7 @@ export class Gateway implements OnApplicationBootstrap, OnModuleDestroy {
     // `confirm-restore` is repeated until it has taken effect.
     if (type === undefined || (result as { frozen?: boolean }).frozen) return;
     const { actor = identity.name, ...fields } = { ...query, confirmation: undefined } as { actor?: string };
-    const command = { id: newId(), type, actor };
+    const command = { id: newTaskId(), type, actor };
     await this.audit.record(actionOf(command, this.proven(identity), 'done', JSON.stringify(fields)));
   }
 
@@ -188,7 +186,7 @@ export class Gateway implements OnApplicationBootstrap, OnModuleDestroy {
     if (type === undefined) return;
     const deployment = command && 'deployment' in command ? command.deployment : undefined;
     await this.audit.recordRefusal(
-      { id: newId(), type, actor: identity.name, deployment },
+      { id: newTaskId(), type, actor: identity.name, deployment },
       this.proven(identity),
       message,
     );

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { type TaskView, taskViewSchema } from '@billet/contracts';
 import type { Msg } from '@nats-io/transport-node';
 import type { Bus } from './bus';
@@ -70,3 +71,6 @@ export class CommandSender {
     }
   }
 }
+
+/** An id for a command, which becomes its task's. */
+export const newTaskId = (): string => randomBytes(6).toString('hex');

@@ -1,7 +1,7 @@
 export { Bus } from './bus';
 export { BusUnreachable, Forbidden, retryUnanswered, Unanswered } from './errors';
 export { identityText, readIdentityText, senderOf } from './senders';
-export { CommandSender } from './command-sender';
+export { CommandSender, newTaskId } from './command-sender';
 export { ensureStreams, QUICKLY } from './streams';
 export {
   type Channel,

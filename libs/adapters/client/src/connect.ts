@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { newTaskId } from '@billet/bus';
 import type { BusAddress } from '@billet/bus';
 import type { CommandDraft, QueryDraft, QueryName, Reply, TaskView } from '@billet/contracts';
 import { BilletClient, type Progress } from './client';
@@ -33,7 +33,7 @@ export async function connect(options: { credentials?: string; address?: BusAddr
   const credentials = file ? readCredentials(file) : undefined;
   const client = await BilletClient.connect(options.address ?? findBus(credentials));
   const submit = (order: Order, patienceMs?: number): Promise<TaskView> =>
-    client.submit({ actor: credentials?.name, ...order, id: order.id ?? randomBytes(6).toString('hex') }, patienceMs);
+    client.submit({ actor: credentials?.name, ...order, id: order.id ?? newTaskId() }, patienceMs);
   return {
     ask: (name, query, timeoutMs) => client.bus.ask(name, query, timeoutMs),
     plan: (order) => planOf(client.bus, order),
