@@ -55,6 +55,10 @@ function deploy(version: string) {
 const fetchCredentials = async (path: string) => join(billet.folder, billet.write(await lab.run(`cat ${path}`)));
 
 async function followGuide() {
+  // Under emulation, the figures that MongoDB gathers on itself each second take half a processor.
+  await lab.run(`rm /usr/local/bin/mongod
+    printf '#!/bin/sh\\nexec /opt/mongodb/bin/mongod --setParameter diagnosticDataCollectionEnabled=false "$@"' >/usr/local/bin/mongod
+    chmod +x /usr/local/bin/mongod`);
   await lab.copy('billet.deb', 'billet.deb');
   await lab.copy(tinyGuest(), `.cache/billet/${basename(tinyGuest())}`);
   const guide = readFileSync('docs/fleet.md', 'utf8');
