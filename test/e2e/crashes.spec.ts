@@ -4,6 +4,7 @@ import { BilletClient } from '@billet/client';
 import type { TaskView } from '@billet/contracts';
 import { brokenPromises } from '../checker';
 import { done } from '../cases/case';
+import { Billet } from '../support/billet';
 import { cloudConfig, fileOf, fleet as fleetOf, group, host, manifestOf } from '../support/fixtures';
 import { LocalCluster } from '../support/local-cluster';
 import { relayTo } from '../support/relay';
@@ -89,6 +90,24 @@ describe('separate services on MongoDB', () => {
     await done(fleet.change({ type: 'scale', group: 'web', count: 3 }));
     expect([starts(fleet).length, ...services.map((name) => fleet.exitOf(name))]).toEqual([3, null, null]);
   });
+});
+
+slow('a service waits at its start for a store and a bus that are slow to answer', async () => {
+  const [nats, mongo] = await Promise.all([startNats(), startMongo()]);
+  const relays = await Promise.all([mongo.url('slow'), nats.url].map((url) => relayTo(url, { silent: true })));
+  const late = new Billet({ BILLET_STORE: relays[0]!.url, BILLET_NATS_URL: relays[1]!.url });
+  const { child, output, ended } = late.start('serve', 'conductor');
+  const said = (words: string) => eventually(() => output.stderr.includes(words) || child.exitCode !== null);
+  await said('not connected yet');
+  relays[0]!.wake();
+  await said('not connected yet: Cannot reach NATS');
+  relays[1]!.wake();
+  await said('"msg":"ready"');
+  child.kill();
+  const { status } = await ended;
+  late.removeFolder();
+  await Promise.all([nats.stop(), mongo.stop()]);
+  expect(status).toBe(0);
 });
 
 describe('a local cluster', () => {

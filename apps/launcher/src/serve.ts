@@ -3,7 +3,7 @@ import type { BalancerSettings } from '@billet/balancer';
 import { findBus, readCredentials } from '@billet/client';
 import { type CephSettings, type Credentials, type Listen, Refused, type Role } from '@billet/contracts';
 import { openStore, withEncryption } from '@billet/event-store';
-import { createLog, type RunningService, type ServiceOptions } from '@billet/service';
+import { connectPatiently, createLog, type RunningService, type ServiceOptions } from '@billet/service';
 import { type AgentRequest, type AgentSource, agentFrom, hostsFor } from './agent';
 import { type ApiRequest, apiSettings } from './api';
 import { requireStoresKey, serviceKeyFile } from './encryption';
@@ -72,7 +72,8 @@ async function start(request: Resolved, options: ServiceOptions, credentials?: C
     backupKey: await checkedKey(request.service === 'scheduler' ? request.backupKey : undefined),
     ceph: await checkedCeph(request.service === 'scheduler' ? request.ceph : undefined),
   };
-  const [stored, keyFile] = [await openStore(location, ca), serviceKeyFile(request.storeKey, request.credentials)];
+  const stored = await connectPatiently(() => openStore(location, ca), options.log);
+  const keyFile = serviceKeyFile(request.storeKey, request.credentials);
   await requireStoresKey(stored, keyFile);
   const store = await withEncryption(stored, keyFile);
   const service = await (request.service === 'conductor'

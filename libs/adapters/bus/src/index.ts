@@ -26,3 +26,4 @@ export { Encoded } from './wire';
 export type { BusAddress } from './address';
 export type { PulseSettings } from './pulse-worker';
 export { SERVER_CERTIFICATE_ENDS } from './address';
+export { retry } from './retry';

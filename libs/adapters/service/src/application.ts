@@ -11,6 +11,7 @@ import { type Observable, throwError } from 'rxjs';
 import { BusTransport, type TransportOptions } from './bus-transport';
 import { AuditLog } from './commands/audit-log';
 import { Proofs } from './commands/proofs';
+import { connectPatiently } from './first-connection';
 import { watchCertificates } from './monitoring/certificates';
 import { Freeze } from './streams/freeze';
 import { Metrics } from './monitoring/metrics';
@@ -58,8 +59,8 @@ export async function startService(
   options: ServiceOptions,
   { service, module, shared = false, store, certificate, providers = [], ...transport }: Blueprint,
 ): Promise<RunningService> {
-  const bus = await Bus.connect(options.bus, service, 'service');
   const log = options.log.child({ service });
+  const bus = await connectPatiently(() => Bus.connect(options.bus, service, 'service'), log);
   const scriptOf = (name: string): URL => new URL(`${name}-worker.js`, options.bundle ?? import.meta.url);
   const replicas = new Replicas(service, bus, log, new PulseThread(scriptOf('pulse'), options.bus, log));
   const [metrics, selfChecks] = [new Metrics(), new SelfChecks()];

@@ -1,6 +1,7 @@
 export type { Logger } from 'pino';
 export { createLog } from './monitoring/log';
 export { type RunningService, type ServiceOptions, startService } from './application';
+export { connectPatiently } from './first-connection';
 export { Freeze } from './streams/freeze';
 export { Metrics, type Sample } from './monitoring/metrics';
 export { WorkLoop } from './streams/work-loop';

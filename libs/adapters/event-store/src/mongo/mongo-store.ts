@@ -77,12 +77,18 @@ export class MongoStore implements EventStore {
 
   static async open(url: string, ca?: string): Promise<MongoStore> {
     const store = await MongoStore.connect(url, ca, LONGEST_REQUEST_MS);
-    await store.makeIndexes().catch(async (error: unknown) => {
-      if (!(error instanceof MongoNetworkTimeoutError)) throw error;
-      // A new index on a long history takes longer than any request may.
-      const patient = await MongoStore.connect(url, ca, 0);
-      await patient.makeIndexes().finally(() => patient.close());
-    });
+    await store
+      .makeIndexes()
+      .catch(async (error: unknown) => {
+        if (!(error instanceof MongoNetworkTimeoutError)) throw error;
+        // A new index on a long history takes longer than any request may.
+        const patient = await MongoStore.connect(url, ca, 0);
+        await patient.makeIndexes().finally(() => patient.close());
+      })
+      .catch(async (error: unknown) => {
+        await store.close();
+        throw error;
+      });
     return store;
   }
 
