@@ -62,9 +62,9 @@ export function connectionOptions(
   role: 'service' | 'client',
 ): ConnectionOptions {
   const servers = url.split(',');
-  // On loopback an absent server refuses at once, so only a busy machine could hit the timeout, and it is long. With
-  // several servers it is short, so that a lost one soon gives way to the next.
-  const patient = url.includes('//127.0.0.1:') || (role === 'service' && servers.length === 1);
+  // On loopback an absent server refuses at once, so only a busy machine could hit the timeout, and it is long. So it
+  // is for a fleet's only server. With several it is short, so that a lost one soon gives way to the next.
+  const patient = url.includes('//127.0.0.1:') || (servers.length === 1 && (role === 'service' || ca !== undefined));
   return {
     servers: servers.length > 1 ? ownFirst(servers) : servers,
     noRandomize: true,
