@@ -2,7 +2,8 @@ import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import { readFileSync } from 'node:fs';
 import { hostname, networkInterfaces } from 'node:os';
 import type { Identity } from '@billet/contracts';
-import { type ConnectionOptions, type TlsOptions, nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
+import { type ConnectionOptions, type TlsOptions, nkeys } from '@nats-io/transport-node';
+import { answerChallenge } from './nkey';
 
 export interface BusAddress {
   /** One or more NATS URLs, separated by commas. */
@@ -77,7 +78,7 @@ export function connectionOptions(
     // A server whose machine is lost closes no connection. Missed pings are what make a client try the next server.
     pingInterval: servers.length > 1 ? 1000 : 2000,
     maxPingOut: 3,
-    ...(seed !== undefined && { authenticator: nkeyAuthenticator(() => Buffer.from(seedIn(seedFile) ?? seed)) }),
+    ...(seed !== undefined && { authenticator: (nonce?: string) => answerChallenge(seedIn(seedFile) ?? seed, nonce) }),
     ...(inbox !== undefined && { inboxPrefix: inbox }),
     ...(ca !== undefined && { tls: { ca, checkServerIdentity: checkAndNote } as TlsOptions }),
     noAsyncTraces: true,
