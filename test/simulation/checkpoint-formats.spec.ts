@@ -24,12 +24,12 @@ it.each([
   [
     deploymentModel('shop').checkpoints,
     [...SHARED, ...filesIn('libs/core/deployment/src/state')],
-    'deployment-2 6022d24a12b3',
+    'deployment-2 9660db2940f0',
   ],
   [
     FLEET_MODEL.checkpoints,
     [...SHARED, 'libs/core/placement/src/host.ts', ...filesIn('libs/core/fleet/src/state')],
-    'fleet-2 4971f0bd12a7',
+    'fleet-2 d767c042ddba',
   ],
   [healthModel('shop').checkpoints, ['libs/core/deployment/src/views/health-history.ts'], 'health-1.2 4629810088dc'],
 ])('the code behind the checkpoint format %s is as it was when that was last confirmed', (format, files, confirmed) => {

@@ -302,3 +302,20 @@ describe('a silent host', () => {
     expect([world.exists('shop'), world.fleet.claims.size]).toEqual([false, 0]);
   });
 });
+
+it.each([
+  ['a first deploy', 0],
+  ['a larger count', 1],
+])('%s that a host has failed for several instances goes through once the host is repaired', async (_, before) => {
+  world = await World.with(fleet([host('h1', 'z1')]));
+  const h1 = world.rehearsal.hosts.get('h1')!;
+  const shop = (instances: number) => manifest({ instances, azs: ['z1'] });
+  if (before > 0) await done(world.deploy(shop(before)));
+  h1.hangOn('start');
+  await refused(world.deploy(shop(3)), 'not started in time');
+  h1.hangOn(null);
+  world.pass(60_000);
+
+  expect(await world.plan(shop(3))).toMatchObject({ fits: true });
+  await done(world.deploy(shop(3)));
+});

@@ -27,7 +27,8 @@ function clearTries({ vm }: Instance): void {
 
 /** Clears the instance's failures and backoff, since a new command is a fresh start. */
 export function clearFailures(instance: Instance): void {
-  if (instance.failure) instance.attempts = [];
+  // A try that is under way goes on avoiding the hosts that have failed it.
+  if (instance.failure || !(instance.next ?? instance.standby)) instance.attempts = [];
   instance.failure = instance.evictionBlock = null;
   instance.retryAt = null;
   instance.failureTimes = [];
