@@ -95,7 +95,7 @@ export class Gateway implements OnApplicationBootstrap, OnModuleDestroy {
         callback: (error, message) => void (error ?? take(message)),
       }),
     );
-    await connection.flush();
+    await this.bus.subscribed();
   }
 
   onModuleDestroy(): void {

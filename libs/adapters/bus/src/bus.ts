@@ -84,6 +84,16 @@ export class Bus {
     }
   }
 
+  /** Resolves once the server has all subscriptions so far. A lost connection delays that, since the client makes them again. */
+  subscribed(): Promise<void> {
+    const { connection } = this;
+    return retry(
+      60_000,
+      () => connection.flush(),
+      () => !connection.isClosed(),
+    );
+  }
+
   /** The team to which this side is confined. */
   get team(): string | null {
     return this.sender?.identity.team ?? null;

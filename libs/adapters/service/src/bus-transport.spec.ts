@@ -165,3 +165,13 @@ it.each(['calls it off', 'disconnects'])('gives up a long query whose sender %s,
   await leaver.close();
   expect(heard).toEqual(['began', 'began', 'given up']);
 });
+
+it('has its subscriptions, though it loses its connection while it makes them', async () => {
+  const { connection } = bus;
+  const got: string[] = [];
+  connection.subscribe('probe', { callback: (_, message) => void got.push(message.string()) });
+  const [flushed, subscribed] = [connection.flush(), bus.subscribed()];
+  await Promise.all([expect(flushed).rejects.toThrow('disconnected'), connection.reconnect(), subscribed]);
+  connection.publish('probe', 'heard');
+  await eventually(() => got.length > 0);
+});

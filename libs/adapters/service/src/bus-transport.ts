@@ -78,7 +78,7 @@ export class BusTransport extends Server implements CustomTransportStrategy {
         );
       else this.subscribe(route, handler);
     }
-    await this.options.bus.connection.flush();
+    await this.options.bus.subscribed();
   }
 
   private subscribe(route: Exclude<Route, { type: 'command' }>, handler: MessageHandler): void {
