@@ -127,7 +127,8 @@ it('has changed rules in force when their deploy ends, and replaces no VM', asyn
   const [before, changed] = [await vms(), shop([{ port: '6000-6010', from: ['shop/web', '10.7.0.0/30'] }])];
   expect(await fleet.json('plan', changed)).toMatchObject({ steps: [], reconfigured: ['db/0'] });
   await done(fleet.task('deploy', changed));
-  expect(within(fleet.hosts.h3!, 'nft', 'list', 'ruleset')).toMatch('6000-6010');
+  const { host } = (await instances()).find(({ group }) => group === 'db')!;
+  expect(within(fleet.hosts[host!]!, 'nft', 'list', 'ruleset')).toMatch('6000-6010');
   await expectOpen(web, [6000]);
   expect(await vms()).toEqual(before);
 });
