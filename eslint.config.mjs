@@ -44,6 +44,18 @@ const independent = (outside) => ({
   ],
 });
 
+/** These walk every type to its depth, and take half of the linter's time. `npm run test:all` has them. */
+const SLOW_RULES = [
+  'no-deprecated',
+  'no-generated-empty-object-type',
+  'no-unsafe-class-instance-assignment',
+  'no-unsafe-enum-assignment',
+];
+const withoutSlowRules = {
+  linterOptions: { reportUnusedDisableDirectives: 'off' },
+  rules: Object.fromEntries(SLOW_RULES.map((name) => [`@typescript-eslint/${name}`, 'off'])),
+};
+
 const NODE_GLOBALS = ['AbortSignal', 'Buffer', 'console', 'fetch', 'process', 'URL'];
 const TESTS = ['**/*.spec.ts', 'test/{cases,checker,support,simulation,e2e,lab}/**/*.ts'];
 
@@ -141,4 +153,5 @@ export default defineConfig(
       ],
     },
   },
+  process.env.ALL_TESTS === '1' ? {} : withoutSlowRules,
 );
