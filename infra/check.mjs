@@ -40,8 +40,8 @@ async function runTestsAsUser() {
   return [usual];
 }
 
-// Through Nx, because the rule on module boundaries needs its project graph. The checks run beside the tests, with only
-// the processor time that the tests leave while they wait.
+// Through Nx, because the rule on module boundaries needs its project graph. The checks run beside the tests, which
+// leave processor time over while they wait.
 const CHECKS = ['node_modules/.bin/nx', 'run-many', '-t', 'lint-all', 'typecheck-all', '--output-style=static'];
 const checking = passes('nice', '-n', '19', ...CHECKS);
 const built = await passes('bash', 'infra/guest/build.sh');
