@@ -122,7 +122,8 @@ export function takeHostVerdicts(context: ReconcileContext, { heard, silent }: B
   for (const { name, order } of silent) {
     noteSilence(context, name, 'silent');
     for (const vm of hosts.get(name) ?? []) {
-      if (isUnknown(vm) || order <= vm.verdictOrder) continue;
+      // The same verdict counts again, since a host may get a report through and no heartbeat.
+      if (isUnknown(vm) || order < vm.verdictOrder) continue;
       judge(context, vm, { health: 'unknown', reason: `${name} has stopped sending heartbeats` }, order);
     }
   }
