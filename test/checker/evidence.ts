@@ -81,6 +81,8 @@ export interface Listing {
   readonly removedAt: number;
   /** When a VM was asked for on its behalf. An attempt that finds no host leaves nothing in the journal. */
   readonly attempts: readonly number[];
+  /** The same times by VM, since an instance may have two attempts under way. */
+  readonly requestedAt: Map<string, number>;
 }
 
 /** A fault that the test caused. */

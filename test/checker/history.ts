@@ -148,9 +148,8 @@ export class History {
     return Math.max(-Infinity, ...done.map(({ endedAt }) => endedAt));
   }
 
-  /** The earliest that the VM can have been asked for: it may have waited for its host, and for the VM before it. */
+  /** When the VM was asked for: it may have waited for its host, and for the VM before it. */
   requestedAfter(boot: Boot) {
-    const attempts = this.listingOf(boot.id)?.attempts ?? [];
-    return attempts.findLast((at) => at <= boot.createdAt) ?? boot.createdAt;
+    return this.listingOf(boot.id)?.requestedAt.get(boot.vm) ?? boot.createdAt;
   }
 }

@@ -66,13 +66,22 @@ class Roster {
     if (!('instance' in event)) return;
     const { instance: id, at } = event;
     if (event.type === 'InstanceAdded')
-      this.listings.set(id, { id, deployment: this.deployment, names: [], removedAt: Infinity, attempts: [] });
+      this.listings.set(id, {
+        id,
+        deployment: this.deployment,
+        names: [],
+        removedAt: Infinity,
+        attempts: [],
+        requestedAt: new Map(),
+      });
     const listing = this.listings.get(id)!;
     if (event.type === 'InstanceAdded' || event.type === 'InstanceMigrated')
       listing.names.push({ since: at, group: event.group, index: event.index });
     else if (event.type === 'InstanceRemoved') listing.removedAt = at;
-    else if (event.type === 'VmRequested') listing.attempts.push(at);
-    else if (event.type === 'InstanceRetired' || event.type === 'InstanceDismissed') this.retiring.add(id);
+    else if (event.type === 'VmRequested') {
+      listing.attempts.push(at);
+      listing.requestedAt.set(event.vm, at);
+    } else if (event.type === 'InstanceRetired' || event.type === 'InstanceDismissed') this.retiring.add(id);
     else if (event.type === 'InstanceReinstated' || event.type === 'InstanceOutgoing') this.retiring.delete(id);
   }
 
