@@ -3,6 +3,7 @@ import type { ReconcileContext } from '../reconcile/context';
 import { backoffMs } from '../rollout/backoff';
 import type { Progress } from '../rollout/successor';
 import { isRetiring } from '../state/instance-intent';
+import { isStalled } from '../state/migration';
 import { type Instance, labelOf, vmsOf } from '../state/state';
 import { isGrowing, isOrderedOn, isStopping, isUnknown, type Vm } from '../state/vm';
 
@@ -72,7 +73,9 @@ function isChanging(instance: Instance): boolean {
   const { vm, next, migrations } = instance;
   if (vmsOf(instance).some(isUnknown)) return false;
   const boots = isOrderedOn(vm) && vm?.health.status === 'starting';
-  return next !== null || migrations.length > 0 || isGrowing(vm) || boots || vmsOf(instance).some(isStopping);
+  // A stalled migration may wait for a dead host for good, and the disk must not go without snapshots meanwhile.
+  const migrates = !migrations.every(isStalled);
+  return next !== null || migrates || isGrowing(vm) || boots || vmsOf(instance).some(isStopping);
 }
 
 /** When the schedule next wants a snapshot. A disk that has none gets its first at once. */
