@@ -24,7 +24,7 @@ it.each([
   [
     deploymentModel('shop').checkpoints,
     [...SHARED, ...filesIn('libs/core/deployment/src/state')],
-    'deployment-2 9660db2940f0',
+    'deployment-2 8c7809e23aa5',
   ],
   [
     FLEET_MODEL.checkpoints,

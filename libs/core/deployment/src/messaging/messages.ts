@@ -22,12 +22,14 @@ import {
   migrationReleasesOf,
 } from '../migration/messages';
 import type { Sightings } from '../migration/sightings';
+import { mayRunOnSource } from '../state/migration';
 import { isRetiring } from '../state/instance-intent';
 import type { Deployment, Instance } from '../state/state';
 import {
   createFailed,
   hasFailed,
   holdsFormerIp,
+  isExclusive,
   isGone,
   isGreen,
   isParked,
@@ -117,9 +119,12 @@ function keepsAddresses(vm: Vm): boolean {
   );
 }
 
+/** A guest that may run on keeps its addresses. An exclusive VM is given up only once its source cannot run it. */
+const mayUseAddresses = (vm: Vm): boolean => mayRunOnSource(vm) && !isExclusive(vm);
+
 const releasesOf = ({ leaving }: Instance): Release[] =>
   leaving
-    .filter((vm) => isGone(vm) && !(isParked(vm) && keepsAddresses(vm)))
+    .filter((vm) => isGone(vm) && !mayUseAddresses(vm) && !(isParked(vm) && keepsAddresses(vm)))
     .map((vm) => ({ vm: vm.id, failed: createFailed(vm), keepAddresses: keepsAddresses(vm) }));
 
 /** Whether the instance waits for the scheduler, not counting a request for its blue/green standby. */

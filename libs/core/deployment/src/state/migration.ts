@@ -108,6 +108,12 @@ export const hostsOf = ({ from, to }: Migration): string[] => (to === null ? [] 
 export const undecidedMigrationOf = (vm: Vm): Migration | undefined =>
   vm.instance.migrations.find((one) => one.vm === vm && isUndecided(one));
 
+/** Whether the VM was counted as moved with no word from its target, and its source has yet to give the guest up. */
+export const mayRunOnSource = (vm: Vm): boolean =>
+  vm.instance.migrations.some(
+    (one) => one.vm === vm && one.pauseMs === null && isIn(one, 'moved', 'proving', 'discarding'),
+  );
+
 /** The host whose silence has made the VM unknown. After a hand-over that is the target. */
 export function silentHostOf(vm: Vm): string {
   const migration = undecidedMigrationOf(vm);
