@@ -48,6 +48,8 @@ export function diskChanges(history: History): DiskChange[] {
     // The disk that last had a healthy VM, and those that VMs have only been tried on since.
     let current = new Set<string | null | undefined>();
     for (const boot of boots) {
+      // A guest from before there was a disk may reboot by itself, on a host that is cut off.
+      if (before && boot.disk === null && boot.createdAt < before.createdAt) continue;
       if (before && !current.has(boot.disk) && !current.has(boot.copy_of)) changes.push({ before, after: boot });
       current.add(boot.disk);
       if (boot.healthy.length > 0) [before, current] = [boot.disk === null ? null : boot, new Set([boot.disk])];

@@ -18,6 +18,8 @@ function isOutage(hosts: readonly HostView[]) {
 
 /** A little more than a host has to create or to start a VM. */
 const STEP_MS = 300_000;
+/** What it has on top of that for each MiB of a disk that it copies. */
+const COPY_MS = 200;
 
 const stillHangs = ({ evidence }: History, host?: string) =>
   evidence.disturbances.some(
@@ -25,8 +27,11 @@ const stillHangs = ({ evidence }: History, host?: string) =>
   );
 
 /** A host that hangs uses up the whole deadline of each attempt, so Billet may be slow without being stuck. */
-export const keepsTrying = (history: History, listings: readonly Listing[]) =>
-  stillHangs(history) && listings.some(({ attempts }) => attempts.some((at) => at > history.evidence.now - STEP_MS));
+export function keepsTrying(history: History, listings: readonly Listing[]) {
+  const { now, live } = history.evidence;
+  const since = now - STEP_MS - COPY_MS * Math.max(0, ...live.disks.map(({ size }) => size));
+  return stillHangs(history) && listings.some(({ attempts }) => attempts.some((at) => at > since));
+}
 
 /** Whether some host would take the VM beyond doubt. The rules that this does not work through count as a no. */
 function hasRoomFor(history: History, view: InstanceView, group: Group, last: Boot) {

@@ -24,9 +24,10 @@ export function limitOf(history: History, host: string, resource: Resource, from
 function grows(history: History, boot: Boot, resource: Resource) {
   const sizeOf = (one: Boot) => (resource === 'disk' ? one.root_disk + localSizeOf(one) : one[resource]);
   if (boot.action === 'migrate') return true;
-  const before = history.stays.findLast(
+  const earlier = history.stays.filter(
     ({ id, began, host }) => id === boot.id && began < boot.began && host === boot.host,
   );
+  const before = earlier.findLast(({ vm }) => vm === boot.vm) ?? earlier.at(-1);
   return !before || spans(before, boot.began) || sizeOf(boot) > sizeOf(before);
 }
 
