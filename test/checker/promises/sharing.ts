@@ -24,11 +24,10 @@ export function limitOf(history: History, host: string, resource: Resource, from
 function grows(history: History, boot: Boot, resource: Resource) {
   const sizeOf = (one: Boot) => (resource === 'disk' ? one.root_disk + localSizeOf(one) : one[resource]);
   if (boot.action === 'migrate') return true;
-  const earlier = history.stays.filter(
-    ({ id, began, host }) => id === boot.id && began < boot.began && host === boot.host,
+  const before = history.stays.findLast(
+    (one) => one.id === boot.id && one.host === boot.host && one.ended < boot.began,
   );
-  const before = earlier.findLast(({ vm }) => vm === boot.vm) ?? earlier.at(-1);
-  return !before || spans(before, boot.began) || sizeOf(boot) > sizeOf(before);
+  return !before || sizeOf(boot) > sizeOf(before);
 }
 
 export function overloadedHosts(history: History): string[] {
