@@ -10,7 +10,7 @@ import { reattachments } from './reattach';
 import { refusalOf, withLostDisks } from './refusals';
 import { restoration, rollbackTarget } from '../rollout/rollback';
 import { isDriving, isPaused, rolloutsOf } from '../state/rollout-state';
-import { canBeRestarted, canBeStarted } from '../reconcile/starting';
+import { canBeRestarted, canBeStarted, stoppedAndRetiring } from '../reconcile/starting';
 import { chosenBy, type Deployment, emptySpec, groupOf, type Instance, labelOf } from '../state/state';
 import type { ReconcileContext } from '../reconcile/context';
 import { shownVmOf } from '../views/views';
@@ -77,7 +77,7 @@ function eventFor(
       return { type: 'InstancesHeld', instances: ids(instances), hold: command.hard ? 'detached' : 'stopped' };
     }
     case 'start': {
-      const instances = chosenBy(state, command).filter(canBeStarted);
+      const instances = [...chosenBy(state, command).filter(canBeStarted), ...stoppedAndRetiring(state, command)];
       return { type: 'InstancesHeld', instances: ids(instances), hold: 'none' };
     }
     case 'restart':

@@ -1,6 +1,6 @@
-import { isStopped, shouldRun } from '../state/instance-intent';
+import { isRetiring, isStopped, shouldRun } from '../state/instance-intent';
 import type { PreparedOf } from '../commands/prepared';
-import { chosenBy, type Deployment, type Instance, labelOf } from '../state/state';
+import { chosenBy, type Deployment, groupOf, type Instance, labelOf } from '../state/state';
 import { hasCrashed, hasFailed, isOffForDrain, isOrderedOn, isUnknown } from '../state/vm';
 
 /* Whether `start` or `restart` has anything to do for an instance. */
@@ -9,6 +9,10 @@ export const canBeRestarted = (instance: Instance): boolean => shouldRun(instanc
 
 export const canBeStarted = (instance: Instance): boolean =>
   isStopped(instance) || !instance.vm || hasCrashed(instance.vm);
+
+/** A `start` of a whole group lifts the stop of these too, or they would be stopped if they stayed after all. */
+export const stoppedAndRetiring = (state: Deployment, { group, instance }: PreparedOf<'start'>): Instance[] =>
+  instance === null ? [...groupOf(state, group).instances].filter((one) => isRetiring(one) && isStopped(one)) : [];
 
 function obstacleOf(instance: Instance): string | null {
   const { vm, next } = instance;
