@@ -2,7 +2,7 @@ import type { HostView, InstanceView } from '@billet/contracts';
 import { localSizeOf, type Boot, idIn } from '../boots';
 import type { Listing } from '../evidence';
 import { groupedBy, type History } from '../history';
-import { type Group, matches, staticIpsOf } from '../written';
+import { type Group, hasDisk, matches, staticIpsOf } from '../written';
 import { limitOf } from './sharing';
 
 /* Whether an instance that is down at the end could have been healed. Part of promise 7. */
@@ -89,7 +89,9 @@ const wasSeenHealthy = (history: History, { healthy, host }: Boot) =>
   healthy.some(({ from, until }) => from < history.seenBefore(until, host) && !isUnheard(history, host, from));
 
 const isUnheard = (history: History, host: string, since: number) =>
-  history.disturbed(since, since + history.evidence.lagMs, (one) => one.host === host && one.until === Infinity);
+  history.evidence.disturbances.some(
+    (one) => one.host === host && one.until === Infinity && history.lagBefore(one.from) <= since,
+  );
 
 /** The command that made the boot failed, and the guest was not healthy then, whatever it was before or since. */
 const failedItsCommand = ({ commands }: History, { deployment, time, healthy }: Boot) =>
@@ -110,6 +112,17 @@ function isSurplus({ evidence }: History, view: InstanceView, count: number) {
     (one) => one.deployment === view.deployment && one.group === view.group,
   );
   return members.filter(takesItsPlace).length >= count;
+}
+
+/** Its last VM had no disk, and the one that it is to have is on a silent host, where it may have data. */
+function awaitsDisk({ evidence: { live } }: History, view: InstanceView, groups: readonly Group[]) {
+  const isSilent = (host: string) => live.hosts.some(({ name, state }) => name === host && state === 'silent');
+  const own = live.disks.filter(
+    ({ instance, pool }) => pool === undefined && idIn({ instance }) === idIn({ instance: view.name }),
+  );
+  return (
+    view.disk === null && own.some((one) => isSilent(one.host) && (one.orphaned_at === null || groups.some(hasDisk)))
+  );
 }
 
 export function couldBeHealed(history: History, view: InstanceView): boolean {
@@ -136,8 +149,12 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   const isKept = declared.update.on_failure === 'pause' && period.rollout === 'halted' && last.healthy.length === 0;
   if (isKept || live.disks.some(({ id, lost }) => id === view.disk && lost)) return false;
 
+  const isStalled = history.stalledClaims.some(({ instance }) => instance === last.id);
+  // An instance that is being removed stays listed until its migration's host answers.
+  if ((isStalled && view.state === 'stopping') || awaitsDisk(history, view, groups)) return false;
+
   const host = live.hosts.find(({ name }) => name === view.host);
-  const isBetweenHosts = view.state === 'unknown' && history.stalledClaims.some(({ instance }) => instance === last.id);
+  const isBetweenHosts = view.state === 'unknown' && isStalled;
   if (host?.state === 'silent' || isBetweenHosts) {
     const waitsForHost =
       (isBetweenHosts ? last.disk !== null : localSizeOf(last) > 0) || groups.some((one) => one.heal === 'after-fence');
