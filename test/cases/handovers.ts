@@ -48,6 +48,17 @@ export const HANDOVER_CASES: Case[] = [
       expect(await operator.instances()).toMatchObject(Array(2).fill({ group: 'www', state: 'running' }));
     },
   },
+  {
+    name: 'a dropped group keeps its VMs when it is not room that the new group lacks',
+    fleet: fleet([host('a', 'z1')]),
+    async run(operator) {
+      await done(operator.deploy(manifest()));
+      await done(operator.maintain({ type: 'cordon', hosts: ['a'] }));
+      const before = await operator.instances();
+      await refused(operator.deploy(manifest({ name: 'www' })), 'Cannot place www/0');
+      expect(await operator.instances()).toEqual(before);
+    },
+  },
   ...['before', 'after'].map((place): Case => ({
     name: `a static IP goes to a new group that comes ${place} its holder, and back in a rollback`,
     async run(operator) {

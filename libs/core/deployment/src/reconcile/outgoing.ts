@@ -1,3 +1,4 @@
+import type { Refusal } from '@billet/contracts';
 import { deferReplacement, withdraw } from '../gate/gate';
 import { isRemovedByDeploy, isOutgoing, isRetiring, isStopped, whyLeaving } from '../state/instance-intent';
 import { isHalted, isPaused } from '../state/rollout-state';
@@ -45,6 +46,14 @@ export function keepDroppedGroup(context: ReconcileContext, group: Group): void 
   if (!group.dropped || context.state.manifest === null) return;
   for (const one of group.instances) if (canBeKept(one) && one.proven && !isStopped(one)) keep(context, one);
 }
+
+/** The filters whose answer depends on the VMs that a host has. */
+const LOAD_FILTERS = ['Ram', 'Core', 'Disk', 'Affinity', 'AntiAffinity'];
+
+/** Whether removing other VMs might lift a refusal. It would not if every host is cordoned, say, or lacks the network. */
+export const mayBeForRoom = (refusal: Refusal): boolean =>
+  refusal.code !== 'no-host' ||
+  refusal.funnel.some(({ filter, removed }) => removed > 0 && LOAD_FILTERS.includes(filter));
 
 /**
  * Removes the dropped groups now, when there is no room for them beside their replacements. Every VM that has no host

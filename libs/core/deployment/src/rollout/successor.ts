@@ -6,7 +6,7 @@ import { orderStart } from '../hosts/host-steps';
 import { awaitSnapshot } from '../snapshots/steps';
 import { shouldRun, requestedBy } from '../state/instance-intent';
 import { mayGrow } from '../tasks/task-scope';
-import { makeRoom } from '../reconcile/outgoing';
+import { makeRoom, mayBeForRoom } from '../reconcile/outgoing';
 import { specFor } from './released-spec';
 import { isPaused } from '../state/rollout-state';
 import { fail } from './failures';
@@ -87,7 +87,7 @@ function isObsolete({ state }: ReconcileContext, vm: Vm): boolean {
 function afterRefusal(context: ReconcileContext, vm: Vm, refusal: Refusal): Progress {
   const { instance } = vm;
   const { group } = instance;
-  if (vm.why !== 'heal' && !isEviction(vm.why) && makeRoom(context)) return 'acted';
+  if (vm.why !== 'heal' && !isEviction(vm.why) && mayBeForRoom(refusal) && makeRoom(context)) return 'acted';
   // The room that an evicted VM would free is on the host that it has to leave.
   const freesRoom = !(isEviction(vm.why) && (refusal.code === 'no-host' || refusal.code === 'room-being-made'));
   if (serves(instance.vm) && vm.replaces?.oldFirst === false && !isGreen(vm) && freesRoom) {
