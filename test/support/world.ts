@@ -305,7 +305,9 @@ export class World implements Operator {
   confirmed(prepared: PreparedCommand, shown: Forecast): PreparedCommand {
     const made = this.forecast(prepared);
     const refusal = refusalIfStale(confirmationOf(shown), made) ?? (made.outcome === 'refused' ? made.failure : null);
-    const stops = shown.steps.filter(({ from }) => from !== null).length;
+    // A plan ends where a silent host stands in the way. The command gets further if that host is heard or written off.
+    const isCutShort = shown.outcome !== 'done' && [...this.fleet.hosts.values()].some(({ silent }) => silent);
+    const stops = isCutShort ? Infinity : shown.steps.filter(({ from }) => from !== null).length;
     const confirmed = { stops, orphans: shown.orphaned_disks.map(({ id }) => id) };
     this.logbook.sent.set(prepared.id, { ...this.logbook.sent.get(prepared.id)!, confirmed });
     return { ...prepared, foreseen: refusal ?? prepared.foreseen, ifRevision: made.revision };

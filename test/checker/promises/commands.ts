@@ -49,11 +49,7 @@ function aloneUntil(history: History, command: Command) {
       overlaps(one, command.at, command.endedAt),
   );
   const failedAt = command.log.find(({ step }) => step === 'failed')?.at ?? Infinity;
-  // A plan ends where a silent host stands in the way. If the host comes back, the command gets further.
-  const returns = history.evidence.disturbances.flatMap(({ host, from, until }) =>
-    host !== null && from < command.at && until >= command.at ? until : [],
-  );
-  return Math.min(command.endedAt + 1, failedAt, ...returns, ...others.map(({ at }) => at));
+  return Math.min(command.endedAt + 1, failedAt, ...others.map(({ at }) => at));
 }
 
 export function unconfirmedWork(history: History): string[] {
