@@ -11,7 +11,7 @@ import { sameSettings } from '../state/settings';
 import { type Deployment, type Group, type Instance, isSwapping } from '../state/state';
 import { abandon, awaitHost, failureOf, type Progress } from './successor';
 import type { ReconcileContext } from '../reconcile/context';
-import { everOrderedOn, hasFailed, isGreen, isStranded, serves, type Vm } from '../state/vm';
+import { everOrderedOn, hasFailed, isGreen, isStranded, isUnknown, serves, type Vm } from '../state/vm';
 import { matchesAssignment, whyUpdated } from '../reconcile/desired-changes';
 
 /*
@@ -89,7 +89,7 @@ function requestStandby(context: ReconcileContext, instance: Instance): Progress
 
 function bringUp(context: ReconcileContext, vm: Vm): Progress | null {
   if (everOrderedOn(vm)) {
-    if (hasFailed(vm)) return abandon(context, vm, failureOf(vm));
+    if (hasFailed(vm) || isUnknown(vm)) return abandon(context, vm, failureOf(vm));
     return serves(vm) && context.reached(vm.instance, vm.provenAt) ? null : 'busy';
   }
   if (!context.workQueue.mayStart(vm.instance.group)) return 'waiting';
