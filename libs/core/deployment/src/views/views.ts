@@ -31,6 +31,7 @@ import {
   serves,
   type Vm,
 } from '../state/vm';
+import { differsInSettings } from '../state/settings';
 import { undecidedMigrationOf } from '../state/migration';
 import { exitOf } from '../state/vm-life';
 
@@ -68,13 +69,15 @@ function zoneNoteOf({ instance, rezonedTo, az }: Vm): string | null {
     : null;
 }
 
-function detailOf({ lostOn }: Instance, vm: Vm | undefined): string | null {
+function detailOf({ lostOn, failure, group }: Instance, vm: Vm | undefined): string | null {
   if (!vm) return lostOn && `its VM was lost with ${lostOn}`;
   const migration = undecidedMigrationOf(vm);
   if (migration && serves(vm)) return `it is migrating to ${migration.to ?? ''}`;
   if (isOffForDrain(vm)) return `stopped by a drain, until ${vm.host ?? ''} is uncordoned`;
   if (vm.health.status === 'starting' && vm.health.waitsFor === 'verdict')
     return 'its watch time is over, and it waits for a verdict from health-signal';
+  if (failure?.code === 'unhealthy' && serves(vm) && differsInSettings(vm.launch, group.spec.launch))
+    return `it keeps its old health check and load balancer setting: ${failure.reason}`;
   if (!isLost(vm) || !isExclusive(vm)) return vm.health.reason ?? zoneNoteOf(vm);
   const down = isBarred(vm) ? ' and is barred from its pool, so the guest is down' : '';
   return `${vm.health.reason ?? ''}${down}, and it waits for that host to ${ifLocal(vm.disk) ? 'return' : 'be fenced'}, or to be forgotten`;
