@@ -67,6 +67,16 @@ it('cancel leaves the rollout where it stands, for resume or rollback to take fr
   ]);
 });
 
+it('a cancel that still waits for what is in flight ends when the rollout is resumed', async () => {
+  await done(world.deploy(manifest(FOUR)));
+  begin(manifest(FOUR, '2'), 5000);
+  const began = world.now;
+  const cancelling = world.send(world.prepareChange({ type: 'cancel' }));
+  world.send(world.prepareChange({ type: 'resume' }));
+  expect(cancelling().ok).toBe(true);
+  expect(world.now - began).toBeLessThan(1000);
+});
+
 it.each([
   ['hangs', 'silent', { wait_for_signal: '1h' }],
   ['is being watched', '2', { canary_watch_time: '3600000-3600000' }],

@@ -181,9 +181,10 @@ export function applyCommand(context: ReconcileContext, command: PreparedCommand
   if (protection) return context.record({ type: 'TaskEnded', id, failure: protection }, command);
   for (const task of earlier) {
     // A task that has failed and is only cleaning up ends now, with its own failure, and does not wait for the new
-    // work.
+    // work. Nor does a `cancel`, once the rollout goes on.
     const superseded = isOvertaken(state, task, event) ? ({ code: 'superseded', by: id } as const) : null;
-    if (!isDriving(task) || superseded)
+    const isUndone = task.command === 'cancel' && event.type === 'RevisionDeclared';
+    if (!isDriving(task) || superseded || isUndone)
       context.record({ type: 'TaskEnded', id: task.id, failure: task.failure ?? superseded }, task);
   }
 
