@@ -83,6 +83,8 @@ export interface Listing {
   readonly attempts: readonly number[];
   /** The same times by VM, since an instance may have two attempts under way. */
   readonly requestedAt: Map<string, number>;
+  /** The VMs whose start a host has reported. */
+  readonly reported: Set<string>;
 }
 
 /** A fault that the test caused. */

@@ -58,11 +58,13 @@ function recalled(event: BilletEvent, { manifests }: Stored): Partial<Command> {
 /** One deployment's instances, as its events go by. */
 class Roster {
   readonly listings = new Map<string, Mutable<Listing>>();
+  private readonly owners = new Map<string, Listing>();
   private readonly retiring = new Set<string>();
 
   constructor(private readonly deployment: string) {}
 
   take(event: Recorded<BilletEvent>) {
+    if (event.type === 'VmStarted') this.owners.get(event.vm)?.reported.add(event.vm);
     if (!('instance' in event)) return;
     const { instance: id, at } = event;
     if (event.type === 'InstanceAdded')
@@ -73,12 +75,14 @@ class Roster {
         removedAt: Infinity,
         attempts: [],
         requestedAt: new Map(),
+        reported: new Set(),
       });
     const listing = this.listings.get(id)!;
     if (event.type === 'InstanceAdded' || event.type === 'InstanceMigrated')
       listing.names.push({ since: at, group: event.group, index: event.index });
     else if (event.type === 'InstanceRemoved') listing.removedAt = at;
     else if (event.type === 'VmRequested') {
+      this.owners.set(event.vm, listing);
       listing.attempts.push(at);
       listing.requestedAt.set(event.vm, at);
     } else if (event.type === 'InstanceRetired' || event.type === 'InstanceDismissed') this.retiring.add(id);

@@ -305,8 +305,11 @@ export class World implements Operator {
   confirmed(prepared: PreparedCommand, shown: Forecast): PreparedCommand {
     const made = this.forecast(prepared);
     const refusal = refusalIfStale(confirmationOf(shown), made) ?? (made.outcome === 'refused' ? made.failure : null);
-    // A plan ends where a silent host stands in the way. The command gets further if that host is heard or written off.
-    const isCutShort = shown.outcome !== 'done' && [...this.fleet.hosts.values()].some(({ silent }) => silent);
+    // A plan takes silent hosts to stay so. If one does not, the command gets past what that held up in the plan: its own
+    // work, or what a failed rollout has left.
+    const isHeldUp =
+      shown.outcome !== 'done' || ['halted', 'failed'].includes(this.state(shown.deployment).rollout.phase);
+    const isCutShort = isHeldUp && [...this.fleet.hosts.values()].some(({ silent }) => silent);
     const stops = isCutShort ? Infinity : shown.steps.filter(({ from }) => from !== null).length;
     const confirmed = { stops, orphans: shown.orphaned_disks.map(({ id }) => id) };
     this.logbook.sent.set(prepared.id, { ...this.logbook.sent.get(prepared.id)!, confirmed });

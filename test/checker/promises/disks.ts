@@ -41,6 +41,11 @@ export interface DiskChange {
   readonly after: Boot;
 }
 
+/** A first disk whose host fell silent before it reported the VM is kept as an orphan, and never was the instance's. */
+const wasNeverReported = (history: History, { id, vm, host, time }: Boot) =>
+  history.listingOf(id)?.reported.has(vm) === false &&
+  history.disturbed(time, Infinity, (one) => one.kind === 'unreachable' && one.host === host);
+
 export function diskChanges(history: History): DiskChange[] {
   const changes: DiskChange[] = [];
   for (const boots of groupedBy(history.boots, ({ id }) => id).values()) {
@@ -52,6 +57,7 @@ export function diskChanges(history: History): DiskChange[] {
       if (before && boot.disk === null && boot.createdAt < before.createdAt) continue;
       if (before && !current.has(boot.disk) && !current.has(boot.copy_of)) changes.push({ before, after: boot });
       current.add(boot.disk);
+      if (!before && wasNeverReported(history, boot)) continue;
       if (boot.healthy.length > 0) [before, current] = [boot.disk === null ? null : boot, new Set([boot.disk])];
     }
   }

@@ -86,11 +86,14 @@ const keepsFailingToBoot = ({ evidence }: History, last: Boot) =>
   last.healthy.length === 0 && last.time > evidence.now - TEN_MINUTES - evidence.lagMs;
 
 const wasSeenHealthy = (history: History, { healthy, host }: Boot) =>
-  healthy.some(({ from, until }) => from < history.seenBefore(until, host) && !isUnheard(history, host, from));
+  healthy.some(({ from, until }) => from < history.seenBefore(until, host) && !isUnheard(history, host, from, until));
 
-const isUnheard = (history: History, host: string, since: number) =>
+const isUnheard = (history: History, host: string, since: number, until: number) =>
   history.evidence.disturbances.some(
-    (one) => one.host === host && one.until === Infinity && history.lagBefore(one.from) <= since,
+    (one) =>
+      one.host === host &&
+      history.lagBefore(one.from) <= since &&
+      (one.until === Infinity || (one.kind === 'unreachable' && one.until + history.evidence.lagMs >= until)),
   );
 
 /** The command that made the boot failed, and the guest was not healthy then, whatever it was before or since. */
@@ -106,8 +109,8 @@ const failedItsCommand = ({ commands }: History, { deployment, time, healthy }: 
 
 /** Its group is whole without it, so it is on its way out. */
 function isSurplus({ evidence }: History, view: InstanceView, count: number) {
-  const takesItsPlace = ({ state }: InstanceView) =>
-    view.state === 'unknown' ? state !== 'unknown' : state === 'running' || state === 'stopped';
+  const takesItsPlace = ({ state, index }: InstanceView) =>
+    view.state === 'unknown' ? state !== 'unknown' || index < view.index : state === 'running' || state === 'stopped';
   const members = evidence.live.instances.filter(
     (one) => one.deployment === view.deployment && one.group === view.group,
   );
@@ -132,6 +135,8 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   // One that was never seen to work has nothing to be healed back to, and waits for the next command.
   if (!last || !boots.some((boot) => wasSeenHealthy(history, boot))) return false;
   if (boots.length === 1 && failedItsCommand(history, last)) return false;
+  // Its only VMs were in the new sets of blue/green updates that failed.
+  if (view.state === 'pending' && history.settledBefore(view.deployment, Infinity) < boots[0]!.time) return false;
   const period = history.timelineOf(view).last;
   const declared = history.declaredIn(period, last);
   const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;
@@ -160,7 +165,7 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
       (isBetweenHosts ? last.disk !== null : localSizeOf(last) > 0) || groups.some((one) => one.heal === 'after-fence');
     const hadStaticIp = history
       .timelineOf(view)
-      .between(history.requestedAfter(last), last.time)
+      .between(Math.min(history.requestedAfter(last), boots.at(-2)?.time ?? Infinity), last.time)
       .some((one) =>
         [history.declaredIn(one, last), history.releasedIn(one, last)].some((it) => it && staticIpsOf(it).length > 0),
       );

@@ -19,6 +19,9 @@ function hasHadTime({ commands, evidence: { disturbances, now } }: History) {
   return [...commands.map(({ at }) => at), ...ends].every((time) => time <= now - TEN_MINUTES);
 }
 
+/** The time for a rollout's next step, after a guest's watch time. */
+const NEXT_STEP_MS = 15_000;
+
 /**
  * A guest that never comes up takes its whole watch time. A rollout may meet several before it fails, and its rollback
  * one more.
@@ -27,7 +30,10 @@ const awaitsGuest = (history: History, { deployment, log }: Command) =>
   history.boots.some((boot) => {
     const group = boot.deployment === deployment && history.declaredIn(history.timelineOf(boot).last, boot);
     const failedAt = log.find(({ step }) => step === 'failed')?.at ?? Infinity;
-    const isBooting = group && boot.healthy.length === 0 && boot.time + bootMsOf(group) > history.evidence.now;
+    if (!group) return false;
+    const watchEnd = boot.time + bootMsOf(group);
+    const isBooting =
+      boot.healthy.every(({ from }) => from >= watchEnd) && watchEnd + NEXT_STEP_MS > history.evidence.now;
     return isBooting && boot.time < failedAt + bootMsOf(group);
   });
 
@@ -127,7 +133,9 @@ function departuresFromManifest(history: History): string[] {
     if (!group) return `${name} runs, and its group is not in the manifest`;
     if (!matches(group, boot) && (group.update.min_successful_percent ?? 100) === 100)
       return `${name} runs ${boot.image} with ${boot.ram} MiB, which is not what its manifest says`;
-    if (group.load_balancer && !endpoints.has(boot.vm)) return `${name} is healthy, and not in its balancer`;
+    // A VM that was paused during the rollout tries the new settings afterwards, and says so if it fails them.
+    if (group.load_balancer && !endpoints.has(boot.vm) && view.detail === null)
+      return `${name} is healthy, and not in its balancer`;
     const zones = history.factsBetween(boot.host, history.lagBefore(declaredAt), Infinity).map(({ az }) => az);
     return declaredBy?.type === 'deploy' && declaredBy.outcome === 'done' && !zones.includes(view.az)
       ? `${name} is listed in ${view.az}, and its host is in ${zones.at(-1)}`

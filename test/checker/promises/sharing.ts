@@ -25,7 +25,7 @@ function grows(history: History, boot: Boot, resource: Resource) {
   const sizeOf = (one: Boot) => (resource === 'disk' ? one.root_disk + localSizeOf(one) : one[resource]);
   if (boot.action === 'migrate') return true;
   const before = history.stays.findLast(
-    (one) => one.id === boot.id && one.host === boot.host && one.ended < boot.began,
+    (one) => one.id === boot.id && one.host === boot.host && one.ended <= boot.began,
   );
   return !before || sizeOf(boot) > sizeOf(before);
 }
@@ -55,7 +55,7 @@ export function overloadedHosts(history: History): string[] {
         // An earlier attempt that never started may have held the room for it.
         const earlier = history.bootsOf(boot.id).findLast(({ began }) => began < boot.began);
         const asked = earlier?.time ?? history.listingOf(boot.id)?.attempts[0] ?? boot.time;
-        const since = grows(history, boot, resource) ? asked : -Infinity;
+        const since = grows(history, boot, resource) ? Math.min(asked, history.requestedAfter(boot)) : -Infinity;
         if (load[resource] > limitOf(history, host, resource, since, boot.time))
           faults.push(`${boot.vm} took ${host} to ${resource} ${load[resource]}`);
       }
