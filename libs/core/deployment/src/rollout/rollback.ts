@@ -71,7 +71,9 @@ function isOrWasCalled({ spec }: Group, name: string, target: Restorable): boole
 function countAfter(state: Deployment, target: Restorable, { name, instances, seats }: GroupSpec): number {
   if (seats.length > 0) return instances;
   const group = [...state.groups.values()].find((one) => !one.dropped && isOrWasCalled(one, name, target));
-  if (group && (group.scaled !== null || target.revision === state.specRevision)) return group.count;
+  // Static IPs fix a group's count, so a `scale` of such a group has set nothing.
+  const isScaled = group?.scaled && group.spec.seats.length === 0;
+  if (group && (isScaled || target.revision === state.specRevision)) return group.count;
   return target.counts.get(name) ?? instances;
 }
 
