@@ -24,7 +24,7 @@ it.each([
   [
     deploymentModel('shop').checkpoints,
     [...SHARED, ...filesIn('libs/core/deployment/src/state')],
-    'deployment-2 8c7809e23aa5',
+    'deployment-2 1947a5b55344',
   ],
   [
     FLEET_MODEL.checkpoints,

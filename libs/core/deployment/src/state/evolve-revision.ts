@@ -60,6 +60,12 @@ export function declare(state: Deployment, event: Recorded<EventOf<'RevisionDecl
     if (update.serial || spec.groups[position - 1]?.update.serial) stage++;
     const former = formerSelf(state, groupSpec);
     const group = entry(state.groups, name, () => newGroup(groupSpec));
+    // The released spec usually comes along with the instances. A renamed group that is empty has none to bring it.
+    if (
+      groupSpec.migratedFrom.every((one) => !state.groups.get(one.name)?.instances.size) &&
+      names(groupSpec, former?.name ?? '')
+    )
+      group.released ??= former?.released ?? null;
     const count = counts.get(name) ?? instances;
     // A count from the manifest ends what `scale` set, even where the two are equal.
     const restated = !restores && former?.spec.instances !== instances;
