@@ -85,6 +85,8 @@ export interface Listing {
   readonly requestedAt: Map<string, number>;
   /** The VMs whose start a host has reported. */
   readonly reported: Set<string>;
+  /** When a migration's source had a VM paused and handed over, until it was given back. The journal does not show that. */
+  readonly handovers: { readonly vm: string; readonly from: number; until: number }[];
 }
 
 /** A fault that the test caused. */

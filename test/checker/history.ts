@@ -148,6 +148,16 @@ export class History {
     return Math.max(-Infinity, ...done.map(({ endedAt }) => endedAt));
   }
 
+  /** Whether the guest stood paused on its source at some time of that span, and never ran on its target. */
+  wasBetweenHosts({ id, vm }: Boot, from: number, until: number) {
+    const hasRun = (since: number) =>
+      this.evidence.journal.some(
+        (one) => one.action === 'migrate' && one.vm === vm && one.time >= this.lagBefore(since),
+      );
+    const handovers = this.listingOf(id)?.handovers ?? [];
+    return handovers.some((one) => one.vm === vm && one.from <= until && one.until >= from && !hasRun(one.from));
+  }
+
   /** When the VM was asked for: it may have waited for its host, and for the VM before it. */
   requestedAfter(boot: Boot) {
     return this.listingOf(boot.id)?.requestedAt.get(boot.vm) ?? boot.createdAt;

@@ -59,12 +59,15 @@ function recalled(event: BilletEvent, { manifests }: Stored): Partial<Command> {
 class Roster {
   readonly listings = new Map<string, Mutable<Listing>>();
   private readonly owners = new Map<string, Listing>();
+  /** By migration, its VM. */
+  private readonly migrating = new Map<string, string>();
   private readonly retiring = new Set<string>();
 
   constructor(private readonly deployment: string) {}
 
   take(event: Recorded<BilletEvent>) {
     if (event.type === 'VmStarted') this.owners.get(event.vm)?.reported.add(event.vm);
+    if ('migration' in event) this.takeMigration(event);
     if (!('instance' in event)) return;
     const { instance: id, at } = event;
     if (event.type === 'InstanceAdded')
@@ -76,6 +79,7 @@ class Roster {
         attempts: [],
         requestedAt: new Map(),
         reported: new Set(),
+        handovers: [],
       });
     const listing = this.listings.get(id)!;
     if (event.type === 'InstanceAdded' || event.type === 'InstanceMigrated')
@@ -87,6 +91,15 @@ class Roster {
       listing.requestedAt.set(event.vm, at);
     } else if (event.type === 'InstanceRetired' || event.type === 'InstanceDismissed') this.retiring.add(id);
     else if (event.type === 'InstanceReinstated' || event.type === 'InstanceOutgoing') this.retiring.delete(id);
+  }
+
+  private takeMigration(event: Recorded<Extract<BilletEvent, { migration: string }>>) {
+    if (event.type === 'MigrationRequested') this.migrating.set(event.migration, event.vm);
+    const vm = this.migrating.get(event.migration) ?? '';
+    const handovers = this.owners.get(vm)?.handovers ?? [];
+    if (event.type === 'MigrationHandedOver') handovers.push({ vm, from: event.at, until: Infinity });
+    if (event.type === 'MigrationAbandoned' || (event.type === 'MigrationMoved' && event.pauseMs !== null))
+      for (const one of handovers) one.until = Math.min(one.until, event.at);
   }
 
   /** An index may be held by an instance that is leaving and by one that stays. It then names the one that stays. */

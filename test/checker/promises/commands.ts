@@ -73,7 +73,11 @@ export function unconfirmedWork(history: History): string[] {
     const orphans = removed.flatMap((one) => {
       const last = history.bootsOf(one.id).at(-1)!;
       const isShown = confirmed.orphans.includes(last.disk ?? '');
-      return last.disk !== null && last.time < at && !isShown && last.endedAt >= at ? last.disk : [];
+      // An earlier command's removal may have waited for this host.
+      const wasDelayed =
+        history.disturbed(at, at, ({ host }) => host === last.host) &&
+        !history.declaredIn(history.timelineOf(last).between(at - 1, at - 1)[0]!, last);
+      return last.disk !== null && last.time < at && !isShown && !wasDelayed && last.endedAt >= at ? last.disk : [];
     });
     return [
       ...(stopped.length > confirmed.stops

@@ -28,22 +28,6 @@ function isStandby(history: History, boot: Boot) {
   return first >= 0 && !periods.slice(first).some(({ rollout, from }) => rollout === 'complete' && from < boot.endedAt);
 }
 
-/** A command gave up on it for a host that stayed silent until the stop: its migration's target, since its own answers. */
-function wasBetweenHosts(history: History, { id, deployment, time }: Boot, since: number) {
-  const labels = history.listingOf(id)?.names.map(({ group, index }) => `${group}/${index}`) ?? [];
-  return history
-    .commandsTo(deployment)
-    .some(
-      ({ failure, endedAt }) =>
-        failure?.code === 'host-silent' &&
-        labels.includes(failure.instance) &&
-        endedAt >= time &&
-        history.evidence.disturbances.some(
-          ({ host, from, until }) => host !== null && from <= endedAt && until >= since,
-        ),
-    );
-}
-
 /** Whether the VM was stopped on purpose while Billet knew it to be healthy. */
 export function wasServing(history: History, boot: Boot) {
   const { endedAt, deployment, host, vm } = boot;
@@ -58,7 +42,7 @@ export function wasServing(history: History, boot: Boot) {
     !history.disturbed(endedAt, endedAt, ({ kind }) => kind === 'shutdown') &&
     !history.disturbed(history.lagBefore(since), endedAt, (one) => one.kind === 'unreachable' && one.host === host) &&
     !history.commands.some(({ failure }) => failure?.code === 'unhealthy' && failure.vm === vm) &&
-    !wasBetweenHosts(history, boot, since) &&
+    !history.wasBetweenHosts(boot, since, endedAt) &&
     !isStandby(history, boot)
   );
 }

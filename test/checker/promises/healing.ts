@@ -117,14 +117,17 @@ function isSurplus({ evidence }: History, view: InstanceView, count: number) {
   return members.filter(takesItsPlace).length >= count;
 }
 
-/** Its last VM had no disk, and the one that it is to have is on a silent host, where it may have data. */
-function awaitsDisk({ evidence: { live } }: History, view: InstanceView, groups: readonly Group[]) {
-  const isSilent = (host: string) => live.hosts.some(({ name, state }) => name === host && state === 'silent');
+/** Its last VM had no disk, and the one that it is to have is out of reach: its host is silent, or has changed its zone. */
+function awaitsDisk(history: History, view: InstanceView, groups: readonly Group[]) {
+  const { live } = history.evidence;
+  const hasLeft = (host: string, az: string) => history.factsBetween(host, 0, Infinity).some((one) => one.az !== az);
+  const isAway = (host: string) =>
+    live.hosts.some(({ name, state, az }) => name === host && (state === 'silent' || hasLeft(host, az)));
   const own = live.disks.filter(
     ({ instance, pool }) => pool === undefined && idIn({ instance }) === idIn({ instance: view.name }),
   );
   return (
-    view.disk === null && own.some((one) => isSilent(one.host) && (one.orphaned_at === null || groups.some(hasDisk)))
+    view.disk === null && own.some((one) => isAway(one.host) && (one.orphaned_at === null || groups.some(hasDisk)))
   );
 }
 
@@ -135,8 +138,12 @@ export function couldBeHealed(history: History, view: InstanceView): boolean {
   // One that was never seen to work has nothing to be healed back to, and waits for the next command.
   if (!last || !boots.some((boot) => wasSeenHealthy(history, boot))) return false;
   if (boots.length === 1 && failedItsCommand(history, last)) return false;
-  // Its only VMs were in the new sets of blue/green updates that failed.
-  if (view.state === 'pending' && history.settledBefore(view.deployment, Infinity) < boots[0]!.time) return false;
+  // No rollout that it was part of has succeeded, so it has no good spec.
+  if (
+    (view.state === 'pending' || failedItsCommand(history, last)) &&
+    history.settledBefore(view.deployment, Infinity) < boots[0]!.time
+  )
+    return false;
   const period = history.timelineOf(view).last;
   const declared = history.declaredIn(period, last);
   const switchedOff = history.commands.findLast(({ type }) => type === 'healing')?.on === false;

@@ -98,10 +98,10 @@ export function brokenAffinity(history: History): string[] {
   return faults;
 }
 
-export function heldTwice({ boots }: History, holdingsOf: (boot: Boot) => readonly string[]): string[] {
-  return [...groupedBy(boots, holdingsOf)].flatMap(([held, holders]) =>
+export function heldTwice(history: History, holdingsOf: (boot: Boot) => readonly string[]): string[] {
+  return [...groupedBy(history.boots, holdingsOf)].flatMap(([held, holders]) =>
     holders.flatMap((boot) => {
-      const other = holders.find((one) => spans(one, boot.began));
+      const other = holders.find((one) => spans(one, boot.began) && !history.wasBetweenHosts(one, Infinity, boot.time));
       return other ? `${held} is on both ${other.vm} and ${boot.vm}` : [];
     }),
   );

@@ -78,6 +78,13 @@ export function earlySwaps(history: History): string[] {
     const { period } = loneDeployBehind(history, boot) ?? {};
     const group = period && history.declaredIn(period, boot);
     if (!period || boot.disk !== null || group?.update.strategy !== 'blue-green' || matches(group, boot)) return [];
+    // With no old VM that serves there is nothing to swap, and the group is updated in place.
+    const serves = ({ deployment, host, healthy }: Boot) =>
+      deployment === boot.deployment &&
+      !history.disturbed(period.declaredAt, period.declaredAt, (one) => one.host === host) &&
+      healthy.some(({ from, until }) => from < period.declaredAt && period.declaredAt < until);
+    if (!history.boots.some((one) => history.groupAt(one.id, period.declaredAt) === group.name && serves(one)))
+      return [];
     const ready = history.boots.filter(
       (one) =>
         one.deployment === boot.deployment &&
