@@ -78,8 +78,12 @@ it('gives the real ansible-inventory its groups, and no template', () => {
 it('has no readings until a load is simulated, stores none, and keeps their summary through a restart', async () => {
   const heads = () => cluster.onBus((bus) => bus.ask('heads', {}));
   expect(await cluster.json('usage')).toEqual([]);
+  // Only what a sender with a name asks is audited.
+  await cluster.ok('issue-credentials', 'operator', 'night');
+  const asNight = (...args: string[]) => cluster.ok('--credentials', 'night.json', ...args);
+  await eventually(() => asNight('hosts'));
   const before = await heads();
-  await cluster.ok('simulate', 'load', 'web', '--cpu', '10%', '--ram', '20%');
+  await asNight('simulate', 'load', 'web', '--cpu', '10%', '--ram', '20%');
   const advice = await eventually(async () => (await cluster.json('recommend', '--min-history', '10s'))[0]);
   expect(advice).toMatchObject({
     deployment: 'my-shop',
@@ -95,6 +99,7 @@ it('has no readings until a load is simulated, stores none, and keeps their summ
   expect(await heads()).toEqual(before);
   expect((await cluster.json('audit')).at(-1)).toMatchObject({
     command: 'simulate',
+    actor: 'night',
     detail: expect.stringMatching('"cpu"'),
   });
 
