@@ -55,7 +55,7 @@ it('gives remedies for the whole request, in a plan and after a refusal', async 
   });
 });
 
-slow('says that a scaled count is kept, and that a rollback will change nothing', async () => {
+it('says that a scaled count is kept, and that a rollback will change nothing', async () => {
   await cluster.ok('scale', 'web', '6');
   const kept = /web keeps 6 instances, though the manifest says 3: .*billet -d shop scale web 3/;
   expect(await cluster.ok('plan', cluster.write(shop({}, 'latest')), '-v', 'password=hunter2')).toMatch(kept);

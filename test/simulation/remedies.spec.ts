@@ -3,7 +3,6 @@ import fc from 'fast-check';
 import { done } from '../cases/case';
 import { cloudConfig, fleet, group, host, manifest, manifestOf, vmType } from '../support/fixtures';
 import { World } from '../support/world';
-import { slowRuns } from '../support/slow';
 
 const ONE_HOST = fleet([host('a', 'z1', { ram: 10_240 })]);
 const likeA = { cpu: 16, ram: 10_240, disk: 500_000 };
@@ -139,7 +138,7 @@ it('fits with any remedy that is offered, and not with one more instance, one ho
       kinds.add('together');
       expect([together, await fits(situation, together)]).toEqual([together, true]);
     }),
-    { seed: Number(process.env.SIMULATION_SEED ?? 1), numRuns: Number(process.env.SIMULATION_RUNS ?? slowRuns(50)) },
+    { seed: Number(process.env.SIMULATION_SEED ?? 1), numRuns: Number(process.env.SIMULATION_RUNS ?? 50) },
   );
   expect([...kinds].sort()).toEqual(['add-hosts', 'lower-count', 'raise-quota', 'together']);
 });
