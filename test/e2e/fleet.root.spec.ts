@@ -159,13 +159,14 @@ slow("a rollout goes on through the loss of each service, the primary, the leade
 
   // The test cannot reach the store itself, so the checker reads a backup of it.
   await fleet.ok('backup', 'chaos.billet', '--credentials', fleet.serviceCredentials);
-  await fleet.ok('-n', 'restore', 'chaos.billet', '--store', 'copy.db');
+  const key = join(fleet.workstation.root, 'encryption.key');
+  await fleet.ok('-n', 'restore', 'chaos.billet', '--store', 'copy.db', '--store-key', key);
   const [instances, hosts, disks, backends] = await Promise.all(
     ['instances', 'hosts', 'disks', 'endpoints'].map((list) => fleet.json(list)),
   );
   const live = { instances, hosts, disks, backends };
   const seen = { live, journal: chaos.journal(), now: Date.now(), lagMs: REAL_LAG_MS };
-  expect(brokenPromises(chaos.logbook.evidence(await storedIn(join(fleet.folder, 'copy.db')), seen))).toEqual([]);
+  expect(brokenPromises(chaos.logbook.evidence(await storedIn(join(fleet.folder, 'copy.db'), key), seen))).toEqual([]);
 
   const { store } = JSON.parse(readFileSync(fleet.serviceCredentials, 'utf8'));
   const logs = JSON.stringify(

@@ -9,7 +9,7 @@ import {
   readFleetEvent,
   type Recorded,
 } from '@billet/contracts';
-import { blobKey, type EventStore, getBlob, openStore } from '@billet/event-store';
+import { blobKey, type EventStore, getBlob, openStore, withEncryption } from '@billet/event-store';
 import type { JournalEntry } from '@billet/host';
 import type { Evidence } from '../checker';
 import type { Stored } from './task-records';
@@ -38,8 +38,8 @@ async function eventsIn<E>(store: EventStore, stream: string, read: EventReader<
   return events;
 }
 
-export async function storedIn(location: string): Promise<Stored> {
-  const store = await openStore(location);
+export async function storedIn(location: string, keyFile?: string): Promise<Stored> {
+  const store = await withEncryption(await openStore(location), keyFile);
   const deploymentEvents = new Map<string, Recorded<DeploymentEvent>[]>();
   for (const stream of (await store.streams()).filter((name) => name.startsWith(DEPLOYMENT_STREAMS))) {
     deploymentEvents.set(stream.slice(DEPLOYMENT_STREAMS.length), await eventsIn(store, stream, readDeploymentEvent));
