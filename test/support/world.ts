@@ -29,6 +29,7 @@ import {
   migratableVms,
   type PreparedCommand,
   revisionViews,
+  isHalted,
 } from '@billet/deployment';
 import {
   copyOfFleet,
@@ -307,8 +308,7 @@ export class World implements Operator {
     const refusal = refusalIfStale(confirmationOf(shown), made) ?? (made.outcome === 'refused' ? made.failure : null);
     // A plan takes silent hosts to stay so. If one does not, the command gets past what that held up in the plan: its own
     // work, or what a failed rollout has left.
-    const isHeldUp =
-      shown.outcome !== 'done' || ['halted', 'failed'].includes(this.state(shown.deployment).rollout.phase);
+    const isHeldUp = shown.outcome !== 'done' || isHalted(this.state(shown.deployment));
     const isCutShort = isHeldUp && [...this.fleet.hosts.values()].some(({ silent }) => silent);
     const stops = isCutShort ? Infinity : shown.steps.filter(({ from }) => from !== null).length;
     const confirmed = { stops, orphans: shown.orphaned_disks.map(({ id }) => id) };

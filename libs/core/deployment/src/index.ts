@@ -41,3 +41,4 @@ export { adopt, type Adoption, adoptionsFor, claimFor, heldBy } from './hosts/ad
 export { deploymentModel } from './state/model';
 export { rollbackTarget } from './rollout/rollback';
 export { standingObstacleToHealing, successorOnLoss, vmsToHeal } from './hosts/successors-on-loss';
+export { isHalted } from './state/rollout-state';
