@@ -134,7 +134,8 @@ function departuresFromManifest(history: History): string[] {
     if (!matches(group, boot) && (group.update.min_successful_percent ?? 100) === 100)
       return `${name} runs ${boot.image} with ${boot.ram} MiB, which is not what its manifest says`;
     // A VM that was paused during the rollout tries the new settings afterwards, and says so if it fails them.
-    if (group.load_balancer && !endpoints.has(boot.vm) && view.detail === null)
+    const keepsOldSettings = view.detail?.startsWith('it keeps its old health check');
+    if (group.load_balancer && !endpoints.has(boot.vm) && !keepsOldSettings)
       return `${name} is healthy, and not in its balancer`;
     const zones = history.factsBetween(boot.host, history.lagBefore(declaredAt), Infinity).map(({ az }) => az);
     return declaredBy?.type === 'deploy' && declaredBy.outcome === 'done' && !zones.includes(view.az)
